@@ -1,0 +1,1 @@
+"""What to run: the study file, every setting, cells and seeds."""

@@ -1,0 +1,206 @@
+"""A study file as a tree that remembers where each entry came from.
+
+Scalars stay text until a setting says what type it wants. So `1e-4` can be a number, and a
+method can be called `no`, whatever YAML 1.1 thinks of them.
+"""
+
+import codecs
+import difflib
+import itertools
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from drtstudy.errors import InputError
+
+MAX_FILE_KIB = 256
+MAX_ENTRIES = 100_000  # after aliases are expanded
+MAX_DEPTH = 20
+
+_YAML = "tag:yaml.org,2002:"
+_PLAIN_TAGS = {"map", "seq", "str", "int", "float", "bool", "null", "timestamp", "value"}
+
+
+@dataclass
+class Node:
+    value: "dict[str, Node] | list[Node] | str | None"
+    place: str  # such as "study.yaml:14"
+    path: str = ""  # such as "methods.drt.kappa"
+
+    def error(self, problem: str) -> InputError:
+        return InputError(f"{self.place}: {self.path or 'the study'} {problem}")
+
+    def describe(self) -> str:
+        if isinstance(self.value, str):
+            return f'"{self.value[:60]}…"' if len(self.value) > 60 else f'"{self.value}"'
+        if self.value is None:
+            return "empty"
+        return "a list" if isinstance(self.value, list) else "a mapping"
+
+    def entries(self) -> dict[str, "Node"]:
+        """The entries of a mapping. An empty node counts as one without any."""
+        if self.value is None:
+            return {}
+        if not isinstance(self.value, dict):
+            raise self.error(f"must hold `key: value` entries, but is {self.describe()}.")
+        return self.value
+
+    def child_path(self, key: str) -> str:
+        return f"{self.path}.{key}" if self.path else key
+
+    def section(self, key: str) -> "Node":
+        return self.entries().get(key) or Node(None, self.place, self.child_path(key))
+
+
+def nearest(word: str, names: Iterable[str]) -> str | None:
+    lowered = {name.lower(): name for name in names}
+    close = difflib.get_close_matches(word.lower(), lowered, n=1)
+    return lowered[close[0]] if close else None
+
+
+def advice(word: str, names: Iterable[str]) -> str:
+    """The nearest of the valid names or, when none is near, all of them."""
+    names = list(names)
+    close = nearest(word, names)
+    return f"Did you mean {close}?" if close else f"Use one of: {', '.join(names)}."
+
+
+def read_file(path: Path) -> Node:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_KIB * 1024 + 1)
+    except OSError as error:
+        raise InputError(f"{path}: cannot read this study file: {error.strerror}.") from None
+    if len(content) > MAX_FILE_KIB * 1024:
+        raise InputError(f"{path}: a study file may hold at most {MAX_FILE_KIB} KiB.")
+    return from_text(_tidy(_decode(content)), str(path))
+
+
+def from_text(text: str, origin: str, path: str = "", numbered: bool = True) -> Node:
+    def place(mark: Any) -> str:
+        return f"{origin}:{mark.line + 1}" if numbered and mark else origin
+
+    try:
+        found = [d for d in yaml.compose_all(text, yaml.SafeLoader) if d.tag != _YAML + "null"]
+    except yaml.MarkedYAMLError as error:
+        problem = error.problem or ""
+        if "'\\t'" in problem:
+            problem = "tabs and spaces are mixed in the indentation"
+        elif "mapping values are not allowed" in problem:
+            problem = "check the indentation, and that a space follows each colon, here and above"
+        elif error.context_mark and error.context and numbered:
+            problem += f" ({error.context} from line {error.context_mark.line + 1})"
+        raise InputError(f"{place(error.problem_mark)}: not valid YAML: {problem}.") from None
+    except yaml.YAMLError:
+        raise InputError(f"{origin}: not a text file: it holds control characters.") from None
+    except RecursionError:
+        raise InputError(f"{origin}: nested more than {MAX_DEPTH} levels deep.") from None
+    if len(found) > 1:
+        raise InputError(f"{place(found[1].start_mark)}: a second study starts here. Keep one.")
+    if not found:
+        return Node(None, origin, path)
+    return _Builder(place).build(found[0], Node(None, place(found[0].start_mark), path), 0)
+
+
+def from_python(value: object, node: Node | None = None, depth: int = 0) -> Node:
+    node = node or Node(None, "study")
+    if depth > MAX_DEPTH:
+        raise node.error(f"is nested more than {MAX_DEPTH} levels deep.")
+    if hasattr(value, "tolist"):  # numpy's arrays and scalars
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        node.value = {
+            str(key): from_python(
+                item, Node(None, node.place, node.child_path(str(key))), depth + 1
+            )
+            for key, item in value.items()
+        }
+    elif isinstance(value, list | tuple | range):
+        node.value = [
+            from_python(item, Node(None, node.place, node.path), depth + 1) for item in value
+        ]
+    elif isinstance(value, str | int | float | os.PathLike):
+        node.value = str(value)
+    elif value is not None:
+        raise node.error(f"is a {type(value).__name__}, which a study cannot hold.")
+    return node
+
+
+class _Builder:
+    """Copies YAML's graph into a tree, so aliases and `<<` merges are expanded under a limit."""
+
+    def __init__(self, place: Any) -> None:
+        self.place = place
+        self.count = itertools.count()
+
+    def build(self, source: yaml.Node, node: Node, depth: int) -> Node:
+        self._spend(node, depth)
+        if source.tag.removeprefix(_YAML) not in _PLAIN_TAGS:
+            raise node.error(f"has the tag {source.tag}. A study file takes plain values only.")
+        if isinstance(source, yaml.MappingNode):
+            node.value = dict(self._entries(source, node, depth))
+        elif isinstance(source, yaml.SequenceNode):
+            node.value = [
+                self.build(item, Node(None, self.place(item.start_mark), node.path), depth + 1)
+                for item in source.value
+            ]
+        elif source.tag != _YAML + "null":
+            node.value = _unquote(source.value)
+        return node
+
+    def _entries(self, source: yaml.Node, node: Node, depth: int) -> Iterator[tuple[str, Node]]:
+        own: dict[str, Node] = {}
+        for key, value in source.value:
+            here = Node(None, self.place(key.start_mark), node.path)
+            if key.tag == _YAML + "merge":
+                merged = self.build(value, here, depth + 1)
+                for part in reversed(merged.value) if isinstance(merged.value, list) else [merged]:
+                    yield from part.entries().items()
+                continue
+            if not isinstance(key, yaml.ScalarNode):
+                raise here.error("has a key that is not plain text.")
+            name = _unquote(key.value)
+            here.path = node.child_path(name)
+            if name in own:
+                raise here.error(f"is repeated: it also stands at {own[name].place}. Keep one.")
+            own[name] = self.build(value, here, depth + 1)
+        yield from own.items()  # last, so that they override what was merged
+
+    def _spend(self, node: Node, depth: int) -> None:
+        if depth > MAX_DEPTH:
+            raise InputError(f"{node.place}: nested more than {MAX_DEPTH} levels deep.")
+        if next(self.count) > MAX_ENTRIES:
+            raise InputError(f"{node.place}: aliases expand to over {MAX_ENTRIES:,} entries.")
+
+
+def _decode(content: bytes) -> str:
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return content.decode("utf-16", errors="replace")
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return content.decode("cp1252", errors="replace")
+
+
+def _tidy(text: str) -> str:
+    """Undo what editors and pasting do to a file, keeping its line numbers."""
+    text = re.sub(r"\r\n?", "\n", text.rstrip("\x1a"))
+    text = re.sub("[\u200b\ufeff]", "", re.sub("[\u00a0\u2009\u202f]", " ", text))
+    lines = []
+    for line in text.split("\n"):
+        body = line.lstrip(" \t")
+        indent = line[: len(line) - len(body)] if body and not body.startswith("#") else ""
+        lines.append((indent, body.replace("\t", " ")))
+    only_tabs = not any(" " in indent for indent, _ in lines)  # else a tab's width is a guess
+    return "\n".join(
+        (indent.expandtabs(4) if only_tabs else indent) + body for indent, body in lines
+    )
+
+
+def _unquote(text: str) -> str:
+    return text[1:-1] if text[:1] + text[-1:] in ("“”", "‘’") else text

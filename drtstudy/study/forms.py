@@ -1,0 +1,92 @@
+"""The four forms of a setting: fixed, a grid axis, a searched range and searched choices."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, TypeAlias
+
+Value: TypeAlias = bool | int | float | str | list[int] | None
+Values: TypeAlias = dict[str, Value]
+"""One value for each setting, by its dotted name."""
+
+
+@dataclass(frozen=True)
+class Fixed:
+    value: Value
+
+    def __str__(self) -> str:
+        return show(self.value)
+
+
+@dataclass(frozen=True)
+class Grid:
+    grid: list[Value]
+
+    def __str__(self) -> str:
+        return f"{{grid: {show(self.grid)}}}"
+
+
+@dataclass(frozen=True)
+class Range:
+    """Searched between two bounds; over whole numbers when the bounds are ints."""
+
+    low: float
+    high: float
+    log: bool = False
+    start: Value = None  # what the first trial takes
+
+    def __str__(self) -> str:
+        log = ", log: true" if self.log else ""
+        return f"{{low: {show(self.low)}, high: {show(self.high)}{log}}}"
+
+    def starting_near(self, default: Value) -> "Range":
+        wanted = default if isinstance(default, int | float) else self.high
+        return Range(self.low, self.high, self.log, min(max(wanted, self.low), self.high))
+
+
+@dataclass(frozen=True)
+class Choices:
+    choices: list[Value]
+    start: Value = None  # what the first trial takes
+
+    def __str__(self) -> str:
+        return f"{{choices: {show(self.choices)}}}"
+
+    def starting_near(self, default: Value) -> "Choices":
+        return Choices(self.choices, default if default in self.choices else self.choices[0])
+
+
+Searched: TypeAlias = Range | Choices
+Form: TypeAlias = Fixed | Grid | Searched
+Space: TypeAlias = dict[str, Form]
+
+
+def listed_values(form: Form) -> list[Value]:
+    """Every value that a form names: for a range, its two ends."""
+    match form:
+        case Fixed(value):
+            return [value]
+        case Grid(values) | Choices(values):
+            return values
+    return [form.low, form.high]
+
+
+def space_to_json(space: Space) -> dict[str, Any]:
+    return {name: asdict(form) for name, form in space.items()}
+
+
+def space_from_json(stored: dict[str, Any]) -> Space:
+    kinds: dict[str, Any] = {"value": Fixed, "grid": Grid, "low": Range, "choices": Choices}
+    return {
+        name: next(kinds[key] for key in kinds if key in form)(**form)
+        for name, form in stored.items()
+    }
+
+
+def show(value: object, digits: int = 12) -> str:
+    """A value as it would be typed in a study file."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        return f"{value:.{digits}g}"
+    if isinstance(value, list):
+        return f"[{', '.join(show(item, digits) for item in value)}]"
+    return str(value)

@@ -1,0 +1,138 @@
+"""From an entry of a study file to a typed value, or to one of the four forms."""
+
+import math
+import re
+import types
+import typing
+from typing import Any, Literal
+
+from drtstudy.study.declare import Setting
+from drtstudy.study.document import Node, advice, nearest
+from drtstudy.study.forms import Choices, Fixed, Form, Grid, Range, Value, show
+
+MAX_LIST = 1000
+_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_FORM_KEYS = ("grid", "choices", "low", "high", "log")
+
+
+def read_form(node: Node, setting: Setting) -> Form:
+    if not isinstance(node.value, dict):
+        if isinstance(node.value, list) and list[int] not in _kinds(setting):
+            raise node.error(
+                "is a list. Write {grid: [...]} to run each value, or {choices: [...]} to search."
+            )
+        return Fixed(read_value(node, setting))
+    entries = node.value
+    for key, entry in entries.items():
+        if key not in _FORM_KEYS:
+            raise entry.error(f"is not part of a grid, range or choice. {advice(key, _FORM_KEYS)}")
+    if entries.keys() == {"grid"}:
+        return Grid(_read_list(entries["grid"], setting))
+    if entries.keys() == {"choices"}:
+        choices = Choices(_read_list(entries["choices"], setting))
+        return (
+            choices.starting_near(setting.default)
+            if choices.choices[1:]
+            else Fixed(choices.choices[0])
+        )
+    if entries.keys() - {"log"} == {"low", "high"}:
+        return _read_range(node, setting)
+    raise node.error(
+        f"has {' and '.join(entries) or 'nothing in its braces'}. "
+        "Write a value, {grid: [...]}, {low: ..., high: ...} or {choices: [...]}."
+    )
+
+
+def read_value(node: Node, setting: Setting) -> Value:
+    kinds, text = _kinds(setting), node.value
+    if list[int] in kinds:
+        items = node.value if isinstance(node.value, list) else [node]
+        if len(items) > MAX_LIST or not items:
+            raise node.error(f"must list from 1 to {MAX_LIST} whole numbers.")
+        return [int(_read_number(item, setting, whole=True)) for item in items]
+    if isinstance(text, str) and (str in kinds or text in kinds):
+        return text
+    if int in kinds or float in kinds:
+        return _read_number(node, setting, whole=int in kinds)
+    raise _wrong_type(node, setting)
+
+
+def describe_type(setting: Setting) -> str:
+    """In words, the values that a setting takes."""
+    low, high = setting.at_least, setting.at_most
+    limits = [f"from {show(low)}"] if low is not None else []
+    limits += [f"above {show(setting.above)}"] if setting.above is not None else []
+    limits += [f"up to {show(high)}"] if high is not None else []
+    names = {int: "a whole number", float: "a number", list[int]: "a list of whole numbers"}
+    words = [
+        kind
+        if isinstance(kind, str)
+        else "text"
+        if kind is str
+        else " ".join([names[kind], *limits])
+        for kind in _kinds(setting)
+    ]
+    return " or ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
+def _kinds(setting: Setting) -> list[Any]:
+    """The types, and the literal words, that a setting's annotation allows."""
+    union = typing.get_origin(setting.type) in (typing.Union, types.UnionType)
+    kinds: list[Any] = []
+    for member in typing.get_args(setting.type) if union else [setting.type]:
+        kinds += typing.get_args(member) if typing.get_origin(member) is Literal else [member]
+    return [kind for kind in kinds if kind is not types.NoneType]
+
+
+def _read_number(node: Node, setting: Setting, whole: bool) -> float:
+    text = node.value if isinstance(node.value, str) else ""
+    try:
+        number = float(text)
+    except ValueError:
+        raise _wrong_type(node, setting) from None
+    if (
+        not math.isfinite(number)
+        or (whole and not number.is_integer())
+        or (setting.at_least is not None and number < setting.at_least)
+        or (setting.above is not None and number <= setting.above)
+        or (setting.at_most is not None and number > setting.at_most)
+    ):
+        raise _wrong_type(node, setting)
+    if whole and number > 2**53:  # a float would round it
+        raise node.error(f"is {node.describe()}, which is too large.")
+    return int(number) if whole else number + 0.0  # the sum turns −0 into 0
+
+
+def _wrong_type(node: Node, setting: Setting) -> Exception:
+    hint, text = "", node.value if isinstance(node.value, str) else ""
+    if close := nearest(text, [kind for kind in _kinds(setting) if isinstance(kind, str)]):
+        hint = f" Did you mean {close}?"
+    elif re.fullmatch(r"[\d.]+,[\d,.e-]+", text):
+        hint = " Write a decimal point, and no thousands separator."
+    return node.error(f"is {node.describe()}, but must be {describe_type(setting)}.{hint}")
+
+
+def _read_list(node: Node, setting: Setting) -> list[Value]:
+    if not isinstance(node.value, list) or not 0 < len(node.value) <= MAX_LIST:
+        raise node.error(f"must be a list of 1 to {MAX_LIST} values, as in [a, b].")
+    values: list[Value] = []
+    for item in node.value:
+        if (value := read_value(item, setting)) in values:
+            raise item.error(f"lists {show(value)} twice.")
+        values.append(value)
+    return values
+
+
+def _read_range(node: Node, setting: Setting) -> Form:
+    kinds, entries = _kinds(setting), node.entries()
+    if int not in kinds and float not in kinds:
+        raise node.error("is not a number, so it has no range. Write {choices: [...]}.")
+    low, high = (_read_number(entries[end], setting, int in kinds) for end in ("low", "high"))
+    log = _BOOLEANS.get(str(entries["log"].value).lower()) if "log" in entries else False
+    if log is None:
+        raise entries["log"].error(f"is {entries['log'].describe()}, but must be true or false.")
+    if low > high:
+        raise node.error(f"has low {show(low)} above high {show(high)}.")
+    if log and low <= 0:
+        raise node.error(f"has log: true, so low must be above 0, not {show(low)}.")
+    return Range(low, high, log).starting_near(setting.default) if low < high else Fixed(low)
