@@ -1,0 +1,1 @@
+"""Data sources, their division into pools, and preprocessing."""

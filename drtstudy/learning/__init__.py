@@ -1,0 +1,1 @@
+"""Networks, objectives and the one training loop. Needs only torch and numpy."""

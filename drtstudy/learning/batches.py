@@ -1,0 +1,76 @@
+"""The rows of each training step. Every objective gets the same labelled rows in the same order."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from drtstudy.learning.neighbourhoods import Neighbours
+
+CLASSMATES_TOGETHER = 4
+
+
+@dataclass(frozen=True)
+class Batch:
+    """One step's input.
+
+    The first `len(labels)` rows of `x` are the batch proper. Only for an objective that has
+    neighbours can more rows follow: the far ends of the pairs in `neighbours`.
+    """
+
+    x: Tensor
+    labels: Tensor
+    neighbours: Neighbours | None = None
+
+
+def rows_by_class(labels: np.ndarray, size: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """Endless batches of `size` different rows, made of small groups of classmates."""
+    classes = [np.flatnonzero(labels == label) for label in np.unique(labels)]
+    while True:
+        group = np.empty(len(labels), dtype=np.int64)
+        groups = 0
+        for members in classes:
+            count = max(1, len(members) // CLASSMATES_TOGETHER)
+            group[rng.permutation(members)] = groups + np.arange(len(members)) % count
+            groups += count
+        epoch = np.argsort(rng.permutation(groups)[group], kind="stable")
+        for start in range(0, len(epoch) - size + 1, size):
+            yield epoch[start : start + size]
+
+
+def batches(
+    x: Tensor, labels: Tensor, neighbours: Neighbours | None, size: int, seed: int
+) -> Iterator[Batch]:
+    """Endless batches on the device of `x`. `labels` and `neighbours` are on the CPU."""
+    if size >= len(labels):
+        whole = Batch(x, labels.to(x.device), neighbours and neighbours.to(x.device))
+        yield from itertools.repeat(whole)
+    # Two streams, so that drawing neighbours does not change which labelled rows come next.
+    row_rng, pair_rng = np.random.default_rng(seed).spawn(2)
+    for drawn in rows_by_class(labels.numpy(), size, row_rng):
+        rows = torch.from_numpy(drawn)
+        batch_labels, pairs = labels[rows].to(x.device), None
+        if neighbours is not None:
+            rows, pairs = _with_neighbours(rows, neighbours, pair_rng)
+        yield Batch(x[rows.to(x.device)], batch_labels, pairs and pairs.to(x.device))
+
+
+def _with_neighbours(
+    rows: Tensor, neighbours: Neighbours, rng: np.random.Generator
+) -> tuple[Tensor, Neighbours]:
+    """Draw NB pairs that start in the batch, half as many as it has rows; append their far ends."""
+    begin = torch.searchsorted(neighbours.first, rows)
+    degree = torch.searchsorted(neighbours.first, rows, right=True) - begin
+    total = int(degree.sum())
+    drawn = torch.from_numpy(rng.choice(total, min(total, len(rows) // 2), replace=False))
+    ends = degree.cumsum(0)
+    place = torch.searchsorted(ends, drawn, right=True)  # where in the batch each pair starts
+    pair = begin[place] + drawn - (ends - degree)[place]
+    appended = len(rows) + torch.arange(len(pair))
+    return (
+        torch.cat([rows, neighbours.second[pair]]),
+        Neighbours(place, appended, neighbours.distance[pair]),
+    )

@@ -1,0 +1,21 @@
+from torch import Tensor, nn
+
+from drtstudy.learning.batches import Batch
+from drtstudy.learning.objectives.base import Objective, Start
+from drtstudy.study.objectives import SoftmaxSettings
+
+
+class Softmax(Objective[SoftmaxSettings]):
+    """DeepFace's objective: cross-entropy of a linear head, which is dropped for embedding."""
+
+    def initial_distance(self, input_distance: float) -> float:
+        return self.settings.init_distance
+
+    def prepare(self, start: Start) -> None:
+        self.head = nn.Linear(start.probe_z.shape[1], int(start.labels.max()) + 1)
+
+    def terms(self, z: Tensor, batch: Batch) -> dict[str, Tensor]:
+        return {"cross_entropy": nn.functional.cross_entropy(self.head(z), batch.labels)}
+
+    def classify(self, z: Tensor) -> Tensor:
+        return self.head(z).argmax(dim=1)

@@ -1,0 +1,27 @@
+"""Writes that leave either the whole file or no file, whenever the process is killed."""
+
+import json
+import os
+from pathlib import Path
+
+from drtstudy.errors import DrtStudyError
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    partial = path.with_name(f".{path.name}.partial")  # one writer, so one name is enough
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise DrtStudyError(
+            f"Cannot write {path}: {error.strerror}. Finished trials are kept; "
+            "mend this and run the same command again."
+        ) from error
+
+
+def write_json(path: Path, content: object) -> None:
+    write_atomically(path, json.dumps(content, indent=1, allow_nan=False).encode())

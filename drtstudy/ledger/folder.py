@@ -1,0 +1,159 @@
+"""Reads and writes a study folder. docs/formats.md describes its files."""
+
+import dataclasses
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from drtstudy.errors import InputError
+from drtstudy.ledger.files import write_atomically, write_json
+from drtstudy.ledger.header import FORMAT, Header
+from drtstudy.ledger.records import Outcome, Record
+from drtstudy.study.cells import TrialSpec
+from drtstudy.study.stored import read_versioned
+
+HEADER_FILE = "study.json"
+LOCK_FILE = "run.lock"
+# A file browser or an interrupted first write may leave these in a folder that holds no study.
+_HARMLESS = {LOCK_FILE, f".{HEADER_FILE}.partial", ".DS_Store"}
+
+
+class Ledger:
+    """A study folder. Anyone may read it at any time; only the holder of its lock writes."""
+
+    def __init__(self, folder: Path, header: Header, records: dict[str, Record]) -> None:
+        self.folder = folder
+        self.header = header
+        self.records = records  # by the key of their trial
+
+    @classmethod
+    def open(cls, folder: str | os.PathLike[str]) -> "Ledger":
+        folder = Path(folder)
+        if not holds_study(folder):
+            raise InputError(
+                f"{folder} is not a study folder: it has no {HEADER_FILE}. "
+                "Give the folder that `drtstudy run` wrote, such as runs/NAME."
+            )
+        stored = read_versioned(folder / HEADER_FILE, FORMAT)
+        try:
+            header = Header.from_json(stored)
+        except (KeyError, TypeError, AttributeError, StopIteration) as error:
+            raise InputError(f"{folder / HEADER_FILE} is damaged: {error!r}.") from error
+        paths = sorted(folder.glob("trials/[!.]*.json"))
+        return cls(folder, header, {r.spec.key: r for r in map(_read_record, paths)})
+
+    def save_header(self, **changes: Any) -> None:
+        self.header = dataclasses.replace(self.header, **changes)
+        write_json(self.folder / HEADER_FILE, self.header.to_json())
+
+    def add(self, outcome: Outcome) -> None:
+        """Store a finished trial. Its record goes last: until it exists, the trial has not run."""
+        key = outcome.record.spec.key
+        for name, content in outcome.model.items():
+            write_atomically(self.model_folder(key) / name, content)
+        if outcome.rows:
+            write_atomically(self._rows_file(key), safetensors.numpy.save(outcome.rows))
+        write_json(self._record_file(key), outcome.record.to_json())
+        self.records[key] = outcome.record
+
+    def forget(self, key: str) -> None:
+        """Drop a failed trial, so that it runs again."""
+        self._record_file(key).unlink(missing_ok=True)
+        self.records.pop(key, None)
+
+    def save_pools(self, dataset: str, split: int, arrays: dict[str, np.ndarray]) -> None:
+        write_atomically(self._pools_file(dataset, split), safetensors.numpy.save(arrays))
+
+    def has_pools(self, dataset: str, split: int) -> bool:
+        return self._pools_file(dataset, split).is_file()
+
+    def pools(self, dataset: str, split: int) -> dict[str, np.ndarray]:
+        """`POOL_rows` and `POOL_labels` for the pools train, validation and test."""
+        return _read_arrays(self._pools_file(dataset, split))
+
+    def rows(self, spec: TrialSpec) -> dict[str, np.ndarray]:
+        """What a replicate or sweep trial predicted for each test row."""
+        return _read_arrays(self._rows_file(spec.key))
+
+    def model_folder(self, key: str) -> Path:
+        return self.folder / "models" / key
+
+    def _record_file(self, key: str) -> Path:
+        return self.folder / "trials" / f"{key}.json"
+
+    def _rows_file(self, key: str) -> Path:
+        return self.folder / "trials" / f"{key}.safetensors"
+
+    def _pools_file(self, dataset: str, split: int) -> Path:
+        return self.folder / "pools" / f"{dataset}-{split}.safetensors"
+
+
+def holds_study(folder: Path) -> bool:
+    try:
+        return (folder / HEADER_FILE).is_file()
+    except OSError as error:
+        raise InputError(f"{folder} cannot be opened: {error.strerror}.") from error
+
+
+def check_usable(folder: Path) -> None:
+    """Refuse to start a study among someone's files."""
+    if holds_study(folder) or not folder.exists():
+        return
+    if not folder.is_dir() or any(path.name not in _HARMLESS for path in folder.iterdir()):
+        raise InputError(
+            f"{folder} exists and does not hold a study. Choose a new or empty folder with --out."
+        )
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Become the folder's only writer. The system frees the lock however the process ends."""
+    lock = filelock.FileLock(folder / LOCK_FILE)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire(timeout=1)  # `is_running` holds it for an instant
+    except filelock.Timeout:
+        raise InputError(f"{folder} is in use by another run. Let that end, or stop it.") from None
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error.strerror}.") from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def is_running(folder: Path) -> bool:
+    try:
+        with filelock.FileLock(folder / LOCK_FILE, timeout=0.2):
+            return False
+    except filelock.Timeout:
+        return True
+    except OSError:  # a folder that we may only read
+        return False
+
+
+def _read_record(path: Path) -> Record:
+    try:
+        return Record.from_json(json.loads(path.read_bytes()))
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(
+            f"{path} is damaged. Delete it and run the study again to repeat that trial."
+        ) from error
+
+
+def _read_arrays(path: Path) -> dict[str, np.ndarray]:
+    try:
+        return safetensors.numpy.load(path.read_bytes())
+    except (OSError, safetensors.SafetensorError) as error:
+        remedy = path.with_suffix(".json") if path.parent.name == "trials" else path
+        raise InputError(
+            f"{path} is missing or damaged. Delete {remedy} and run the study again."
+        ) from error

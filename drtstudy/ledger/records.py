@@ -1,0 +1,42 @@
+"""What a finished trial leaves behind."""
+
+import uuid
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from drtstudy.study.cells import TrialSpec
+
+
+@dataclass(frozen=True)
+class Record:
+    spec: TrialSpec
+    state: Literal["complete", "failed"]
+    started: float  # Unix time
+    seconds: float
+    measures: dict[str, float] = field(default_factory=dict)  # val_* and test_*
+    facts: dict[str, float] = field(default_factory=dict)  # such as the thresholds used
+    steps: list[int] = field(default_factory=list)
+    losses: dict[str, list[float]] = field(default_factory=dict)  # each term at `steps`
+    environment: dict[str, str] = field(default_factory=dict)  # versions, device, host
+    fault: Literal["diverged", "error"] | None = None
+    cause: str | None = None
+    traceback: str | None = None
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)  # tells a rerun from the original
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Record":
+        return cls(TrialSpec(**stored["spec"]), **{k: v for k, v in stored.items() if k != "spec"})
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A record with its bulky parts, on its way from a worker to the ledger."""
+
+    record: Record
+    rows: dict[str, np.ndarray] = field(default_factory=dict)  # one entry per test row
+    model: dict[str, bytes] = field(default_factory=dict)  # by file name

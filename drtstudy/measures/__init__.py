@@ -1,0 +1,1 @@
+"""How an embedding is scored. Needs only torch and numpy."""

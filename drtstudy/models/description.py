@@ -1,0 +1,17 @@
+"""The JSON half of a saved model, which can be read without torch."""
+
+from pathlib import Path
+from typing import Any
+
+from drtstudy.errors import InputError
+from drtstudy.study.stored import read_versioned
+
+FORMAT = 1
+DESCRIPTION_FILE = "model.json"
+WEIGHTS_FILE = "weights.safetensors"
+
+
+def read_description(folder: Path) -> dict[str, Any]:
+    if not (folder / DESCRIPTION_FILE).is_file():
+        raise InputError(f"{folder} is not a saved model: it has no {DESCRIPTION_FILE}.")
+    return read_versioned(folder / DESCRIPTION_FILE, FORMAT)
