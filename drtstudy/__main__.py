@@ -1,0 +1,3 @@
+from drtstudy.cli import main
+
+main()

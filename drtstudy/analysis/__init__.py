@@ -1,0 +1,1 @@
+"""Tables and statistics, computed from the ledger."""

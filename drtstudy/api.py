@@ -1,0 +1,36 @@
+"""Running a study from Python."""
+
+import logging
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from drtstudy.analysis.results import Results
+from drtstudy.execution.driver import run_study
+from drtstudy.execution.request import read_request
+from drtstudy.study.parse import StudySource
+from drtstudy.terminal.console import messages_shown
+from drtstudy.terminal.progress import ProgressDisplay
+
+
+def run(
+    study: StudySource,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    overrides: Iterable[str] = (),
+    address: str | None = None,
+    tracking_uri: str | None = None,
+    in_process: bool = False,
+    progress: bool = True,
+) -> Results:
+    """Run a study, or continue the one in `out`, and return its results.
+
+    `study` is a study file's path, or its content as a dict. The other arguments are the options
+    of `drtstudy run`; `overrides` is its `--set`. Raises InputError for bad input, and
+    DrtStudyError if the study has to stop early.
+    """
+    overrides = [overrides] if isinstance(overrides, str) else overrides
+    with messages_shown(logging.INFO if progress else logging.WARNING):
+        request = read_request(study, None if out is None else Path(out), overrides)
+        ledger = run_study(request, ProgressDisplay(progress), address, tracking_uri, in_process)
+    return Results(ledger)

@@ -1,0 +1,210 @@
+"""The commands. Each imports what it needs, so that help and checks answer at once."""
+
+import enum
+import io
+import logging
+import signal
+import sys
+from importlib import resources
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import drtstudy
+from drtstudy.errors import DrtStudyError, InputError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A study's output folder.")]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a key, as in search.trials=5."),
+]
+
+
+class Format(enum.StrEnum):
+    table = "table"
+    csv = "csv"
+    json = "json"
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"drtstudy {drtstudy.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print it.")
+    ] = False,
+) -> None:
+    """Find out which metric-learning objective gives the best embedding on your data.
+
+    To start: drtstudy example --out study.yaml && drtstudy run study.yaml
+    """
+
+
+@app.command()
+def run(
+    study: Annotated[Path, typer.Argument(metavar="STUDY", help="A study file.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Output folder. By default, runs/NAME.")
+    ] = None,
+    overrides: Overrides = None,
+    address: Annotated[
+        str | None, typer.Option(metavar="RAY", help="A Ray cluster: HOST:PORT or auto.")
+    ] = None,
+    tracking_uri: Annotated[
+        str | None, typer.Option(metavar="URI", help="An MLflow server or database.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show the data, cells and trials; run nothing.")
+    ] = False,
+    in_process: Annotated[
+        bool, typer.Option("--in-process", help="Run without Ray, for a debugger.")
+    ] = False,
+) -> None:
+    """Run a study, or continue it if DIR already holds it."""
+    from drtstudy.execution.request import read_request
+
+    request = read_request(study, out, overrides or [])
+
+    from drtstudy.terminal.console import make_console, messages_shown
+
+    if dry_run:
+        from drtstudy.execution.preparation import prepare
+        from drtstudy.terminal.overview import print_plan
+
+        with messages_shown(logging.INFO):
+            print_plan(make_console(), prepare(request)[0])
+        return
+
+    # A scheduler's SIGTERM should end Ray's processes just as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        from drtstudy.analysis.results import Results
+        from drtstudy.execution.driver import run_study
+        from drtstudy.terminal.progress import ProgressDisplay
+        from drtstudy.terminal.results import print_next_steps, print_summary
+
+        with messages_shown(logging.INFO):
+            ledger = run_study(request, ProgressDisplay(), address, tracking_uri, in_process)
+    except KeyboardInterrupt:
+        print("Interrupted. Finished trials are kept; the same command continues.", file=sys.stderr)
+        raise typer.Exit(130) from None
+    print(file=sys.stderr)
+    print_summary(make_console(), ledger)
+    print_next_steps(make_console(stderr=True), ledger)
+    raise typer.Exit(0 if Results(ledger).complete else 1)
+
+
+@app.command()
+def check(
+    studies: Annotated[list[Path], typer.Argument(metavar="STUDY...", help="Study files.")],
+    overrides: Overrides = None,
+) -> None:
+    """Validate study files without touching their data."""
+    from drtstudy.study.cells import cells_of, search_budget
+    from drtstudy.study.parse import read_study
+
+    status = 0
+    for path in studies:
+        try:
+            study = read_study(path, overrides or [])
+        except InputError as error:
+            print(error, file=sys.stderr)
+            status = error.exit_status
+            continue
+        cells = cells_of(study)
+        trials = sum(search_budget(study, cell) + study.options.replicates for cell in cells)
+        print(f"{path}: valid. Cells: {len(cells):,}. Trials: {trials:,}.")
+    raise typer.Exit(status)
+
+
+@app.command()
+def status(folder: Folder) -> None:
+    """Show progress, failures and their causes, also while the study runs."""
+    from drtstudy.ledger.folder import Ledger
+    from drtstudy.terminal.console import make_console
+    from drtstudy.terminal.overview import print_status
+
+    print_status(make_console(), Ledger.open(folder))
+
+
+@app.command()
+def results(
+    folder: Folder,
+    trials: Annotated[bool, typer.Option("--trials", help="One row per trial.")] = False,
+    format: Annotated[Format, typer.Option(help="csv and json have every column.")] = Format.table,
+) -> None:
+    """Print the results, one row per cell."""
+    from drtstudy.analysis.results import Results
+    from drtstudy.ledger.folder import Ledger
+    from drtstudy.terminal.console import make_console
+    from drtstudy.terminal.results import as_csv, as_json, print_summary, print_trials
+
+    ledger = Ledger.open(folder)
+    found = Results(ledger)
+    if format is not Format.table:
+        frame = found.trials if trials else found.summary()
+        sys.stdout.write(as_csv(frame) if format is Format.csv else as_json(frame))
+    elif trials:
+        print_trials(make_console(), found.trials, ledger.header.study.search.metric)
+    else:
+        print_summary(make_console(), ledger)
+
+
+@app.command()
+def ui(
+    folder: Folder,
+    port: Annotated[int, typer.Option(min=1, max=65535, help="On this machine only.")] = 5000,
+) -> None:
+    """Open MLflow's web interface on the study's runs and models."""
+    from drtstudy.execution.ui import HOST, check_ui, serve_ui
+
+    check_ui(folder, port)
+    print(f"MLflow is starting at http://{HOST}:{port}. Ctrl-C stops it.", flush=True)
+    serve_ui(folder, port)
+
+
+@app.command()
+def example(
+    name: Annotated[str, typer.Argument(help="quickstart or mnist-table.")] = "quickstart",
+    out: Annotated[
+        Path | None, typer.Option(metavar="STUDY", help="A new file. By default, print it.")
+    ] = None,
+) -> None:
+    """Write out a commented study file to run or to start from."""
+    files = resources.files(drtstudy).joinpath("examples").iterdir()
+    examples = {file.name.removesuffix(".yaml"): file for file in files}
+    if name not in examples:
+        raise InputError(f"There is no example {name}. Use one of: {', '.join(sorted(examples))}.")
+    text = examples[name].read_text(encoding="utf-8")
+    if out is None:
+        sys.stdout.write(text)
+        return
+    try:
+        with out.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise InputError(f"Cannot write {out}: {error.strerror}.") from None
+    print(f"Wrote {out}. Next: drtstudy run {out}", file=sys.stderr)
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a λ must not crash a terminal that lacks it
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="drtstudy")
+    except DrtStudyError as error:
+        print(error, file=sys.stderr)
+        sys.exit(error.exit_status)

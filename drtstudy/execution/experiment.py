@@ -1,0 +1,67 @@
+"""Opens the MLflow experiment of a study, creating the database and experiment if need be."""
+
+import logging
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import filelock
+import sqlalchemy
+from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
+
+from drtstudy.errors import InputError
+from drtstudy.execution import tracking
+
+
+@dataclass(frozen=True)
+class Experiment:
+    client: MlflowClient
+    id: str
+
+
+def open_experiment(folder: Path, uri: str | None, name: str) -> Experiment:
+    logging.getLogger("mlflow").setLevel(logging.ERROR)
+    database = folder / tracking.DATABASE_FILE
+    if uri is None:
+        _create_if_missing(database)
+        tracking.follow_moved_folder(folder)
+        client = MlflowClient(tracking.sqlite_uri(database))
+        return Experiment(client, _experiment_id(client, name, tracking.artifact_uri(folder)))
+    artifacts = None
+    if uri.startswith("sqlite:"):
+        database = Path(sqlalchemy.make_url(uri).database or "")
+        _create_if_missing(database)
+        artifacts = tracking.artifact_uri(database.parent)  # MLflow would use the working folder
+    client = MlflowClient(uri)
+    return Experiment(client, _experiment_id(client, name, artifacts))
+
+
+def _create_if_missing(database: Path) -> None:
+    """MLflow's set-up survives neither a second process nor an interruption, so do it aside."""
+    if database.exists():
+        return
+    database.parent.mkdir(parents=True, exist_ok=True)
+    with filelock.FileLock(database.with_name(f".{database.name}.lock")):
+        if not database.exists():
+            with tempfile.TemporaryDirectory(prefix=".mlflow-", dir=database.parent) as aside:
+                MlflowClient(tracking.sqlite_uri(Path(aside, "new.db"))).search_experiments()
+                shutil.copyfile(Path(aside, "new.db"), Path(aside, "closed.db"))
+                Path(aside, "closed.db").replace(database)
+
+
+def _experiment_id(client: MlflowClient, name: str, artifacts: str | None) -> str:
+    if (experiment := client.get_experiment_by_name(name)) is None:
+        try:
+            return client.create_experiment(name, artifacts)
+        except MlflowException:
+            if (experiment := client.get_experiment_by_name(name)) is None:
+                raise  # otherwise another study created it in between
+    if experiment.lifecycle_stage == "deleted":
+        raise InputError(
+            f'The MLflow experiment "{name}" was deleted, and MLflow keeps its name blocked. '
+            "Nothing is lost: add --set tracking.experiment=NEW_NAME to log every trial there, "
+            f"or run `mlflow experiments restore --experiment-id {experiment.experiment_id}`."
+        )
+    return experiment.experiment_id

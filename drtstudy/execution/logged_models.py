@@ -1,0 +1,58 @@
+"""Logs a saved model to MLflow as a pyfunc with a signature, without pickle."""
+
+import math
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+
+import mlflow.pyfunc
+import numpy as np
+from mlflow.entities import LoggedModelOutput
+from mlflow.models import Model, ModelSignature
+from mlflow.types import ColSpec, Schema, TensorSpec
+
+import drtstudy
+from drtstudy.execution.experiment import Experiment
+from drtstudy.ledger.records import Record
+from drtstudy.models.description import read_description
+
+
+def log_model(
+    experiment: Experiment, run_id: str, folder: Path, record: Record, params: dict[str, str]
+) -> str:
+    """Returns the logged model's id. The model carries this package, so it loads without it."""
+    client, spec = experiment.client, record.spec
+    logged = client.create_logged_model(
+        experiment.id, f"{spec.objective}-{spec.number}", run_id, params=params
+    )
+    with tempfile.TemporaryDirectory(prefix="drtstudy-model-") as scratch:
+        mlflow.pyfunc.save_model(
+            Path(scratch, "model"),
+            loader_module="drtstudy.models.pyfunc",
+            data_path=str(folder),
+            code_paths=[str(Path(drtstudy.__file__).parent)],
+            signature=_signature(folder),
+            pip_requirements=_requirements(record),  # inferring them takes seconds per model
+            mlflow_model=Model(
+                artifact_path=logged.artifact_location, run_id=run_id, model_id=logged.model_id
+            ),
+        )
+        client.log_model_artifacts(logged.model_id, str(Path(scratch, "model")))
+    client.finalize_logged_model(logged.model_id, "READY")
+    client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, step=0)])
+    return logged.model_id
+
+
+def _signature(folder: Path) -> ModelSignature:
+    description = read_description(folder)
+    # Columns rather than a tensor, whose signature would accept only one exact dtype.
+    inputs = Schema([ColSpec("double")] * math.prod(description["shape"]))
+    return ModelSignature(
+        inputs, Schema([TensorSpec(np.dtype("float32"), (-1, description["dim"]))])
+    )
+
+
+def _requirements(record: Record) -> list[str]:
+    versions = {name: record.environment[name] for name in ("torch", "numpy")}
+    versions["safetensors"] = version("safetensors")
+    return [f"{name}=={number.partition('+')[0]}" for name, number in versions.items()]

@@ -1,0 +1,27 @@
+"""A study as the user asked for it. Light to import, so that a mistake is reported at once."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from drtstudy.study.parse import StudySource, read_study
+from drtstudy.study.plan import Study
+
+
+@dataclass(frozen=True)
+class Request:
+    """A checked study file, where its relative paths start, and where its results go."""
+
+    study: Study
+    origin: str
+    base: Path
+    folder: Path
+
+
+def read_request(source: StudySource, out: Path | None, overrides: Iterable[str]) -> Request:
+    study = read_study(source, overrides)
+    origin = "study" if isinstance(source, Mapping) else str(Path(source))
+    # The name is text, not a path: it must not climb out of runs/.
+    name = re.sub(r"^\.|[/\\:]", "_", study.options.name).encode()[:200].decode(errors="ignore")
+    return Request(study, origin, Path(origin).parent, out or Path("runs", name))

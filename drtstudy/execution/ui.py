@@ -1,0 +1,51 @@
+"""MLflow's web interface on a study folder's database."""
+
+import os
+import socket
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+from drtstudy.errors import InputError
+from drtstudy.execution import tracking
+from drtstudy.ledger.folder import Ledger
+
+HOST = "127.0.0.1"
+
+
+def check_ui(folder: Path, port: int) -> None:
+    uri = Ledger.open(folder).header.study.tracking.uri
+    if uri:
+        how = (
+            "Open that address"
+            if uri.startswith("http")
+            else f"Run `mlflow ui --backend-store-uri {uri}`"
+        )
+        raise InputError(
+            f"{folder} was last logged to {uri}, not to a database of its own. "
+            f"{how}, or run the study again without a tracking URI."
+        )
+    if not (folder / tracking.DATABASE_FILE).is_file():
+        raise InputError(
+            f"{folder} has no {tracking.DATABASE_FILE}. Run the study again to rebuild it."
+        )
+    try:
+        socket.create_server((HOST, port)).close()
+    except OSError as error:
+        why = os.strerror(error.errno or 0)
+        raise InputError(f"Cannot use port {port}: {why}. Choose another with --port.") from None
+
+
+def serve_ui(folder: Path, port: int) -> NoReturn:
+    """Become the server, so that signals reach it directly."""
+    tracking.follow_moved_folder(folder)
+    arguments = [
+        *(sys.executable, "-m", "mlflow", "server", "--no-serve-artifacts"),
+        *("--backend-store-uri", tracking.sqlite_uri(folder / tracking.DATABASE_FILE)),
+        *("--default-artifact-root", tracking.artifact_uri(folder)),
+        *("--host", HOST, "--port", str(port)),
+        *("--workers", "1", "--uvicorn-opts", "--log-level warning"),
+    ]
+    # Without job runners the server takes a sixth of the memory.
+    lean = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_LOGGING_LEVEL": "ERROR"}
+    os.execve(sys.executable, arguments, os.environ | lean)

@@ -1,0 +1,88 @@
+"""A progress bar with the time left; in a log file, a line now and then."""
+
+import time
+from collections import defaultdict
+
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+from drtstudy.ledger.folder import Ledger
+from drtstudy.ledger.records import Record
+from drtstudy.ledger.standing import Standing
+from drtstudy.terminal.console import make_console
+from drtstudy.terminal.overview import data_lines
+
+LOG_LINE_SECONDS = 15
+
+
+class TimeLeft:
+    """Weighs the remaining trials by their own cell's cost, since cells differ a hundredfold."""
+
+    def __init__(self) -> None:
+        self.seconds: dict[str, list[float]] = defaultdict(list)
+        self.began: float | None = None
+        self.worked = 0.0
+
+    def estimate(self, record: Record, standings: list[Standing], now: float) -> float:
+        if self.began is None:  # start-up is over, and would only distort the pace
+            self.began = now - record.seconds
+        self.seconds[record.spec.cell_id].append(record.seconds)
+        self.worked += record.seconds
+        # A median, since a worker's first trial also pays for loading torch.
+        cost = {cell: sorted(all_)[(len(all_) - 1) // 2] for cell, all_ in self.seconds.items()}
+        typical = sum(cost.values()) / len(cost)
+        work = sum(
+            s.remaining * cost.get(s.cell.id, cost.get((s.cell.source or s.cell).id, typical))
+            for s in standings
+        )
+        return work * (now - self.began) / max(self.worked, 1e-9)
+
+
+class ProgressDisplay:
+    def __init__(self, shown: bool = True) -> None:
+        self.console = make_console(stderr=True)
+        self.console.quiet = not shown
+        self.live = shown and (self.console.is_terminal or self.console.is_jupyter)
+        self.bar = Progress(
+            BarColumn(),
+            MofNCompleteColumn(),
+            TextColumn("trials"),
+            TimeElapsedColumn(),
+            TextColumn("{task.description}", markup=False),
+            console=self.console,
+            transient=True,
+            redirect_stdout=False,
+            refresh_per_second=2,
+            disable=not self.live,
+        )
+        self.task = self.bar.add_task("starting")
+        self.time_left = TimeLeft()
+        self.last_line = time.monotonic()
+
+    def begin(self, ledger: Ledger, standings: list[Standing]) -> None:
+        done, total = _counts(standings)
+        for line in data_lines(ledger.header):
+            self.console.print(line, soft_wrap=True)
+        state = "all done" if done == total else f"{done:,} already done" if done else "none done"
+        self.console.print(f"{ledger.folder}: {total:,} trials, {state}.", soft_wrap=True)
+        self.bar.update(self.task, completed=done, total=total)
+        if self.live and done < total:
+            self.bar.start()
+
+    def advance(self, record: Record, standings: list[Standing]) -> None:
+        now, (done, total) = time.monotonic(), _counts(standings)
+        left = round(self.time_left.estimate(record, standings, now))
+        text = f"about {left // 3600}:{left // 60 % 60:02}:{left % 60:02} left"
+        if failed := sum(r.state == "failed" for standing in standings for r in standing.records):
+            text += f", {failed} failed"
+        self.bar.update(self.task, completed=done, total=total, description=text)
+        if not self.live and now - self.last_line >= LOG_LINE_SECONDS:
+            self.last_line = now
+            self.console.print(f"{done}/{total} trials, {text}")
+
+    def end(self) -> None:
+        self.bar.live.stop()
+
+
+def _counts(standings: list[Standing]) -> tuple[int, int]:
+    done = sum(len(standing.records) for standing in standings)
+    return done, done + sum(standing.remaining for standing in standings)
