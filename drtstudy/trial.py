@@ -1,13 +1,16 @@
 """One trial: settings, data and a seed in; measures and a model out."""
 
+import functools
 import math
+import os
 import pkgutil
 import platform
 import time
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from importlib import metadata
 
 import numpy as np
 import torch
@@ -152,13 +155,25 @@ def _isolated(seed: int, threads: int, device: str) -> Iterator[None]:
             torch.use_deterministic_algorithms(False)
 
 
-def _environment(device: str, threads: int) -> dict[str, str]:
-    return {
+@functools.cache
+def _versions() -> dict[str, str]:
+    found = {
         "drtstudy": drtstudy.__version__,
         "python": platform.python_version(),
         "torch": str(torch.__version__),
         "numpy": np.__version__,
+    }
+    for name in ("scikit-learn", "ray", "optuna", "mlflow"):
+        with suppress(metadata.PackageNotFoundError):  # a worker node need not have them all
+            found[name] = metadata.version(name)
+    return found
+
+
+def _environment(device: str, threads: int) -> dict[str, str]:
+    return {
+        **_versions(),
         "device": device,
         "threads": str(threads),
         "host": platform.node(),
+        "process": str(os.getpid()),
     }

@@ -35,7 +35,11 @@ def accuracy_interval(correct: np.ndarray, classes: np.ndarray | None = None) ->
     deviation = weight * (correct - recall[strata])
     by_row, by_replicate = deviation.mean(axis=0), deviation.mean(axis=1)
     row_freedom = max(rows - len(sizes), 1)
-    from_rows = np.square(by_row).sum() / row_freedom / rows
+    # A small test set may by luck hold no hard row, and then looks far too uniform. So count one
+    # more row that is always wrong and one always right, up to what rows of 0s and 1s would give.
+    padded = np.square(by_row).sum() + np.square(weight).mean() * (mean**2 + (1 - mean) ** 2)
+    binomial = (np.square(weight) * (recall * (1 - recall))[strata]).sum()
+    from_rows = min(padded, binomial) / row_freedom / rows
     from_replicates = 0.0
     if replicates > 1:
         residual = deviation - by_row - by_replicate[:, None]

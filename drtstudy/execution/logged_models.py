@@ -31,10 +31,12 @@ def log_model(
             loader_module="drtstudy.models.pyfunc",
             data_path=str(folder),
             code_paths=[str(Path(drtstudy.__file__).parent)],
-            signature=_signature(folder),
             pip_requirements=_requirements(record),  # inferring them takes seconds per model
             mlflow_model=Model(
-                artifact_path=logged.artifact_location, run_id=run_id, model_id=logged.model_id
+                artifact_path=logged.artifact_location,
+                run_id=run_id,
+                model_id=logged.model_id,
+                signature=_signature(folder),
             ),
         )
         client.log_model_artifacts(logged.model_id, str(Path(scratch, "model")))

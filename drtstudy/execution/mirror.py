@@ -171,7 +171,7 @@ def _curves(record: Record) -> dict[str, list[float]]:
 
 def _provenance(record: Record) -> dict[str, str]:
     tags = {
-        name if name in ("device", "threads", "host") else f"version.{name}": value
+        name if name in ("device", "threads", "host", "process") else f"version.{name}": value
         for name, value in record.environment.items()
     }
     return tags | ({"cause": record.cause[:5000]} if record.cause else {})

@@ -20,6 +20,7 @@ from ray._private import ray_constants
 import drtstudy
 from drtstudy.errors import DrtStudyError, InputError
 from drtstudy.execution.environment import variables
+from drtstudy.execution.signals import handlers_restored
 
 # Ray adds about 75 bytes to this folder's path, and a socket's path ends at 103 on macOS.
 MAX_TEMPORARY_ROOT = 14
@@ -38,11 +39,12 @@ def ray_session(address: str) -> Iterator[Path]:
         stack.enter_context(_quiet())
         if not ray.is_initialized():
             stack.callback(ray.shutdown)
-            if address == "local":
-                stack.enter_context(_loopback_only())
-                _start_local(scratch)
-            else:
-                _connect(address)
+            with handlers_restored():
+                if address == "local":
+                    stack.enter_context(_loopback_only())
+                    _start_local(scratch)
+                else:
+                    _connect(address)
         yield scratch
 
 

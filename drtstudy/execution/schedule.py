@@ -41,6 +41,11 @@ class Schedule:
                 return self._ready[cell_id].popleft()
         return None
 
+    def put_back(self, spec: TrialSpec) -> None:
+        """Hand out again a trial that was lost on its way."""
+        if spec.key not in self.records:
+            self._ready[spec.cell_id].appendleft(spec)
+
     def finished(self, spec: TrialSpec) -> None:
         self._open[spec.cell_id].discard(spec.key)
         points = self._sweep_points[spec.cell_id] if spec.phase == "search" else []

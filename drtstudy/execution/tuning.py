@@ -1,8 +1,8 @@
 """Runs a schedule's trials on Ray Tune, in one experiment with reused workers."""
 
 import logging
-import os
 import time
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -17,12 +17,14 @@ from drtstudy.execution.environment import variables
 from drtstudy.execution.ray_session import ray_session
 from drtstudy.execution.resources import Allocation, allocate
 from drtstudy.execution.schedule import Schedule
+from drtstudy.execution.signals import interrupts_deferred
+from drtstudy.execution.worker import worker_for
 from drtstudy.ledger.records import Outcome, Record
 from drtstudy.study.cells import TrialSpec
 
 log = logging.getLogger("drtstudy")
 
-RETRIES_AFTER_LOST_WORKER = 2
+ATTEMPTS = 3  # of a trial whose worker is lost
 _TUNE_SETTINGS = {
     # The ledger is the record, so Tune's own logs and snapshots would only cost time.
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
@@ -38,6 +40,7 @@ def run_on_ray(
 ) -> None:
     """Run until the schedule is empty. An exception from `finish` stops the run and is raised."""
     options = schedule.study.resources
+    feed = _Feed(schedule, finish, own_session=not ray.is_initialized())
     with ray_session(address) as scratch:
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         has_gpu = any(node.get("GPU") for node in nodes)
@@ -50,8 +53,7 @@ def run_on_ray(
         log.info(
             "Ray runs up to %d trials at once, each on %s.", min(queue, allocation.slots), each
         )
-        feed = _Feed(schedule, finish)
-        with variables(_TUNE_SETTINGS):
+        with variables(_TUNE_SETTINGS), interrupts_deferred(feed.interrupt):
             _tuner(feed, split, allocation, queue, scratch).fit()
     if feed.error:
         raise feed.error
@@ -66,14 +68,9 @@ def _has_cuda() -> bool:
 def _tuner(
     feed: "_Feed", split: Split, allocation: Allocation, queue: int, scratch: Path
 ) -> tune.Tuner:
-    data = ray.put(split)  # once; workers on a node share one copy
-
-    class Worker(_Worker):
-        def load(self) -> tuple[Split, Allocation]:
-            return ray.get(data), allocation
-
+    worker = worker_for(split, threads=allocation.cpu)
     return tune.Tuner(
-        tune.with_resources(Worker, {"cpu": allocation.cpu, "gpu": allocation.gpu}),
+        tune.with_resources(worker, {"cpu": allocation.cpu, "gpu": allocation.gpu}),
         tune_config=tune.TuneConfig(
             search_alg=_ScheduleSearcher(feed),
             num_samples=-1,
@@ -87,38 +84,22 @@ def _tuner(
             verbose=0,
             callbacks=[_Collector(feed)],
             stop=_StopOnError(feed),
-            failure_config=tune.FailureConfig(max_failures=RETRIES_AFTER_LOST_WORKER),
             checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
         ),
     )
 
 
-class _Worker(tune.Trainable):
-    def setup(self, config: dict[str, Any]) -> None:
-        self.split, self.allocation = self.load()
-        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-
-    def load(self) -> tuple[Split, Allocation]:
-        raise NotImplementedError
-
-    def reset_config(self, new_config: dict[str, Any]) -> bool:
-        return True
-
-    def step(self) -> dict[str, Any]:
-        from drtstudy.trial import run_trial  # the driver has no use for torch
-
-        device = "cuda" if ray.get_gpu_ids() else "cpu"
-        outcome = run_trial(self.config["spec"], self.split, device, self.allocation.cpu)
-        return {"done": True, "outcome": outcome}
-
-
 class _Feed:
     """What Tune's searcher, callback and stopper share."""
 
-    def __init__(self, schedule: Schedule, finish: Callable[[Outcome], None]) -> None:
+    def __init__(
+        self, schedule: Schedule, finish: Callable[[Outcome], None], own_session: bool
+    ) -> None:
         self.schedule = schedule
         self._finish = finish
-        self.error: Exception | None = None
+        self.own_session = own_session
+        self.error: BaseException | None = None
+        self._losses: Counter[str] = Counter()
 
     def finish(self, outcome: Outcome) -> None:
         if self.error is None:
@@ -127,9 +108,22 @@ class _Feed:
             except Exception as error:  # Tune would bury it in an error of its own
                 self.error = error
 
+    def lose(self, spec: TrialSpec, details: str) -> None:
+        """Tune's own retries do not cover a worker that dies between two trials."""
+        self._losses[spec.key] += 1
+        if self._losses[spec.key] < ATTEMPTS:
+            self.schedule.put_back(spec)
+            return
+        cause = f"its worker was lost {ATTEMPTS} times: {details.strip().splitlines()[-1][:300]}"
+        lost = Record(spec, "failed", time.time(), 0, fault="error", cause=cause, traceback=details)
+        self.finish(Outcome(lost))
+
+    def interrupt(self) -> None:
+        self.error = KeyboardInterrupt()
+
     def __reduce__(self) -> tuple[Any, ...]:
-        """Tune pickles these objects for a restore that is never used. Leave the study out."""
-        return _Feed, (None, None)
+        """Tune pickles its parts for a restore that is never used. Leave the study out of it."""
+        return _Feed, (None, None, False)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "_Feed":
         return self
@@ -137,7 +131,7 @@ class _Feed:
 
 class _ScheduleSearcher(Searcher):
     def __init__(self, feed: _Feed) -> None:
-        super().__init__(metric="done", mode="max")
+        super().__init__(metric="done", mode="max")  # Tune insists on a metric; none is used
         self.feed = feed
 
     def suggest(self, trial_id: str) -> Any:
@@ -162,14 +156,7 @@ class _Collector(tune.Callback):
     def on_trial_error(
         self, iteration: int, trials: list[Trial], trial: Trial, **info: Any
     ) -> None:
-        spec: TrialSpec = trial.config["spec"]
-        details = str(trial.get_error())
-        last = details.strip().rpartition("\n")[2][:300]
-        cause = f"its worker failed {RETRIES_AFTER_LOST_WORKER + 1} times: {last}"
-        lost = Record(
-            spec, "failed", time.time(), 0.0, fault="error", cause=cause, traceback=details
-        )
-        self.feed.finish(Outcome(lost))
+        self.feed.lose(trial.config["spec"], str(trial.get_error()) or "no details")
 
 
 class _StopOnError(tune.Stopper):
@@ -180,4 +167,7 @@ class _StopOnError(tune.Stopper):
         return False
 
     def stop_all(self) -> bool:
+        # Tune's orderly stop waits for running trials. Closing our own session ends them at once.
+        if isinstance(self.feed.error, KeyboardInterrupt) and self.feed.own_session:
+            raise self.feed.error
         return self.feed.error is not None

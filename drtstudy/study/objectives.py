@@ -40,7 +40,7 @@ class PairSettings(ObjectiveSettings):
         None, above=0, when=("t_init", "fixed"), doc="t(−1), a distance in the embedding."
     )
     t_pos_scale: float = setting(
-        1.0, search=Range(0.2, 1.0), at_least=0, doc="Multiplies t(+1), under any `t_init`."
+        1.0, search=Range(0.4, 1.0), at_least=0, doc="Multiplies t(+1), under any `t_init`."
     )
     t_neg_scale: float = setting(1.0, above=0, doc="Multiplies t(−1), under any `t_init`.")
     pair_weighting: Literal["uniform", "balanced"] = setting(
@@ -66,7 +66,7 @@ class DrtSettings(PairSettings):
     kappa: int = setting(
         7, search=Range(3, 15), at_least=1, doc="κ: same-class neighbours per training row."
     )
-    init_scale: float = setting(2.0, search=Range(0.5, 8.0, log=True), above=0, doc=INIT_SCALE)
+    init_scale: float = setting(2.0, search=Range(0.8, 6.0, log=True), above=0, doc=INIT_SCALE)
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ class SoftmaxSettings(ObjectiveSettings):
     implementation = "drtstudy.learning.objectives.softmax:Softmax"
 
     init_distance: float = setting(
-        10.0, search=Range(1.0, 100.0, log=True), above=0, doc=INIT_DISTANCE
+        10.0, search=Range(2.0, 60.0, log=True), above=0, doc=INIT_DISTANCE
     )
 
 

@@ -51,10 +51,10 @@ class NetworkSettings:
 class TrainingSettings:
     steps: int = setting(200, at_least=1, at_most=10**7, doc="Optimiser steps.")
     lr: float = setting(
-        1e-3, search=Range(2e-4, 1e-2, log=True), above=0, doc="Peak learning rate of AdamW."
+        1e-3, search=Range(1e-4, 1e-2, log=True), above=0, doc="Peak learning rate of AdamW."
     )
     weight_decay: float = setting(
-        3.0, search=Range(0.1, 30.0, log=True), at_least=0, doc="AdamW's decoupled weight decay."
+        3.0, search=Range(0.1, 20.0, log=True), at_least=0, doc="AdamW's decoupled weight decay."
     )
     batch_size: int | Literal["auto", "full"] = setting(
         "auto",

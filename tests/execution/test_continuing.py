@@ -1,0 +1,130 @@
+import shutil
+import signal
+
+import numpy as np
+import pytest
+
+import drtstudy
+from drtstudy.errors import DrtStudyError, InputError
+from drtstudy.ledger.folder import Ledger, locked
+from tests.studies import (
+    assert_same_results,
+    command,
+    mlflow_runs,
+    only,
+    start,
+    tiny,
+    wait_for,
+    write,
+)
+
+
+def run(study, out):
+    return drtstudy.run(study, out, in_process=True, progress=False)
+
+
+@pytest.fixture
+def copy(finished, tmp_path):
+    return shutil.copytree(finished.folder, tmp_path / "copy")
+
+
+def record_ids(folder):
+    return {key: record.id for key, record in Ledger.open(folder).records.items()}
+
+
+@pytest.mark.parametrize(
+    ("stop", "status", "flags"),
+    [(signal.SIGINT, 130, []), (signal.SIGTERM, 130, []), (signal.SIGKILL, -9, ["--in-process"])],
+)
+def test_an_interrupted_study_ends_as_an_unbroken_one(finished, tmp_path, stop, status, flags):
+    study, out = write(tiny(), tmp_path), tmp_path / "out"
+    # A shell starts its background jobs with SIGINT ignored, and children would inherit that.
+    driver = start(
+        "run",
+        study,
+        "--out",
+        out,
+        *flags,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    wait_for(lambda: len(list(out.glob("trials/*.json"))) >= 3, driver)
+    driver.send_signal(stop)
+    _, errors = driver.communicate(timeout=120)
+    assert driver.returncode == status, errors
+    assert "Traceback" not in errors
+    before = record_ids(out)
+    assert len(before) < 34
+    assert not drtstudy.load(out).complete
+
+    assert_same_results(finished, run(study, out))
+    assert before.items() <= record_ids(out).items()
+    _, parents, children = mlflow_runs(out)
+    assert sorted(child.data.tags["drtstudy.trial"] for child in children) == sorted(
+        record_ids(out)
+    )
+    assert {run.info.status for run in parents + children} == {"FINISHED"}
+
+
+def test_a_finished_study_runs_nothing_and_does_not_start_ray(copy, tmp_path):
+    before = record_ids(copy)
+    again = command("run", write(tiny(), tmp_path), "--out", copy)
+    assert again.returncode == 0
+    assert "all done" in again.stderr
+    assert "Ray" not in again.stderr
+    assert record_ids(copy) == before
+    assert not any("changed" in note for note in drtstudy.load(copy).notes)
+
+
+def test_an_extended_study_equals_one_that_was_large_from_the_start(finished, copy, tmp_path):
+    larger = tiny(search={"trials": 9, "startup": 2, "batch": 2}, replicates=3)
+    extended = run(larger, copy)
+    assert record_ids(finished.folder).items() < record_ids(copy).items()
+    assert_same_results(run(larger, tmp_path / "fresh"), extended)
+    assert "search.trials went from 5 to 9" in extended.notes[-1]
+
+    outdated = set(record_ids(copy)) - set(extended.trials.key)
+    assert outdated, "the longer search should find better settings for some cell"
+    children = mlflow_runs(copy)[2]
+    assert len(children) == len(record_ids(copy))
+    assert {
+        r.data.tags["drtstudy.trial"] for r in children if "superseded" in r.data.tags
+    } == outdated
+
+
+def test_a_refused_change_leaves_the_folder_as_it_was(copy):
+    before = (copy / "study.json").read_bytes()
+    with pytest.raises(InputError, match="dim = 8, but it is now 9"):
+        run(tiny(dim=9), copy)
+    assert (copy / "study.json").read_bytes() == before
+
+
+def test_changed_data_is_refused(tmp_path):
+    x, study = np.arange(40.0).reshape(20, 2), only("raw", data=str(tmp_path / "a.npz"))
+    np.savez(tmp_path / "a.npz", X=x, y=np.arange(20) % 2)
+    run(study, tmp_path / "out")
+    np.savez(tmp_path / "a.npz", X=x + np.eye(20, 2), y=np.arange(20) % 2)
+    with pytest.raises(InputError, match=r"content of data\.source"):
+        run(study, tmp_path / "out")
+
+
+def test_a_second_driver_is_refused_while_status_still_answers(copy):
+    with locked(copy):
+        with pytest.raises(InputError, match="in use by another run"):
+            run(tiny(), copy)
+        assert "tiny: running" in command("status", copy).stdout
+    assert "tiny: finished" in command("status", copy).stdout
+
+
+def test_a_folder_of_other_files_is_left_alone(tmp_path):
+    (tmp_path / "thesis.tex").touch()
+    with pytest.raises(InputError, match="does not hold a study"):
+        run(tiny(), tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["thesis.tex"]
+
+
+def test_a_trial_that_cannot_be_written_stops_the_study_cleanly(copy):
+    shutil.rmtree(copy / "models")
+    (copy / "models").touch()
+    with pytest.raises(DrtStudyError, match=r"Cannot write .*models"):
+        run(tiny(replicates=3), copy)
+    assert len(drtstudy.load(copy).trials) == 34

@@ -1,0 +1,189 @@
+import json
+import shutil
+import socket
+import subprocess
+import sys
+import urllib.request
+
+import mlflow.pyfunc
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import load_digits
+
+import drtstudy
+from drtstudy.errors import InputError
+from drtstudy.execution.tracking import sqlite_uri, without_credentials
+from drtstudy.ledger.folder import Ledger
+from tests.studies import mlflow_runs, only, start, tiny, wait_for
+
+X = load_digits().data[:5]
+
+
+def run(study, out, **options):
+    return drtstudy.run(study, out, in_process=True, progress=False, **options)
+
+
+def model_of(client, run):
+    return client.get_logged_model(run.data.tags["model_uri"].removeprefix("models:/"))
+
+
+def replicate(children, method="drt"):
+    return next(r for r in children if r.info.run_name == f"{method} replicate 0")
+
+
+def test_every_trial_is_a_child_of_its_cell_with_params_curves_measures_and_provenance(finished):
+    client, parents, children = mlflow_runs(finished.folder)
+    ledger, cells = Ledger.open(finished.folder), {r.info.run_id: r for r in parents}
+    assert sorted(r.info.run_name for r in parents) == sorted(finished.summary().cell)
+    assert sorted(r.data.tags["drtstudy.trial"] for r in children) == sorted(ledger.records)
+    for child in children:
+        tags, record = child.data.tags, ledger.records[child.data.tags["drtstudy.trial"]]
+        assert cells[tags["mlflow.parentRunId"]].info.run_name == tags["cell"]
+        assert record.measures.items() <= child.data.metrics.items()
+        assert tags["seed"] == str(record.spec.seed)
+        assert tags["data_fingerprint"] == ledger.header.data.fingerprint
+        assert {
+            f"version.{name}" for name in ("drtstudy", "torch", "ray", "optuna", "mlflow")
+        } < set(tags)
+        assert ("model_uri" in tags) == (record.spec.phase == "replicate")
+        if record.spec.objective == "drt":
+            assert float(child.data.params["lambda"]) == record.spec.settings["lambda"]
+            curve = client.get_metric_history(child.info.run_id, "loss_isometry")
+            assert {m.step: m.value for m in curve} == dict(enumerate(record.losses["isometry"]))
+    summary = finished.summary().set_index("cell")
+    for parent in parents:
+        for name in ("test_knn_accuracy", "test_knn_accuracy_ci_low"):
+            assert parent.data.metrics[name] == summary.loc[parent.info.run_name, name]
+
+
+@pytest.mark.parametrize("method", ["drt", "raw"])
+def test_a_logged_model_has_a_signature_and_gives_the_saved_models_embedding(finished, method):
+    client, _, children = mlflow_runs(finished.folder)
+    logged = mlflow.pyfunc.load_model(
+        model_of(client, replicate(children, method)).artifact_location
+    )
+    expected = drtstudy.load_model(finished.model_folder(method)).transform(X)
+    assert len(logged.metadata.signature.inputs) == 64
+    assert logged.metadata.signature.outputs.inputs[0].shape == (-1, expected.shape[1])
+    for rows in (X, X.astype(np.float32), pd.DataFrame(X)):
+        np.testing.assert_array_equal(logged.predict(rows), expected)
+    np.testing.assert_allclose(logged.predict(X[:1]), expected[:1], atol=1e-4)
+    assert not [
+        p for p in finished.folder.rglob("*") if p.suffix in (".pkl", ".pt", ".pth", ".pt2")
+    ]
+
+
+def test_a_logged_model_carries_the_code_that_loads_it(finished, tmp_path):
+    client, _, children = mlflow_runs(finished.folder)
+    code = (
+        "import sys, mlflow, numpy; model = mlflow.pyfunc.load_model(sys.argv[1]);"
+        "print(model.predict(numpy.zeros((2, 64))).shape, sys.modules['drtstudy'].__file__)"
+    )
+    location = model_of(client, replicate(children)).artifact_location
+    output = subprocess.check_output(
+        [sys.executable, "-c", code, location], cwd=tmp_path, text=True
+    )
+    assert output.startswith(f"(2, 8) {finished.folder.resolve()}")
+
+
+def test_an_interrupted_copy_is_completed_without_duplicates(finished, tmp_path):
+    folder = shutil.copytree(finished.folder, tmp_path / "copy")
+    run(tiny(), folder)
+    client, _, children = mlflow_runs(folder)
+    for method in ("drt", "dml"):
+        client.update_run(replicate(children, method).info.run_id, status="RUNNING")
+    client.delete_tag(replicate(children).info.run_id, "model_uri")
+    run(tiny(), folder)
+    client, parents, children = mlflow_runs(folder)
+    assert (len(parents), len(children)) == (7, 34)
+    assert {r.info.status for r in parents + children} == {"FINISHED"}
+    assert len(client.search_logged_models([parents[0].info.experiment_id])) == 10
+    assert len(client.get_metric_history(replicate(children).info.run_id, "loss")) == 12
+
+
+def test_a_deleted_database_is_rebuilt_from_the_ledger(finished, tmp_path):
+    ignore = shutil.ignore_patterns("mlflow*")
+    run(tiny(), shutil.copytree(finished.folder, tmp_path / "copy", ignore=ignore))
+    assert len(mlflow_runs(tmp_path / "copy")[2]) == 34
+
+
+def test_a_folder_with_an_odd_name_works_and_can_be_moved(tmp_path):
+    first, second = tmp_path / "a b?c%20λ#", tmp_path / "moved λ"
+    run(only("raw"), first)
+    assert [path.name for path in tmp_path.iterdir()] == [first.name]
+    first.rename(second)
+    run(only("raw", replicates=3), second)
+    client, _, children = mlflow_runs(second)
+    assert len(children) == 3
+    for child in children:
+        model = mlflow.pyfunc.load_model(model_of(client, child).artifact_location)
+        assert model.predict(X).shape == (5, 64)
+    assert not first.exists()
+
+
+def test_two_folders_share_a_tracking_database_and_survive_a_deleted_experiment(tmp_path):
+    uri = sqlite_uri(tmp_path / "shared" / "runs.db")
+    for name in ("a", "b", "a"):
+        run(only("raw"), tmp_path / name, tracking_uri=uri)
+    client, parents, children = mlflow_runs(None, uri=uri)
+    assert (len(parents), len(children)) == (2, 4)
+    assert not (tmp_path / "a" / "mlflow.db").exists()
+
+    client.delete_experiment(parents[0].info.experiment_id)
+    with pytest.raises(InputError, match=r"was deleted.*tracking\.experiment=NEW_NAME"):
+        run(only("raw"), tmp_path / "a", tracking_uri=uri)
+    run(only("raw"), tmp_path / "a", tracking_uri=uri, overrides=["tracking.experiment=new"])
+    assert len(mlflow_runs(None, "new", uri)[2]) == 2
+
+
+def test_a_dead_server_stops_nothing_and_its_password_is_kept_secret(tmp_path, capfd, monkeypatch):
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        uri = f"http://me:hunter2@127.0.0.1:{unused.getsockname()[1]}"
+        assert run(only("raw", tracking={"uri": uri}), tmp_path).complete
+    errors = capfd.readouterr().err
+    assert "Cannot write to MLflow" in errors
+    assert "hunter2" not in errors
+    assert not any(b"hunter2" in p.read_bytes() for p in tmp_path.rglob("*") if p.is_file())
+
+
+@pytest.mark.parametrize(
+    ("uri", "shown"),
+    [
+        ("postgresql://me:p@ss/w@host:1/db?password=x", "postgresql://host:1/db"),
+        ("sqlite:///a@b/runs.db", "sqlite:///a@b/runs.db"),
+    ],
+)
+def test_credentials_are_cut_from_a_uri(uri, shown):
+    assert without_credentials(uri) == shown
+
+
+def test_ui_serves_the_runs_and_that_server_takes_a_study_by_uri(finished, tmp_path):
+    folder = shutil.copytree(finished.folder, tmp_path / "copy")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    server, uri = start("ui", folder, "--port", port), f"http://127.0.0.1:{port}"
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    def experiment():
+        try:
+            with direct.open(
+                f"{uri}/api/2.0/mlflow/experiments/get-by-name?experiment_name=tiny"
+            ) as reply:
+                return json.load(reply)["experiment"]
+        except OSError:
+            return None
+
+    try:
+        assert wait_for(experiment, server)["artifact_location"].startswith(
+            folder.resolve().as_uri()
+        )
+        assert len(mlflow_runs(None, uri=uri)[2]) == 34
+        run(only("raw", name="remote"), tmp_path / "remote", tracking_uri=uri)
+        client, _, children = mlflow_runs(None, "remote", uri)
+        assert [model_of(client, child).status for child in children] == ["READY"] * 2
+    finally:
+        server.terminate()
+        server.communicate(timeout=60)

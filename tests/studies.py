@@ -1,0 +1,107 @@
+"""Small studies, and ways to run and compare them."""
+
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pandas as pd
+from mlflow import MlflowClient
+
+from drtstudy.execution.preparation import prepare
+from drtstudy.execution.request import read_request
+from drtstudy.execution.schedule import Schedule
+from drtstudy.execution.tracking import sqlite_uri
+from drtstudy.trial import run_trial
+
+ROOT = Path(__file__).parent.parent
+COMMAND = [sys.executable, "-m", "drtstudy"]
+
+
+def tiny(**changes):
+    """Every objective, TPE proposals, full batches and minibatches, and a sweep."""
+    return {
+        "name": "tiny",
+        "data": {"source": "digits"},
+        "train_per_class": 6,
+        "dim": 8,
+        "network": {"hidden": [16]},
+        "training": {"steps": 12, "batch_size": {"choices": [32, "full"]}},
+        "search": {"trials": 5, "startup": 2, "batch": 2},
+        "replicates": 2,
+        "sweeps": {"curve": {"from": "drt", "lambda": {"grid": [0.5, 1.0]}}},
+    } | changes
+
+
+def only(*methods, **changes):
+    return tiny(**{"methods": list(methods), "sweeps": {}} | changes)
+
+
+def write(study, folder):
+    path = folder / "study.yaml"
+    path.write_text(json.dumps(study))
+    return path
+
+
+def command(*arguments, **options):
+    return subprocess.run(
+        [*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=600, **options
+    )
+
+
+def start(*arguments, **options):
+    return subprocess.Popen(
+        [*COMMAND, *map(str, arguments)],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        **options,
+    )
+
+
+def wait_for(condition, process, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert process.poll() is None, process.communicate()
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return found
+
+
+def run_in_memory(study, order=None):
+    """The records of a study, with no folder or MLflow. `order` picks which trial ends next."""
+    ledger, split = prepare(read_request(study, Path("/nonexistent/study"), []))
+    schedule, running = Schedule(ledger.header.study, ledger.records), []
+    while schedule.remaining:
+        while spec := schedule.next_trial():
+            running.append(spec)
+        spec = running.pop(order(len(running)) if order else 0)
+        ledger.records[spec.key] = run_trial(spec, split).record
+        schedule.finished(spec)
+    return ledger.records
+
+
+def essence(records):
+    """What must not depend on how a study was run."""
+    return {key: (r.spec, r.state, r.measures, r.facts, r.losses) for key, r in records.items()}
+
+
+def assert_same_results(first, second):
+    pd.testing.assert_frame_equal(
+        first.trials.drop(columns="seconds"),
+        second.trials.drop(columns="seconds"),
+        check_exact=True,
+    )
+    pd.testing.assert_frame_equal(first.summary(), second.summary(), check_exact=True)
+    for weights in first.folder.glob("models/*/weights.safetensors"):
+        other = second.folder / weights.relative_to(first.folder)
+        assert weights.read_bytes() == other.read_bytes()
+
+
+def mlflow_runs(folder, name="tiny", uri=None):
+    """The client, the cells' runs and the trials' runs."""
+    client = MlflowClient(uri or sqlite_uri(folder / "mlflow.db"))
+    runs = client.search_runs([client.get_experiment_by_name(name).experiment_id])
+    parents = [run for run in runs if "mlflow.parentRunId" not in run.data.tags]
+    return client, parents, [run for run in runs if "mlflow.parentRunId" in run.data.tags]

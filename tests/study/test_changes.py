@@ -1,0 +1,63 @@
+import dataclasses
+
+import pytest
+
+from drtstudy.errors import InputError
+from drtstudy.study.cells import cells_of
+from drtstudy.study.changes import continue_study
+from drtstudy.study.forms import Range
+from drtstudy.study.parse import read_study
+
+STUDY = {
+    "data": "iris",
+    "train_per_class": 5,
+    "methods": {"drt": {"t_init": {"choices": ["class_mean", "quantile"]}, "kappa": 3}},
+}
+
+
+def continued(*overrides, stored=None):
+    return continue_study(stored or read_study(STUDY), read_study(STUDY, overrides), "runs/a")
+
+
+@pytest.mark.parametrize(
+    "override",
+    [
+        "search.trials=50",
+        "replicates=20",
+        "methods.dml={}",
+        "train_per_class={grid: [5, 10]}",
+        "sweeps.s={from: drt, kappa: {grid: [1, 2]}}",
+        "resources.workers=1",
+    ],
+)
+def test_an_extension_keeps_the_stored_cells(override):
+    assert continued(override) == read_study(STUDY, [override])
+    assert cells_of(read_study(STUDY))[0].id in {cell.id for cell in cells_of(continued(override))}
+
+
+@pytest.mark.parametrize(
+    ("override", "field"),
+    [
+        ("methods.drt.t_init.choices=[quantile]", "methods.drt.t_init"),
+        ("methods.drt.kappa=4", "methods.drt.kappa"),
+        ("methods.drt.kappa=", "methods.drt.kappa"),
+        ("methods.drt={objective: dml}", "methods.drt.objective"),
+        ("training.steps=7", "training.steps"),
+        ("seed=1", "seed"),
+        ("data.source=wine", "data.source"),
+        ("data.test_fraction=0.3", "data.test_fraction"),
+        ("search.metric=balanced_accuracy", "search.metric"),
+        ("search.batch=2", "search.batch"),
+    ],
+)
+def test_a_change_that_invalidates_results_is_refused_by_name(override, field):
+    with pytest.raises(InputError, match=f"runs/a holds this study with {field} = "):
+        continued(override)
+
+
+def test_a_study_continues_on_the_defaults_it_began_with():
+    stored = read_study(STUDY)
+    stored.methods[0].space["lambda"] = Range(0.2, 0.4, start=0.3)
+    del stored.methods[0].space["t_neg_scale"]  # as if a later release had added this setting
+    stored = dataclasses.replace(stored, search=dataclasses.replace(stored.search, batch=3))
+    assert continued(stored=stored) == stored
