@@ -139,7 +139,7 @@ def test_a_study_stays_on_loopback_and_out_of_the_home_folder(tmp_path):
 def test_an_address_with_no_cluster_is_refused(tmp_path):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
-        with pytest.raises(InputError, match="Cannot connect to Ray at 127.0.0.1"):
+        with pytest.raises(InputError, match=r"Cannot connect to Ray at 127\.0\.0\.1"):
             drtstudy.run(only("raw"), tmp_path, address=f"127.0.0.1:{unused.getsockname()[1]}")
 
 

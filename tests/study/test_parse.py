@@ -81,7 +81,8 @@ def test_a_dict_equals_the_file_and_the_stored_form_loses_nothing(read):
 
 def test_anchors_and_merges_work(read):
     study = read(
-        "data: iris\nmethods:\n  drt: &a {kappa: 2, lambda: 1}\n  b: {objective: drt, kappa: 3, <<: *a}"
+        "data: iris\nmethods:\n  drt: &a {kappa: 2, lambda: 1}\n"
+        "  b: {objective: drt, kappa: 3, <<: *a}"
     )
     assert [study.methods[1].space[name] for name in ("kappa", "lambda")] == [Fixed(3), Fixed(1.0)]
 
@@ -117,7 +118,8 @@ def test_anchors_and_merges_work(read):
         (
             "quantile,",
             "quantil,",
-            ':11: methods.drt.t_init.choices is "quantil", but must be class_mean, quantile or fixed. Did you mean quantile?',
+            ':11: methods.drt.t_init.choices is "quantil", but must be '
+            "class_mean, quantile or fixed. Did you mean quantile?",
         ),
         (
             "quantile,",
@@ -162,7 +164,8 @@ def test_a_mistake_is_named_with_its_line(read, old, new, message):
             "aliases expand",
         ),
         (
-            f"data: iris\ndim: {{grid: {[*range(1, 201)]}}}\ntrain_per_class: {{grid: {[*range(1, 201)]}}}",
+            f"data: iris\ndim: {{grid: {[*range(1, 201)]}}}\n"
+            f"train_per_class: {{grid: {[*range(1, 201)]}}}",
             "the limit is 10,000",
         ),
         (b"PK\x03\x04\x00", "not a text file"),

@@ -1,0 +1,24 @@
+import re
+import runpy
+
+import pytest
+
+from drtstudy.study.parse import read_study
+from tests.studies import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def test_the_settings_page_is_what_the_code_declares():
+    script = runpy.run_path(ROOT / "docs" / "write_settings.py")
+    assert script["PAGE"].read_text(encoding="utf-8") == script["page"](), "run `make docs`"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere_and_study_files_are_valid(page, tmp_path):
+    text = page.read_text(encoding="utf-8")
+    for target in re.findall(r"\]\(([^)#:]+)[)#]", text):
+        assert (page.parent / target).exists()
+    for block in re.findall(r"```yaml\n(.*?)```", text, re.DOTALL):
+        (tmp_path / "study.yaml").write_text(block, encoding="utf-8")
+        assert read_study(tmp_path / "study.yaml").methods
