@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from drtstudy.learning.distances import distances
+from drtstudy.learning.distances import distances, squared_distances
 from drtstudy.learning.neighbourhoods import distortion, nearest_classmates
 from drtstudy.learning.pairs import Weighting, collapse_divergence, pair_hinge
 
@@ -43,7 +43,7 @@ def drt_loss(
 def mcml_loss(z: Tensor, y: Tensor) -> Tensor:
     """MCML's mean KL divergence for embeddings `z` (n, dim) with labels `y` (n,)."""
     _check_batch(z, y)
-    return collapse_divergence(z, y)
+    return collapse_divergence(squared_distances(z), y)
 
 
 def _check_batch(z: Tensor, y: Tensor) -> None:

@@ -1,14 +1,23 @@
-"""Euclidean distances whose gradients stay finite when two rows coincide."""
+"""Euclidean, cosine (1 − cos) and Manhattan distances, with finite gradients at coinciding rows."""
+
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
+
+BLOCK_ELEMENTS = 2**22
 
 
 def squared_distances(z: Tensor) -> Tensor:
-    """(n, n) squared distances between the rows of `z`, exactly 0 on the diagonal."""
+    """(n, n) squared Euclidean distances between the rows of `z`, exactly 0 on the diagonal."""
     # The expansion |a|² + |b|² − 2a·b cancels badly far from the origin.
     z = z - z.detach().mean(dim=0)
-    products = z @ z.T
+    return from_products(z @ z.T)
+
+
+def from_products(products: Tensor) -> Tensor:
+    """Squared distances from the (n, n) inner products."""
     norms = products.diagonal()
     return (norms[:, None] + norms[None, :] - 2 * products).clamp_min(0)
 
@@ -20,15 +29,59 @@ def root(squared: Tensor) -> Tensor:
     return torch.where(zero, 0.0, torch.where(zero, 1.0, squared).sqrt())
 
 
-def distances(z: Tensor) -> Tensor:
-    return root(squared_distances(z))
+def distances(z: Tensor, kind: str = "euclidean") -> Tensor:
+    """(n, n) distances between the rows of `z`."""
+    if kind == "cosine":
+        return squared_distances(normalize(z)) / 2
+    return torch.cdist(z, z, p=1) if kind == "manhattan" else root(squared_distances(z))
 
 
-def listed_distances(z: Tensor, first: Tensor, second: Tensor) -> Tensor:
+def listed_distances(z: Tensor, first: Tensor, second: Tensor, kind: str = "euclidean") -> Tensor:
     """The distance from each row `first[p]` of `z` to row `second[p]`."""
-    return torch.linalg.vector_norm(z.index_select(0, first) - z.index_select(0, second), dim=1)
+    if kind == "cosine":
+        z = normalize(z)
+    size, parts = max(1, BLOCK_ELEMENTS // z.shape[1]), []
+    for i, j in zip(first.split(size), second.split(size), strict=True):
+        difference = z.index_select(0, i) - z.index_select(0, j)
+        parts.append(torch.linalg.vector_norm(difference, 1 if kind == "manhattan" else 2, dim=1))
+    return torch.cat(parts).square() / 2 if kind == "cosine" else torch.cat(parts)
 
 
-def mean_distance(z: Tensor) -> Tensor:
+def mean_distance(z: Tensor, kind: str = "euclidean") -> float:
     """The mean over pairs of different rows."""
-    return distances(z).sum() / max(len(z) * (len(z) - 1), 1)
+    return float(distances(z, kind).sum()) / max(len(z) * (len(z) - 1), 1)
+
+
+def distance_blocks(
+    queries: Tensor, references: Tensor, kind: str = "euclidean"
+) -> Iterator[tuple[Tensor, Tensor]]:
+    """Yields the indices of some queries and their (block, references) distances. No gradients.
+
+    Memory stays linear in the rows.
+    """
+    queries, references = queries.detach(), references.detach()
+    if kind == "cosine":
+        queries, references = normalize(queries), normalize(references)
+    # A row rather than the mean as origin: whole numbers stay exact, and so do their ties.
+    queries, references = queries - references[:1], references - references[:1]
+    norms = references.square().sum(dim=1)
+    rows = torch.arange(len(queries), device=queries.device)
+    for block in rows.split(max(1, BLOCK_ELEMENTS // len(references))):
+        points = queries[block]
+        if kind == "manhattan":
+            yield block, torch.cdist(points, references, p=1)
+            continue
+        squared = torch.addmm(norms, points, references.T, alpha=-2)
+        squared.add_(points.square().sum(dim=1, keepdim=True)).clamp_min_(0)
+        yield block, squared.div_(2) if kind == "cosine" else squared.sqrt_()
+
+
+def smallest(d: Tensor, k: int) -> Tensor:
+    """The columns of the k smallest entries of each row, in order. Of equals, the earlier first."""
+    if k == 1:
+        return d.argmin(dim=1, keepdim=True)
+    kth = d.topk(k, largest=False, sorted=False).values.amax(dim=1, keepdim=True)
+    below, tied = d < kth, d == kth
+    chosen = below | (tied & (tied.cumsum(dim=1) <= k - below.sum(dim=1, keepdim=True)))
+    columns = chosen.nonzero()[:, 1].view(len(d), k)
+    return columns.gather(1, d.gather(1, columns).argsort(dim=1, stable=True))

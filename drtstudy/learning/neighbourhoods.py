@@ -1,13 +1,14 @@
 """DRT's set NB of neighbouring same-class pairs, and the distortion of their distances."""
 
+import math
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from drtstudy.learning.distances import listed_distances
+from drtstudy.learning.distances import distance_blocks, distances, listed_distances, smallest
 
-BLOCK_ELEMENTS = 2**22
+MAX_PAIRS = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -22,32 +23,42 @@ class Neighbours:
         return Neighbours(self.first.to(device), self.second.to(device), self.distance.to(device))
 
 
-@torch.no_grad()
-def nearest_classmates(x: Tensor, labels: Tensor, kappa: int) -> Neighbours:
-    """Pair each row with its κ nearest rows of the same class, or with all if it has fewer."""
+def nearest_classmates(
+    x: Tensor,
+    labels: Tensor,
+    kappa: int | None = None,
+    gamma: float = math.inf,
+    kind: str = "euclidean",
+    groups: Tensor | None = None,
+) -> Neighbours:
+    """Pair each row with its classmates: the κ nearest, those within γ, or all of them.
+
+    Rows of one group are never paired.
+    """
+    groups = torch.arange(len(x), device=x.device) if groups is None else groups
     no_rows = torch.zeros(0, dtype=torch.long, device=x.device)
-    firsts, seconds, lengths = [no_rows], [no_rows], [x.new_zeros(0)]
-    for label in labels.unique():
-        members = (labels == label).nonzero().squeeze(1)
-        k = min(kappa, len(members) - 1)
-        if k == 0:
-            continue
-        # In double precision the matrix product still tells close rows apart.
-        points = x[members].flatten(1).double()
-        points = points - points.mean(dim=0)
-        places = torch.arange(len(members), device=x.device)
-        for block in places.split(max(1, BLOCK_ELEMENTS // len(members))):
-            d = torch.cdist(points[block], points)  # (block, members)
-            d[block - block[0], block] = torch.inf
-            length, nearest = d.topk(k, largest=False)
-            firsts.append(members[block].repeat_interleave(k))
-            seconds.append(members[nearest].flatten())
-            lengths.append(length.flatten().to(x.dtype))
+    firsts, seconds, lengths, count = [no_rows], [no_rows], [x.new_zeros(0)], 0
+    for members in labels.argsort(stable=True).split(labels.unique(return_counts=True)[1].tolist()):
+        points = x[members].double()  # then the matrix product still tells close rows apart
+        for block, d in distance_blocks(points, points, kind) if len(members) > 1 else ():
+            d.masked_fill_(groups[members[block], None] == groups[members], torch.inf)
+            columns = smallest(d, min(kappa or len(members), len(members) - 1))
+            length = d.gather(1, columns)
+            kept = length.isfinite() & (length <= gamma)
+            firsts.append(members[block, None].expand_as(columns)[kept])
+            seconds.append(members[columns[kept]])
+            lengths.append(length[kept].to(x.dtype))
+            if (count := count + len(lengths[-1])) > MAX_PAIRS:
+                raise ValueError(f"the neighbourhoods hold over {MAX_PAIRS:,} pairs; use kappa")
     first, order = torch.cat(firsts).sort(stable=True)
     return Neighbours(first, torch.cat(seconds)[order], torch.cat(lengths)[order])
 
 
-def distortion(z: Tensor, neighbours: Neighbours) -> Tensor:
+def distortion(z: Tensor, neighbours: Neighbours, kind: str = "euclidean") -> Tensor:
     """The mean over NB of |dᵢⱼ − d⁰ᵢⱼ|; 0 when NB is empty."""
-    d = listed_distances(z, neighbours.first, neighbours.second)
+    first, second = neighbours.first, neighbours.second
+    if len(first) > 32 * len(z):  # whole classes: a difference vector per pair would not fit
+        d = distances(z, kind).flatten().index_select(0, first * len(z) + second)
+    else:
+        d = listed_distances(z, first, second, kind)
     return (d - neighbours.distance).abs().sum() / max(len(d), 1)

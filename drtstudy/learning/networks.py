@@ -1,12 +1,18 @@
-"""The embedding networks. Each takes flat rows and ends in a fixed multiplier."""
+"""The maps from flat preprocessed rows to an embedding. Each ends in a fixed multiplier.
+
+An architecture is a JSON-like dict that, with the weights, is all that a saved model needs.
+"""
 
 import math
+import pkgutil
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from drtstudy.study.settings import NetworkSettings
+from drtstudy.learning.kernels import KernelFeatures
+from drtstudy.study.declare import NoSettings, build
 
 
 class Network(nn.Module):
@@ -24,30 +30,65 @@ class Network(nn.Module):
     def embed(self, x: Tensor) -> Tensor:
         """Embed any number of rows from any device, a block at a time."""
         self.eval()
-        return torch.cat([self(block.to(self.multiplier.device)) for block in x.split(512)])
+        device = self.multiplier.device
+        return torch.cat([self(block.to(device)).float() for block in x.split(512)])
 
 
-def build_network(settings: NetworkSettings | None, shape: Sequence[int], dim: int) -> Network:
-    """A network for rows of `shape`: (features,) or (channels, height, width).
+class _Projection(nn.Module):
+    matrix: Tensor
 
-    Without settings it is the identity. Saved models depend on the order of the layers.
+    def __init__(self, width: int, dim: int) -> None:
+        super().__init__()
+        self.register_buffer("matrix", torch.zeros(width, dim, dtype=torch.float64))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x.double() @ self.matrix
+
+
+class _Shaped(nn.Unflatten):
+    """Copies too: the rows are used again, and a plug-in may work in place."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return super().forward(input).clone()
+
+
+def build_network(
+    architecture: dict[str, Any], shape: Sequence[int], dim: int, dropout: float = 0.0
+) -> Network:
+    """For rows of `shape`: (features,) or (channels, height, width).
+
+    Saved models depend on the order of the layers.
     """
-    if settings is None:
-        return Network([])
-    if settings.kind == "lenet":
-        return Network(_lenet(shape, dim))
+    kind, width = architecture["kind"], math.prod(shape)
     layers: list[nn.Module] = []
-    width = math.prod(shape)
-    for hidden in settings.hidden if settings.kind == "mlp" else []:
-        layers += [
-            nn.Linear(width, hidden),
-            nn.ReLU() if settings.activation == "relu" else nn.Tanh(),
+    if kind == "linear":
+        layers = [nn.Dropout(dropout), nn.Linear(width, dim)]
+    elif kind == "mlp":
+        activation = nn.ReLU if architecture["activation"] == "relu" else nn.Tanh
+        for hidden in architecture["hidden"]:
+            layers += [nn.Linear(width, hidden), activation(), nn.Dropout(dropout)]
+            width = hidden
+        layers.append(nn.Linear(width, dim))
+    elif kind == "lenet":
+        layers = _lenet(shape, dim, dropout)
+    elif kind == "projection":
+        layers = [_Projection(width, dim)]
+    elif kind == "kernel":
+        rows = torch.zeros(architecture["rows"], width)
+        kernel = {key: architecture[key] for key in ("kernel", "scale", "degree")}
+        layers = [KernelFeatures(**kernel, rows=rows), _Projection(len(rows), dim)]
+    elif kind != "identity":
+        own = pkgutil.resolve_name(kind)
+        settings = build(getattr(own, "Settings", NoSettings), architecture)
+        layers = [
+            nn.Dropout(dropout),
+            _Shaped(1, tuple(shape)),
+            own(tuple(shape), dim, settings),
         ]
-        width = hidden
-    return Network([*layers, nn.Linear(width, dim)])
+    return Network(layers)
 
 
-def _lenet(shape: Sequence[int], dim: int) -> list[nn.Module]:
+def _lenet(shape: Sequence[int], dim: int, dropout: float) -> list[nn.Module]:
     """Huang et al. 2015. On 28×28 images the last layer is their 4×4 convolution."""
     channels, *sides = shape
     positions = math.prod(((side - 4) // 2 - 4) // 2 for side in sides)
@@ -60,5 +101,15 @@ def _lenet(shape: Sequence[int], dim: int) -> list[nn.Module]:
         nn.MaxPool2d(2),
         nn.ReLU(),
         nn.Flatten(),
+        nn.Dropout(dropout),
         nn.Linear(50 * positions, dim),
     ]
+
+
+def draw_gaussian_weights(network: Network) -> None:
+    """The DRT paper's start, with variance 1 / inputs and no bias."""
+    for layer in network.modules():
+        if isinstance(layer, nn.Linear | nn.Conv2d):
+            nn.init.kaiming_normal_(layer.weight, nonlinearity="linear")
+            if layer.bias is not None:
+                nn.init.zeros_(layer.bias)

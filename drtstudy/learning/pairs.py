@@ -5,8 +5,6 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from drtstudy.learning.distances import squared_distances
-
 Weighting = Literal["uniform", "balanced"]
 
 
@@ -16,15 +14,8 @@ def pair_masks(labels: Tensor) -> tuple[Tensor, Tensor]:
     return same & ~torch.eye(len(labels), dtype=torch.bool, device=labels.device), ~same
 
 
-def pair_hinge(
-    d: Tensor, labels: Tensor, t_pos: Tensor | float, t_neg: Tensor | float, weighting: Weighting
-) -> Tensor:
-    """The mean over i ≠ j of max(0, ℓᵢⱼ·(dᵢⱼ − t(ℓᵢⱼ))), for an (n, n) matrix `d`."""
-    positive, negative = pair_masks(labels)
-    sums = torch.stack(
-        [((d - t_pos).relu() * positive).sum(), ((t_neg - d).relu() * negative).sum()]
-    )
-    counts = torch.stack([positive.sum(), negative.sum()])
+def weighted_mean(sums: Tensor, counts: Tensor, weighting: Weighting) -> Tensor:
+    """From the sums and counts of the same-class pairs and of the others."""
     if weighting == "uniform":
         return sums.sum() / counts.sum().clamp_min(1)
     if weighting == "balanced":
@@ -33,18 +24,33 @@ def pair_hinge(
     raise ValueError(f"pair_weighting is {weighting!r}; it must be 'uniform' or 'balanced'")
 
 
-def collapse_divergence(z: Tensor, labels: Tensor) -> Tensor:
+def pair_mean(
+    if_same: Tensor, if_different: Tensor, labels: Tensor, weighting: Weighting
+) -> Tensor:
+    """The mean over i ≠ j of whichever of two (n, n) costs applies."""
+    positive, negative = pair_masks(labels)
+    sums = torch.stack([(if_same * positive).sum(), (if_different * negative).sum()])
+    return weighted_mean(sums, torch.stack([positive.sum(), negative.sum()]), weighting)
+
+
+def pair_hinge(
+    d: Tensor, labels: Tensor, t_pos: float, t_neg: float, weighting: Weighting
+) -> Tensor:
+    """The mean over i ≠ j of max(0, ℓᵢⱼ·(dᵢⱼ − t(ℓᵢⱼ))), for an (n, n) matrix `d`."""
+    return pair_mean((d - t_pos).relu(), (t_neg - d).relu(), labels, weighting)
+
+
+def collapse_divergence(squared: Tensor, labels: Tensor) -> Tensor:
     """The mean of KL(p₀(·|i) ‖ p(·|i)) over the rows i that have a classmate.
 
     p(j|i) ∝ exp(−dᵢⱼ²) over j ≠ i, and p₀(·|i) is uniform on the m classmates of i, so
     KL = (mean of dᵢⱼ² over the classmates) + log Σⱼ exp(−dᵢⱼ²) − log m.
     """
     positive, negative = pair_masks(labels)
-    squared = squared_distances(z)
     classmates = positive.sum(dim=1)  # (n,)
-    m = classmates.clamp_min(1).to(z.dtype)
+    m = classmates.clamp_min(1).to(squared.dtype)
     # The lowest finite number stands for −∞, which would give a batch of one row a NaN gradient.
-    logits = torch.where(positive | negative, -squared, torch.finfo(z.dtype).min)
+    logits = torch.where(positive | negative, -squared, torch.finfo(squared.dtype).min)
     divergence = (squared * positive).sum(dim=1) / m + logits.logsumexp(dim=1) - m.log()
     counted = classmates > 0
     return (divergence * counted).sum() / counted.sum().clamp_min(1)

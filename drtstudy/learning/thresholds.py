@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from drtstudy.learning.distances import distances
 from drtstudy.learning.pairs import pair_masks
 from drtstudy.study.objectives import PairSettings
 
@@ -18,21 +17,20 @@ class Thresholds:
     lowered: bool = False  # the rule broke t(+1) < t(−1), so t(+1) was lowered
 
 
-def initial_thresholds(z: Tensor, labels: Tensor, settings: PairSettings) -> Thresholds:
-    """Apply the `t_init` rule and the two multipliers to the untrained embedding `z`."""
-    t_pos, t_neg = _by_rule(z, labels, settings)
+def initial_thresholds(d: Tensor, labels: Tensor, settings: PairSettings) -> Thresholds:
+    """Apply the `t_init` rule and the two multipliers to the untrained embedding's distances."""
+    t_pos, t_neg = _by_rule(d, labels, settings)
     t_pos, t_neg = t_pos * settings.t_pos_scale, t_neg * settings.t_neg_scale
     if t_pos >= t_neg:
         return Thresholds(CROSSED_RATIO * t_neg, t_neg, lowered=True)
     return Thresholds(t_pos, t_neg)
 
 
-def _by_rule(z: Tensor, labels: Tensor, settings: PairSettings) -> tuple[float, float]:
+def _by_rule(d: Tensor, labels: Tensor, settings: PairSettings) -> tuple[float, float]:
     if settings.t_init == "fixed":
         if settings.t_pos is None or settings.t_neg is None:
             raise ValueError("t_init is 'fixed', which needs both t_pos and t_neg")
         return settings.t_pos, settings.t_neg
-    d = distances(z)
     within, between = (d[mask] for mask in pair_masks(labels))
 
     def summary(sample: Tensor, quantile: float) -> float:

@@ -1,8 +1,8 @@
 """The one training loop. What differs between objectives is only their `Objective`."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -10,22 +10,16 @@ from torch import Tensor
 
 from drtstudy.errors import DivergedError
 from drtstudy.learning.batches import Batch, batches, rows_by_class
+from drtstudy.learning.curves import Curves, curve_steps, thinned
 from drtstudy.learning.distances import mean_distance
-from drtstudy.learning.networks import Network
+from drtstudy.learning.networks import Network, draw_gaussian_weights
 from drtstudy.learning.objectives.base import Objective, Start
+from drtstudy.learning.regularisers import disturb
 from drtstudy.study.settings import AUTO_BATCH_ROWS, AUTO_FULL_BATCH_ROWS, TrainingSettings
 
 PROBE_ROWS = 2048  # initial distances are measured on at most this many rows
-CURVE_POINTS = 25
 WARM_UP_SHARE = 0.3
-
-
-@dataclass(frozen=True)
-class Curves:
-    """Each loss term just before the update of each listed step."""
-
-    steps: list[int]
-    terms: dict[str, list[float]]
+STABLE_STEPS = 10
 
 
 def fit(
@@ -39,44 +33,71 @@ def fit(
 ) -> Curves:
     """Train `network` in place and leave it on `device`. All arguments start on the CPU.
 
-    `seed` fixes the batches. Raises DivergedError.
+    `x` is (rows, features) or (rows, channels, height, width). `seed` fixes the batches, and
+    torch's global generators are seeded with it for noise, warps and dropout.
+    Raises DivergedError.
     """
+    shape, x = x.shape[1:], x.flatten(1)
+    if settings.solver == "descent":
+        draw_gaussian_weights(network)
     rng = np.random.default_rng(seed)
-    probe = next(rows_by_class(labels.numpy(), min(len(labels), PROBE_ROWS), rng))
-    initial_distance = objective.initial_distance(float(mean_distance(x[probe])))
+    probe = torch.tensor(next(rows_by_class(labels.numpy(), min(len(labels), PROBE_ROWS), rng)))
     z = network.to(device).embed(x[probe]).cpu()
-    if (distance := float(mean_distance(z))) == 0:
+    if mean_distance(z) == 0:
         raise DivergedError("the untrained network maps every training row to one point")
-    network.multiplier.fill_(initial_distance / distance)
-    objective.prepare(Start(x, labels, z * (initial_distance / distance), labels[probe]))
+    multiplier = objective.multiplier(x[probe], z)
+    network.multiplier.fill_(multiplier)
+    objective.prepare(Start(x, labels, probe, multiplier * z))
 
+    # After `prepare`, which may draw weights: every objective then gets the same noise.
+    (torch.cuda.manual_seed if device.type == "cuda" else torch.default_generator.manual_seed)(seed)
     size = batch_rows(settings, len(labels))
     source = batches(x.to(device), labels, objective.neighbours, size, seed)
-    curves = _follow(descend(network, objective.to(device), source, settings), settings.steps)
-    _check_end(curves, float(mean_distance(network.embed(x[probe]))) / initial_distance)
+    disturbed = _disturbance(x[probe], shape, settings)
+    curves = _follow(descend(network, objective.to(device), source, settings, disturbed), settings)
+    _check_end(curves, mean_distance(network.embed(x[probe])) / mean_distance(multiplier * z))
     return curves
 
 
 def batch_rows(settings: TrainingSettings, rows: int) -> int:
+    if settings.solver == "descent" or settings.batch_size == "full":
+        return rows
     if settings.batch_size == "auto":
         return rows if rows <= AUTO_FULL_BATCH_ROWS else AUTO_BATCH_ROWS
-    return rows if settings.batch_size == "full" else min(rows, settings.batch_size)
+    return min(rows, settings.batch_size)
 
 
 def descend(
-    network: Network, objective: Objective, source: Iterator[Batch], settings: TrainingSettings
+    network: Network,
+    objective: Objective,
+    source: Iterator[Batch],
+    settings: TrainingSettings,
+    disturbed: Callable[[Tensor], Tensor],
 ) -> Iterator[dict[str, Tensor]]:
     """Take the steps, yielding each one's loss terms. It never reads a value from the device."""
     parameters = [*network.parameters(), *objective.parameters()]
-    optimiser = torch.optim.AdamW(parameters, weight_decay=settings.weight_decay)
+    adam = settings.solver == "adam"
+    optimiser = (
+        torch.optim.AdamW(parameters, weight_decay=settings.weight_decay)
+        if adam
+        else torch.optim.SGD(parameters, settings.step_size, weight_decay=settings.l2_penalty)
+    )
     network.train()
     for step, batch in zip(range(settings.steps), source, strict=False):
-        optimiser.param_groups[0]["lr"] = settings.lr * _schedule((step + 0.5) / settings.steps)
-        terms = objective.terms(network(batch.x), batch)
+        if adam:
+            optimiser.param_groups[0]["lr"] = settings.lr * _schedule((step + 0.5) / settings.steps)
+        terms = objective.terms(network(disturbed(batch.x)), batch)
         optimiser.zero_grad()
         torch.stack(list(terms.values())).sum().backward()
         optimiser.step()
         yield terms
+
+
+def _disturbance(
+    x: Tensor, shape: Sequence[int], settings: TrainingSettings
+) -> Callable[[Tensor], Tensor]:
+    spread = float(x.var(dim=0, correction=0).mean().sqrt())
+    return partial(disturb, shape=shape, spread=spread, settings=settings)
 
 
 def _schedule(progress: float) -> float:
@@ -86,16 +107,31 @@ def _schedule(progress: float) -> float:
     return (1 + math.cos(math.pi * (progress - WARM_UP_SHARE) / (1 - WARM_UP_SHARE))) / 2
 
 
-def _follow(steps: Iterator[dict[str, Tensor]], count: int) -> Curves:
-    """Run the steps, reading the loss only at the curve's points."""
-    points = set(np.linspace(0, count - 1, CURVE_POINTS).round().astype(int).tolist())
-    curves = Curves(sorted(points), {})
+def _follow(steps: Iterator[dict[str, Tensor]], settings: TrainingSettings) -> Curves:
+    """Run the steps. With Adam the loss is read only at the curve's points."""
+    until_stable, points = settings.solver == "descent", set(curve_steps(settings.steps))
+    history: dict[int, dict[str, float]] = {}
+    totals: list[float] = []
+    stable = False
     for step, terms in enumerate(steps):
-        for name, term in terms.items() if step in points else ():
-            if not math.isfinite(value := term.item()):
-                raise DivergedError(f"the {name} loss was {value} by step {step}")
-            curves.terms.setdefault(name, []).append(value)
-    return curves
+        if not (until_stable or step in points):
+            continue
+        history[step] = {name: term.item() for name, term in terms.items()}
+        totals.append(sum(history[step].values()))
+        if not math.isfinite(totals[-1]):
+            raise DivergedError(f"the loss was {totals[-1]} by step {step}")
+        if until_stable and len(totals) >= 2 * STABLE_STEPS:
+            # Means, since a constant step zigzags across the kinks of a hinge for ever.
+            before, now = np.reshape(totals[-2 * STABLE_STEPS :], (2, -1)).mean(axis=1)
+            if stable := bool(abs(before - now) <= settings.tolerance * abs(totals[0])):
+                break
+    last = float(np.mean(totals[-STABLE_STEPS:]))
+    if until_stable and last > max(
+        1.1 * totals[0], totals[0] + 1e-6
+    ):  # a steady swing is no optimum
+        raise DivergedError(f"the loss rose from {totals[0]:.3g} to {last:.3g}; lower step_size")
+    report = {"iterations": float(len(totals)), "converged": float(stable)}
+    return thinned(history, report if until_stable else {})
 
 
 def _check_end(curves: Curves, growth: float) -> None:

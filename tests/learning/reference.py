@@ -5,7 +5,11 @@ import itertools
 import torch
 
 
-def distance(a, b):
+def distance(a, b, kind="euclidean"):
+    if kind == "manhattan":
+        return (a - b).abs().sum()
+    if kind == "cosine":
+        return 1 - (a * b).sum() / (distance(a, 0) * distance(b, 0))
     squared = ((a - b) ** 2).sum()
     return squared.sqrt() if squared > 0 else squared
 
@@ -14,29 +18,42 @@ def mean(terms, z):
     return sum(terms) / len(terms) if terms else 0 * z.sum()
 
 
-def hinge(z, y, t_pos, t_neg, weighting="uniform", power=1):
+def over_pairs(z, y, cost, weighting, groups=None):
     terms = {1: [], -1: []}
     for i, j in itertools.permutations(range(len(z)), 2):
-        sign, t = (1, t_pos) if y[i] == y[j] else (-1, t_neg)
-        terms[sign].append((sign * (distance(z[i], z[j]) ** power - t**power)).clamp_min(0))
+        if groups is None or groups[i] != groups[j]:
+            sign = 1 if y[i] == y[j] else -1
+            terms[sign].append(cost(sign, z[i], z[j]))
     if weighting == "uniform":
         return mean(terms[1] + terms[-1], z)
     return (mean(terms[1], z) + mean(terms[-1], z)) / 2
 
 
-def neighbour_pairs(x, y, kappa):
+def hinge(z, y, t_pos, t_neg, weighting="uniform", power=1, kind="euclidean", groups=None):
+    def cost(sign, a, b):
+        t = t_pos if sign == 1 else t_neg
+        return (sign * (distance(a, b, kind) ** power - t**power)).clamp_min(0)
+
+    return over_pairs(z, y, cost, weighting, groups)
+
+
+def neighbour_pairs(x, y, kappa=None, kind="euclidean"):
     pairs = []
     for i in range(len(x)):
         classmates = [j for j in range(len(x)) if j != i and y[j] == y[i]]
-        pairs += [(i, j) for j in sorted(classmates, key=lambda j: distance(x[i], x[j]))[:kappa]]
+        classmates.sort(key=lambda j: distance(x[i], x[j], kind))
+        pairs += [(i, j) for j in classmates[:kappa]]
     return pairs
 
 
+def isometry(z, x, pairs, inputs="euclidean", features="euclidean"):
+    changes = [distance(z[i], z[j], features) - distance(x[i], x[j], inputs) for i, j in pairs]
+    return mean([change.abs() for change in changes], z)
+
+
 def drt(z, y, x, lam, kappa, t_pos, t_neg, weighting="uniform"):
-    changes = [
-        (distance(z[i], z[j]) - distance(x[i], x[j])).abs() for i, j in neighbour_pairs(x, y, kappa)
-    ]
-    return lam * hinge(z, y, t_pos, t_neg, weighting) + (1 - lam) * mean(changes, z)
+    local = isometry(z, x, neighbour_pairs(x, y, kappa))
+    return lam * hinge(z, y, t_pos, t_neg, weighting) + (1 - lam) * local
 
 
 @torch.no_grad()

@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 import torch
 
-from drtstudy.learning import neighbourhoods
+from drtstudy.learning import distances
 from drtstudy.learning.batches import batches
 from drtstudy.learning.neighbourhoods import nearest_classmates
 from tests.learning import reference
@@ -26,7 +26,7 @@ def rows_of(batch):
 
 @pytest.mark.parametrize("block", [2**22, 20])
 def test_neighbours_are_the_nearest_classmates(block, monkeypatch):
-    monkeypatch.setattr(neighbourhoods, "BLOCK_ELEMENTS", block)
+    monkeypatch.setattr(distances, "BLOCK_ELEMENTS", block)
     x, y = sample([9, 1, 3, 12])
     found = nearest_classmates(x, y, 4)
     pairs = list(zip(found.first.tolist(), found.second.tolist(), strict=True))

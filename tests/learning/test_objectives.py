@@ -35,7 +35,7 @@ def batch(kind, seed=0, dtype=torch.float64):
 
 
 def loss_of(objective, x, y, z):
-    objective.prepare(Start(x, y, z.detach(), y))
+    objective.prepare(Start(x, y, torch.arange(len(y)), z.detach()))
     return sum(objective.to(z.dtype).terms(z, Batch(x, y, objective.neighbours)).values())
 
 
@@ -173,3 +173,49 @@ def test_drt_loss_names_a_bad_argument(changes, message):
     x, y, z = batch("ordinary")
     with pytest.raises(ValueError, match=message):
         drt_loss(**{"z": z, "y": y, "x": x, **T} | changes)
+
+
+KINDS = ["euclidean", "cosine", "manhattan"]
+
+
+@pytest.mark.parametrize("kind", ["ordinary", "a class of one"])
+@pytest.mark.parametrize("inputs", KINDS)
+@pytest.mark.parametrize("features", KINDS)
+def test_drt_matches_the_reference_in_every_pair_of_distances(kind, inputs, features):
+    x, y, z = batch(kind)
+    t = {"t_pos": 0.6, "t_neg": 1.1} if features == "cosine" else T
+    settings = DrtSettings(
+        "fixed", **t, lam=0.4, kappa=2, input_distance=inputs, feature_distance=features
+    )
+    pairs = reference.neighbour_pairs(x, y, 2, kind=inputs)
+    expected = 0.4 * reference.hinge(z, y, **t, kind=features)
+    expected += 0.6 * reference.isometry(z, x, pairs, inputs, features)
+    assert_same_loss(loss_of(Drt(settings), x, y, z), expected, z)
+
+
+@pytest.mark.parametrize("neighbourhood", ["radius", "quantile", "class"])
+def test_each_kind_of_neighbourhood_matches_the_reference(neighbourhood):
+    generator = torch.Generator().manual_seed(0)
+    x, z = (torch.randn(72, width, generator=generator, dtype=torch.float64) for width in (5, 3))
+    y, z = torch.arange(72) % 2, z.requires_grad_()
+    every = reference.neighbour_pairs(x, y)
+    lengths = torch.stack([reference.distance(x[i], x[j]) for i, j in every])
+    gamma = {"radius": 2.0, "quantile": lengths.quantile(0.3), "class": math.inf}[neighbourhood]
+    pairs = [pair for pair, length in zip(every, lengths, strict=True) if length <= gamma]
+    objective = Drt(DrtSettings(lam=0, neighbourhood=neighbourhood, gamma=2.0, gamma_quantile=0.3))
+    assert_same_loss(loss_of(objective, x, y, z), reference.isometry(z, x, pairs), z)
+    assert objective.facts()["neighbour_pairs"] == len(pairs) > 0
+
+
+@every_batch
+@every_weighting
+def test_smooth_dml_matches_the_pair_by_pair_reference(kind, weighting):
+    x, y, z = batch(kind)
+    ours = loss_of(
+        Dml(DmlSettings(form="smooth", tau=4, beta=0.7, pair_weighting=weighting)), x, y, z
+    )
+
+    def cost(sign, a, b):
+        return (1 + (0.7 * (1 - sign * (4 - ((a - b) ** 2).sum()))).exp()).log() / 0.7
+
+    assert_same_loss(ours, reference.over_pairs(z, y, cost, weighting), z)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from scipy.spatial.distance import pdist
+from scipy.spatial.distance import pdist, squareform
 
 from drtstudy.learning.thresholds import initial_thresholds
 from drtstudy.study.objectives import PairSettings
@@ -13,7 +13,9 @@ WITHIN, BETWEEN = np.repeat(pdist(Z)[SAME], 2), np.repeat(pdist(Z)[~SAME], 2)  #
 
 
 def thresholds(**settings):
-    return initial_thresholds(torch.tensor(Z), torch.tensor(LABELS), PairSettings(**settings))
+    return initial_thresholds(
+        torch.tensor(squareform(pdist(Z))), torch.tensor(LABELS), PairSettings(**settings)
+    )
 
 
 @pytest.mark.parametrize(

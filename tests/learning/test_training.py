@@ -1,16 +1,18 @@
 import pkgutil
+from functools import partial
 
 import pytest
 import torch
+from scipy import stats
 from torch import nn
 
 from drtstudy.errors import DivergedError
-from drtstudy.learning.batches import batches
+from drtstudy.learning.batches import Batch, batches
 from drtstudy.learning.networks import build_network
-from drtstudy.learning.objectives.base import Start
+from drtstudy.learning.regularisers import disturb
 from drtstudy.learning.training import descend, fit
 from drtstudy.study.objectives import OBJECTIVES
-from drtstudy.study.settings import NetworkSettings, TrainingSettings
+from drtstudy.study.settings import TrainingSettings
 
 CPU = torch.device("cpu")
 Y = torch.arange(48) % 3
@@ -20,7 +22,9 @@ every_objective = pytest.mark.parametrize("name", ["drt", "dml", "softmax", "mcm
 
 def parts(name, kind="mlp", activation="relu", **settings):
     torch.manual_seed(0)
-    network = build_network(NetworkSettings(kind, [32], activation), (1, 16, 16), 8)
+    network = build_network(
+        {"kind": kind, "hidden": [32], "activation": activation}, (1, 16, 16), 8
+    )
     chosen = OBJECTIVES[name](**settings)
     return network, pkgutil.resolve_name(chosen.implementation)(chosen)
 
@@ -67,22 +71,69 @@ def test_a_wild_learning_rate_is_reported_as_divergence(name, lr):
         fit(*parts(name), X, Y, TrainingSettings(steps=30, lr=lr), 0, CPU)
 
 
-@every_objective
-@pytest.mark.parametrize("size", [48, 16])
-def test_steps_stay_on_the_device_and_never_read_from_it(name, size):
-    # Tensors on `meta` have no values: reading one, or mixing in a CPU tensor, raises.
-    network, objective = parts(name, "lenet")
-    objective.prepare(Start(X, Y, network.embed(X), Y))
-    source = batches(X.to("meta"), Y, objective.neighbours, size, 0)
-    steps = list(
-        descend(network.to("meta"), objective.to("meta"), source, TrainingSettings(steps=3))
+def test_warps_noise_and_dropout_stay_on_the_device():
+    settings = TrainingSettings(steps=2, augment="both", input_noise=0.1)
+    network = build_network({"kind": "lenet"}, (1, 16, 16), 8, dropout=0.5).to("meta")
+    source = batches(X.to("meta"), Y, None, 16, 0)
+    disturbed = partial(disturb, shape=(1, 16, 16), spread=1.0, settings=settings)
+    steps = list(descend(network, parts("mcml")[1], source, settings, disturbed))
+    assert [terms["kl"].is_meta for terms in steps] == [True, True]
+
+
+def test_the_papers_solver_is_plain_descent_from_gaussian_weights():
+    def after(steps, step_size):
+        network, objective = parts("drt", "linear")
+        settings = TrainingSettings("descent", steps, step_size=step_size)
+        fit(network, objective, X, Y, settings, 0, CPU)
+        return network, objective
+
+    network, objective = after(1, 1e-30)
+    weight = network.layers[1].weight
+    assert stats.kstest(weight.detach().flatten() * 16, "norm").pvalue > 0.01
+    for _ in range(3):
+        loss = sum(objective.terms(network(X), Batch(X, Y, objective.neighbours)).values())
+        weight.data -= 1e-3 * torch.autograd.grad(loss, weight)[0]
+    torch.testing.assert_close(after(3, 1e-3)[0].layers[1].weight, weight)
+
+
+@pytest.mark.parametrize(("steps", "converged"), [(25, 0), (5000, 1)])
+def test_descent_stops_once_the_loss_is_stable_and_says_whether_it_was(steps, converged):
+    curves = fit(
+        *parts("drt", "linear"), X, Y, TrainingSettings("descent", steps, step_size=3e-4), 0, CPU
     )
-    assert len(steps) == 3
-    assert all(term.is_meta for terms in steps for term in terms.values())
+    assert curves.facts["converged"] == converged
+    assert (curves.facts["iterations"] < steps) == converged
+    assert curves.steps[-1] == curves.facts["iterations"] - 1
+
+
+def test_descent_that_swings_above_its_start_has_diverged():
+    with pytest.raises(DivergedError, match="lower step_size"):
+        fit(*parts("drt", "linear"), X, Y, TrainingSettings("descent", 300, step_size=1.0), 0, CPU)
+
+
+@pytest.mark.parametrize("augment", ["affine", "elastic", "both"])
+def test_warps_move_each_image_a_little_and_in_its_own_way(augment):
+    rows, columns = torch.meshgrid(torch.arange(24.0), torch.arange(32.0), indexing="ij")
+    coordinates = torch.stack([rows, columns]).flatten().repeat(200, 1)  # a pixel says where it was
+
+    def moved(strength):
+        torch.manual_seed(0)
+        settings = TrainingSettings(augment=augment, augment_strength=strength)
+        return (disturb(coordinates, (2, 24, 32), 1.0, settings) - coordinates).abs()
+
+    assert moved(1e-6).max() < 1e-3
+    assert 0.4 < moved(1).mean() < moved(2).mean() < 4
+    assert len(moved(1).sum(dim=1).unique()) == 200
+
+
+def test_input_noise_is_in_units_of_the_spread():
+    torch.manual_seed(0)
+    noise = disturb(X, (256,), 3.0, TrainingSettings(input_noise=0.5)) - X
+    assert noise.std() == pytest.approx(1.5, rel=0.03)
 
 
 def test_lenet_is_the_network_of_the_paper():
-    ours = build_network(NetworkSettings("lenet"), (1, 28, 28), 128)
+    ours = build_network({"kind": "lenet"}, (1, 28, 28), 128)
     paper = nn.Sequential(
         *(nn.Conv2d(1, 20, 5), nn.MaxPool2d(2), nn.ReLU()),
         *(nn.Conv2d(20, 50, 5), nn.MaxPool2d(2), nn.ReLU()),

@@ -7,12 +7,12 @@ from typing import Generic, TypeVar
 from torch import Tensor, nn
 
 from drtstudy.learning.batches import Batch
+from drtstudy.learning.distances import mean_distance
 from drtstudy.learning.neighbourhoods import Neighbours
-from drtstudy.learning.thresholds import initial_thresholds
-from drtstudy.study.objectives import DmlSettings, DrtSettings, ObjectiveSettings
+from drtstudy.learning.pairs import Weighting
+from drtstudy.learning.thresholds import Thresholds
 
-Settings = TypeVar("Settings", bound=ObjectiveSettings)
-HingeSettings = TypeVar("HingeSettings", DrtSettings, DmlSettings)
+Settings = TypeVar("Settings")
 
 
 @dataclass(frozen=True)
@@ -21,8 +21,18 @@ class Start:
 
     x: Tensor
     labels: Tensor  # 0 to classes − 1
+    probe: Tensor  # the rows that were embedded
     probe_z: Tensor
-    probe_labels: Tensor
+
+
+@dataclass(frozen=True)
+class Hinge:
+    """The H whose values on training and held-out pairs are the paper's R_emp and R."""
+
+    t: Thresholds
+    weighting: Weighting
+    input_distance: str = "euclidean"
+    feature_distance: str = "euclidean"
 
 
 class Objective(nn.Module, ABC, Generic[Settings]):
@@ -32,10 +42,11 @@ class Objective(nn.Module, ABC, Generic[Settings]):
         super().__init__()
         self.settings = settings
         self.neighbours: Neighbours | None = None  # if set, every batch brings some of these pairs
+        self.hinge: Hinge | None = None
 
-    @abstractmethod
-    def initial_distance(self, input_distance: float) -> float:
-        """The mean distance that the untrained embedding should have, given the input's."""
+    def multiplier(self, x: Tensor, z: Tensor) -> float:
+        """The fixed factor on the network's output, given some rows and their first embedding."""
+        return 1.0
 
     def prepare(self, start: Start) -> None:
         """Called once, before the first step."""
@@ -50,21 +61,15 @@ class Objective(nn.Module, ABC, Generic[Settings]):
 
     def facts(self) -> dict[str, float]:
         """What `prepare` worked out, for the trial's record."""
-        return {}
-
-
-class HingeObjective(Objective[HingeSettings]):
-    """An objective with thresholds t(+1) and t(−1), fixed by the untrained embedding."""
-
-    def initial_distance(self, input_distance: float) -> float:
-        return self.settings.init_scale * input_distance
-
-    def prepare(self, start: Start) -> None:
-        self.t = initial_thresholds(start.probe_z, start.probe_labels, self.settings)
-
-    def facts(self) -> dict[str, float]:
+        if self.hinge is None:
+            return {}
         return {
-            "threshold_pos": self.t.positive,
-            "threshold_neg": self.t.negative,
-            "threshold_lowered": float(self.t.lowered),
+            "threshold_pos": self.hinge.t.positive,
+            "threshold_neg": self.hinge.t.negative,
+            "threshold_lowered": float(self.hinge.t.lowered),
         }
+
+
+def to_mean_distance(wanted: float, z: Tensor, kind: str = "euclidean") -> float:
+    """The factor that gives `z` this mean distance."""
+    return wanted / mean_distance(z, kind)

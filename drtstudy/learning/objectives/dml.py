@@ -1,16 +1,36 @@
 from torch import Tensor
+from torch.nn.functional import softplus
 
 from drtstudy.learning.batches import Batch
-from drtstudy.learning.distances import squared_distances
-from drtstudy.learning.objectives.base import HingeObjective
-from drtstudy.learning.pairs import pair_hinge
+from drtstudy.learning.distances import distances, mean_distance, squared_distances
+from drtstudy.learning.objectives.base import Hinge, Objective, Start, to_mean_distance
+from drtstudy.learning.pairs import pair_hinge, pair_mean
+from drtstudy.learning.thresholds import initial_thresholds
 from drtstudy.study.objectives import DmlSettings
 
 
-class Dml(HingeObjective[DmlSettings]):
-    """The DRT paper's baseline, max(0, ℓ·(d² − t(ℓ)²)). The squares set it apart from λ = 1."""
+class Dml(Objective[DmlSettings]):
+    """A hinge on squared distances, which sets it apart from DRT at λ = 1.
+
+    `hinge` is the DRT paper's baseline, max(0, ℓ·(d² − t(ℓ)²)). `smooth` is Hu, Lu and Tan's
+    softplus_β(1 − ℓ·(τ − d²)).
+    """
+
+    def multiplier(self, x: Tensor, z: Tensor) -> float:
+        s = self.settings
+        wanted = s.init_distance if s.form == "smooth" else s.init_scale * mean_distance(x)
+        return to_mean_distance(wanted, z)
+
+    def prepare(self, start: Start) -> None:
+        s = self.settings
+        if s.form == "hinge":
+            t = initial_thresholds(distances(start.probe_z), start.labels[start.probe], s)
+            self.hinge = Hinge(t, s.pair_weighting)
 
     def terms(self, z: Tensor, batch: Batch) -> dict[str, Tensor]:
-        t_pos, t_neg, weighting = self.t.positive, self.t.negative, self.settings.pair_weighting
-        squared = squared_distances(z)
-        return {"hinge": pair_hinge(squared, batch.labels, t_pos**2, t_neg**2, weighting)}
+        s, squared = self.settings, squared_distances(z)
+        if self.hinge:
+            t_pos, t_neg = self.hinge.t.positive**2, self.hinge.t.negative**2
+            return {"hinge": pair_hinge(squared, batch.labels, t_pos, t_neg, s.pair_weighting)}
+        same, different = (softplus(1 - sign * (s.tau - squared), s.beta) for sign in (1, -1))
+        return {"hinge": pair_mean(same, different, batch.labels, s.pair_weighting)}

@@ -1,27 +1,56 @@
+import math
+
 from torch import Tensor
 
 from drtstudy.learning.batches import Batch
-from drtstudy.learning.distances import distances
+from drtstudy.learning.distances import distances, mean_distance
 from drtstudy.learning.neighbourhoods import distortion, nearest_classmates
-from drtstudy.learning.objectives.base import HingeObjective, Start
+from drtstudy.learning.objectives.base import Hinge, Objective, Start, to_mean_distance
 from drtstudy.learning.pairs import pair_hinge
+from drtstudy.learning.thresholds import initial_thresholds
 from drtstudy.study.objectives import DrtSettings
 
 
-class Drt(HingeObjective[DrtSettings]):
+class Drt(Objective[DrtSettings]):
     """λ·H + (1 − λ)·I: a hinge on all pairs, and isometry between same-class neighbours.
 
     Huang, Qiu, Sapiro and Calderbank, "Discriminative Robust Transformation Learning".
     """
 
+    def multiplier(self, x: Tensor, z: Tensor) -> float:
+        s = self.settings
+        if s.feature_distance == "cosine":  # which no factor changes
+            return 1.0
+        wanted = s.init_scale * mean_distance(x, s.input_distance)
+        return to_mean_distance(wanted, z, s.feature_distance)
+
     def prepare(self, start: Start) -> None:
-        super().prepare(start)
-        if self.settings.lam < 1:
-            self.neighbours = nearest_classmates(start.x, start.labels, self.settings.kappa)
+        s = self.settings
+        d = distances(start.probe_z, s.feature_distance)
+        self.t = initial_thresholds(d, start.labels[start.probe], s)
+        self.hinge = Hinge(self.t, s.pair_weighting, s.input_distance, s.feature_distance)
+        if s.lam < 1:
+            kappa, gamma = s.kappa if s.neighbourhood == "kappa" else None, self._gamma(start)
+            self.neighbours = nearest_classmates(
+                start.x, start.labels, kappa, gamma, s.input_distance
+            )
 
     def terms(self, z: Tensor, batch: Batch) -> dict[str, Tensor]:
-        lam, weighting = self.settings.lam, self.settings.pair_weighting
-        d = distances(z[: len(batch.labels)])
-        hinge = pair_hinge(d, batch.labels, self.t.positive, self.t.negative, weighting)
-        isometry = distortion(z, batch.neighbours) if batch.neighbours else z.new_zeros(())
-        return {"hinge": lam * hinge, "isometry": (1 - lam) * isometry}
+        s, nb = self.settings, batch.neighbours
+        d = distances(z[: len(batch.labels)], s.feature_distance)
+        hinge = pair_hinge(d, batch.labels, self.t.positive, self.t.negative, s.pair_weighting)
+        isometry = distortion(z, nb, s.feature_distance) if nb else z.new_zeros(())
+        return {"hinge": s.lam * hinge, "isometry": (1 - s.lam) * isometry}
+
+    def facts(self) -> dict[str, float]:
+        found = {"neighbour_pairs": float(len(self.neighbours.first))} if self.neighbours else {}
+        return super().facts() | found
+
+    def _gamma(self, start: Start) -> float:
+        s = self.settings
+        if s.neighbourhood == "quantile":
+            x, labels = start.x[start.probe].double(), start.labels[start.probe]
+            within = nearest_classmates(x, labels, kind=s.input_distance).distance
+            # The margin keeps a pair at γ itself in, in both directions, whatever the rounding.
+            return float(within.quantile(s.gamma_quantile)) * (1 + 1e-9) if len(within) else 0.0
+        return s.gamma if s.neighbourhood == "radius" and s.gamma else math.inf

@@ -1,7 +1,8 @@
 from torch import Tensor
 
 from drtstudy.learning.batches import Batch
-from drtstudy.learning.objectives.base import Objective
+from drtstudy.learning.distances import squared_distances
+from drtstudy.learning.objectives.base import Objective, to_mean_distance
 from drtstudy.learning.pairs import collapse_divergence
 from drtstudy.study.objectives import McmlSettings
 
@@ -9,8 +10,8 @@ from drtstudy.study.objectives import McmlSettings
 class Mcml(Objective[McmlSettings]):
     """Globerson and Roweis, "Metric Learning by Collapsing Classes", with a network for W."""
 
-    def initial_distance(self, input_distance: float) -> float:
-        return self.settings.init_distance
+    def multiplier(self, x: Tensor, z: Tensor) -> float:
+        return to_mean_distance(self.settings.init_distance, z)
 
     def terms(self, z: Tensor, batch: Batch) -> dict[str, Tensor]:
-        return {"kl": collapse_divergence(z, batch.labels)}
+        return {"kl": collapse_divergence(squared_distances(z), batch.labels)}

@@ -1,15 +1,15 @@
 from torch import Tensor, nn
 
 from drtstudy.learning.batches import Batch
-from drtstudy.learning.objectives.base import Objective, Start
+from drtstudy.learning.objectives.base import Objective, Start, to_mean_distance
 from drtstudy.study.objectives import SoftmaxSettings
 
 
 class Softmax(Objective[SoftmaxSettings]):
     """DeepFace's objective: cross-entropy of a linear head, which is dropped for embedding."""
 
-    def initial_distance(self, input_distance: float) -> float:
-        return self.settings.init_distance
+    def multiplier(self, x: Tensor, z: Tensor) -> float:
+        return to_mean_distance(self.settings.init_distance, z)
 
     def prepare(self, start: Start) -> None:
         self.head = nn.Linear(start.probe_z.shape[1], int(start.labels.max()) + 1)
