@@ -1,29 +1,85 @@
-"""Nearest-neighbour classification, in blocks so that memory stays linear in the rows."""
+"""Nearest-neighbour classification and retrieval, in blocks."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-BLOCK_ELEMENTS = 2**22
+from drtstudy.learning.distances import distance_blocks, smallest
+
+NOT_SCORED = -1
 
 
-@torch.no_grad()
+@dataclass(frozen=True)
+class Points:
+    """Rows with their classes and groups. Two rows of one group never count as a match.
+
+    Without real groups each row is its own, which is what leaves a query out of its own search.
+    """
+
+    z: Tensor
+    labels: Tensor
+    groups: Tensor
+
+    def __len__(self) -> int:
+        return len(self.z)
+
+    def take(self, rows: Tensor) -> "Points":
+        return Points(self.z[rows], self.labels[rows], self.groups[rows])
+
+    def moved_to(self, z: Tensor) -> "Points":
+        return Points(z, self.labels.to(z.device), self.groups.to(z.device))
+
+
+def matches(queries: Points, references: Points) -> Tensor:
+    """R: for each query, how many references are of its class but not of its group."""
+
+    def count(ours: Tensor, theirs: Tensor) -> Tensor:
+        ordered = theirs.sort().values
+        return torch.searchsorted(ordered, ours, right=True) - torch.searchsorted(ordered, ours)
+
+    classes = int(max(queries.labels.max(), references.labels.max())) + 1
+    in_group = count(*(p.groups * classes + p.labels for p in (queries, references)))
+    return count(queries.labels, references.labels) - in_group
+
+
 def knn_predict(
-    queries: Tensor, references: Tensor, labels: Tensor, k: int = 1, distance: str = "euclidean"
+    queries: Points, references: Points, k: int = 1, distance: str = "euclidean"
 ) -> Tensor:
     """The majority label of each query's k nearest references. A tie goes to the nearest."""
-    if distance == "cosine":  # on the unit sphere, Euclidean distance ranks as cosine does
-        queries, references = (torch.nn.functional.normalize(z) for z in (queries, references))
-    centre = references.mean(dim=0)  # the expansion below cancels badly far from the origin
-    references = references - centre
-    norms = references.square().sum(dim=1)
-    k, classes = min(k, len(references)), int(labels.max()) + 1
-    predicted = []
-    for block in queries.split(max(1, BLOCK_ELEMENTS // max(len(references), classes))):
-        ranking = norms - 2 * (block - centre) @ references.T  # d², less a constant per query
-        voters = labels[ranking.topk(k, largest=False).indices]  # (block, k), nearest first
-        votes = voters.new_zeros(len(block), classes).scatter_add(
-            1, voters, torch.ones_like(voters)
-        )
-        first_winner = votes.gather(1, voters).argmax(dim=1, keepdim=True)
+    classes, predicted = int(references.labels.max()) + 1, []
+    for _, voters in _ranked_labels(queries, references, k, distance):
+        valid = (voters != NOT_SCORED).long()
+        votes = voters.new_zeros(len(voters), classes).scatter_add(1, voters.clamp_min(0), valid)
+        first_winner = (votes.gather(1, voters.clamp_min(0)) * valid).argmax(dim=1, keepdim=True)
         predicted.append(voters.gather(1, first_winner).squeeze(1))
     return torch.cat(predicted)
+
+
+def retrieval(
+    queries: Points, references: Points, distance: str = "euclidean"
+) -> dict[str, Tensor]:
+    """MAP@R and R-precision of each query; NaN where R is 0.
+
+    Musgrave, Belongie and Lim, "A Metric Learning Reality Check".
+    """
+    r, average, precision = matches(queries, references), [], []
+    for block, ranked in _ranked_labels(queries, references, max(1, int(r.max())), distance):
+        rank = torch.arange(1, ranked.shape[1] + 1, device=ranked.device)
+        hit = ((ranked == queries.labels[block, None]) & (rank <= r[block, None])).double()
+        average.append((hit * hit.cumsum(dim=1) / rank).sum(dim=1) / r[block])
+        precision.append(hit.sum(dim=1) / r[block])
+    return {"map_at_r": torch.cat(average), "r_precision": torch.cat(precision)}
+
+
+def _ranked_labels(
+    queries: Points, references: Points, depth: int, distance: str
+) -> Iterator[tuple[Tensor, Tensor]]:
+    """Blocks of queries with the labels of their nearest references. Of equals, the earlier."""
+    overlap = bool(torch.isin(queries.groups, references.groups).any())
+    for block, d in distance_blocks(queries.z, references.z, distance):
+        if overlap:
+            d.masked_fill_(queries.groups[block, None] == references.groups, torch.inf)
+        nearest = smallest(d, min(depth, len(references)))
+        yield block, references.labels[nearest].where(d.gather(1, nearest).isfinite(), NOT_SCORED)
