@@ -1,9 +1,13 @@
-"""The data cache: files that are downloaded once and checked whenever they are used."""
+"""The data cache: files that are downloaded once, and arrays that are slow to derive."""
 
 import logging
 import os
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import platformdirs
 import pooch
 
@@ -17,21 +21,21 @@ def cache_folder() -> Path:
     return Path(named).expanduser() if named else platformdirs.user_cache_path("drtstudy")
 
 
-def cached_file(name: str, url: str, sha256: str) -> Path:
-    """The file `name` in the cache, downloaded first if it is not there."""
+def cached_file(name: str, url: str, sha256: str | None) -> Path:
+    """The file `name` in the cache, downloaded first if it is not there.
+
+    Where upstream publishes no checksum, the caller must check what it reads.
+    """
     path = cache_folder() / name
     if path.is_file():
-        if pooch.file_hash(str(path)) != sha256:
-            raise InputError(
-                f"{path} is damaged or is another file: its SHA-256 is not {sha256}. "
-                "Delete it to have it downloaded again."
-            )
+        if sha256 and pooch.file_hash(str(path)) != sha256:
+            raise damaged(path, f"its SHA-256 is not {sha256}")
         return path
     log.info("Downloading %s", url)
     pooch.get_logger().setLevel(logging.WARNING)
     try:
-        # pooch moves the download into place only after its checksum has matched.
-        pooch.retrieve(url, f"sha256:{sha256}", fname=path.name, path=path.parent)
+        # pooch moves the download into place only once it is whole and its checksum has matched.
+        pooch.retrieve(url, sha256 and f"sha256:{sha256}", fname=path.name, path=path.parent)
     except (OSError, ValueError) as error:
         cause = "its checksum is wrong" if "SHA256" in str(error) else type(error).__name__
         raise InputError(
@@ -39,3 +43,23 @@ def cached_file(name: str, url: str, sha256: str) -> Path:
             f"or set DRTSTUDY_DATA to a folder that holds {name}."
         ) from error
     return path
+
+
+def damaged(path: Path, cause: object) -> InputError:
+    return InputError(
+        f"{path} is damaged or is another file: {cause}. Delete it to have it downloaded again."
+    )
+
+
+def derived_array(name: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
+    """Kept in the user's own cache folder, since DRTSTUDY_DATA may be shared and read-only."""
+    path = platformdirs.user_cache_path("drtstudy") / "derived" / f"{name}.npy"
+    with suppress(OSError, ValueError, EOFError):
+        return np.load(path, allow_pickle=False)
+    array = compute()
+    with suppress(OSError):  # without a writable cache it is only slower
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent) as aside:
+            np.save(Path(aside, path.name), array)
+            Path(aside, path.name).replace(path)
+    return array

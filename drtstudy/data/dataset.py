@@ -6,27 +6,51 @@ from dataclasses import dataclass
 
 import numpy as np
 
+MAX_CHANNELS = 4
+
 
 @dataclass(frozen=True)
 class Dataset:
-    x: np.ndarray  # (rows, features), in the source's own dtype and units
+    x: np.ndarray  # (rows, features), in the source's own dtype and units; NaN is a missing value
     labels: np.ndarray  # (rows,) indices into `classes`
-    classes: list[str]
+    classes: list[str]  # in order of first appearance, so that no result depends on their names
+    groups: np.ndarray  # (rows,) likewise numbered; without real groups, each row is its own
     shape: tuple[int, ...]  # of one row: (features,) or (channels, height, width)
     test_rows: int = 0  # this many rows at the end are the source's own test set
+    channels_last: bool = False  # the source had them so; `x` and `shape` have them first
 
     def fingerprint(self) -> str:
-        """Changes when any value or label does, but not with how the values are stored."""
+        """Changes when any value, label or group does, but not with how they are stored."""
         content = hashlib.sha256(repr((self.shape, self.classes, self.test_rows)).encode())
-        content.update(self.labels.astype("<i8").tobytes())
+        content.update(np.stack([self.labels, self.groups]).astype("<i8").tobytes())
         for start in range(0, len(self.x), 1024):
             content.update(self.x[start : start + 1024].astype("<f8").tobytes())
         return content.hexdigest()[:16]
 
 
-def from_arrays(x: np.ndarray, y: np.ndarray, test_rows: int = 0) -> Dataset:
-    """`x` is (rows, features), (rows, height, width) or (rows, channels, height, width)."""
+def from_arrays(
+    x: np.ndarray, y: np.ndarray, test_rows: int = 0, groups: np.ndarray | None = None
+) -> Dataset:
+    """`x` is (rows, features), (rows, height, width), or images with channels first or last."""
+    if channels_last := x.ndim == 4 and x.shape[1] > MAX_CHANNELS >= x.shape[3]:
+        x = x.transpose(0, 3, 1, 2)
     shape = (1, *x.shape[1:]) if x.ndim == 3 else x.shape[1:]
-    names, labels = np.unique(y, return_inverse=True)
     rows = np.ascontiguousarray(x.reshape(len(x), math.prod(shape)))
-    return Dataset(rows, labels.astype(np.int64), [str(name) for name in names], shape, test_rows)
+    names, labels = numbered(y)
+    group_numbers = np.arange(len(x)) if groups is None else numbered(groups)[1]
+    classes = [str(name) for name in names]
+    return Dataset(rows, labels, classes, group_numbers, shape, test_rows, channels_last)
+
+
+def numbered(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct values in order of first appearance, and each value's place among them."""
+    distinct, first, index = np.unique(values, return_index=True, return_inverse=True)
+    order = np.argsort(first)
+    return distinct[order], np.argsort(order)[index]
+
+
+def members_of(labels: np.ndarray, order: np.ndarray | None = None) -> list[np.ndarray]:
+    """The positions of each distinct label, in ascending order or in the given `order`."""
+    order = np.arange(len(labels)) if order is None else order
+    grouped = order[np.argsort(labels[order], kind="stable")]
+    return np.split(grouped, np.flatnonzero(np.diff(labels[grouped])) + 1)

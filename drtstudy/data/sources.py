@@ -1,21 +1,46 @@
-"""From a study's `data.source` to its rows."""
+"""From a study's `data` section to its rows and its folds of pairs."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
+import numpy as np
+
+from drtstudy.data import lfw, public
+from drtstudy.data.cache import cached_file
 from drtstudy.data.dataset import Dataset, from_arrays
 from drtstudy.data.mnist import load_mnist
 from drtstudy.data.npz import read_npz
-from drtstudy.study.plan import BUILT_IN_SOURCES
+from drtstudy.data.pairs import read_pairs
+from drtstudy.study.plan import DataOptions
 
 
-def load_source(source: str, folder: Path) -> Dataset:
-    """A built-in data set by name, or a file whose path is relative to `folder`."""
-    if source not in BUILT_IN_SOURCES:
-        return read_npz(folder / Path(source).expanduser())
-    if source == "mnist":
-        return load_mnist()
+def _bundled(name: str) -> Dataset:
     from sklearn import datasets  # slow to import, and only these sources need it
 
-    bundled = getattr(datasets, f"load_{source}")()
-    x = bundled.get("images", bundled.data)
-    return from_arrays(x, bundled.target_names[bundled.target])
+    bundled = getattr(datasets, f"load_{name}")()
+    return from_arrays(bundled.get("images", bundled.data), bundled.target_names[bundled.target])
+
+
+LOADERS: dict[str, Callable[[], Dataset]] = {
+    **{name: partial(_bundled, name) for name in ("digits", "wine", "iris", "breast_cancer")},
+    "moons": public.load_moons,
+    "mnist": load_mnist,
+    "usps": public.load_usps,
+    **{name: partial(public.load_uci, name) for name in public.UCI},
+    "yale": partial(public.load_yale, 32),
+    "yale64": partial(public.load_yale, 64),
+    "lfw": lfw.load_lfw,
+}
+
+
+def load_source(options: DataOptions, folder: Path) -> Dataset:
+    """A built-in data set by name, or a file whose path is relative to `folder`."""
+    if options.source in LOADERS:
+        return LOADERS[options.source]()
+    return read_npz(folder / Path(options.source).expanduser(), options.group)
+
+
+def load_folds(pairs: str, folder: Path, data: Dataset) -> list[np.ndarray]:
+    path = cached_file(*lfw.VIEW_2) if pairs == "view2" else folder / Path(pairs).expanduser()
+    return read_pairs(path, data)

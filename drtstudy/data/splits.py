@@ -1,87 +1,110 @@
-"""The three disjoint pools of a split, and the training samples drawn from one of them."""
+"""The three disjoint pools of a split, and the samples and folds drawn from the training pool."""
 
 import hashlib
 from dataclasses import dataclass
 
 import numpy as np
 
-from drtstudy.data.dataset import Dataset
-from drtstudy.errors import InputError
+from drtstudy.data.dataset import Dataset, members_of, numbered
 from drtstudy.study.plan import DataOptions
 
-MIN_CLASS_ROWS = 3  # one for each pool
-
-
-@dataclass(frozen=True)
-class Pool:
-    x: np.ndarray
-    labels: np.ndarray
-    rows: np.ndarray  # positions in the data set
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def take(self, places: np.ndarray) -> "Pool":
-        return Pool(self.x[places], self.labels[places], self.rows[places])
+TRAIN, VALIDATION, TEST = range(3)
 
 
 @dataclass(frozen=True)
 class Split:
-    shape: tuple[int, ...]
-    train: Pool
-    validation: Pool
-    test: Pool
+    """Row numbers. Under cross-validation the validation pool is empty."""
 
-    def pools(self) -> dict[str, Pool]:
+    train: np.ndarray
+    validation: np.ndarray
+    test: np.ndarray
+    test_pairs: np.ndarray  # (pairs, 2) positions in `test`
+
+    def pools(self) -> dict[str, np.ndarray]:
         return {"train": self.train, "validation": self.validation, "test": self.test}
 
 
-def make_split(data: Dataset, options: DataOptions, seed: int) -> Split:
-    """Divide each class in the same proportions. Feature values and class names play no part."""
-    own = len(data.labels) - data.test_rows
-    labels = data.labels[:own]
-    if len(np.unique(labels)) < 2:
-        raise InputError(
-            f"{options.source}: every row has the label {data.classes[labels[0]]!r}. "
-            "A study needs at least two classes."
-        )
-    pool = np.zeros(len(data.labels), dtype=np.int8)  # 0 training, 1 validation, 2 test
-    pool[own:] = 2
-    for members in _shuffled_classes(labels, seed):
-        if (n := len(members)) >= MIN_CLASS_ROWS:
-            test = 0 if data.test_rows else min(max(1, round(options.test_fraction * n)), n - 2)
-            validation = min(max(1, round(options.validation_fraction * n)), n - test - 1)
-            pool[members[:test]] = 2
-            pool[members[test : test + validation]] = 1
-    if not (pool == 1).any():
-        raise InputError(
-            f"{options.source}: no class has {MIN_CLASS_ROWS} rows, so none can be held out. "
-            "Are the labels classes, rather than measurements or row numbers?"
-        )
-    whole = Pool(data.x, data.labels, np.arange(len(pool)))
-    return Split(data.shape, *(whole.take(np.flatnonzero(pool == code)) for code in range(3)))
+@dataclass(frozen=True)
+class Units:
+    """Sets of rows that must stay together, and strata of units that are divided alike."""
+
+    of_row: np.ndarray
+    strata: np.ndarray  # of each unit
+    least: int  # units of a stratum that a held-out pool should get
+
+    def shuffled(self, rows: np.ndarray, seed: int) -> list[np.ndarray]:
+        """The units that these rows belong to, stratum by stratum, in random order."""
+        present = np.unique(self.of_row[rows])
+        order = np.random.default_rng(seed).permutation(len(present))
+        return [present[places] for places in members_of(self.strata[present], order)]
 
 
-def draw_sample(train: Pool, per_class: int | str, seed: int) -> Pool:
-    """Up to `per_class` rows of each class. For one seed, a smaller sample lies in a larger."""
+def units_of(data: Dataset, by_class: bool) -> Units:
+    if not by_class:  # a group goes by the class of its first row
+        return Units(data.groups, data.labels[np.unique(data.groups, return_index=True)[1]], 1)
+    from scipy.sparse import coo_array, csgraph
+
+    # Classes that share a group cannot be parted either.
+    classes = len(data.classes)
+    size = classes + int(data.groups.max()) + 1
+    links = coo_array(
+        (np.ones(len(data.labels)), (data.labels, classes + data.groups)), (size, size)
+    )
+    of_row = numbered(csgraph.connected_components(links, directed=False)[1][data.labels])[1]
+    # Lone rows are a stratum of their own, so that every pool gets classes that have a match.
+    return Units(of_row, (np.bincount(of_row) > 1).astype(int), 2)
+
+
+def divide(
+    units: Units, options: DataOptions, own_test: np.ndarray | None, holdout: bool, seed: int
+) -> list[np.ndarray]:
+    """The rows of the three pools. Feature values play no part.
+
+    A stratum too small to give each pool its share is used for training only.
+    """
+    free = np.setdiff1d(np.arange(len(units.of_row)), [] if own_test is None else own_test)
+    fractions = {TEST: options.test_fraction} if own_test is None else {}
+    fractions |= {VALIDATION: options.validation_fraction} if holdout else {}
+    pool_of_unit = np.full(len(units.strata), TRAIN)
+    for members in units.shuffled(free, seed):
+        spare = len(members) - units.least * (1 + len(fractions))
+        start = 0
+        for pool, fraction in fractions.items() if spare >= 0 else ():
+            extra = min(max(0, round(fraction * len(members)) - units.least), spare)
+            pool_of_unit[members[start : start + units.least + extra]] = pool
+            start, spare = start + units.least + extra, spare - extra
+    pool_of_row = np.full(len(units.of_row), TEST)
+    pool_of_row[free] = pool_of_unit[units.of_row[free]]
+    return [np.flatnonzero(pool_of_row == pool) for pool in (TRAIN, VALIDATION, TEST)]
+
+
+def draw_sample(
+    rows: np.ndarray, labels: np.ndarray, per_class: int | str, seed: int
+) -> np.ndarray:
+    """Up to `per_class` of each class's rows. For one seed, a smaller sample lies in a larger."""
     if isinstance(per_class, str):
-        return train
-    chosen = [members[:per_class] for members in _shuffled_classes(train.labels, seed)]
-    return train.take(np.sort(np.concatenate(chosen)))
+        return rows
+    order = np.random.default_rng(seed).permutation(len(rows))
+    return np.sort(rows[np.concatenate([m[:per_class] for m in members_of(labels[rows], order)])])
 
 
-def _shuffled_classes(labels: np.ndarray, seed: int) -> list[np.ndarray]:
-    shuffled = np.random.default_rng(seed).permutation(len(labels))
-    ordered = shuffled[np.argsort(labels[shuffled], kind="stable")]
-    return np.split(ordered, np.flatnonzero(np.diff(labels[ordered])) + 1)
+def make_folds(
+    rows: np.ndarray, units: Units, count: int, seed: int
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The training and held-out rows of each fold. A unit alone in its stratum always trains."""
+    fold_of_unit = np.full(len(units.strata), -1)
+    dealt = np.concatenate([rows[:0], *(m for m in units.shuffled(rows, seed) if len(m) > 1)])
+    fold_of_unit[dealt] = np.arange(len(dealt)) % count
+    folds = fold_of_unit[units.of_row[rows]]
+    return [(rows[folds != fold], rows[folds == fold]) for fold in range(min(count, len(dealt)))]
 
 
-def count_duplicates(split: Split) -> int:
+def count_duplicates(x: np.ndarray, split: Split) -> int:
     """How many held-out rows have the features of a row in an earlier pool."""
     seen: set[bytes] = set()
     count = 0
     for pool in split.pools().values():
-        rows = [hashlib.sha1(row.tobytes(), usedforsecurity=False).digest() for row in pool.x]
+        rows = [hashlib.sha1(x[row].tobytes(), usedforsecurity=False).digest() for row in pool]
         count += sum(row in seen for row in rows)
         seen.update(rows)
     return count

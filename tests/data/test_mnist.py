@@ -75,4 +75,6 @@ def test_the_real_files_load():
         pytest.skip("MNIST is not in the data cache")
     data = mnist.load_mnist()
     assert (data.x.shape, data.test_rows) == ((70_000, 784), 10_000)
-    assert data.labels[[0, 1, 2, 60_000, 60_001]].tolist() == [5, 0, 4, 7, 2]
+    assert [data.classes[label] for label in data.labels[[0, 1, 2, 60_000, 60_001]]] == list(
+        "50472"
+    )

@@ -59,9 +59,17 @@ def test_bad_arrays_are_named(tmp_path, arrays, message):
 def test_a_truncated_or_missing_file_is_named(tmp_path):
     path = saved(tmp_path, X=X, y=Y)
     path.write_bytes(path.read_bytes()[:300])
-    for bad in (path, tmp_path / "absent.npz"):
-        with pytest.raises(InputError, match=f"{bad.name} is not a readable"):
-            read_npz(bad)
+    with pytest.raises(InputError, match=r"data\.npz is not a readable"):
+        read_npz(path)
+    with pytest.raises(InputError, match=r"there is no file .*absent\.npz"):
+        read_npz(tmp_path / "absent.npz")
+
+
+def test_groups_are_read_by_name(tmp_path):
+    path = saved(tmp_path, X=X, y=Y, Box=np.array(list("bbacca")))
+    assert read_npz(path, "Box").groups.tolist() == [0, 0, 1, 2, 2, 1]
+    with pytest.raises(InputError, match="has no array patient"):
+        read_npz(path, "patient")
 
 
 def test_an_archive_past_the_limit_is_refused(tmp_path, monkeypatch):

@@ -1,98 +1,119 @@
-from pathlib import Path
+import itertools
 
 import numpy as np
 import pytest
 
 from drtstudy.data.dataset import from_arrays
-from drtstudy.data.preprocess import fit_scaler
-from drtstudy.data.sources import load_source
-from drtstudy.data.splits import count_duplicates, draw_sample, make_split
+from drtstudy.data.splits import Split, count_duplicates, divide, draw_sample, make_folds, units_of
 from drtstudy.errors import InputError
-from drtstudy.study.plan import BUILT_IN_SOURCES, DataOptions
-from drtstudy.study.settings import PreprocessSettings
+from drtstudy.study.plan import DataOptions
+from tests.studies import prepared
 
 
-def split_of(class_sizes, seed=0, test_rows=0, **fractions):
-    y = np.random.default_rng(1).permutation(np.repeat(np.arange(len(class_sizes)), class_sizes))
-    data = from_arrays(np.arange(len(y))[:, None], y, test_rows)
-    return make_split(data, DataOptions("rows.npz", **fractions), seed)
+def labelled(class_sizes, groups=None):
+    y = np.repeat(np.arange(len(class_sizes)), class_sizes)
+    return from_arrays(np.arange(len(y))[:, None], y, groups=groups)
 
 
-def counts(pool, classes):
-    return np.bincount(pool.labels, minlength=classes).tolist()
+def pools_of(data, seed=0, by_class=False, holdout=True, **fractions):
+    return divide(units_of(data, by_class), DataOptions("a", **fractions), None, holdout, seed)
+
+
+def counts(data, rows):
+    return np.bincount(data.labels[rows], minlength=len(data.classes)).tolist()
+
+
+def assert_apart(values, *pools):
+    for first, second in itertools.combinations(pools, 2):
+        assert not set(values[first]) & set(values[second])
 
 
 @pytest.mark.parametrize("seed", range(10))
 def test_pools_are_disjoint_cover_the_data_and_leave_every_class_a_training_row(seed):
     rng = np.random.default_rng(seed)
-    sizes = [5, *rng.integers(1, 40, size=6)]
+    data = labelled([5, *rng.integers(1, 40, size=6)])
     validation, test = rng.uniform(0.01, 0.49, size=2)
-    split = split_of(sizes, seed, validation_fraction=validation, test_fraction=test)
-    rows = np.concatenate([pool.rows for pool in split.pools().values()])
-    assert sorted(rows) == list(range(sum(sizes)))
-    assert min(counts(split.train, 7)) >= 1
-    assert all(np.array_equal(pool.x[:, 0], pool.rows) for pool in split.pools().values())
+    pools = pools_of(data, seed, validation_fraction=validation, test_fraction=test)
+    assert sorted(np.concatenate(pools)) == list(range(len(data.x)))
+    assert min(counts(data, pools[0])) >= 1
 
 
 def test_each_class_is_divided_alike_and_a_tiny_one_only_trains():
-    split = split_of([100, 50, 3, 2, 1], test_fraction=0.3)
-    assert counts(split.test, 5) == [30, 15, 1, 0, 0]
-    assert counts(split.validation, 5) == [20, 10, 1, 0, 0]
-    assert counts(split.train, 5) == [50, 25, 1, 2, 1]
+    data = labelled([100, 50, 3, 2, 1])
+    found = [counts(data, rows) for rows in pools_of(data, test_fraction=0.3)]
+    assert found == [[50, 25, 1, 2, 1], [20, 10, 1, 0, 0], [30, 15, 1, 0, 0]]
+    found = [counts(data, rows) for rows in pools_of(data, holdout=False)]
+    assert found == [[80, 40, 2, 1, 1], [0] * 5, [20, 10, 1, 1, 0]]
 
 
 def test_the_seed_decides_the_split():
-    first, again, other = (split_of([50, 50], seed).test.rows.tolist() for seed in (0, 0, 1))
+    first, again, other = (pools_of(labelled([50, 50]), seed)[2].tolist() for seed in (0, 0, 1))
     assert first == again != other
 
 
-def test_a_source_keeps_its_own_test_set():
-    assert split_of([50, 50], test_rows=30).test.rows.tolist() == list(range(70, 100))
+@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("by_class", [False, True])
+def test_no_group_and_no_unseen_class_straddles_pools_or_folds(seed, by_class):
+    rng = np.random.default_rng(seed)
+    sizes = rng.integers(1, 25, size=40)
+    groups = np.arange(sizes.sum()) // 2 + 1000 * np.repeat(
+        np.arange(40) // 2, sizes
+    )  # some span two classes
+    data = labelled(sizes, groups)
+    pools = pools_of(data, seed, by_class)
+    folds = make_folds(pools[0], units_of(data, by_class), 3, seed)
+    assert all(len(rows) for rows in pools)
+    for parts in (pools, *folds):
+        assert_apart(groups, *parts)
+        if by_class:
+            assert_apart(data.labels, *parts)
+    assert_apart(np.arange(len(groups)), *(held_out for _, held_out in folds))
+    assert all(sorted([*train, *held_out]) == list(pools[0]) for train, held_out in folds)
+
+
+def test_folds_are_stratified_and_a_lone_row_always_trains():
+    data = labelled([8, 4, 1])
+    folds = make_folds(np.arange(13), units_of(data, False), 4, seed=0)
+    assert [counts(data, held_out) for _, held_out in folds] == [[2, 1, 0]] * 4
 
 
 def test_smaller_samples_lie_in_larger_ones_and_small_classes_give_all():
-    train = split_of([100, 100, 10]).train
-    small, large = (draw_sample(train, size, seed=3) for size in (4, 20))
-    assert (counts(small, 3), counts(large, 3)) == ([4, 4, 4], [20, 20, 6])
-    assert set(small.rows) < set(large.rows) < set(draw_sample(train, "all", seed=3).rows)
-    assert set(small.rows) != set(draw_sample(train, 4, seed=4).rows)
+    data = labelled([100, 100, 10])
+    train = pools_of(data)[0]
+    small, large, whole = (draw_sample(train, data.labels, size, 3) for size in (4, 20, "all"))
+    assert (counts(data, small), counts(data, large)) == ([4, 4, 4], [20, 20, 6])
+    assert set(small) < set(large) < set(whole) == set(train)
+    assert set(small) != set(draw_sample(train, data.labels, 4, seed=4))
+
+
+def division_of(folder, study=(), **arrays):
+    np.savez(folder / "rows.npz", **arrays)
+    return prepared(
+        {"data": str(folder / "rows.npz"), "methods": ["raw"], **dict(study)}
+    ).divisions["rows"]
+
+
+def test_a_source_keeps_its_own_test_set_unless_splits_is_a_number(tmp_path):
+    x, y = np.arange(100)[:, None], np.arange(100) % 2
+    arrays = {"X": x[:70], "y": y[:70], "X_test": x[70:], "y_test": y[70:]}
+    assert [s.test.tolist() for s in division_of(tmp_path, **arrays).splits] == [
+        list(range(70, 100))
+    ]
+    assert len({tuple(s.test) for s in division_of(tmp_path, {"splits": 3}, **arrays).splits}) == 3
+    by_class = {"data": {"source": str(tmp_path / "rows.npz"), "split_by": "class"}}
+    with pytest.raises(InputError, match="its own test set shares classes"):
+        division_of(tmp_path, by_class, **arrays)
 
 
 @pytest.mark.parametrize(
-    ("sizes", "cause"), [([9], "two classes"), ([1] * 9, "no class has 3 rows")]
+    ("y", "cause"), [([7] * 9, "two classes"), (range(9), "no class has enough")]
 )
-def test_labels_that_allow_no_study_are_refused(sizes, cause):
+def test_labels_that_allow_no_study_are_refused(tmp_path, y, cause):
     with pytest.raises(InputError, match=rf"rows\.npz: .*{cause}"):
-        split_of(sizes)
+        division_of(tmp_path, X=np.eye(9), y=np.array(y))
 
 
 def test_duplicates_are_counted_across_pools():
-    assert count_duplicates(split_of([10, 10])) == 0
-    y = np.arange(20) % 2
-    assert count_duplicates(make_split(from_arrays(y[:, None], y), DataOptions("a"), 0)) == 8
-
-
-@pytest.mark.parametrize("name", [name for name in BUILT_IN_SOURCES if name != "mnist"])
-def test_bundled_sets_load_with_their_class_names(name):
-    data = load_source(name, Path())
-    rows, shape, first = {
-        "digits": (1797, (1, 8, 8), "0"),
-        "wine": (178, (13,), "class_0"),
-        "iris": (150, (4,), "setosa"),
-        "breast_cancer": (569, (30,), "malignant"),
-    }[name]
-    assert (len(data.x), data.shape, data.classes[data.labels[0]]) == (rows, shape, first)
-
-
-@pytest.mark.parametrize(("shape", "axis"), [((4,), 0), ((1, 2, 2), None)])
-def test_tables_are_scaled_by_column_and_images_as_a_whole(shape, axis):
-    x = np.random.default_rng(0).normal(size=(50, 4)) * [1, 2, 3, 4] + 1e9
-    scaled = fit_scaler(x, shape, PreprocessSettings()).transform(x)
-    near = x - 1e9
-    np.testing.assert_allclose(scaled, (near - near.mean(axis)) / near.std(axis), atol=1e-5)
-
-
-def test_a_constant_column_is_harmless():
-    x = np.column_stack([np.full(7, 0.1), np.arange(7)])
-    scaler = fit_scaler(x, (2,), PreprocessSettings())
-    np.testing.assert_allclose(scaler.transform(x + 1)[:, 0], 1)
+    split = Split(*np.split(np.arange(6), 3), None)
+    assert count_duplicates(np.array([[1], [1], [2], [2], [3], [4]]), split) == 0
+    assert count_duplicates(np.array([[1], [1], [1], [2], [2], [4]]), split) == 2

@@ -1,0 +1,100 @@
+"""A data set with its splits: what a worker needs to run any trial on it."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from drtstudy.data.dataset import Dataset
+from drtstudy.data.pairs import sample_pairs
+from drtstudy.data.sources import load_folds, load_source
+from drtstudy.data.splits import Split, Units, divide, draw_sample, make_folds, units_of
+from drtstudy.errors import InputError
+from drtstudy.study.plan import DatasetPlan, MeasureOptions
+from drtstudy.study.seeds import seed_for
+
+Fold = tuple[np.ndarray, np.ndarray]  # training rows, validation rows
+
+
+@dataclass(frozen=True)
+class Division:
+    data: Dataset
+    units: Units
+    splits: list[Split]
+    predefined: bool  # the test pools are the data's own
+    unseen_classes: bool
+    folds: int  # of cross-validation; 0 for holdout
+    measures: MeasureOptions
+    features: dict[str, np.ndarray] = field(default_factory=dict)  # of every row, by kind
+
+    def sample(self, split: int, per_class: int | str, seed: int) -> tuple[np.ndarray, list[Fold]]:
+        """A trial's training sample, and the folds on which it is validated."""
+        pools = self.splits[split]
+        rows = draw_sample(pools.train, self.data.labels, per_class, seed_for(seed, "sample"))
+        if not self.folds:
+            return rows, [(rows, pools.validation)]
+        return rows, make_folds(rows, self.units, self.folds, seed_for(seed, "folds"))
+
+
+def load_division(plan: DatasetPlan, folder: Path, measures: MeasureOptions, seed: int) -> Division:
+    options, protocol = plan.data, plan.protocol
+    data = load_source(options, folder)
+    if len(data.classes) < 2:
+        raise InputError(
+            f"{options.source}: every row has the label {data.classes[0]!r}. "
+            "A study needs at least two classes."
+        )
+    units = units_of(data, options.by_class)
+    own = _own_tests(plan, data, units, folder)
+    count = len(own) or (protocol.splits if isinstance(protocol.splits, int) else 1)
+    holdout, splits = protocol.validation == "holdout", []
+    for number in range(count):
+        own_test, pairs = own[number] if own else (None, None)
+        train, validation, test = divide(
+            units, options, own_test, holdout, seed_for(seed, "split", number)
+        )
+        if not len(test) or (holdout and not len(validation)) or len(set(data.labels[train])) < 2:
+            raise InputError(f"{options.source}: {_too_small(plan)}")
+        if pairs is None:
+            pair_seed = seed_for(seed, "test pairs", number)
+            pairs = sample_pairs(data.labels[test], data.groups[test], measures.pairs, pair_seed)
+        splits.append(Split(train, validation, test, pairs))
+    folds = 0 if holdout else protocol.folds
+    return Division(data, units, splits, bool(own), options.by_class, folds, measures)
+
+
+def _own_tests(
+    plan: DatasetPlan, data: Dataset, units: Units, folder: Path
+) -> list[tuple[np.ndarray, np.ndarray | None]]:
+    """The rows, and perhaps the pairs, of each test pool that the data prescribes."""
+    source, wanted = plan.data.source, plan.protocol.splits
+    if plan.data.pairs:
+        folds = load_folds(plan.data.pairs, folder, data)
+        if isinstance(wanted, int) and wanted > len(folds):
+            raise InputError(f"{plan.data.pairs} has {len(folds)} folds, but splits is {wanted}.")
+        found: list[tuple[np.ndarray, np.ndarray | None]] = []
+        for pairs in folds[: wanted if isinstance(wanted, int) else None]:
+            rows = np.flatnonzero(np.isin(units.of_row, units.of_row[pairs]))
+            found.append((rows, np.searchsorted(rows, pairs)))
+        return found
+    if wanted == "predefined" and not data.test_rows:
+        raise InputError(f"{source} has no test set or folds of its own, but splits is predefined.")
+    if isinstance(wanted, int) or not data.test_rows:
+        return []
+    first = len(data.labels) - data.test_rows
+    if np.intersect1d(units.of_row[:first], units.of_row[first:]).size:
+        raise InputError(
+            f"{source}: its own test set shares {'classes' if plan.data.by_class else 'groups'} "
+            "with its other rows. Give `splits` a number to divide all rows afresh."
+        )
+    return [(np.arange(first, len(data.labels)), None)]
+
+
+def _too_small(plan: DatasetPlan) -> str:
+    if plan.data.by_class:
+        return "a split by class needs, for each pool, two unlinked classes of several rows."
+    unit = "groups" if plan.data.group else "rows"
+    return (
+        f"no class has enough {unit} to give one to each pool, or only one class is left to train "
+        "on. Are the labels classes, rather than measurements or row numbers?"
+    )

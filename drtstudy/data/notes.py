@@ -1,0 +1,48 @@
+"""What a user should know about a data set and its pools before trusting a result."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from drtstudy.data.division import Division
+from drtstudy.data.splits import count_duplicates
+
+
+def data_notes(division: Division, sizes: Iterable[int]) -> list[str]:
+    """`sizes` are the study's values of train_per_class. Counts are those of the first split."""
+    data, split = division.data, division.splits[0]
+
+    def named(mask: np.ndarray) -> str:
+        names = [f'"{data.classes[label]}"' for label in np.flatnonzero(mask)]
+        return ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
+
+    train, validation, test = (
+        np.bincount(data.labels[rows], minlength=len(data.classes))
+        for rows in split.pools().values()
+    )
+    notes = []
+    if not division.unseen_classes:
+        if (small := (train > 0) & (validation + test == 0)).any():
+            notes.append(
+                f"Classes too small to hold out are used for training only: {named(small)}."
+            )
+        if (unseen := (test > 0) & (train == 0)).any():
+            notes.append(
+                f"Test classes with no training row always count as errors: {named(unseen)}."
+            )
+    for size in sorted(sizes):
+        if (short := (train > 0) & (train < size)).any():
+            notes.append(
+                f"At train_per_class {size}, smaller classes give all the training rows they "
+                f"have (as few as {train[short].min()}): {named(short)}."
+            )
+    if data.test_rows and not division.predefined:
+        notes.append("Its own test set is mixed with the other rows, since splits is a number.")
+    if data.x.dtype.kind == "f" and (gaps := int(np.isnan(data.x).sum())):
+        notes.append(f"Missing values, filled with the training mean of their column: {gaps:,}.")
+    if duplicates := count_duplicates(data.x, split):
+        notes.append(
+            f"Held-out rows that repeat a row of another pool: {duplicates:,}. "
+            "They can make every method look better."
+        )
+    return notes

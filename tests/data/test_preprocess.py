@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+from scipy.spatial.distance import pdist
+from sklearn.decomposition import PCA
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from drtstudy.data import lbp, preprocess
+from drtstudy.data.cache import derived_array
+from drtstudy.data.preprocess import fit_preprocessor
+from drtstudy.study.settings import PreprocessSettings
+
+RNG = np.random.default_rng(0)
+
+
+@pytest.mark.parametrize(("images", "axis"), [(False, 0), (True, None)])
+def test_tables_are_scaled_by_column_and_images_as_a_whole(images, axis):
+    x = RNG.normal(size=(50, 4)) * [1, 2, 3, 4] + 1e9
+    scaled, near = fit_preprocessor(x, images, PreprocessSettings()).transform(x), x - 1e9
+    np.testing.assert_allclose(scaled, (near - near.mean(axis)) / near.std(axis), atol=1e-5)
+
+
+def test_a_constant_column_and_an_empty_one_are_harmless():
+    x = np.column_stack([np.full(7, 0.1), np.full(7, np.nan), np.arange(7)])
+    scaled = fit_preprocessor(x, False, PreprocessSettings()).transform(x + 1)
+    np.testing.assert_allclose(scaled[:, :2], [[1, 0]] * 7)
+
+
+@pytest.mark.parametrize("whiten", [False, True])
+@pytest.mark.parametrize("exact_up_to", [2000, 1])
+def test_new_rows_are_treated_as_by_scikit_learns_pipeline(whiten, exact_up_to, monkeypatch):
+    monkeypatch.setattr(preprocess, "EXACT_PCA_SIDE", exact_up_to)
+    train, new = np.split(RNG.normal(size=(80, 12)) @ RNG.normal(size=(12, 12)), [60])
+    train[3, 4] = new[2, 4] = new[5, 0] = np.nan
+    expected = make_pipeline(SimpleImputer(), StandardScaler(), PCA(5, whiten=whiten)).fit(train)
+    ours = fit_preprocessor(train, False, PreprocessSettings(pca=5, whiten=whiten))
+    np.testing.assert_allclose(
+        pdist(ours.transform(new)), pdist(expected.transform(new)), rtol=1e-3
+    )
+
+
+def test_whitening_drops_the_directions_that_the_sample_does_not_span():
+    x = RNG.normal(size=(6, 20))
+    white = fit_preprocessor(x, False, PreprocessSettings(pca=50, whiten=True)).transform(x)
+    np.testing.assert_allclose(np.cov(white.T), np.eye(5), atol=1e-4)
+
+
+def test_lbp_features_are_local_histograms_that_ignore_brightness_and_other_images():
+    images = RNG.normal(size=(3, 36, 30))
+    features = lbp.lbp_features(images.reshape(3, -1), (1, 36, 30))
+    cells = features.reshape(3, len(lbp.RADII), lbp.CELLS, lbp.CELLS, lbp.PATTERNS)
+    np.testing.assert_allclose(np.square(cells).sum(axis=-1), 1, rtol=1e-5)
+    changed = 2 * images[:1] + 5
+    changed[0, 6:12, 5:10] = RNG.normal(size=(6, 5))
+    after = lbp.lbp_features(changed.reshape(1, -1), (1, 36, 30)).reshape(cells.shape[1:])
+    np.testing.assert_array_equal(after[:, 3:5, 3:5], cells[0, :, 3:5, 3:5])
+    assert (after[:, 1, 1] != cells[0, :, 1, 1]).any()
+
+
+def test_a_derived_array_is_computed_once():
+    assert derived_array("test", lambda: np.arange(3)).tolist() == [0, 1, 2]
+    assert derived_array("test", lambda: 1 / 0).tolist() == [0, 1, 2]
