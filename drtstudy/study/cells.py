@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+from drtstudy.study.catalogue import short_names
 from drtstudy.study.forms import (
     Choices,
     Fixed,
@@ -17,9 +18,7 @@ from drtstudy.study.forms import (
     Values,
     listed_values,
     show,
-    space_to_json,
 )
-from drtstudy.study.objectives import settings_for, short_name
 from drtstudy.study.plan import Method, Study, Sweep
 from drtstudy.study.seeds import digest, seed_for
 
@@ -56,27 +55,41 @@ def trial_key(cell_id: str, split: int, phase: Phase, number: int, settings: Val
 
 @dataclass(frozen=True)
 class Cell:
-    """One method at one point of the grid axes, or one point of a sweep from such a cell."""
+    """One method on one data set at one point of the grid axes, or a sweep point from that."""
 
     dataset: str
     method: Method
     axes: Values
     space: Space  # without grids
+    prefix: str = ""  # of its name, in a study of several data sets
     sweep: str | None = None
     source: "Cell | None" = None  # for a sweep point: whose chosen settings it freezes
-    split: int = 0
 
     @cached_property
     def id(self) -> str:
-        """Independent of the other cells, so a study can grow without renaming this one."""
+        """Independent of the other cells, so a study can grow without renaming this one.
+
+        Stored folders depend on exactly what goes into it.
+        """
+        forms = {
+            name: [type(form).__name__, listed_values(form), getattr(form, "log", False)]
+            for name, form in self.space.items()
+        }
+        named = [self.method.objective, *listed_values(self.space.get("network.kind", Fixed(None)))]
+        code = {name: sources for name, sources in self.method.code.items() if name in named}
         origin = self.source.id if self.source else self.dataset
-        label = self.sweep or self.method.label
-        return digest(origin, label, self.method.objective, space_to_json(self.space))
+        return digest(origin, self.sweep or self.method.label, self.method.objective, forms, code)
+
+    @cached_property
+    def name(self) -> str:
+        axes = (
+            f"{short}={show(self.axes[name])}" for name, short in short_names(self.axes).items()
+        )
+        return self.prefix + " ".join([self.sweep or self.method.label, *axes])
 
     @property
-    def name(self) -> str:
-        axes = (f"{short_name(name)}={show(value)}" for name, value in self.axes.items())
-        return " ".join([self.sweep or self.method.label, *axes])
+    def fixed(self) -> Values:
+        return {name: form.value for name, form in self.space.items() if isinstance(form, Fixed)}
 
     @property
     def searched(self) -> list[str]:
@@ -84,11 +97,10 @@ class Cell:
 
     def settle(self, pick: Callable[[str, Searched], Value]) -> Values:
         """A value for each setting that applies, asking `pick` for the searched ones."""
-        declared = settings_for(self.method.objective)
         values: Values = {}
         for name, form in self.space.items():
-            when = declared[name].when
-            if when is not None and values.get(when[0]) != when[1]:
+            when = self.method.conditions.get(name)
+            if when and (when[0] not in values or values[str(when[0])] not in when[1:]):
                 continue
             assert not isinstance(form, Grid)
             values[name] = form.value if isinstance(form, Fixed) else pick(name, form)
@@ -102,27 +114,36 @@ class Cell:
         """A sweep point's settings: its own values, and the source's choice for the rest."""
         return self.settle(lambda name, form: chosen.get(name, form.start))
 
-    def trial(self, phase: Phase, number: int, settings: Values, study_seed: int) -> TrialSpec:
-        # No method, cell or setting enters the seed: that is what pairs the methods.
-        draw = "search" if phase == "search" else number
-        seed = seed_for(study_seed, "trial", self.split, draw)
-        label, objective = self.method.label, self.method.objective
+    def trial(
+        self, split: int, phase: Phase, number: int, settings: Values, seed: int
+    ) -> TrialSpec:
+        who = self.dataset, self.method.label, self.method.objective, self.id
         return TrialSpec(
-            self.dataset, label, objective, self.id, self.split, phase, number, settings, seed
+            *who, split, phase, number, settings, trial_seed(seed, split, phase, number)
         )
 
 
+def trial_seed(study_seed: int, split: int, phase: Phase, number: int) -> int:
+    """No method, cell or setting enters it: that is what pairs the methods."""
+    return seed_for(study_seed, "trial", split, "search" if phase == "search" else number)
+
+
 def cells_of(study: Study) -> list[Cell]:
-    """Every cell in the order of the study file, then every sweep point."""
-    cells = [
-        Cell(study.data.name, method, axes, space)
-        for method in study.methods
-        for axes, space in _points(method.objective, method.space)
-    ]
-    return cells + [point for sweep in study.sweeps for point in _sweep_points(sweep, cells)]
+    """For each data set, every cell in the order of the study file, then every sweep point."""
+    found = []
+    for plan in study.datasets:
+        prefix = f"{plan.name}: " if len(study.datasets) > 1 else ""
+        cells = [
+            Cell(plan.name, method, axes, space, prefix)
+            for method in plan.methods
+            for axes, space in _points(method, method.space, method.given)
+        ]
+        found += cells + [point for sweep in plan.sweeps for point in _sweep_points(sweep, cells)]
+    return found
 
 
 def search_budget(study: Study, cell: Cell) -> int:
+    """Search trials in each split."""
     if cell.sweep:
         return 0
     trials = study.search.trials if cell.searched else 0
@@ -130,22 +151,25 @@ def search_budget(study: Study, cell: Cell) -> int:
     return trials or int(study.options.replicates == 0)
 
 
-def applicable(objective: str, space: Space) -> Space:
+def applicable(method: Method, space: Space) -> Space:
     """`space` without the settings whose condition it can never meet."""
-    declared = settings_for(objective)
-    return {
-        name: form
-        for name, form in space.items()
-        if (when := declared[name].when) is None or when[1] in listed_values(space[when[0]])
-    }
+    kept: Space = {}
+    for name, form in space.items():
+        when = method.conditions.get(name)
+        other = kept.get(str(when[0])) if when else None
+        if not when or (other and any(value in when[1:] for value in listed_values(other))):
+            kept[name] = form
+    return kept
 
 
-def _points(objective: str, space: Space) -> Iterator[tuple[Values, Space]]:
+def _points(method: Method, space: Space, given: list[str]) -> Iterator[tuple[Values, Space]]:
     grids = {name: form.grid for name, form in space.items() if isinstance(form, Grid)}
     seen = set()
     for values in itertools.product(*grids.values()):
         point = dict(zip(grids, values, strict=True))
-        fixed = applicable(objective, space | {name: Fixed(v) for name, v in point.items()})
+        fixed = applicable(method, space | {name: Fixed(v) for name, v in point.items()})
+        if fixed.get("t_init") == Fixed("fixed") and "t_pos_scale" in fixed.keys() - given:
+            fixed["t_pos_scale"] = Fixed(1.0)  # a threshold given as a number means that number
         axes = {name: value for name, value in point.items() if name in fixed}
         if repr(axes) not in seen:  # points that differ only in an axis that does not apply
             seen.add(repr(axes))
@@ -154,11 +178,20 @@ def _points(objective: str, space: Space) -> Iterator[tuple[Values, Space]]:
 
 def _sweep_points(sweep: Sweep, cells: list[Cell]) -> Iterator[Cell]:
     for source in (cell for cell in cells if cell.method.label == sweep.method):
-        method = source.method
+        method, short = source.method, short_names(source.axes)
         # An axis of the method that the sweep replaces still says which cell was frozen.
         inherited = {
-            f"from_{short_name(n)}" if n in sweep.space else n: v for n, v in source.axes.items()
+            f"from_{short[n]}" if n in sweep.space else n: v for n, v in source.axes.items()
         }
         space = method.space | {name: Fixed(v) for name, v in source.axes.items()} | sweep.space
-        for axes, fixed in _points(method.objective, space):
-            yield Cell(source.dataset, method, inherited | axes, fixed, sweep.label, source)
+        for axes, fixed in _points(method, space, [*method.given, *sweep.space]):
+            if axes or not any(isinstance(form, Grid) for form in sweep.space.values()):
+                yield Cell(
+                    source.dataset,
+                    method,
+                    inherited | axes,
+                    fixed,
+                    source.prefix,
+                    sweep.label,
+                    source,
+                )

@@ -1,85 +1,151 @@
 """What may change in a study file between two runs on one folder."""
 
 import dataclasses
+from collections.abc import Collection
 from typing import Any
 
 from drtstudy.errors import InputError
-from drtstudy.study.declare import build, settings_of
-from drtstudy.study.forms import Fixed, Form, Grid, Values, listed_values
-from drtstudy.study.objectives import SHARED
-from drtstudy.study.plan import OPTION_SECTIONS, Method, Study, StudyOptions
+from drtstudy.study.catalogue import SHARED
+from drtstudy.study.cells import cells_of, search_budget
+from drtstudy.study.declare import Groups, build_groups, values_of_groups
+from drtstudy.study.forms import Fixed, Form, Grid, Space, listed_values, show
+from drtstudy.study.plan import DATASET_GROUPS, STUDY_GROUPS, DatasetPlan, Method, Study
 
-# Stored results would be wrong under another value of these. The data's content is checked apart.
-_BINDING = (
-    "seed",
-    "validation",
-    "data.validation_fraction",
-    "data.test_fraction",
-    "search.metric",
-    "search.startup",
-    "search.batch",
-)
-_FOR_ONE_RUN = ("resources", "tracking")
+_FOR_ONE_RUN = ("resources.", "tracking.")
+# Stored results hold under any value of these. The data and its pools are compared apart.
+_FREE = ("name", "replicates", "search.trials", "search.tolerance", "splits", "data.source")
 
 
-def continue_study(stored: Study, new: Study, folder: str) -> Study:
+class _Conflict(Exception):
+    """Its arguments are a field, its stored value, its new value, and the method it concerns."""
+
+
+def continue_study(
+    stored: Study, known: list[DatasetPlan], new: Study, folder: str, redo: Collection[str] = ()
+) -> Study:
     """The study to run when `new` is run on a folder that holds `stored`.
 
-    What neither file set keeps its stored value, whatever the package's default is by now.
-    Raises InputError, naming the field, if a change would invalidate stored results.
+    `known` has every data set and method that the folder ever ran. What no file set keeps its
+    stored value, whatever the package's default is by now. Raises InputError, naming the field,
+    if a change would invalidate stored results of a method that is not in `redo`.
     """
+    earlier = {plan.name: plan for plan in known}
+    try:
+        if len(stored.datasets) == len(new.datasets) == 1 and new.datasets[0].name not in earlier:
+            before, after = stored.datasets[0].data.source, new.datasets[0].data.source
+            raise _Conflict("data.source", before, after, None)
+        datasets = [
+            _continue_dataset(earlier[plan.name], plan, redo, folder)
+            if plan.name in earlier
+            else plan
+            for plan in new.datasets
+        ]
+        return dataclasses.replace(new, datasets=datasets, **_options(STUDY_GROUPS, stored, new))
+    except _Conflict as conflict:
+        field, before, after, method = conflict.args
+        again = f", add --redo {method} to run that method afresh" if method else ""
+        raise InputError(
+            f"{folder} holds this study with {field} = {show(before)}, but it is now "
+            f"{show(after)}, which would invalidate its results. Change it back{again}, or "
+            "choose a new folder with --out."
+        ) from None
 
-    def refuse(field: str, before: object, after: object) -> InputError:
-        return InputError(
-            f"{folder} holds this study with {field} = {before}, but it is now {after}, which "
-            "would invalidate its results. Change it back, or choose a new folder with --out."
-        )
 
-    before, after = _options(stored), _options(new)
-    for name in after:
-        if name not in (*stored.given, *new.given) and not name.startswith(_FOR_ONE_RUN):
+def remember(known: list[DatasetPlan], study: Study) -> list[DatasetPlan]:
+    """`known` brought up to date. What the study has dropped stays, in case it comes back."""
+    plans = {plan.name: plan for plan in known}
+    for plan in study.datasets:
+        before = plans[plan.name].methods if plan.name in plans else []
+        methods = {method.label: method for method in (*before, *plan.methods)}
+        plans[plan.name] = dataclasses.replace(plan, methods=list(methods.values()), sweeps=[])
+    return list(plans.values())
+
+
+def telling_changes(old: Study, new: Study) -> list[str]:
+    """The changes by which someone who has seen test scores could steer a study's outcome."""
+    before, after = ({cell.id: cell for cell in cells_of(study)} for study in (old, new))
+    kept = [cell for cell_id, cell in after.items() if cell_id in before and cell.searched]
+    numbers: dict[str, tuple[Any, Any]] = {
+        "search.tolerance": (old.search.tolerance, new.search.tolerance)
+    }
+    numbers["replicates"] = old.options.replicates, new.options.replicates
+    if any(search_budget(old, cell) != search_budget(new, cell) for cell in kept):
+        numbers["search.trials"] = old.search.trials, new.search.trials
+    splits = {plan.name: plan.protocol.splits for plan in old.datasets}
+    for plan in (plan for plan in new.datasets if plan.name in splits):
+        numbers[f"splits of {plan.name}"] = splits[plan.name], plan.protocol.splits
+    changes = [f"{name} went from {a} to {b}" for name, (a, b) in numbers.items() if a != b]
+    for verb, these, others in (("added", after, before), ("removed", before, after)):
+        names = [
+            cell.sweep or cell.name for cell_id, cell in these.items() if cell_id not in others
+        ]
+        changes += [f"{verb} {', '.join(dict.fromkeys(names))}"] if names else []
+    return changes
+
+
+def _options(groups: Groups, old: Any, new: Any) -> dict[str, Any]:
+    before, after = values_of_groups(groups, old), values_of_groups(groups, new)
+    for name in (name for name in after if not name.startswith(_FOR_ONE_RUN)):
+        if name not in (*old.given, *new.given):
             after[name] = before[name]
-        if name in _BINDING and after[name] != before[name]:
-            raise refuse(name, before[name], after[name])
-    if new.data.name != stored.data.name:
-        raise refuse("data.source", stored.data.source, new.data.source)
+        if name not in _FREE and after[name] != before[name]:
+            raise _Conflict(name, before[name], after[name], None)
+    return build_groups(groups, after)
 
-    earlier = {method.label: method for method in stored.methods}
+
+def _continue_dataset(
+    old: DatasetPlan, new: DatasetPlan, redo: Collection[str], folder: str
+) -> DatasetPlan:
+    earlier = {method.label: method for method in old.methods if method.label not in redo}
+    # A method that joins later must get the same shared defaults as the others did.
+    defaults = {
+        name: form
+        for method in old.methods
+        for name, form in method.space.items()
+        if name in SHARED and name not in method.given
+    }
     methods = []
     for method in new.methods:
-        if old := earlier.get(method.label):
-            if old.objective != method.objective:
-                raise refuse(f"methods.{method.label}.objective", old.objective, method.objective)
-            method = _on_stored_defaults(old, method)
-            for name, form in method.space.items():
-                if not _still_holds(old.space.get(name), form):
-                    shared = name in SHARED and name not in (*old.overrides, *method.overrides)
-                    field = name if shared else f"methods.{method.label}.{name}"
-                    raise refuse(field, old.space.get(name, "unset"), form)
-        methods.append(method)
-    sections: dict[str, Any] = {k: build(group, after, k) for k, group in OPTION_SECTIONS.items()}
-    return dataclasses.replace(new, options=build(StudyOptions, after), methods=methods, **sections)
+        if method.label in earlier:
+            methods.append(_continue_method(earlier[method.label], method, folder))
+        else:
+            unset = method.space.keys() & defaults.keys() - {*method.given}
+            space = {n: defaults[n] if n in unset else form for n, form in method.space.items()}
+            methods.append(dataclasses.replace(method, space=space))
+    return dataclasses.replace(new, methods=methods, **_options(DATASET_GROUPS, old, new))
 
 
-def _options(study: Study) -> Values:
-    groups = {"": study.options} | {section: getattr(study, section) for section in OPTION_SECTIONS}
-    return {
-        name: getattr(group, setting.attribute)
-        for section, group in groups.items()
-        for name, setting in settings_of(type(group), section).items()
-    }
-
-
-def _on_stored_defaults(old: Method, new: Method) -> Method:
-    space = {}
+def _continue_method(old: Method, new: Method, folder: str) -> Method:
+    label = new.label
+    if old.objective != new.objective:
+        raise _Conflict(f"methods.{label}.objective", old.objective, new.objective, label)
+    for reference in old.code.keys() & new.code.keys():
+        if old.code[reference] != new.code[reference]:
+            raise InputError(
+                f"The source of {reference} has changed, so the trials of {label} in {folder} are "
+                f"stale. Add --redo {label} to run that method afresh, or undo the edit."
+            )
+    space: Space = {}
     for name, form in new.space.items():
-        stored = old.space.get(name)
-        unset = name not in (*old.given, *new.given)
+        stored, unset = old.space.get(name), name not in (*old.given, *new.given)
         if stored and (unset or _without_start(stored) == _without_start(form)):
             space[name] = stored
-        elif not unset:
+        elif (stored is None and _of_new_plug_in(old, new, name)) or _still_holds(stored, form):
             space[name] = form
-    return dataclasses.replace(new, space=space)
+        elif not unset:
+            shared = name in SHARED and name not in (*old.overrides, *new.overrides)
+            field = name if shared else f"methods.{label}.{name}"
+            raise _Conflict(field, stored or "unset", form, label)
+    conditions = {
+        n: old.conditions.get(n) if n in old.space else new.conditions.get(n) for n in space
+    }
+    return dataclasses.replace(
+        new, space=space, conditions={n: c for n, c in conditions.items() if c}
+    )
+
+
+def _of_new_plug_in(old: Method, new: Method, name: str) -> bool:
+    return name.startswith("network.") and name not in SHARED and new.code.keys() != old.code.keys()
 
 
 def _without_start(form: Form) -> Form:
@@ -91,4 +157,4 @@ def _still_holds(stored: Form | None, form: Form) -> bool:
     """A grid may gain or lose values, since each is a cell of its own, if one of them stays."""
     if isinstance(stored, Fixed | Grid) and isinstance(form, Fixed | Grid):
         return any(value in listed_values(form) for value in listed_values(stored))
-    return stored == form
+    return False

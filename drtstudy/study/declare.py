@@ -4,11 +4,27 @@ import dataclasses
 import functools
 import typing
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
-from drtstudy.study.forms import Fixed, Form, Searched, Value, Values
+from drtstudy.study.forms import Fixed, Form, Range, Searched, Value, Values
 
 Group = TypeVar("Group")
+Condition: TypeAlias = tuple[Any, ...]
+"""The name of another setting, then the values of it under which this one applies."""
+
+
+class Reference(str):
+    """In a setting's type: `module:Class`, naming a plug-in."""
+
+
+def is_reference(text: str) -> bool:
+    module, colon, name = text.partition(":")
+    return bool(colon) and all(part.isidentifier() for part in (*module.split("."), name))
+
+
+@dataclass(frozen=True)
+class NoSettings:
+    """Those of a plug-in that declares none."""
 
 
 @dataclass(frozen=True)
@@ -21,16 +37,19 @@ class Setting:
     at_least: float | None = None
     above: float | None = None
     at_most: float | None = None
-    when: tuple[str, str] | None = None  # applies only while this other setting has this value
+    when: Condition | None = None
     key: str | None = None  # its name in a study file, where Python does not allow that name
     attribute: str = ""
     type: Any = None
 
     def default_form(self) -> Form:
-        return self.search.starting_near(self.default) if self.search else Fixed(self.default)
+        search = self.search
+        if isinstance(search, Range) and self.type is float:  # Range(0, 1) must not mean {0, 1}
+            search = Range(float(search.low), float(search.high), search.log)
+        return search.starting_near(self.default) if search else Fixed(self.default)
 
 
-def setting(default: Value, *, doc: str, **details: Any) -> Any:
+def setting(default: Value, *, doc: str = "", **details: Any) -> Any:
     """Declare a field of a settings dataclass. `details` are the fields of `Setting`."""
     metadata = {"setting": Setting(default, doc, **details)}
     if isinstance(default, list):
@@ -49,11 +68,13 @@ def _settings_of(group: type, section: str) -> dict[str, Setting]:
     types = typing.get_type_hints(group)
     found = {}
     for field in dataclasses.fields(group):
-        if declared := field.metadata.get("setting"):
-            when = declared.when and (prefix + declared.when[0], declared.when[1])
-            found[prefix + (declared.key or field.name)] = dataclasses.replace(
-                declared, attribute=field.name, type=types[field.name], when=when
-            )
+        if "setting" not in field.metadata and field.default is dataclasses.MISSING:
+            raise ValueError(f"its setting {field.name} needs a default")
+        declared = field.metadata.get("setting") or Setting(typing.cast(Value, field.default), "")
+        when = declared.when and (prefix + declared.when[0], *declared.when[1:])
+        found[prefix + (declared.key or field.name)] = dataclasses.replace(
+            declared, attribute=field.name, type=types[field.name], when=when
+        )
     return found
 
 
@@ -61,3 +82,23 @@ def build(group: type[Group], values: Values, section: str = "") -> Group:
     """Fill a settings dataclass from dotted names. What `values` lacks keeps its default."""
     declared = settings_of(group, section)
     return group(**{s.attribute: values[name] for name, s in declared.items() if name in values})
+
+
+Groups: TypeAlias = dict[str, tuple[str, type]]
+"""Several settings dataclasses with their sections, by the attribute that holds each."""
+
+
+def settings_of_groups(groups: Groups) -> dict[str, Setting]:
+    return {n: s for section, g in groups.values() for n, s in settings_of(g, section).items()}
+
+
+def build_groups(groups: Groups, values: Values) -> dict[str, Any]:
+    return {key: build(group, values, section) for key, (section, group) in groups.items()}
+
+
+def values_of_groups(groups: Groups, owner: object) -> Values:
+    return {
+        name: getattr(getattr(owner, key), declared.attribute)
+        for key, (section, group) in groups.items()
+        for name, declared in settings_of(group, section).items()
+    }

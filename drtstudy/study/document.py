@@ -4,11 +4,9 @@ Scalars stay text until a setting says what type it wants. So `1e-4` can be a nu
 method can be called `no`, whatever YAML 1.1 thinks of them.
 """
 
-import codecs
 import difflib
 import itertools
 import os
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +15,7 @@ from typing import Any
 import yaml
 
 from drtstudy.errors import InputError
+from drtstudy.study.text import read_text
 
 MAX_FILE_KIB = 256
 MAX_ENTRIES = 100_000  # after aliases are expanded
@@ -71,14 +70,7 @@ def advice(word: str, names: Iterable[str]) -> str:
 
 
 def read_file(path: Path) -> Node:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_KIB * 1024 + 1)
-    except OSError as error:
-        raise InputError(f"{path}: cannot read this study file: {error.strerror}.") from None
-    if len(content) > MAX_FILE_KIB * 1024:
-        raise InputError(f"{path}: a study file may hold at most {MAX_FILE_KIB} KiB.")
-    return from_text(_tidy(_decode(content)), str(path))
+    return from_text(_without_tabs(read_text(path, "study file", MAX_FILE_KIB)), str(path))
 
 
 def from_text(text: str, origin: str, path: str = "", numbered: bool = True) -> Node:
@@ -178,19 +170,7 @@ class _Builder:
             raise InputError(f"{node.place}: aliases expand to over {MAX_ENTRIES:,} entries.")
 
 
-def _decode(content: bytes) -> str:
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return content.decode("utf-16", errors="replace")
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return content.decode("cp1252", errors="replace")
-
-
-def _tidy(text: str) -> str:
-    """Undo what editors and pasting do to a file, keeping its line numbers."""
-    text = re.sub(r"\r\n?", "\n", text.rstrip("\x1a"))
-    text = re.sub("[\u200b\ufeff]", "", re.sub("[\u00a0\u2009\u202f]", " ", text))
+def _without_tabs(text: str) -> str:
     lines = []
     for line in text.split("\n"):
         body = line.lstrip(" \t")

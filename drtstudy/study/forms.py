@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any, TypeAlias
 
-Value: TypeAlias = bool | int | float | str | list[int] | None
+Value: TypeAlias = bool | int | float | str | list[Any] | None
 Values: TypeAlias = dict[str, Value]
 """One value for each setting, by its dotted name."""
 

@@ -2,7 +2,7 @@
 
 from drtstudy.errors import InputError
 from drtstudy.study.document import Node, from_text
-from drtstudy.study.objectives import OBJECTIVES
+from drtstudy.study.objectives import DEFAULT_METHODS
 
 _SHORTHANDS = {"data": "source", "network": "kind"}
 
@@ -12,25 +12,32 @@ def expand_shorthands(root: Node) -> None:
     root.value = root.entries()
     methods = root.value["methods"] = root.section("methods")
     if methods.value is None:
-        methods.value = [Node(name, methods.place) for name in OBJECTIVES]
-    if isinstance(methods.value, list):
-        listed, methods.value = methods.value, {}
-        for item in listed:
-            named = {item.value: Node(None, item.place)} if isinstance(item.value, str) else None
-            for label, node in (named or item.entries()).items():
-                node.path = methods.child_path(label)
-                if label in methods.value:
-                    raise node.error("is repeated. Keep one.")
-                methods.value[label] = node
-    for owner in (root, *methods.entries().values()):
+        methods.value = [Node(name, methods.place) for name in DEFAULT_METHODS]
+    datasets = root.section("datasets")
+    for listing in (methods, datasets):
+        if isinstance(listing.value, list):
+            listing.value = _by_label(listing, listing.value)
+    for owner in (root, *methods.entries().values(), *datasets.entries().values()):
         for section, key in _SHORTHANDS.items():
             found = owner.value.get(section) if isinstance(owner.value, dict) else None
             if found and isinstance(found.value, str):
                 found.value = {key: Node(found.value, found.place, found.child_path(key))}
 
 
+def _by_label(listing: Node, items: list[Node]) -> dict[str, Node]:
+    entries: dict[str, Node] = {}
+    for item in items:
+        named = {item.value: Node(None, item.place)} if isinstance(item.value, str) else None
+        for label, node in (named or item.entries()).items():
+            node.path = listing.child_path(label)
+            if label in entries:
+                raise node.error("is repeated. Keep one.")
+            entries[label] = node
+    return entries
+
+
 def apply_override(root: Node, assignment: str) -> None:
-    """Carry out one `a.b=value`. The value is YAML, and replaces what stood at that key."""
+    """Carry out one `a.b=value`. The YAML value replaces what stood there; none removes it."""
     path, equals, text = assignment.partition("=")
     place = f"--set {path}"
     if not equals or not all(parts := path.strip().split(".")):
@@ -44,6 +51,9 @@ def apply_override(root: Node, assignment: str) -> None:
         key = next((start for start in starts if start in node.value), parts[0])
         parts = parts[key.count(".") + 1 :]
         if not parts:
+            existed = key in node.value
             node.value[key] = from_text(text, place, node.child_path(key), numbered=False)
+            if not text.strip() and existed:  # an unknown key stays, to be reported
+                del node.value[key]
             return
         node = node.value.setdefault(key, Node(None, place, node.child_path(key)))

@@ -1,13 +1,17 @@
 """A study with every default resolved, and its stored form."""
 
-from dataclasses import asdict, dataclass, field
-from pathlib import PurePath
+from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from drtstudy.study.declare import setting
-from drtstudy.study.forms import Space, space_from_json, space_to_json
+from drtstudy.study.declare import Groups, setting
+from drtstudy.study.forms import Space, Value, space_from_json, space_to_json
+from drtstudy.study.measures import Target
+from drtstudy.study.plugins import Sources
 
-BUILT_IN_SOURCES = ("digits", "wine", "iris", "breast_cancer", "mnist")
+BUILT_IN_SOURCES = (
+    *("digits", "wine", "iris", "breast_cancer", "moons", "mnist", "usps", "ionosphere"),
+    *("balance_scale", "soybean_small", "soybean_large", "spambase", "yale", "yale64", "lfw"),
+)
 MAX_TRIALS = 100_000
 
 
@@ -21,11 +25,8 @@ class StudyOptions:
         10,
         at_least=0,
         at_most=MAX_TRIALS,
-        doc="Trainings of each cell's chosen settings on fresh samples, scored on the test pool. "
+        doc="Trainings of each cell's chosen settings in each split, scored on the test pool. "
         "0 explores on validation data alone.",
-    )
-    validation: Literal["holdout"] = setting(
-        "holdout", doc="Settings are chosen on a validation pool that no trial trains on."
     )
 
 
@@ -33,22 +34,45 @@ class StudyOptions:
 class DataOptions:
     source: str = setting(
         None,
-        doc=f"Required: {', '.join(f'`{name}`' for name in BUILT_IN_SOURCES)}, or the path of "
-        "an `.npz` file, relative to the study file.",
+        doc="Required: a built-in name, or the path of an `.npz` file, relative to the study file.",
     )
+    split_by: Literal["auto", "row", "class"] = setting(
+        "auto",
+        doc="With `class`, held-out classes are never trained on. `auto` is `class` when there is "
+        "a pairs file, else `row`.",
+    )
+    group: str | None = setting(None, doc="The array that says which rows belong together.")
+    pairs: str | None = setting(None, doc="A pairs file with folds, or `view2` for LFW's.")
     validation_fraction: float = setting(
-        0.2, above=0, at_most=0.9, doc="Share of each class in the validation pool."
+        0.2, above=0, at_most=0.9, doc="Share of the data in the validation pool. Unused with `cv`."
     )
     test_fraction: float = setting(
         0.2,
         above=0,
         at_most=0.9,
-        doc="Share of each class in the test pool. Unused when the source has its own test set.",
+        doc="Share of the data in the test pool. Unused when the splits are predefined.",
     )
 
     @property
-    def name(self) -> str:
-        return PurePath(self.source).stem
+    def by_class(self) -> bool:
+        return self.split_by == "class" or self.pairs is not None
+
+
+@dataclass(frozen=True)
+class ProtocolOptions:
+    splits: int | Literal["auto", "predefined"] = setting(
+        "auto",
+        at_least=1,
+        at_most=1000,
+        doc="Random splits, each with a search of its own; with a pairs file, its first so many "
+        "folds. `predefined` is the data's own test set or folds. `auto` is that if there are "
+        "any, else 1.",
+    )
+    validation: Literal["holdout", "cv"] = setting(
+        "holdout",
+        doc="Settings are chosen on a validation pool, or on folds of the training sample.",
+    )
+    folds: int = setting(5, at_least=2, at_most=100, doc="Folds of `cv`.")
 
 
 @dataclass(frozen=True)
@@ -60,8 +84,16 @@ class SearchOptions:
         doc="Trials for each cell that has something to search. With 0, a cell takes the "
         "settings of its first trial without running it.",
     )
-    metric: Literal["knn_accuracy", "balanced_accuracy"] = setting(
-        "knn_accuracy", doc="The validation measure that the search maximises."
+    metric: list[Target] = setting(
+        ["knn_accuracy"],
+        doc="The validation measure to optimise, or several for a Pareto search. The first cannot "
+        "be the gap or the distortion.",
+    )
+    tolerance: float = setting(
+        0.01,
+        at_least=0,
+        at_most=1,
+        doc="With several measures: how much of the first may be given up for the others.",
     )
     startup: int = setting(
         8, at_least=1, doc="Results that a cell needs before TPE takes over from random proposals."
@@ -69,8 +101,32 @@ class SearchOptions:
     batch: int = setting(
         4,
         at_least=1,
+        at_most=1000,
         doc="Trials of a cell that are proposed together, and so can run at once. Raise it when "
         "workers outnumber cells × batch.",
+    )
+
+
+@dataclass(frozen=True)
+class MeasureOptions:
+    pairs: int = setting(
+        6000,
+        at_least=4,
+        at_most=10**6,
+        doc="Most pairs drawn from a pool, half of them same-class.",
+    )
+    far: float = setting(0.01, above=0, at_most=1, doc="The false accept rate of `tar_at_far`.")
+    noise: float = setting(
+        1.0,
+        at_least=0,
+        doc="Length of the noise of `perturbed_accuracy`, in median distances between a training "
+        "row and its nearest neighbour.",
+    )
+    kappa: int = setting(7, at_least=1, doc="Neighbours per row for the distortion and for γ.")
+    rows: int = setting(
+        4000,
+        at_least=2,
+        doc="Most rows of a pool that the hinge losses, the distortion and the theorem look at.",
     )
 
 
@@ -96,21 +152,30 @@ class TrackingOptions:
     experiment: str | None = setting(None, doc="MLflow experiment. By default, the study's name.")
 
 
-OPTION_SECTIONS: dict[str, type] = {
-    "data": DataOptions,
-    "search": SearchOptions,
-    "resources": ResourceOptions,
-    "tracking": TrackingOptions,
+STUDY_GROUPS: Groups = {
+    "options": ("", StudyOptions),
+    "search": ("search", SearchOptions),
+    "measures": ("measures", MeasureOptions),
+    "resources": ("resources", ResourceOptions),
+    "tracking": ("tracking", TrackingOptions),
+}
+DATASET_GROUPS: Groups = {
+    "data": ("data", DataOptions),
+    "protocol": ("", ProtocolOptions),
 }
 
 
 @dataclass(frozen=True)
 class Method:
+    """Complete in itself, so that reading a stored study needs no declaration and no plug-in."""
+
     label: str
     objective: str
-    space: Space  # every setting that can apply to its trials
-    given: list[str] = field(default_factory=list)  # the settings that are not defaults
-    overrides: list[str] = field(default_factory=list)  # shared ones it sets for itself
+    space: Space  # every setting that can apply to its trials, each after the one it depends on
+    conditions: dict[str, list[Value]]  # the setting that one depends on, then its enabling values
+    given: list[str]  # the settings that are not defaults
+    overrides: list[str]  # the shared ones that it sets for itself
+    code: dict[str, Sources]  # of its plug-ins
 
 
 @dataclass(frozen=True)
@@ -121,34 +186,43 @@ class Sweep:
 
 
 @dataclass(frozen=True)
-class Study:
-    options: StudyOptions
+class DatasetPlan:
+    name: str
     data: DataOptions
-    search: SearchOptions
-    resources: ResourceOptions
-    tracking: TrackingOptions
+    protocol: ProtocolOptions
     methods: list[Method]
     sweeps: list[Sweep]
     given: list[str]  # the options that are not defaults, by dotted name
 
     def to_json(self) -> dict[str, Any]:
-        stored = asdict(self)
-        for key in ("methods", "sweeps"):
-            stored[key] = [
-                asdict(entry) | {"space": space_to_json(entry.space)}
-                for entry in getattr(self, key)
-            ]
-        return stored
+        return asdict(self) | {
+            key: [asdict(e) | {"space": space_to_json(e.space)} for e in getattr(self, key)]
+            for key in ("methods", "sweeps")
+        }
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "DatasetPlan":
+        parts = {key: group(**stored[key]) for key, (_, group) in DATASET_GROUPS.items()}
+        for key, kind in (("methods", Method), ("sweeps", Sweep)):
+            parts[key] = [kind(**e | {"space": space_from_json(e["space"])}) for e in stored[key]]
+        return cls(**stored | parts)
+
+
+@dataclass(frozen=True)
+class Study:
+    options: StudyOptions
+    search: SearchOptions
+    measures: MeasureOptions
+    resources: ResourceOptions
+    tracking: TrackingOptions
+    datasets: list[DatasetPlan]
+    given: list[str]
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self) | {"datasets": [plan.to_json() for plan in self.datasets]}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Study":
-        def entries(key: str, kind: type) -> list[Any]:
-            return [kind(**e | {"space": space_from_json(e["space"])}) for e in stored[key]]
-
-        return cls(
-            options=StudyOptions(**stored["options"]),
-            methods=entries("methods", Method),
-            sweeps=entries("sweeps", Sweep),
-            given=stored["given"],
-            **{key: kind(**stored[key]) for key, kind in OPTION_SECTIONS.items()},
-        )
+        parts = {key: group(**stored[key]) for key, (_, group) in STUDY_GROUPS.items()}
+        parts["datasets"] = [DatasetPlan.from_json(plan) for plan in stored["datasets"]]
+        return cls(**stored | parts)

@@ -3,12 +3,16 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from drtstudy.study.declare import setting
+from drtstudy.study.declare import Reference, setting
 from drtstudy.study.forms import Range
 
+AUTO_DIM = 128
 AUTO_FULL_BATCH_ROWS = 512
 AUTO_BATCH_ROWS = 256
-MAX_BATCH_ROWS = 8192  # the pair losses hold several batch × batch matrices
+MAX_BATCH_ROWS = 8192  # the pair losses and the solvers hold several rows × rows matrices
+
+Distance = Literal["euclidean", "cosine", "manhattan"]
+_ADAM, _DESCENT = ("solver", "adam"), ("solver", "descent")
 
 
 @dataclass(frozen=True)
@@ -20,23 +24,35 @@ class SampleSettings:
 
 @dataclass(frozen=True)
 class EmbeddingSettings:
-    dim: int = setting(
-        128, at_least=1, at_most=16384, doc="Dimension of the embedding. `raw` ignores it."
+    dim: int | Literal["auto"] = setting(
+        "auto",
+        at_least=1,
+        at_most=16384,
+        doc=f"Dimension of the embedding. `auto` is {AUTO_DIM} for a network, and otherwise all "
+        "that the method can give. `raw` ignores it.",
     )
 
 
 @dataclass(frozen=True)
 class PreprocessSettings:
+    features: Literal["none", "lbp"] = setting(
+        "none", doc="`lbp` replaces each image by histograms of its local binary patterns."
+    )
     scale: Literal["auto", "columns", "global", "none"] = setting(
         "auto",
         doc="`columns` gives each column mean 0 and variance 1. `global` does so for all values "
-        "together, which keeps the geometry. `auto` is `global` for images, else `columns`.",
+        "together, which keeps the geometry. `auto` is `global` for images and their features, "
+        "else `columns`.",
     )
+    pca: int | Literal["none"] = setting(
+        "none", at_least=1, doc="Principal components to keep, or as many as the sample has."
+    )
+    whiten: bool = setting(False, doc="Gives each principal component variance 1.")
 
 
 @dataclass(frozen=True)
 class NetworkSettings:
-    kind: Literal["linear", "mlp", "lenet"] = setting(
+    kind: Literal["linear", "mlp", "lenet"] | Reference = setting(
         "mlp", doc="`lenet` needs images of at least 16×16 pixels."
     )
     hidden: list[int] = setting(
@@ -49,25 +65,79 @@ class NetworkSettings:
 
 @dataclass(frozen=True)
 class TrainingSettings:
-    steps: int = setting(200, at_least=1, at_most=10**7, doc="Optimiser steps.")
+    solver: Literal["adam", "descent"] = setting(
+        "adam",
+        doc="`descent` is the DRT paper's: Gaussian weights, then plain full-batch gradient "
+        "descent until the loss is stable. It takes `step_size` in place of `lr`.",
+    )
+    steps: int = setting(
+        200, at_least=1, at_most=10**7, doc="Optimiser steps; for `descent`, the most."
+    )
     lr: float = setting(
-        1e-3, search=Range(1e-4, 1e-2, log=True), above=0, doc="Peak learning rate of AdamW."
+        1e-3,
+        search=Range(1e-4, 1e-2, log=True),
+        above=0,
+        when=_ADAM,
+        doc="Peak learning rate of AdamW.",
     )
     weight_decay: float = setting(
-        3.0, search=Range(0.1, 20.0, log=True), at_least=0, doc="AdamW's decoupled weight decay."
+        3.0,
+        search=Range(0.1, 20.0, log=True),
+        at_least=0,
+        when=_ADAM,
+        doc="AdamW's: each step shrinks the weights by this times the learning rate.",
     )
     batch_size: int | Literal["auto", "full"] = setting(
         "auto",
         at_least=8,
         at_most=MAX_BATCH_ROWS,
+        when=_ADAM,
         doc=f"Rows per step. `auto` is `full` up to {AUTO_FULL_BATCH_ROWS} training rows, "
         f"and {AUTO_BATCH_ROWS} beyond.",
+    )
+    step_size: float = setting(
+        1e-3,
+        search=Range(1e-5, 1e-1, log=True),
+        above=0,
+        when=_DESCENT,
+        doc="Multiplies the gradient.",
+    )
+    l2_penalty: float = setting(
+        0.0, at_least=0, when=_DESCENT, doc="Weight decay: adds this times ½‖weights‖² to the loss."
+    )
+    tolerance: float = setting(
+        1e-4,
+        at_least=0,
+        when=_DESCENT,
+        doc="The loss is stable once ten steps change it by less than this share of its start.",
+    )
+    dropout: float = setting(
+        0.0,
+        at_least=0,
+        at_most=0.95,
+        doc="Share of hidden units dropped in training; of the inputs, for `linear` and plug-ins.",
+    )
+    input_noise: float = setting(
+        0.0,
+        at_least=0,
+        doc="Gaussian noise on training inputs, in units of their own standard deviation.",
+    )
+    augment: Literal["none", "affine", "elastic", "both"] = setting(
+        "none", doc="Random warps of the training images, drawn anew at each step."
+    )
+    augment_strength: float = setting(
+        1.0,
+        above=0,
+        at_most=4,
+        when=("augment", "affine", "elastic", "both"),
+        doc="Multiplies the size of the warps.",
     )
 
 
 @dataclass(frozen=True)
 class EvaluateSettings:
     k: int = setting(1, at_least=1, doc="Neighbours that vote. A tie goes to the nearest of them.")
-    distance: Literal["euclidean", "cosine"] = setting(
-        "euclidean", doc="How embeddings are compared."
+    distance: Literal["auto"] | Distance = setting(
+        "auto",
+        doc="How embeddings are compared. `auto` is DRT's `feature_distance`, else `euclidean`.",
     )

@@ -1,12 +1,13 @@
 """From an entry of a study file to a typed value, or to one of the four forms."""
 
+import dataclasses
 import math
 import re
 import types
 import typing
 from typing import Any, Literal
 
-from drtstudy.study.declare import Setting
+from drtstudy.study.declare import Reference, Setting, is_reference
 from drtstudy.study.document import Node, advice, nearest
 from drtstudy.study.forms import Choices, Fixed, Form, Grid, Range, Value, show
 
@@ -17,7 +18,7 @@ _FORM_KEYS = ("grid", "choices", "low", "high", "log")
 
 def read_form(node: Node, setting: Setting) -> Form:
     if not isinstance(node.value, dict):
-        if isinstance(node.value, list) and list[int] not in _kinds(setting):
+        if isinstance(node.value, list) and not _item(setting):
             raise node.error(
                 "is a list. Write {grid: [...]} to run each value, or {choices: [...]} to search."
             )
@@ -45,13 +46,16 @@ def read_form(node: Node, setting: Setting) -> Form:
 
 def read_value(node: Node, setting: Setting) -> Value:
     kinds, text = _kinds(setting), node.value
-    if list[int] in kinds:
-        items = node.value if isinstance(node.value, list) else [node]
-        if len(items) > MAX_LIST or not items:
-            raise node.error(f"must list from 1 to {MAX_LIST} whole numbers.")
-        return [int(_read_number(item, setting, whole=True)) for item in items]
-    if isinstance(text, str) and (str in kinds or text in kinds):
-        return text
+    if item := _item(setting):
+        entries = node.value if isinstance(node.value, list) else [node]
+        if len(entries) > MAX_LIST or not entries:
+            raise node.error(f"must list from 1 to {MAX_LIST} values.")
+        return [read_value(entry, item) for entry in entries]
+    if isinstance(text, str):
+        if str in kinds or text in kinds or (Reference in kinds and is_reference(text)):
+            return text
+        if bool in kinds and text.lower() in _BOOLEANS:
+            return _BOOLEANS[text.lower()]
     if int in kinds or float in kinds:
         return _read_number(node, setting, whole=int in kinds)
     raise _wrong_type(node, setting)
@@ -59,20 +63,26 @@ def read_value(node: Node, setting: Setting) -> Value:
 
 def describe_type(setting: Setting) -> str:
     """In words, the values that a setting takes."""
+    if item := _item(setting):
+        return f"one or a list of: {describe_type(item)}"
     low, high = setting.at_least, setting.at_most
     limits = [f"from {show(low)}"] if low is not None else []
     limits += [f"above {show(setting.above)}"] if setting.above is not None else []
     limits += [f"up to {show(high)}"] if high is not None else []
-    names = {int: "a whole number", float: "a number", list[int]: "a list of whole numbers"}
-    words = [
-        kind
-        if isinstance(kind, str)
-        else "text"
-        if kind is str
-        else " ".join([names[kind], *limits])
-        for kind in _kinds(setting)
-    ]
+    names: dict[type, str] = {
+        kind: " ".join([f"a {n}", *limits])
+        for kind, n in ((int, "whole number"), (float, "number"))
+    }
+    names |= {str: "text", bool: "true or false", Reference: "module:Class"}
+    words = [kind if isinstance(kind, str) else names[kind] for kind in _kinds(setting)]
     return " or ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
+def _item(setting: Setting) -> Setting | None:
+    """For a list, what each of its entries takes."""
+    if typing.get_origin(setting.type) is not list:
+        return None
+    return dataclasses.replace(setting, type=typing.get_args(setting.type)[0])
 
 
 def _kinds(setting: Setting) -> list[Any]:

@@ -2,8 +2,9 @@ import os
 import subprocess
 import sys
 
+from drtstudy.study.catalogue import Catalogue, short_name
 from drtstudy.study.cells import cells_of
-from drtstudy.study.objectives import OBJECTIVES, settings_for, short_name
+from drtstudy.study.objectives import OBJECTIVES
 from drtstudy.study.parse import read_study
 from drtstudy.study.seeds import seed_for
 
@@ -56,6 +57,15 @@ def test_seeds_are_the_same_in_another_process():
 
 def test_short_names_are_unique_and_defaults_lie_in_their_ranges():
     for objective in OBJECTIVES:
-        declared = settings_for(objective)
+        declared = Catalogue(None).settings_for(objective, ["mlp"], None)
         assert len({short_name(name) for name in declared}) == len(declared)
         assert all(s.default_form().start == s.default for s in declared.values() if s.search)
+
+
+def test_a_threshold_given_as_a_number_is_not_rescaled_by_the_search():
+    sweep = {"from": "drt", "t_init": "fixed", "t_pos": {"grid": [1]}, "t_neg": 9}
+    found = cells(sweeps={"t": sweep})
+    assert (
+        found["t t_pos=1"].frozen_from(found["drt"].start() | {"t_pos_scale": 0.4})["t_pos_scale"]
+        == 1
+    )

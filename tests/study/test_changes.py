@@ -5,7 +5,7 @@ import pytest
 from drtstudy.errors import InputError
 from drtstudy.study.cells import cells_of
 from drtstudy.study.changes import continue_study
-from drtstudy.study.forms import Range
+from drtstudy.study.forms import Fixed, Range
 from drtstudy.study.parse import read_study
 
 STUDY = {
@@ -16,7 +16,8 @@ STUDY = {
 
 
 def continued(*overrides, stored=None):
-    return continue_study(stored or read_study(STUDY), read_study(STUDY, overrides), "runs/a")
+    stored = stored or read_study(STUDY)
+    return continue_study(stored, stored.datasets, read_study(STUDY, overrides), "runs/a")
 
 
 @pytest.mark.parametrize(
@@ -48,6 +49,8 @@ def test_an_extension_keeps_the_stored_cells(override):
         ("data.test_fraction=0.3", "data.test_fraction"),
         ("search.metric=balanced_accuracy", "search.metric"),
         ("search.batch=2", "search.batch"),
+        ("validation=cv", "validation"),
+        ("measures.far=0.1", "measures.far"),
     ],
 )
 def test_a_change_that_invalidates_results_is_refused_by_name(override, field):
@@ -57,7 +60,16 @@ def test_a_change_that_invalidates_results_is_refused_by_name(override, field):
 
 def test_a_study_continues_on_the_defaults_it_began_with():
     stored = read_study(STUDY)
-    stored.methods[0].space["lambda"] = Range(0.2, 0.4, start=0.3)
-    del stored.methods[0].space["t_neg_scale"]  # as if a later release had added this setting
+    stored.datasets[0].methods[0].space["lambda"] = Range(0.2, 0.4, start=0.3)
+    del (
+        stored.datasets[0].methods[0].space["t_neg_scale"]
+    )  # as if a later release had added this setting
     stored = dataclasses.replace(stored, search=dataclasses.replace(stored.search, batch=3))
     assert continued(stored=stored) == stored
+
+
+def test_a_method_that_joins_later_gets_the_stored_shared_defaults():
+    stored = read_study(STUDY)
+    stored.datasets[0].methods[0].space["training.steps"] = Fixed(50)
+    added = continued("methods.mcml={}", stored=stored).datasets[0].methods[1]
+    assert added.space["training.steps"] == Fixed(50)

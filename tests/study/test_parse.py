@@ -39,7 +39,7 @@ def read(tmp_path):
 
 
 def test_all_four_forms_are_read(read):
-    drt, hinge_only, raw = read(TEXT).methods
+    drt, hinge_only, raw = read(TEXT).datasets[0].methods
     assert drt.space["training.steps"] == Fixed(300)
     assert drt.space["train_per_class"] == Grid([5, "all"])
     assert drt.space["training.lr"] == Range(1e-4, 1e-2, log=True, start=1e-3)
@@ -66,6 +66,7 @@ def test_a_bare_study_searches_the_four_objectives_with_equal_budgets(read):
         TEXT.replace(": ", ":\u00a0").replace("\n", " \t\n"),
         TEXT.replace("digits", "“digits”").replace("300", "'3e2'"),
         f"---\n{TEXT}\n\n---\n",
+        f"```yaml\n{TEXT}```\n",
     ],
 )
 def test_a_file_as_people_save_it_equals_the_clean_one(read, saved):
@@ -84,7 +85,10 @@ def test_anchors_and_merges_work(read):
         "data: iris\nmethods:\n  drt: &a {kappa: 2, lambda: 1}\n"
         "  b: {objective: drt, kappa: 3, <<: *a}"
     )
-    assert [study.methods[1].space[name] for name in ("kappa", "lambda")] == [Fixed(3), Fixed(1.0)]
+    assert [study.datasets[0].methods[1].space[name] for name in ("kappa", "lambda")] == [
+        Fixed(3),
+        Fixed(1.0),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -124,7 +128,7 @@ def test_anchors_and_merges_work(read):
         (
             "quantile,",
             "fixed,",
-            ":9: methods.drt has t_init fixed, which needs both t_pos and t_neg",
+            ":9: methods.drt needs t_pos, which has no default and applies only when t_init is",
         ),
         (
             "lambda: 1}",
@@ -135,6 +139,34 @@ def test_anchors_and_merges_work(read):
         ("from: drt", "from: dr", ':15: sweeps.curve.from is "dr", but must name a method'),
         ("{grid: [0.5, 1.0]}", "{low: 0, high: 1}", ":15: sweeps.curve.lambda cannot be searched"),
         ("from: drt,", "from: drt, t_pos_quantile: 0.1,", "Set t_init in the sweep too"),
+        ("lambda: 1}", "neighbourhood: radius}", ":12: methods.no needs gamma"),
+        (
+            "steps: 300",
+            "solver: descent",
+            ":7: training.lr would have no effect: it applies only when training.solver is adam",
+        ),
+        (
+            "  raw:",
+            "  mcml: {form: convex, training: {steps: 5}}",
+            "applies only when form is deep",
+        ),
+        (
+            "name: café",
+            "search: {metric: isometry_distortion}",
+            ":1: search.metric cannot start with",
+        ),
+        (
+            "name: café",
+            "search: {metric: [eer, expected_loss]}",
+            ':1: search.metric is "expected_loss"',
+        ),
+        ("name: café", "datasets: [iris]", ":3: data.source cannot go with datasets"),
+        ("name: café", "folds: 3", ":1: folds would have no effect"),
+        (
+            "source: digits",
+            "{source: lfw, pairs: view2, split_by: row}",
+            ":3: data.split_by is row",
+        ),
         ("curve:", "raw:", ":15: sweeps.raw has the name of a method"),
         ("  no:", f"  {'x' * 300}:", "needs a name of 1 to 100 printable characters"),
         ("  source: digits", "  test_fraction: 0.1", ":2: data needs a source"),
@@ -180,17 +212,20 @@ def test_input_past_a_limit_is_refused(read, content, message):
 
 def test_set_replaces_adds_and_removes(read):
     study = read(TEXT, "train_per_class=30", "training.lr.high=5e-3", "search.trials=3", "sweeps=")
-    space = study.methods[0].space
+    space = study.datasets[0].methods[0].space
     assert (space["train_per_class"], space["training.lr"].high) == (Fixed(30), 5e-3)
-    assert (study.search.trials, study.sweeps) == (3, [])
+    assert (study.search.trials, study.datasets[0].sweeps) == (3, [])
 
 
 def test_set_keeps_the_default_methods_and_finds_labels_with_dots(read):
     study = read("data: iris", "methods.drt.kappa={grid: [1, 2]}", "data.test_fraction=0.3")
-    assert len(study.methods) == 5
-    assert (study.data.source, study.methods[0].space["kappa"]) == ("iris", Grid([1, 2]))
+    assert len(study.datasets[0].methods) == 5
+    assert (study.datasets[0].data.source, study.datasets[0].methods[0].space["kappa"]) == (
+        "iris",
+        Grid([1, 2]),
+    )
     study = read("{data: iris, methods: {v0.5: {objective: drt}}}", "methods.v0.5.kappa=2")
-    assert study.methods[0].space["kappa"] == Fixed(2)
+    assert study.datasets[0].methods[0].space["kappa"] == Fixed(2)
 
 
 @pytest.mark.parametrize(
@@ -200,3 +235,27 @@ def test_set_keeps_the_default_methods_and_finds_labels_with_dots(read):
 def test_a_bad_override_is_named(read, override, message):
     with pytest.raises(InputError, match=message):
         read(TEXT, override)
+
+
+def test_each_data_set_overrides_the_top_level_and_each_method_both():
+    datasets = {"iris": {}, "own": {"data": "wine", "training": {"steps": 7}, "splits": 3}}
+    methods = {"drt": {}, "dml": {"training": {"steps": 9}}}
+    study = read_study({"datasets": datasets, "training": {"steps": 5}, "methods": methods})
+    steps = {cell.name: cell.fixed["training.steps"] for cell in cells_of(study)}
+    assert steps == {"iris: drt": 5, "iris: dml": 9, "own: drt": 7, "own: dml": 9}
+    assert [(plan.data.source, plan.protocol.splits) for plan in study.datasets] == [
+        ("iris", "auto"),
+        ("wine", 3),
+    ]
+
+
+def test_each_form_of_a_method_has_only_the_settings_that_it_reads():
+    methods = {"mcml": {"form": {"grid": ["deep", "convex", "kernel"]}}}
+    searched = [
+        cell.searched for cell in cells_of(read_study({"data": "iris", "methods": methods}))
+    ]
+    assert searched == [
+        ["init_distance", "training.lr", "training.weight_decay"],
+        [],
+        ["kernel_width", "kernel_penalty"],
+    ]

@@ -1,0 +1,1 @@
+../../studies/moons.yaml

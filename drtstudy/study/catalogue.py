@@ -1,0 +1,134 @@
+"""Which settings a method has: its objective's, the shared ones, and those of any plug-in."""
+
+import dataclasses
+import pkgutil
+import traceback
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+from drtstudy.study import settings as shared
+from drtstudy.study.declare import NoSettings, Setting, is_reference, settings_of
+from drtstudy.study.document import Node
+from drtstudy.study.objectives import OBJECTIVES
+from drtstudy.study.plugins import Sources, importable, read_sources
+from drtstudy.study.values import describe_type
+
+FOR_EVERY_METHOD = {
+    **settings_of(shared.SampleSettings),
+    **settings_of(shared.PreprocessSettings, "preprocess"),
+    **settings_of(shared.EvaluateSettings, "evaluate"),
+}
+FOR_LEARNED = settings_of(shared.EmbeddingSettings)
+FOR_DEEP = {
+    **settings_of(shared.NetworkSettings, "network"),
+    **settings_of(shared.TrainingSettings, "training"),
+}
+SHARED = FOR_LEARNED | FOR_DEEP | FOR_EVERY_METHOD
+OVERRIDABLE_SECTIONS = ("preprocess.", "network.", "training.")
+_TAKEN = {name.partition(".")[0] for name in SHARED} | {"objective", "from", "kind"}
+
+
+def own_settings(objective: str) -> dict[str, Setting]:
+    """Those of a built-in objective."""
+    group = OBJECTIVES[objective]
+    return {
+        name: dataclasses.replace(setting, when=group.only_when.get(name, setting.when))
+        for name, setting in settings_of(group).items()
+    }
+
+
+class Catalogue:
+    """Loads the plug-ins that one study file names. That runs their code."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.code: dict[str, Sources] = {}  # by `module:Class`
+        self._declared: dict[str, type] = {}
+
+    def load(self, reference: str, node: Node, method: str) -> None:
+        """`method` is the one that the class must have: `terms` or `forward`."""
+        try:
+            self.code[reference] = read_sources(reference.partition(":")[0], self.folder)
+            with importable(self.code[reference]):
+                found = pkgutil.resolve_name(reference)
+                self._declared[reference] = _settings_class(found, method)
+        except (Exception, SystemExit) as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            own = [frame for frame in frames if frame.filename in self.code.get(reference, {})]
+            where = f" ({own[-1].filename}:{own[-1].lineno})" if own else ""
+            cause = str(error) if type(error) is ValueError else f"{type(error).__name__}: {error}"
+            raise node.error(f"names {reference}, but {cause}{where}.") from error
+
+    def network_settings(self, kind: str) -> dict[str, Setting]:
+        return {
+            name: dataclasses.replace(setting, when=setting.when or ("network.kind", kind))
+            for name, setting in settings_of(self._declared[kind], "network").items()
+        }
+
+    def settings_for(self, objective: str, kinds: list[str], node: Node) -> dict[str, Setting]:
+        """Every setting of a method whose network is of these kinds, each after its condition."""
+        if is_reference(objective):
+            declared = settings_of(self._declared[objective]) | FOR_LEARNED | FOR_DEEP
+        else:
+            group, declared = OBJECTIVES[objective], own_settings(objective)
+            declared |= FOR_LEARNED if group.implementation or group.solver else {}
+            for name, setting in FOR_DEEP.items() if group.implementation else ():
+                declared[name] = dataclasses.replace(setting, when=setting.when or group.deep_when)
+        for kind in filter(is_reference, kinds) if "network.kind" in declared else ():
+            for name, setting in self.network_settings(kind).items():
+                if name in declared and (other := (declared[name].when or ("", ""))[1]) in kinds:
+                    raise node.error(f"mixes {other} and {kind}, which both declare {name}.")
+                declared[name] = setting
+        return _conditions_first(declared | FOR_EVERY_METHOD)
+
+
+def _settings_class(found: object, method: str) -> type:
+    bases = {base.__name__ for base in getattr(found, "__mro__", ())}
+    base = "Objective" if method == "terms" else "Module"
+    if base not in bases or getattr(found, "__abstractmethods__", None):
+        home = "drtstudy.plugins.Objective" if method == "terms" else "torch.nn.Module"
+        raise ValueError(f"it must be a subclass of {home} that defines {method}")
+    group = getattr(found, "Settings", NoSettings)
+    if not dataclasses.is_dataclass(group) or not isinstance(group, type):
+        raise ValueError("its Settings must be a dataclass")
+    declared = settings_of(group)
+    for name, setting in declared.items():
+        if name in _TAKEN:
+            raise ValueError(f"a setting cannot be called {name}")
+        if setting.when and setting.when[0] not in declared:
+            raise ValueError(f"its setting {name} depends on {setting.when[0]}, which it lacks")
+        try:
+            describe_type(setting)
+        except (KeyError, TypeError):
+            kinds = "int, float, bool, str, a Literal of words, or a list of one of these"
+            raise ValueError(f"its setting {name} must be {kinds}") from None
+    return group
+
+
+def _conditions_first(declared: dict[str, Setting]) -> dict[str, Setting]:
+    ordered: dict[str, Setting] = {}
+
+    def add(name: str) -> None:
+        if (when := declared[name].when) and when[0] not in ordered:
+            add(when[0])
+        ordered.setdefault(name, declared[name])
+
+    for name in declared:
+        add(name)
+    return ordered
+
+
+def short_name(name: str) -> str:
+    """What tables and MLflow call a setting: `lr` for `training.lr`."""
+    section, _, key = name.rpartition(".")
+    if key == "kind":
+        return section
+    return key if section in ("", "training", "network") else f"{section}_{key}"
+
+
+def short_names(names: Iterable[str]) -> dict[str, str]:
+    """The same for several. Where a plug-in's name would clash, the full names are kept."""
+    short = {name: short_name(name) for name in names}
+    uses = Counter(short.values())
+    return {name: brief if uses[brief] == 1 else name for name, brief in short.items()}

@@ -1,0 +1,96 @@
+"""A user's own modules, held as text so that they can be fingerprinted and sent to workers."""
+
+import ast
+import importlib.abc
+import importlib.util
+import linecache
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.machinery import ModuleSpec
+from pathlib import Path
+from types import ModuleType
+from typing import TypeAlias
+
+from drtstudy.study.seeds import digest
+
+Sources: TypeAlias = dict[str, str]
+"""Python source by path, relative to the study file."""
+
+MAX_SOURCE_MIB = 8
+_NEVER_REPLACED = sys.stdlib_module_names | {"drtstudy", "numpy", "scipy", "sklearn", "torch"}
+_imported: dict[str, dict[str, ModuleType]] = {}  # by the digest of their sources
+
+
+def read_sources(module: str, folder: Path) -> Sources:
+    """The module, and every module or package beside it that it imports. Raises ValueError."""
+    top = module.partition(".")[0]
+    if top in _NEVER_REPLACED:
+        raise ValueError(f"a plug-in cannot be in a module called {top}")
+    sources: Sources = {}
+    waiting, size = [top], 0
+    while waiting:
+        for path in _files(waiting.pop(), folder):
+            if (name := path.relative_to(folder).as_posix()) in sources:
+                continue
+            if (size := size + path.stat().st_size) > MAX_SOURCE_MIB * 2**20:
+                raise ValueError(f"it and its imports hold over {MAX_SOURCE_MIB} MiB of source")
+            sources[name] = importlib.util.decode_source(path.read_bytes())
+            waiting += _imports(ast.parse(sources[name], name)) - _NEVER_REPLACED
+    if not sources:
+        raise ValueError(f"there is no {top}.py in {folder.resolve()}")
+    return dict(sorted(sources.items()))
+
+
+def _files(top: str, folder: Path) -> list[Path]:
+    if (folder / top / "__init__.py").is_file():
+        return sorted((folder / top).rglob("[!.]*.py"))
+    return [folder / f"{top}.py"] if (folder / f"{top}.py").is_file() else []
+
+
+def _imports(tree: ast.AST) -> set[str]:
+    names = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            names |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom) and node.module and node.level == 0:
+            names.add(node.module)
+    return {name.partition(".")[0] for name in names}
+
+
+@contextmanager
+def importable(sources: Sources) -> Iterator[None]:
+    """Let `import` find these sources. Another version of them, before or after, is unaffected."""
+    if not sources:
+        yield
+        return
+    finder, loaded = _Finder(sources), _imported.setdefault(digest(sources), {})
+    hidden = {name: sys.modules.pop(name) for name in finder.paths if name in sys.modules}
+    sys.modules.update(loaded)
+    sys.meta_path.insert(0, finder)
+    try:
+        yield
+    finally:
+        sys.meta_path.remove(finder)
+        loaded.update({name: sys.modules.pop(name) for name in finder.paths if name in sys.modules})
+        sys.modules.update(hidden)
+
+
+class _Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+    def __init__(self, sources: Sources) -> None:
+        self.sources = sources
+        self.paths = {
+            path.removesuffix(".py").removesuffix("/__init__").replace("/", "."): path
+            for path in sources
+        }
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        if name not in self.paths:
+            return None
+        return ModuleSpec(name, self, is_package=self.paths[name].endswith("__init__.py"))
+
+    def exec_module(self, module: ModuleType) -> None:
+        path = module.__file__ = self.paths[module.__name__]
+        source = self.sources[path]
+        linecache.cache[path] = (len(source), None, source.splitlines(True), path)  # for tracebacks
+        exec(compile(source, path, "exec"), module.__dict__)

@@ -1,0 +1,20 @@
+# The two-moons experiment of Huang et al., "Discriminative Robust Transformation Learning":
+# a linear map from 100 dimensions to 2, trained by their solver, at three values of λ.
+name: moons
+data: {source: moons}
+train_per_class: 50
+
+dim: 2
+preprocess: {scale: none}
+network: {kind: linear}
+training: {solver: descent, steps: 2000, step_size: {low: 3e-5, high: 3e-3, log: true}}
+
+methods:
+  drt: {kappa: 5, t_init: class_mean, t_pos_scale: 1.0, pair_weighting: uniform}
+  raw: {}
+
+search: {trials: 24}
+replicates: 10
+
+sweeps:
+  lambda-curve: {from: drt, lambda: {grid: [1.0, 0.5, 0.25]}}

@@ -1,0 +1,150 @@
+import shutil
+import sys
+
+import mlflow.pyfunc
+import numpy as np
+import pytest
+
+import drtstudy
+from drtstudy.errors import InputError
+from drtstudy.ledger.folder import Ledger
+from drtstudy.study.cells import cells_of
+from drtstudy.study.parse import read_study
+from tests.studies import ROOT, assert_same_results, command, mlflow_runs, only, run, write
+
+NETWORK = """
+from dataclasses import dataclass
+from torch import nn
+from drtstudy.plugins import Choices, setting
+from parts.layers import block
+
+class Net(nn.Module):
+    @dataclass(frozen=True)
+    class Settings:
+        hidden: int = setting(4, search=Choices([4, 6]), at_least=1)
+        normed: bool = True
+
+    def __init__(self, shape, dim, settings):
+        super().__init__()
+        self.layers = block(shape[0], settings.hidden, settings.normed, dim)
+
+    def forward(self, images):
+        return self.layers(images.mul_(2))
+"""
+LAYERS = """
+from torch import nn
+def block(channels, width, normed, dim):
+    norm = nn.BatchNorm2d(width) if normed else nn.Identity()
+    first = nn.Conv2d(channels, width, 3)
+    return nn.Sequential(first, norm, nn.Flatten(), nn.Linear(36 * width, dim))
+"""
+
+
+@pytest.fixture
+def folder(tmp_path):
+    shutil.copytree(ROOT / "docs" / "examples", folder := tmp_path / "project")
+    (folder / "parts").mkdir()
+    for name, source in (
+        ("net.py", NETWORK),
+        ("parts/__init__.py", ""),
+        ("parts/layers.py", LAYERS),
+    ):
+        (folder / name).write_text(source)
+    return folder
+
+
+def test_the_docs_example_runs_through_ray_and_reads_back_without_its_source(folder, tmp_path):
+    small = ["search.trials=3", "replicates=2", "training.steps=40", "methods.drt.network=net:Net"]
+    flags = [part for override in small for part in ("--set", override)]
+    # From another folder, so that workers cannot simply import the files.
+    done = command("run", folder / "triplet.yaml", *flags, "--out", "ray", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert "Ray runs" in done.stderr
+    in_process = run(folder / "triplet.yaml", tmp_path / "plain", overrides=small)
+    shutil.rmtree(folder)
+    results = drtstudy.load(tmp_path / "ray")
+    assert_same_results(in_process, results)
+    assert results.trials[results.trials.method == "triplet"].param_margin.nunique() == 3
+    assert results.summary().test_knn_accuracy.min() > 0.8
+    assert not {"triplet", "net", "parts"} & set(sys.modules)
+
+
+def test_an_edit_makes_one_method_stale_and_redo_runs_it_alone(folder):
+    methods = {
+        "mine": {"objective": "triplet:Triplet"},
+        "dml": {},
+        "wide": {"objective": "dml", "network": {"kind": "net:Net", "hidden": 3}},
+    }
+    study, out = (
+        write(only(methods=methods, search={"trials": 1}, replicates=1), folder),
+        folder / "out",
+    )
+    run(study, out)
+    for file, label, old, new in (
+        ("triplet.py", "mine", "1 / mean", "2 / mean"),
+        ("parts/layers.py", "wide", "if normed", "if not normed"),
+    ):
+        before = Ledger.open(out).records.values()
+        (folder / file).write_text((folder / file).read_text().replace(old, new))
+        with pytest.raises(
+            InputError, match=f"the trials of {label} .* are stale. Add --redo {label}"
+        ):
+            run(study, out)
+        run(study, out, redo=label)
+        after = {(r.spec.method, r.spec.phase): r for r in Ledger.open(out).records.values()}
+        assert len(after) == len(Ledger.open(out).records) == 6
+        for record in before:
+            now = after[record.spec.method, record.spec.phase]
+            assert (
+                (now.id == record.id)
+                == (now.losses == record.losses)
+                == (record.spec.method != label)
+            )
+
+
+def test_a_model_with_a_plug_in_network_runs_its_code_only_when_trusted(folder, tmp_path):
+    network = {"kind": "net:Net", "normed": False}
+    results = run(write(only("mcml", network=network, replicates=1), folder), tmp_path / "out")
+    shutil.rmtree(folder)
+    with pytest.raises(InputError, match="trust_code=True"):
+        drtstudy.load_model(results.model_folder("mcml"))
+    x = np.eye(3, 64)
+    z = drtstudy.load_model(results.model_folder("mcml"), trust_code=True).transform(x)
+    client, (parent,), _ = mlflow_runs(results.folder)
+    (logged,) = client.search_logged_models([parent.info.experiment_id])
+    np.testing.assert_array_equal(mlflow.pyfunc.load_model(logged.artifact_location).predict(x), z)
+    assert set(results.trials.param_hidden) <= {4, 6}
+
+
+def test_a_plug_in_network_can_be_one_point_of_a_grid(folder):
+    study = read_study(
+        write(only("dml", network={"kind": {"grid": ["linear", "net:Net"]}}), folder)
+    )
+    assert ["network.hidden" in cell.space for cell in cells_of(study)] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "changes", "message"),
+    [
+        ("", "", {"objective": "tripplet:Triplet"}, "there is no tripplet.py in"),
+        ("", "", {"objective": "triplet:Tripel"}, "has no attribute 'Tripel'"),
+        ("", "", {"objective": "random:Random"}, "cannot be in a module called random"),
+        ("", "", {"margn": 1}, "Did you mean margin?"),
+        ("", "", {"margin": -1}, "must be a number above 0"),
+        (
+            "class Triplet(Objective):",
+            "class Triplet(Objective)",
+            {},
+            r"SyntaxError.*triplet\.py, line 6",
+        ),
+        ("import dataclass", "import dataclas", {}, r"ImportError.*\(triplet\.py:1\)"),
+        ("def terms", "def term", {}, "must be a subclass of .* that defines terms"),
+        ("margin: float", "margin: dict", {}, "its setting margin must be int, float"),
+        ("margin: float", "dim: float", {}, "a setting cannot be called dim"),
+    ],
+)
+def test_a_faulty_plug_in_is_named_before_anything_runs(folder, old, new, changes, message):
+    (folder / "triplet.py").write_text((folder / "triplet.py").read_text().replace(old, new, 1))
+    study = write(only({"mine": {"objective": "triplet:Triplet"} | changes}), folder)
+    with pytest.raises(InputError, match=rf"study\.yaml:1: methods\.mine.*{message}"):
+        read_study(study)
