@@ -1,8 +1,9 @@
 """Running a study from Python."""
 
+import json
 import logging
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from drtstudy.analysis.results import Results
@@ -17,7 +18,8 @@ def run(
     study: StudySource,
     out: str | os.PathLike[str] | None = None,
     *,
-    overrides: Iterable[str] = (),
+    overrides: Mapping[str, object] | Iterable[str] = (),
+    redo: Iterable[str] = (),
     address: str | None = None,
     tracking_uri: str | None = None,
     in_process: bool = False,
@@ -26,11 +28,18 @@ def run(
     """Run a study, or continue the one in `out`, and return its results.
 
     `study` is a study file's path, or its content as a dict. The other arguments are the options
-    of `drtstudy run`; `overrides` is its `--set`. Raises InputError for bad input, and
+    of `drtstudy run`; `overrides` is its `--set`, as a dict or as `KEY=VALUE` texts.
+    Raises InputError for bad input, and
     DrtStudyError if the study has to stop early.
     """
-    overrides = [overrides] if isinstance(overrides, str) else overrides
+    if isinstance(overrides, Mapping):
+        written = {
+            key: json.dumps(value, ensure_ascii=False, default=str)
+            for key, value in overrides.items()
+        }
+        overrides = [f"{key}={'' if text == 'null' else text}" for key, text in written.items()]
+    overrides, redo = ([given] if isinstance(given, str) else given for given in (overrides, redo))
     with messages_shown(logging.INFO if progress else logging.WARNING):
-        request = read_request(study, None if out is None else Path(out), overrides)
+        request = read_request(study, None if out is None else Path(out), overrides, redo)
         ledger = run_study(request, ProgressDisplay(progress), address, tracking_uri, in_process)
     return Results(ledger)

@@ -1,9 +1,7 @@
 """The commands. Each imports what it needs, so that help and checks answer at once."""
 
-import enum
 import io
 import logging
-import signal
 import sys
 from importlib import resources
 from pathlib import Path
@@ -27,12 +25,6 @@ Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a key, as in search.trials=5."),
 ]
-
-
-class Format(enum.StrEnum):
-    table = "table"
-    csv = "csv"
-    json = "json"
 
 
 def _show_version(wanted: bool) -> None:
@@ -72,11 +64,17 @@ def run(
     in_process: Annotated[
         bool, typer.Option("--in-process", help="Run without Ray, for a debugger.")
     ] = False,
+    redo: Annotated[
+        list[str] | None,
+        typer.Option(metavar="METHOD", help="Drop this method's trials and run it afresh."),
+    ] = None,
 ) -> None:
     """Run a study, or continue it if DIR already holds it."""
     from drtstudy.execution.request import read_request
+    from drtstudy.execution.signals import remember_interrupts
 
-    request = read_request(study, out, overrides or [])
+    remember_interrupts()
+    request = read_request(study, out, overrides or [], redo or [])
 
     from drtstudy.terminal.console import make_console, messages_shown
 
@@ -85,11 +83,9 @@ def run(
         from drtstudy.terminal.overview import print_plan
 
         with messages_shown(logging.INFO):
-            print_plan(make_console(), prepare(request)[0])
+            print_plan(make_console(), prepare(request).ledger)
         return
 
-    # A scheduler's SIGTERM should end Ray's processes just as Ctrl-C does.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         from drtstudy.analysis.results import Results
         from drtstudy.execution.driver import run_study
@@ -126,7 +122,7 @@ def check(
             continue
         cells = cells_of(study)
         trials = sum(search_budget(study, cell) + study.options.replicates for cell in cells)
-        print(f"{path}: valid. Cells: {len(cells):,}. Trials: {trials:,}.")
+        print(f"{path}: valid. Cells: {len(cells):,}. Trials per split: {trials:,}.")
     raise typer.Exit(status)
 
 
@@ -144,23 +140,40 @@ def status(folder: Folder) -> None:
 def results(
     folder: Folder,
     trials: Annotated[bool, typer.Option("--trials", help="One row per trial.")] = False,
-    format: Annotated[Format, typer.Option(help="csv and json have every column.")] = Format.table,
+    format: Annotated[
+        str, typer.Option(metavar="table|csv|json", help="csv and json have every column.")
+    ] = "table",
+    measure: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The table's measure, if not the searched.")
+    ] = None,
 ) -> None:
     """Print the results, one row per cell."""
     from drtstudy.analysis.results import Results
     from drtstudy.ledger.folder import Ledger
+    from drtstudy.study.document import advice
+    from drtstudy.study.measures import MEASURES
     from drtstudy.terminal.console import make_console
-    from drtstudy.terminal.results import as_csv, as_json, print_summary, print_trials
+    from drtstudy.terminal.formats import as_csv, as_json
+    from drtstudy.terminal.results import print_summary, print_trials
 
+    writers = {"csv": as_csv, "json": as_json}
+    for flag, value, valid in (
+        ("format", format, ["table", *writers]),
+        ("measure", measure, [*MEASURES]),
+    ):
+        if value is not None and value not in valid:
+            raise InputError(f"--{flag} cannot be {value}. {advice(value, valid)}")
     ledger = Ledger.open(folder)
-    found = Results(ledger)
-    if format is not Format.table:
-        frame = found.trials if trials else found.summary()
-        sys.stdout.write(as_csv(frame) if format is Format.csv else as_json(frame))
+    if format in writers:
+        sys.stdout.write(
+            writers[format](Results(ledger).trials if trials else Results(ledger).summary())
+        )
     elif trials:
-        print_trials(make_console(), found.trials, ledger.header.study.search.metric)
+        print_trials(
+            make_console(), Results(ledger).trials, measure or ledger.header.study.search.metric[0]
+        )
     else:
-        print_summary(make_console(), ledger)
+        print_summary(make_console(), ledger, measure)
 
 
 @app.command()
@@ -178,7 +191,9 @@ def ui(
 
 @app.command()
 def example(
-    name: Annotated[str, typer.Argument(help="quickstart or mnist-table.")] = "quickstart",
+    name: Annotated[
+        str, typer.Argument(help="quickstart, mnist-table, moons, uci, usps, yale or lfw.")
+    ] = "quickstart",
     out: Annotated[
         Path | None, typer.Option(metavar="STUDY", help="A new file. By default, print it.")
     ] = None,

@@ -4,10 +4,20 @@ import pytest
 
 import drtstudy
 import drtstudy.execution  # switches off Ray's and MLflow's reports before a test imports them
+from drtstudy.data.cache import cache_folder
 from tests.studies import tiny
 
 for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI"):
     os.environ.pop(name, None)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def private_cache(tmp_path_factory):
+    """Derived features go to a temporary folder, while downloaded data is still found."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DRTSTUDY_DATA", str(cache_folder().resolve()))
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -9,11 +9,13 @@ from pathlib import Path
 import pandas as pd
 from mlflow import MlflowClient
 
+import drtstudy
+from drtstudy.data.workspace import make_workspace
 from drtstudy.execution.preparation import prepare
 from drtstudy.execution.request import read_request
 from drtstudy.execution.schedule import Schedule
 from drtstudy.execution.tracking import sqlite_uri
-from drtstudy.trial import run_trial
+from drtstudy.trial.run import TrialRunner
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "drtstudy"]
@@ -69,17 +71,32 @@ def wait_for(condition, process, seconds=180):
     return found
 
 
-def run_in_memory(study, order=None):
-    """The records of a study, with no folder or MLflow. `order` picks which trial ends next."""
-    ledger, split = prepare(read_request(study, Path("/nonexistent/study"), []))
-    schedule, running = Schedule(ledger.header.study, ledger.records), []
+def prepared(study):
+    return prepare(read_request(study, Path("/nonexistent/study"), []))
+
+
+def run_in_memory(study, order=None, memory=True):
+    """The ledger of a study, with no folder or MLflow. `order` picks which trial ends next."""
+    ready = prepared(study)
+    ledger, workspace = ready.ledger, make_workspace(ready.ledger.header.study, ready.divisions)
+    schedule, runner, running = Schedule(ledger), TrialRunner(workspace), []
     while schedule.remaining:
         while spec := schedule.next_trial():
             running.append(spec)
         spec = running.pop(order(len(running)) if order else 0)
-        ledger.records[spec.key] = run_trial(spec, split).record
+        ledger.records[spec.key] = (runner if memory else TrialRunner(workspace)).run(spec).record
         schedule.finished(spec)
-    return ledger.records
+    errors = [record.traceback for record in ledger.records.values() if record.traceback]
+    assert not errors, errors[0]
+    return ledger
+
+
+def records_of(study, **options):
+    return run_in_memory(study, **options).records
+
+
+def run(study, out, **options):
+    return drtstudy.run(study, out, in_process=True, progress=False, **options)
 
 
 def essence(records):

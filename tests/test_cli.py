@@ -57,7 +57,18 @@ def test_a_dry_run_shows_the_data_cells_and_trials_and_writes_nothing(tmp_path):
     [
         (["--set", "methods.drt.kapa=1"], "Did you mean kappa?"),
         (["--set", "network=lenet"], "at least 16×16 pixels, but digits has 8×8"),
-        (["--set", "data=absent.npz"], "absent.npz is not a readable"),
+        (["--set", "data=absent.npz"], "there is no file"),
+        (["--set", "data=wine", "--set", "training.augment=both"], "needs images"),
+        (["--set", "splits=predefined"], "no test set or folds of its own"),
+        (
+            ["--set", "validation=cv", "--set", "train_per_class=1"],
+            "too few rows, groups or classes",
+        ),
+        (
+            ["--set", "validation=cv", "--set", "train_per_class=3", "--set", "search.metric=eer"],
+            "eer needs pairs",
+        ),
+        (["--redo", "dmt"], "Did you mean"),
         (["--tracking-uri", "./mlruns"], "is not a server or database"),
         (["--in-process", "--address", "auto"], "cannot go with --address"),
     ],

@@ -1,5 +1,6 @@
 import re
 import runpy
+import shutil
 
 import pytest
 
@@ -19,6 +20,16 @@ def test_links_lead_somewhere_and_study_files_are_valid(page, tmp_path):
     text = page.read_text(encoding="utf-8")
     for target in re.findall(r"\]\(([^)#:]+)[)#]", text):
         assert (page.parent / target).exists()
+    shutil.copytree(ROOT / "docs" / "examples", tmp_path, dirs_exist_ok=True)
     for block in re.findall(r"```yaml\n(.*?)```", text, re.DOTALL):
         (tmp_path / "study.yaml").write_text(block, encoding="utf-8")
-        assert read_study(tmp_path / "study.yaml").methods
+        assert read_study(tmp_path / "study.yaml").datasets
+
+
+def test_the_plug_in_page_shows_the_example_files_and_the_objective_is_short():
+    page, examples = (
+        (ROOT / "docs" / "plugins.md").read_text(encoding="utf-8"),
+        ROOT / "docs" / "examples",
+    )
+    assert all((examples / name).read_text() in page for name in ("triplet.py", "triplet.yaml"))
+    assert len((examples / "triplet.py").read_text().splitlines()) < 30

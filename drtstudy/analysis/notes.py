@@ -1,31 +1,84 @@
 """What a reader of a study's results should know besides the numbers."""
 
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
 from drtstudy.ledger.header import Header
-from drtstudy.ledger.standing import Standing
+from drtstudy.ledger.selection import scores
+from drtstudy.ledger.standing import CellStanding
+
+NAMES_SHOWN = 6
 
 
-def study_notes(header: Header, standings: list[Standing]) -> list[str]:
-    notes = list(header.data.notes)
-    if remaining := sum(standing.remaining for standing in standings):
+def data_notes(header: Header) -> list[str]:
+    plans = header.study.datasets
+    prefix = "{}: " if len(plans) > 1 else ""
+    return [prefix.format(p.name) + note for p in plans for note in header.data[p.name].notes]
+
+
+def study_notes(header: Header, cells: list[CellStanding]) -> list[str]:
+    notes = data_notes(header)
+    if remaining := sum(cell.remaining for cell in cells):
         notes.append(f"The study is not finished. Trials still to run: {remaining:,}.")
-    for standing in standings:
-        name = standing.cell.name
-        failed = sum(record.state == "failed" for record in standing.replicates)
-        if standing.hopeless and not standing.cell.sweep:
-            notes.append(f"{name} has no result: every search trial failed.")
-        elif failed:
-            rest = ", and its mean leaves them out" if failed < len(standing.replicates) else ""
-            notes.append(f"{name}: {failed} of {len(standing.replicates)} replicates failed{rest}.")
-        if any(record.facts.get("threshold_lowered") for record in standing.replicates):
-            notes.append(f"{name}: t(+1) came out at or above t(−1), and was lowered below it.")
-    if failed := sum(r.state == "failed" for standing in standings for r in standing.search):
+    concerned: dict[str, list[str]] = defaultdict(list)
+    for cell in cells:
+        for remark in _remarks(header, cell):
+            concerned[remark].append(cell.cell.name)
+    for remark, names in concerned.items():
+        more = f" and {len(names) - NAMES_SHOWN} more" if len(names) > NAMES_SHOWN else ""
+        notes.append(f"{remark} ({'; '.join(names[:NAMES_SHOWN])}{more}).")
+
+    records = [record for cell in cells for record in cell.records]
+    if failed := sum(r.state == "failed" and r.spec.phase == "search" for r in records):
         notes.append(f"Search trials that failed: {failed}. They count against the budget.")
     notes += [
         f"{method.label} has its own {', '.join(method.overrides)}, unlike the other methods."
-        for method in header.study.methods
+        for method in header.study.datasets[0].methods
         if method.overrides
     ]
+    for name in ("device", "threads", "torch", "drtstudy"):
+        if len(used := {r.environment[name] for r in records if name in r.environment}) > 1:
+            notes.append(f"Trials differ in {name}: {', '.join(sorted(used))}.")
     if header.changes_after_test:
         changes = "; ".join(header.changes_after_test)
         notes.append(f"The study was changed after test scores existed: {changes}.")
     return notes
+
+
+def _remarks(header: Header, found: CellStanding) -> Iterator[str]:
+    cell, search = found.cell, header.study.search
+    if found.skipped:
+        yield f"Skipped: {found.skipped}"
+        return
+    causes = Counter(record.cause for record in found.records if record.cause)
+    usual = f", as with “{causes.most_common(1)[0][0]}”" if causes else ""
+    if any(standing.hopeless for standing in found.splits) and not cell.sweep:
+        where = " in a split" if len(found.splits) > 1 else ""
+        yield f"No result{where}: every search trial failed{usual}"
+    replicates = [record for standing in found.splits for record in standing.replicates]
+    if failed := sum(record.state == "failed" for record in replicates):
+        yield f"{failed} of {len(replicates)} replicates failed and are left out of the mean{usual}"
+    decisive = replicates or [standing.best for standing in found.splits if standing.best]
+    facts = [record.facts for record in decisive]
+    if any(fact.get("threshold_lowered") for fact in facts):
+        yield "t(+1) came out at or above t(−1), and was lowered below it"
+    if any(fact.get("converged") == 0 for fact in facts):
+        yield "The solver reached its limit of steps or iterations before the loss was stable"
+    if any(fact.get("neighbour_pairs") == 0 for fact in facts):
+        yield "No two rows were neighbours, so isometry had no effect"
+    dims = ((r.spec.settings.get("dim"), r.facts.get("embedding_dim")) for r in decisive)
+    if any(isinstance(asked, int) and got and got < asked for asked, got in dims):
+        yield "The learned metric has lower rank than dim, so the embedding has fewer dimensions"
+    if "train_per_class" in cell.searched and not cell.sweep:
+        yield "train_per_class was searched, so methods may differ in size; a grid compares them"
+    k, size = cell.fixed.get("evaluate.k"), cell.fixed.get("train_per_class")
+    if isinstance(k, int) and isinstance(size, int) and k >= 2 * size:
+        yield "k is at least twice train_per_class, so no class can win a majority"
+    tied = [
+        sum(r.state == "complete" and scores(search, r) == scores(search, s.best) for r in s.search)
+        >= max(3, len(s.search) / 4)
+        for s in found.splits
+        if s.best
+    ]
+    if sum(tied) > len(tied) / 2:
+        yield "Validation could not tell many of the best trials apart, so the earliest was chosen"

@@ -6,25 +6,20 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from drtstudy.analysis.intervals import accuracy_interval
 from drtstudy.analysis.notes import study_notes
+from drtstudy.analysis.summary import cell_measures
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
-from drtstudy.ledger.standing import Standing, search_score, standings
+from drtstudy.ledger.selection import pareto_front
+from drtstudy.ledger.standing import CellStanding, by_cell, standings
+from drtstudy.study.catalogue import short_names
 from drtstudy.study.cells import Cell
-from drtstudy.study.forms import Fixed, Values, show
-from drtstudy.study.objectives import short_name
+from drtstudy.study.forms import Values, show
+from drtstudy.study.measures import MEASURES
 
-# Each measure's per-row predictions, and whether it weighs the classes equally.
-_MEASURES = {
-    "knn_accuracy": ("knn_predicted", False),
-    "balanced_accuracy": ("knn_predicted", True),
-    "head_accuracy": ("head_predicted", False),
-}
-_ALWAYS = ("knn_accuracy", "balanced_accuracy")
+_WHERE = ("dataset", "method", "cell", "split")
 
 
 class Results:
@@ -32,12 +27,10 @@ class Results:
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._standings = standings(ledger.header.study, ledger.records)
+        self._cells = by_cell(ledger.header, standings(ledger.header, ledger.records))
 
     def __repr__(self) -> str:
-        return (
-            f"<Results of {self.folder}: {len(self._standings)} cells, {len(self.trials)} trials>"
-        )
+        return f"<Results of {self.folder}: {len(self._cells)} cells, {len(self.trials)} trials>"
 
     @property
     def folder(self) -> Path:
@@ -45,129 +38,110 @@ class Results:
 
     @property
     def complete(self) -> bool:
-        """Whether every cell has run all its trials and has a result."""
-        return all(standing.state == "done" for standing in self._standings)
+        """Whether every cell that can run has run all its trials and has a result."""
+        return all(cell.state in ("done", "skipped") for cell in self._cells)
 
     @property
     def notes(self) -> list[str]:
         """What a reader of the results should know, in sentences."""
-        return study_notes(self._ledger.header, self._standings)
+        return study_notes(self._ledger.header, self._cells)
 
     @cached_property
     def trials(self) -> pd.DataFrame:
         """One row per trial that counts."""
-        rows = [
-            _where(standing.cell)
-            | {
-                "phase": record.spec.phase,
-                "number": record.spec.number,
-                "state": record.state,
-                "train_per_class": record.spec.settings["train_per_class"],
-                "seconds": record.seconds,
-                **_params(record.spec.settings),
-                **record.measures,
-                **record.facts,
-                "cause": record.cause,
-                "key": record.spec.key,
-            }
-            for standing in self._standings
-            for record in standing.records
-        ]
-        first = [*_WHERE, "phase", "number", "state", "train_per_class", "seconds"]
-        return _frame(rows, first, last=["cause", "key"])
-
-    def summary(self) -> pd.DataFrame:
-        """One row per cell and sweep point: the chosen settings, and means with 95% intervals."""
-        rows = []
-        for standing in self._standings:
-            cell, chosen = standing.cell, standing.chosen or {}
-            size = cell.space["train_per_class"]
-            rows.append(
-                _where(cell)
+        rows, search = [], self._ledger.header.study.search
+        for standing in (standing for cell in self._cells for standing in cell.splits):
+            front = {record.id for record in pareto_front(search, standing.search)}
+            rows += [
+                _where(standing.cell, standing.split)
                 | {
-                    "sweep": cell.sweep,
-                    "state": standing.state,
-                    "train_per_class": size.value
-                    if isinstance(size, Fixed)
-                    else chosen.get("train_per_class"),
-                    "trials": len(standing.search),
-                    "replicates": sum(r.state == "complete" for r in standing.replicates),
-                    "failed": sum(record.state == "failed" for record in standing.records),
-                    **_params(
-                        {
-                            n: f.value
-                            for n, f in cell.space.items()
-                            if n in cell.axes and isinstance(f, Fixed)
-                        }
-                        | chosen
-                    ),
-                    **cell_measures(self._ledger, standing),
+                    "phase": record.spec.phase,
+                    "number": record.spec.number,
+                    "state": record.state,
+                    "seconds": record.seconds,
+                    **_params(record.spec.settings),
+                    **record.measures,
+                    **record.facts,
+                    "pareto": record.id in front,
+                    "chosen": record is standing.best and standing.chosen is not None,
+                    "cause": record.cause,
+                    "key": record.spec.key,
                 }
-            )
-        first = [*_WHERE, "sweep", "state", "train_per_class", "trials", "replicates", "failed"]
-        return _frame(rows, first, last=["search_best"])
+                for record in standing.records
+            ]
+        first = [*_WHERE, "phase", "number", "state", "train_per_class", "seconds"]
+        return _frame(rows, first, last=["pareto", "chosen", "cause", "key"])
 
-    def model_folder(self, cell: str, replicate: int = 0) -> Path:
+    def summary(self, *, by_split: bool = False) -> pd.DataFrame:
+        """One row per cell and sweep point: the chosen settings, and means with 95% intervals.
+
+        A setting is shown where all splits chose the same. `by_split` gives a row for each split.
+        """
+        parts = self._cells
+        if by_split:
+            parts = [CellStanding(c.cell, [s], None) for c in self._cells for s in c.splits]
+        rows = [
+            _where(part.cell, part.splits[0].split if len(part.splits) == 1 else None)
+            | {
+                "sweep": part.cell.sweep,
+                "state": part.state,
+                "train_per_class": part.cell.fixed.get("train_per_class"),
+                "splits": len(part.splits),
+                "trials": sum(len(standing.search) for standing in part.splits),
+                "replicates": sum(len(standing.complete_replicates) for standing in part.splits),
+                "failed": sum(record.state == "failed" for record in part.records),
+                **_params(part.chosen),
+                **cell_measures(self._ledger, part.splits),
+                "cause": part.skipped,
+            }
+            for part in parts
+        ]
+        first = [*_WHERE, "sweep", "state", "train_per_class", "splits", "trials", "replicates"]
+        return _frame(rows, [*first, "failed"], last=["search_best", "cause"])
+
+    def model_folder(self, cell: str, replicate: int = 0, split: int = 0) -> Path:
         """Where one replicate of a cell has its model, for `drtstudy.load_model`."""
-        cells = {s.cell.name: s for s in self._standings if not s.cell.sweep}
+        cells = {found.cell.name: found for found in self._cells if not found.cell.sweep}
         if cell not in cells:
             raise InputError(f"{cell!r} is not a cell with models. Use one of: {list(cells)}.")
-        for record in cells[cell].replicates:
-            if record.spec.number == replicate and record.state == "complete":
-                return self._ledger.model_folder(record.spec.key)
-        raise InputError(f"{cell} has no complete replicate {replicate}.")
+        for spec in (
+            r.spec for standing in cells[cell].splits for r in standing.complete_replicates
+        ):
+            if (spec.number, spec.split) == (replicate, split):
+                return self._ledger.model_folder(spec.key)
+        raise InputError(f"{cell} has no complete replicate {replicate} in split {split}.")
 
 
 def load(folder: str | os.PathLike[str]) -> Results:
-    """Read a study folder, finished or not."""
+    """Read a study folder, finished or not. It runs no plug-in."""
     return Results(Ledger.open(folder))
 
 
-def cell_measures(ledger: Ledger, standing: Standing) -> dict[str, float]:
-    """The best search score, and the mean of each measure over the complete replicates."""
-    found = {}
-    if standing.best:
-        found["search_best"] = search_score(ledger.header.study, standing.best)
-    complete = [record for record in standing.replicates if record.state == "complete"]
-    if not complete:
-        return found
-    labels = ledger.pools(standing.cell.dataset, standing.cell.split)["test_labels"]
-    predictions = [ledger.rows(record.spec) for record in complete]
-    for name, (array, balanced) in _MEASURES.items():
-        if array in predictions[0]:
-            found[f"val_{name}"] = float(np.mean([r.measures[f"val_{name}"] for r in complete]))
-            correct = np.stack([rows[array] == labels for rows in predictions])
-            interval = accuracy_interval(correct, labels if balanced else None)
-            found[f"test_{name}"] = interval.mean
-            found[f"test_{name}_ci_low"] = interval.low
-            found[f"test_{name}_ci_high"] = interval.high
-    return found
-
-
-_WHERE = ("dataset", "method", "cell", "split")
-
-
-def _where(cell: Cell) -> dict[str, Any]:
-    return dict(zip(_WHERE, (cell.dataset, cell.method.label, cell.name, cell.split), strict=True))
+def _where(cell: Cell, split: int | None) -> dict[str, Any]:
+    return dict(zip(_WHERE, (cell.dataset, cell.method.label, cell.name, split), strict=True))
 
 
 def _params(settings: Values) -> dict[str, Any]:
-    return {
-        f"param_{short_name(name)}": show(value) if isinstance(value, list) else value
-        for name, value in settings.items()
-        if name != "train_per_class"
-    }
+    columns = {name: f"param_{short}" for name, short in short_names(settings).items()}
+    columns["train_per_class"] = "train_per_class"
+    return {columns[name]: show(v) if isinstance(v, list) else v for name, v in settings.items()}
 
 
 def _frame(rows: list[dict[str, Any]], first: list[str], last: Iterable[str]) -> pd.DataFrame:
-    """Order the columns, and keep the usual ones even while no row has a value for them."""
-    usual = [f"{pool}_{name}" for pool in ("val", "test") for name in _ALWAYS]
-    names = dict.fromkeys([*(name for row in rows for name in row), *usual])
-    grouped = [n for prefix in ("param_", "val_", "test_") for n in names if n.startswith(prefix)]
-    others = [name for name in names if name not in (*first, *grouped, *last)]
-    frame = pd.DataFrame(rows, columns=[*first, *grouped, *others, *last])
-    for name in grouped:  # gaps would turn whole numbers into floats
-        values = [row[name] for row in rows if name in row]
+    """Order the columns. Every measure has one, even while no row has a value for it."""
+    names = dict.fromkeys(name for row in rows for name in row)
+    params = [name for name in names if name.startswith("param_")]
+    measures = [
+        column
+        for pool in ("val", "test")
+        for name in MEASURES
+        for column in (f"{pool}_{name}{end}" for end in ("", "_ci_low", "_ci_high"))
+        if column in names or "_ci_" not in column
+    ]
+    others = [name for name in names if name not in (*first, *params, *measures, *last)]
+    frame = pd.DataFrame(rows, columns=[*first, *params, *measures, *others, *last])
+    for name in (*params, "split", "train_per_class"):  # gaps would turn whole numbers into floats
+        values = [row[name] for row in rows if row.get(name) is not None]
         if values and all(type(value) is int for value in values):
             frame[name] = frame[name].astype("Int64")
     return frame

@@ -1,24 +1,22 @@
 """Runs a study in its folder, or continues it."""
 
 import dataclasses
-import logging
 import os
 import re
 from collections.abc import Callable
 from typing import Protocol
 
-from drtstudy.data.splits import Split
+from drtstudy.data.workspace import Workspace, make_workspace
 from drtstudy.errors import DrtStudyError, InputError
 from drtstudy.execution import tracking
 from drtstudy.execution.faults import FaultWatch
-from drtstudy.execution.preparation import pool_arrays, prepare
+from drtstudy.execution.preparation import Prepared, pool_arrays, prepare
 from drtstudy.execution.request import Request
 from drtstudy.execution.schedule import Schedule
+from drtstudy.execution.signals import raise_if_interrupted
 from drtstudy.ledger.folder import Ledger, holds_study, locked
 from drtstudy.ledger.records import Outcome, Record
 from drtstudy.ledger.standing import Standing
-
-log = logging.getLogger("drtstudy")
 
 
 class Observer(Protocol):
@@ -43,10 +41,15 @@ def run_study(
     # Bad data must not leave a folder behind, and a stored study is read only under its lock.
     fresh = None if holds_study(request.folder) else prepare(request)
     with locked(request.folder):
-        ledger, split = fresh if fresh and not holds_study(request.folder) else prepare(request)
-        _open_folder(ledger, split, uri)
-        _run(ledger, split, observer, address, uri)
-    return ledger
+        prepared = fresh if fresh and not holds_study(request.folder) else prepare(request)
+        _open_folder(prepared, uri)
+        schedule = Schedule(prepared.ledger)
+        observer.begin(prepared.ledger, schedule.standings)
+        try:
+            _run(prepared, schedule, observer.advance, address, uri)
+        finally:
+            observer.end()
+    return prepared.ledger
 
 
 def _tracking_uri(given: str | None) -> str | None:
@@ -59,67 +62,74 @@ def _tracking_uri(given: str | None) -> str | None:
     return uri
 
 
-def _open_folder(ledger: Ledger, split: Split, uri: str | None) -> None:
-    for key in ledger.header.retry:
-        ledger.forget(key)
-    study = ledger.header.study
+def _open_folder(prepared: Prepared, uri: str | None) -> None:
+    ledger, study = prepared.ledger, prepared.ledger.header.study
+    # Dropped first: after a crash in between, the old study is intact but for missing trials.
+    # Later trials go before earlier ones, so that none outlives what it depends on.
+    for record in sorted(
+        prepared.dropped, key=lambda r: (r.spec.phase == "search", -r.spec.number)
+    ):
+        ledger.delete(record.spec.key)
     stored = dataclasses.replace(study.tracking, uri=uri and tracking.without_credentials(uri))
-    ledger.save_header(study=dataclasses.replace(study, tracking=stored), retry=[])
-    ledger.save_pools(study.data.name, 0, pool_arrays(split))
+    ledger.save_header(
+        study=dataclasses.replace(study, tracking=stored),
+        forgotten=ledger.header.forgotten + [record.id for record in prepared.dropped],
+    )
+    for name, division in prepared.divisions.items():
+        for number in range(len(division.splits)):
+            if not ledger.has_pools(name, number):
+                ledger.save_pools(name, number, pool_arrays(division, number))
 
 
 def _run(
-    ledger: Ledger, split: Split, observer: Observer, address: str | None, uri: str | None
+    prepared: Prepared,
+    schedule: Schedule,
+    advance: Callable[[Record, list[Standing]], None],
+    address: str | None,
+    uri: str | None,
 ) -> None:
     # MLflow, Ray and torch are slow to import, so each waits until it is certain to be needed.
-    from drtstudy.execution.mirroring import BackgroundMirror
+    from drtstudy.execution.mirror_thread import MirrorThread
 
-    schedule = Schedule(ledger.header.study, ledger.records)
-    standings = schedule.standings.values()  # a live view
-    watch = FaultWatch(standings)
+    ledger, watch = prepared.ledger, FaultWatch(schedule.standings)
+    mirror = MirrorThread(ledger, uri, [r for s in schedule.standings for r in s.records])
 
     def finish(outcome: Outcome) -> None:
         ledger.add(outcome)
         schedule.finished(outcome.record.spec)
         mirror.add(outcome.record)
-        observer.advance(outcome.record, list(standings))
-        watch.note(outcome.record)
-        if watch.tripped:
-            ledger.save_header(stopped=watch.cause(), retry=watch.spoiled())
+        standings = schedule.standings
+        advance(outcome.record, standings)
+        if watch.tripped_by(outcome.record, standings):
+            ledger.save_header(stopped=watch.cause())
             raise DrtStudyError(
                 f"Stopped early: {watch.cause()}\n"
                 f"`drtstudy status {ledger.folder}` lists the failures."
             )
 
-    observer.begin(ledger, list(standings))
     interrupted = False
     try:
-        backlog = [record for standing in standings for record in standing.records]
-        mirror = BackgroundMirror(ledger, uri, backlog)
-        try:
-            if schedule.remaining:
-                _execute(schedule, split, address, finish)
-        except KeyboardInterrupt:
-            interrupted = True
-            raise
-        finally:
-            observer.end()
-            mirror.close(standings, hurry=interrupted)
+        raise_if_interrupted()
+        if schedule.remaining:
+            _execute(schedule, make_workspace(schedule.study, prepared.divisions), address, finish)
+    except KeyboardInterrupt:
+        interrupted = True
+        raise
     finally:
-        observer.end()
+        mirror.close(schedule.standings, hurry=interrupted)
 
 
 def _execute(
-    schedule: Schedule, split: Split, address: str | None, finish: Callable[[Outcome], None]
+    schedule: Schedule, workspace: Workspace, address: str | None, finish: Callable[[Outcome], None]
 ) -> None:
     if address is None:
         from drtstudy.execution.in_process import run_in_process
 
-        run_in_process(schedule, split, finish)
+        run_in_process(schedule, workspace, finish)
     else:
         from drtstudy.execution.tuning import run_on_ray
 
-        run_on_ray(schedule, split, address, finish)
+        run_on_ray(schedule, workspace, address, finish)
     if schedule.remaining:
         raise DrtStudyError(
             f"Ray ended with {schedule.remaining} trials left. Run the same command to continue."

@@ -1,54 +1,70 @@
 """Tells a fault that hits every trial from the failures that any search runs into."""
 
 from collections import Counter
-from collections.abc import Iterable
 
+from drtstudy.ledger.header import Header
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.standing import Standing
-from drtstudy.study.objectives import is_trained
 
 FAILURES_IN_A_ROW = 8
 
 
 class FaultWatch:
-    """Trips on a run of failures that includes every method with work to do.
+    """Trips on a run of failures that includes every method with work left.
 
-    `raw` is left out when there are others, because it survives most faults of training.
+    `raw` counts only when it is alone, because it survives most faults of training.
     """
 
-    def __init__(self, standings: Iterable[Standing]) -> None:
-        standings = list(standings)
-        busy = [standing.cell.method for standing in standings if standing.remaining]
-        trained = [method for method in busy if is_trained(method.objective)]
-        self.watched = {method.label for method in trained or busy}
-        self.ever_worked = any(
-            record.state == "complete" and is_trained(record.spec.objective)
-            for standing in standings
-            for record in standing.records
-        )
+    def __init__(self, standings: list[Standing]) -> None:
+        self.only_raw = not any("dim" in standing.cell.space for standing in standings)
+        records = (record for standing in standings for record in standing.records)
+        self.ever_worked = any(r.state == "complete" and self._counts(r) for r in records)
         self.streak: list[Record] = []
 
-    def note(self, record: Record) -> None:
-        if record.spec.method not in self.watched:
-            return
-        if record.state == "complete":
-            self.streak, self.ever_worked = [], True
-        elif record.fault == "error" or not self.ever_worked:
-            self.streak.append(record)
-        else:  # training ran, so the machinery works and this setting is to blame
-            self.streak = []
-
-    @property
-    def tripped(self) -> bool:
-        methods = {record.spec.method for record in self.streak}
-        return len(self.streak) >= FAILURES_IN_A_ROW and methods == self.watched
+    def tripped_by(self, record: Record, standings: list[Standing]) -> bool:
+        if not self._counts(record):
+            return False
+        self.ever_worked |= record.state == "complete"
+        # Once anything has trained, a divergence is the fault of its settings alone.
+        ominous = record.fault == "error" or not self.ever_worked
+        self.streak = [*self.streak, record] if ominous else []
+        if len(self.streak) < FAILURES_IN_A_ROW:
+            return False
+        cells = [
+            s.cell for s in standings if s.remaining and (self.only_raw or "dim" in s.cell.space)
+        ]
+        busy = {(cell.dataset, cell.method.label) for cell in cells}
+        return bool(busy) and busy <= {(r.spec.dataset, r.spec.method) for r in self.streak}
 
     def cause(self) -> str:
         cause = Counter(record.cause for record in self.streak).most_common(1)[0][0]
         return f"{len(self.streak)} trials in a row failed, most often with: {cause}"
 
-    def spoiled(self) -> list[str]:
-        """The trials to run again once the fault is mended. A divergence would only recur."""
-        if all(record.fault == "diverged" for record in self.streak):
-            return []
-        return [record.spec.key for record in self.streak]
+    def _counts(self, record: Record) -> bool:
+        return self.only_raw or "dim" in record.spec.settings
+
+
+def worth_retrying(header: Header, standings: list[Standing]) -> list[Record]:
+    """The trials that raised and that no other result depends on. Their fault may be mended.
+
+    A study that ended with a result in every cell is left as it is.
+    """
+    if not any(standing.remaining or standing.failed for standing in standings):
+        return []
+    batch, found = header.study.search.batch, []
+    swept = {
+        (standing.cell.source.id, standing.split)
+        for standing in standings
+        if standing.cell.source and any(record.fault != "error" for record in standing.replicates)
+    }
+    for standing in standings:
+        raised = [record for record in standing.replicates if record.fault == "error"]
+        found += raised
+        if (
+            len(raised) == len(standing.replicates)
+            and (standing.cell.id, standing.split) not in swept
+        ):
+            sound = [record.spec.number for record in standing.search if record.fault != "error"]
+            first = max(sound, default=0) // batch * batch
+            found += [r for r in standing.search if r.fault == "error" and r.spec.number >= first]
+    return found

@@ -5,15 +5,20 @@ from collections.abc import Callable
 
 import torch
 
-from drtstudy.data.splits import Split
+from drtstudy.data.workspace import Workspace
 from drtstudy.execution.resources import allocate
 from drtstudy.execution.schedule import Schedule
+from drtstudy.execution.signals import raise_if_interrupted
 from drtstudy.ledger.records import Outcome
-from drtstudy.trial import run_trial
+from drtstudy.trial.run import TrialRunner
 
 
-def run_in_process(schedule: Schedule, split: Split, finish: Callable[[Outcome], None]) -> None:
+def run_in_process(
+    schedule: Schedule, workspace: Workspace, finish: Callable[[Outcome], None]
+) -> None:
     machine = {"CPU": os.cpu_count() or 1, "GPU": torch.cuda.device_count()}
     allocation = allocate(schedule.study.resources, [machine], cuda_possible=True)
+    runner = TrialRunner(workspace, "cuda" if allocation.gpu else "cpu", allocation.cpu)
     while spec := schedule.next_trial():
-        finish(run_trial(spec, split, "cuda" if allocation.gpu else "cpu", allocation.cpu))
+        raise_if_interrupted()
+        finish(runner.run(spec))

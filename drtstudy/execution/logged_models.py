@@ -1,6 +1,7 @@
 """Logs a saved model to MLflow as a pyfunc with a signature, without pickle."""
 
 import math
+import re
 import tempfile
 from importlib.metadata import version
 from pathlib import Path
@@ -18,13 +19,17 @@ from drtstudy.models.description import read_description
 
 
 def log_model(
-    experiment: Experiment, run_id: str, folder: Path, record: Record, params: dict[str, str]
+    experiment: Experiment,
+    run_id: str,
+    name: str,
+    folder: Path,
+    record: Record,
+    params: dict[str, str],
 ) -> str:
     """Returns the logged model's id. The model carries this package, so it loads without it."""
-    client, spec = experiment.client, record.spec
-    logged = client.create_logged_model(
-        experiment.id, f"{spec.objective}-{spec.number}", run_id, params=params
-    )
+    client = experiment.client
+    allowed = re.sub(r"""[/:.%"']""", "_", name)[-240:]  # MLflow refuses these in a model's name
+    logged = client.create_logged_model(experiment.id, allowed, run_id, params=params)
     with tempfile.TemporaryDirectory(prefix="drtstudy-model-") as scratch:
         mlflow.pyfunc.save_model(
             Path(scratch, "model"),
@@ -56,5 +61,6 @@ def _signature(folder: Path) -> ModelSignature:
 
 def _requirements(record: Record) -> list[str]:
     versions = {name: record.environment[name] for name in ("torch", "numpy")}
-    versions["safetensors"] = version("safetensors")
+    lbp = ["scikit-image"] if record.spec.settings["preprocess.features"] == "lbp" else []
+    versions |= {name: version(name) for name in ("safetensors", *lbp)}
     return [f"{name}=={number.partition('+')[0]}" for name, number in versions.items()]

@@ -9,17 +9,17 @@ from collections.abc import Iterable, Iterator
 
 from mlflow.entities import Metric, Param, Run, RunTag, ViewType
 
-from drtstudy.analysis.results import cell_measures
+from drtstudy.analysis.summary import cell_measures
 from drtstudy.execution.experiment import Experiment
 from drtstudy.execution.logged_models import log_model
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.records import Record
-from drtstudy.ledger.standing import Standing
+from drtstudy.ledger.standing import CellStanding, Standing, by_cell
+from drtstudy.study.catalogue import short_names
 from drtstudy.study.cells import Cell, cells_of
-from drtstudy.study.forms import Fixed, Values, show
-from drtstudy.study.objectives import short_name
+from drtstudy.study.forms import Values, show
 
-_ENDINGS = {"done": "FINISHED", "failed": "FAILED", "partial": "KILLED", "pending": "KILLED"}
+_ENDINGS = {"done": "FINISHED", "failed": "FAILED"}
 
 
 class Mirror:
@@ -37,39 +37,43 @@ class Mirror:
 
     def add(self, record: Record) -> None:
         run = self.children.get(record.id)
-        if run and (run.info.status != "RUNNING" or run.info.lifecycle_stage == "deleted"):
+        if run and (
+            run.info.status in ("FINISHED", "FAILED") or run.info.lifecycle_stage == "deleted"
+        ):
             return
         spec, cell, resumed = record.spec, self.cells[record.spec.cell_id], run is not None
         start, end = int(record.started * 1000), int((record.started + record.seconds) * 1000)
+        split = f" split {spec.split}" if self.ledger.header.data[cell.dataset].pools[1:] else ""
+        name = f"{cell.name}{split} {spec.phase} {spec.number}"
         if run is None:
             tags = self._tags(cell) | {
                 "mlflow.parentRunId": self._parent(cell, start).info.run_id,
                 "drtstudy.record": record.id,
                 "drtstudy.trial": spec.key,
                 "phase": spec.phase,
+                "split": str(spec.split),
                 "seed": str(spec.seed),
                 **_provenance(record),
             }
-            name = f"{cell.name} {spec.phase} {spec.number}"
             run = self.client.create_run(self.experiment.id, start, tags, name)
         run_id, params = run.info.run_id, _params(spec.settings) | {"objective": spec.objective}
         numbers = record.measures | record.facts | {"seconds": record.seconds}
-        metrics = [Metric(name, value, end, 0) for name, value in numbers.items()]
-        for name, values in _curves(record).items():
+        metrics = [Metric(key, value, end, 0) for key, value in numbers.items()]
+        for key, values in _curves(record).items():
             steps = zip(record.steps, values, strict=True)
-            metrics += [Metric(name, value, end, step) for step, value in steps]
+            metrics += [Metric(key, value, end, step) for step, value in steps]
         self.client.log_batch(run_id, metrics, [Param(*item) for item in params.items()])
         saved_model = spec.phase == "replicate" and record.state == "complete"
         if saved_model and not (resumed and self._has_model(run_id)):
             folder = self.ledger.model_folder(spec.key)
-            model_id = log_model(self.experiment, run_id, folder, record, params)
+            model_id = log_model(self.experiment, run_id, name, folder, record, params)
             self.client.set_tag(run_id, "model_uri", f"models:/{model_id}")
         self.client.set_terminated(run_id, "FAILED" if record.fault else "FINISHED", end)
 
     def settle(self, standings: Iterable[Standing]) -> None:
         """End the cells' runs with their summaries, and mark trials that no longer count."""
         counted = set()
-        for standing in standings:
+        for standing in by_cell(self.ledger.header, standings):
             counted |= {record.id for record in standing.records}
             parent = self.parents.get(standing.cell.id)
             if parent and parent.info.lifecycle_stage == "active":
@@ -78,13 +82,17 @@ class Mirror:
             if cell_id not in self.cells and parent.info.status == "RUNNING":
                 self.client.set_terminated(parent.info.run_id, "KILLED")
         recorded = {record.id for record in self.ledger.records.values()}
+        forgotten = set(self.ledger.header.forgotten)
         for record_id, run in self.children.items():
             run_id, superseded = run.info.run_id, "superseded" in run.data.tags
-            if run.info.lifecycle_stage == "deleted":
+            # A run that this ledger never knew may belong to a copy of the folder.
+            if run.info.lifecycle_stage == "deleted" or not (
+                record_id in recorded or record_id in forgotten
+            ):
                 continue
             if record_id not in counted and run.info.status == "RUNNING":
                 self.client.set_terminated(run_id, "KILLED")
-            if record_id not in recorded:  # a spoiled trial, since run again
+            if record_id in forgotten:
                 self.client.delete_run(run_id)
             elif record_id not in counted and not superseded:
                 self.client.set_tag(run_id, "superseded", "true")
@@ -106,7 +114,7 @@ class Mirror:
             "drtstudy.folder": self.ledger.header.id,
             "drtstudy.cell": cell.id,
             "dataset": cell.dataset,
-            "data_fingerprint": self.ledger.header.data.fingerprint,
+            "data_fingerprint": self.ledger.header.data[cell.dataset].fingerprint,
             "study_seed": str(self.ledger.header.study.options.seed),
             "method": cell.method.label,
             "cell": cell.name,
@@ -120,15 +128,15 @@ class Mirror:
             )
         return self.parents[cell.id]
 
-    def _summarise(self, parent: Run, standing: Standing) -> None:
+    def _summarise(self, parent: Run, standing: CellStanding) -> None:
         cell, now = standing.cell, int(time.time() * 1000)
-        fixed = {name: form.value for name, form in cell.space.items() if isinstance(form, Fixed)}
+        fixed = cell.fixed
         params = _params(fixed) | {"objective": cell.method.objective}
         # Tags, since a param cannot change and a longer search may choose otherwise.
-        chosen = {n: v for n, v in (standing.chosen or {}).items() if n not in fixed}
+        chosen = {n: v for n, v in standing.chosen.items() if n not in fixed}
         tags = {f"chosen.{name}": value for name, value in _params(chosen).items()}
         tags |= {"cell": cell.name, "mlflow.runName": cell.name}
-        measures = cell_measures(self.ledger, standing)
+        measures = cell_measures(self.ledger, standing.splits)
         run_id, stored = parent.info.run_id, parent.data
         for name in stored.tags.keys() - tags.keys():
             if name.startswith("chosen."):
@@ -145,8 +153,8 @@ class Mirror:
             [Param(*item) for item in params.items() - stored.params.items()],
             [RunTag(*item) for item in tags.items() - stored.tags.items()],
         )
-        if parent.info.status != _ENDINGS[standing.state]:
-            self.client.set_terminated(run_id, _ENDINGS[standing.state])
+        if parent.info.status != (ending := _ENDINGS.get(standing.state, "KILLED")):
+            self.client.set_terminated(run_id, ending)
 
     def _has_model(self, run_id: str) -> bool:
         """Whether an interrupted copy got the whole model logged. A partial one is removed."""
@@ -160,7 +168,7 @@ class Mirror:
 
 
 def _params(settings: Values) -> dict[str, str]:
-    return {short_name(name): show(value) for name, value in settings.items()}
+    return {short: show(settings[name]) for name, short in short_names(settings).items()}
 
 
 def _curves(record: Record) -> dict[str, list[float]]:

@@ -1,6 +1,5 @@
 """Optuna's proposals for a cell, as a pure function of that cell's earlier results."""
 
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -14,14 +13,14 @@ from optuna.distributions import (
 )
 
 from drtstudy.ledger.records import Record
-from drtstudy.ledger.standing import search_score
+from drtstudy.ledger.selection import scores
 from drtstudy.study.cells import Cell
 from drtstudy.study.forms import Choices, Range, Searched, Value, Values, show
 from drtstudy.study.plan import Study
 from drtstudy.study.seeds import seed_for
 
 
-def propose_batch(study: Study, cell: Cell, earlier: list[Record]) -> list[Values]:
+def propose_batch(study: Study, cell: Cell, split: int, earlier: list[Record]) -> list[Values]:
     """Settings for the `search.batch` trials that follow `earlier`, which starts at trial 0.
 
     The cell's Optuna study is rebuilt for each batch. A continued run therefore takes the same
@@ -32,7 +31,7 @@ def propose_batch(study: Study, cell: Cell, earlier: list[Record]) -> list[Value
         search = optuna_study(study, cell, earlier)
         for number in range(len(earlier), len(earlier) + study.search.batch):
             # The seed leaves the cell out: cells with equal ranges try equal random settings.
-            seed = seed_for(study.options.seed, "proposal", cell.split, number)
+            seed = seed_for(study.options.seed, "proposal", split, number)
             search.sampler = optuna.samplers.TPESampler(
                 seed=seed, n_startup_trials=study.search.startup, multivariate=True
             )
@@ -43,15 +42,21 @@ def propose_batch(study: Study, cell: Cell, earlier: list[Record]) -> list[Value
 
 
 def optuna_study(study: Study, cell: Cell, records: list[Record]) -> optuna.Study:
-    search = optuna.create_study(study_name=cell.name, direction="maximize")
+    search = optuna.create_study(
+        study_name=cell.name, directions=["maximize"] * len(study.search.metric)
+    )
     forms = {name: form for name, form in cell.space.items() if isinstance(form, Range | Choices)}
+    complete = [scores(study.search, record) for record in records if record.state == "complete"]
+    # TPE ignores trials in the state FAIL, and would keep proposing what diverged.
+    worst = [
+        min((found[i] for found in complete), default=0) - 1 for i in range(len(search.directions))
+    ]
     for record in records:
         parameters = _parameters(cell, record.spec.settings)
-        # TPE ignores trials in the state FAIL, and would keep proposing what diverged.
-        value = search_score(study, record) if record.state == "complete" else -math.inf
+        values = scores(study.search, record) if record.state == "complete" else worst
         distributions = {name: _distribution(forms[name]) for name in parameters}
         search.add_trial(
-            optuna.trial.create_trial(params=parameters, distributions=distributions, value=value)
+            optuna.trial.create_trial(params=parameters, distributions=distributions, values=values)
         )
     return search
 

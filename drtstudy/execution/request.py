@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from drtstudy.errors import InputError
+from drtstudy.study.document import advice
 from drtstudy.study.parse import StudySource, read_study
 from drtstudy.study.plan import Study
 
@@ -17,11 +19,17 @@ class Request:
     origin: str
     base: Path
     folder: Path
+    redo: list[str]  # methods whose stored trials are to be dropped
 
 
-def read_request(source: StudySource, out: Path | None, overrides: Iterable[str]) -> Request:
+def read_request(
+    source: StudySource, out: Path | None, overrides: Iterable[str], redo: Iterable[str] = ()
+) -> Request:
     study = read_study(source, overrides)
+    redo, labels = list(dict.fromkeys(redo)), [method.label for method in study.datasets[0].methods]
+    for label in (label for label in redo if label not in labels):
+        raise InputError(f"--redo {label}: the study has no such method. {advice(label, labels)}")
     origin = "study" if isinstance(source, Mapping) else str(Path(source))
     # The name is text, not a path: it must not climb out of runs/.
     name = re.sub(r"^\.|[/\\:]", "_", study.options.name).encode()[:200].decode(errors="ignore")
-    return Request(study, origin, Path(origin).parent, out or Path("runs", name))
+    return Request(study, origin, Path(origin).parent, out or Path("runs", name), redo)

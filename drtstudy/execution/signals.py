@@ -1,12 +1,36 @@
-"""Ctrl-C and SIGTERM, held back until Ray Tune is at a point where it can be left."""
+"""Ctrl-C and SIGTERM: never lost, and held back until Ray Tune can be left safely."""
 
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
 
 STOPS = (signal.SIGINT, signal.SIGTERM)
+_interrupted = threading.Event()
+
+
+def remember_interrupts() -> None:
+    """For the command line: SIGTERM acts as Ctrl-C, and neither can be swallowed for good.
+
+    Python drops a KeyboardInterrupt that lands in a finaliser, and some libraries catch it.
+    """
+    report = sys.unraisablehook
+    sys.unraisablehook = lambda lost: None if lost.exc_type is KeyboardInterrupt else report(lost)
+    for number in STOPS:
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, _interrupt)
+
+
+def raise_if_interrupted() -> None:
+    if _interrupted.is_set():
+        raise KeyboardInterrupt
+
+
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    _interrupted.set()
+    raise KeyboardInterrupt
 
 
 @contextmanager
@@ -33,6 +57,6 @@ def interrupts_deferred(notify: Callable[[], None]) -> Iterator[None]:
     with handlers_restored():
         if threading.current_thread() is threading.main_thread():
             for number in STOPS:
-                if signal.getsignal(number) is signal.default_int_handler:
+                if signal.getsignal(number) in (signal.default_int_handler, _interrupt):
                     signal.signal(number, defer)
         yield

@@ -12,12 +12,12 @@ from ray import tune
 from ray.tune.experiment import Trial
 from ray.tune.search import Searcher
 
-from drtstudy.data.splits import Split
+from drtstudy.data.workspace import Workspace
 from drtstudy.execution.environment import variables
 from drtstudy.execution.ray_session import ray_session
 from drtstudy.execution.resources import Allocation, allocate
 from drtstudy.execution.schedule import Schedule
-from drtstudy.execution.signals import interrupts_deferred
+from drtstudy.execution.signals import interrupts_deferred, raise_if_interrupted
 from drtstudy.execution.worker import worker_for
 from drtstudy.ledger.records import Outcome, Record
 from drtstudy.study.cells import TrialSpec
@@ -36,7 +36,7 @@ _TUNE_SETTINGS = {
 
 
 def run_on_ray(
-    schedule: Schedule, split: Split, address: str, finish: Callable[[Outcome], None]
+    schedule: Schedule, workspace: Workspace, address: str, finish: Callable[[Outcome], None]
 ) -> None:
     """Run until the schedule is empty. An exception from `finish` stops the run and is raised."""
     options = schedule.study.resources
@@ -54,7 +54,8 @@ def run_on_ray(
             "Ray runs up to %d trials at once, each on %s.", min(queue, allocation.slots), each
         )
         with variables(_TUNE_SETTINGS), interrupts_deferred(feed.interrupt):
-            _tuner(feed, split, allocation, queue, scratch).fit()
+            raise_if_interrupted()
+            _tuner(feed, workspace, allocation, queue, scratch).fit()
     if feed.error:
         raise feed.error
 
@@ -66,9 +67,9 @@ def _has_cuda() -> bool:
 
 
 def _tuner(
-    feed: "_Feed", split: Split, allocation: Allocation, queue: int, scratch: Path
+    feed: "_Feed", workspace: Workspace, allocation: Allocation, queue: int, scratch: Path
 ) -> tune.Tuner:
-    worker = worker_for(split, threads=allocation.cpu)
+    worker = worker_for(workspace, threads=allocation.cpu)
     return tune.Tuner(
         tune.with_resources(worker, {"cpu": allocation.cpu, "gpu": allocation.gpu}),
         tune_config=tune.TuneConfig(

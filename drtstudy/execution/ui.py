@@ -44,7 +44,7 @@ def serve_ui(folder: Path, port: int) -> NoReturn:
         *("--backend-store-uri", tracking.sqlite_uri(folder / tracking.DATABASE_FILE)),
         *("--default-artifact-root", tracking.artifact_uri(folder)),
         *("--host", HOST, "--port", str(port)),
-        *("--workers", "1", "--uvicorn-opts", "--log-level warning"),
+        *("--workers", "1", "--uvicorn-opts", "--log-level critical"),
     ]
     # Without job runners the server takes a sixth of the memory.
     lean = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_LOGGING_LEVEL": "ERROR"}

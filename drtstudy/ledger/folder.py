@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,6 +19,7 @@ from drtstudy.ledger.files import write_atomically, write_json
 from drtstudy.ledger.header import FORMAT, Header
 from drtstudy.ledger.records import Outcome, Record
 from drtstudy.study.cells import TrialSpec
+from drtstudy.study.seeds import digest
 from drtstudy.study.stored import read_versioned
 
 HEADER_FILE = "study.json"
@@ -64,10 +66,17 @@ class Ledger:
         write_json(self._record_file(key), outcome.record.to_json())
         self.records[key] = outcome.record
 
-    def forget(self, key: str) -> None:
-        """Drop a failed trial, so that it runs again."""
+    def delete(self, key: str) -> None:
+        """Remove a trial's files, its record first."""
         self._record_file(key).unlink(missing_ok=True)
-        self.records.pop(key, None)
+        self._rows_file(key).unlink(missing_ok=True)
+        shutil.rmtree(self.model_folder(key), ignore_errors=True)
+
+    @property
+    def has_test_scores(self) -> bool:
+        """Also from trials that no longer count, or that were dropped after being seen."""
+        seen = (r.spec.phase != "search" and r.state == "complete" for r in self.records.values())
+        return bool(self.header.changes_after_test) or any(seen)
 
     def save_pools(self, dataset: str, split: int, arrays: dict[str, np.ndarray]) -> None:
         write_atomically(self._pools_file(dataset, split), safetensors.numpy.save(arrays))
@@ -76,7 +85,7 @@ class Ledger:
         return self._pools_file(dataset, split).is_file()
 
     def pools(self, dataset: str, split: int) -> dict[str, np.ndarray]:
-        """`POOL_rows` and `POOL_labels` for the pools train, validation and test."""
+        """`POOL_rows` and `POOL_labels` for each pool, `test_groups` and `test_pairs`."""
         return _read_arrays(self._pools_file(dataset, split))
 
     def rows(self, spec: TrialSpec) -> dict[str, np.ndarray]:
@@ -93,7 +102,7 @@ class Ledger:
         return self.folder / "trials" / f"{key}.safetensors"
 
     def _pools_file(self, dataset: str, split: int) -> Path:
-        return self.folder / "pools" / f"{dataset}-{split}.safetensors"
+        return self.folder / "pools" / f"{digest(dataset)}-{split}.safetensors"  # a name is no path
 
 
 def holds_study(folder: Path) -> bool:

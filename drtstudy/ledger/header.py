@@ -4,7 +4,7 @@ import uuid
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from drtstudy.study.plan import Study
+from drtstudy.study.plan import DatasetPlan, Study
 
 FORMAT = 1
 
@@ -14,23 +14,31 @@ class DataFacts:
     fingerprint: str
     shape: list[int]
     classes: list[str]
-    rows: dict[str, int]  # in the pools train, validation and test
+    predefined: bool  # the test pools are the data's own
+    pools: list[dict[str, int]]  # for each split, the rows in train, validation and test
     notes: list[str]
 
 
 @dataclass(frozen=True)
 class Header:
     study: Study
-    data: DataFacts
+    known: list[DatasetPlan]  # every data set and method that the folder has run
+    data: dict[str, DataFacts]  # of each known data set
+    skipped: dict[str, str]  # why a cell is impossible, by its id
     id: str = field(default_factory=lambda: uuid.uuid4().hex)  # marks its runs in MLflow
     changes_after_test: list[str] = field(default_factory=list)
+    forgotten: list[str] = field(default_factory=list)  # ids of records dropped to run again
     stopped: str | None = None  # why the last run stopped early
-    retry: list[str] = field(default_factory=list)  # the trials that this fault spoiled
 
     def to_json(self) -> dict[str, Any]:
-        return {"format": FORMAT} | asdict(self) | {"study": self.study.to_json()}
+        plans = {"study": self.study.to_json(), "known": [plan.to_json() for plan in self.known]}
+        return {"format": FORMAT} | asdict(self) | plans
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Header":
-        plain = {k: v for k, v in stored.items() if k not in ("format", "study", "data")}
-        return cls(Study.from_json(stored["study"]), DataFacts(**stored["data"]), **plain)
+        return cls(
+            Study.from_json(stored["study"]),
+            [DatasetPlan.from_json(plan) for plan in stored["known"]],
+            {name: DataFacts(**facts) for name, facts in stored["data"].items()},
+            **{k: v for k, v in stored.items() if k not in ("format", "study", "known", "data")},
+        )

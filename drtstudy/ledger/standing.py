@@ -1,17 +1,21 @@
 """Where each cell stands. It follows from the study and its records, and from nothing else."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from drtstudy.ledger.header import Header
 from drtstudy.ledger.records import Record
+from drtstudy.ledger.selection import choose
 from drtstudy.study.cells import Cell, TrialSpec, cells_of, search_budget, trial_key
 from drtstudy.study.forms import Values
-from drtstudy.study.plan import Study
 
 
 @dataclass(frozen=True)
 class Standing:
+    """Of one cell in one split."""
+
     cell: Cell
+    split: int
     budget: int
     search: list[Record]  # the finished search trials within the budget, by number
     best: Record | None  # so far
@@ -27,33 +31,78 @@ class Standing:
         return self.search + self.replicates
 
     @property
+    def complete_replicates(self) -> list[Record]:
+        return [record for record in self.replicates if record.state == "complete"]
+
+    @property
+    def failed(self) -> bool:
+        """It has ended without a result."""
+        ended_badly = bool(self.replicates) and not (self.complete_replicates or self.remaining)
+        return self.hopeless or ended_badly
+
+
+@dataclass(frozen=True)
+class CellStanding:
+    """Of one cell in all its splits."""
+
+    cell: Cell
+    splits: list[Standing]  # none if it is skipped
+    skipped: str | None
+
+    @property
+    def records(self) -> list[Record]:
+        return [record for standing in self.splits for record in standing.records]
+
+    @property
+    def remaining(self) -> int:
+        return sum(standing.remaining for standing in self.splits)
+
+    @property
+    def chosen(self) -> Values:
+        """The settings on which the splits agree."""
+        first, *others = [standing.chosen or {} for standing in self.splits] or [{}]
+        agreed = {k: v for k, v in first.items() if all(other.get(k) == v for other in others)}
+        return {
+            name: value for name, value in self.cell.fixed.items() if name in self.cell.axes
+        } | agreed
+
+    @property
     def state(self) -> str:
-        """`pending`, `partial`, `done`, or `failed` when it ended without a result."""
+        if self.skipped:
+            return "skipped"
         if self.remaining:
             return "partial" if self.records else "pending"
-        last = self.replicates or self.search
-        failed = self.hopeless or (last and all(record.state == "failed" for record in last))
-        return "failed" if failed else "done"
+        return "failed" if any(standing.failed for standing in self.splits) else "done"
 
 
-def standings(study: Study, records: Mapping[str, Record]) -> list[Standing]:
-    found: dict[str, Standing] = {}
-    for cell in cells_of(study):
-        source = found[cell.source.id] if cell.source else None
-        found[cell.id] = standing_of(study, cell, records, source)
+def standings(header: Header, records: Mapping[str, Record]) -> list[Standing]:
+    """For every cell that can run, in each split."""
+    found: dict[tuple[str, int], Standing] = {}
+    for cell in cells_of(header.study):
+        for split in range(
+            0 if cell.id in header.skipped else len(header.data[cell.dataset].pools)
+        ):
+            source = found[cell.source.id, split] if cell.source else None
+            found[cell.id, split] = standing_of(header, cell, split, records, source)
     return list(found.values())
 
 
+def by_cell(header: Header, found: Iterable[Standing]) -> list[CellStanding]:
+    cells = {c.id: CellStanding(c, [], header.skipped.get(c.id)) for c in cells_of(header.study)}
+    for standing in found:
+        cells[standing.cell.id].splits.append(standing)
+    return list(cells.values())
+
+
 def standing_of(
-    study: Study, cell: Cell, records: Mapping[str, Record], source: Standing | None
+    header: Header, cell: Cell, split: int, records: Mapping[str, Record], source: Standing | None
 ) -> Standing:
     """`source` is the standing of the cell that a sweep point freezes."""
+    study = header.study
     budget = search_budget(study, cell)
-    keys = (trial_key(cell.id, cell.split, "search", number, None) for number in range(budget))
+    keys = (trial_key(cell.id, split, "search", number, None) for number in range(budget))
     search = [records[key] for key in keys if key in records]
-    # max keeps the first of equals, so a tie goes to the earlier trial however they finished.
-    complete = (record for record in search if record.state == "complete")
-    best = max(complete, key=lambda record: search_score(study, record), default=None)
+    best = choose(study.search, search)
 
     chosen, hopeless = None, False
     if source:
@@ -65,16 +114,11 @@ def standing_of(
 
     wanted = 0 if hopeless else study.options.replicates
     specs = [
-        cell.trial("sweep" if source else "replicate", number, chosen, study.options.seed)
+        cell.trial(split, "sweep" if source else "replicate", number, chosen, study.options.seed)
         for number in range(wanted)
         if chosen
     ]
-    replicates = [records[spec.key] for spec in specs if spec.key in records]
+    done = [records[spec.key] for spec in specs if spec.key in records]
     missing = [spec for spec in specs if spec.key not in records]
-    remaining = budget + wanted - len(search) - len(replicates)
-    return Standing(cell, budget, search, best, chosen, replicates, missing, hopeless, remaining)
-
-
-def search_score(study: Study, record: Record) -> float:
-    """The one number by which settings are proposed and chosen."""
-    return record.measures[f"val_{study.search.metric}"]
+    remaining = budget + wanted - len(search) - len(done)
+    return Standing(cell, split, budget, search, best, chosen, done, missing, hopeless, remaining)

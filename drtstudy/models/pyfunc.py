@@ -17,4 +17,4 @@ class Embedder:
 
 
 def _load_pyfunc(path: str) -> Embedder:
-    return Embedder(load_model(path))
+    return Embedder(load_model(path, trust_code=True))  # MLflow has already run its code

@@ -3,8 +3,9 @@
 import json
 import math
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import safetensors
@@ -12,73 +13,100 @@ import safetensors.numpy
 import torch
 from numpy.typing import ArrayLike
 
-from drtstudy.data.preprocess import Scaler
+from drtstudy.data.lbp import lbp_features
+from drtstudy.data.preprocess import Preprocessor
 from drtstudy.errors import InputError
 from drtstudy.learning.networks import Network, build_network
 from drtstudy.models.description import DESCRIPTION_FILE, FORMAT, WEIGHTS_FILE, read_description
-from drtstudy.study.settings import NetworkSettings
+from drtstudy.study.plugins import Sources, importable
+
+
+@dataclass(frozen=True)
+class Description:
+    objective: str
+    shape: list[int]  # of a row of the study's data, any channels first
+    channels_last: bool  # the order of that data's own values, and so of flat rows
+    features: str
+    network_shape: list[int]  # of a preprocessed row
+    network: dict[str, Any]
+    dim: int
+    distance: str
+    code: Sources  # of a plug-in network
 
 
 @dataclass(frozen=True)
 class Model:
     """Maps rows, in the units of the study's data, to their embedding."""
 
-    objective: str
-    shape: tuple[int, ...]
-    dim: int
-    distance: str
-    scaler: Scaler
-    architecture: NetworkSettings | None
+    description: Description
+    preprocessor: Preprocessor
     network: Network
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """Embed (n, features) rows, or n images, as an (n, dim) float32 array."""
-        x, features = np.asarray(X), math.prod(self.shape)
-        if x.ndim == 4 and x.shape[1:] != self.shape:  # channels last
-            x = x.transpose(0, 3, 1, 2)
-        if x.shape[1:] not in ((features,), self.shape, self.shape[1:] or None) or (
-            x.size != len(x) * features
-        ):
-            raise InputError(f"X has shape {np.shape(X)}, but the model takes (n, {features}).")
-        return self.embed(x.reshape(len(x), features)).cpu().numpy()
+        about, rows = self.description, self._flat_rows(np.asarray(X))
+        if about.features == "lbp":
+            rows = lbp_features(rows, about.shape)
+        with importable(about.code):
+            return self.network.embed(torch.tensor(self.preprocessor.transform(rows))).cpu().numpy()
 
-    def embed(self, rows: np.ndarray) -> torch.Tensor:
-        """Embed flat rows, leaving the result on the network's device."""
-        return self.network.embed(torch.tensor(self.scaler.transform(rows)))
+    def _flat_rows(self, x: np.ndarray) -> np.ndarray:
+        first = tuple(self.description.shape)
+        last, width = first[1:] + first[:1], math.prod(first)
+        grey = [first[1:]] if len(first) == 3 and first[0] == 1 else []
+        if x.shape[1:] not in [(width,), first, last, *grey] or x.dtype.kind not in "biuf":
+            raise InputError(
+                f"X is {x.dtype} of shape {x.shape}, but the model takes (n, {width}) numbers."
+            )
+        if np.isinf(x).any():
+            raise InputError("X holds an infinite value.")
+        if x.shape[1:] == last != first or (x.ndim == 2 and self.description.channels_last):
+            x = np.moveaxis(x.reshape(len(x), *last), -1, 1)
+        return x.reshape(len(x), width)
 
     def to_files(self) -> dict[str, bytes]:
-        description = {
-            "format": FORMAT,
-            "objective": self.objective,
-            "shape": self.shape,
-            "dim": self.dim,
-            "distance": self.distance,
-            "network": self.architecture and asdict(self.architecture),
-        }
         state = self.network.state_dict()
-        weights = {
-            f"network.{name}": value.cpu().contiguous().numpy() for name, value in state.items()
-        }
-        weights |= {f"scaler.{name}": value for name, value in asdict(self.scaler).items()}
+        weights = {f"network.{k}": value.cpu().contiguous().numpy() for k, value in state.items()}
+        fitted = vars(self.preprocessor).items()
+        weights |= {f"preprocess.{name}": value for name, value in fitted if value is not None}
+        description = {"format": FORMAT} | vars(self.description)
         return {
             DESCRIPTION_FILE: json.dumps(description, indent=1).encode(),
             WEIGHTS_FILE: safetensors.numpy.save(weights),
         }
 
 
-def load_model(folder: str | os.PathLike[str]) -> Model:
-    """Load a saved model onto the CPU. Nothing in the folder is executed or unpickled."""
+def load_model(folder: str | os.PathLike[str], *, trust_code: bool = False) -> Model:
+    """Load a saved model onto the CPU. Nothing is unpickled.
+
+    A model whose network is a plug-in holds its source, which runs only with `trust_code`.
+    """
     stored = read_description(Path(folder))
+    if stored.get("code") and not trust_code:
+        raise InputError(
+            f"{folder} holds Python code for its network, under `code` in {DESCRIPTION_FILE}. "
+            "Pass trust_code=True to run it."
+        )
     try:
-        weights = safetensors.numpy.load((Path(folder) / WEIGHTS_FILE).read_bytes())
-        scaler = Scaler(weights.pop("scaler.offset"), weights.pop("scaler.divisor"))
-        architecture = stored["network"] and NetworkSettings(**stored["network"])
-        shape, dim = tuple(stored["shape"]), stored["dim"]
-        with torch.device("meta"):  # draws no random numbers, and allocates nothing
-            network = build_network(architecture, shape, dim)
-        state = {name.removeprefix("network."): torch.tensor(w) for name, w in weights.items()}
-        network.load_state_dict(state, assign=True)
-        objective, distance = stored["objective"], stored["distance"]
-    except (OSError, KeyError, TypeError, RuntimeError, safetensors.SafetensorError) as error:
+        about = Description(**{key: value for key, value in stored.items() if key != "format"})
+        if ":" in about.network["kind"] and not about.code:
+            raise ValueError("it names a plug-in network but lacks its source")
+        parts: dict[str, dict[str, np.ndarray]] = {"network": {}, "preprocess": {}}
+        for name, value in safetensors.numpy.load(
+            (Path(folder) / WEIGHTS_FILE).read_bytes()
+        ).items():
+            part, _, key = name.partition(".")
+            parts[part][key] = value
+        with torch.random.fork_rng(devices=[]), importable(about.code):
+            network = build_network(about.network, about.network_shape, about.dim)
+        network.load_state_dict({key: torch.tensor(w) for key, w in parts["network"].items()})
+        return Model(about, Preprocessor(**parts["preprocess"]), network)
+    except (
+        OSError,
+        KeyError,
+        TypeError,
+        ValueError,
+        RuntimeError,
+        safetensors.SafetensorError,
+    ) as error:
         raise InputError(f"{folder}: the model is damaged ({error}).") from error
-    return Model(objective, shape, dim, distance, scaler, architecture, network)

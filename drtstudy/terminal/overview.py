@@ -4,99 +4,93 @@ import shlex
 from collections import Counter
 
 from rich.console import Console
-from rich.table import Table
 
+from drtstudy.analysis.notes import data_notes
 from drtstudy.ledger.folder import Ledger, is_running
 from drtstudy.ledger.header import Header
-from drtstudy.ledger.standing import Standing, search_score, standings
-from drtstudy.study.objectives import short_name
+from drtstudy.ledger.standing import CellStanding, by_cell, standings
+from drtstudy.study.catalogue import short_names
+from drtstudy.terminal.console import make_table, print_table
 
 CAUSES_SHOWN = 20
 
 
-def make_table(*columns: str) -> Table:
-    """A column whose name starts with > holds numbers."""
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    for name in columns:
-        justify = "right" if name.startswith(">") else "left"
-        table.add_column(name.removeprefix(">"), justify=justify, overflow="fold")  # type: ignore[arg-type]
-    return table
-
-
-def print_table(console: Console, table: Table) -> None:
-    if console.is_terminal:
-        console.print(table)
-        return
-    with console.capture() as captured:
-        console.print(table)
-    console.out("\n".join(line.rstrip() for line in captured.get().splitlines()))
-
-
 def data_lines(header: Header) -> list[str]:
-    data, rows = header.data, header.data.rows
-    shape = "×".join(
-        map(str, data.shape[1:] if data.shape[:1] == [1] and data.shape[1:] else data.shape)
-    )
-    return [
-        f"{header.study.data.name}: {sum(rows.values()):,} rows of {shape} "
-        f"{'pixels' if data.shape[1:] else 'features'} in {len(data.classes):,} classes. Pools: "
-        f"{rows['train']:,} training, {rows['validation']:,} validation, {rows['test']:,} test.",
-        *data.notes,
-    ]
+    lines = []
+    for plan in header.study.datasets:
+        data = header.data[plan.name]
+        rows, image = data.pools[0], len(data.shape) > 1
+        shape = "×".join(map(str, data.shape[1:] if image and data.shape[0] == 1 else data.shape))
+        cv = plan.protocol.validation == "cv"
+        training = f"{rows['train']:,} training" + (
+            f" in {plan.protocol.folds} folds" if cv else ""
+        )
+        validation = "" if cv else f", {rows['validation']:,} validation"
+        splits = f" in the first of {len(data.pools)} splits" if data.pools[1:] else ""
+        lines.append(
+            f"{plan.name}: {sum(rows.values()):,} rows of {shape} "
+            f"{'pixels' if image else 'features'} in {len(data.classes):,} classes. "
+            f"Pools{' by class' if plan.data.by_class else ''}{splits}: "
+            f"{training}{validation}, {rows['test']:,} test."
+        )
+    return lines + data_notes(header)
 
 
 def print_plan(console: Console, ledger: Ledger) -> None:
-    study = ledger.header.study
-    found = standings(
-        study, {k: r for k, r in ledger.records.items() if k not in ledger.header.retry}
-    )
+    cells, done, remaining = _progress(ledger)
     for line in data_lines(ledger.header):
-        console.print(line, soft_wrap=True)
+        console.print(line)
     table = make_table("cell", ">search", ">replicates", "searched")
-    for standing in found:
-        cell = standing.cell
-        searched = ", ".join(map(short_name, cell.searched)) if standing.budget else ""
+    for found in cells:
+        cell, budget = found.cell, sum(standing.budget for standing in found.splits)
+        searched = ", ".join(short_names(cell.searched).values()) if budget else ""
         if cell.source:
             searched = f"frozen from {cell.source.name}"
-        table.add_row(cell.name, str(standing.budget), str(study.options.replicates), searched)
+        replicates = len(found.splits) * ledger.header.study.options.replicates
+        remark = f"skipped: {found.skipped}" if found.skipped else searched
+        table.add_row(cell.name, str(budget), str(replicates), remark)
     console.print()
     print_table(console, table)
-    done, remaining = sum(len(s.records) for s in found), sum(s.remaining for s in found)
     console.print(
-        f"\n{len(found):,} cells, {done + remaining:,} trials, {remaining:,} of them to run. "
-        f"Output folder: {ledger.folder}",
-        soft_wrap=True,
+        f"\n{len(cells):,} cells, {done + remaining:,} trials, {remaining:,} of them to run. "
+        f"Output folder: {ledger.folder}"
     )
 
 
 def print_status(console: Console, ledger: Ledger) -> None:
-    study = ledger.header.study
-    found = standings(study, ledger.records)
-    done, remaining = sum(len(s.records) for s in found), sum(s.remaining for s in found)
+    study, (cells, done, remaining) = ledger.header.study, _progress(ledger)
     running = is_running(ledger.folder)
-    state = "running" if running else "not running" if remaining else "finished"
+    ended = "failed" if any(cell.state == "failed" for cell in cells) else "finished"
+    state = "running" if running else "not running" if remaining else ended
     console.print(f"{study.options.name}: {state}, {done:,} of {done + remaining:,} trials done.\n")
     table = make_table("cell", "state", ">search", ">replicates", ">failed", ">best val %")
-    for s in found:
+    for found in cells:
+        budget, splits = sum(standing.budget for standing in found.splits), found.splits
+        best = [s.best.measures[f"val_{study.search.metric[0]}"] for s in splits if s.best]
         table.add_row(
-            s.cell.name,
-            s.state,
-            f"{len(s.search)}/{s.budget}" if s.budget else "-",
-            f"{len(s.replicates)}/{study.options.replicates}",
-            str(sum(record.state == "failed" for record in s.records)),
-            f"{100 * search_score(study, s.best):.1f}" if s.best else "-",
+            found.cell.name,
+            found.state,
+            f"{sum(len(s.search) for s in splits)}/{budget}" if budget else "-",
+            f"{sum(len(s.replicates) for s in splits)}/{len(splits) * study.options.replicates}",
+            str(sum(record.state == "failed" for record in found.records)),
+            f"{100 * sum(best) / len(best):.1f}" if best else "-",
         )
     print_table(console, table)
-    _print_failures(console, ledger, found)
+    _print_failures(console, cells)
     if ledger.header.stopped:
-        console.print(f"\nThe last run stopped early: {ledger.header.stopped}", soft_wrap=True)
+        console.print(f"\nThe last run stopped early: {ledger.header.stopped}")
     if remaining and not running:
         out = shlex.quote(str(ledger.folder))
-        console.print(f"\nTo continue, repeat the `drtstudy run` that wrote {out}.", soft_wrap=True)
+        console.print(f"\nTo continue, repeat the `drtstudy run` that wrote {out}.")
 
 
-def _print_failures(console: Console, ledger: Ledger, found: list[Standing]) -> None:
-    failed = [(s.cell.name, r) for s in found for r in s.records if r.state == "failed"]
+def _progress(ledger: Ledger) -> tuple[list[CellStanding], int, int]:
+    cells = by_cell(ledger.header, standings(ledger.header, ledger.records))
+    return cells, sum(len(cell.records) for cell in cells), sum(cell.remaining for cell in cells)
+
+
+def _print_failures(console: Console, cells: list[CellStanding]) -> None:
+    failed = [(c.cell.name, r) for c in cells for r in c.records if r.state == "failed"]
     counts = Counter((name, record.cause) for name, record in failed)
     examples = {(name, record.cause): record for name, record in reversed(failed)}
     if failed:
@@ -104,9 +98,7 @@ def _print_failures(console: Console, ledger: Ledger, found: list[Standing]) -> 
     for (name, cause), count in counts.most_common(CAUSES_SHOWN):
         record = examples[name, cause]
         more = f" and {count - 1} more" if count > 1 else ""
-        console.print(
-            f"  {name}, {record.spec.phase} {record.spec.number}{more}: {cause}", soft_wrap=True
-        )
+        console.print(f"  {name}, {record.spec.phase} {record.spec.number}{more}: {cause}")
         if record.traceback:
             console.print(f"    traceback in trials/{record.spec.key}.json")
     if len(counts) > CAUSES_SHOWN:

@@ -2,6 +2,7 @@
 
 import time
 from collections import defaultdict
+from datetime import timedelta
 
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
@@ -19,16 +20,18 @@ class TimeLeft:
 
     def __init__(self) -> None:
         self.seconds: dict[str, list[float]] = defaultdict(list)
-        self.began: float | None = None
-        self.worked = 0.0
+        self.workers: set[tuple[str | None, ...]] = set()
+        self.began = self.worked = 0.0
 
-    def estimate(self, record: Record, standings: list[Standing], now: float) -> float:
-        if self.began is None:  # start-up is over, and would only distort the pace
-            self.began = now - record.seconds
+    def estimate(self, record: Record, standings: list[Standing], now: float) -> float | None:
+        worker = record.environment.get("host"), record.environment.get("process")
+        if worker not in self.workers:  # its first trial also paid for starting up
+            self.workers.add(worker)
+            self.began = self.began if self.seconds else now
+            return None
         self.seconds[record.spec.cell_id].append(record.seconds)
         self.worked += record.seconds
-        # A median, since a worker's first trial also pays for loading torch.
-        cost = {cell: sorted(all_)[(len(all_) - 1) // 2] for cell, all_ in self.seconds.items()}
+        cost = {cell: sum(taken) / len(taken) for cell, taken in self.seconds.items()}
         typical = sum(cost.values()) / len(cost)
         work = sum(
             s.remaining * cost.get(s.cell.id, cost.get((s.cell.source or s.cell).id, typical))
@@ -61,17 +64,17 @@ class ProgressDisplay:
     def begin(self, ledger: Ledger, standings: list[Standing]) -> None:
         done, total = _counts(standings)
         for line in data_lines(ledger.header):
-            self.console.print(line, soft_wrap=True)
+            self.console.print(line)
         state = "all done" if done == total else f"{done:,} already done" if done else "none done"
-        self.console.print(f"{ledger.folder}: {total:,} trials, {state}.", soft_wrap=True)
+        self.console.print(f"{ledger.folder}: {total:,} trials, {state}.")
         self.bar.update(self.task, completed=done, total=total)
         if self.live and done < total:
             self.bar.start()
 
     def advance(self, record: Record, standings: list[Standing]) -> None:
         now, (done, total) = time.monotonic(), _counts(standings)
-        left = round(self.time_left.estimate(record, standings, now))
-        text = f"about {left // 3600}:{left // 60 % 60:02}:{left % 60:02} left"
+        left = self.time_left.estimate(record, standings, now)
+        text = "warming up" if left is None else f"about {timedelta(seconds=round(left))} left"
         if failed := sum(r.state == "failed" for standing in standings for r in standing.records):
             text += f", {failed} failed"
         self.bar.update(self.task, completed=done, total=total, description=text)

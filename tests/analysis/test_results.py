@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from scipy import stats
 
 import drtstudy
+from tests.studies import command, mlflow_runs, run, run_in_memory
 
 
 def test_trials_have_the_public_columns_and_no_test_score_in_the_search(finished):
@@ -54,3 +56,54 @@ def test_an_unknown_model_is_named(finished):
         finished.model_folder("dr")
     with pytest.raises(drtstudy.InputError, match="no complete replicate 9"):
         finished.model_folder("drt", 9)
+
+
+def test_a_cell_with_several_splits_is_one_row_with_the_corrected_interval(tmp_path):
+    study = {"data": "wine", "methods": ["lda", "raw"], "dim": {"grid": [1, 3]}, "splits": 4}
+    results = run(study | {"replicates": 1, "search": {"trials": 3}}, tmp_path)
+    summary, splits = results.summary().set_index("cell"), results.summary(by_split=True)
+    assert list(summary.state) == ["done", "skipped", "done"]
+    assert summary.cause["lda dim=3"] == "dim is 3, but LDA on 3 classes gives only 2"
+    assert results.complete
+    means = splits[splits.cell == "lda dim=1"].test_isometry_distortion
+    half = stats.t.ppf(0.975, 3) * np.sqrt((1 / 4 + 36 / 142) * means.var())
+    assert summary.test_isometry_distortion_ci_low["lda dim=1"] == pytest.approx(
+        means.mean() - half
+    )
+    assert "Skipped: dim is 3" in command("results", tmp_path, "--measure", "eer").stdout
+    assert len(mlflow_runs(tmp_path, "wine")[1]) == 2
+
+
+def test_an_interval_on_unseen_classes_is_about_its_mean(tmp_path):
+    data = {"source": "digits", "split_by": "class", "test_fraction": 0.4}
+    row = run({"data": data, "methods": ["raw"], "replicates": 2}, tmp_path).summary().iloc[0]
+    for name in ("knn_accuracy", "balanced_accuracy", "perturbed_accuracy", "map_at_r"):
+        assert row[f"test_{name}_ci_low"] < row[f"test_{name}"] <= row[f"test_{name}_ci_high"]
+    assert (
+        row.test_map_at_r_ci_high - row.test_map_at_r_ci_low > 0.2
+    )  # only four classes were drawn
+
+
+@pytest.mark.parametrize(
+    ("changes", "note"),
+    [
+        (
+            {"evaluate": {"k": {"grid": [1, 15]}}},
+            "Skipped: k is 15, but all 15 training rows would vote",
+        ),
+        ({"evaluate": {"k": 11}}, "no class can win a majority"),
+        ({"train_per_class": {"low": 2, "high": 9}}, "train_per_class was searched"),
+        ({"methods": {"drt": {"t_pos_scale": 50}}}, "was lowered below it (drt)"),
+        (
+            {"methods": {"drt": {"neighbourhood": "radius", "gamma": 1e-6}}},
+            "No two rows were neighbours",
+        ),
+        ({"methods": {"xing": {"max_iterations": 2}}}, "before the loss was stable (xing)"),
+        ({"methods": {"xing": {}}, "dim": 13}, "lower rank than dim"),
+        ({"methods": {"pca": {"variance": {"low": 0.9999, "high": 1}}}}, "could not tell many"),
+    ],
+)
+def test_what_would_mislead_a_reader_is_noted(changes, note):
+    study = {"data": "wine", "train_per_class": 5, "methods": ["raw"], "training": {"steps": 3}}
+    ledger = run_in_memory(study | {"replicates": 1, "search": {"trials": 3}} | changes)
+    assert note in " ".join(drtstudy.Results(ledger).notes)

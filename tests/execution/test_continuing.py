@@ -12,15 +12,12 @@ from tests.studies import (
     command,
     mlflow_runs,
     only,
+    run,
     start,
     tiny,
     wait_for,
     write,
 )
-
-
-def run(study, out):
-    return drtstudy.run(study, out, in_process=True, progress=False)
 
 
 @pytest.fixture
@@ -62,7 +59,7 @@ def test_an_interrupted_study_ends_as_an_unbroken_one(finished, tmp_path, stop, 
     assert sorted(child.data.tags["drtstudy.trial"] for child in children) == sorted(
         record_ids(out)
     )
-    assert {run.info.status for run in parents + children} == {"FINISHED"}
+    assert {r.info.status for r in parents + children} == {"FINISHED"}
 
 
 def test_a_finished_study_runs_nothing_and_does_not_start_ray(copy, tmp_path):
@@ -80,7 +77,7 @@ def test_an_extended_study_equals_one_that_was_large_from_the_start(finished, co
     extended = run(larger, copy)
     assert record_ids(finished.folder).items() < record_ids(copy).items()
     assert_same_results(run(larger, tmp_path / "fresh"), extended)
-    assert "search.trials went from 5 to 9" in extended.notes[-1]
+    assert "replicates went from 2 to 3; search.trials went from 5 to 9" in extended.notes[-1]
 
     outdated = set(record_ids(copy)) - set(extended.trials.key)
     assert outdated, "the longer search should find better settings for some cell"
@@ -128,3 +125,42 @@ def test_a_trial_that_cannot_be_written_stops_the_study_cleanly(copy):
     with pytest.raises(DrtStudyError, match=r"Cannot write .*models"):
         run(tiny(replicates=3), copy)
     assert len(drtstudy.load(copy).trials) == 34
+
+
+def test_redo_runs_one_method_afresh_and_leaves_the_others(finished, copy):
+    changed = tiny(
+        methods={name: {} for name in ("drt", "dml", "softmax", "raw")}
+        | {"mcml": {"init_distance": 3}}
+    )
+    with pytest.raises(InputError, match="--redo mcml"):
+        run(changed, copy)
+    results = run(changed, copy, redo=["mcml"])
+    kept = set(results.trials[results.trials.method != "mcml"].key)
+    assert dict(record_ids(copy).items() & record_ids(finished.folder).items()).keys() == kept
+    assert set(results.trials[results.trials.method == "mcml"].param_init_distance) == {3}
+    assert len(list(copy.glob("models/*"))) == 10
+    assert len(mlflow_runs(copy)[2]) == 34
+    assert "ran mcml afresh" in results.notes[-1]
+
+
+def test_hiding_the_replicates_does_not_hide_that_test_scores_were_seen(copy):
+    run(tiny(), copy, overrides={"replicates": 0})
+    shown = command("results", copy).stdout
+    assert "No trial has seen" not in shown
+    assert "replicates went from 2 to 0" in shown
+
+
+def test_more_splits_and_data_sets_extend_a_study(tmp_path):
+    small = {"datasets": {"iris": {}}, "methods": ["lda"], "replicates": 1, "search": {"trials": 2}}
+    run(small, tmp_path / "a")
+    before = record_ids(tmp_path / "a")
+    large = small | {
+        "datasets": {"iris": {}, "a/../b": {"data": "wine"}},
+        "splits": 2,
+        "name": "iris",
+    }
+    assert_same_results(run(large, tmp_path / "b"), run(large, tmp_path / "a"))
+    assert before.items() < record_ids(tmp_path / "a").items()
+    run(small, tmp_path / "a")
+    with pytest.raises(InputError, match=r"content of data\.source for a/\.\./b"):
+        run(large | {"datasets": {"a/../b": {"data": "iris"}}}, tmp_path / "a")

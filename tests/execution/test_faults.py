@@ -2,7 +2,7 @@ import pytest
 
 import drtstudy
 from drtstudy.errors import DrtStudyError
-from tests.studies import command, mlflow_runs, only, write
+from tests.studies import assert_same_results, command, mlflow_runs, only, run, write
 
 
 def test_a_diverging_trial_is_recorded_and_never_chosen(tmp_path):
@@ -16,9 +16,9 @@ def test_a_diverging_trial_is_recorded_and_never_chosen(tmp_path):
     assert results.trials[wild].cause.str.startswith("diverged: ").all()
     assert results.complete
     assert list(results.summary().param_lr) == [0.01, 0.01]
-    failed = [run for run in mlflow_runs(tmp_path)[2] if run.info.status == "FAILED"]
+    failed = [r for r in mlflow_runs(tmp_path)[2] if r.info.status == "FAILED"]
     assert len(failed) == wild.sum()
-    assert all("diverged" in run.data.tags["cause"] for run in failed)
+    assert all("diverged" in r.data.tags["cause"] for r in failed)
 
 
 def test_a_method_that_always_fails_does_not_stop_the_others(tmp_path):
@@ -27,7 +27,7 @@ def test_a_method_that_always_fails_does_not_stop_the_others(tmp_path):
     study = write(only(methods=methods, sweeps=sweeps, search={"trials": 12}), tmp_path)
     done = command("run", study, "--out", tmp_path / "out", "--in-process")
     assert done.returncode == 1
-    assert "wild has no result: every search trial failed." in done.stdout
+    assert "No result: every search trial failed, as with “diverged" in done.stdout
     assert "wild has its own training.lr" in done.stdout
     assert list(drtstudy.load(tmp_path / "out").summary().state) == ["failed", "done", "failed"]
     assert "diverged: " in command("status", tmp_path / "out").stdout
@@ -38,3 +38,38 @@ def test_a_study_in_which_everything_diverges_stops_early(tmp_path):
     with pytest.raises(DrtStudyError, match=r"Stopped early: 8 trials in a row.*diverged"):
         drtstudy.run(study, tmp_path, in_process=True, progress=False)
     assert len(drtstudy.load(tmp_path).trials) == 10
+    # Neither method has a result to invalidate, so the same folder takes the correction.
+    assert run(study, tmp_path, overrides={"training.lr": 0.01, "search.trials": 1}).complete
+
+
+FLAKY = """
+import pathlib
+from drtstudy.plugins import Objective
+
+class Flaky(Objective):
+    def prepare(self, start):
+        allowance = pathlib.Path({path!r})
+        left = int(allowance.read_text())
+        allowance.write_text(str(left - 1))
+        if left <= 0:
+            raise OSError("the licence server is down")
+
+    def terms(self, z, batch):
+        return {{"spread": (z.std() - 1).square()}}
+"""
+
+
+def test_a_fault_late_in_a_study_stops_it_and_leaves_no_trace_once_mended(tmp_path):
+    allowance = tmp_path / "allowance"
+    (tmp_path / "flaky.py").write_text(FLAKY.format(path=str(allowance)))
+    methods = {"flaky": {"objective": "flaky:Flaky"}, "lda": {"shrinkage": 0.1}, "raw": {}}
+    study = write(only(methods=methods, search={"trials": 24, "startup": 2, "batch": 2}), tmp_path)
+    allowance.write_text("7")
+    with pytest.raises(
+        DrtStudyError, match=r"8 trials in a row.*OSError: the licence server is down"
+    ):
+        run(study, tmp_path / "broken")
+    assert "traceback in trials/" in command("status", tmp_path / "broken").stdout
+    allowance.write_text("1000")
+    assert_same_results(run(study, tmp_path / "unbroken"), run(study, tmp_path / "broken"))
+    assert {child.info.status for child in mlflow_runs(tmp_path / "broken")[2]} == {"FINISHED"}

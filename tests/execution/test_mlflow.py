@@ -15,17 +15,13 @@ import drtstudy
 from drtstudy.errors import InputError
 from drtstudy.execution.tracking import sqlite_uri, without_credentials
 from drtstudy.ledger.folder import Ledger
-from tests.studies import mlflow_runs, only, start, tiny, wait_for
+from tests.studies import mlflow_runs, only, run, start, tiny, wait_for
 
 X = load_digits().data[:5]
 
 
-def run(study, out, **options):
-    return drtstudy.run(study, out, in_process=True, progress=False, **options)
-
-
-def model_of(client, run):
-    return client.get_logged_model(run.data.tags["model_uri"].removeprefix("models:/"))
+def model_of(client, child):
+    return client.get_logged_model(child.data.tags["model_uri"].removeprefix("models:/"))
 
 
 def replicate(children, method="drt"):
@@ -42,7 +38,7 @@ def test_every_trial_is_a_child_of_its_cell_with_params_curves_measures_and_prov
         assert cells[tags["mlflow.parentRunId"]].info.run_name == tags["cell"]
         assert record.measures.items() <= child.data.metrics.items()
         assert tags["seed"] == str(record.spec.seed)
-        assert tags["data_fingerprint"] == ledger.header.data.fingerprint
+        assert tags["data_fingerprint"] == ledger.header.data["digits"].fingerprint
         assert {
             f"version.{name}" for name in ("drtstudy", "torch", "ray", "optuna", "mlflow")
         } < set(tags)

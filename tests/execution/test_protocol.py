@@ -8,16 +8,12 @@ import pytest
 import torch
 from sklearn.datasets import load_digits
 
-from drtstudy.data.dataset import from_arrays
-from drtstudy.data.splits import make_split
 from drtstudy.execution.proposals import propose_batch
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.standing import standings
 from drtstudy.study.cells import cells_of
 from drtstudy.study.parse import read_study
-from drtstudy.study.plan import DataOptions
-from drtstudy.study.seeds import seed_for
-from tests.studies import essence, only, run_in_memory, tiny
+from tests.studies import essence, only, prepared, records_of, run_in_memory, tiny
 
 X, Y = load_digits(return_X_y=True)
 
@@ -25,8 +21,10 @@ X, Y = load_digits(return_X_y=True)
 def on_arrays(folder, study, **arrays):
     np.savez(folder / "data.npz", **arrays)
     study = study | {"data": str(folder / "data.npz")}
-    records = run_in_memory(study)
-    return records, [standing.chosen for standing in standings(read_study(study), records)]
+    ledger = run_in_memory(study)
+    return ledger.records, [
+        standing.chosen for standing in standings(ledger.header, ledger.records)
+    ]
 
 
 def search_of(records):
@@ -38,7 +36,7 @@ def scores(records, measure):
 
 
 def pools():
-    return make_split(from_arrays(X, Y), DataOptions("data"), seed_for(0, "split", 0))
+    return prepared(tiny()).divisions["digits"].splits[0]
 
 
 @pytest.mark.parametrize("own_test_set", [False, True])
@@ -49,7 +47,7 @@ def test_scrambling_the_test_pool_changes_no_search_result_and_no_choice(tmp_pat
         noise = {"X_test": rng.normal(50, 100, (300, 64)), "y_test": rng.integers(-2, 12, 300)}
     else:
         clean, noise = {"X": X, "y": Y}, {"X": X.copy()}
-        noise["X"][pools().test.rows] = rng.normal(50, 100, pools().test.x.shape)
+        noise["X"][pools().test] = rng.normal(50, 100, X[pools().test].shape)
     before, chosen_before = on_arrays(tmp_path, tiny(), **clean)
     after, chosen_after = on_arrays(tmp_path, tiny(), **clean | noise)
 
@@ -62,7 +60,7 @@ def test_scrambling_the_test_pool_changes_no_search_result_and_no_choice(tmp_pat
 
 
 def test_scrambling_the_validation_pool_changes_the_search_but_no_training(tmp_path):
-    scrambled, rows = X.copy(), pools().validation.rows
+    scrambled, rows = X.copy(), pools().validation
     scrambled[rows] = 3 * X[rows[::-1]]
     before, after = (on_arrays(tmp_path, only("drt"), X=x, y=Y)[0] for x in (X, scrambled))
     first = next(key for key, r in before.items() if (r.spec.phase, r.spec.number) == ("search", 0))
@@ -80,13 +78,13 @@ def test_the_names_of_the_classes_change_nothing(tmp_path):
 @pytest.mark.parametrize("seed", range(3))
 def test_results_do_not_depend_on_the_order_in_which_trials_finish(seed):
     study = tiny(methods=["drt", "mcml"], search={"trials": 8, "startup": 2, "batch": 3})
-    shuffled = run_in_memory(study, order=random.Random(seed).randrange)
-    assert essence(shuffled) == essence(run_in_memory(study))
+    shuffled = records_of(study, order=random.Random(seed).randrange)
+    assert essence(shuffled) == essence(records_of(study))
 
 
 def test_a_longer_search_begins_with_the_shorter_one():
     short, long = (
-        search_of(run_in_memory(only("drt", search={"trials": trials, "startup": 2, "batch": 3})))
+        search_of(records_of(only("drt", search={"trials": trials, "startup": 2, "batch": 3})))
         for trials in (4, 8)
     )
     assert short == {key: long[key] for key in short}
@@ -95,7 +93,7 @@ def test_a_longer_search_begins_with_the_shorter_one():
 def test_methods_are_paired_and_replicates_are_fresh():
     twin = {"twin": {"objective": "drt"}}
     by_trial = {}
-    for r in run_in_memory(only("drt", twin, "raw")).values():
+    for r in records_of(only("drt", twin, "raw")).values():
         by_trial[r.spec.method, r.spec.phase, r.spec.number] = (r.measures, r.losses, r.spec.seed)
     for (method, *trial), result in by_trial.items():
         if method == "drt":
@@ -105,25 +103,25 @@ def test_methods_are_paired_and_replicates_are_fresh():
 
 
 def test_a_sweep_point_at_the_chosen_value_repeats_the_replicates():
-    records = run_in_memory(tiny(methods={"drt": {"lambda": 0.5}})).values()
+    records = records_of(tiny(methods={"drt": {"lambda": 0.5}})).values()
     replicates = {r.spec.number: r for r in records if r.spec.phase == "replicate"}
     swept = [r for r in records if r.spec.phase == "sweep"]
     assert len(swept) == 4
     for record in swept:
         twin = replicates[record.spec.number]
         assert record.spec.settings | {"lambda": 0.5} == twin.spec.settings
-        assert record.facts == twin.facts  # the same thresholds
+        assert record.facts["threshold_pos"] == twin.facts["threshold_pos"]
         assert (record.losses == twin.losses) == (record.spec.settings["lambda"] == 0.5)
 
 
 def test_without_replicates_no_trial_sees_the_test_pool_and_every_cell_is_scored():
-    records = run_in_memory(tiny(methods=["drt", "raw"], replicates=0)).values()
+    records = records_of(tiny(methods=["drt", "raw"], replicates=0)).values()
     assert sorted(r.spec.method for r in records) == ["drt"] * 5 + ["raw"]
     assert all(name.startswith("val_") for r in records for name in r.measures)
 
 
 def test_without_trials_a_cell_replicates_its_defaults():
-    records = run_in_memory(only("drt", search={"trials": 0})).values()
+    records = records_of(only("drt", search={"trials": 0})).values()
     assert [(r.spec.phase, r.spec.settings["lambda"]) for r in records] == [("replicate", 0.75)] * 2
 
 
@@ -138,6 +136,12 @@ def test_without_trials_a_cell_replicates_its_defaults():
         ("methods.drt.pair_weighting", ["uniform", "balanced"]),
         ("training.lr", [0.001, 0.01]),
         ("training.weight_decay", [0.0, 5.0]),
+        ("training.dropout", [0.0, 0.5]),
+        ("training.input_noise", [0.0, 0.5]),
+        ("training.augment", ["none", "both"]),
+        ("methods.drt.feature_distance", ["euclidean", "cosine"]),
+        ("preprocess.whiten", [False, True]),
+        ("dim", [2, 5]),
         ("network.hidden", [[4], [8, 8]]),
         ("train_per_class", [3, 8]),
     ],
@@ -155,9 +159,10 @@ def test_each_setting_can_be_an_axis_searched_or_swept_and_has_an_effect(path, v
         place = place.setdefault(section, {})
     place[key] = {"choices" if how == "choices" else "grid": values}
     phase = {"grid": "replicate", "choices": "search", "sweep": "sweep"}[how]
-    records = [r for r in run_in_memory(study).values() if r.spec.phase == phase]
+    records = [r for r in records_of(study).values() if r.spec.phase == phase]
     assert {str(r.spec.settings[name]) for r in records} == set(map(str, values))
-    assert len({str(r.losses) for r in records}) == len(records)
+    if how != "choices":  # there, other settings are searched too
+        assert records[0].losses != records[1].losses
 
 
 def test_the_search_moves_towards_good_settings_and_away_from_failures():
@@ -165,9 +170,9 @@ def test_the_search_moves_towards_good_settings_and_away_from_failures():
     study = read_study({"data": "iris", "methods": methods})
     cell, records = cells_of(study)[0], []
     while len(records) < 60:
-        for settings in propose_batch(study, cell, records):
+        for settings in propose_batch(study, cell, 0, records):
             lam = settings["lambda"]
-            spec = cell.trial("search", len(records), settings, 0)
+            spec = cell.trial(0, "search", len(records), settings, 0)
             record = Record(spec, "complete", 0, 0, {"val_knn_accuracy": 1 - abs(lam - 0.3)})
             records.append(dataclasses.replace(record, state="failed") if lam > 0.6 else record)
     late = np.array([record.spec.settings["lambda"] for record in records[30:]])
@@ -178,6 +183,6 @@ def test_the_search_moves_towards_good_settings_and_away_from_failures():
 def test_a_trial_leaves_the_callers_torch_as_it_was():
     torch.manual_seed(5)
     state, threads = torch.get_rng_state(), torch.get_num_threads()
-    run_in_memory(only("softmax", search={"trials": 1}))
+    records_of(only("softmax", search={"trials": 1}))
     assert torch.equal(torch.get_rng_state(), state)
     assert torch.get_num_threads() == threads

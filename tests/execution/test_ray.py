@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
 
 import drtstudy
 from drtstudy.errors import InputError
@@ -22,10 +23,11 @@ def test_one_worker_two_workers_and_no_ray_give_identical_results(finished, tmp_
         results = drtstudy.run(tiny(resources={"workers": workers}), tmp_path / str(workers))
         assert_same_results(finished, results)
         records = [json.loads(path.read_text()) for path in results.folder.glob("trials/*.json")]
-        assert len({record["environment"]["process"] for record in records}) <= workers + 1
+        processes = {record["environment"]["process"] for record in records}
+        assert workers <= len(processes) <= workers + 1  # used, and reused
     printed = capfd.readouterr()
     assert printed.out == ""
-    ours = r"digits: |.*: 34 trials|Ray runs up to [12] |\d+/34 trials, about .* left|Finishing"
+    ours = r"digits: |.*: 34 trials|Ray runs up to [12] |\d+/34 trials, (about|warming)|Finishing"
     assert [line for line in printed.err.splitlines() if not re.match(ours, line)] == []
 
 
@@ -83,10 +85,9 @@ def test_a_killed_worker_costs_no_trial(finished, tmp_path):
 
 
 def test_an_assigned_gpu_is_used_and_a_fault_in_every_trial_stops_the_study(tmp_path):
-    torch = pytest.importorskip("torch")
     if torch.cuda.is_available():
         pytest.skip("needs a machine without CUDA, so that using the declared GPU fails")
-    study, out = write(only("drt", "dml", search={"trials": 40}), tmp_path), tmp_path / "out"
+    study, out = write(only("drt", "dml", "raw", search={"trials": 40}), tmp_path), tmp_path / "out"
     declared = os.environ | {"RAY_OVERRIDE_RESOURCES": '{"GPU": 1}'}
     stopped = command("run", study, "--out", out, "--set", "resources.gpu=0.5", env=declared)
     assert stopped.returncode == 1
@@ -94,11 +95,11 @@ def test_an_assigned_gpu_is_used_and_a_fault_in_every_trial_stops_the_study(tmp_
         stopped.stderr
     )
     assert "Traceback" not in stopped.stderr
-    assert list(drtstudy.load(out).trials.state) == ["failed"] * 8
+    assert list(drtstudy.load(out).trials.state) == ["failed"] * 10
     assert "CUDA" in command("status", out).stdout
 
     mended = drtstudy.run(study, out, in_process=True, progress=False)
-    assert list(mended.trials.state) == ["complete"] * 84
+    assert list(mended.trials.state) == ["complete"] * 86
 
 
 @pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")

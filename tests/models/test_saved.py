@@ -7,26 +7,44 @@ from sklearn.datasets import load_digits
 from sklearn.neighbors import KNeighborsClassifier
 
 import drtstudy
-from drtstudy.data.splits import Pool, draw_sample
-from drtstudy.ledger.folder import Ledger
-from drtstudy.study.seeds import seed_for
+from drtstudy.study.cells import trial_seed
+from tests.studies import only, prepared, run
 
 DIGITS = load_digits()
 
 
-@pytest.mark.parametrize("method", ["drt", "dml", "softmax", "mcml"])
-def test_a_saved_model_gives_the_test_score_of_its_trial(finished, method):
-    ledger, folder = Ledger.open(finished.folder), finished.model_folder(method, 1)
-    record, pools = ledger.records[folder.name], ledger.pools("digits", 0)
-    pool = Pool(DIGITS.data[pools["train_rows"]], pools["train_labels"], pools["train_rows"])
-    sample, model = (
-        draw_sample(pool, 6, seed_for(record.spec.seed, "sample")),
-        drtstudy.load_model(folder),
+@pytest.mark.parametrize(
+    ("methods", "preprocess"),
+    [
+        (["drt", "dml", "softmax", "mcml", "pca", "lda", "nca", "xing"], {}),
+        ({form: {"objective": "mcml", "form": form} for form in ("convex", "kernel")}, {"pca": 9}),
+        (["raw", "drt"], {"features": "lbp", "pca": 20, "whiten": True}),
+    ],
+)
+def test_a_saved_model_takes_raw_rows_and_gives_the_test_score_of_its_trial(
+    tmp_path, methods, preprocess
+):
+    study = only(methods=methods, preprocess=preprocess, search={"trials": 0}, replicates=1)
+    results, division = run(study, tmp_path), prepared(study).divisions["digits"]
+    sample, test = (
+        division.sample(0, 6, trial_seed(0, 0, "replicate", 0))[0],
+        division.splits[0].test,
     )
-    classifier = KNeighborsClassifier(1).fit(model.transform(sample.x), sample.labels)
-    test = pools["test_rows"]
-    score = classifier.score(model.transform(DIGITS.data[test]), DIGITS.target[test])
-    assert score == pytest.approx(record.measures["test_knn_accuracy"])
+    assert len(results.trials) == len(methods)
+    for trial in results.trials.itertuples():
+        embed = drtstudy.load_model(results.model_folder(trial.cell)).transform
+        classifier = KNeighborsClassifier(1).fit(embed(DIGITS.data[sample]), DIGITS.target[sample])
+        score = classifier.score(embed(DIGITS.data[test]), DIGITS.target[test])
+        assert score == pytest.approx(trial.test_knn_accuracy)
+
+
+def test_flat_rows_are_read_in_the_order_of_the_studys_own_colour_images(tmp_path):
+    images = np.random.default_rng(0).normal(size=(30, 6, 5, 3))
+    np.savez(tmp_path / "colour.npz", X=images, y=np.arange(30) % 2)
+    results = run(only("lda", data=str(tmp_path / "colour.npz"), dim=1), tmp_path / "out")
+    embed = drtstudy.load_model(results.model_folder("lda")).transform
+    for rows in (images.reshape(30, -1), images.transpose(0, 3, 1, 2)):
+        np.testing.assert_array_equal(embed(rows), embed(images))
 
 
 def test_images_may_be_flat_or_not_and_other_shapes_are_refused(finished):

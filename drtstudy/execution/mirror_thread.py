@@ -15,13 +15,15 @@ from drtstudy.ledger.standing import Standing
 
 log = logging.getLogger("drtstudy")
 
+ERRORS_IN_A_ROW = 3  # after which MLflow is taken to be down, rather than one trial to be odd
 
-class BackgroundMirror:
+
+class MirrorThread:
     def __init__(self, ledger: Ledger, uri: str | None, backlog: Iterable[Record]) -> None:
         study = ledger.header.study
         self._queue: queue.SimpleQueue[Record | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._copy, name="drtstudy-mlflow", daemon=True)
-        self._hurry = False
+        self._hurry = self._warned = False
         self._mirror: Mirror | None = None
         try:
             name = study.tracking.experiment or study.options.name
@@ -29,7 +31,7 @@ class BackgroundMirror:
         except InputError:
             raise
         except Exception as error:
-            self._give_up(error)
+            self._warn(error)
         for record in backlog:
             self._queue.put(record)
 
@@ -37,7 +39,7 @@ class BackgroundMirror:
         self._queue.put(record)
         self._start()
 
-    def close(self, standings: Iterable[Standing], hurry: bool) -> None:
+    def close(self, standings: list[Standing], hurry: bool) -> None:
         """Finish copying, or with `hurry` leave what is queued to the next run."""
         self._hurry = hurry
         self._queue.put(None)
@@ -53,7 +55,7 @@ class BackgroundMirror:
             try:
                 self._mirror.settle(standings)
             except Exception as error:
-                self._give_up(error)
+                self._warn(error)
 
     def _start(self) -> None:
         # Not before it is needed: while Ray starts, the process has a temporary HOME.
@@ -61,17 +63,21 @@ class BackgroundMirror:
             self._thread.start()
 
     def _copy(self) -> None:
+        errors = 0
         while (record := self._queue.get()) and not self._hurry and self._mirror:
             try:
                 self._mirror.add(record)
+                errors = 0
             except Exception as error:
-                self._give_up(error)
+                self._warn(error)
+                if (errors := errors + 1) == ERRORS_IN_A_ROW:
+                    self._mirror = None
 
-    def _give_up(self, error: Exception) -> None:
-        self._mirror = None
-        cause = without_credentials(str(error)).partition("\n")[0][:300]
-        log.warning(
-            "Cannot write to MLflow (%s). The study folder keeps every result; "
-            "run the same command again to bring MLflow up to date.",
-            cause,
-        )
+    def _warn(self, error: Exception) -> None:
+        if not self._warned:
+            log.warning(
+                "Cannot write to MLflow (%s). The study folder keeps every result; "
+                "run the same command again to bring MLflow up to date.",
+                without_credentials(str(error)).partition("\n")[0][:300],
+            )
+        self._warned = True

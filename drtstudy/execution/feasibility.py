@@ -1,0 +1,131 @@
+"""Holds a study's cells against its data: what is a mistake, and what is only impossible."""
+
+import math
+
+import numpy as np
+
+from drtstudy.data import lbp
+from drtstudy.data.division import Division
+from drtstudy.errors import InputError
+from drtstudy.study.cells import Cell, cells_of, trial_seed
+from drtstudy.study.forms import Value, listed_values
+from drtstudy.study.measures import MEASURES
+from drtstudy.study.plan import Study
+from drtstudy.study.settings import MAX_BATCH_ROWS
+
+LENET_MIN_SIDE = 16
+MAX_SOLVER_ROWS = 5000
+
+
+def impossible_cells(origin: str, study: Study, divisions: dict[str, Division]) -> dict[str, str]:
+    """The reason for each cell to skip, by id. Raises InputError where the file must change."""
+    skipped: dict[str, str] = {}
+    checked = set()
+    cells = cells_of(study)
+    for cell in cells:
+        division = divisions[cell.dataset]
+        values = {name: listed_values(form) for name, form in cell.space.items()}
+        sizes = values["train_per_class"]
+        for size in (size for size in sizes if (cell.dataset, size) not in checked):
+            checked.add((cell.dataset, size))
+            _check_validation(origin, study, cell.dataset, division, size)
+        class_rows = np.bincount(division.data.labels[division.splits[0].train])
+        rows = max(
+            int(class_rows.clip(max=s).sum() if isinstance(s, int) else class_rows.sum())
+            for s in sizes
+        )
+        if problem := _mistake(cell, values, division.data.shape, rows):
+            raise InputError(f"{origin}: {problem}")
+        inherited = skipped.get(cell.source.id) if cell.source else None
+        if reason := inherited or _impossible(
+            cell, values, division, rows, int((class_rows > 0).sum())
+        ):
+            skipped[cell.id] = reason
+    if len(skipped) == len(cells):
+        raise InputError(f"{origin}: no cell can run. {cells[0].name}: {skipped[cells[0].id]}.")
+    return skipped
+
+
+def _mistake(
+    cell: Cell, values: dict[str, list[Value]], shape: tuple[int, ...], rows: int
+) -> str | None:
+    has = "rows of features" if len(shape) == 1 else "{1}×{2}".format(*shape)
+    lenet = "lenet" in values.get("network.kind", [])
+    warps = any(kind != "none" for kind in values.get("training.augment", []))
+    described = values["preprocess.features"] != ["none"]
+    for wanted, side, what in (
+        (lenet, LENET_MIN_SIDE, "network.kind is lenet"),
+        (warps, 2, "training.augment is set"),
+        (described, lbp.CELLS, "preprocess.features is lbp"),
+    ):
+        if wanted and (len(shape) != 3 or min(shape[1:]) < side):
+            return (
+                f"{what}, which needs images of at least {side}×{side} pixels, "
+                f"but {cell.dataset} has {has}."
+            )
+    projected = values["preprocess.pca"] != ["none"] or True in values["preprocess.whiten"]
+    if (lenet or warps) and (described or projected):
+        return f"{cell.name} needs images for lenet or augment, but preprocess makes features."
+    if warps and "columns" in values["preprocess.scale"]:
+        return f"{cell.name} warps images, so preprocess.scale cannot treat each pixel differently."
+    whole = "full" in values.get("training.batch_size", []) or "descent" in values.get(
+        "training.solver", []
+    )
+    if whole and rows > MAX_BATCH_ROWS:
+        return (
+            f"{cell.name} takes all its {rows:,} training rows in one batch, which holds at most "
+            f"{MAX_BATCH_ROWS:,}. Lower train_per_class, or use adam with a batch_size."
+        )
+    return None
+
+
+def _impossible(
+    cell: Cell, values: dict[str, list[Value]], division: Division, rows: int, classes: int
+) -> str | None:
+    def least(name: str) -> int:
+        return min(value if isinstance(value, int) else 0 for value in values.get(name, [0]))
+
+    if not division.unseen_classes and least("evaluate.k") >= rows:
+        return f"k is {least('evaluate.k')}, but all {rows} training rows would vote"
+    if "dim" not in values or "network.kind" in values:
+        return None
+    objective = cell.method.objective
+    if objective not in ("pca", "lda") and rows > MAX_SOLVER_ROWS:
+        return f"its solver takes at most {MAX_SOLVER_ROWS:,} training rows, not {rows:,}"
+    limits = {f"{rows} training rows span": rows - 1}
+    if "kernel" not in values:
+        widths = {"none": math.prod(division.data.shape), "lbp": lbp.FEATURES}
+        width = max(widths[str(kind)] for kind in values["preprocess.features"])
+        kept = max(min(width, n) if isinstance(n, int) else width for n in values["preprocess.pca"])
+        limits["the input has"] = kept
+    if objective == "lda":
+        limits[f"LDA on {classes} classes gives"] = classes - 1
+    what, most = min(limits.items(), key=lambda limit: limit[1])
+    return f"dim is {least('dim')}, but {what} only {most}" if least("dim") > most else None
+
+
+def _check_validation(
+    origin: str, study: Study, name: str, division: Division, size: Value
+) -> None:
+    """The searched measures must exist on the validation rows of the search, in every split."""
+    assert isinstance(size, int | str)
+    labels, groups = division.data.labels, division.data.groups
+    needy = [m for m in study.search.metric if MEASURES[m].on_pairs or division.unseen_classes]
+    for split in range(len(division.splits)):
+        _, folds = division.sample(split, size, trial_seed(study.options.seed, split, "search", 0))
+        if not folds or any(len(np.unique(labels[train])) < 2 for train, _ in folds):
+            raise InputError(
+                f"{origin}: at train_per_class {size}, {name} has too few rows, groups or classes "
+                "for validation: cv. Raise it, or use validation: holdout."
+            )
+
+        def has_pairs(rows: np.ndarray) -> bool:
+            units = np.unique(np.stack([labels[rows], groups[rows]]), axis=1)[0]
+            counts = np.unique(units, return_counts=True)[1]
+            return len(counts) > 1 and (counts * (counts - 1) // 2).sum() >= 2
+
+        if needy and not any(has_pairs(held_out) for _, held_out in folds):
+            raise InputError(
+                f"{origin}: {needy[0]} needs pairs of one class among the validation rows, and "
+                f"{name} has too few. Use fewer folds, more rows or a larger validation_fraction."
+            )

@@ -1,0 +1,1 @@
+"""One trial: settings, data and a seed in; measures and a model out."""

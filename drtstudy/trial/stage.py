@@ -1,0 +1,127 @@
+"""Preprocessed pools, and all else about them that no method changes. Trials share these."""
+
+import hashlib
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, TypeVar
+
+import cachetools
+import numpy as np
+import torch
+
+from drtstudy.data.division import Division
+from drtstudy.data.pairs import sample_pairs
+from drtstudy.data.preprocess import Preprocessor, fit_preprocessor
+from drtstudy.learning.neighbourhoods import Neighbours, nearest_classmates
+from drtstudy.measures.neighbours import Points
+from drtstudy.measures.robustness import greedy_cover, neighbour_spacing
+from drtstudy.study.plan import MeasureOptions
+from drtstudy.study.seeds import seed_for
+from drtstudy.study.settings import PreprocessSettings
+
+MEMORY_BYTES = 2**30
+
+Kept = TypeVar("Kept")
+
+
+class Memory:
+    """Keeps what is slow to compute. A key must hold all that its value depends on."""
+
+    def __init__(self) -> None:
+        self.kept: cachetools.LRUCache[Hashable, tuple[Any, int]] = cachetools.LRUCache(
+            MEMORY_BYTES, getsizeof=lambda entry: entry[1]
+        )
+
+    def get(self, key: Hashable, compute: Callable[[], Kept], size: Callable[[Kept], int]) -> Kept:
+        if key in self.kept:
+            return self.kept[key][0]
+        value = compute()
+        with suppress(ValueError):  # too large to keep
+            self.kept[key] = value, size(value) + 2**18  # and a share for what hangs on it
+        return value
+
+
+class Pool:
+    """Preprocessed rows."""
+
+    def __init__(self, inputs: Points, seed: int, options: MeasureOptions) -> None:
+        self.inputs, self.seed, self.options = inputs, seed, options
+        self.labels = inputs.labels.numpy()
+        order = np.random.default_rng(seed).permutation(len(inputs))
+        self.subset = torch.tensor(np.sort(order[: options.rows]))  # for the quadratic measures
+        self._regions: dict[str, tuple[float, int] | None] = {}
+
+    @cached_property
+    def pairs(self) -> np.ndarray:
+        return sample_pairs(self.labels, self.inputs.groups.numpy(), self.options.pairs, self.seed)
+
+    @cached_property
+    def neighbours(self) -> Neighbours:
+        """Among the rows of `subset`."""
+        return self._neighbours("euclidean")
+
+    @cached_property
+    def spacing(self) -> float:
+        return neighbour_spacing(self.inputs.take(self.subset), self.inputs)
+
+    def regions(self, distance: str) -> tuple[float, int] | None:
+        """The theorem's γ, the longest NB pair, and K = classes × N(γ/2)."""
+        if distance not in self._regions:
+            lengths = (
+                self.neighbours if distance == "euclidean" else self._neighbours(distance)
+            ).distance
+            self._regions[distance] = None
+            if len(lengths):
+                gamma = float(lengths.max())
+                cover = greedy_cover(self.inputs.z[self.subset], gamma / 2, distance)
+                self._regions[distance] = gamma, len(np.unique(self.labels)) * cover
+        return self._regions[distance]
+
+    def _neighbours(self, distance: str) -> Neighbours:
+        some = self.inputs.take(self.subset)
+        return nearest_classmates(
+            some.z, some.labels, self.options.kappa, kind=distance, groups=some.groups
+        )
+
+
+class Stage:
+    """Preprocessing that was fitted on `train_rows`, and on nothing else."""
+
+    def __init__(
+        self,
+        memory: Memory,
+        dataset: str,
+        division: Division,
+        train_rows: np.ndarray,
+        settings: PreprocessSettings,
+    ) -> None:
+        self.memory, self.division, self.settings = memory, division, settings
+        self.key = (dataset, settings, _identify(train_rows))
+        data = division.data
+        self._x = data.x if settings.features == "none" else division.features[settings.features]
+        self.preprocessor: Preprocessor = memory.get(
+            self.key,
+            lambda: fit_preprocessor(self._x[train_rows], len(data.shape) > 1, settings),
+            lambda fitted: sum(a.nbytes for a in vars(fitted).values() if a is not None),
+        )
+        self.train = self.pool(train_rows)
+        flat = settings.features != "none" or self.preprocessor.components is not None
+        self.shape = (self.train.inputs.z.shape[1],) if flat else data.shape
+
+    def pool(self, rows: np.ndarray) -> Pool:
+        def compute() -> Pool:
+            data = self.division.data
+            arrays = (
+                self.preprocessor.transform(self._x[rows]),
+                data.labels[rows],
+                data.groups[rows],
+            )
+            return Pool(Points(*map(torch.tensor, arrays)), seed_for(name), self.division.measures)
+
+        name = _identify(rows)
+        return self.memory.get((self.key, name), compute, lambda pool: pool.inputs.z.nbytes)
+
+
+def _identify(rows: np.ndarray) -> str:
+    return hashlib.sha256(rows.astype("<i8").tobytes()).hexdigest()

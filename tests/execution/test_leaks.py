@@ -1,0 +1,86 @@
+"""No test person or group reaches training, preprocessing, the search or a threshold."""
+
+import numpy as np
+import pytest
+
+from drtstudy.ledger.standing import standings
+from tests.studies import only, prepared, run_in_memory
+
+RNG = np.random.default_rng(0)
+PEOPLE = np.repeat(np.arange(24), 24)
+BURSTS = np.arange(len(PEOPLE)) // 2
+X = (
+    RNG.normal(size=(24, 10))[PEOPLE]
+    + RNG.normal(size=(288, 10))[BURSTS] / 2
+    + RNG.normal(size=(576, 10)) / 9
+)
+PAIRS = "2 4\n" + "".join(
+    f"{person} 1 {3 + i}\n{person} 2 {person + 1} {1 + i}\n" for person in (0, 2) for i in range(4)
+)
+PROTOCOLS = {
+    "people": ({"split_by": "class"}, PEOPLE),
+    "groups": ({"group": "burst"}, BURSTS),
+    "people in groups": ({"split_by": "class", "group": "burst"}, PEOPLE),
+    "pairs file": ({"pairs": "pairs.txt"}, PEOPLE),
+}
+
+
+def study_on(folder, x, data, validation):
+    np.savez(folder / "faces.npz", X=x, y=PEOPLE, burst=BURSTS)
+    (folder / "pairs.txt").write_text(PAIRS)
+    data = {key: str(folder / value) if key == "pairs" else value for key, value in data.items()}
+    return only(
+        *("drt", "softmax", "lda", {"mcml": {"form": "convex"}}, "raw"),
+        data={"source": str(folder / "faces.npz"), **data},
+        train_per_class="all",
+        dim=5,
+        preprocess={"pca": 6, "whiten": True},
+        search={"trials": 2, "metric": "verification_accuracy"},
+        replicates=1,
+        splits=1,
+        validation=validation,
+        folds=2,
+    )
+
+
+def all_but_the_test_scores(ledger):
+    chosen = [standing.chosen for standing in standings(ledger.header, ledger.records)]
+    return chosen, {
+        key: (
+            r.losses,
+            r.facts,
+            {name: v for name, v in r.measures.items() if name.startswith("val_")},
+        )
+        for key, r in ledger.records.items()
+    }
+
+
+@pytest.mark.parametrize("validation", ["holdout", "cv"])
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_replacing_every_row_of_the_test_people_or_groups_changes_only_test_scores(
+    tmp_path, protocol, validation
+):
+    data, owner = PROTOCOLS[protocol]
+    study = study_on(tmp_path, X, data, validation)
+    before = run_in_memory(study)
+    # Every row of each test owner, wherever it went: one that had strayed would show.
+    theirs = np.isin(owner, owner[prepared(study).divisions["faces"].splits[0].test])
+    scrambled = np.where(theirs[:, None], RNG.normal(40, 30, X.shape), X)
+    after = run_in_memory(study_on(tmp_path, scrambled, data, validation))
+
+    assert all_but_the_test_scores(after) == all_but_the_test_scores(before)
+    replicates = [key for key, record in before.records.items() if record.spec.phase == "replicate"]
+    assert len(replicates) == 5
+    for key in replicates:
+        assert before.records[key].facts["verification_threshold"] > 0
+        scores = [ledger.records[key].measures["test_roc_auc"] for ledger in (before, after)]
+        assert scores[0] != scores[1]
+        assert "test_verification_accuracy" in after.records[key].measures
+
+
+def test_a_validation_fold_is_scored_by_a_model_that_never_saw_it(tmp_path):
+    np.savez(tmp_path / "noise.npz", X=RNG.normal(size=(200, 60)), y=np.arange(200) % 2)
+    study = {"data": str(tmp_path / "noise.npz"), "methods": ["lda", "raw"], "validation": "cv"}
+    ledger = run_in_memory(study | {"replicates": 0, "search": {"trials": 0}})
+    assert [record.facts["train_rows"] for record in ledger.records.values()] == [160, 160]
+    assert all(record.measures["val_knn_accuracy"] < 0.62 for record in ledger.records.values())

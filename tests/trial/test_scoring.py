@@ -1,0 +1,121 @@
+"""Properties of all the measures together, on embeddings made by hand."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+import torch
+from scipy.stats import ortho_group
+from sklearn.metrics import roc_auc_score
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from drtstudy.learning import distances
+from drtstudy.learning.objectives.base import Hinge
+from drtstudy.learning.objectives.mcml import Mcml
+from drtstudy.learning.solvers.projection import Projection
+from drtstudy.learning.thresholds import Thresholds
+from drtstudy.study.cells import cells_of
+from drtstudy.study.measures import MEASURES
+from drtstudy.study.settings import PreprocessSettings
+from drtstudy.trial.fitting import fit_model
+from drtstudy.trial.scoring import Scorer
+from drtstudy.trial.stage import Memory, Stage
+from tests.learning import reference
+from tests.studies import only, prepared, records_of
+
+FEATURES = 6
+
+
+@pytest.fixture(params=["row", "class"])
+def score(request, tmp_path):
+    """Gives the test measures of the linear map `matrix`."""
+    rng, y = np.random.default_rng(0), np.arange(600) % 15
+    np.savez(
+        tmp_path / "a.npz",
+        X=rng.normal(size=(15, FEATURES))[y] + rng.normal(size=(600, FEATURES)),
+        y=y,
+    )
+    ready = prepared(
+        {"data": {"source": str(tmp_path / "a.npz"), "split_by": request.param}, "methods": ["raw"]}
+    )
+    division, (cell,) = ready.divisions["a"], cells_of(ready.ledger.header.study)
+    split = division.splits[0]
+    stage = Stage(Memory(), "a", division, split.train, PreprocessSettings())
+    raw = fit_model(cell.trial(0, "replicate", 0, cell.start(), 0), stage, {}, torch.device("cpu"))
+
+    def score(matrix, hinge=None):
+        _, network, dim = Projection(torch.tensor(matrix)).network(FEATURES, None)
+        about = dataclasses.replace(raw.model.description, dim=dim)
+        objective = Mcml(None)
+        objective.hinge = hinge
+        model = dataclasses.replace(raw.model, description=about, network=network)
+        scorer = Scorer(dataclasses.replace(raw, model=model, objective=objective), stage, k=3)
+        threshold = scorer.validate(stage.pool(split.validation)).threshold
+        return scorer.test(stage.pool(split.test), split.test_pairs, threshold).measures
+
+    score.train, score.test, score.pairs = stage.train, stage.pool(split.test), split.test_pairs
+    return score
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_scale_free_measures_do_not_change_under_scaling_and_rotation(score, seed):
+    rng = np.random.default_rng(seed)
+    matrix = rng.normal(size=(FEATURES, 4))
+    moved = 10 ** rng.uniform(-3, 3) * matrix @ ortho_group.rvs(4, random_state=seed)
+    assert len(score(matrix)) == 11
+    assert score(moved) == pytest.approx(score(matrix), abs=1e-4)
+    assert score(matrix * [1, 1, 1, 9]) != pytest.approx(score(matrix), abs=1e-2)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_isometry_has_no_distortion(score, seed):
+    into_more_dimensions = ortho_group.rvs(9, random_state=seed)[:FEATURES]
+    found = score(into_more_dimensions, Hinge(Thresholds(1, 2), "uniform"))
+    assert found["isometry_distortion"] == pytest.approx(0, abs=1e-6)
+    assert found["theorem_delta"] == pytest.approx(0, abs=1e-5)
+    assert found["theorem_epsilon"] == pytest.approx(2 * found["theorem_gamma"])
+    assert score(7 * into_more_dimensions)["isometry_distortion"] == pytest.approx(0, abs=1e-6)
+    assert score(into_more_dimensions[:, :2])["isometry_distortion"] > 0.1
+
+
+def test_the_gap_and_the_papers_error_are_training_against_held_out_pairs(score):
+    found = score(np.eye(FEATURES), Hinge(Thresholds(2, 3), "uniform"))
+
+    def auc(pool, pairs):
+        x, (first, second) = pool.inputs.z.numpy(), pairs.T
+        return roc_auc_score(
+            pool.labels[first] == pool.labels[second], -np.linalg.norm(x[first] - x[second], axis=1)
+        )
+
+    gap = auc(score.train, score.train.pairs) - auc(score.test, score.pairs)
+    assert found["generalization_gap"] == pytest.approx(gap, abs=1e-6)
+    expected = reference.hinge(score.test.inputs.z.double(), score.test.labels, 2, 3)
+    assert found["expected_loss"] == pytest.approx(float(expected), rel=1e-5)
+    assert found["generalization_error"] == found["expected_loss"] - found["empirical_loss"] != 0
+    assert found["perturbed_accuracy"] < found["knn_accuracy"]
+
+
+def test_no_measure_holds_a_matrix_of_all_pairs(score, monkeypatch):
+    monkeypatch.setattr(distances, "BLOCK_ELEMENTS", 2000)
+    sizes = []
+
+    class Watch(TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+            result = function(*args, **(kwargs or {}))
+            if (
+                isinstance(result, torch.Tensor)
+                and result.ndim == 2
+                and min(result.shape) > FEATURES
+            ):
+                sizes.append(result.numel())
+            return result
+
+    with Watch():
+        score(np.eye(FEATURES), Hinge(Thresholds(1, 2), "uniform"))
+    assert 1000 < max(sizes) <= 2000 < len(score.test.labels) ** 2
+
+
+def test_a_trial_has_every_measure_on_validation_and_test_data():
+    records = records_of(only("drt", "softmax", search={"trials": 0}, replicates=1)).values()
+    found = {name for record in records for name in record.measures}
+    assert found == {f"{pool}_{name}" for pool in ("val", "test") for name in MEASURES}
