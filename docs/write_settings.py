@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-from drtstudy.study.declare import Setting, settings_of
+from drtstudy.study.catalogue import SHARED, own_settings
+from drtstudy.study.declare import Setting
 from drtstudy.study.forms import show
-from drtstudy.study.objectives import OBJECTIVES, SHARED
-from drtstudy.study.parse import OPTIONS
+from drtstudy.study.objectives import OBJECTIVES
+from drtstudy.study.parse import DATASET_OPTIONS, STUDY_OPTIONS
 from drtstudy.study.values import describe_type
 
 PAGE = Path(__file__).with_name("settings.md")
@@ -21,7 +22,7 @@ then what the first trial takes."""
 def table(settings: dict[str, Setting], searched: bool = True) -> str:
     rows = [["Key", "Takes", "Default", "Search range", "Meaning"], ["---"] * 5]
     for name, s in settings.items():
-        condition = " Only when `{}` is `{}`.".format(*s.when) if s.when else ""
+        condition = f" Only when `{s.when[0]}` is `{'` or `'.join(s.when[1:])}`." if s.when else ""
         default = "" if s.default is None else f"`{show(s.default)}`"
         search = f"`{s.search}`" if s.search else ""
         rows.append([f"`{name}`", describe_type(s), default, search, s.doc + condition])
@@ -29,11 +30,12 @@ def table(settings: dict[str, Setting], searched: bool = True) -> str:
 
 
 def page() -> str:
-    parts = [INTRODUCTION, "## Options", "These take one value.", table(OPTIONS, searched=False)]
+    parts = [INTRODUCTION, "## Of the study", "These take one value.", table(STUDY_OPTIONS, False)]
+    parts += ["## Of a data set", "These too take one value.", table(DATASET_OPTIONS, False)]
     parts += ["## Shared by the methods", table(SHARED)]
-    for name, group in OBJECTIVES.items():
-        if own := settings_of(group):
-            parts += [f"## Under a `{name}` method", table(own)]
+    for name in OBJECTIVES:
+        if own := own_settings(name):
+            parts += [f"## Under `{name}`", table(own)]
     return "\n\n".join(parts) + "\n"
 
 
