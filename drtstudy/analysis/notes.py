@@ -36,6 +36,21 @@ def study_notes(header: Header, cells: list[CellStanding]) -> list[str]:
         for method in header.study.datasets[0].methods
         if method.overrides
     ]
+    inputs = defaultdict(set)
+    for record in (
+        record
+        for record in records
+        if record.spec.phase != "search" or "perturbed_accuracy" in header.study.search.metric
+    ):
+        settings = record.spec.settings
+        inputs[record.spec.dataset].add(
+            repr([v for k, v in settings.items() if k.startswith("preprocess.")])
+        )
+    if any(len(kinds) > 1 for kinds in inputs.values()):
+        notes.append(
+            "Trials differ in preprocessing, and so in the noise of perturbed_accuracy "
+            "and in the d⁰ of the distortion."
+        )
     for name in ("device", "threads", "torch", "drtstudy"):
         if len(used := {r.environment[name] for r in records if name in r.environment}) > 1:
             notes.append(f"Trials differ in {name}: {', '.join(sorted(used))}.")

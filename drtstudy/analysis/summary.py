@@ -65,14 +65,12 @@ def _row_intervals(ledger: Ledger, standing: Standing) -> dict[str, Interval]:
         labels, table = pools["test_labels"][scored], table[:, scored]
         outcomes = table == labels if array.endswith("_predicted") else table.astype(float)
         balanced = name == "balanced_accuracy"
-        if not unseen:
-            interval = row_interval(
-                outcomes, labels if balanced else None, pools["test_groups"][scored]
-            )
-        elif balanced:  # here the classes themselves are the random draw
-            recalls = [outcomes[:, labels == label].mean(axis=1) for label in np.unique(labels)]
-            interval = row_interval(np.stack(recalls, axis=1))
+        units = pools["test_units"][scored]
+        if unseen and balanced:  # here the classes themselves are the random draw
+            classes, first = np.unique(labels, return_index=True)
+            recalls = [outcomes[:, labels == label].mean(axis=1) for label in classes]
+            interval = row_interval(np.stack(recalls, axis=1), units=units[first])
         else:
-            interval = row_interval(outcomes, units=labels)
+            interval = row_interval(outcomes, labels if balanced else None, units)
         intervals[f"test_{name}"] = interval
     return intervals

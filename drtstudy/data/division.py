@@ -25,6 +25,7 @@ class Division:
     unseen_classes: bool
     folds: int  # of cross-validation; 0 for holdout
     measures: MeasureOptions
+    seed: int
     features: dict[str, np.ndarray] = field(default_factory=dict)  # of every row, by kind
 
     def sample(self, split: int, per_class: int | str, seed: int) -> tuple[np.ndarray, list[Fold]]:
@@ -60,7 +61,7 @@ def load_division(plan: DatasetPlan, folder: Path, measures: MeasureOptions, see
             pairs = sample_pairs(data.labels[test], data.groups[test], measures.pairs, pair_seed)
         splits.append(Split(train, validation, test, pairs))
     folds = 0 if holdout else protocol.folds
-    return Division(data, units, splits, bool(own), options.by_class, folds, measures)
+    return Division(data, units, splits, bool(own), options.by_class, folds, measures, seed)
 
 
 def _own_tests(

@@ -91,12 +91,19 @@ def draw_sample(
 def make_folds(
     rows: np.ndarray, units: Units, count: int, seed: int
 ) -> list[tuple[np.ndarray, np.ndarray]]:
-    """The training and held-out rows of each fold. A unit alone in its stratum always trains."""
-    fold_of_unit = np.full(len(units.strata), -1)
+    """The training and held-out rows of up to `count` folds.
+
+    A unit alone in its stratum always trains.
+    """
     dealt = np.concatenate([rows[:0], *(m for m in units.shuffled(rows, seed) if len(m) > 1)])
+    if units.least > 1:  # a fold of one unseen class would score 100% whatever the model
+        count = min(count, int((np.bincount(units.of_row[rows])[dealt] > 1).sum()) // units.least)
+    if (count := min(count, len(dealt))) < 2:
+        return []
+    fold_of_unit = np.full(len(units.strata), -1)
     fold_of_unit[dealt] = np.arange(len(dealt)) % count
     folds = fold_of_unit[units.of_row[rows]]
-    return [(rows[folds != fold], rows[folds == fold]) for fold in range(min(count, len(dealt)))]
+    return [(rows[folds != fold], rows[folds == fold]) for fold in range(count)]
 
 
 def count_duplicates(x: np.ndarray, split: Split) -> int:

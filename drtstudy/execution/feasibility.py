@@ -124,6 +124,11 @@ def _check_validation(
             counts = np.unique(units, return_counts=True)[1]
             return len(counts) > 1 and (counts * (counts - 1) // 2).sum() >= 2
 
+        if "generalization_gap" in needy and size == 1:
+            raise InputError(
+                f"{origin}: generalization_gap needs training pairs of one class, "
+                "but train_per_class is 1."
+            )
         if needy and not any(has_pairs(held_out) for _, held_out in folds):
             raise InputError(
                 f"{origin}: {needy[0]} needs pairs of one class among the validation rows, and "

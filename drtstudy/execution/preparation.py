@@ -62,7 +62,10 @@ def prepare(request: Request) -> Prepared:
         changes_after_test=old.changes_after_test + (changes if stored.has_test_scores else []),
         stopped=None,
     )
-    records = {key: r for key, r in stored.records.items() if r.spec.method not in request.redo}
+    redone = {(name, label) for name in divisions for label in request.redo}
+    records = {
+        k: r for k, r in stored.records.items() if (r.spec.dataset, r.spec.method) not in redone
+    }
     for record in worth_retrying(header, standings(header, records)):
         del records[record.spec.key]
     dropped = [record for key, record in stored.records.items() if key not in records]
@@ -71,7 +74,7 @@ def prepare(request: Request) -> Prepared:
 
 def pool_arrays(division: Division, number: int) -> dict[str, np.ndarray]:
     data, split = division.data, division.splits[number]
-    arrays = {"test_pairs": split.test_pairs, "test_groups": data.groups[split.test]}
+    arrays = {"test_pairs": split.test_pairs, "test_units": division.units.of_row[split.test]}
     for name, rows in split.pools().items():
         arrays |= {f"{name}_rows": rows, f"{name}_labels": data.labels[rows]}
     return {name: array.astype(np.int32, order="C") for name, array in arrays.items()}

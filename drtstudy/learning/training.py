@@ -56,6 +56,7 @@ def fit(
     disturbed = _disturbance(x[probe], shape, settings)
     curves = _follow(descend(network, objective.to(device), source, settings, disturbed), settings)
     _check_end(curves, mean_distance(network.embed(x[probe])) / mean_distance(multiplier * z))
+    objective.eval()
     return curves
 
 
@@ -123,7 +124,7 @@ def _follow(steps: Iterator[dict[str, Tensor]], settings: TrainingSettings) -> C
         if until_stable and len(totals) >= 2 * STABLE_STEPS:
             # Means, since a constant step zigzags across the kinks of a hinge for ever.
             before, now = np.reshape(totals[-2 * STABLE_STEPS :], (2, -1)).mean(axis=1)
-            if stable := bool(abs(before - now) <= settings.tolerance * abs(totals[0])):
+            if stable := bool(abs(before - now) <= settings.tolerance * abs(totals[0] - now)):
                 break
     last = float(np.mean(totals[-STABLE_STEPS:]))
     if until_stable and last > max(

@@ -85,7 +85,7 @@ class Ledger:
         return self._pools_file(dataset, split).is_file()
 
     def pools(self, dataset: str, split: int) -> dict[str, np.ndarray]:
-        """`POOL_rows` and `POOL_labels` for each pool, `test_groups` and `test_pairs`."""
+        """`POOL_rows` and `POOL_labels` for each pool, `test_units` and `test_pairs`."""
         return _read_arrays(self._pools_file(dataset, split))
 
     def rows(self, spec: TrialSpec) -> dict[str, np.ndarray]:

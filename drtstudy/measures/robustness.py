@@ -23,9 +23,10 @@ def hinge_loss(points: Points, hinge: Hinge) -> float:
     return float(weighted_mean(sums, counts, hinge.weighting))
 
 
-def isometry_distortion(z: Tensor, neighbours: Neighbours) -> float | None:
+def isometry_distortion(z: Tensor, neighbours: Neighbours, kind: str = "euclidean") -> float | None:
     """The mean of |d/s − d⁰| over the mean of d⁰, at the best s. None if that mean is 0."""
-    d, d0 = listed_distances(z, neighbours.first, neighbours.second).double(), neighbours.distance
+    d = listed_distances(z.double(), neighbours.first, neighbours.second, kind)
+    d0 = neighbours.distance
     if not d0.sum() > 0:
         return None
     if not (apart := d > 0).any():
@@ -63,8 +64,10 @@ def largest_change(inputs: Points, z: Tensor, gamma: float, hinge: Hinge) -> flo
         x, embedded = inputs.z[members].double(), z[members].double()
         before = distance_blocks(x, x, hinge.input_distance)
         after = distance_blocks(embedded, embedded, hinge.feature_distance)
-        for (_, d0), (_, d) in zip(before, after, strict=True):
-            delta = max(delta, float((d - d0).abs_().mul_(d0 <= gamma * (1 + 1e-6)).max()))
+        groups = inputs.groups[members]
+        for (block, d0), (_, d) in zip(before, after, strict=True):
+            counted = (d0 <= gamma * (1 + 1e-6)) & (groups[block, None] != groups)
+            delta = max(delta, float((d - d0).abs_().mul_(counted).max()))
     return delta
 
 

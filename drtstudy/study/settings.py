@@ -106,10 +106,10 @@ class TrainingSettings:
         0.0, at_least=0, when=_DESCENT, doc="Weight decay: adds this times ½‖weights‖² to the loss."
     )
     tolerance: float = setting(
-        1e-4,
+        1e-3,
         at_least=0,
         when=_DESCENT,
-        doc="The loss is stable once ten steps change it by less than this share of its start.",
+        doc="The loss is stable once ten steps add less than this share to its fall so far.",
     )
     dropout: float = setting(
         0.0,

@@ -23,7 +23,7 @@ def data_lines(header: Header) -> list[str]:
         shape = "×".join(map(str, data.shape[1:] if image and data.shape[0] == 1 else data.shape))
         cv = plan.protocol.validation == "cv"
         training = f"{rows['train']:,} training" + (
-            f" in {plan.protocol.folds} folds" if cv else ""
+            f" in up to {plan.protocol.folds} folds" if cv else ""
         )
         validation = "" if cv else f", {rows['validation']:,} validation"
         splits = f" in the first of {len(data.pools)} splits" if data.pools[1:] else ""

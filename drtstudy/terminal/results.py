@@ -88,7 +88,7 @@ def _explanation(ledger: Ledger, plan: DatasetPlan, cells: list[CellStanding]) -
     if not any(standing.budget for found in cells for standing in found.splits):
         return text
     if plan.protocol.validation == "cv":
-        return f"{text} Settings were chosen by {plan.protocol.folds} folds of the training sample."
+        return f"{text} Settings were chosen on folds of the training sample."
     return f"{text} Settings were chosen with {pools[0]['validation']:,} validation labels."
 
 

@@ -30,6 +30,12 @@ class Fitted:
     curves: Curves
     classes: np.ndarray  # the data set's label for each label that the objective saw
 
+    def facts(self) -> dict[str, float]:
+        found = self.curves.facts | (self.objective.facts() if self.objective else {})
+        return {
+            k: float(v) for k, v in ({"embedding_dim": self.model.description.dim} | found).items()
+        }
+
 
 def fit_model(
     spec: TrialSpec, stage: Stage, code: dict[str, Sources], device: torch.device

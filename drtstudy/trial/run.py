@@ -22,7 +22,7 @@ from drtstudy.study import settings as shared
 from drtstudy.study.cells import TrialSpec
 from drtstudy.study.declare import build
 from drtstudy.study.plugins import importable
-from drtstudy.trial.fitting import fit_model
+from drtstudy.trial.fitting import Fitted, fit_model
 from drtstudy.trial.scoring import Scorer, Scores
 from drtstudy.trial.stage import Memory, Stage
 
@@ -40,10 +40,9 @@ class TrialRunner:
         environment = _environment(self.device, self.threads)
         try:
             with self._isolated(spec):
-                scorer, measures, facts, rows = self._fit_and_score(spec)
-            fitted = scorer.fitted
+                fitted, scores, facts = self._fit_and_score(spec)
             model = fitted.model.to_files() if spec.phase == "replicate" else {}
-            if bad := [name for name, v in (measures | facts).items() if not np.isfinite(v)]:
+            if bad := [name for name, v in (scores.measures | facts).items() if not np.isfinite(v)]:
                 raise DivergedError(f"{bad[0]} is not finite")
         except Exception as error:
             diverged = isinstance(error, DivergedError)
@@ -63,52 +62,47 @@ class TrialRunner:
             "complete",
             started,
             time.perf_counter() - clock,
-            measures=measures,
+            measures=scores.measures,
             facts=facts,
             steps=fitted.curves.steps,
             losses=fitted.curves.terms,
             environment=environment,
         )
-        return Outcome(record, rows, model)
+        return Outcome(record, scores.rows, model)
 
-    def _fit_and_score(
-        self, spec: TrialSpec
-    ) -> tuple[Scorer, dict[str, float], dict[str, float], dict[str, np.ndarray]]:
+    def _fit_and_score(self, spec: TrialSpec) -> tuple[Fitted, Scores, dict[str, float]]:
+        """The last model, the measures of both pools with the test outcomes, and the facts."""
         division = self.workspace.divisions[spec.dataset]
         preprocess = build(shared.PreprocessSettings, spec.settings, "preprocess")
         k = build(shared.EvaluateSettings, spec.settings, "evaluate").k
 
-        def fit_on(rows: np.ndarray) -> tuple[Stage, Scorer]:
+        def fit_on(rows: np.ndarray) -> Scorer:
             stage = Stage(self.memory, spec.dataset, division, rows, preprocess)
             fitted = fit_model(spec, stage, self.workspace.code, torch.device(self.device))
-            return stage, Scorer(fitted, stage, k)
+            return Scorer(fitted, stage, k)
 
         per_class = build(shared.SampleSettings, spec.settings).train_per_class
         sample, folds = division.sample(spec.split, per_class, spec.seed)
-        validation = []
-        for train_rows, held_out in folds:
-            stage, scorer = fit_on(train_rows)
-            validation.append(scorer.validate(stage.pool(held_out)))
-        measures = _mean_over_folds(validation, [len(held_out) for _, held_out in folds])
-        thresholds = [scores.threshold for scores in validation if scores.threshold is not None]
-        threshold = float(np.mean(thresholds)) if thresholds else None
-
+        scorers = [fit_on(train_rows) for train_rows, _ in folds]
+        by_fold = [
+            {f"val_{name}": value for name, value in scorer.validate(held_out).items()}
+            for scorer, (_, held_out) in zip(scorers, folds, strict=True)
+        ]
         test = Scores()
         if spec.phase != "search":  # the only place where a trial is handed the test pool
-            if division.folds:
-                stage, scorer = fit_on(sample)
             split = division.splits[spec.split]
-            test = scorer.test(stage.pool(split.test), split.test_pairs, threshold)
+            # A threshold suits only the model that it was found for, so each fold uses its own.
+            for found, scorer in zip(by_fold, scorers, strict=True):
+                if (accuracy := scorer.verify(split.test, split.test_pairs)) is not None:
+                    found["test_verification_accuracy"] = accuracy
+            scorers += [fit_on(sample)] if division.folds else []
+            test = scorers[-1].score(split.test, split.test_pairs)
+        measures = _mean_over_folds(by_fold, [len(held_out) for _, held_out in folds])
         measures |= {f"test_{name}": value for name, value in test.measures.items()}
-
-        fitted = scorer.fitted
-        facts: dict[str, float] = {
-            "train_rows": len(sample),
-            "embedding_dim": fitted.model.description.dim,
-        }
-        facts |= {} if threshold is None else {"verification_threshold": threshold}
-        facts |= fitted.curves.facts | (fitted.objective.facts() if fitted.objective else {})
-        return scorer, measures, {name: float(value) for name, value in facts.items()}, test.rows
+        for name in self.workspace.targets if spec.phase == "search" else ():
+            if f"val_{name}" not in measures:
+                raise ValueError(f"{name} is searched, but there are too few pairs to measure it")
+        return scorers[-1].fitted, Scores(measures, test.rows), _facts(scorers, len(sample))
 
     @contextmanager
     def _isolated(self, spec: TrialSpec) -> Iterator[None]:
@@ -136,18 +130,26 @@ class TrialRunner:
             yield
 
 
-def _mean_over_folds(folds: list[Scores], sizes: list[int]) -> dict[str, float]:
+def _mean_over_folds(folds: list[dict[str, float]], sizes: list[int]) -> dict[str, float]:
     """Weighted by rows, over the folds that have the measure."""
     means = {}
-    for name in dict.fromkeys(name for scores in folds for name in scores.measures):
-        found = [
-            (s.measures[name], n) for s, n in zip(folds, sizes, strict=True) if name in s.measures
-        ]
+    for name in dict.fromkeys(name for fold in folds for name in fold):
+        found = [(fold[name], n) for fold, n in zip(folds, sizes, strict=True) if name in fold]
         values, weights = zip(*found, strict=True)
-        means[f"val_{name}"] = (
-            float(np.average(values, weights=weights)) if found[1:] else values[0]
-        )
+        means[name] = float(np.average(values, weights=weights)) if found[1:] else values[0]
     return means
+
+
+def _facts(scorers: list[Scorer], rows: int) -> dict[str, float]:
+    """Those of the last fit, but a warning from any fit is kept."""
+    each = [scorer.fitted.facts() for scorer in scorers]
+    facts = {"train_rows": float(rows)} | each[-1]
+    for name, worst in (("converged", min), ("threshold_lowered", max)):
+        if name in facts:
+            facts[name] = worst(found[name] for found in each)
+    if len(scorers) == 1 and scorers[0].threshold is not None:
+        facts["verification_threshold"] = scorers[0].threshold
+    return facts
 
 
 @functools.cache

@@ -24,56 +24,59 @@ class Scores:
 
     measures: dict[str, float] = field(default_factory=dict)
     rows: dict[str, np.ndarray] = field(default_factory=dict)  # outcomes by row or pair
-    threshold: float | None = None  # the best on this pool's pairs, for use on others
 
 
 class Scorer:
     def __init__(self, fitted: Fitted, stage: Stage, k: int) -> None:
-        self.fitted, self.train, self.k = fitted, stage.train, k
+        self.fitted, self.stage, self.train, self.k = fitted, stage, stage.train, k
         self.options, self.unseen = stage.division.measures, stage.division.unseen_classes
         self.distance = fitted.model.description.distance
         self.hinge = fitted.objective.hinge if fitted.objective else None
         self.gallery = self._embed(stage.train.inputs)
+        self.threshold: float | None = None  # only `validate` sets it
+        self._embedded = {self.train: self.gallery}
 
-    def validate(self, pool: Pool) -> Scores:
-        scores, d, same = self._score(pool, pool.pairs)
+    def validate(self, rows: np.ndarray) -> dict[str, float]:
+        """The measures of these validation rows. Their pairs also set the threshold."""
+        pool = self.stage.pool(rows)
+        measures, (d, same) = self.score(rows, pool.pairs).measures, self._pairs(pool, pool.pairs)
         if has_both_kinds(same, each=2):
-            scores.measures["verification_accuracy"] = verification.cross_fitted_accuracy(d, same)
-            scores.threshold = Roc.of(d, same).best_threshold()
-        return scores
+            measures["verification_accuracy"] = verification.cross_fitted_accuracy(d, same)
+            self.threshold = Roc.of(d, same).best_threshold()
+        return measures
 
-    def test(self, pool: Pool, pairs: np.ndarray, threshold: float | None) -> Scores:
-        """`threshold` comes from validation pairs."""
-        scores, d, same = self._score(pool, pairs)
-        if threshold is not None and has_both_kinds(same):
-            accuracy = verification.verification_accuracy(d, same, threshold)
-            scores.measures["verification_accuracy"] = accuracy
-        return scores
+    def verify(self, rows: np.ndarray, pairs: np.ndarray) -> float | None:
+        """The accuracy on these pairs at the threshold that the validation pairs set."""
+        d, same = self._pairs(self.stage.pool(rows), pairs)
+        if self.threshold is None or not has_both_kinds(same):
+            return None
+        return verification.verification_accuracy(d, same, self.threshold)
 
     @torch.no_grad()
-    def _score(self, pool: Pool, pairs: np.ndarray) -> tuple[Scores, np.ndarray, np.ndarray]:
-        scores, embedded = Scores(), self._embed(pool.inputs)
-        self._neighbours(scores, pool, embedded)
-        z = embedded.z.cpu()
-        d, same = self._pairs(z, pool, pairs)
+    def score(self, rows: np.ndarray, pairs: np.ndarray) -> Scores:
+        """Every measure that needs no threshold."""
+        scores, pool = Scores(), self.stage.pool(rows)
+        self._neighbours(scores, pool, self._points(pool))
+        d, same = self._pairs(pool, pairs)
         scores.rows["pair_distance"] = d
         if has_both_kinds(same):
-            roc = Roc.of(d, same)
-            found = {
+            roc, far = Roc.of(d, same), self.options.far
+            scores.measures |= {
                 "roc_auc": roc.auc(),
                 "eer": roc.eer(),
-                "tar_at_far": roc.tar_at(self.options.far),
+                "tar_at_far": roc.tar_at(far),
             }
-            scores.measures |= found
             if self._training_auc is not None:
-                scores.measures["generalization_gap"] = self._training_auc - found["roc_auc"]
-        if (
-            distortion := robustness.isometry_distortion(z[pool.subset], pool.neighbours)
-        ) is not None:
+                scores.measures["generalization_gap"] = self._training_auc - roc.auc()
+        own = self.hinge if self.hinge and self.hinge.feature_distance == self.distance else None
+        neighbours = pool.neighbours(own.input_distance if own else self.distance)
+        z = self._points(pool).z.cpu()
+        distortion = robustness.isometry_distortion(z[pool.subset], neighbours, self.distance)
+        if distortion is not None:
             scores.measures["isometry_distortion"] = distortion
         if self.hinge:
             scores.measures |= self._paper(pool, z, self.hinge)
-        return scores, d, same
+        return scores
 
     def _neighbours(self, scores: Scores, pool: Pool, embedded: Points) -> None:
         references, scored = self.gallery, np.ones(len(embedded), dtype=bool)
@@ -134,12 +137,18 @@ class Scorer:
 
     @cached_property
     def _training_auc(self) -> float | None:
-        d, same = self._pairs(self.gallery.z.cpu(), self.train, self.train.pairs)
+        d, same = self._pairs(self.train, self.train.pairs)
         return Roc.of(d, same).auc() if has_both_kinds(same) else None
 
-    def _pairs(self, z: Tensor, pool: Pool, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _points(self, pool: Pool) -> Points:
+        if pool not in self._embedded:
+            self._embedded[pool] = self._embed(pool.inputs)
+        return self._embedded[pool]
+
+    def _pairs(self, pool: Pool, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The distance of each pair, and whether it is of one class."""
         first, second = torch.tensor(pairs).T
-        d = listed_distances(z, first, second, self.distance).numpy()
+        d = listed_distances(self._points(pool).z.cpu(), first, second, self.distance).numpy()
         return d, pool.labels[pairs[:, 0]] == pool.labels[pairs[:, 1]]
 
     def _embed(self, inputs: Points) -> Points:

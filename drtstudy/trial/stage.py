@@ -50,16 +50,21 @@ class Pool:
         self.labels = inputs.labels.numpy()
         order = np.random.default_rng(seed).permutation(len(inputs))
         self.subset = torch.tensor(np.sort(order[: options.rows]))  # for the quadratic measures
+        self._neighbours: dict[str, Neighbours] = {}
         self._regions: dict[str, tuple[float, int] | None] = {}
 
     @cached_property
     def pairs(self) -> np.ndarray:
         return sample_pairs(self.labels, self.inputs.groups.numpy(), self.options.pairs, self.seed)
 
-    @cached_property
-    def neighbours(self) -> Neighbours:
+    def neighbours(self, distance: str) -> Neighbours:
         """Among the rows of `subset`."""
-        return self._neighbours("euclidean")
+        if distance not in self._neighbours:
+            some, kappa = self.inputs.take(self.subset), self.options.kappa
+            self._neighbours[distance] = nearest_classmates(
+                some.z, some.labels, kappa, kind=distance, groups=some.groups
+            )
+        return self._neighbours[distance]
 
     @cached_property
     def spacing(self) -> float:
@@ -68,21 +73,13 @@ class Pool:
     def regions(self, distance: str) -> tuple[float, int] | None:
         """The theorem's γ, the longest NB pair, and K = classes × N(γ/2)."""
         if distance not in self._regions:
-            lengths = (
-                self.neighbours if distance == "euclidean" else self._neighbours(distance)
-            ).distance
+            lengths = self.neighbours(distance).distance
             self._regions[distance] = None
             if len(lengths):
                 gamma = float(lengths.max())
                 cover = greedy_cover(self.inputs.z[self.subset], gamma / 2, distance)
                 self._regions[distance] = gamma, len(np.unique(self.labels)) * cover
         return self._regions[distance]
-
-    def _neighbours(self, distance: str) -> Neighbours:
-        some = self.inputs.take(self.subset)
-        return nearest_classmates(
-            some.z, some.labels, self.options.kappa, kind=distance, groups=some.groups
-        )
 
 
 class Stage:
@@ -117,7 +114,11 @@ class Stage:
                 data.labels[rows],
                 data.groups[rows],
             )
-            return Pool(Points(*map(torch.tensor, arrays)), seed_for(name), self.division.measures)
+            return Pool(
+                Points(*map(torch.tensor, arrays)),
+                seed_for(self.division.seed, name),
+                self.division.measures,
+            )
 
         name = _identify(rows)
         return self.memory.get((self.key, name), compute, lambda pool: pool.inputs.z.nbytes)

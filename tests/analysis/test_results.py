@@ -91,6 +91,7 @@ def test_an_interval_on_unseen_classes_is_about_its_mean(tmp_path):
             {"evaluate": {"k": {"grid": [1, 15]}}},
             "Skipped: k is 15, but all 15 training rows would vote",
         ),
+        ({"preprocess": {"whiten": {"grid": [True, False]}}}, "differ in preprocessing"),
         ({"evaluate": {"k": 11}}, "no class can win a majority"),
         ({"train_per_class": {"low": 2, "high": 9}}, "train_per_class was searched"),
         ({"methods": {"drt": {"t_pos_scale": 50}}}, "was lowered below it (drt)"),

@@ -117,3 +117,10 @@ def test_duplicates_are_counted_across_pools():
     split = Split(*np.split(np.arange(6), 3), None)
     assert count_duplicates(np.array([[1], [1], [2], [2], [3], [4]]), split) == 0
     assert count_duplicates(np.array([[1], [1], [1], [2], [2], [4]]), split) == 2
+
+
+@pytest.mark.parametrize(("classes", "expected"), [(7, [3, 2, 2]), (3, [])])
+def test_a_fold_of_unseen_classes_has_at_least_two(classes, expected):
+    data = labelled([4] * classes)
+    folds = make_folds(np.arange(4 * classes), units_of(data, True), 5, seed=0)
+    assert [len(set(data.labels[held_out])) for _, held_out in folds] == expected

@@ -161,6 +161,7 @@ def test_more_splits_and_data_sets_extend_a_study(tmp_path):
     }
     assert_same_results(run(large, tmp_path / "b"), run(large, tmp_path / "a"))
     assert before.items() < record_ids(tmp_path / "a").items()
-    run(small, tmp_path / "a")
+    run(small, tmp_path / "a", redo="lda")
+    assert sum(r.spec.dataset != "iris" for r in Ledger.open(tmp_path / "a").records.values()) == 6
     with pytest.raises(InputError, match=r"content of data\.source for a/\.\./b"):
         run(large | {"datasets": {"a/../b": {"data": "iris"}}}, tmp_path / "a")

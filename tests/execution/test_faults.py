@@ -73,3 +73,11 @@ def test_a_fault_late_in_a_study_stops_it_and_leaves_no_trace_once_mended(tmp_pa
     allowance.write_text("1000")
     assert_same_results(run(study, tmp_path / "unbroken"), run(study, tmp_path / "broken"))
     assert {child.info.status for child in mlflow_runs(tmp_path / "broken")[2]} == {"FINISHED"}
+
+
+def test_a_trial_that_cannot_measure_a_searched_target_fails_with_that_cause(tmp_path):
+    search = {"trials": 2, "metric": ["knn_accuracy", "isometry_distortion"]}
+    results = run(only("lda", search=search, measures={"rows": 2}), tmp_path)
+    assert (
+        results.trials.cause.str.contains("isometry_distortion is searched").tolist() == [True] * 2
+    )

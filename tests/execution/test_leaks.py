@@ -2,9 +2,12 @@
 
 import numpy as np
 import pytest
+from sklearn.metrics import balanced_accuracy_score
 
+from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.standing import standings
-from tests.studies import only, prepared, run_in_memory
+from drtstudy.measures.verification import Roc
+from tests.studies import only, prepared, run, run_in_memory
 
 RNG = np.random.default_rng(0)
 PEOPLE = np.repeat(np.arange(24), 24)
@@ -72,10 +75,26 @@ def test_replacing_every_row_of_the_test_people_or_groups_changes_only_test_scor
     replicates = [key for key, record in before.records.items() if record.spec.phase == "replicate"]
     assert len(replicates) == 5
     for key in replicates:
-        assert before.records[key].facts["verification_threshold"] > 0
         scores = [ledger.records[key].measures["test_roc_auc"] for ledger in (before, after)]
         assert scores[0] != scores[1]
-        assert "test_verification_accuracy" in after.records[key].measures
+        # A threshold fitted to the scrambled pairs would beat chance.
+        assert after.records[key].measures["test_verification_accuracy"] == pytest.approx(
+            0.5, abs=0.01
+        )
+
+
+def test_test_pairs_are_decided_by_the_recorded_validation_threshold(tmp_path):
+    results = run(study_on(tmp_path, X, {"split_by": "class"}, "holdout"), tmp_path / "out")
+    ledger = Ledger.open(results.folder)
+    pools = ledger.pools("faces", 0)
+    first, second = pools["test_labels"][pools["test_pairs"]].T
+    for trial in results.trials[results.trials.phase == "replicate"].itertuples():
+        d = ledger.rows(ledger.records[trial.key].spec)["pair_distance"]
+        expected = balanced_accuracy_score(first == second, d <= trial.verification_threshold)
+        assert trial.test_verification_accuracy == pytest.approx(expected, abs=1e-12)
+        assert expected < balanced_accuracy_score(
+            first == second, d <= Roc.of(d, first == second).best_threshold()
+        )
 
 
 def test_a_validation_fold_is_scored_by_a_model_that_never_saw_it(tmp_path):

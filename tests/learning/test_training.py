@@ -45,6 +45,7 @@ def test_training_separates_the_classes(name, batch_size, shape):
     assert nearest_is_classmate() < 0.7
     curves = fit(network, objective, X, Y, settings, 0, CPU)
     assert nearest_is_classmate() > 0.9
+    assert not objective.training
     assert (curves.steps[0], curves.steps[-1]) == (0, 79)
     assert all(len(values) == len(curves.steps) for values in curves.terms.values())
 
@@ -104,6 +105,11 @@ def test_descent_stops_once_the_loss_is_stable_and_says_whether_it_was(steps, co
     assert curves.facts["converged"] == converged
     assert (curves.facts["iterations"] < steps) == converged
     assert curves.steps[-1] == curves.facts["iterations"] - 1
+
+
+def test_descent_that_has_barely_moved_is_not_stable():
+    settings = TrainingSettings("descent", 60, step_size=1e-7)
+    assert fit(*parts("drt", "linear"), X, Y, settings, 0, CPU).facts["converged"] == 0
 
 
 def test_descent_that_swings_above_its_start_has_diverged():

@@ -52,6 +52,7 @@ def test_delta_is_the_largest_change_within_gamma():
     pairs = [
         (i, j) for i, j in reference.neighbour_pairs(X, Y) if reference.distance(X[i], X[j]) <= 1.5
     ]
+    pairs = [(i, j) for i, j in pairs if GROUPS[i] != GROUPS[j]]
     expected = max(reference.isometry(Z, X, [pair]) for pair in pairs)
     found = robustness.largest_change(INPUTS, Z, 1.5, Hinge(Thresholds(1, 2), "uniform"))
     assert found == pytest.approx(expected)

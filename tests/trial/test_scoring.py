@@ -50,8 +50,9 @@ def score(request, tmp_path):
         objective.hinge = hinge
         model = dataclasses.replace(raw.model, description=about, network=network)
         scorer = Scorer(dataclasses.replace(raw, model=model, objective=objective), stage, k=3)
-        threshold = scorer.validate(stage.pool(split.validation)).threshold
-        return scorer.test(stage.pool(split.test), split.test_pairs, threshold).measures
+        scorer.validate(split.validation)
+        verified = {"verification_accuracy": scorer.verify(split.test, split.test_pairs)}
+        return scorer.score(split.test, split.test_pairs).measures | verified
 
     score.train, score.test, score.pairs = stage.train, stage.pool(split.test), split.test_pairs
     return score
@@ -119,3 +120,19 @@ def test_a_trial_has_every_measure_on_validation_and_test_data():
     records = records_of(only("drt", "softmax", search={"trials": 0}, replicates=1)).values()
     found = {name for record in records for name in record.measures}
     assert found == {f"{pool}_{name}" for pool in ("val", "test") for name in MEASURES}
+
+
+@pytest.mark.parametrize("distance", ["cosine", "manhattan"])
+def test_the_raw_input_has_no_distortion_in_any_distance(distance):
+    (record,) = records_of(only("raw", evaluate={"distance": distance}, replicates=1)).values()
+    assert record.measures["test_isometry_distortion"] == pytest.approx(0, abs=1e-5)
+
+
+def test_under_cv_the_test_threshold_suits_a_method_whose_scale_changes_with_its_rows():
+    study = only(
+        {"lda": {"shrinkage": 0.1}}, train_per_class=8, validation="cv", folds=3, replicates=1
+    )
+    (record,) = records_of(study).values()
+    found = [record.measures[f"{pool}_verification_accuracy"] for pool in ("val", "test")]
+    assert min(found) > 0.78
+    assert found[1] == pytest.approx(found[0], abs=0.05)
