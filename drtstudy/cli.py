@@ -163,6 +163,8 @@ def results(
     ):
         if value is not None and value not in valid:
             raise InputError(f"--{flag} cannot be {value}. {advice(value, valid)}")
+    if measure and format in writers:
+        raise InputError(f"--measure is for the table; --format {format} has every measure.")
     ledger = Ledger.open(folder)
     if format in writers:
         sys.stdout.write(

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from drtstudy.learning.batches import Batch, batches
 from drtstudy.learning.networks import Network, build_network
-from drtstudy.learning.objectives.base import Objective, Start
+from drtstudy.learning.objectives.base import Objective, Start, check_terms
 from drtstudy.learning.training import descend, fit
 from drtstudy.study.settings import TrainingSettings
 
@@ -29,11 +29,7 @@ class ObjectiveContract:
 
     def test_terms_are_named_scalars_that_reach_the_embedding(self) -> None:
         objective, z, batch = self._prepared(*_rows(_LABELS))
-        terms = objective.terms(z, batch)
-        assert terms, "there must be at least one term"
-        for name, term in terms.items():
-            assert name.isidentifier(), f"{name!r} must be usable as a metric's name"
-            assert term.shape == (), f"{name} must be a scalar"
+        check_terms(objective.terms(z, batch))
         assert _gradient(objective, z, batch).abs().sum() > 0, "the loss must depend on z"
 
     def test_the_gradient_matches_finite_differences(self) -> None:

@@ -55,7 +55,7 @@ def study_notes(header: Header, cells: list[CellStanding]) -> list[str]:
         if len(used := {r.environment[name] for r in records if name in r.environment}) > 1:
             notes.append(f"Trials differ in {name}: {', '.join(sorted(used))}.")
     if header.changes_after_test:
-        changes = "; ".join(header.changes_after_test)
+        changes = "; ".join(dict.fromkeys(header.changes_after_test))
         notes.append(f"The study was changed after test scores existed: {changes}.")
     return notes
 
@@ -82,8 +82,8 @@ def _remarks(header: Header, found: CellStanding) -> Iterator[str]:
     if any(fact.get("neighbour_pairs") == 0 for fact in facts):
         yield "No two rows were neighbours, so isometry had no effect"
     dims = ((r.spec.settings.get("dim"), r.facts.get("embedding_dim")) for r in decisive)
-    if any(isinstance(asked, int) and got and got < asked for asked, got in dims):
-        yield "The learned metric has lower rank than dim, so the embedding has fewer dimensions"
+    if short := [got for asked, got in dims if isinstance(asked, int) and got and got < asked]:
+        yield f"The method found fewer dimensions than dim, as few as {min(short):.0f}"
     if "train_per_class" in cell.searched and not cell.sweep:
         yield "train_per_class was searched, so methods may differ in size; a grid compares them"
     k, size = cell.fixed.get("evaluate.k"), cell.fixed.get("train_per_class")

@@ -43,7 +43,8 @@ def cell_measures(ledger: Ledger, splits: list[Standing]) -> dict[str, float]:
                 rows = sum(sizes[0].values()) if measure.share else None
                 interval = split_interval(means, float(ratio), rows)
             if interval:
-                found[f"{key}_ci_low"], found[f"{key}_ci_high"] = interval.low, interval.high
+                low = interval.low if measure.signed else max(interval.low, 0.0)
+                found[f"{key}_ci_low"], found[f"{key}_ci_high"] = low, interval.high
     return found
 
 

@@ -55,7 +55,7 @@ def load_division(plan: DatasetPlan, folder: Path, measures: MeasureOptions, see
             units, options, own_test, holdout, seed_for(seed, "split", number)
         )
         if not len(test) or (holdout and not len(validation)) or len(set(data.labels[train])) < 2:
-            raise InputError(f"{options.source}: {_too_small(plan)}")
+            raise InputError(f"{options.source}: {_too_small(plan, units)}")
         if pairs is None:
             pair_seed = seed_for(seed, "test pairs", number)
             pairs = sample_pairs(data.labels[test], data.groups[test], measures.pairs, pair_seed)
@@ -91,11 +91,20 @@ def _own_tests(
     return [(np.arange(first, len(data.labels)), None)]
 
 
-def _too_small(plan: DatasetPlan) -> str:
+def _too_small(plan: DatasetPlan, units: Units) -> str:
+    pools = 3 if plan.protocol.validation == "holdout" else 2
     if plan.data.by_class:
-        return "a split by class needs, for each pool, two unlinked classes of several rows."
-    unit = "groups" if plan.data.group else "rows"
+        linked = ", counting classes that share a group as one" if plan.data.group else ""
+        return (
+            f"a split by class needs {2 * pools} classes of several rows, two for each pool, "
+            f"but there are {units.strata.sum()}{linked}."
+        )
+    if plan.data.group:
+        return (
+            f"no class has {pools} groups, one for each pool. If data.group names the same thing "
+            "as the labels, drop it and use split_by: class."
+        )
     return (
-        f"no class has enough {unit} to give one to each pool, or only one class is left to train "
+        "no class has enough rows to give one to each pool, or only one class is left to train "
         "on. Are the labels classes, rather than measurements or row numbers?"
     )

@@ -99,6 +99,6 @@ def _labels(path: Path, arrays: dict[str, np.ndarray], name: str, rows: int) -> 
     if not (whole := np.isfinite(y) & (y == y.round())).all():
         row = whole.argmin()
         raise InputError(
-            f"{path}: {name}[{row}] is {y[row]}. Labels are classes: whole numbers or text."
+            f"{path}: {name}[{row}] is {y[row]}. Labels and groups are whole numbers or text."
         )
     return y.astype(np.int64)

@@ -65,7 +65,11 @@ def _mistake(
             )
     projected = values["preprocess.pca"] != ["none"] or True in values["preprocess.whiten"]
     if (lenet or warps) and (described or projected):
-        return f"{cell.name} needs images for lenet or augment, but preprocess makes features."
+        culprit = "features" if described else "pca or preprocess.whiten"
+        return (
+            f"{cell.name} needs images for {'lenet' if lenet else 'training.augment'}, "
+            f"but preprocess.{culprit} turns them into features."
+        )
     if warps and "columns" in values["preprocess.scale"]:
         return f"{cell.name} warps images, so preprocess.scale cannot treat each pixel differently."
     whole = "full" in values.get("training.batch_size", []) or "descent" in values.get(
@@ -87,9 +91,16 @@ def _impossible(
 
     if not division.unseen_classes and least("evaluate.k") >= rows:
         return f"k is {least('evaluate.k')}, but all {rows} training rows would vote"
+    objective = cell.method.objective
+    fitted_rows = (
+        rows - math.ceil(rows / division.folds)
+        if division.folds and not division.unseen_classes
+        else rows
+    )
+    if objective in ("mcml", "lda", "nca", "xing") and fitted_rows <= classes:
+        return "no class has two training rows to learn from"
     if "dim" not in values or "network.kind" in values:
         return None
-    objective = cell.method.objective
     if objective not in ("pca", "lda") and rows > MAX_SOLVER_ROWS:
         return f"its solver takes at most {MAX_SOLVER_ROWS:,} training rows, not {rows:,}"
     limits = {f"{rows} training rows span": rows - 1}
@@ -130,7 +141,13 @@ def _check_validation(
                 "but train_per_class is 1."
             )
         if needy and not any(has_pairs(held_out) for _, held_out in folds):
+            remedy = (
+                "fewer folds or more rows" if division.folds else "a larger validation_fraction"
+            )
+            grouped = (
+                " Rows of one data.group are no pair." if groups.max() < len(groups) - 1 else ""
+            )
             raise InputError(
                 f"{origin}: {needy[0]} needs pairs of one class among the validation rows, and "
-                f"{name} has too few. Use fewer folds, more rows or a larger validation_fraction."
+                f"{name} has too few.{grouped} Use {remedy}."
             )

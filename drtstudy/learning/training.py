@@ -13,7 +13,7 @@ from drtstudy.learning.batches import Batch, batches, rows_by_class
 from drtstudy.learning.curves import Curves, curve_steps, thinned
 from drtstudy.learning.distances import mean_distance
 from drtstudy.learning.networks import Network, draw_gaussian_weights
-from drtstudy.learning.objectives.base import Objective, Start
+from drtstudy.learning.objectives.base import Objective, Start, check_terms
 from drtstudy.learning.regularisers import disturb
 from drtstudy.study.settings import AUTO_BATCH_ROWS, AUTO_FULL_BATCH_ROWS, TrainingSettings
 
@@ -88,6 +88,8 @@ def descend(
         if adam:
             optimiser.param_groups[0]["lr"] = settings.lr * _schedule((step + 0.5) / settings.steps)
         terms = objective.terms(network(disturbed(batch.x)), batch)
+        if step == 0:
+            check_terms(terms)
         optimiser.zero_grad()
         torch.stack(list(terms.values())).sum().backward()
         optimiser.step()

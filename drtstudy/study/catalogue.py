@@ -7,12 +7,14 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
+from drtstudy.errors import InputError
 from drtstudy.study import settings as shared
 from drtstudy.study.declare import NoSettings, Setting, is_reference, settings_of
-from drtstudy.study.document import Node
+from drtstudy.study.document import Node, from_python
+from drtstudy.study.forms import Choices, Range
 from drtstudy.study.objectives import OBJECTIVES
 from drtstudy.study.plugins import Sources, importable, read_sources
-from drtstudy.study.values import describe_type
+from drtstudy.study.values import describe_type, read_form
 
 FOR_EVERY_METHOD = {
     **settings_of(shared.SampleSettings),
@@ -103,7 +105,23 @@ def _settings_class(found: object, method: str) -> type:
         except (KeyError, TypeError):
             kinds = "int, float, bool, str, a Literal of words, or a list of one of these"
             raise ValueError(f"its setting {name} must be {kinds}") from None
+        _check_declared(name, setting)
     return group
+
+
+def _check_declared(name: str, setting: Setting) -> None:
+    """A default and a search range are held to what a study file would be."""
+    if not isinstance(setting.search, Range | Choices | None):
+        raise ValueError(f"the search of its setting {name} must be a Range or Choices")
+    search = setting.search and {k: v for k, v in vars(setting.search).items() if k != "start"}
+    for part, value in (("default", setting.default), ("search", search)):
+        if value is not None:
+            try:
+                read_form(
+                    from_python(value, Node(None, f"in its setting {name}", f"the {part}")), setting
+                )
+            except InputError as error:
+                raise ValueError(str(error).rstrip(".")) from None
 
 
 def _conditions_first(declared: dict[str, Setting]) -> dict[str, Setting]:

@@ -1,6 +1,7 @@
 """What may change in a study file between two runs on one folder."""
 
 import dataclasses
+import shlex
 from collections.abc import Collection
 from typing import Any
 
@@ -17,7 +18,11 @@ _FREE = ("name", "replicates", "search.trials", "search.tolerance", "splits", "d
 
 
 class _Conflict(Exception):
-    """Its arguments are a field, its stored value, its new value, and the method it concerns."""
+    """Its arguments say what changed, and which method that concerns, if only one."""
+
+
+def _changed(field: str, before: object, after: object, method: str | None = None) -> _Conflict:
+    return _Conflict(f"{field} = {show(before)}, but it is now {show(after)}", method)
 
 
 def continue_study(
@@ -29,26 +34,36 @@ def continue_study(
     stored value, whatever the package's default is by now. Raises InputError, naming the field,
     if a change would invalidate stored results of a method that is not in `redo`.
     """
-    earlier = {plan.name: plan for plan in known}
-    try:
-        if len(stored.datasets) == len(new.datasets) == 1 and new.datasets[0].name not in earlier:
-            before, after = stored.datasets[0].data.source, new.datasets[0].data.source
-            raise _Conflict("data.source", before, after, None)
-        datasets = [
-            _continue_dataset(earlier[plan.name], plan, redo, folder)
-            if plan.name in earlier
-            else plan
-            for plan in new.datasets
-        ]
-        return dataclasses.replace(new, datasets=datasets, **_options(STUDY_GROUPS, stored, new))
-    except _Conflict as conflict:
-        field, before, after, method = conflict.args
-        again = f", add --redo {method} to run that method afresh" if method else ""
+    conflicts: dict[str | None, str] = {}
+    while None not in conflicts:  # go on past each method's conflict, to name them all at once
+        try:
+            study = _continue(stored, known, new, {*redo, *filter(None, conflicts)})
+        except _Conflict as conflict:
+            conflicts[conflict.args[1]] = conflict.args[0]
+            continue
+        if not conflicts:
+            return study
+        flags = " ".join(f"--redo {shlex.quote(str(label))}" for label in conflicts)
         raise InputError(
-            f"{folder} holds this study with {field} = {show(before)}, but it is now "
-            f"{show(after)}, which would invalidate its results. Change it back{again}, or "
-            "choose a new folder with --out."
-        ) from None
+            f"{folder} holds this study with {next(iter(conflicts.values()))}, so the trials of "
+            f"{', '.join(map(str, conflicts))} are stale. Add {flags} to run them afresh, "
+            "change it back, or choose a new folder with --out."
+        )
+    raise InputError(
+        f"{folder} holds this study with {conflicts[None]}, which would invalidate its results. "
+        "Change it back, or choose a new folder with --out."
+    )
+
+
+def _continue(stored: Study, known: list[DatasetPlan], new: Study, redo: set[str]) -> Study:
+    earlier = {plan.name: plan for plan in known}
+    if len(stored.datasets) == len(new.datasets) == 1 and new.datasets[0].name not in earlier:
+        raise _changed("data.source", stored.datasets[0].data.source, new.datasets[0].data.source)
+    datasets = [
+        _continue_dataset(earlier[plan.name], plan, redo) if plan.name in earlier else plan
+        for plan in new.datasets
+    ]
+    return dataclasses.replace(new, datasets=datasets, **_options(STUDY_GROUPS, stored, new))
 
 
 def remember(known: list[DatasetPlan], study: Study) -> list[DatasetPlan]:
@@ -75,11 +90,16 @@ def telling_changes(old: Study, new: Study) -> list[str]:
     for plan in (plan for plan in new.datasets if plan.name in splits):
         numbers[f"splits of {plan.name}"] = splits[plan.name], plan.protocol.splits
     changes = [f"{name} went from {a} to {b}" for name, (a, b) in numbers.items() if a != b]
-    for verb, these, others in (("added", after, before), ("removed", before, after)):
-        names = [
-            cell.sweep or cell.name for cell_id, cell in these.items() if cell_id not in others
-        ]
-        changes += [f"{verb} {', '.join(dict.fromkeys(names))}"] if names else []
+    added, removed = (
+        dict.fromkeys(cell.sweep or cell.name for key, cell in these.items() if key not in others)
+        for these, others in ((after, before), (before, after))
+    )
+    for verb, names in (
+        ("added", [name for name in added if name not in removed]),
+        ("changed", [name for name in added if name in removed]),
+        ("removed", [name for name in removed if name not in added]),
+    ):
+        changes += [f"{verb} {', '.join(names)}"] if names else []
     return changes
 
 
@@ -89,13 +109,11 @@ def _options(groups: Groups, old: Any, new: Any) -> dict[str, Any]:
         if name not in (*old.given, *new.given):
             after[name] = before[name]
         if name not in _FREE and after[name] != before[name]:
-            raise _Conflict(name, before[name], after[name], None)
+            raise _changed(name, before[name], after[name])
     return build_groups(groups, after)
 
 
-def _continue_dataset(
-    old: DatasetPlan, new: DatasetPlan, redo: Collection[str], folder: str
-) -> DatasetPlan:
+def _continue_dataset(old: DatasetPlan, new: DatasetPlan, redo: Collection[str]) -> DatasetPlan:
     earlier = {method.label: method for method in old.methods if method.label not in redo}
     # A method that joins later must get the same shared defaults as the others did.
     defaults = {
@@ -107,7 +125,7 @@ def _continue_dataset(
     methods = []
     for method in new.methods:
         if method.label in earlier:
-            methods.append(_continue_method(earlier[method.label], method, folder))
+            methods.append(_continue_method(earlier[method.label], method))
         else:
             unset = method.space.keys() & defaults.keys() - {*method.given}
             space = {n: defaults[n] if n in unset else form for n, form in method.space.items()}
@@ -115,16 +133,13 @@ def _continue_dataset(
     return dataclasses.replace(new, methods=methods, **_options(DATASET_GROUPS, old, new))
 
 
-def _continue_method(old: Method, new: Method, folder: str) -> Method:
+def _continue_method(old: Method, new: Method) -> Method:
     label = new.label
     if old.objective != new.objective:
-        raise _Conflict(f"methods.{label}.objective", old.objective, new.objective, label)
+        raise _changed(f"methods.{label}.objective", old.objective, new.objective, label)
     for reference in old.code.keys() & new.code.keys():
         if old.code[reference] != new.code[reference]:
-            raise InputError(
-                f"The source of {reference} has changed, so the trials of {label} in {folder} are "
-                f"stale. Add --redo {label} to run that method afresh, or undo the edit."
-            )
+            raise _Conflict(f"another version of the source of {reference}", label)
     space: Space = {}
     for name, form in new.space.items():
         stored, unset = old.space.get(name), name not in (*old.given, *new.given)
@@ -135,7 +150,7 @@ def _continue_method(old: Method, new: Method, folder: str) -> Method:
         elif not unset:
             shared = name in SHARED and name not in (*old.overrides, *new.overrides)
             field = name if shared else f"methods.{label}.{name}"
-            raise _Conflict(field, stored or "unset", form, label)
+            raise _changed(field, stored or "unset", form, label)
     conditions = {
         n: old.conditions.get(n) if n in old.space else new.conditions.get(n) for n in space
     }

@@ -24,6 +24,7 @@ class Measure:
     share: bool = True  # from 0 to 1, and shown in per cent
     on_pairs: bool = False  # needs held-out pairs of one class
     alone: bool = True  # False where a useless embedding gets the best score
+    signed: bool = False  # can be below 0
 
 
 _PAIRS, _LOSS = Measure(on_pairs=True), Measure(-1, share=False, alone=False)
@@ -39,11 +40,11 @@ MEASURES = {
     "eer": Measure(-1, on_pairs=True),
     "tar_at_far": _PAIRS,
     "perturbed_accuracy": Measure(),
-    "generalization_gap": Measure(-1, share=False, on_pairs=True, alone=False),
+    "generalization_gap": Measure(-1, share=False, on_pairs=True, alone=False, signed=True),
     "isometry_distortion": Measure(-1, share=False, on_pairs=True, alone=False),
     "empirical_loss": _LOSS,
     "expected_loss": _LOSS,
-    "generalization_error": _LOSS,
+    "generalization_error": Measure(-1, share=False, alone=False, signed=True),
     "theorem_gamma": _LOSS,
     "theorem_delta": _LOSS,
     "theorem_k": _LOSS,

@@ -80,7 +80,8 @@ class MethodReader:
         if is_reference(objective):
             self.catalogue.load(objective, named, "terms")
         elif objective not in OBJECTIVES and named.value is not None:
-            raise named.error(f"is {named.describe()}. {advice(objective, OBJECTIVES)}")
+            hint = f"{advice(objective, OBJECTIVES)} Your own is written module:Class."
+            raise named.error(f"is {named.describe()}. {hint}")
         elif objective not in OBJECTIVES:
             raise node.error(
                 f"is not an objective. {advice(label, OBJECTIVES)} "
@@ -152,6 +153,8 @@ def _check_thresholds(node: Node, space: Space) -> None:
     ends: dict[str, list[Any]] = {name: listed_values(form) for name, form in space.items()}
     lowest = min(ends["t_pos"]) * min(ends["t_pos_scale"])
     highest = max(ends["t_neg"]) * max(ends["t_neg_scale"])
+    if ends.get("feature_distance") == ["cosine"] and lowest >= 2:
+        raise node.error(f"has t_pos {show(lowest)}, but no cosine distance is above 2.")
     if min(ends["t_pos"]) >= max(ends["t_neg"]) or lowest >= highest:
         raise node.error(
             f"has t_pos {show(min(ends['t_pos']))} and t_neg {show(max(ends['t_neg']))}, "

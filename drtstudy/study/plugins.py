@@ -7,8 +7,8 @@ import linecache
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.machinery import ModuleSpec
-from pathlib import Path
+from importlib.machinery import ModuleSpec, PathFinder
+from pathlib import Path, PurePosixPath
 from types import ModuleType
 from typing import TypeAlias
 
@@ -43,9 +43,13 @@ def read_sources(module: str, folder: Path) -> Sources:
 
 
 def _files(top: str, folder: Path) -> list[Path]:
-    if (folder / top / "__init__.py").is_file():
-        return sorted((folder / top).rglob("[!.]*.py"))
-    return [folder / f"{top}.py"] if (folder / f"{top}.py").is_file() else []
+    """As Python ranks them: a package, a module, an installed one, and last a bare folder."""
+    if not (folder / top / "__init__.py").is_file():
+        if (folder / f"{top}.py").is_file():
+            return [folder / f"{top}.py"]
+        if not (folder / top).is_dir() or getattr(PathFinder.find_spec(top), "origin", None):
+            return []
+    return sorted((folder / top).rglob("[!.]*.py"))
 
 
 def _imports(tree: ast.AST) -> set[str]:
@@ -78,10 +82,11 @@ def importable(sources: Sources) -> Iterator[None]:
 
 class _Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     def __init__(self, sources: Sources) -> None:
-        self.sources = sources
+        folders = {parent for path in sources for parent in PurePosixPath(path).parents[:-1]}
+        self.sources = {f"{folder}/__init__.py": "" for folder in folders} | sources
         self.paths = {
             path.removesuffix(".py").removesuffix("/__init__").replace("/", "."): path
-            for path in sources
+            for path in self.sources
         }
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:

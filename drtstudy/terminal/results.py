@@ -63,6 +63,8 @@ def print_summary(console: Console, ledger: Ledger, measure: str | None = None) 
         console.print(f"\n{_explanation(ledger, plan, own)}\n")
     if tested and "perturbed_accuracy" in beside:
         console.print("`noisy` is k-NN accuracy when the test inputs get noise.")
+    if measure and not any(f"val_{measure}" in r.measures for c in cells for r in c.records):
+        console.print(f"No trial of this study has {measure}.")
     for note in study_notes(ledger.header, cells):
         console.print(note)
 
@@ -152,7 +154,7 @@ def _chosen(found: CellStanding) -> str:
 def _number(measure: str, value: float | None) -> str:
     if value is None or pd.isna(value):
         return ""
-    return f"{100 * value:.1f}" if MEASURES[measure].share else f"{value:.3g}"
+    return f"{100 * value:.1f}" if MEASURES[measure].share else f"{round(value, 6) + 0:.3g}"
 
 
 def print_trials(console: Console, trials: pd.DataFrame, measure: str) -> None:

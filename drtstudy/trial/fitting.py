@@ -2,6 +2,7 @@
 
 import math
 import pkgutil
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +17,7 @@ from drtstudy.learning.training import fit
 from drtstudy.models.saved import Description, Model
 from drtstudy.study import settings as shared
 from drtstudy.study.cells import TrialSpec
-from drtstudy.study.declare import NoSettings, build
+from drtstudy.study.declare import NoSettings, build, is_reference
 from drtstudy.study.objectives import OBJECTIVES
 from drtstudy.study.plugins import Sources
 from drtstudy.study.seeds import seed_for
@@ -30,11 +31,14 @@ class Fitted:
     curves: Curves
     classes: np.ndarray  # the data set's label for each label that the objective saw
 
+    @torch.no_grad()
     def facts(self) -> dict[str, float]:
-        found = self.curves.facts | (self.objective.facts() if self.objective else {})
-        return {
-            k: float(v) for k, v in ({"embedding_dim": self.model.description.dim} | found).items()
-        }
+        about = self.model.description
+        own = self.objective.facts() if self.objective else {}
+        if is_reference(about.objective):  # so that a plug-in cannot overwrite another column
+            own = {"fact_" + re.sub(r"\W", "_", name): value for name, value in own.items()}
+        found = {"embedding_dim": about.dim} | self.curves.facts | own
+        return {name: float(value) for name, value in found.items()}
 
 
 def fit_model(

@@ -94,6 +94,8 @@ class Scorer:
         }
         objective = None if self.unseen else self.fitted.objective
         if objective and (head := objective.classify(embedded.z)) is not None:
+            if head.is_floating_point() or head.shape != (len(embedded),):
+                raise TypeError("classify() must return one whole number per row, as argmax does")
             predicted["head"] = self.fitted.classes[head.cpu().numpy()]
         truth = pool.labels[scored]
         for name, labels in predicted.items():

@@ -92,6 +92,10 @@ def test_an_interval_on_unseen_classes_is_about_its_mean(tmp_path):
             "Skipped: k is 15, but all 15 training rows would vote",
         ),
         ({"preprocess": {"whiten": {"grid": [True, False]}}}, "differ in preprocessing"),
+        (
+            {"train_per_class": 1, "methods": ["lda", "mcml", "dml"]},
+            "two training rows to learn from (lda; mcml)",
+        ),
         ({"evaluate": {"k": 11}}, "no class can win a majority"),
         ({"train_per_class": {"low": 2, "high": 9}}, "train_per_class was searched"),
         ({"methods": {"drt": {"t_pos_scale": 50}}}, "was lowered below it (drt)"),
@@ -100,7 +104,7 @@ def test_an_interval_on_unseen_classes_is_about_its_mean(tmp_path):
             "No two rows were neighbours",
         ),
         ({"methods": {"xing": {"max_iterations": 2}}}, "before the loss was stable (xing)"),
-        ({"methods": {"xing": {}}, "dim": 13}, "lower rank than dim"),
+        ({"methods": {"xing": {}}, "dim": 13}, "fewer dimensions than dim"),
         ({"methods": {"pca": {"variance": {"low": 0.9999, "high": 1}}}}, "could not tell many"),
     ],
 )

@@ -65,5 +65,5 @@ def test_each_clause_catches_an_objective_that_breaks_it(loss, broken):
     contract = ObjectiveContract()
     contract.make = lambda: Faulty(None)
     (clause,) = (name for name in dir(contract) if broken in name)
-    with pytest.raises((AssertionError, RuntimeError)):
+    with pytest.raises((AssertionError, RuntimeError, TypeError)):
         getattr(contract, clause)()

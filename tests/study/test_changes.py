@@ -4,7 +4,7 @@ import pytest
 
 from drtstudy.errors import InputError
 from drtstudy.study.cells import cells_of
-from drtstudy.study.changes import continue_study
+from drtstudy.study.changes import continue_study, telling_changes
 from drtstudy.study.forms import Fixed, Range
 from drtstudy.study.parse import read_study
 
@@ -73,3 +73,10 @@ def test_a_method_that_joins_later_gets_the_stored_shared_defaults():
     stored.datasets[0].methods[0].space["training.steps"] = Fixed(50)
     added = continued("methods.mcml={}", stored=stored).datasets[0].methods[1]
     assert added.space["training.steps"] == Fixed(50)
+
+
+def test_a_shared_change_names_every_stale_method_at_once():
+    stored, new = (read_study({"data": "iris", "dim": dim}) for dim in (2, 3))
+    with pytest.raises(InputError, match="Add --redo drt --redo dml --redo softmax --redo mcml to"):
+        continue_study(stored, stored.datasets, new, "runs/a")
+    assert telling_changes(stored, new) == ["changed drt, dml, softmax, mcml"]

@@ -46,7 +46,6 @@ def folder(tmp_path):
     (folder / "parts").mkdir()
     for name, source in (
         ("net.py", NETWORK),
-        ("parts/__init__.py", ""),
         ("parts/layers.py", LAYERS),
     ):
         (folder / name).write_text(source)
@@ -87,7 +86,7 @@ def test_an_edit_makes_one_method_stale_and_redo_runs_it_alone(folder):
         before = Ledger.open(out).records.values()
         (folder / file).write_text((folder / file).read_text().replace(old, new))
         with pytest.raises(
-            InputError, match=f"the trials of {label} .* are stale. Add --redo {label}"
+            InputError, match=f"the trials of {label} are stale. Add --redo {label}"
         ):
             run(study, out)
         run(study, out, redo=label)
@@ -140,6 +139,10 @@ def test_a_plug_in_network_can_be_one_point_of_a_grid(folder):
         ("import dataclass", "import dataclas", {}, r"ImportError.*\(triplet\.py:1\)"),
         ("def terms", "def term", {}, "must be a subclass of .* that defines terms"),
         ("margin: float", "margin: dict", {}, "its setting margin must be int, float"),
+        ("Range(0.05, 2.0, log=True)", "(0, 1)", {}, "must be a Range or Choices"),
+        ("Range(0.05, 2.0", "Range(3, 2.0", {}, "margin: the search has low 3 above high 2"),
+        ("Range(0.05, 2.0", "Range(0, 2.0", {}, "must be a number above 0"),
+        ("setting(0.3", "setting(-1", {}, "margin: the default is"),
         ("margin: float", "dim: float", {}, "a setting cannot be called dim"),
     ],
 )
@@ -148,3 +151,48 @@ def test_a_faulty_plug_in_is_named_before_anything_runs(folder, old, new, change
     study = write(only({"mine": {"objective": "triplet:Triplet"} | changes}), folder)
     with pytest.raises(InputError, match=rf"study\.yaml:1: methods\.mine.*{message}"):
         read_study(study)
+
+
+PROXY = """
+import torch
+from drtstudy.plugins import Objective
+
+class Proxy(Objective):
+    def prepare(self, start):
+        self.proxies = torch.nn.Parameter(torch.zeros(start.classes, start.dim))
+
+    def terms(self, z, batch):
+        return {"proxy": torch.nn.functional.cross_entropy(z @ self.proxies.T, batch.labels)}
+
+    def classify(self, z):
+        return (z @ self.proxies.T).argmax(dim=1)
+
+    def facts(self):
+        return {"state": self.proxies.norm()}
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("", "", None),
+        ('{"proxy"', '{"my loss (a)"', "terms() names a term 'my loss (a)'"),
+        ("batch.labels)}", "batch.labels).item()}", "terms() must give proxy as a tensor"),
+        ('{"proxy": ', "{", "terms() must return a dict"),
+        (".argmax(dim=1)", "", "classify() must return one whole number"),
+    ],
+)
+def test_a_plug_in_trains_its_own_parameters_and_its_slips_are_named(tmp_path, old, new, cause):
+    (tmp_path / "proxy.py").write_text(PROXY.replace(old, new, 1))
+    study = write(
+        only({"p": {"objective": "proxy:Proxy"}}, search={"trials": 0}, replicates=1), tmp_path
+    )
+    (trial,) = run(study, tmp_path / "out").trials.itertuples()
+    if cause:
+        assert cause in trial.cause
+    else:
+        assert (trial.state, trial.fact_state > 0, trial.test_head_accuracy > 0.15) == (
+            "complete",
+            True,
+            True,
+        )

@@ -24,6 +24,14 @@ class Start:
     probe: Tensor  # the rows that were embedded
     probe_z: Tensor
 
+    @property
+    def dim(self) -> int:
+        return self.probe_z.shape[1]
+
+    @property
+    def classes(self) -> int:
+        return int(self.labels.max()) + 1
+
 
 @dataclass(frozen=True)
 class Hinge:
@@ -68,6 +76,16 @@ class Objective(nn.Module, ABC, Generic[Settings]):
             "threshold_neg": self.hinge.t.negative,
             "threshold_lowered": float(self.hinge.t.lowered),
         }
+
+
+def check_terms(terms: object) -> None:
+    if not isinstance(terms, dict) or not terms:
+        raise TypeError("terms() must return a dict, as in {'loss': value}")
+    for name, term in terms.items():
+        if not isinstance(name, str) or not name.isidentifier():
+            raise TypeError(f"terms() names a term {name!r}; use letters, digits and underscores")
+        if not isinstance(term, Tensor) or term.shape != ():
+            raise TypeError(f"terms() must give {name} as a tensor of one number, such as a mean")
 
 
 def to_mean_distance(wanted: float, z: Tensor, kind: str = "euclidean") -> float:

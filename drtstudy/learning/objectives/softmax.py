@@ -12,7 +12,7 @@ class Softmax(Objective[SoftmaxSettings]):
         return to_mean_distance(self.settings.init_distance, z)
 
     def prepare(self, start: Start) -> None:
-        self.head = nn.Linear(start.probe_z.shape[1], int(start.labels.max()) + 1)
+        self.head = nn.Linear(start.dim, start.classes)
 
     def terms(self, z: Tensor, batch: Batch) -> dict[str, Tensor]:
         return {"cross_entropy": nn.functional.cross_entropy(self.head(z), batch.labels)}

@@ -1,0 +1,51 @@
+"""Folders that earlier releases wrote. Never regenerate one: add a folder for each new format."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import drtstudy
+from drtstudy.ledger.folder import Ledger
+from tests.studies import run
+
+every_format = pytest.mark.parametrize(
+    "stored", sorted(Path(__file__).with_name("stored").glob("format-*")), ids=lambda p: p.name
+)
+
+
+@every_format
+def test_a_stored_study_and_its_models_open_whole(stored):
+    results, expected = (
+        drtstudy.load(stored / "folder"),
+        json.loads((stored / "expected.json").read_text()),
+    )
+    assert results.complete
+    assert sorted(results.trials.key) == sorted(
+        path.stem for path in stored.glob("folder/trials/*.json")
+    )
+    summary = pd.DataFrame(expected["summary"])
+    pd.testing.assert_frame_equal(results.summary()[summary.columns], summary, check_dtype=False)
+    for cell, z in expected["embeddings"].items():
+        model = drtstudy.load_model(results.model_folder(cell))
+        np.testing.assert_allclose(model.transform(expected["rows"]), z, rtol=1e-4, atol=1e-5)
+
+
+@every_format
+def test_a_stored_study_continues_without_repeating_anything(stored, tmp_path):
+    folder = shutil.copytree(stored / "folder", tmp_path / "folder")
+    before = Ledger.open(folder).records
+    results = run(stored / "study.yaml", folder, overrides={"replicates": 2})
+    after = Ledger.open(folder).records
+    assert results.complete
+    assert {key: after[key] for key in before} == before
+    assert {record.spec.number for key, record in after.items() if key not in before} == {1}
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    (tmp_path / "study.json").write_text('{"format": 99}')
+    with pytest.raises(drtstudy.InputError, match=r"has format 99.*Upgrade"):
+        drtstudy.load(tmp_path)
