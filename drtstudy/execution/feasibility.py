@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from drtstudy.data import lbp
+from drtstudy.data.dataset import Dataset
 from drtstudy.data.division import Division
 from drtstudy.errors import InputError
 from drtstudy.study.cells import Cell, cells_of, trial_seed
@@ -120,34 +121,32 @@ def _check_validation(
 ) -> None:
     """The searched measures must exist on the validation rows of the search, in every split."""
     assert isinstance(size, int | str)
-    labels, groups = division.data.labels, division.data.groups
+    data = division.data
     needy = [m for m in study.search.metric if MEASURES[m].on_pairs or division.unseen_classes]
+    if "generalization_gap" in needy and size == 1:
+        raise InputError(
+            f"{origin}: generalization_gap needs training pairs of one class, "
+            "but train_per_class is 1."
+        )
     for split in range(len(division.splits)):
         _, folds = division.sample(split, size, trial_seed(study.options.seed, split, "search", 0))
-        if not folds or any(len(np.unique(labels[train])) < 2 for train, _ in folds):
+        if not folds or any(len(np.unique(data.labels[train])) < 2 for train, _ in folds):
             raise InputError(
                 f"{origin}: at train_per_class {size}, {name} has too few rows, groups or classes "
                 "for validation: cv. Raise it, or use validation: holdout."
             )
-
-        def has_pairs(rows: np.ndarray) -> bool:
-            units = np.unique(np.stack([labels[rows], groups[rows]]), axis=1)[0]
-            counts = np.unique(units, return_counts=True)[1]
-            return len(counts) > 1 and (counts * (counts - 1) // 2).sum() >= 2
-
-        if "generalization_gap" in needy and size == 1:
-            raise InputError(
-                f"{origin}: generalization_gap needs training pairs of one class, "
-                "but train_per_class is 1."
-            )
-        if needy and not any(has_pairs(held_out) for _, held_out in folds):
-            remedy = (
-                "fewer folds or more rows" if division.folds else "a larger validation_fraction"
-            )
-            grouped = (
-                " Rows of one data.group are no pair." if groups.max() < len(groups) - 1 else ""
-            )
+        if needy and not any(_has_pairs(data, held_out) for _, held_out in folds):
+            more = "fewer folds or more rows" if division.folds else "a larger validation_fraction"
+            grouped = data.groups.max() < len(data.groups) - 1
+            why = " Rows of one data.group are no pair." if grouped else ""
             raise InputError(
                 f"{origin}: {needy[0]} needs pairs of one class among the validation rows, and "
-                f"{name} has too few.{grouped} Use {remedy}."
+                f"{name} has too few.{why} Use {more}."
             )
+
+
+def _has_pairs(data: Dataset, rows: np.ndarray) -> bool:
+    """Whether there are two classes, and two same-class pairs that each span two groups."""
+    class_of_group = np.unique(np.stack([data.labels[rows], data.groups[rows]]), axis=1)[0]
+    counts = np.unique(class_of_group, return_counts=True)[1]
+    return len(counts) > 1 and (counts * (counts - 1) // 2).sum() >= 2
