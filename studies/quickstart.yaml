@@ -10,7 +10,7 @@ train_per_class: {grid: [10, 30]}
 dim: 32
 network: {kind: mlp, hidden: [256]}
 training:
-  steps: 200          # lr and weight_decay are left out, so their default ranges are searched
+  steps: 120          # lr and weight_decay are left out, so their default ranges are searched
 
 methods:
   drt:

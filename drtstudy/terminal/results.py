@@ -32,8 +32,9 @@ def print_summary(console: Console, ledger: Ledger, measure: str | None = None) 
         study.options.replicates > 0,
     )
     main = measure or study.search.metric[0]
-    # The other side of the trade-off: what the search also aimed at, or else accuracy under noise.
-    beside = [name for name in study.search.metric[1:] or ["perturbed_accuracy"] if name != main]
+    # The other side of the trade-off: what the search also aimed at, or the measure's own pair.
+    usual = "generalization_gap" if MEASURES[main].on_pairs else "perturbed_accuracy"
+    beside = [name for name in study.search.metric[1:] or [usual] if name != main]
     for plan in study.datasets:
         own = [found for found in cells if found.cell.dataset == plan.name]
         name = f"{study.options.name}, {plan.name}" if study.datasets[1:] else study.options.name
@@ -63,6 +64,8 @@ def print_summary(console: Console, ledger: Ledger, measure: str | None = None) 
         console.print(f"\n{_explanation(ledger, plan, own)}\n")
     if tested and "perturbed_accuracy" in beside:
         console.print("`noisy` is k-NN accuracy when the test inputs get noise.")
+    if "generalization_gap" in beside:
+        console.print("`gap` is the ROC AUC on training pairs minus that on held-out pairs.")
     if measure and not any(f"val_{measure}" in r.measures for c in cells for r in c.records):
         console.print(f"No trial of this study has {measure}.")
     for note in study_notes(ledger.header, cells):
