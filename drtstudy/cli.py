@@ -184,10 +184,10 @@ def ui(
     port: Annotated[int, typer.Option(min=1, max=65535, help="On this machine only.")] = 5000,
 ) -> None:
     """Open MLflow's web interface on the study's runs and models."""
-    from drtstudy.execution.ui import HOST, check_ui, serve_ui
+    from drtstudy.execution.ui import check_ui, first_page, serve_ui
 
     check_ui(folder, port)
-    print(f"MLflow is starting at http://{HOST}:{port}. Ctrl-C stops it.", flush=True)
+    print(f"MLflow is starting, and Ctrl-C stops it. Open\n{first_page(folder, port)}", flush=True)
     serve_ui(folder, port)
 
 

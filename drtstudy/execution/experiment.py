@@ -14,8 +14,6 @@ from mlflow.exceptions import MlflowException
 from drtstudy.errors import InputError
 from drtstudy.execution import tracking
 
-_TRAINING_VIEW = {"mlflow.experimentKind": "custom_model_development"}  # else it opens on traces
-
 
 @dataclass(frozen=True)
 class Experiment:
@@ -56,7 +54,7 @@ def _create_if_missing(database: Path) -> None:
 def _experiment_id(client: MlflowClient, name: str, artifacts: str | None) -> str:
     if (experiment := client.get_experiment_by_name(name)) is None:
         try:
-            return client.create_experiment(name, artifacts, _TRAINING_VIEW)
+            return client.create_experiment(name, artifacts)
         except MlflowException:
             if (experiment := client.get_experiment_by_name(name)) is None:
                 raise  # otherwise another study created it in between

@@ -2,7 +2,9 @@
 
 import os
 import socket
+import sqlite3
 import sys
+from contextlib import closing
 from pathlib import Path
 from typing import NoReturn
 
@@ -30,15 +32,28 @@ def check_ui(folder: Path, port: int) -> None:
             f"{folder} has no {tracking.DATABASE_FILE}. Run the study again to rebuild it."
         )
     try:
+        tracking.follow_moved_folder(folder)
+    except sqlite3.Error as error:
+        raise InputError(
+            f"{folder / tracking.DATABASE_FILE} cannot be used: {error}. If it is damaged, "
+            "delete it and run the study again to rebuild it."
+        ) from None
+    try:
         socket.create_server((HOST, port)).close()
     except OSError as error:
         why = os.strerror(error.errno or 0)
         raise InputError(f"Cannot use port {port}: {why}. Choose another with --port.") from None
 
 
+def first_page(folder: Path, port: int) -> str:
+    """The study's runs. MLflow's own first page is for tracing language models."""
+    with closing(sqlite3.connect(folder / tracking.DATABASE_FILE)) as database:
+        (newest,) = database.execute("SELECT max(experiment_id) FROM experiments").fetchone()
+    return f"http://{HOST}:{port}/#/experiments/{newest}/runs?workflowType=machine_learning"
+
+
 def serve_ui(folder: Path, port: int) -> NoReturn:
     """Become the server, so that signals reach it directly."""
-    tracking.follow_moved_folder(folder)
     arguments = [
         *(sys.executable, "-m", "mlflow", "server", "--no-serve-artifacts"),
         *("--backend-store-uri", tracking.sqlite_uri(folder / tracking.DATABASE_FILE)),
