@@ -34,7 +34,8 @@ def print_summary(console: Console, ledger: Ledger, measure: str | None = None) 
     main = measure or study.search.metric[0]
     # The other side of the trade-off: what the search also aimed at, or the measure's own pair.
     usual = "generalization_gap" if MEASURES[main].on_pairs else "perturbed_accuracy"
-    beside = [name for name in study.search.metric[1:] or [usual] if name != main]
+    others: list[str] = [*study.search.metric[1:]] or [usual]
+    beside = [name for name in others if name != main]
     for plan in study.datasets:
         own = [found for found in cells if found.cell.dataset == plan.name]
         name = f"{study.options.name}, {plan.name}" if study.datasets[1:] else study.options.name

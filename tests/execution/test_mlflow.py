@@ -177,10 +177,8 @@ def test_ui_serves_the_runs_and_that_server_takes_a_study_by_uri(finished, tmp_p
             folder.resolve().as_uri()
         )
         assert len(mlflow_runs(None, uri=uri)[2]) == 34
-        server.stdout.readline()
-        assert (
-            f"{uri}/#/experiments/{experiment()['experiment_id']}/runs" in server.stdout.readline()
-        )
+        printed = server.stdout.readline() + server.stdout.readline()
+        assert f"{uri}/#/experiments/{experiment()['experiment_id']}/runs" in printed
         run(only("raw", name="remote"), tmp_path / "remote", tracking_uri=uri)
         client, _, children = mlflow_runs(None, "remote", uri)
         assert [model_of(client, child).status for child in children] == ["READY"] * 2
