@@ -4,8 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from drtstudy.ledger.header import Header
+from drtstudy.ledger.records import Record
 from drtstudy.ledger.selection import scores
 from drtstudy.ledger.standing import CellStanding
+from drtstudy.study.plan import SearchOptions
 
 NAMES_SHOWN = 6
 
@@ -36,17 +38,7 @@ def study_notes(header: Header, cells: list[CellStanding]) -> list[str]:
         for method in header.study.datasets[0].methods
         if method.overrides
     ]
-    inputs = defaultdict(set)
-    for record in (
-        record
-        for record in records
-        if record.spec.phase != "search" or "perturbed_accuracy" in header.study.search.metric
-    ):
-        settings = record.spec.settings
-        inputs[record.spec.dataset].add(
-            repr([v for k, v in settings.items() if k.startswith("preprocess.")])
-        )
-    if any(len(kinds) > 1 for kinds in inputs.values()):
+    if _preprocessing_differs(records, header.study.search):
         notes.append(
             "Trials differ in preprocessing, and so in the noise of perturbed_accuracy "
             "and in the d⁰ of the distortion."
@@ -58,6 +50,16 @@ def study_notes(header: Header, cells: list[CellStanding]) -> list[str]:
         changes = "; ".join(dict.fromkeys(header.changes_after_test))
         notes.append(f"The study was changed after test scores existed: {changes}.")
     return notes
+
+
+def _preprocessing_differs(records: list[Record], search: SearchOptions) -> bool:
+    """Within a data set, among the trials whose noisy accuracy is reported or searched."""
+    kinds = defaultdict(set)
+    for spec in (record.spec for record in records):
+        if spec.phase != "search" or "perturbed_accuracy" in search.metric:
+            steps = [v for name, v in spec.settings.items() if name.startswith("preprocess.")]
+            kinds[spec.dataset].add(repr(steps))
+    return any(len(found) > 1 for found in kinds.values())
 
 
 def _remarks(header: Header, found: CellStanding) -> Iterator[str]:

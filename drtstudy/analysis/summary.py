@@ -20,6 +20,8 @@ _BY_ROW = {
 
 def cell_measures(ledger: Ledger, splits: list[Standing]) -> dict[str, float]:
     """Each split with a result weighs the same. Without replicates, `val_*` is the best's."""
+    if not splits:  # a skipped cell
+        return {}
     study, found = ledger.header.study, {}
     if bests := [standing.best for standing in splits if standing.best]:
         first = f"val_{study.search.metric[0]}"
@@ -29,6 +31,9 @@ def cell_measures(ledger: Ledger, splits: list[Standing]) -> dict[str, float]:
     if study.options.replicates == 0:
         groups = [[record] for record in bests]
     by_row = _row_intervals(ledger, ready[0]) if len(ready) == 1 else {}
+    sizes = ledger.header.data[splits[0].cell.dataset].pools
+    ratio = float(np.mean([n["test"] / (n["train"] + n["validation"]) for n in sizes]))
+    rows = sum(sizes[0].values())
     for pool in ("val", "test"):
         for name, measure in MEASURES.items():
             key = f"{pool}_{name}"
@@ -38,10 +43,7 @@ def cell_measures(ledger: Ledger, splits: list[Standing]) -> dict[str, float]:
                 continue
             found[key], interval = float(means.mean()), by_row.get(key)
             if pool == "test" and len(means) > 1:
-                sizes = ledger.header.data[ready[0].cell.dataset].pools
-                ratio = np.mean([n["test"] / (n["train"] + n["validation"]) for n in sizes])
-                rows = sum(sizes[0].values()) if measure.share else None
-                interval = split_interval(means, float(ratio), rows)
+                interval = split_interval(means, ratio, rows if measure.share else None)
             if interval:
                 low = interval.low if measure.signed else max(interval.low, 0.0)
                 found[f"{key}_ci_low"], found[f"{key}_ci_high"] = low, interval.high

@@ -39,7 +39,8 @@ class Scorer:
     def validate(self, rows: np.ndarray) -> dict[str, float]:
         """The measures of these validation rows. Their pairs also set the threshold."""
         pool = self.stage.pool(rows)
-        measures, (d, same) = self.score(rows, pool.pairs).measures, self._pairs(pool, pool.pairs)
+        scores = self.score(rows, pool.pairs)
+        measures, d, same = scores.measures, scores.rows["pair_distance"], pool.same(pool.pairs)
         if has_both_kinds(same, each=2):
             measures["verification_accuracy"] = verification.cross_fitted_accuracy(d, same)
             self.threshold = Roc.of(d, same).best_threshold()
@@ -151,7 +152,7 @@ class Scorer:
         """The distance of each pair, and whether it is of one class."""
         first, second = torch.tensor(pairs).T
         d = listed_distances(self._points(pool).z.cpu(), first, second, self.distance).numpy()
-        return d, pool.labels[pairs[:, 0]] == pool.labels[pairs[:, 1]]
+        return d, pool.same(pairs)
 
     def _embed(self, inputs: Points) -> Points:
         z = self.fitted.model.network.embed(inputs.z)

@@ -57,6 +57,10 @@ class Pool:
     def pairs(self) -> np.ndarray:
         return sample_pairs(self.labels, self.inputs.groups.numpy(), self.options.pairs, self.seed)
 
+    def same(self, pairs: np.ndarray) -> np.ndarray:
+        """Whether each pair is of one class."""
+        return self.labels[pairs[:, 0]] == self.labels[pairs[:, 1]]
+
     def neighbours(self, distance: str) -> Neighbours:
         """Among the rows of `subset`."""
         if distance not in self._neighbours:
