@@ -15,6 +15,7 @@ from drtstudy.execution.preparation import prepare
 from drtstudy.execution.request import read_request
 from drtstudy.execution.schedule import Schedule
 from drtstudy.execution.tracking import sqlite_uri
+from drtstudy.ledger.folder import Ledger
 from drtstudy.trial.run import TrialRunner
 
 ROOT = Path(__file__).parent.parent
@@ -122,3 +123,19 @@ def mlflow_runs(folder, name="tiny", uri=None):
     runs = client.search_runs([client.get_experiment_by_name(name).experiment_id])
     parents = [run for run in runs if "mlflow.parentRunId" not in run.data.tags]
     return client, parents, [run for run in runs if "mlflow.parentRunId" in run.data.tags]
+
+
+def assert_mirrored(folder, name="tiny", uri=None):
+    """One ended run for each cell and each trial of the folder, and one model per replicate."""
+    ledger, (client, parents, children) = Ledger.open(folder), mlflow_runs(folder, name, uri)
+    ours = [r for r in parents + children if r.data.tags["drtstudy.folder"] == ledger.header.id]
+    trials = [r.data.tags["drtstudy.trial"] for r in ours if "drtstudy.trial" in r.data.tags]
+    assert sorted(trials) == sorted(ledger.records)
+    cells = [r.info.run_name for r in ours if r.data.tags["phase"] == "cell"]
+    assert sorted(cells) == sorted(drtstudy.load(folder).summary().cell)
+    assert {r.info.status for r in ours} <= {"FINISHED", "FAILED"}
+    models = client.search_logged_models([ours[0].info.experiment_id], max_results=1000)
+    run_ids = {r.info.run_id for r in ours}
+    logged = [f"models:/{m.model_id}" for m in models if m.source_run_id in run_ids]
+    assert sorted(logged) == sorted(filter(None, (r.data.tags.get("model_uri") for r in ours)))
+    assert len(logged) == len(list(folder.glob("models/*")))

@@ -1,6 +1,7 @@
 """Runs a study in its folder, or continues it."""
 
 import dataclasses
+import logging
 import os
 import re
 from collections.abc import Callable
@@ -17,6 +18,8 @@ from drtstudy.execution.signals import raise_if_interrupted
 from drtstudy.ledger.folder import Ledger, holds_study, locked
 from drtstudy.ledger.records import Outcome, Record
 from drtstudy.ledger.standing import Standing
+
+log = logging.getLogger("drtstudy")
 
 
 class Observer(Protocol):
@@ -123,6 +126,8 @@ def _execute(
     schedule: Schedule, workspace: Workspace, address: str | None, finish: Callable[[Outcome], None]
 ) -> None:
     if address is None:
+        if schedule.study.resources.time_limit:
+            log.warning("resources.time_limit does not apply under --in-process.")
         from drtstudy.execution.in_process import run_in_process
 
         run_in_process(schedule, workspace, finish)

@@ -1,5 +1,6 @@
 """Opens the MLflow experiment of a study, creating the database and experiment if need be."""
 
+import glob
 import logging
 import shutil
 import tempfile
@@ -34,6 +35,8 @@ def open_experiment(folder: Path, uri: str | None, name: str) -> Experiment:
         database = Path(sqlalchemy.make_url(uri).database or "")
         _create_if_missing(database)
         artifacts = tracking.artifact_uri(database.parent)  # MLflow would use the working folder
+    elif not uri.startswith(("http", "databricks")):
+        artifacts = tracking.artifact_uri(folder)  # likewise: a bare database stores no files
     client = MlflowClient(uri)
     return Experiment(client, _experiment_id(client, name, artifacts))
 
@@ -45,7 +48,10 @@ def _create_if_missing(database: Path) -> None:
     database.parent.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(database.with_name(f".{database.name}.lock")):
         if not database.exists():
-            with tempfile.TemporaryDirectory(prefix=".mlflow-", dir=database.parent) as aside:
+            prefix = f".{database.name}-"
+            for killed in database.parent.glob(f"{glob.escape(prefix)}*"):
+                shutil.rmtree(killed, ignore_errors=True)
+            with tempfile.TemporaryDirectory(prefix=prefix, dir=database.parent) as aside:
                 MlflowClient(tracking.sqlite_uri(Path(aside, "new.db"))).search_experiments()
                 shutil.copyfile(Path(aside, "new.db"), Path(aside, "closed.db"))
                 Path(aside, "closed.db").replace(database)

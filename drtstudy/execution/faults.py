@@ -1,5 +1,6 @@
 """Tells a fault that hits every trial from the failures that any search runs into."""
 
+import math
 from collections import Counter
 
 from drtstudy.ledger.header import Header
@@ -25,7 +26,7 @@ class FaultWatch:
         if not self._counts(record):
             return False
         self.ever_worked |= record.state == "complete"
-        # Once anything has trained, a divergence is the fault of its settings alone.
+        # Once anything has trained, a divergence or a slow trial is the fault of its settings.
         ominous = record.fault == "error" or not self.ever_worked
         self.streak = [*self.streak, record] if ominous else []
         if len(self.streak) < FAILURES_IN_A_ROW:
@@ -45,26 +46,33 @@ class FaultWatch:
 
 
 def worth_retrying(header: Header, standings: list[Standing]) -> list[Record]:
-    """The trials that raised and that no other result depends on. Their fault may be mended.
+    """The failed trials whose fault may be mended, and that no other result depends on.
 
-    A study that ended with a result in every cell is left as it is.
+    They ran out of a time limit that has since been raised, or they raised. But a study that ended
+    with a result in every cell does not repeat the latter.
     """
-    if not any(standing.remaining or standing.failed for standing in standings):
-        return []
+    unfinished = any(standing.remaining or standing.failed for standing in standings)
+    limit = header.study.resources.time_limit or math.inf
+
+    def mendable(record: Record) -> bool:
+        if record.fault == "time":
+            return record.seconds < limit
+        return record.fault == "error" and unfinished
+
     batch, found = header.study.search.batch, []
     swept = {
         (standing.cell.source.id, standing.split)
         for standing in standings
-        if standing.cell.source and any(record.fault != "error" for record in standing.replicates)
+        if standing.cell.source and not all(map(mendable, standing.replicates))
     }
     for standing in standings:
-        raised = [record for record in standing.replicates if record.fault == "error"]
+        raised = [record for record in standing.replicates if mendable(record)]
         found += raised
         if (
             len(raised) == len(standing.replicates)
             and (standing.cell.id, standing.split) not in swept
         ):
-            sound = [record.spec.number for record in standing.search if record.fault != "error"]
+            sound = [record.spec.number for record in standing.search if not mendable(record)]
             first = max(sound, default=0) // batch * batch
-            found += [r for r in standing.search if r.fault == "error" and r.spec.number >= first]
+            found += [r for r in standing.search if mendable(r) and r.spec.number >= first]
     return found

@@ -5,6 +5,7 @@ Every step can be repeated, and a run is ended last. So whatever interrupts the 
 """
 
 import time
+from collections import deque
 from collections.abc import Iterable, Iterator
 
 from mlflow.entities import Metric, Param, Run, RunTag, ViewType
@@ -20,6 +21,7 @@ from drtstudy.study.cells import Cell, cells_of
 from drtstudy.study.forms import Values, show
 
 _ENDINGS = {"done": "FINISHED", "failed": "FAILED"}
+_PLACE = ("device", "threads", "host", "process", "reserved", "gpu")
 
 
 class Mirror:
@@ -27,13 +29,13 @@ class Mirror:
         self.experiment, self.client, self.ledger = experiment, experiment.client, ledger
         self.cells = {cell.id: cell for cell in cells_of(ledger.header.study)}
         self.parents: dict[str, Run] = {}  # by cell id
-        self.children: dict[str, Run] = {}  # by record id; only those of earlier runs
-        for run in self._stored_runs():
-            tags = run.data.tags
-            if "drtstudy.record" in tags:
-                self.children[tags["drtstudy.record"]] = run
-            else:
-                self.parents[tags["drtstudy.cell"]] = run
+        self.children: dict[str, Run] = {}  # by record id; only those that MLflow already had
+        self.own: dict[str, str] = {}  # the id of each cell's and record's run
+        # Of two runs for one thing, the one that got further comes last, and so is kept.
+        for run in sorted(self._stored_runs(), key=_progress):
+            is_trial = "drtstudy.record" in run.data.tags
+            (self.children if is_trial else self.parents)[_subject(run)] = run
+            self.own[_subject(run)] = run.info.run_id
 
     def add(self, record: Record) -> None:
         run = self.children.get(record.id)
@@ -56,6 +58,7 @@ class Mirror:
                 **_provenance(record),
             }
             run = self.client.create_run(self.experiment.id, start, tags, name)
+            self.own[record.id] = run.info.run_id
         run_id, params = run.info.run_id, _params(spec.settings) | {"objective": spec.objective}
         numbers = record.measures | record.facts | {"seconds": record.seconds}
         metrics = [Metric(key, value, end, 0) for key, value in numbers.items()]
@@ -72,16 +75,22 @@ class Mirror:
 
     def settle(self, standings: Iterable[Standing]) -> None:
         """End the cells' runs with their summaries, and mark trials that no longer count."""
+        deque(self.settling(standings), maxlen=0)
+
+    def settling(self, standings: Iterable[Standing]) -> Iterator[None]:
+        """The same, with a pause after each run."""
+        self._remove_twins()
         counted = set()
         for standing in by_cell(self.ledger.header, standings):
             counted |= {record.id for record in standing.records}
             parent = self.parents.get(standing.cell.id)
             if parent and parent.info.lifecycle_stage == "active":
                 self._summarise(parent, standing)
+                yield
         for cell_id, parent in self.parents.items():
             if cell_id not in self.cells and parent.info.status == "RUNNING":
                 self.client.set_terminated(parent.info.run_id, "KILLED")
-        recorded = {record.id for record in self.ledger.records.values()}
+        recorded = {record.id for record in list(self.ledger.records.values())}
         forgotten = set(self.ledger.header.forgotten)
         for record_id, run in self.children.items():
             run_id, superseded = run.info.run_id, "superseded" in run.data.tags
@@ -98,9 +107,19 @@ class Mirror:
                 self.client.set_tag(run_id, "superseded", "true")
             elif record_id in counted and superseded:
                 self.client.delete_tag(run_id, "superseded")
+            yield
 
-    def _stored_runs(self) -> Iterator[Run]:
-        ours, page = f"tags.`drtstudy.folder` = '{self.ledger.header.id}'", None
+    def _remove_twins(self) -> None:
+        """MLflow's client repeats a request whose answer was lost, which can create a run twice."""
+        for run in list(self._stored_runs(" AND attributes.status = 'RUNNING'")):
+            if self.own.get(_subject(run), run.info.run_id) == run.info.run_id:
+                continue
+            if run.info.lifecycle_stage == "active":
+                self.client.set_terminated(run.info.run_id, "KILLED")
+                self.client.delete_run(run.info.run_id)
+
+    def _stored_runs(self, condition: str = "") -> Iterator[Run]:
+        ours, page = f"tags.`drtstudy.folder` = '{self.ledger.header.id}'{condition}", None
         while True:
             runs = self.client.search_runs(
                 [self.experiment.id], ours, ViewType.ALL, page_token=page
@@ -126,6 +145,7 @@ class Mirror:
             self.parents[cell.id] = self.client.create_run(
                 self.experiment.id, start, tags, cell.name
             )
+            self.own[cell.id] = self.parents[cell.id].info.run_id
         return self.parents[cell.id]
 
     def _summarise(self, parent: Run, standing: CellStanding) -> None:
@@ -167,6 +187,15 @@ class Mirror:
         return False
 
 
+def _subject(run: Run) -> str:
+    return run.data.tags.get("drtstudy.record") or run.data.tags["drtstudy.cell"]
+
+
+def _progress(run: Run) -> tuple[bool, bool, int]:
+    info = run.info
+    return info.lifecycle_stage == "active", info.status != "RUNNING", len(run.data.params)
+
+
 def _params(settings: Values) -> dict[str, str]:
     return {short: show(settings[name]) for name, short in short_names(settings).items()}
 
@@ -179,7 +208,7 @@ def _curves(record: Record) -> dict[str, list[float]]:
 
 def _provenance(record: Record) -> dict[str, str]:
     tags = {
-        name if name in ("device", "threads", "host", "process") else f"version.{name}": value
+        name if name in _PLACE else f"version.{name}": value
         for name, value in record.environment.items()
     }
     return tags | ({"cause": record.cause[:5000]} if record.cause else {})

@@ -1,9 +1,10 @@
 """Keeps MLflow off the study's path: it is written from a thread, and its faults stop nothing."""
 
 import logging
-import queue
 import threading
-from collections.abc import Iterable
+import time
+from collections import deque
+from collections.abc import Callable, Iterable
 
 from drtstudy.errors import InputError
 from drtstudy.execution.experiment import open_experiment
@@ -15,69 +16,112 @@ from drtstudy.ledger.standing import Standing
 
 log = logging.getLogger("drtstudy")
 
-ERRORS_IN_A_ROW = 3  # after which MLflow is taken to be down, rather than one trial to be odd
+LAST_TRIES = 3  # errors in a row, once the study has ended, after which MLflow is left behind
+LONGEST_PAUSE = 30  # seconds between tries while MLflow is down
+OPENING_SECONDS = 10  # that a server's first answer may hold up the study
+SILENT_SECONDS = 60  # that one step may take, once the study has ended
 
 
 class MirrorThread:
     def __init__(self, ledger: Ledger, uri: str | None, backlog: Iterable[Record]) -> None:
-        study = ledger.header.study
-        self._queue: queue.SimpleQueue[Record | None] = queue.SimpleQueue()
-        self._thread = threading.Thread(target=self._copy, name="drtstudy-mlflow", daemon=True)
-        self._hurry = self._warned = False
+        self._ledger, self._uri, self._waiting = ledger, uri, deque(backlog)
         self._mirror: Mirror | None = None
-        try:
-            name = study.tracking.experiment or study.options.name
-            self._mirror = Mirror(open_experiment(ledger.folder, uri, name), ledger)
-        except InputError:
-            raise
-        except Exception as error:
-            self._warn(error)
-        for record in backlog:
-            self._queue.put(record)
+        self._final: list[Standing] | None = None  # set when the study has ended
+        self._work, self._closing, self._opened = (threading.Event() for _ in range(3))
+        self._refusal: InputError | None = None
+        self._errors, self._stepped = 0, time.monotonic()
+        self._abandoned = self._behind = self._settled = False
+        self._thread = threading.Thread(target=self._copy, name="drtstudy-mlflow", daemon=True)
+        self._thread.start()
+        self._opened.wait(OPENING_SECONDS if uri and not uri.startswith("sqlite:") else None)
+        if self._refusal:
+            self._abandon()
+            raise self._refusal
 
     def add(self, record: Record) -> None:
-        self._queue.put(record)
-        self._start()
+        self._waiting.append(record)
+        self._work.set()
 
     def close(self, standings: list[Standing], hurry: bool) -> None:
-        """Finish copying, or with `hurry` leave what is queued to the next run."""
-        self._hurry = hurry
-        self._queue.put(None)
-        self._start()
+        """Finish copying, or with `hurry` leave what is waiting to the next run."""
+        if hurry:
+            self._waiting.clear()
+        self._final, self._stepped = standings, time.monotonic()
+        self._closing.set()
+        self._work.set()
         try:
             self._thread.join(timeout=3)
             if self._thread.is_alive() and not hurry:
                 log.info("Finishing the copy to MLflow.")
-            self._thread.join()
+            patience = 3 if hurry else SILENT_SECONDS
+            while self._thread.is_alive() and time.monotonic() - self._stepped < patience:
+                self._thread.join(timeout=0.2)
         finally:
-            self._hurry = True  # on Ctrl-C the thread must not outlive the folder's lock for long
-        if self._mirror:
-            try:
-                self._mirror.settle(standings)
-            except Exception as error:
-                self._warn(error)
+            self._abandon()  # the thread must not outlive the folder's lock for long
+        if not self._settled and not hurry:
+            log.warning("MLflow is behind. Run the same command again to bring it up to date.")
 
-    def _start(self) -> None:
-        # Not before it is needed: while Ray starts, the process has a temporary HOME.
-        if self._thread.ident is None:
-            self._thread.start()
+    def _abandon(self) -> None:
+        self._abandoned = True
+        self._closing.set()
+        self._work.set()
 
     def _copy(self) -> None:
-        errors = 0
-        while (record := self._queue.get()) and not self._hurry and self._mirror:
-            try:
-                self._mirror.add(record)
-                errors = 0
-            except Exception as error:
-                self._warn(error)
-                if (errors := errors + 1) == ERRORS_IN_A_ROW:
-                    self._mirror = None
+        self._attempt(lambda mirror: None)
+        self._opened.set()
+        self._work.wait()  # nothing sooner: while Ray starts, the process has a temporary HOME
+        last_tries = 0
+        while not (self._abandoned or self._settled or last_tries == LAST_TRIES):
+            self._work.clear()
+            closing = self._closing.is_set()
+            if self._waiting:
+                done = self._attempt(self._copy_one)
+            elif closing:
+                done = self._settled = self._attempt(self._settle)
+            else:
+                self._work.wait()
+                continue
+            last_tries = 0 if done or not closing else last_tries + 1
+            if not done:
+                self._closing.wait(min(2 ** min(self._errors - 1, 10), LONGEST_PAUSE))
 
-    def _warn(self, error: Exception) -> None:
-        if not self._warned:
-            log.warning(
-                "Cannot write to MLflow (%s). The study folder keeps every result; "
-                "run the same command again to bring MLflow up to date.",
-                without_credentials(str(error)).partition("\n")[0][:300],
-            )
-        self._warned = True
+    def _copy_one(self, mirror: Mirror) -> None:
+        record = self._waiting.popleft()
+        try:
+            mirror.add(record)
+        except Exception:
+            self._waiting.append(record)  # at the back, so that one odd trial blocks no other
+            raise
+
+    def _settle(self, mirror: Mirror) -> None:
+        assert self._final is not None
+        for _ in mirror.settling(self._final):
+            self._stepped = time.monotonic()
+
+    def _attempt(self, step: Callable[[Mirror], None]) -> bool:
+        try:
+            if self._mirror is None:
+                study = self._ledger.header.study
+                name = study.tracking.experiment or study.options.name
+                experiment = open_experiment(self._ledger.folder, self._uri, name)
+                self._mirror = Mirror(experiment, self._ledger)
+            step(self._mirror)
+        except Exception as error:
+            # What a failed request did is unknown, so the next try reads MLflow afresh.
+            self._mirror, self._errors = None, self._errors + 1
+            if isinstance(error, InputError) and not self._opened.is_set():
+                self._refusal = error
+            elif not self._behind:
+                log.warning(
+                    "Cannot write to MLflow (%s). The study goes on, and MLflow will catch up.",
+                    without_credentials(str(error), self._uri).partition("\n")[0][:300],
+                )
+            self._behind = True
+            return False
+        finally:
+            self._stepped = time.monotonic()
+        self._errors = 0
+        if self._behind and not self._waiting:
+            log.info("MLflow has caught up.")
+            self._behind = False
+        return True

@@ -20,8 +20,10 @@ from drtstudy.study.plan import Study
 from drtstudy.study.seeds import seed_for
 
 
-def propose_batch(study: Study, cell: Cell, split: int, earlier: list[Record]) -> list[Values]:
-    """Settings for the `search.batch` trials that follow `earlier`, which starts at trial 0.
+def propose_batch(
+    study: Study, cell: Cell, split: int, earlier: list[Record], count: int | None = None
+) -> list[Values]:
+    """Settings for `count` trials, or a batch, that follow `earlier`, which starts at trial 0.
 
     The cell's Optuna study is rebuilt for each batch. A continued run therefore takes the same
     path through this code as an unbroken one, and neither the budget nor timing can enter.
@@ -29,7 +31,7 @@ def propose_batch(study: Study, cell: Cell, split: int, earlier: list[Record]) -
     proposals = []
     with _quiet():
         search = optuna_study(study, cell, earlier)
-        for number in range(len(earlier), len(earlier) + study.search.batch):
+        for number in range(len(earlier), len(earlier) + (count or study.search.batch)):
             # The seed leaves the cell out: cells with equal ranges try equal random settings.
             seed = seed_for(study.options.seed, "proposal", split, number)
             search.sampler = optuna.samplers.TPESampler(

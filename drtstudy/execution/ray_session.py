@@ -1,9 +1,9 @@
 """Starts a private Ray instance on loopback, or connects to a cluster."""
 
+import json
 import logging
 import os
 import secrets
-import shutil
 import site
 import socket
 import tempfile
@@ -15,12 +15,16 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import ray
-from ray._private import ray_constants
+from ray._private import ray_constants, services
+from ray.runtime_env import RuntimeEnv
 
 import drtstudy
 from drtstudy.errors import DrtStudyError, InputError
+from drtstudy.execution import janitor
 from drtstudy.execution.environment import variables
 from drtstudy.execution.signals import handlers_restored
+
+log = logging.getLogger("drtstudy")
 
 # Ray adds about 75 bytes to this folder's path, and a socket's path ends at 103 on macOS.
 MAX_TEMPORARY_ROOT = 14
@@ -28,30 +32,40 @@ _QUIET: dict[str, Any] = {"logging_level": logging.CRITICAL, "log_to_driver": Fa
 
 
 @contextmanager
-def ray_session(address: str) -> Iterator[Path]:
+def ray_session(address: str, runtime_env: dict[str, Any] | None = None) -> Iterator[Path]:
     """Yields a scratch folder. A session that the caller had opened is used and left open."""
     root = tempfile.gettempdir()
     if len(os.fsencode(root)) > MAX_TEMPORARY_ROOT:
         root = "/tmp"
     with ExitStack() as stack:
         scratch = Path(tempfile.mkdtemp(prefix="drt", dir=root))
-        stack.callback(shutil.rmtree, scratch, ignore_errors=True)
+        stack.enter_context(janitor.cleared_up(scratch))
         stack.enter_context(_quiet())
         if not ray.is_initialized():
             stack.callback(ray.shutdown)
             with handlers_restored():
                 if address == "local":
                     stack.enter_context(_loopback_only())
-                    _start_local(scratch)
+                    _start_local(scratch, _checked(runtime_env or {}))
                 else:
-                    _connect(address)
+                    _connect(address, _checked(runtime_env or {}))
+        elif runtime_env:
+            log.warning("runtime_env is not applied, since a Ray session was already open.")
         yield scratch
 
 
-def _start_local(scratch: Path) -> None:
+def _checked(runtime_env: dict[str, Any]) -> dict[str, Any]:
+    try:
+        RuntimeEnv(**runtime_env)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Ray does not accept the study's runtime_env: {error}") from None
+    return runtime_env
+
+
+def _start_local(scratch: Path, runtime_env: dict[str, Any]) -> None:
     # A Ray head asks the cloud providers' metadata addresses where it runs, whatever its usage
     # settings, unless its home holds this file. So Ray's processes get a home of their own.
-    home = scratch / "home"
+    home = scratch / janitor.HOME
     home.mkdir()
     (home / "ray_bootstrap_config.yaml").write_text("{}")
     private = {
@@ -62,7 +76,13 @@ def _start_local(scratch: Path) -> None:
     _choose_token()
     with variables(private):
         try:
-            ray.init(address="local", include_dashboard=False, _temp_dir=str(scratch), **_QUIET)
+            ray.init(
+                address="local",
+                include_dashboard=False,
+                runtime_env=runtime_env or None,
+                _temp_dir=str(scratch),
+                **_QUIET,
+            )
         except Exception as error:
             raise DrtStudyError(
                 f"Ray did not start: {error}. --in-process runs the study without it."
@@ -91,11 +111,12 @@ def _loopback_only() -> Iterator[None]:
         ray_constants.ENABLE_RAY_CLUSTER = before
 
 
-def _connect(address: str) -> None:
+def _connect(address: str, runtime_env: dict[str, Any]) -> None:
     if "://" in address:
         raise InputError(
             f"The Ray address {address} must be `auto` or the head's HOST:PORT. The driver writes "
-            "the study folder itself, so it cannot work through Ray Client or the jobs API."
+            "the study folder itself, so it cannot work through Ray Client. From outside the "
+            "cluster, use `ray job submit -- python -m drtstudy run ...`."
         )
     try:
         if address != "auto":  # Ray itself would try a dead address for many minutes
@@ -103,10 +124,24 @@ def _connect(address: str) -> None:
             if not head.hostname or not head.port:
                 raise ValueError("it is not HOST:PORT")
             socket.create_connection((head.hostname, head.port), timeout=10).close()
-        package = str(Path(drtstudy.__file__).parent)
-        ray.init(address=address, runtime_env={"py_modules": [package]}, **_QUIET)
+            if not services.find_node_ids():  # and would wait a minute for a node to appear here
+                raise ValueError(
+                    "this machine is not one of its nodes. Run this on one, use `ray job submit`, "
+                    f"or join first with `ray start --address {address} --num-cpus 0`."
+                )
+        with variables({"RAY_OVERRIDE_JOB_RUNTIME_ENV": "1"}):
+            ray.init(address=address, runtime_env=_with_package(runtime_env), **_QUIET)
     except Exception as error:
         raise InputError(f"Cannot connect to Ray at {address}: {error}") from error
+
+
+def _with_package(runtime_env: dict[str, Any]) -> dict[str, Any]:
+    """Add this package, so that every node runs the driver's code. Keep a submitted job's own."""
+    job = json.loads(os.environ.get("RAY_JOB_CONFIG_JSON_ENV_VAR", "{}")).get("runtime_env") or {}
+    if both := sorted(job.keys() & runtime_env.keys() - {"py_modules", "env_vars", "config"}):
+        raise ValueError(f"the job and the study file both set runtime_env.{both[0]}. Keep one.")
+    modules = [*job.get("py_modules", []), *runtime_env.get("py_modules", [])]
+    return runtime_env | {"py_modules": [str(Path(drtstudy.__file__).parent), *modules]}
 
 
 @contextmanager

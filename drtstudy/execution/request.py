@@ -1,5 +1,6 @@
 """A study as the user asked for it. Light to import, so that a mistake is reported at once."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -9,6 +10,8 @@ from drtstudy.errors import InputError
 from drtstudy.study.document import advice
 from drtstudy.study.parse import StudySource, read_study
 from drtstudy.study.plan import Study
+
+_JOB_FOLDER = re.compile("/session_[^/]+/runtime_resources/")
 
 
 @dataclass(frozen=True)
@@ -32,4 +35,17 @@ def read_request(
     origin = "study" if isinstance(source, Mapping) else str(Path(source))
     # The name is text, not a path: it must not climb out of runs/.
     name = re.sub(r"^\.|[/\\:]", "_", study.options.name).encode()[:200].decode(errors="ignore")
-    return Request(study, origin, Path(origin).parent, out or Path("runs", name), redo)
+    return Request(study, origin, Path(origin).parent, _lasting_folder(out, name), redo)
+
+
+def _lasting_folder(out: Path | None, name: str) -> Path:
+    """A submitted job starts in Ray's copy of its files, which Ray deletes some time after it."""
+    folder = out or Path("runs", name)
+    if not _JOB_FOLDER.search(os.path.realpath(folder)):
+        return folder
+    if out is None:
+        return Path.home() / "drtstudy-runs" / name
+    raise InputError(
+        f"--out {out} lies in this Ray job's temporary folder, which Ray deletes. "
+        "Give an absolute path on storage that outlives the job."
+    )

@@ -1,12 +1,46 @@
 """What each trial asks of Ray, and how many trials fit at once."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 from drtstudy.errors import InputError
 from drtstudy.study.plan import ResourceOptions
 
 AUTO_GPU_SHARE = 0.25
+
+Nodes: TypeAlias = Sequence[Mapping[str, float]]
+
+
+@dataclass(frozen=True)
+class Share:
+    """What Ray reserves for one trial."""
+
+    cpu: int
+    gpu: float
+
+    def __str__(self) -> str:
+        return f"{self.cpu} CPU" + (f" and {self.gpu:g} GPU" if self.gpu else "")
+
+    def count_on(self, nodes: Nodes) -> int:
+        def on(node: Mapping[str, float]) -> int:
+            by_cpu = int(node.get("CPU", 0) // self.cpu)
+            if not self.gpu:
+                return by_cpu
+            return min(by_cpu, int(node.get("GPU", 0)) * int(1 / self.gpu + 1e-9))
+
+        return sum(map(on, nodes))
+
+    def enlarged(self, exhausted: str, nodes: Nodes) -> "Share | None":
+        """After a trial ran out of `gpu` or `host` memory. None if no node has more to give.
+
+        Ray does not divide a host's memory, but more CPUs leave fewer trials to share it with.
+        """
+        if exhausted == "gpu":
+            gpu = 1.0 if 2 * self.gpu > 0.5 else 2 * self.gpu  # above a half, the rest lies idle
+            return replace(self, gpu=gpu) if self.gpu < gpu else None
+        most = max((int(node["CPU"]) for node in nodes if self.count_on([node])), default=0)
+        return replace(self, cpu=min(2 * self.cpu, most)) if self.cpu < most else None
 
 
 @dataclass(frozen=True)
@@ -17,25 +51,25 @@ class Allocation:
 
 
 def allocate(
-    options: ResourceOptions, nodes: Sequence[Mapping[str, float]], cuda_possible: bool
+    options: ResourceOptions, nodes: Nodes, cuda_possible: bool, may_grow: bool = False
 ) -> Allocation:
-    """Refuses a request that no node can meet, for which Ray would wait for ever."""
+    """Refuses a request that no node can meet, for which Ray would wait for ever.
 
-    def slots(gpu: float) -> int:
-        def on(node: Mapping[str, float]) -> int:
-            by_cpu = int(node.get("CPU", 0) // options.cpu)
-            return min(by_cpu, int(node.get("GPU", 0)) * int(1 / gpu + 1e-9)) if gpu else by_cpu
-
-        return sum(map(on, nodes))
-
+    `may_grow` says that the nodes are a cluster's, which others may join.
+    """
     if options.gpu == "auto":
-        gpu = AUTO_GPU_SHARE if cuda_possible and slots(AUTO_GPU_SHARE) else 0.0
+        usable = cuda_possible and Share(options.cpu, AUTO_GPU_SHARE).count_on(nodes)
+        gpu = AUTO_GPU_SHARE if usable else 0.0
     else:
         gpu = options.gpu
-    if not slots(gpu):
+    slots = Share(options.cpu, gpu).count_on(nodes)
+    if not slots and not (may_grow and options.wait):
         sizes = sorted({f"{n.get('CPU', 0):g} CPUs and {n.get('GPU', 0):g} GPUs" for n in nodes})
+        less = "resources.gpu=0" if Share(options.cpu, 0).count_on(nodes) else "resources.cpu=1"
+        remedies = [f"ask for less, as in --set {less}"] if Share(1, 0).count_on(nodes) else []
+        remedies += ["add --set resources.wait=true if more nodes will join"] if may_grow else []
         raise InputError(
             f"resources asks for cpu: {options.cpu} and gpu: {gpu:g} per trial, but the nodes "
-            f"have {'; '.join(sizes)}. Ask for less, as in --set resources.gpu=0."
+            f"have {'; '.join(sizes)}. {', or '.join(remedies).capitalize()}."
         )
-    return Allocation(options.cpu, gpu, slots(gpu))
+    return Allocation(options.cpu, gpu, slots)

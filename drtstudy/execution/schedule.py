@@ -1,5 +1,6 @@
 """Which trials can run now. The order they are handed out in affects no result."""
 
+import math
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
 
@@ -43,6 +44,18 @@ class Schedule:
     def remaining(self) -> int:
         return sum(lane.standing.remaining for lane in self._lanes.values())
 
+    @property
+    def width(self) -> int:
+        """The search trials that can run at once after the random opening; 0 if none are left."""
+        searching = [s for s in self.standings if s.budget > max(len(s.search), self._opening)]
+        return len(searching) * self.study.search.batch
+
+    @property
+    def _opening(self) -> int:
+        """The trials of the batches that are drawn at random, and so wait for no result."""
+        search = self.study.search
+        return math.ceil(search.startup / search.batch) * search.batch
+
     def next_trial(self) -> TrialSpec | None:
         """None while everything left waits for a trial that has been handed out."""
         for turns in self._turns.values():
@@ -73,13 +86,16 @@ class Schedule:
             )
 
     def _next_stage(self, standing: Standing) -> list[TrialSpec]:
-        """What is missing of the search's first unfinished batch, or else of the replicates."""
+        """What is missing of the search's first unfinished round, or else of the replicates."""
         done = {record.spec.number for record in standing.search}
         gap = next((number for number in range(standing.budget) if number not in done), None)
         if gap is None:
             return standing.missing
-        cell, split, first = standing.cell, standing.split, gap - gap % self.study.search.batch
-        proposals = propose_batch(self.study, cell, split, standing.search[:first])
+        cell, split, count = standing.cell, standing.split, self.study.search.batch
+        first = gap - gap % count
+        if first < self._opening:
+            first, count = 0, min(self._opening, standing.budget)
+        proposals = propose_batch(self.study, cell, split, standing.search[:first], count)
         return [
             cell.trial(split, "search", number, settings, self.study.options.seed)
             for number, settings in enumerate(proposals, first)

@@ -4,7 +4,7 @@ import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 DATABASE_FILE = "mlflow.db"
 ARTIFACT_FOLDER = "mlflow-artifacts"
@@ -20,8 +20,13 @@ def artifact_uri(folder: Path) -> str:
     return (folder.resolve() / ARTIFACT_FOLDER).as_uri()
 
 
-def without_credentials(text: str) -> str:
-    """`text` with the user, password and query of every URI in it left out."""
+def without_credentials(text: str, uri: str | None = None) -> str:
+    """`text` with the user, password and query of every URI in it left out.
+
+    The password of `uri` goes also where it stands alone, as in a parser's complaint.
+    """
+    if uri and (secret := re.search(r"://[^:/]*:(.+)@", uri)):
+        text = text.replace(secret[1], "…").replace(unquote(secret[1]), "…")
     text = re.sub(r"(?<=://)(?!/)\S*@", "", text)
     return re.sub(r"(://[^\s?]*)\?\S*", r"\1", text)
 

@@ -1,5 +1,9 @@
 """What runs in each of Ray's worker processes."""
 
+import dataclasses
+import faulthandler
+import os
+import platform
 from typing import Any
 
 import ray
@@ -7,24 +11,71 @@ from ray import tune
 
 from drtstudy.data.workspace import Workspace
 from drtstudy.execution import environment
+from drtstudy.execution.resources import Share
+from drtstudy.ledger.records import Outcome
+from drtstudy.study.cells import TrialSpec
+from drtstudy.study.plan import ResourceOptions
 
 
-def worker_for(workspace: Workspace, threads: int) -> type[tune.Trainable]:
+def worker_for(workspace: Workspace, options: ResourceOptions) -> type[tune.Trainable]:
     data = ray.put(workspace)  # once; the workers of a node share one copy
 
     class Worker(tune.Trainable):
         def setup(self, config: dict[str, Any]) -> None:
-            environment.configure()  # a cluster's workers do not inherit the driver's variables
-            from drtstudy.trial.run import TrialRunner  # the driver has no use for torch
-
-            self.runner = TrialRunner(
-                ray.get(data), "cuda" if ray.get_gpu_ids() else "cpu", threads
-            )
+            self.seat: _Seat | str
+            try:
+                self.seat = _Seat(data, options, config["share"])
+            except ImportError as error:
+                self.seat = f"{platform.node()} lacks a package: {error}"
 
         def reset_config(self, new_config: dict[str, Any]) -> bool:
-            return True
+            return True  # Tune reuses a worker only for a trial with the same share
 
         def step(self) -> dict[str, Any]:
-            return {"done": True, "outcome": self.runner.run(self.config["spec"])}
+            if isinstance(self.seat, str):
+                return {"done": True, "unfit": self.seat}
+            return {"done": True, "outcome": self.seat.run(self.config["spec"])}
 
     return Worker
+
+
+class _Seat:
+    """A worker's device, its limits, and the runner of its trials."""
+
+    def __init__(self, data: ray.ObjectRef, options: ResourceOptions, share: Share) -> None:
+        environment.configure()  # a cluster's workers do not inherit the driver's variables
+        self.place, self.limit = {"reserved": str(share)}, options.time_limit
+        if gpus := ray.get_gpu_ids():
+            self.place["gpu"] = str(gpus[0])
+        else:
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""  # Ray would leave every GPU in sight
+        import torch  # the driver has no use for it
+
+        from drtstudy.trial.run import TrialRunner
+
+        self.cuda = bool(gpus) and torch.cuda.is_available()
+        if (
+            self.cuda
+        ):  # Ray only counts shares. This makes the trial that exceeds one the one to fail
+            torch.cuda.set_per_process_memory_fraction(float(share.gpu))
+        if self.limit:  # the first optimiser imports for seconds, which is no trial's time
+            torch.optim.SGD([torch.zeros(1)])
+        demanded = bool(gpus) and options.gpu != "auto"
+        device = "cuda" if self.cuda or demanded else "cpu"
+        self.runner = TrialRunner(ray.get(data), device, options.cpu)
+
+    def run(self, spec: TrialSpec) -> Outcome:
+        if self.limit:  # this timer needs no Python, so it also ends a trial that hangs in C
+            faulthandler.dump_traceback_later(self.limit, exit=True, file=2)
+        try:
+            outcome = self.runner.run(spec)
+        finally:
+            faulthandler.cancel_dump_traceback_later()
+        if self.cuda and outcome.exhausted:
+            import torch
+
+            torch.cuda.empty_cache()
+        placed = outcome.record.environment | self.place
+        return dataclasses.replace(
+            outcome, record=dataclasses.replace(outcome.record, environment=placed)
+        )

@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from drtstudy.errors import DrtStudyError
@@ -17,6 +18,8 @@ def write_atomically(path: Path, content: bytes) -> None:
             os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
+        with suppress(OSError):
+            partial.unlink()  # on a full disk it would hold the last of the space
         raise DrtStudyError(
             f"Cannot write {path}: {error.strerror}. Finished trials are kept; "
             "mend this and run the same command again."

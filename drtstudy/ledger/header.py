@@ -6,7 +6,7 @@ from typing import Any
 
 from drtstudy.study.plan import DatasetPlan, Study
 
-FORMAT = 1
+FORMAT = 2  # format 1 lacks some options and record fields, which read as their defaults
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ class Record:
     steps: list[int] = field(default_factory=list)
     losses: dict[str, list[float]] = field(default_factory=dict)  # each term at `steps`
     environment: dict[str, str] = field(default_factory=dict)  # versions, device, host
-    fault: Literal["diverged", "error"] | None = None
+    fault: Literal["diverged", "error", "time"] | None = None
     cause: str | None = None
     traceback: str | None = None
     id: str = field(default_factory=lambda: uuid.uuid4().hex)  # tells a rerun from the original
@@ -40,3 +40,4 @@ class Outcome:
     record: Record
     rows: dict[str, np.ndarray] = field(default_factory=dict)  # one entry per test row
     model: dict[str, bytes] = field(default_factory=dict)  # by file name
+    exhausted: Literal["gpu", "host"] | None = None  # the memory that a failed trial ran out of

@@ -17,6 +17,7 @@ from drtstudy.study.measures import MEASURES
 from drtstudy.study.methods import MethodReader
 from drtstudy.study.overrides import apply_override, expand_shorthands
 from drtstudy.study.plan import BUILT_IN_SOURCES, DATASET_GROUPS, STUDY_GROUPS, DatasetPlan, Study
+from drtstudy.study.runtime_env import read_runtime_env
 from drtstudy.study.values import read_form, read_value
 
 MAX_CELLS = 10_000
@@ -47,7 +48,8 @@ def read_study(source: StudySource, overrides: Iterable[str] = ()) -> Study:
     extra = [name for kind in sorted(plugged) for name in reader.catalogue.network_settings(kind)]
     per_dataset = [*DATASET_OPTIONS, *SHARED, *extra]
 
-    given = gather(root, [*STUDY_OPTIONS, *per_dataset], ("methods", "sweeps", "datasets"))
+    besides = ("methods", "sweeps", "datasets", "runtime_env")
+    given = gather(root, [*STUDY_OPTIONS, *per_dataset], besides)
     if listed and "data.source" in given:
         raise given["data.source"].error("cannot go with datasets, each of which has its own.")
     datasets = []
@@ -65,7 +67,8 @@ def read_study(source: StudySource, overrides: Iterable[str] = ()) -> Study:
     }
     default_name = datasets[0].name if isinstance(source, Mapping) else path.stem
     groups = build_groups(STUDY_GROUPS, {"name": default_name} | options)
-    study = Study(**groups, datasets=datasets, given=list(options))
+    runtime_env = read_runtime_env(root.section("runtime_env"), path.parent)
+    study = Study(**groups, datasets=datasets, given=list(options), runtime_env=runtime_env)
     if "name" in given:
         check_label(study.options.name, given["name"])
     _check_metric(study.search.metric, given)

@@ -1,6 +1,6 @@
 """A study with every default resolved, and its stored form."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from drtstudy.study.declare import Groups, setting
@@ -142,6 +142,17 @@ class ResourceOptions:
     workers: int | Literal["auto"] = setting(
         "auto", at_least=1, doc="Most trials at once. `auto` is as many as fit."
     )
+    wait: bool = setting(
+        False,
+        doc="On a cluster that autoscales: wait for a node that can take a trial, where the "
+        "request would otherwise be refused.",
+    )
+    time_limit: float | None = setting(
+        None,
+        above=0,
+        at_most=10**7,
+        doc="Seconds after which a trial is ended and counts as failed. Not under `--in-process`.",
+    )
 
 
 @dataclass(frozen=True)
@@ -217,12 +228,15 @@ class Study:
     tracking: TrackingOptions
     datasets: list[DatasetPlan]
     given: list[str]
+    runtime_env: dict[str, Any] = field(default_factory=dict)  # Ray's
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self) | {"datasets": [plan.to_json() for plan in self.datasets]}
+        stored = asdict(self) | {"datasets": [plan.to_json() for plan in self.datasets]}
+        del stored["runtime_env"]  # its variables and package addresses may hold secrets
+        return stored
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Study":
-        parts = {key: group(**stored[key]) for key, (_, group) in STUDY_GROUPS.items()}
+        parts = {key: group(**stored.get(key, {})) for key, (_, group) in STUDY_GROUPS.items()}
         parts["datasets"] = [DatasetPlan.from_json(plan) for plan in stored["datasets"]]
         return cls(**stored | parts)

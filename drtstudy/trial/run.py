@@ -4,11 +4,13 @@ import functools
 import importlib
 import os
 import platform
+import re
 import time
 import traceback
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from importlib import metadata
+from typing import Literal
 
 import numpy as np
 import threadpoolctl
@@ -56,7 +58,7 @@ class TrialRunner:
                 cause=f"{'diverged' if diverged else type(error).__name__}: {error}",
                 traceback=None if diverged else traceback.format_exc(),
             )
-            return Outcome(failure)
+            return Outcome(failure, exhausted=_exhausted(error))
         record = Record(
             spec,
             "complete",
@@ -128,6 +130,14 @@ class TrialRunner:
                 stack.callback(torch.use_deterministic_algorithms, False)
                 torch.use_deterministic_algorithms(True, warn_only=True)
             yield
+
+
+def _exhausted(error: Exception) -> Literal["gpu", "host"] | None:
+    # torch reports the host's memory, and that of cuBLAS and cuDNN, as plain RuntimeErrors.
+    if isinstance(error, MemoryError) or "DefaultCPUAllocator" in str(error):
+        return "host"
+    in_library = re.search("CUDA error: out of memory|_STATUS_ALLOC_FAILED", str(error))
+    return "gpu" if in_library or isinstance(error, torch.OutOfMemoryError) else None
 
 
 def _mean_over_folds(folds: list[dict[str, float]], sizes: list[int]) -> dict[str, float]:

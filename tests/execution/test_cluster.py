@@ -1,0 +1,178 @@
+"""A head without CPUs, and nodes that share no network namespace, study, data or source with it."""
+
+import shutil
+import time
+
+import numpy as np
+import pytest
+
+import drtstudy
+from drtstudy.ledger.folder import Ledger
+from tests.execution.hosts import ADDRESS, RAY, Network, namespaces_missing
+from tests.studies import COMMAND, ROOT, assert_same_results, only, run, wait_for, write
+
+MISSING = namespaces_missing()
+pytestmark = [
+    pytest.mark.skipif(bool(MISSING), reason=str(MISSING)),
+    pytest.mark.xdist_group("net"),
+]
+
+PROBE = """
+import os, time, torch
+from drtstudy.plugins import Objective
+
+class Probe(Objective):
+    def terms(self, z, batch):
+        return {"spread": (z.std() - 1).square()}
+
+    def facts(self):
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES", "99")
+        return {"gpu": float(visible or -1), "flag": float(os.environ.get("FLAG", 0))}
+
+class Greedy(Probe):
+    def prepare(self, start):
+        import ray
+        if ray.get_runtime_context().get_assigned_resources().get("GPU", 0) < 0.5:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+"""
+
+
+@pytest.fixture(scope="module")
+def private(tmp_path_factory):
+    return tmp_path_factory.mktemp("head-only")
+
+
+@pytest.fixture(scope="module")
+def network(tmp_path_factory, private):
+    network = Network(tmp_path_factory.mktemp("logs"), hidden=[private])
+    try:
+        network.host("head").start_ray("--head", "--num-cpus=0")
+        yield network
+    finally:
+        network.close()
+
+
+@pytest.fixture
+def head(network):
+    """Nodes that a test adds leave with it."""
+    yield network.hosts[0]
+    for host in network.hosts[1:]:
+        if host.holder.returncode is None:
+            host.pull_the_plug()
+    deadline = time.monotonic() + 90
+    alive = "import ray; ray.init('auto'); print(sum(n['Alive'] for n in ray.nodes()))"
+    while network.hosts[0].run(COMMAND[0], "-c", alive).stdout.strip() != "1":
+        assert time.monotonic() < deadline
+
+
+@pytest.fixture
+def folder(private, request):
+    (path := private / request.node.name[:40]).mkdir()
+    return path
+
+
+def records(out):
+    return list(Ledger.open(out).records.values()) if (out / "study.json").exists() else []
+
+
+def hosts(out):
+    return [record.environment["host"] for record in records(out)]
+
+
+def test_a_study_waits_for_nodes_outlives_one_and_equals_a_local_run(network, head, folder):
+    rng = np.random.default_rng(0)
+    y = np.arange(60_000) % 4
+    x = rng.normal(size=(len(y), 50)) + y[:, None] / 4
+    np.savez(folder / "rows.npz", X=x, y=y)
+    shutil.copy(ROOT / "docs" / "examples" / "triplet.py", folder)
+    data = {"source": "rows.npz", "test_fraction": 0.005, "validation_fraction": 0.005}
+    methods = {"drt": {}, "softmax": {}, "own": {"objective": "triplet:Triplet"}, "raw": {}}
+    search = {"trials": 40, "startup": 2, "batch": 2}
+    study = write(only(methods=methods, data=data, search=search), folder)
+    out = folder / "out"
+    arguments = [*COMMAND, "run", study, "--out", out, "--address", ADDRESS]
+
+    refused = head.run(*arguments)
+    assert refused.returncode == 2
+    assert "the nodes have 0 CPUs and 0 GPUs" in refused.stderr
+    assert "resources.wait=true" in refused.stderr
+
+    driver = head.start(*arguments, "--set", "resources.wait=true")
+    assert any("Waiting for a node with 1 CPU" in line for line in driver.stderr)
+    nodes = [network.node("a", "--num-cpus=1"), network.node("b", "--num-cpus=2")]
+    for node in nodes:
+        assert node.run("ls", study, ROOT / "drtstudy" / "cli.py").stdout == ""
+    wait_for(lambda: set(hosts(out)) == {"a", "b"}, driver)
+    nodes[0].pull_the_plug()
+    at_the_loss = len(hosts(out))
+    _, errors = driver.communicate(timeout=600)
+
+    assert driver.returncode == 0, errors
+    assert at_the_loss < len(hosts(out))
+    assert len({r.environment["process"] for r in records(out) if r.environment["host"] == "b"}) > 1
+    assert x.nbytes < nodes[1].received() < 1.5 * x.nbytes  # once, for all its workers and trials
+    assert_same_results(run(study, folder / "local"), drtstudy.load(out))
+
+
+def test_gpus_are_shared_enlarged_and_hidden_from_cpu_trials(network, head, folder):
+    network.node("gpus", "--num-cpus=2", "--num-gpus=1")
+    (folder / "probe.py").write_text(PROBE)
+    methods = {"small": {"objective": "probe:Probe"}, "large": {"objective": "probe:Greedy"}}
+    study = write(only(methods=methods, search={"trials": 0}, replicates=4), folder)
+
+    def on_cluster(out, *changes):
+        flags = [flag for change in changes for flag in ("--set", change)]
+        return head.run(*COMMAND, "run", study, "--out", folder / out, "--address", "auto", *flags)
+
+    done = on_cluster("auto")
+    assert done.returncode == 0, done.stderr
+    assert "up to 2 trials at once, each on 1 CPU and 0.25 GPU" in done.stderr  # on one GPU
+    assert "large ran out of memory, so its cell now gets 1 CPU and 0.5 GPU" in done.stderr
+    placed = {
+        (r.spec.method, r.state, r.environment["reserved"], r.facts["fact_gpu"])
+        for r in records(folder / "auto")
+    }
+    assert placed == {
+        ("small", "complete", "1 CPU and 0.25 GPU", 0),
+        ("large", "complete", "1 CPU and 0.5 GPU", 0),
+    }
+
+    done = on_cluster("cpu", "resources.gpu=0", "methods.large=", "runtime_env.env_vars.FLAG=7")
+    assert done.returncode == 0, done.stderr
+    facts = {(r.facts["fact_gpu"], r.facts["fact_flag"]) for r in records(folder / "cpu")}
+    assert facts == {(-1, 7)}
+    assert "FLAG" not in (folder / "cpu" / "study.json").read_text()
+
+
+def test_a_job_from_outside_the_cluster_keeps_its_folder_out_of_rays_files(network, head, folder):
+    network.node("worker", "--num-cpus=1")
+    (folder / "job").mkdir()
+    (folder / "job" / "probe.py").write_text(PROBE)
+    methods = {"probe": {"objective": "probe:Probe"}}
+    write(only(methods=methods, search={"trials": 0}), folder / "job")
+
+    laptop = network.host("laptop")
+    direct = [*COMMAND, "run", folder / "job" / "study.yaml", "--out", folder / "direct"]
+    refused = laptop.run(*direct, "--address", ADDRESS)
+    assert refused.returncode == 2
+    assert "this machine is not one of its nodes" in refused.stderr
+
+    def submit(*flags):
+        job = [
+            "job",
+            "submit",
+            "--address",
+            "http://127.0.0.1:8265",
+            "--working-dir",
+            folder / "job",
+        ]
+        return head.run(*RAY, *job, "--", *COMMAND, "run", "study.yaml", *flags)
+
+    refused = submit("--out", "results")
+    assert refused.returncode == 1
+    assert "lies in this Ray job's temporary folder" in refused.stdout
+    done = submit()
+    assert done.returncode == 0, done.stdout + done.stderr
+    kept = network.scratch / "home" / "drtstudy-runs" / "tiny"
+    assert f"{kept}: 2 trials" in done.stdout
+    assert "finished, 2 of 2 trials done" in head.run(*COMMAND, "status", kept).stdout

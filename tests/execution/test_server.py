@@ -1,0 +1,89 @@
+import socket
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+
+import drtstudy
+from drtstudy.execution.experiment import open_experiment
+from drtstudy.execution.mirror import Mirror
+from drtstudy.execution.mirror_thread import MirrorThread
+from drtstudy.ledger.folder import Ledger
+from drtstudy.ledger.standing import standings
+from tests.execution.servers import PASSWORD
+from tests.studies import assert_mirrored, command, mlflow_runs, only, run, write
+
+pytestmark = pytest.mark.xdist_group("server")
+
+
+def holds_password(folder):
+    return any(PASSWORD.encode() in p.read_bytes() for p in folder.rglob("*") if p.is_file())
+
+
+def test_runs_and_models_reach_a_server_and_credentials_reach_nothing(server, tmp_path):
+    uri = server.uri.replace("://", f"://me:{PASSWORD}@")
+    study, out = write(only("drt", name="served"), tmp_path), tmp_path / "out"
+    done = command("run", study, "--out", out, "--in-process", "--tracking-uri", uri, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert "MLflow is behind" not in done.stderr
+    assert PASSWORD not in done.stdout + done.stderr
+    assert not holds_password(tmp_path)
+    assert not holds_password(server.folder / "artifacts")
+    assert_mirrored(out, "served", server.uri)
+
+    children = mlflow_runs(None, "served", server.uri)[2]
+    (model,) = (r.data.tags["model_uri"] for r in children if r.info.run_name == "drt replicate 0")
+    code = (
+        "import sys, mlflow, numpy; mlflow.set_tracking_uri(sys.argv[1]);"
+        "numpy.save('z', mlflow.pyfunc.load_model(sys.argv[2]).predict(numpy.eye(64)))"
+    )
+    subprocess.run([sys.executable, "-c", code, server.uri, model], cwd=tmp_path, check=True)
+    expected = drtstudy.load_model(drtstudy.load(out).model_folder("drt")).transform(np.eye(64))
+    np.testing.assert_allclose(np.load(tmp_path / "z.npy"), expected, atol=1e-5)
+
+
+def test_the_database_itself_can_be_the_uri(server, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run(only("raw", name="direct"), tmp_path / "out", tracking_uri=server.database)
+    assert_mirrored(tmp_path / "out", "direct", server.uri)
+    assert [path.name for path in tmp_path.iterdir()] == ["out"]
+    assert not holds_password(tmp_path)
+
+
+def test_a_server_that_comes_back_catches_up_within_the_run(server, finished):
+    ledger = Ledger.open(finished.folder)
+    records = list(ledger.records.values())
+    mirror = MirrorThread(ledger, server.uri, records[:5])
+    mirror.add(records[5])
+    while not mlflow_runs(None, uri=server.uri)[2]:
+        time.sleep(0.02)
+    server.kill()
+    for record in records[6:]:
+        mirror.add(record)
+    server.start()
+    server.wait()
+    mirror.close(standings(ledger.header, ledger.records), hurry=False)
+    assert_mirrored(finished.folder, uri=server.uri)
+
+
+def test_a_run_that_a_repeated_request_created_twice_is_removed(server, tmp_path):
+    run(only("raw", name="twins"), tmp_path, tracking_uri=server.uri)
+    client, parents, children = mlflow_runs(None, "twins", server.uri)
+    for original in (parents[0], children[0]):
+        tags = {k: v for k, v in original.data.tags.items() if k != "model_uri"}
+        client.create_run(original.info.experiment_id, original.info.start_time, tags)
+    ledger = Ledger.open(tmp_path)
+    mirror = Mirror(open_experiment(tmp_path, server.uri, "twins"), ledger)
+    mirror.settle(standings(ledger.header, ledger.records))
+    assert_mirrored(tmp_path, "twins", server.uri)
+
+
+def test_a_server_that_never_answers_holds_nothing_up(tmp_path, monkeypatch, capfd):
+    for name in ("OPENING_SECONDS", "SILENT_SECONDS"):
+        monkeypatch.setattr(f"drtstudy.execution.mirror_thread.{name}", 0.1)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        uri = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        assert run(only("raw"), tmp_path, tracking_uri=uri).complete
+    assert "MLflow is behind" in capfd.readouterr().err
