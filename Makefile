@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/drtstudy run studies/quickstart.yaml
 
 test: .venv/installed
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 lint: .venv/installed
 	$(BIN)/ruff check .

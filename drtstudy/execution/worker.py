@@ -54,9 +54,8 @@ class _Seat:
         from drtstudy.trial.run import TrialRunner
 
         self.cuda = bool(gpus) and torch.cuda.is_available()
-        if (
-            self.cuda
-        ):  # Ray only counts shares. This makes the trial that exceeds one the one to fail
+        if self.cuda:
+            # Ray only counts shares. This makes the trial that exceeds its own the one to fail.
             torch.cuda.set_per_process_memory_fraction(float(share.gpu))
         if self.limit:  # the first optimiser imports for seconds, which is no trial's time
             torch.optim.SGD([torch.zeros(1)])

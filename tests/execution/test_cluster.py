@@ -2,6 +2,7 @@
 
 import shutil
 import time
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -75,8 +76,8 @@ def records(out):
     return list(Ledger.open(out).records.values()) if (out / "study.json").exists() else []
 
 
-def hosts(out):
-    return [record.environment["host"] for record in records(out)]
+def workers(out):
+    return {(r.environment["host"], r.environment["process"]) for r in records(out)}
 
 
 def test_a_study_waits_for_nodes_outlives_one_and_equals_a_local_run(network, head, folder):
@@ -102,14 +103,14 @@ def test_a_study_waits_for_nodes_outlives_one_and_equals_a_local_run(network, he
     nodes = [network.node("a", "--num-cpus=1"), network.node("b", "--num-cpus=2")]
     for node in nodes:
         assert node.run("ls", study, ROOT / "drtstudy" / "cli.py").stdout == ""
-    wait_for(lambda: set(hosts(out)) == {"a", "b"}, driver)
+    wanted = Counter(a=1, b=2)
+    wait_for(lambda: Counter(host for host, _ in workers(out)) >= wanted, driver)
     nodes[0].pull_the_plug()
-    at_the_loss = len(hosts(out))
+    at_the_loss = len(records(out))
     _, errors = driver.communicate(timeout=600)
 
     assert driver.returncode == 0, errors
-    assert at_the_loss < len(hosts(out))
-    assert len({r.environment["process"] for r in records(out) if r.environment["host"] == "b"}) > 1
+    assert at_the_loss < len(records(out))
     assert x.nbytes < nodes[1].received() < 1.5 * x.nbytes  # once, for all its workers and trials
     assert_same_results(run(study, folder / "local"), drtstudy.load(out))
 
@@ -142,6 +143,15 @@ def test_gpus_are_shared_enlarged_and_hidden_from_cpu_trials(network, head, fold
     facts = {(r.facts["fact_gpu"], r.facts["fact_flag"]) for r in records(folder / "cpu")}
     assert facts == {(-1, 7)}
     assert "FLAG" not in (folder / "cpu" / "study.json").read_text()
+
+    # The head has this module on its path, and the node does not.
+    (folder / "job").mkdir()
+    (folder / "job" / "only_here.py").touch()
+    (folder / "probe.py").write_text(f"import only_here\n{PROBE}")
+    on_path = ["env", f"PYTHONPATH={folder / 'job'}", *COMMAND]
+    done = head.run(*on_path, "run", study, "--out", folder / "lacking", "--address", "auto")
+    assert done.returncode == 1
+    assert "No module named 'only_here'" in done.stdout + done.stderr
 
 
 def test_a_job_from_outside_the_cluster_keeps_its_folder_out_of_rays_files(network, head, folder):

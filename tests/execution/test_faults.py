@@ -81,3 +81,30 @@ def test_a_trial_that_cannot_measure_a_searched_target_fails_with_that_cause(tmp
     assert (
         results.trials.cause.str.contains("isometry_distortion is searched").tolist() == [True] * 2
     )
+
+
+SLEEPER = """
+import time
+from drtstudy.plugins import Objective
+
+class Sleeper(Objective):
+    def prepare(self, start):
+        time.sleep(3600 if __import__("os").path.exists({path!r}) else 0)
+
+    def terms(self, z, batch):
+        return {{"spread": (z.std() - 1).square()}}
+"""
+
+
+def test_a_trial_past_its_time_limit_fails_and_runs_again_once_that_is_raised(tmp_path):
+    (tmp_path / "slow").touch()
+    (tmp_path / "sleeper.py").write_text(SLEEPER.format(path=str(tmp_path / "slow")))
+    methods = {"sleeper": {"objective": "sleeper:Sleeper"}, "raw": {}}
+    limited = {"search": {"trials": 0}, "replicates": 1, "resources": {"time_limit": 5}}
+    study, out = write(only(methods=methods, **limited), tmp_path), tmp_path / "out"
+    trials = drtstudy.run(study, out, progress=False).trials
+    assert list(trials.state) == ["failed", "complete"]
+    assert trials.cause[0] == "ran past resources.time_limit, 5 s"
+    (tmp_path / "slow").unlink()
+    assert not run(study, out).complete
+    assert run(study, out, overrides={"resources.time_limit": 6}).complete

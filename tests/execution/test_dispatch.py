@@ -1,0 +1,75 @@
+"""What becomes of a trial that does not finish, without the cost of a cluster for each case."""
+
+import pytest
+
+from drtstudy.execution.dispatch import ATTEMPTS, Dispatcher
+from drtstudy.execution.proposals import propose_batch
+from drtstudy.execution.resources import Share
+from drtstudy.execution.schedule import Schedule
+from tests.studies import only, prepared, run_in_memory
+
+
+@pytest.fixture
+def nodes():
+    return {"a": {"CPU": 4}, "b": {"CPU": 2}}
+
+
+@pytest.fixture
+def outcomes():
+    return []
+
+
+@pytest.fixture
+def dispatcher(nodes, outcomes):
+    schedule = Schedule(prepared(only("drt")).ledger)
+    return Dispatcher(schedule, outcomes.append, Share(1, 0), nodes.copy)
+
+
+def lose(dispatcher, details="died", before=lambda: None):
+    handed = dispatcher.hand_out("flight")
+    dispatcher.began("flight")
+    before()
+    dispatcher.lost("flight", details)
+    return handed
+
+
+def test_a_trial_that_keeps_killing_its_worker_fails_in_the_end(dispatcher, outcomes):
+    tried = {lose(dispatcher)[0].key for _ in range(ATTEMPTS)}
+    (outcome,) = outcomes
+    assert tried == {outcome.record.spec.key}
+    assert outcome.record.cause == f"its worker was lost {ATTEMPTS} times: died"
+
+
+def test_lost_nodes_are_never_held_against_a_trial(dispatcher, nodes, outcomes):
+    tried = set()
+    for number in range(2 * ATTEMPTS):
+        nodes[number] = {"CPU": 1}
+        dispatcher.look(now=True)
+        tried.add(lose(dispatcher, before=nodes.popitem)[0].key)
+    assert (len(tried), outcomes) == (1, [])
+
+
+def test_a_trial_ended_for_want_of_memory_gets_more_of_the_node(dispatcher):
+    shares = [lose(dispatcher, "the node was running low on memory")[1] for _ in range(4)]
+    assert [share.cpu for share in shares] == [1, 2, 4, 4]
+
+
+@pytest.mark.parametrize(("gpu", "larger"), [(0.1, 0.2), (0.25, 0.5), (0.4, 1.0), (1.0, None)])
+def test_a_gpu_share_doubles_up_to_a_whole_gpu(gpu, larger):
+    assert Share(1, gpu).enlarged("gpu", []) == (larger and Share(1, larger))
+
+
+def test_a_runtime_environment_that_fails_stops_the_study_with_its_cause(dispatcher):
+    dispatcher.hand_out("flight")
+    dispatcher.lost("flight", "RuntimeEnvSetupError: failed\nERROR: No matching distribution: x")
+    assert "could not set up runtime_env: ERROR: No matching distribution" in str(dispatcher.error)
+
+
+def test_the_random_opening_is_handed_out_at_once_and_equals_its_batches():
+    study = only("drt", search={"trials": 8, "startup": 5, "batch": 2})
+    schedule = Schedule(prepared(study).ledger)
+    assert [spec.number for spec in iter(schedule.next_trial, None)] == list(range(6))
+    (standing,) = Schedule(run_in_memory(study)).standings
+    for first in range(0, 8, 2):
+        batch = propose_batch(schedule.study, standing.cell, 0, standing.search[:first])
+        assert batch == [record.spec.settings for record in standing.search[first : first + 2]]
