@@ -35,11 +35,15 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
 
 @contextmanager
 def handlers_restored() -> Iterator[None]:
-    """Undo what the body does to the handlers. `ray.init` installs one that aborts on SIGTERM."""
+    """Undo what the body does to the handlers. `ray.init` installs one that exits on SIGTERM."""
     main = threading.current_thread() is threading.main_thread()
     before = {number: signal.getsignal(number) for number in STOPS if main}
     try:
         yield
+    except SystemExit:
+        if before.get(signal.SIGTERM) is _interrupt:
+            _interrupt(signal.SIGTERM, None)
+        raise
     finally:
         for number, handler in before.items():
             if handler is not None:

@@ -36,6 +36,14 @@ class Greedy(Probe):
         if ray.get_runtime_context().get_assigned_resources().get("GPU", 0) < 0.5:
             raise torch.OutOfMemoryError("CUDA out of memory")
 """
+BRAKED = """
+import os, time
+from triplet import Triplet
+
+class Braked(Triplet):
+    def prepare(self, start):
+        time.sleep(4 * os.path.exists({brake!r}))
+"""
 
 
 @pytest.fixture(scope="module")
@@ -80,15 +88,17 @@ def workers(out):
     return {(r.environment["host"], r.environment["process"]) for r in records(out)}
 
 
-def test_a_study_waits_for_nodes_outlives_one_and_equals_a_local_run(network, head, folder):
+def test_a_study_waits_for_nodes_outlives_one_and_equals_a_local_run(network, head, folder, tmp_path):
     rng = np.random.default_rng(0)
     y = np.arange(60_000) % 4
     x = rng.normal(size=(len(y), 50)) + y[:, None] / 4
     np.savez(folder / "rows.npz", X=x, y=y)
     shutil.copy(ROOT / "docs" / "examples" / "triplet.py", folder)
+    (brake := tmp_path / "brake").touch()  # or the study could end before the nodes are up
+    (folder / "braked.py").write_text(BRAKED.format(brake=str(brake)))
     data = {"source": "rows.npz", "test_fraction": 0.005, "validation_fraction": 0.005}
-    methods = {"drt": {}, "softmax": {}, "own": {"objective": "triplet:Triplet"}, "raw": {}}
-    search = {"trials": 40, "startup": 2, "batch": 2}
+    methods = {"drt": {}, "softmax": {}, "own": {"objective": "braked:Braked"}, "raw": {}}
+    search = {"trials": 30, "startup": 2, "batch": 2}
     study = write(only(methods=methods, data=data, search=search), folder)
     out = folder / "out"
     arguments = [*COMMAND, "run", study, "--out", out, "--address", ADDRESS]
@@ -106,6 +116,7 @@ def test_a_study_waits_for_nodes_outlives_one_and_equals_a_local_run(network, he
     wanted = Counter(a=1, b=2)
     wait_for(lambda: Counter(host for host, _ in workers(out)) >= wanted, driver)
     nodes[0].pull_the_plug()
+    brake.unlink()
     at_the_loss = len(records(out))
     _, errors = driver.communicate(timeout=600)
 
@@ -142,7 +153,7 @@ def test_gpus_are_shared_enlarged_and_hidden_from_cpu_trials(network, head, fold
     assert done.returncode == 0, done.stderr
     facts = {(r.facts["fact_gpu"], r.facts["fact_flag"]) for r in records(folder / "cpu")}
     assert facts == {(-1, 7)}
-    assert "FLAG" not in (folder / "cpu" / "study.json").read_text()
+    assert "env_vars" not in (folder / "cpu" / "study.json").read_text()
 
     # The head has this module on its path, and the node does not.
     (folder / "job").mkdir()
