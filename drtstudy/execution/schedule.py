@@ -35,6 +35,7 @@ class Schedule:
             if standing.cell.source:
                 lane.source = self._lanes[standing.cell.source.id, standing.split]
                 lane.source.sweep_points.append(lane)
+        self._remaining = sum(standing.remaining for standing in self.standings)
 
     @property
     def standings(self) -> list[Standing]:
@@ -42,7 +43,7 @@ class Schedule:
 
     @property
     def remaining(self) -> int:
-        return sum(lane.standing.remaining for lane in self._lanes.values())
+        return self._remaining
 
     @property
     def width(self) -> int:
@@ -81,9 +82,11 @@ class Schedule:
         own.unfinished.discard(spec.key)
         for lane in (own, *(own.sweep_points if spec.phase == "search" else [])):
             source = lane.source.standing if lane.source else None
+            self._remaining -= lane.standing.remaining
             lane.standing = standing_of(
                 self.ledger.header, lane.standing.cell, spec.split, self.ledger.records, source
             )
+            self._remaining += lane.standing.remaining
 
     def _next_stage(self, standing: Standing) -> list[TrialSpec]:
         """What is missing of the search's first unfinished round, or else of the replicates."""

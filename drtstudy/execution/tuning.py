@@ -1,7 +1,12 @@
-"""Runs a schedule's trials on Ray Tune, in one experiment with reused workers."""
+"""Runs a schedule's trials on Ray Tune. To Tune, a worker is one trial and ours are its steps.
+
+With a Tune trial for each of ours, Tune would give a free worker the trial of one that is still
+starting, and end that one. While trials are shorter than a start, no new node would get any work.
+"""
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +34,7 @@ _TUNE_SETTINGS = {
     "TUNE_DISABLE_SIGINT_HANDLER": "1",  # with it, Ctrl-C would look like a finished study
     "TUNE_PRINT_ALL_TRIAL_ERRORS": "0",
     "TUNE_MAX_PENDING_TRIALS_PG": str(10**6),  # the dispatcher sets the limit, as nodes change
+    "TUNE_RESULT_BUFFER_LENGTH": "1",  # every step needs an order of its own
     "RAY_AIR_NEW_OUTPUT": "0",
     "RAY_CHDIR_TO_TRIAL_DIR": "0",
 }
@@ -56,7 +62,7 @@ def run_on_ray(
         def interrupt() -> None:
             dispatcher.error = KeyboardInterrupt()
 
-        with variables(_TUNE_SETTINGS), interrupts_deferred(interrupt):
+        with variables(_TUNE_SETTINGS), interrupts_deferred(interrupt), suppress(_Over):
             raise_if_interrupted()
             worker = worker_for(workspace, study.resources)
             _tuner(_Link(dispatcher, own_session), worker, share, scratch).fit()
@@ -82,9 +88,9 @@ def _tuner(link: "_Link", worker: type[tune.Trainable], usual: Share, scratch: P
     return tune.Tuner(
         tune.with_resources(worker, reserve),
         tune_config=tune.TuneConfig(
-            search_alg=_ScheduleSearcher(link),
+            search_alg=_Hirer(link),
             num_samples=-1,
-            reuse_actors=True,
+            reuse_actors=False,
             trial_dirname_creator=lambda trial: trial.trial_id,
         ),
         run_config=tune.RunConfig(
@@ -92,7 +98,7 @@ def _tuner(link: "_Link", worker: type[tune.Trainable], usual: Share, scratch: P
             storage_path=str(scratch / "tune"),
             verbose=0,
             callbacks=[_Collector(link)],
-            stop=_StopOnError(link),
+            stop=_StopWhenOver(link),
             checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
         ),
     )
@@ -112,17 +118,17 @@ class _Link:
         return self
 
 
-class _ScheduleSearcher(Searcher):
+class _Hirer(Searcher):
     def __init__(self, link: _Link) -> None:
         super().__init__(metric="done", mode="max")  # Tune insists on a metric; none is used
         self.link = link
 
     def suggest(self, trial_id: str) -> Any:
         dispatcher = self.link.dispatcher
-        if dispatcher.error or not dispatcher.schedule.remaining:
+        if dispatcher.error:
             return Searcher.FINISHED
-        handed = dispatcher.hand_out(trial_id)
-        return handed and {"spec": handed[0], "share": handed[1]}
+        share = dispatcher.hire(trial_id)
+        return share and {"share": share}
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
         """The schedule hears of results through the ledger."""
@@ -132,18 +138,16 @@ class _Collector(tune.Callback):
     def __init__(self, link: _Link) -> None:
         self.link = link
 
-    def on_trial_start(
-        self, iteration: int, trials: list[Trial], trial: Trial, **info: Any
-    ) -> None:
-        self.link.dispatcher.began(trial.trial_id)
-
     def on_trial_result(
         self, iteration: int, trials: list[Trial], trial: Trial, result: dict, **info: Any
     ) -> None:
+        dispatcher = self.link.dispatcher
         if "unfit" in result:
-            self.link.dispatcher.unfit(trial.trial_id, result["unfit"])
-        else:  # popped, or Tune would keep every model
-            self.link.dispatcher.ended(trial.trial_id, result.pop("outcome"))
+            dispatcher.unfit(result["unfit"])
+        if "outcome" in result:  # popped, or Tune would keep the model
+            dispatcher.ended(trial.trial_id, result.pop("outcome"))
+        if not result["done"]:  # an actor takes calls in order, so this comes before its next step
+            trial.temporary_state.ray_actor.take.remote(dispatcher.order(trial.trial_id))
 
     def on_trial_error(
         self, iteration: int, trials: list[Trial], trial: Trial, **info: Any
@@ -153,7 +157,7 @@ class _Collector(tune.Callback):
         self.link.dispatcher.lost(trial.trial_id, details)
 
 
-class _StopOnError(tune.Stopper):
+class _StopWhenOver(tune.Stopper):
     def __init__(self, link: _Link) -> None:
         self.link = link
 
@@ -161,8 +165,11 @@ class _StopOnError(tune.Stopper):
         return False
 
     def stop_all(self) -> bool:
-        error = self.link.dispatcher.error
-        # Tune's orderly stop waits for running trials. Closing our own session ends them at once.
-        if error and self.link.own_session and isinstance(error, KeyboardInterrupt):
-            raise error
-        return error is not None
+        over = self.link.dispatcher.over
+        if over and self.link.own_session:
+            raise _Over
+        return over
+
+
+class _Over(BaseException):
+    """Tune's orderly stop waits for each worker. Closing our own session ends them at once."""

@@ -4,6 +4,7 @@ import dataclasses
 import faulthandler
 import os
 import platform
+import time
 from typing import Any
 
 import ray
@@ -11,6 +12,7 @@ from ray import tune
 
 from drtstudy.data.workspace import Workspace
 from drtstudy.execution import environment
+from drtstudy.execution.dispatch import Order
 from drtstudy.execution.resources import Share
 from drtstudy.ledger.records import Outcome
 from drtstudy.study.cells import TrialSpec
@@ -21,20 +23,26 @@ def worker_for(workspace: Workspace, options: ResourceOptions) -> type[tune.Trai
     data = ray.put(workspace)  # once; the workers of a node share one copy
 
     class Worker(tune.Trainable):
+        """Each of its steps follows one order."""
+
         def setup(self, config: dict[str, Any]) -> None:
+            self.order = Order(pause=1e-3)  # the first step only says that it is up
             self.seat: _Seat | str
             try:
                 self.seat = _Seat(data, options, config["share"])
             except ImportError as error:
                 self.seat = f"{platform.node()} lacks a package: {error}"
 
-        def reset_config(self, new_config: dict[str, Any]) -> bool:
-            return True  # Tune reuses a worker only for a trial with the same share
+        def take(self, order: Order) -> None:
+            self.order = order
 
         def step(self) -> dict[str, Any]:
             if isinstance(self.seat, str):
                 return {"done": True, "unfit": self.seat}
-            return {"done": True, "outcome": self.seat.run(self.config["spec"])}
+            if self.order.spec:
+                return {"done": False, "outcome": self.seat.run(self.order.spec)}
+            time.sleep(self.order.pause)
+            return {"done": not self.order.pause}
 
     return Worker
 

@@ -1,7 +1,6 @@
 """A head without CPUs, and nodes that share no network namespace, study, data or source with it."""
 
 import shutil
-import time
 from collections import Counter
 
 import numpy as np
@@ -36,6 +35,12 @@ class Greedy(Probe):
         if ray.get_runtime_context().get_assigned_resources().get("GPU", 0) < 0.5:
             raise torch.OutOfMemoryError("CUDA out of memory")
 """
+UNTIL_ALONE = """
+import time, ray
+ray.init("auto")
+while sum(node["Alive"] for node in ray.nodes()) > 1:
+    time.sleep(0.2)
+"""
 BRAKED = """
 import os, time
 from triplet import Triplet
@@ -63,15 +68,13 @@ def network(tmp_path_factory, private):
 
 @pytest.fixture
 def head(network):
-    """Nodes that a test adds leave with it."""
-    yield network.hosts[0]
+    """The nodes of the test before have left."""
     for host in network.hosts[1:]:
         if host.holder.returncode is None:
             host.pull_the_plug()
-    deadline = time.monotonic() + 90
-    alive = "import ray; ray.init('auto'); print(sum(n['Alive'] for n in ray.nodes()))"
-    while network.hosts[0].run(COMMAND[0], "-c", alive).stdout.strip() != "1":
-        assert time.monotonic() < deadline
+    if network.hosts[1:]:
+        assert network.hosts[0].run(COMMAND[0], "-c", UNTIL_ALONE).returncode == 0
+    return network.hosts[0]
 
 
 @pytest.fixture
@@ -88,7 +91,9 @@ def workers(out):
     return {(r.environment["host"], r.environment["process"]) for r in records(out)}
 
 
-def test_a_study_waits_for_nodes_outlives_one_and_equals_a_local_run(network, head, folder, tmp_path):
+def test_a_study_waits_for_nodes_outlives_one_and_equals_a_local_run(
+    network, head, folder, tmp_path
+):
     rng = np.random.default_rng(0)
     y = np.arange(60_000) % 4
     x = rng.normal(size=(len(y), 50)) + y[:, None] / 4

@@ -21,16 +21,27 @@ def outcomes():
 
 @pytest.fixture
 def dispatcher(nodes, outcomes):
-    schedule = Schedule(prepared(only("drt")).ledger)
+    schedule = Schedule(prepared(only("drt", search={"startup": 1, "batch": 1})).ledger)
     return Dispatcher(schedule, outcomes.append, Share(1, 0), nodes.copy)
 
 
 def lose(dispatcher, details="died", before=lambda: None):
-    handed = dispatcher.hand_out("flight")
-    dispatcher.began("flight")
+    """The trial and the share of a worker that is lost in that trial."""
+    share, spec = dispatcher.hire("worker"), dispatcher.order("worker").spec
     before()
-    dispatcher.lost("flight", details)
-    return handed
+    dispatcher.lost("worker", details)
+    return spec, share
+
+
+def test_workers_are_hired_for_waiting_trials_and_one_that_never_starts_costs_none(dispatcher):
+    assert [dispatcher.hire(name) for name in ("slow", "quick", "spare")] == [
+        Share(1, 0),
+        None,
+        None,
+    ]
+    dispatcher.lost("slow", "never came up")
+    dispatcher.hire("quick")
+    assert dispatcher.order("quick").spec.number == 0
 
 
 def test_a_trial_that_keeps_killing_its_worker_fails_in_the_end(dispatcher, outcomes):
@@ -60,8 +71,8 @@ def test_a_gpu_share_doubles_up_to_a_whole_gpu(gpu, larger):
 
 
 def test_a_runtime_environment_that_fails_stops_the_study_with_its_cause(dispatcher):
-    dispatcher.hand_out("flight")
-    dispatcher.lost("flight", "RuntimeEnvSetupError: failed\nERROR: No matching distribution: x")
+    dispatcher.hire("worker")
+    dispatcher.lost("worker", "RuntimeEnvSetupError: failed\nERROR: No matching distribution: x")
     assert "could not set up runtime_env: ERROR: No matching distribution" in str(dispatcher.error)
 
 
