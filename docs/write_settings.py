@@ -23,7 +23,7 @@ def table(settings: dict[str, Setting], searched: bool = True) -> str:
     rows = [["Key", "Takes", "Default", "Search range", "Meaning"], ["---"] * 5]
     for name, s in settings.items():
         condition = f" Only when `{s.when[0]}` is `{'` or `'.join(s.when[1:])}`." if s.when else ""
-        default = "" if s.default is None else f"`{show(s.default)}`"
+        default = "" if s.default in (None, []) else f"`{show(s.default)}`"
         search = f"`{s.search}`" if s.search else ""
         rows.append([f"`{name}`", describe_type(s), default, search, s.doc + condition])
     return "\n".join(f"| {' | '.join(row if searched else row[:3] + row[4:])} |" for row in rows)

@@ -6,26 +6,39 @@ from typing import TYPE_CHECKING, Any
 from drtstudy.errors import DrtStudyError, InputError
 
 if TYPE_CHECKING:
-    from drtstudy import losses
-    from drtstudy.analysis.results import Results, load
+    from drtstudy import losses, plots
+    from drtstudy.analysis.results import Results
     from drtstudy.api import run
+    from drtstudy.loading import load
     from drtstudy.models.saved import load_model
+    from drtstudy.reporting.writing import write_report
 
 __version__ = "0.1.0"
-__all__ = ["DrtStudyError", "InputError", "Results", "load", "load_model", "losses", "run"]
+__all__ = [
+    "DrtStudyError",
+    "InputError",
+    "Results",
+    "load",
+    "load_model",
+    "losses",
+    "plots",
+    "run",
+    "write_report",
+]
 
 # Imported on first use, so that `import drtstudy` loads neither Ray, MLflow nor torch.
 _HOMES = {
     "Results": "analysis.results",
-    "load": "analysis.results",
+    "load": "loading",
     "load_model": "models.saved",
     "run": "api",
+    "write_report": "reporting.writing",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name == "losses":
-        return importlib.import_module("drtstudy.losses")
+    if name in ("losses", "plots"):
+        return importlib.import_module(f"drtstudy.{name}")
     if name in _HOMES:
         return getattr(importlib.import_module(f"drtstudy.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'drtstudy' has no attribute {name!r}")

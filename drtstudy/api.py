@@ -24,6 +24,7 @@ def run(
     tracking_uri: str | None = None,
     in_process: bool = False,
     progress: bool = True,
+    report: bool = True,
 ) -> Results:
     """Run a study, or continue the one in `out`, and return its results.
 
@@ -41,5 +42,7 @@ def run(
     overrides, redo = ([given] if isinstance(given, str) else given for given in (overrides, redo))
     with messages_shown(logging.INFO if progress else logging.WARNING):
         request = read_request(study, None if out is None else Path(out), overrides, redo)
-        ledger = run_study(request, ProgressDisplay(progress), address, tracking_uri, in_process)
+        ledger = run_study(
+            request, ProgressDisplay(progress), address, tracking_uri, in_process, report
+        )
     return Results(ledger)

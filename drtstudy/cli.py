@@ -68,6 +68,9 @@ def run(
         list[str] | None,
         typer.Option(metavar="METHOD", help="Drop this method's trials and run it afresh."),
     ] = None,
+    no_report: Annotated[
+        bool, typer.Option("--no-report", help="Do not write DIR/report.html at the end.")
+    ] = False,
 ) -> None:
     """Run a study, or continue it if DIR already holds it."""
     from drtstudy.execution.request import read_request
@@ -93,7 +96,9 @@ def run(
         from drtstudy.terminal.results import print_next_steps, print_summary
 
         with messages_shown(logging.INFO):
-            ledger = run_study(request, ProgressDisplay(), address, tracking_uri, in_process)
+            ledger = run_study(
+                request, ProgressDisplay(), address, tracking_uri, in_process, not no_report
+            )
     except KeyboardInterrupt:
         print("Interrupted. Finished trials are kept; the same command continues.", file=sys.stderr)
         raise typer.Exit(130) from None
@@ -141,41 +146,48 @@ def results(
     folder: Folder,
     trials: Annotated[bool, typer.Option("--trials", help="One row per trial.")] = False,
     format: Annotated[
-        str, typer.Option(metavar="table|csv|json", help="csv and json have every column.")
+        str,
+        typer.Option(
+            metavar="table|csv|json|markdown|latex", help="csv and json have every column."
+        ),
     ] = "table",
     measure: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The table's measure, if not the searched.")
+        str | None,
+        typer.Option(
+            "--measure", "--metric", metavar="NAME", help="The measure to show or compare."
+        ),
+    ] = None,
+    compare: Annotated[
+        bool, typer.Option("--compare", help="One row per paired comparison.")
+    ] = False,
+    baseline: Annotated[
+        str | None, typer.Option(metavar="METHOD", help="With --compare: the one to compare with.")
+    ] = None,
+    methods: Annotated[
+        list[str] | None, typer.Option(metavar="A,B", help="With --compare: the ones compared.")
     ] = None,
 ) -> None:
     """Print the results, one row per cell."""
-    from drtstudy.analysis.results import Results
-    from drtstudy.ledger.folder import Ledger
-    from drtstudy.study.document import advice
-    from drtstudy.study.measures import MEASURES
-    from drtstudy.terminal.console import make_console
-    from drtstudy.terminal.formats import as_csv, as_json
-    from drtstudy.terminal.results import print_summary, print_trials
+    from drtstudy.terminal.listing import Listing
 
-    writers = {"csv": as_csv, "json": as_json}
-    for flag, value, valid in (
-        ("format", format, ["table", *writers]),
-        ("measure", measure, [*MEASURES]),
-    ):
-        if value is not None and value not in valid:
-            raise InputError(f"--{flag} cannot be {value}. {advice(value, valid)}")
-    if measure and format in writers:
-        raise InputError(f"--measure is for the table; --format {format} has every measure.")
-    ledger = Ledger.open(folder)
-    if format in writers:
-        sys.stdout.write(
-            writers[format](Results(ledger).trials if trials else Results(ledger).summary())
-        )
-    elif trials:
-        print_trials(
-            make_console(), Results(ledger).trials, measure or ledger.header.study.search.metric[0]
-        )
-    else:
-        print_summary(make_console(), ledger, measure)
+    Listing(trials, compare, format, measure, baseline, methods or []).show(folder)
+
+
+@app.command()
+def report(
+    folder: Folder,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="By default, DIR/report.html.")
+    ] = None,
+    figures: Annotated[
+        str, typer.Option(metavar="svg|pdf|png", help="The format of the figures' own files.")
+    ] = "svg",
+) -> None:
+    """Write the report: one HTML file, and beside it a folder of its figures and tables."""
+    from drtstudy.analysis.results import load
+    from drtstudy.reporting.writing import write_report
+
+    print(write_report(load(folder), out, figures=figures))
 
 
 @app.command()

@@ -97,7 +97,7 @@ def records_of(study, **options):
 
 
 def run(study, out, **options):
-    return drtstudy.run(study, out, in_process=True, progress=False, **options)
+    return drtstudy.run(study, out, in_process=True, progress=False, **{"report": False} | options)
 
 
 def essence(records):
@@ -121,7 +121,7 @@ def mlflow_runs(folder, name="tiny", uri=None):
     """The client, the cells' runs and the trials' runs."""
     client = MlflowClient(uri or sqlite_uri(folder / "mlflow.db"))
     runs = client.search_runs([client.get_experiment_by_name(name).experiment_id])
-    parents = [run for run in runs if "mlflow.parentRunId" not in run.data.tags]
+    parents = [run for run in runs if run.data.tags["phase"] == "cell"]
     return client, parents, [run for run in runs if "mlflow.parentRunId" in run.data.tags]
 
 
@@ -133,7 +133,9 @@ def assert_mirrored(folder, name="tiny", uri=None):
     assert sorted(trials) == sorted(ledger.records)
     cells = [r.info.run_name for r in ours if r.data.tags["phase"] == "cell"]
     assert sorted(cells) == sorted(drtstudy.load(folder).summary().cell)
-    assert {r.info.status for r in ours} <= {"FINISHED", "FAILED"}
+    own = f"tags.phase = 'study' AND tags.`drtstudy.folder` = '{ledger.header.id}'"
+    (study_run,) = client.search_runs([ours[0].info.experiment_id], own)
+    assert {r.info.status for r in (*ours, study_run)} <= {"FINISHED", "FAILED"}
     models = client.search_logged_models([ours[0].info.experiment_id], max_results=1000)
     run_ids = {r.info.run_id for r in ours}
     logged = [f"models:/{m.model_id}" for m in models if m.source_run_id in run_ids]

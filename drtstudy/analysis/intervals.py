@@ -16,6 +16,74 @@ class Interval:
     high: float
 
 
+@dataclass(frozen=True)
+class Crossed:
+    """A (replicates, rows) table, taken apart into what varies with the rows and with replicates.
+
+    Units and replicates are crossed random effects, so the variance of the mean is
+    (MS_units + MS_replicates − MS_residual) / (replicates · units).
+    """
+
+    means: np.ndarray  # of each class; without classes, there is one
+    count: np.ndarray  # of each class's units
+    weight: np.ndarray  # of each class: the sum of its units' squared shares, or 1 / count
+    squares: np.ndarray  # of each class: its units' squared deviations, times their shares'
+    replicates: int
+    from_replicates: float  # their part of the variance of the mean
+
+    @classmethod
+    def of(
+        cls, table: np.ndarray, classes: np.ndarray | None, units: np.ndarray | None
+    ) -> "Crossed":
+        """With `classes`, each class weighs the same. Rows of one unit were drawn together."""
+        replicates, rows = table.shape
+        classes = np.zeros(rows, int) if classes is None else classes.astype(np.int64)
+        units = np.arange(rows) if units is None else units
+        span = int(units.max()) + 1
+        found, unit, size = np.unique(
+            classes * span + units, return_inverse=True, return_counts=True
+        )
+        stratum = np.unique(found // span, return_inverse=True)[1]  # of each unit
+        count = np.bincount(stratum)
+        share = size / np.bincount(stratum, size)[stratum]  # of its stratum's rows
+        scores = np.stack([np.bincount(unit, row) for row in table]) / size
+        means = np.bincount(stratum, share * scores.mean(axis=0))
+        deviation = share * (scores - means[stratum])  # (replicates, units)
+        by_unit, from_replicates = deviation.mean(axis=0), 0.0
+        if replicates > 1:
+            noise = np.square(deviation - by_unit).sum() / (replicates - 1) / len(count) ** 2
+            spread = (deviation.sum(axis=1) / len(count)).var(ddof=1)
+            residual = (noise - spread / len(size)) * len(size) / max(len(size) - 1, 1)
+            from_replicates = max(0.0, spread - residual) / replicates
+        weight, squares = (np.bincount(stratum, part**2) for part in (share, by_unit))
+        return cls(means, count, weight, squares, replicates, from_replicates)
+
+    @property
+    def mean(self) -> float:
+        return float(self.means.mean())
+
+    @property
+    def unbiased(self) -> np.ndarray:
+        return self.count / np.maximum(self.count - 1, 1)
+
+    def padded(self, padding: float) -> np.ndarray:
+        """The variance of each class's mean, with `padding` added to its squared deviations.
+
+        A few rows may by luck look far too uniform. The classes share the padding by their rarity,
+        and each gets one more unit at the overall mean.
+        """
+        added = self.weight / self.weight.sum() * padding + (self.means - self.mean) ** 2
+        return (self.squares + added * self.weight / self.count) * self.unbiased
+
+    def total(self, by_class: np.ndarray) -> tuple[float, float]:
+        """The variance of the mean, and Satterthwaite's degrees of freedom."""
+        from_units = by_class.sum() / len(self.count) ** 2
+        variance = from_units + self.from_replicates
+        parts = from_units**2 / max(self.count.sum() - 1, 1)
+        parts += self.from_replicates**2 / max(self.replicates - 1, 1)
+        return float(variance), float(variance**2 / parts) if parts else 1.0
+
+
 def row_interval(
     outcomes: np.ndarray, classes: np.ndarray | None = None, units: np.ndarray | None = None
 ) -> Interval:
@@ -23,52 +91,18 @@ def row_interval(
 
     With `classes`, each class weighs the same. Rows of one `units` entry were drawn together.
 
-    Units and replicates are crossed random effects, so the variance of the mean is
-    (MS_units + MS_replicates − MS_residual) / (replicates · units). The bounds are Wilson's, at the
-    number of independent rows that would give this variance, which keeps them honest near 1.
-    With one replicate the interval covers the rows alone.
+    The bounds are Wilson's, at the number of independent rows that would give the crossed
+    variance, which keeps them honest near 1. With one replicate the interval covers the rows alone.
     """
-    replicates, rows = outcomes.shape
-    of_row = np.stack(
-        [
-            np.zeros(rows, int) if classes is None else classes,
-            np.arange(rows) if units is None else units,
-        ]
-    )
-    found, unit, size = np.unique(of_row, axis=1, return_inverse=True, return_counts=True)
-    stratum = np.unique(found[0], return_inverse=True)[1]  # of each unit
-    count, strata = np.bincount(stratum), int(stratum.max()) + 1
-    share = size / np.bincount(stratum, size)[stratum]  # of its stratum's rows
-    scores = np.stack([np.bincount(unit.ravel(), row) for row in outcomes]) / size
-    recall = np.bincount(stratum, share * scores.mean(axis=0))
-    mean = float(recall.mean())
-
-    deviation = share * (scores - recall[stratum])  # (replicates, units)
-    by_unit, by_replicate = deviation.mean(axis=0), deviation.sum(axis=1) / strata
-    # A few rows may by luck hold no hard one, and then look far too uniform. So count one more
-    # unit that is always wrong and one always right, shared among the classes by their rarity, and
-    # give each class one more at the overall mean. Outcomes of 0 and 1 bound the result.
-    weight = np.bincount(stratum, share**2)
-    padding = weight / weight.sum() * (mean**2 + (1 - mean) ** 2) + (recall - mean) ** 2
-    padded = np.bincount(stratum, by_unit**2) + padding * weight / count
-    unbiased = count / np.maximum(count - 1, 1)
-    most = weight * (mean * (1 - mean) * unbiased if strata == 1 else 0.25)
-    from_units = np.minimum(padded * unbiased, most).sum() / strata**2
-
-    freedom, from_replicates = max(len(size) - 1, 1), 0.0
-    if replicates > 1:
-        noise = np.square(deviation - by_unit).sum() / (replicates - 1) / strata**2
-        spread = by_replicate.var(ddof=1)
-        residual = (noise - spread / len(size)) * len(size) / freedom
-        from_replicates = max(0.0, spread - residual) / replicates
-
-    variance = from_units + from_replicates
+    parts = Crossed.of(outcomes, classes, units)
+    mean, strata = parts.mean, len(parts.count)
+    # Pad with one unit that is always wrong and one always right. Outcomes of 0 and 1 bound it.
+    most = parts.weight * (mean * (1 - mean) * parts.unbiased if strata == 1 else 0.25)
+    variance, freedom = parts.total(np.minimum(parts.padded(mean**2 + (1 - mean) ** 2), most))
     if variance < 1e-15 or mean * (1 - mean) < 1e-12:
         # Every outcome agrees, which says nothing of the rows that were not drawn.
-        return _wilson(mean, strata**2 / weight.sum(), special.ndtri(_UPPER))
-    # Satterthwaite's degrees of freedom.
-    pooled = variance**2 / (from_units**2 / freedom + from_replicates**2 / max(replicates - 1, 1))
-    return _wilson(mean, mean * (1 - mean) / variance, special.stdtrit(pooled, _UPPER))
+        return _wilson(mean, strata**2 / parts.weight.sum(), special.ndtri(_UPPER))
+    return _wilson(mean, mean * (1 - mean) / variance, special.stdtrit(freedom, _UPPER))
 
 
 def split_interval(means: np.ndarray, test_ratio: float, rows: int | None = None) -> Interval:

@@ -1,15 +1,20 @@
 """What a reader of a study's results should know besides the numbers."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from drtstudy.analysis.wording import NAMES_SHOWN, listed
 from drtstudy.ledger.header import Header
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.selection import scores
 from drtstudy.ledger.standing import CellStanding
+from drtstudy.study.catalogue import SHARED, own_settings, short_name
+from drtstudy.study.forms import Range, show
+from drtstudy.study.objectives import OBJECTIVES
 from drtstudy.study.plan import SearchOptions
 
-NAMES_SHOWN = 6
+EDGE = 0.02  # of a range's length
 
 
 def data_notes(header: Header) -> list[str]:
@@ -33,6 +38,7 @@ def study_notes(header: Header, cells: list[CellStanding]) -> list[str]:
     records = [record for cell in cells for record in cell.records]
     if failed := sum(r.state == "failed" and r.spec.phase == "search" for r in records):
         notes.append(f"Search trials that failed: {failed}. They count against the budget.")
+    notes += _unequal_budgets(cells)
     notes += [
         f"{method.label} has its own {', '.join(method.overrides)}, unlike the other methods."
         for method in header.study.datasets[0].methods
@@ -50,6 +56,46 @@ def study_notes(header: Header, cells: list[CellStanding]) -> list[str]:
         changes = "; ".join(dict.fromkeys(header.changes_after_test))
         notes.append(f"The study was changed after test scores existed: {changes}.")
     return notes
+
+
+def _unequal_budgets(cells: list[CellStanding]) -> list[str]:
+    """By method. One that learns nothing, or has no setting, is not short of a search."""
+    counts: dict[int, dict[str, None]] = defaultdict(dict)
+    for found in (found for found in cells if not found.cell.sweep):
+        method = found.cell.method
+        tunable = "network.kind" in method.space or any(
+            setting.search and name in found.cell.space
+            for name, setting in own_settings(method.objective).items()
+        )
+        for standing in found.splits if tunable or found.cell.searched else []:
+            counts[len(standing.search) if found.cell.searched else 0][method.label] = None
+    if len(counts) < 2:
+        return []
+    parts = [f"{n} for {listed(list(counts[n]))}" for n in sorted(counts, reverse=True)]
+    if len(parts) > 3:
+        parts = [parts[0], f"as few as {parts[-1]}"]
+    return [f"Search budgets are unequal. Trials per cell: {'; '.join(parts)}."]
+
+
+def _at_an_edge(found: CellStanding) -> Iterator[str]:
+    """Settings that most splits chose at an end of a range which could be wider."""
+    objective = found.cell.method.objective
+    declared = SHARED | (own_settings(objective) if objective in OBJECTIVES else {})
+    chosen = [s.chosen for s in found.splits if s.chosen and len(s.search) > 1]
+    for name, form in found.cell.space.items():
+        if not isinstance(form, Range):
+            continue
+        scale = math.log if form.log else float
+        values = [scale(v) for each in chosen if isinstance(v := each.get(name), int | float)]
+        near = EDGE * (scale(form.high) - scale(form.low))
+        limits = (declared[name].at_least, declared[name].at_most) if name in declared else ()
+        for word, end in (("bottom", form.low), ("top", form.high)):
+            hits = sum(abs(value - scale(end)) <= near for value in values)
+            if end not in limits and hits > len(chosen) / 2:
+                yield (
+                    f"The best {short_name(name)} is at the {word} of its range, {show(end)}, "
+                    "so a wider range may do better"
+                )
 
 
 def _preprocessing_differs(records: list[Record], search: SearchOptions) -> bool:
@@ -91,6 +137,7 @@ def _remarks(header: Header, found: CellStanding) -> Iterator[str]:
     k, size = cell.fixed.get("evaluate.k"), cell.fixed.get("train_per_class")
     if isinstance(k, int) and isinstance(size, int) and k >= 2 * size:
         yield "k is at least twice train_per_class, so no class can win a majority"
+    yield from _at_an_edge(found)
     tied = [
         sum(r.state == "complete" and scores(search, r) == scores(search, s.best) for r in s.search)
         >= max(3, len(s.search) / 4)

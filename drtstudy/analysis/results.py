@@ -4,20 +4,28 @@ import os
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from drtstudy.analysis.frames import comparison_frame, prediction_frame
 from drtstudy.analysis.notes import study_notes
+from drtstudy.analysis.searches import search_of
 from drtstudy.analysis.summary import cell_measures
+from drtstudy.analysis.verdict import verdict
+from drtstudy.analysis.view import StudyView
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.selection import pareto_front
-from drtstudy.ledger.standing import CellStanding, by_cell, standings
+from drtstudy.ledger.standing import CellStanding
 from drtstudy.study.catalogue import short_names
 from drtstudy.study.cells import Cell
+from drtstudy.study.family import checked_family
 from drtstudy.study.forms import Values, show
 from drtstudy.study.measures import MEASURES
+
+if TYPE_CHECKING:
+    import optuna
 
 _WHERE = ("dataset", "method", "cell", "split")
 
@@ -26,8 +34,8 @@ class Results:
     """What a study folder held when it was read."""
 
     def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
-        self._cells = by_cell(ledger.header, standings(ledger.header, ledger.records))
+        self.view = StudyView(ledger)  # what the plots and the report read
+        self._ledger, self._cells = ledger, self.view.cells
 
     def __repr__(self) -> str:
         return f"<Results of {self.folder}: {len(self._cells)} cells, {len(self.trials)} trials>"
@@ -45,6 +53,11 @@ class Results:
     def notes(self) -> list[str]:
         """What a reader of the results should know, in sentences."""
         return study_notes(self._ledger.header, self._cells)
+
+    @property
+    def verdict(self) -> str:
+        """Which method to use, how sure that is, and what it costs in robustness."""
+        return " ".join(verdict(self.view))
 
     @cached_property
     def trials(self) -> pd.DataFrame:
@@ -91,13 +104,36 @@ class Results:
                 "replicates": sum(len(standing.complete_replicates) for standing in part.splits),
                 "failed": sum(record.state == "failed" for record in part.records),
                 **_params(part.chosen),
-                **cell_measures(self._ledger, part.splits),
+                **(
+                    cell_measures(self._ledger, part.splits)
+                    if by_split
+                    else self.view.measures(part)
+                ),
                 "cause": part.skipped,
             }
             for part in parts
         ]
         first = [*_WHERE, "sweep", "state", "train_per_class", "splits", "trials", "replicates"]
         return _frame(rows, [*first, "failed"], last=["search_best", "cause"])
+
+    def compare(
+        self,
+        baseline: str | None = None,
+        methods: Iterable[str] | None = None,
+        metric: str | None = None,
+    ) -> pd.DataFrame:
+        """One row per paired comparison on the test pool; by default, the study's `compare`."""
+        named = [methods] if isinstance(methods, str) else list(methods or [])
+        family = checked_family(self.view.study, baseline, named, metric)
+        return comparison_frame(self.view, self.view.comparisons(family))
+
+    def predictions(self, cell: str, replicate: int = 0, split: int = 0) -> pd.DataFrame:
+        """For each test row: its place in the data, its label, and the k-NN predictions."""
+        return prediction_frame(self.view, self.view.named(cell), replicate, split)
+
+    def optuna_study(self, cell: str, split: int = 0) -> "optuna.Study":
+        """A cell's complete search trials, for Optuna's own plots. More is better in its values."""
+        return search_of(self.view, self.view.named(cell), split)
 
     def model_folder(self, cell: str, replicate: int = 0, split: int = 0) -> Path:
         """Where one replicate of a cell has its model, for `drtstudy.load_model`."""

@@ -1,39 +1,40 @@
 """A cell's measures: means over its replicates and splits, with intervals where there are any."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from drtstudy.analysis.intervals import Interval, row_interval, split_interval
+from drtstudy.analysis.outcomes import BY_ROW, Outcomes
+from drtstudy.analysis.paired import jackknifed
 from drtstudy.ledger.folder import Ledger
+from drtstudy.ledger.header import DataFacts
 from drtstudy.ledger.standing import Standing
+from drtstudy.study.family import family_of
 from drtstudy.study.measures import MEASURES
 
-# The measures that are means over test rows, and the array that holds their outcomes.
-_BY_ROW = {
-    "knn_accuracy": "knn_predicted",
-    "balanced_accuracy": "knn_predicted",
-    "head_accuracy": "head_predicted",
-    "perturbed_accuracy": "perturbed_predicted",
-    "map_at_r": "map_at_r",
-    "r_precision": "r_precision",
-}
 
+def cell_measures(
+    ledger: Ledger, splits: list[Standing], asked: Collection[str] = ()
+) -> dict[str, float]:
+    """Each split with a result weighs the same. Without replicates, `val_*` is the best's.
 
-def cell_measures(ledger: Ledger, splits: list[Standing]) -> dict[str, float]:
-    """Each split with a result weighs the same. Without replicates, `val_*` is the best's."""
+    In one split, a measure of pairs gets its slow interval only if searched, compared or `asked`.
+    """
     if not splits:  # a skipped cell
         return {}
     study, found = ledger.header.study, {}
     if bests := [standing.best for standing in splits if standing.best]:
         first = f"val_{study.search.metric[0]}"
         found["search_best"] = float(np.mean([record.measures[first] for record in bests]))
-    ready = [standing for standing in splits if standing.complete_replicates]
-    groups = [standing.complete_replicates for standing in ready]
+    groups = [standing.complete_replicates for standing in splits if standing.complete_replicates]
+    in_one_split = {}
+    if len(groups) == 1:
+        wanted = {*BY_ROW, *study.search.metric, family_of(study).metric, *asked}
+        in_one_split = _intervals(Outcomes(ledger, groups[0]), wanted)
     if study.options.replicates == 0:
         groups = [[record] for record in bests]
-    by_row = _row_intervals(ledger, ready[0]) if len(ready) == 1 else {}
-    sizes = ledger.header.data[splits[0].cell.dataset].pools
-    ratio = float(np.mean([n["test"] / (n["train"] + n["validation"]) for n in sizes]))
-    rows = sum(sizes[0].values())
+    ratio, rows = overlap(ledger.header.data[splits[0].cell.dataset])
     for pool in ("val", "test"):
         for name, measure in MEASURES.items():
             key = f"{pool}_{name}"
@@ -41,7 +42,7 @@ def cell_measures(ledger: Ledger, splits: list[Standing]) -> dict[str, float]:
             means = np.array([np.mean(part) for part in values if part])
             if not len(means):
                 continue
-            found[key], interval = float(means.mean()), by_row.get(key)
+            found[key], interval = float(means.mean()), in_one_split.get(key)
             if pool == "test" and len(means) > 1:
                 interval = split_interval(means, ratio, rows if measure.share else None)
             if interval:
@@ -50,30 +51,18 @@ def cell_measures(ledger: Ledger, splits: list[Standing]) -> dict[str, float]:
     return found
 
 
-def _row_intervals(ledger: Ledger, standing: Standing) -> dict[str, Interval]:
-    dataset = standing.cell.dataset
-    pools = ledger.pools(dataset, standing.split)
-    unseen = next(
-        plan.data.by_class for plan in ledger.header.study.datasets if plan.name == dataset
-    )
-    stored = [ledger.rows(record.spec) for record in standing.complete_replicates]
-    intervals = {}
-    for name, array in _BY_ROW.items():
-        if not all(array in rows for rows in stored):
-            continue
-        table = np.stack([rows[array] for rows in stored])
-        scored = (table >= 0).all(axis=0)  # a row that was not scored holds −1 or NaN
-        if not scored.any():
-            continue
-        labels, table = pools["test_labels"][scored], table[:, scored]
-        outcomes = table == labels if array.endswith("_predicted") else table.astype(float)
-        balanced = name == "balanced_accuracy"
-        units = pools["test_units"][scored]
-        if unseen and balanced:  # here the classes themselves are the random draw
-            classes, first = np.unique(labels, return_index=True)
-            recalls = [outcomes[:, labels == label].mean(axis=1) for label in classes]
-            interval = row_interval(np.stack(recalls, axis=1), units=units[first])
-        else:
-            interval = row_interval(outcomes, labels if balanced else None, units)
-        intervals[f"test_{name}"] = interval
-    return intervals
+def overlap(data: DataFacts) -> tuple[float, int]:
+    """A test pool's size over that of the other pools, and the rows in all of them."""
+    ratio = np.mean([n["test"] / (n["train"] + n["validation"]) for n in data.pools])
+    return float(ratio), sum(data.pools[0].values())
+
+
+def _intervals(outcomes: Outcomes, names: set[str]) -> dict[str, Interval]:
+    found = {}
+    for name in names:
+        if table := outcomes.by_row(name):
+            found[f"test_{name}"] = row_interval(table.values, table.classes, table.units)
+        elif blocks := outcomes.by_block(name):
+            estimate = jackknifed(*blocks)
+            found[f"test_{name}"] = Interval(estimate.mean, estimate.low, min(estimate.high, 1.0))
+    return found

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable
 from typing import Protocol
 
+from drtstudy.analysis.results import Results
 from drtstudy.data.workspace import Workspace, make_workspace
 from drtstudy.errors import DrtStudyError, InputError
 from drtstudy.execution import tracking
@@ -18,6 +19,7 @@ from drtstudy.execution.signals import raise_if_interrupted
 from drtstudy.ledger.folder import Ledger, holds_study, locked
 from drtstudy.ledger.records import Outcome, Record
 from drtstudy.ledger.standing import Standing
+from drtstudy.reporting.writing import report_is_current, write_report
 
 log = logging.getLogger("drtstudy")
 
@@ -36,6 +38,7 @@ def run_study(
     address: str | None = None,
     tracking_uri: str | None = None,
     in_process: bool = False,
+    report: bool = True,
 ) -> Ledger:
     if in_process and address:
         raise InputError("--in-process runs without Ray, so it cannot go with --address.")
@@ -49,7 +52,7 @@ def run_study(
         schedule = Schedule(prepared.ledger)
         observer.begin(prepared.ledger, schedule.standings)
         try:
-            _run(prepared, schedule, observer.advance, address, uri)
+            _run(prepared, schedule, observer.advance, address, uri, report)
         finally:
             observer.end()
     return prepared.ledger
@@ -90,6 +93,7 @@ def _run(
     advance: Callable[[Record, list[Standing]], None],
     address: str | None,
     uri: str | None,
+    report: bool,
 ) -> None:
     # MLflow, Ray and torch are slow to import, so each waits until it is certain to be needed.
     from drtstudy.execution.mirror_thread import MirrorThread
@@ -115,11 +119,22 @@ def _run(
         raise_if_interrupted()
         if schedule.remaining:
             _execute(schedule, make_workspace(schedule.study, prepared.divisions), address, finish)
+        if report and not report_is_current(ledger):
+            _write_report(ledger)
     except KeyboardInterrupt:
         interrupted = True
         raise
     finally:
         mirror.close(schedule.standings, hurry=interrupted)
+
+
+def _write_report(ledger: Ledger) -> None:
+    try:
+        write_report(Results(ledger))
+    except DrtStudyError:
+        raise
+    except Exception as error:  # the study is done, and its tables must still be shown
+        log.warning("The report could not be written: %r. `drtstudy report` says more.", error)
 
 
 def _execute(

@@ -38,7 +38,6 @@ def _processes_of(scratch: Path) -> list[psutil.Process]:
     for process in psutil.process_iter():
         with suppress(psutil.Error):
             if process.environ().get("HOME") == str(scratch / HOME):
-                # A worker overwrites its environment with its title, but it is a raylet's child.
                 found += [process, *process.children(recursive=True)]
     return found
 

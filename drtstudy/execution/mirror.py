@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from mlflow.entities import Metric, Param, Run, RunTag, ViewType
 
 from drtstudy.analysis.summary import cell_measures
+from drtstudy.execution import attachments
 from drtstudy.execution.experiment import Experiment
 from drtstudy.execution.logged_models import log_model
 from drtstudy.ledger.folder import Ledger
@@ -31,10 +32,14 @@ class Mirror:
         self.parents: dict[str, Run] = {}  # by cell id
         self.children: dict[str, Run] = {}  # by record id; only those that MLflow already had
         self.own: dict[str, str] = {}  # the id of each cell's and record's run
+        self.study_run: Run | None = None
         # Of two runs for one thing, the one that got further comes last, and so is kept.
         for run in sorted(self._stored_runs(), key=_progress):
-            is_trial = "drtstudy.record" in run.data.tags
-            (self.children if is_trial else self.parents)[_subject(run)] = run
+            if "drtstudy.cell" in run.data.tags:
+                is_trial = "drtstudy.record" in run.data.tags
+                (self.children if is_trial else self.parents)[_subject(run)] = run
+            elif run.info.lifecycle_stage == "active":
+                self.study_run = run
             self.own[_subject(run)] = run.info.run_id
 
     def add(self, record: Record) -> None:
@@ -59,7 +64,7 @@ class Mirror:
             }
             run = self.client.create_run(self.experiment.id, start, tags, name)
             self.own[record.id] = run.info.run_id
-        run_id, params = run.info.run_id, _params(spec.settings) | {"objective": spec.objective}
+        run_id, params = run.info.run_id, _identity(cell) | _params(spec.settings)
         numbers = record.measures | record.facts | {"seconds": record.seconds}
         metrics = [Metric(key, value, end, 0) for key, value in numbers.items()]
         for key, values in _curves(record).items():
@@ -73,12 +78,21 @@ class Mirror:
             self.client.set_tag(run_id, "model_uri", f"models:/{model_id}")
         self.client.set_terminated(run_id, "FAILED" if record.fault else "FINISHED", end)
 
+    def attach(self) -> None:
+        """Log the report, and the results that `drtstudy.load` reads."""
+        if self.study_run is None:
+            self.study_run = attachments.create_study_run(self.experiment, self.ledger)
+            self.own[_subject(self.study_run)] = self.study_run.info.run_id
+        attachments.attach(self.experiment, self.ledger, self.study_run.info.run_id)
+
     def settle(self, standings: Iterable[Standing]) -> None:
         """End the cells' runs with their summaries, and mark trials that no longer count."""
         deque(self.settling(standings), maxlen=0)
 
     def settling(self, standings: Iterable[Standing]) -> Iterator[None]:
         """The same, with a pause after each run."""
+        self.attach()
+        yield
         self._remove_twins()
         counted = set()
         for standing in by_cell(self.ledger.header, standings):
@@ -151,12 +165,17 @@ class Mirror:
     def _summarise(self, parent: Run, standing: CellStanding) -> None:
         cell, now = standing.cell, int(time.time() * 1000)
         fixed = cell.fixed
-        params = _params(fixed) | {"objective": cell.method.objective}
+        params = _identity(cell) | _params(fixed)
         # Tags, since a param cannot change and a longer search may choose otherwise.
         chosen = {n: v for n, v in standing.chosen.items() if n not in fixed}
         tags = {f"chosen.{name}": value for name, value in _params(chosen).items()}
         tags |= {"cell": cell.name, "mlflow.runName": cell.name}
-        measures = cell_measures(self.ledger, standing.splits)
+        # And metrics, since MLflow's charts take no tags.
+        measures = cell_measures(self.ledger, standing.splits) | {
+            f"chosen.{short}": float(value)
+            for name, short in short_names(chosen).items()
+            if isinstance(value := chosen[name], int | float)
+        }
         run_id, stored = parent.info.run_id, parent.data
         for name in stored.tags.keys() - tags.keys():
             if name.startswith("chosen."):
@@ -188,12 +207,16 @@ class Mirror:
 
 
 def _subject(run: Run) -> str:
-    return run.data.tags.get("drtstudy.record") or run.data.tags["drtstudy.cell"]
+    return run.data.tags.get("drtstudy.record") or run.data.tags.get("drtstudy.cell", "study")
 
 
 def _progress(run: Run) -> tuple[bool, bool, int]:
     info = run.info
     return info.lifecycle_stage == "active", info.status != "RUNNING", len(run.data.params)
+
+
+def _identity(cell: Cell) -> dict[str, str]:
+    return {"method": cell.method.label, "objective": cell.method.objective}
 
 
 def _params(settings: Values) -> dict[str, str]:

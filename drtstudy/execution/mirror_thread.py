@@ -20,6 +20,13 @@ LAST_TRIES = 3  # errors in a row, once the study has ended, after which MLflow 
 LONGEST_PAUSE = 30  # seconds between tries while MLflow is down
 OPENING_SECONDS = 10  # that a server's first answer may hold up the study
 SILENT_SECONDS = 60  # that one step may take, once the study has ended
+ATTACH_SECONDS = 300  # between copies of the results, while the study runs
+THREAD = "drtstudy-mlflow"
+
+
+def _from_another_thread(record: logging.LogRecord) -> bool:
+    """MLflow logs a traceback for some errors that it also raises, perhaps with a URI in it."""
+    return record.threadName != THREAD
 
 
 class MirrorThread:
@@ -31,7 +38,9 @@ class MirrorThread:
         self._refusal: InputError | None = None
         self._errors, self._stepped = 0, time.monotonic()
         self._abandoned = self._behind = self._settled = False
-        self._thread = threading.Thread(target=self._copy, name="drtstudy-mlflow", daemon=True)
+        for handler in logging.getLogger("mlflow").handlers:
+            handler.addFilter(_from_another_thread)
+        self._thread = threading.Thread(target=self._copy, name=THREAD, daemon=True)
         self._thread.start()
         self._opened.wait(OPENING_SECONDS if uri and not uri.startswith("sqlite:") else None)
         if self._refusal:
@@ -70,11 +79,13 @@ class MirrorThread:
         self._attempt(lambda mirror: None)
         self._opened.set()
         self._work.wait()  # nothing sooner: while Ray starts, the process has a temporary HOME
-        last_tries = 0
+        last_tries, attached = 0, time.monotonic()
         while not (self._abandoned or self._settled or last_tries == LAST_TRIES):
             self._work.clear()
             closing = self._closing.is_set()
-            if self._waiting:
+            if self._uri and not closing and time.monotonic() - attached > ATTACH_SECONDS:
+                done, attached = self._attempt(Mirror.attach), time.monotonic()
+            elif self._waiting:
                 done = self._attempt(self._copy_one)
             elif closing:
                 done = self._settled = self._attempt(self._settle)

@@ -70,6 +70,7 @@ def _start_local(scratch: Path, runtime_env: dict[str, Any]) -> None:
     (home / "ray_bootstrap_config.yaml").write_text("{}")
     private = {
         "HOME": str(home),
+        "SPT_NOENV": "1",  # or a process's title overwrites the HOME by which the janitor finds it
         "PYTHONUSERBASE": site.getuserbase(),
         "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache"),
     }

@@ -147,7 +147,8 @@ class _Collector(tune.Callback):
         if "outcome" in result:  # popped, or Tune would keep the model
             dispatcher.ended(trial.trial_id, result.pop("outcome"))
         if not result["done"]:  # an actor takes calls in order, so this comes before its next step
-            trial.temporary_state.ray_actor.take.remote(dispatcher.order(trial.trial_id))
+            worker: Any = trial.temporary_state.ray_actor
+            worker.take.remote(dispatcher.order(trial.trial_id))
 
     def on_trial_error(
         self, iteration: int, trials: list[Trial], trial: Trial, **info: Any

@@ -24,6 +24,7 @@ from drtstudy.study.stored import read_versioned
 
 HEADER_FILE = "study.json"
 LOCK_FILE = "run.lock"
+REPORT_FILE = "report.html"
 # A file browser or an interrupted first write may leave these in a folder that holds no study.
 _HARMLESS = {LOCK_FILE, f".{HEADER_FILE}.partial", ".DS_Store"}
 
@@ -77,6 +78,17 @@ class Ledger:
         """Also from trials that no longer count, or that were dropped after being seen."""
         seen = (r.spec.phase != "search" and r.state == "complete" for r in self.records.values())
         return bool(self.header.changes_after_test) or any(seen)
+
+    @property
+    def stamp(self) -> str:
+        """Changes whenever the study or its trials do."""
+        return digest(self.header.to_json(), sorted(r.id for r in list(self.records.values())))
+
+    def files(self) -> list[Path]:
+        """Those that hold its results: all but the models, the report and MLflow's."""
+        keys = list(self.records)
+        found = [*map(self._record_file, keys), *filter(Path.exists, map(self._rows_file, keys))]
+        return [self.folder / HEADER_FILE, *self.folder.glob("pools/[!.]*"), *found]
 
     def save_pools(self, dataset: str, split: int, arrays: dict[str, np.ndarray]) -> None:
         write_atomically(self._pools_file(dataset, split), safetensors.numpy.save(arrays))

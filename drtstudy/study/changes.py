@@ -9,10 +9,11 @@ from drtstudy.errors import InputError
 from drtstudy.study.catalogue import SHARED
 from drtstudy.study.cells import cells_of, search_budget
 from drtstudy.study.declare import Groups, build_groups, values_of_groups
+from drtstudy.study.family import family_of
 from drtstudy.study.forms import Fixed, Form, Grid, Space, listed_values, show
 from drtstudy.study.plan import DATASET_GROUPS, STUDY_GROUPS, DatasetPlan, Method, Study
 
-_FOR_ONE_RUN = ("resources.", "tracking.")
+_FOR_ONE_RUN = ("resources.", "tracking.", "compare.")
 # Stored results hold under any value of these. The data and its pools are compared apart.
 _FREE = ("name", "replicates", "search.trials", "search.tolerance", "splits", "data.source")
 
@@ -84,6 +85,11 @@ def telling_changes(old: Study, new: Study) -> list[str]:
         "search.tolerance": (old.search.tolerance, new.search.tolerance)
     }
     numbers["replicates"] = old.options.replicates, new.options.replicates
+    families = family_of(old), family_of(new)
+    for key in ("baseline", "metric"):
+        numbers[f"compare.{key}"] = getattr(families[0], key), getattr(families[1], key)
+    if old.compare.methods != new.compare.methods:
+        numbers["compare.methods"] = show([*families[0].methods]), show([*families[1].methods])
     if any(search_budget(old, cell) != search_budget(new, cell) for cell in kept):
         numbers["search.trials"] = old.search.trials, new.search.trials
     splits = {plan.name: plan.protocol.splits for plan in old.datasets}

@@ -11,6 +11,7 @@ from drtstudy.study.catalogue import SHARED, Catalogue
 from drtstudy.study.cells import cells_of
 from drtstudy.study.declare import build_groups, is_reference, settings_of_groups
 from drtstudy.study.document import Node, advice
+from drtstudy.study.family import family_of
 from drtstudy.study.forms import Grid, Space
 from drtstudy.study.keys import Given, check_label, gather
 from drtstudy.study.measures import MEASURES
@@ -72,6 +73,8 @@ def read_study(source: StudySource, overrides: Iterable[str] = ()) -> Study:
     if "name" in given:
         check_label(study.options.name, given["name"])
     _check_metric(study.search.metric, given)
+    for key, problem in family_of(study).problems(study):
+        raise given[f"compare.{key}"].error(problem)
     _check_cells(root, study)
     return study
 

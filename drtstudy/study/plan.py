@@ -108,6 +108,17 @@ class SearchOptions:
 
 
 @dataclass(frozen=True)
+class CompareOptions:
+    baseline: str | None = setting(
+        None, doc="The method that the others are compared with. By default, the first."
+    )
+    methods: list[str] = setting([], doc="The methods compared with it. By default, all others.")
+    metric: Target | None = setting(
+        None, doc="The test measure that is compared. By default, the search's first."
+    )
+
+
+@dataclass(frozen=True)
 class MeasureOptions:
     pairs: int = setting(
         6000,
@@ -166,6 +177,7 @@ class TrackingOptions:
 STUDY_GROUPS: Groups = {
     "options": ("", StudyOptions),
     "search": ("search", SearchOptions),
+    "compare": ("compare", CompareOptions),
     "measures": ("measures", MeasureOptions),
     "resources": ("resources", ResourceOptions),
     "tracking": ("tracking", TrackingOptions),
@@ -229,6 +241,7 @@ class Study:
     datasets: list[DatasetPlan]
     given: list[str]
     runtime_env: dict[str, Any] = field(default_factory=dict)  # Ray's
+    compare: CompareOptions = field(default_factory=CompareOptions)
 
     def to_json(self) -> dict[str, Any]:
         stored = asdict(self) | {"datasets": [plan.to_json() for plan in self.datasets]}

@@ -5,6 +5,7 @@ from collections import Counter
 
 from rich.console import Console
 
+from drtstudy.analysis.captions import data_line
 from drtstudy.analysis.notes import data_notes
 from drtstudy.ledger.folder import Ledger, is_running
 from drtstudy.ledger.header import Header
@@ -16,24 +17,7 @@ CAUSES_SHOWN = 20
 
 
 def data_lines(header: Header) -> list[str]:
-    lines = []
-    for plan in header.study.datasets:
-        data = header.data[plan.name]
-        rows, image = data.pools[0], len(data.shape) > 1
-        shape = "×".join(map(str, data.shape[1:] if image and data.shape[0] == 1 else data.shape))
-        cv = plan.protocol.validation == "cv"
-        training = f"{rows['train']:,} training" + (
-            f" in up to {plan.protocol.folds} folds" if cv else ""
-        )
-        validation = "" if cv else f", {rows['validation']:,} validation"
-        splits = f" in the first of {len(data.pools)} splits" if data.pools[1:] else ""
-        lines.append(
-            f"{plan.name}: {sum(rows.values()):,} rows of {shape} "
-            f"{'pixels' if image else 'features'} in {len(data.classes):,} classes. "
-            f"Pools{' by class' if plan.data.by_class else ''}{splits}: "
-            f"{training}{validation}, {rows['test']:,} test."
-        )
-    return lines + data_notes(header)
+    return [data_line(header, plan) for plan in header.study.datasets] + data_notes(header)
 
 
 def print_plan(console: Console, ledger: Ledger) -> None:

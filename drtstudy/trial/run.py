@@ -25,6 +25,7 @@ from drtstudy.study.cells import TrialSpec
 from drtstudy.study.declare import build
 from drtstudy.study.plugins import importable
 from drtstudy.trial.fitting import Fitted, fit_model
+from drtstudy.trial.picture import picture
 from drtstudy.trial.scoring import Scorer, Scores
 from drtstudy.trial.stage import Memory, Stage
 
@@ -99,6 +100,9 @@ class TrialRunner:
                     found["test_verification_accuracy"] = accuracy
             scorers += [fit_on(sample)] if division.folds else []
             test = scorers[-1].score(split.test, split.test_pairs)
+            if spec.number == spec.split == 0:
+                last = scorers[-1]
+                test.rows |= picture(last.gallery, last.embedded(split.test), last.distance)
         measures = _mean_over_folds(by_fold, [len(held_out) for _, held_out in folds])
         measures |= {f"test_{name}": value for name, value in test.measures.items()}
         for name in self.workspace.targets if spec.phase == "search" else ():

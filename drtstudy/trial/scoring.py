@@ -79,6 +79,9 @@ class Scorer:
             scores.measures |= self._paper(pool, z, self.hinge)
         return scores
 
+    def embedded(self, rows: np.ndarray) -> Points:
+        return self._points(self.stage.pool(rows))
+
     def _neighbours(self, scores: Scores, pool: Pool, embedded: Points) -> None:
         references, scored = self.gallery, np.ones(len(embedded), dtype=bool)
         if self.unseen:  # leave one out; a row with no classmate to find is not asked to

@@ -1,0 +1,98 @@
+"""The sentences that say how a table is to be read."""
+
+from drtstudy.analysis.view import SIZE, StudyView
+from drtstudy.analysis.wording import title
+from drtstudy.ledger.header import Header
+from drtstudy.study.family import Family
+from drtstudy.study.measures import MEASURES
+from drtstudy.study.plan import DatasetPlan
+
+COLUMNS = {
+    "perturbed_accuracy": "`noisy` is k-NN accuracy when the held-out inputs get noise.",
+    "generalization_gap": "`gap` is the ROC AUC on training pairs minus that on held-out pairs.",
+}
+
+
+def data_line(header: Header, plan: DatasetPlan) -> str:
+    data = header.data[plan.name]
+    rows, image = data.pools[0], len(data.shape) > 1
+    shape = "×".join(map(str, data.shape[1:] if image and data.shape[0] == 1 else data.shape))
+    cv = plan.protocol.validation == "cv"
+    folds = f" in up to {plan.protocol.folds} folds" if cv else ""
+    validation = "" if cv else f", {rows['validation']:,} validation"
+    splits = f" in the first of {len(data.pools)} splits" if data.pools[1:] else ""
+    return (
+        f"{plan.name}: {sum(rows.values()):,} rows of {shape} "
+        f"{'pixels' if image else 'features'} in {len(data.classes):,} classes. "
+        f"Pools{' by class' if plan.data.by_class else ''}{splits}: "
+        f"{rows['train']:,} training{folds}{validation}, {rows['test']:,} test."
+    )
+
+
+def heading(view: StudyView) -> str:
+    unit = " in %" if MEASURES[view.measure].share else ""
+    return f"{'test' if view.tested else 'validation'} {title(view.measure)}{unit}"
+
+
+def interval_scope(view: StudyView, plan: DatasetPlan) -> str:
+    pools, replicates = view.header.data[plan.name].pools, view.study.options.replicates
+    if replicates == 0:
+        unseen = "" if view.ledger.has_test_scores else "No trial has seen the test pool. "
+        return f"{unseen}The best of a search is an optimistic score."
+    if pools[1:]:
+        return (
+            f"An interval varies over the {len(pools)} splits, each with its own search, "
+            "and allows for their overlap."
+        )
+    sampled = any(found.cell.fixed.get(SIZE) != "all" for found in view.cells_of(plan.name))
+    runs = f" and the replicates' {'training samples and ' if sampled else ''}initial weights"
+    return (
+        f"An interval varies over the draw of the test {drawn(plan)} ({pools[0]['test']:,} rows)"
+        f"{runs if replicates > 1 else ''}, but not over the search."
+    )
+
+
+def drawn(plan: DatasetPlan) -> str:
+    return "classes" if plan.data.by_class else "groups" if plan.data.group else "rows"
+
+
+def labels_used(view: StudyView, plan: DatasetPlan) -> str:
+    """Every label that went into choosing a cell's settings. Empty if nothing was searched."""
+    sizes = {
+        int(record.facts["train_rows"])
+        for found in view.cells_of(plan.name)
+        for standing in found.splits
+        for record in standing.search
+        if record.state == "complete"
+    }
+    if not sizes:
+        return ""
+    pools = view.header.data[plan.name].pools
+    each = " in each split" if pools[1:] else ""
+
+    def count(more: int = 0) -> str:
+        return " to ".join(f"{n + more:,}" for n in sorted({min(sizes), max(sizes)}))
+
+    if plan.protocol.validation == "cv":
+        return f"Settings were chosen on folds of the training sample, with {count()} labels{each}."
+    held = pools[0]["validation"]
+    return (
+        f"Settings were chosen with {held:,} validation labels and {count()} for training, "
+        f"{count(held)} in all{each}."
+    )
+
+
+def family_scope(view: StudyView, family: Family) -> str:
+    count, measure = len(view.comparisons(family)), MEASURES[family.metric]
+    if not count:
+        return "There is no comparison: it takes two methods, and replicates above 0."
+    text = (
+        f"A difference is the method's test {title(family.metric)} minus that of {family.baseline}"
+        f"{', in points' if measure.share else ''}, paired by replicate. `unclear` means that the "
+        "data cannot separate the two at the 5% level, not that they are equal."
+    )
+    if count > 1:
+        text += f" Holm's method adjusts the p-values, not the intervals, for all {count} tests."
+    if family != view.family:
+        text += " The study file declared other comparisons, so take these as exploratory."
+    return text

@@ -1,0 +1,104 @@
+"""The settings that a study chose, as study files that repeat its replicates without a search."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from drtstudy.analysis.view import StudyView
+from drtstudy.ledger.standing import CellStanding
+from drtstudy.study.catalogue import OVERRIDABLE_SECTIONS, SHARED
+from drtstudy.study.declare import Groups, settings_of_groups, values_of_groups
+from drtstudy.study.forms import Values
+from drtstudy.study.keys import MAX_LABEL
+from drtstudy.study.plan import DATASET_GROUPS, STUDY_GROUPS, DatasetPlan
+
+
+@dataclass(frozen=True)
+class ChosenFile:
+    cells: list[str]
+    text: str
+
+
+def chosen_files(view: StudyView, dataset: str) -> list[ChosenFile]:
+    """Cells share a file where they agree on the settings that no method can have for itself."""
+    groups: dict[str, list[CellStanding]] = defaultdict(list)
+    cells = [c for c in view.cells_of(dataset) if c.splits and c.splits[0].chosen]
+    for cell in sorted(cells, key=lambda cell: "dim" not in _choice(cell)):
+        own = _study_wide(cell).items()
+        fitting = (key for key, group in groups.items() if _agree(own, _study_wide(group[0])))
+        groups[next(fitting, cell.cell.id)].append(cell)
+    plan, order = view.plan(dataset), {cell.cell.id: n for n, cell in enumerate(cells)}
+    return [
+        _file(view, plan, _study_wide(group[0]), sorted(group, key=lambda c: order[c.cell.id]))
+        for group in groups.values()
+    ]
+
+
+def _choice(cell: CellStanding) -> Values:
+    return {name: v for name, v in (cell.splits[0].chosen or {}).items() if v is not None}
+
+
+def _study_wide(cell: CellStanding) -> Values:
+    shared = {name: value for name, value in _choice(cell).items() if name in SHARED}
+    return {n: v for n, v in shared.items() if not n.startswith(OVERRIDABLE_SECTIONS)}
+
+
+def _agree(own: Any, other: Values) -> bool:
+    return all(other.get(name) == value for name, value in own)
+
+
+def _file(
+    view: StudyView, plan: DatasetPlan, wide: Values, cells: list[CellStanding]
+) -> ChosenFile:
+    study, remarks = view.study, ["Keep this file beside the study's own, so that its paths hold."]
+    options = _set(STUDY_GROUPS, study, study.given)
+    options = {n: v for n, v in options.items() if n.startswith(("measures.", "search.metric"))}
+    options |= {"search.trials": 0, "replicates": study.options.replicates or 10}
+    data = _set(DATASET_GROUPS, plan, plan.given)
+    if any(s.chosen != cell.splits[0].chosen for cell in cells for s in cell.splits):
+        data["splits"] = 1
+        remarks.append("These are the first split's choices. Its search saw the others' test rows.")
+    uses, methods = Counter(cell.cell.method.label for cell in cells), {}
+    for number, cell in enumerate(cells, 1):
+        method = cell.cell.method
+        label = (
+            f"{method.label[: MAX_LABEL - 8]} ({number})"
+            if uses[method.label] > 1
+            else method.label
+        )
+        own = {name: value for name, value in _choice(cell).items() if name not in wide}
+        methods[label] = _nested({"objective": method.objective} | own)
+    named: Values = {
+        "name": f"{study.options.name[: MAX_LABEL - 7]}-chosen",
+        "seed": study.options.seed,
+    }
+    content = _nested(named | data | wide | options) | {"methods": methods}
+    text = yaml.dump(
+        content, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None
+    )
+    return ChosenFile([c.cell.name for c in cells], "".join(f"# {r}\n" for r in remarks) + text)
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+def _set(groups: Groups, owner: object, given: list[str]) -> Values:
+    """What the file gave, and what it left to a default that has changed since."""
+    declared = settings_of_groups(groups)
+    return {
+        name: value
+        for name, value in values_of_groups(groups, owner).items()
+        if value is not None and (name in given or value != declared[name].default)
+    }
+
+
+def _nested(values: Values) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for name, value in values.items():
+        section, _, key = name.rpartition(".")
+        (found.setdefault(section, {}) if section else found)[key] = value
+    return found

@@ -1,0 +1,126 @@
+"""Pairs each cell with the baseline's at the same point of the grid, and tests the family."""
+
+import dataclasses
+from dataclasses import dataclass
+
+import numpy as np
+
+from drtstudy.analysis.outcomes import Outcomes
+from drtstudy.analysis.paired import (
+    ALPHA,
+    Estimate,
+    holm,
+    jackknifed,
+    row_difference,
+    split_difference,
+)
+from drtstudy.analysis.summary import overlap
+from drtstudy.ledger.folder import Ledger
+from drtstudy.ledger.records import Record
+from drtstudy.ledger.standing import CellStanding, Standing
+from drtstudy.study.cells import Cell
+from drtstudy.study.family import Family
+from drtstudy.study.measures import MEASURES
+
+Pairs = list[tuple[Record, Record]]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    cell: Cell
+    baseline: Cell
+    metric: str
+    difference: Estimate  # the cell's measure minus the baseline's
+    splits: int = 0
+    pairs: int = 0  # the replicates, over all splits, that both cells completed
+    unpaired: int = 0  # and those that failed in either
+    identical: bool = False
+    p_adjusted: float = np.nan
+
+    @property
+    def conclusion(self) -> str:
+        """`better`, `worse`, `equal`, `unclear` or, without a p-value, `untested`."""
+        if self.identical:
+            return "equal"
+        if np.isnan(self.p_adjusted):
+            return "untested"
+        if self.p_adjusted >= ALPHA:
+            return "unclear"
+        return "better" if MEASURES[self.metric].sign * self.difference.mean > 0 else "worse"
+
+
+def compare(ledger: Ledger, cells: list[CellStanding], family: Family) -> list[Comparison]:
+    """Sweeps take no part, since their points were never chosen on validation data."""
+    if not ledger.header.study.options.replicates:
+        return []
+    cells = [found for found in cells if found.splits and not found.cell.sweep]
+    found = [
+        _compare(ledger, own, other, family.metric)
+        for other in cells
+        if other.cell.method.label == family.baseline
+        for own in cells
+        if own.cell.method.label in family.methods and _side_by_side(own.cell, other.cell)
+    ]
+    adjusted = holm(np.array([comparison.difference.p for comparison in found]))
+    return [
+        dataclasses.replace(comparison, p_adjusted=float(p))
+        for comparison, p in zip(found, adjusted, strict=True)
+    ]
+
+
+def _side_by_side(cell: Cell, other: Cell) -> bool:
+    agree = (other.axes.get(name, value) == value for name, value in cell.axes.items())
+    return cell.dataset == other.dataset and all(agree)
+
+
+def _compare(ledger: Ledger, own: CellStanding, other: CellStanding, metric: str) -> Comparison:
+    key, splits = f"test_{metric}", list(zip(own.splits, other.splits, strict=True))
+    groups = [pairs for both in splits if (pairs := _paired(*both, key))]
+    failed = {
+        (record.spec.split, record.spec.number)
+        for standing in (*own.splits, *other.splits)
+        for record in standing.replicates
+        if record.state == "failed"
+    }
+    differences = [[a.measures[key] - b.measures[key] for a, b in pairs] for pairs in groups]
+    identical = bool(groups) and not any(map(any, differences))
+    if len(groups) > 1:
+        ratio, rows = overlap(ledger.header.data[own.cell.dataset])
+        means = np.array([np.mean(part) for part in differences])
+        estimate = split_difference(means, ratio, rows if MEASURES[metric].share else None)
+    elif groups:
+        estimate = _in_one_split(ledger, groups[0], metric) or Estimate(
+            float(np.mean(differences)), p=1.0 if identical else np.nan
+        )
+    else:
+        estimate = Estimate(np.nan)
+    # Scores can also tie by luck, while the methods err on different rows.
+    identical = identical and all(_same_outcomes(ledger, *pair) for g in groups for pair in g)
+    count = sum(map(len, groups))
+    return Comparison(
+        own.cell, other.cell, metric, estimate, len(groups), count, len(failed), identical
+    )
+
+
+def _paired(own: Standing, other: Standing, key: str) -> Pairs:
+    theirs = {r.spec.number: r for r in other.replicates if key in r.measures}
+    ours = (r for r in own.replicates if key in r.measures and r.spec.number in theirs)
+    return [(record, theirs[record.spec.number]) for record in ours]
+
+
+def _in_one_split(ledger: Ledger, pairs: Pairs, metric: str) -> Estimate | None:
+    own, other = (Outcomes(ledger, list(side)) for side in zip(*pairs, strict=True))
+    if (ours := own.by_row(metric)) and (theirs := other.by_row(metric)):
+        return row_difference(ours.values - theirs.values, ours.classes, ours.units)
+    if (first := own.by_block(metric)) and (second := other.by_block(metric)):
+        return jackknifed(first[0] - second[0], first[1] - second[1])
+    return None
+
+
+def _same_outcomes(ledger: Ledger, own: Record, other: Record) -> bool:
+    ours, theirs = ledger.rows(own.spec), ledger.rows(other.spec)
+    return all(
+        np.array_equal(ours[name], theirs[name])
+        for name in ("knn_predicted", "pair_distance")
+        if name in ours and name in theirs
+    )

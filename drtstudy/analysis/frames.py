@@ -1,0 +1,78 @@
+"""Comparisons, predictions and per-class recall as DataFrames."""
+
+import numpy as np
+import pandas as pd
+
+from drtstudy.analysis.captions import drawn
+from drtstudy.analysis.comparisons import Comparison
+from drtstudy.analysis.outcomes import Outcomes
+from drtstudy.analysis.view import SIZE, StudyView
+from drtstudy.errors import InputError
+from drtstudy.ledger.standing import CellStanding
+from drtstudy.study.catalogue import short_names
+from drtstudy.study.forms import show
+
+_FIRST = ["dataset", "method", "baseline"]
+_LAST = [
+    *("metric", "difference", "ci_low", "ci_high", "p_value", "p_adjusted", "conclusion"),
+    *("splits", "pairs", "failed", "varies_over", "cell", "baseline_cell"),
+]
+
+
+def comparison_frame(view: StudyView, found: list[Comparison]) -> pd.DataFrame:
+    points = [{SIZE: c.cell.fixed.get(SIZE)} | c.baseline.axes | c.cell.axes for c in found]
+    axes = short_names(dict.fromkeys([SIZE, *(name for point in points for name in point)]))
+    rows = [
+        [
+            *(c.cell.dataset, c.cell.method.label, c.baseline.method.label),
+            *(show(v) if isinstance(v := point.get(name), list) else v for name in axes),
+            *(c.metric, c.difference.mean, c.difference.low, c.difference.high, c.difference.p),
+            *(c.p_adjusted, c.conclusion, c.splits, c.pairs, c.unpaired, _varies_over(view, c)),
+            *(c.cell.name, c.baseline.name),
+        ]
+        for c, point in zip(found, points, strict=True)
+    ]
+    names = [f"param_{short}" if short in _FIRST + _LAST else short for short in axes.values()]
+    return pd.DataFrame(rows, columns=[*_FIRST, *names, *_LAST])
+
+
+def _varies_over(view: StudyView, found: Comparison) -> str | None:
+    if np.isnan(found.difference.low):
+        return None
+    if found.splits > 1:
+        return "splits"
+    replicates = " and replicates" if found.pairs > 1 else ""
+    return f"test {drawn(view.plan(found.cell.dataset))}{replicates}"
+
+
+def prediction_frame(
+    view: StudyView, found: CellStanding, replicate: int, split: int
+) -> pd.DataFrame:
+    records = [r for standing in found.splits for r in standing.complete_replicates]
+    records = [r for r in records if (r.spec.number, r.spec.split) == (replicate, split)]
+    if not records:
+        raise InputError(
+            f"{found.cell.name} has no complete replicate {replicate} in split {split}."
+        )
+    outcomes = Outcomes(view.ledger, records)
+    # A row that was not scored holds −1, which finds the None.
+    names = np.array([*view.header.data[found.cell.dataset].classes, None], dtype=object)
+    columns = {"row": outcomes.pools["test_rows"], "label": names[outcomes.labels]}
+    for column, array in (("predicted", "knn_predicted"), ("under_noise", "perturbed_predicted")):
+        stored = outcomes.stacked(array)
+        columns[column] = names[np.full(len(outcomes.labels), -1) if stored is None else stored[0]]
+    return pd.DataFrame(columns)
+
+
+def recall_frame(view: StudyView, cells: list[CellStanding]) -> pd.DataFrame:
+    """A row for each tested class and a column for each cell, over all replicates and splits."""
+    classes, columns = view.header.data[cells[0].cell.dataset].classes, {}
+    for found in cells:
+        right, asked = np.zeros((2, len(classes)))
+        for records in filter(None, (standing.complete_replicates for standing in found.splits)):
+            outcomes = Outcomes(view.ledger, records)
+            if (predicted := outcomes.stacked("knn_predicted")) is not None:
+                for total, hits in ((right, predicted == outcomes.labels), (asked, predicted >= 0)):
+                    total += np.bincount(outcomes.labels, hits.sum(axis=0), len(classes))
+        columns[found.cell.name] = np.where(asked > 0, right / np.maximum(asked, 1), np.nan)
+    return pd.DataFrame(columns, index=pd.Index(classes, name="class")).dropna(how="all")

@@ -1,0 +1,100 @@
+"""What some replicates of one split did on each test row or pair, ready for the statistics."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from drtstudy.ledger.folder import Ledger
+from drtstudy.ledger.records import Record
+from drtstudy.measures.verification import Roc, has_both_kinds, verification_accuracy
+
+BLOCKS = 20  # of the jackknife
+
+# The measures that are means over test rows, and the array that holds their outcomes.
+BY_ROW = {
+    "knn_accuracy": "knn_predicted",
+    "balanced_accuracy": "knn_predicted",
+    "head_accuracy": "head_predicted",
+    "perturbed_accuracy": "perturbed_predicted",
+    "map_at_r": "map_at_r",
+    "r_precision": "r_precision",
+}
+BY_PAIR = ("verification_accuracy", "roc_auc", "eer", "tar_at_far")
+
+
+@dataclass(frozen=True)
+class RowTable:
+    values: np.ndarray  # (replicates, rows), from 0 to 1
+    classes: np.ndarray | None  # given where each class weighs the same
+    units: np.ndarray
+
+
+class Outcomes:
+    def __init__(self, ledger: Ledger, records: list[Record]) -> None:
+        """`records` are complete, and of one data set and split."""
+        spec, study = records[0].spec, ledger.header.study
+        self.records, self.far = records, study.measures.far
+        self.pools = ledger.pools(spec.dataset, spec.split)
+        self.labels = self.pools["test_labels"]
+        self._unseen = next(p.data.by_class for p in study.datasets if p.name == spec.dataset)
+        self._stored = [ledger.rows(record.spec) for record in records]
+
+    def stacked(self, array: str) -> np.ndarray | None:
+        """One row per record."""
+        if not all(array in rows for rows in self._stored):
+            return None
+        return np.stack([rows[array] for rows in self._stored])
+
+    def by_row(self, measure: str) -> RowTable | None:
+        if measure not in BY_ROW or (table := self.stacked(BY_ROW[measure])) is None:
+            return None
+        scored = (table >= 0).all(axis=0)  # a row that was not scored holds −1 or NaN
+        if not scored.any():
+            return None
+        labels, units = self.labels[scored], self.pools["test_units"][scored]
+        values = table[:, scored] == labels if table.dtype.kind == "i" else table[:, scored]
+        if measure != "balanced_accuracy":
+            return RowTable(values.astype(float), None, units)
+        if not self._unseen:
+            return RowTable(values.astype(float), labels, units)
+        # Here the classes themselves are the random draw.
+        classes, first = np.unique(labels, return_index=True)
+        recalls = [values[:, labels == label].mean(axis=1) for label in classes]
+        return RowTable(np.stack(recalls, axis=1), None, units[first])
+
+    @property
+    def same(self) -> np.ndarray:
+        """Whether each test pair is of one class."""
+        return np.equal(*self.labels[self.pools["test_pairs"]].T)
+
+    def by_block(self, measure: str) -> tuple[np.ndarray, np.ndarray] | None:
+        """For `paired.jackknifed`. A block is whole units, and takes every pair that touches it."""
+        distances, same = self.stacked("pair_distance"), self.same
+        thresholds = [record.facts.get("verification_threshold") for record in self.records]
+        if measure not in BY_PAIR or distances is None:
+            return None
+        if measure == "verification_accuracy" and None in thresholds:  # each fold had its own
+            return None
+        units = np.unique(self.pools["test_units"], return_inverse=True)[1]
+        blocks = np.random.default_rng(0).permutation(units.max() + 1)[units] % BLOCKS
+        ends = blocks[self.pools["test_pairs"]]
+        kept = [(ends != block).all(axis=1) for block in range(blocks.max() + 1)]
+        if len(kept) < 3 or not all(has_both_kinds(same[part]) for part in kept):
+            return None
+        without = [
+            [self._on_pairs(measure, d[part], same[part], threshold or 0.0) for part in kept]
+            for d, threshold in zip(distances, thresholds, strict=True)
+        ]
+        return np.array([r.measures[f"test_{measure}"] for r in self.records]), np.array(without)
+
+    def _on_pairs(self, measure: str, d: np.ndarray, same: np.ndarray, threshold: float) -> float:
+        if measure == "verification_accuracy":
+            return verification_accuracy(d, same, threshold)
+        roc = Roc.of(d, same)
+        return (
+            roc.tar_at(self.far)
+            if measure == "tar_at_far"
+            else roc.eer()
+            if measure == "eer"
+            else roc.auc()
+        )

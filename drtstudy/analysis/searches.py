@@ -1,0 +1,41 @@
+"""What Optuna makes of a cell's search."""
+
+import warnings
+from collections import Counter
+from typing import TYPE_CHECKING
+
+from drtstudy.analysis.view import StudyView
+from drtstudy.errors import InputError
+from drtstudy.ledger.standing import CellStanding
+
+if TYPE_CHECKING:
+    import optuna
+
+LEAST_TRIALS = 5  # complete ones, for importances
+
+
+def search_of(view: StudyView, found: CellStanding, split: int) -> "optuna.Study":
+    from drtstudy.ledger.searches import optuna_study, quiet  # only this needs Optuna
+
+    if not 0 <= split < len(found.splits) or not found.splits[split].search:
+        raise InputError(f"{found.cell.name} has no search in split {split}.")
+    complete = [record for record in found.splits[split].search if record.state == "complete"]
+    with quiet():
+        return optuna_study(view.study, found.cell, complete)
+
+
+def importances(view: StudyView, found: CellStanding) -> dict[str, float]:
+    """Each searched setting's PED-ANOVA share, as a mean over the splits that have one."""
+    import optuna
+
+    total: Counter[str] = Counter()
+    for standing in (standing for standing in found.splits if standing.search):
+        search = search_of(view, found, standing.split)
+        if len(search.trials) < LEAST_TRIALS or len({t.values[0] for t in search.trials}) < 2:
+            continue
+        with warnings.catch_warnings(action="ignore"):
+            # Optuna takes a target as something to minimise.
+            total.update(
+                optuna.importance.get_param_importances(search, target=lambda t: -t.values[0])
+            )
+    return {name: share / total.total() for name, share in total.items() if total.total()}

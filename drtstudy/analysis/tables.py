@@ -1,0 +1,158 @@
+"""The tables that people read, the same in the terminal, the report, Markdown and LaTeX."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from drtstudy.analysis.comparisons import Comparison
+from drtstudy.analysis.view import SIZE, StudyView, shares_thresholds
+from drtstudy.analysis.wording import number, p_value, span
+from drtstudy.ledger.standing import CellStanding
+from drtstudy.study.catalogue import short_name, short_names
+from drtstudy.study.family import METRICS, family_of
+from drtstudy.study.forms import Values, show
+from drtstudy.study.measures import MEASURES
+from drtstudy.study.plan import Sweep
+
+_HEADINGS = {
+    SIZE: "per class",
+    "perturbed_accuracy": "noisy",
+    "generalization_gap": "gap",
+    "isometry_distortion": "distortion",
+    "empirical_loss": "R_emp",
+    "generalization_error": "R − R_emp",
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    heading: str
+    texts: list[str]
+    numeric: bool = True
+
+
+Table = list[Column]
+
+
+def beside(view: StudyView) -> list[str]:
+    """The other side of the trade-off: what the search also aimed at, or the measure's own pair."""
+    usual = "generalization_gap" if MEASURES[view.measure].on_pairs else "perturbed_accuracy"
+    others: list[str] = [*view.study.search.metric[1:]] or [usual]
+    return [name for name in others if name != view.measure]
+
+
+def results_table(view: StudyView, dataset: str, settings: bool = True) -> Table:
+    cells = _by_size(view.cells_of(dataset))
+    table = (
+        _scores(view, cells) + _against_baseline(view, cells) + _means(view, cells, beside(view))
+    )
+    return table + (_settings(cells) if settings else [])
+
+
+def settings_table(view: StudyView, dataset: str) -> Table:
+    cells = [found for found in _by_size(view.cells_of(dataset)) if _chosen(found)]
+    return _places(cells) + _settings(cells) if cells else []
+
+
+def _settings(cells: list[CellStanding]) -> Table:
+    searched = any(found.cell.searched for found in cells)
+    return [Column("chosen settings", list(map(_chosen, cells)), False)] if searched else []
+
+
+def _places(cells: list[CellStanding]) -> Table:
+    methods = Column("method", [found.cell.method.label for found in cells], False)
+    return [methods, *_axes([found.cell.axes for found in cells])]
+
+
+def sweep_table(view: StudyView, dataset: str, sweep: Sweep) -> Table:
+    cells = _by_size(view.cells_of(dataset, sweep.label))
+    paper = ["empirical_loss", "generalization_error"] if shares_thresholds(sweep) else []
+    return _scores(view, cells) + _means(view, cells, [*beside(view), *paper])
+
+
+def comparison_table(found: list[Comparison]) -> Table:
+    points = [c.baseline.axes | c.cell.axes for c in found]
+    datasets = [Column("data set", [c.cell.dataset for c in found], False)]
+    gaps = [(c.metric, c.difference) for c in found]
+    return [
+        *(datasets if len(set(datasets[0].texts)) > 1 else []),
+        Column("method", [c.cell.method.label for c in found], False),
+        Column("baseline", [c.baseline.method.label for c in found], False),
+        *_axes(points),
+        Column("difference", [number(m, d.mean, signed=True) for m, d in gaps]),
+        Column("95% interval", [span(m, d.low, d.high, signed=True) for m, d in gaps]),
+        Column("pairs", [_pairs(comparison) for comparison in found]),
+        Column("adjusted p", [p_value(c.p_adjusted) for c in found]),
+        Column("conclusion", [c.conclusion for c in found], False),
+    ]
+
+
+def _pairs(found: Comparison) -> str:
+    return f"{found.pairs}" + (f" ({found.unpaired} failed)" if found.unpaired else "")
+
+
+def _by_size(cells: list[CellStanding]) -> list[CellStanding]:
+    sizes = list(dict.fromkeys(found.cell.axes.get(SIZE) for found in cells))
+    return sorted(cells, key=lambda found: sizes.index(found.cell.axes.get(SIZE)))
+
+
+def _axes(points: list[Values]) -> Table:
+    return [
+        Column(_HEADINGS.get(axis, short_name(axis)), [show(at.get(axis, "")) for at in points])
+        for axis in dict.fromkeys(axis for point in points for axis in point)
+    ]
+
+
+def _scores(view: StudyView, cells: list[CellStanding]) -> Table:
+    main, scores = view.measure, [view.score(found, view.measure) for found in cells]
+    means = [
+        number(main, score.mean) or ("-" if found.state == "done" else found.state)
+        for found, score in zip(cells, scores, strict=True)
+    ]
+    table = [*_places(cells), Column("mean" if view.tested else "best", means)]
+    if not view.tested:
+        return [
+            *table,
+            Column("trials", [str(sum(len(s.search) for s in c.splits)) for c in cells]),
+        ]
+    intervals = [
+        span(main, s.low, s.high) or ("needs splits" if number(main, s.mean) else "")
+        for s in scores
+    ]
+    counts = [str(sum(len(s.complete_replicates) for s in found.splits)) for found in cells]
+    return [*table, Column("95% interval", intervals), Column("n", counts)]
+
+
+def _means(view: StudyView, cells: list[CellStanding], names: list[str]) -> Table:
+    return [
+        Column(_HEADINGS.get(name, name), [number(name, view.score(c, name).mean) for c in cells])
+        for name in dict.fromkeys(names)
+        if name != view.measure and any(view.has(found, name) for found in cells)
+    ]
+
+
+def _against_baseline(view: StudyView, cells: list[CellStanding]) -> Table:
+    if view.measure not in METRICS:
+        return []
+    family, texts = family_of(view.study, metric=view.measure), defaultdict(list)
+    for found in (found for found in view.comparisons(family) if found.pairs):
+        gap = number(found.metric, found.difference.mean, signed=True)
+        texts[found.cell.id].append(f"{gap} {found.conclusion}")
+    own = [texts[found.cell.id] for found in cells]
+    shown = [f"{len(each)} comparisons" if each[1:] else "".join(each) for each in own]
+    return [Column(f"against {family.baseline}", shown, False)] if any(shown) else []
+
+
+def _chosen(found: CellStanding) -> str:
+    """Where splits chose differently: the range of a number, or each word."""
+    chosen: list[Values] = [standing.chosen for standing in found.splits if standing.chosen]
+    parts = []
+    for name, short in short_names(found.cell.searched).items():
+        values = [settings[name] for settings in chosen if name in settings]
+        numbers = sorted(
+            {v for v in values if isinstance(v, int | float) and not isinstance(v, bool)}
+        )
+        if len(numbers) > 1:
+            parts.append(f"{short}={show(numbers[0])}..{show(numbers[-1])}")
+        elif values:
+            parts.append(f"{short}={'|'.join(dict.fromkeys(map(show, values)))}")
+    return " ".join(parts)

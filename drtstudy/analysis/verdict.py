@@ -1,0 +1,155 @@
+"""A study's answer in two or three sentences: which method, how sure, and at what cost.
+
+Validation scores pick the method. Test scores only say how well that pick did.
+"""
+
+from collections import Counter
+
+from drtstudy.analysis.comparisons import Comparison
+from drtstudy.analysis.view import SIZE, StudyView
+from drtstudy.analysis.wording import listed, number, span, title
+from drtstudy.ledger.standing import CellStanding
+from drtstudy.study.catalogue import short_names
+from drtstudy.study.forms import Value, show
+from drtstudy.study.measures import MEASURES
+
+
+def verdict(view: StudyView, dataset: str | None = None) -> list[str]:
+    """For one data set or, by default, for the whole study."""
+    names = [dataset] if dataset else [plan.name for plan in view.study.datasets]
+    names = [name for name in names if view.scored(name)]
+    if not names:
+        return ["No method has a result yet."]
+    sentences = _across(view, names) if names[1:] else _within(view, names[0])
+    unfinished = any(cell.remaining for cell in view.cells)
+    opening = "So far, with the study unfinished, validation" if unfinished else "Validation"
+    return [f"{opening} picks {sentences[0]}", *filter(None, sentences[1:])]
+
+
+def pick(view: StudyView, dataset: str, size: Value = None) -> CellStanding:
+    return max(view.at_size(dataset, size), key=view.merit)
+
+
+def _within(view: StudyView, dataset: str) -> list[str]:
+    best, metric, sizes = pick(view, dataset), view.family.metric, view.sizes(dataset)
+    rivals = [cell for cell in view.leaders(view.at_size(dataset)) if cell is not best]
+    where = f" with {_per_class(sizes[-1])}" if sizes[1:] else ""
+    others = [
+        f"{_name(other)} with {show(size)}"
+        for size in reversed(sizes[:-1])
+        if _name(other := pick(view, dataset, size)) != _name(best)
+    ]
+    where += f" (but {listed(others)})" if others else ""
+    where += f" on {dataset}" if view.study.datasets[1:] else ""
+    remarks = [f"tied with {listed(tied)}"] if (tied := _tied(view, best, rivals)) else []
+    remarks += [f"though {n} of its replicates failed"] if (n := _failed(best)) else []
+    opening = ", ".join([f"{_name(best)}{where}", *remarks])
+    if not view.has(best, metric):
+        return [f"{opening}.", f"It has no {title(metric)} to show."]
+    score, unit = view.score(best, metric), "%" if MEASURES[metric].share else ""
+    value = f"{number(metric, score.mean)}{unit}"
+    if not view.tested:
+        return [
+            f"{opening}, at {value} {title(metric)}.",
+            "That is the best of a search, and so optimistic: with `replicates` above 0, the "
+            "methods are compared on test data.",
+            _robustness(view, best, rivals),
+        ]
+    interval = span(metric, score.low, score.high)
+    value += f" (95% interval {interval})" if interval else ""
+    return [
+        f"{opening}; its test {title(metric)} is {value}.",
+        _certainty(view, best, rivals),
+        _robustness(view, best, rivals),
+    ]
+
+
+def _certainty(view: StudyView, best: CellStanding, rivals: list[CellStanding]) -> str:
+    shown = {cell.cell.id for cell in (best, *rivals)}
+    found = [c for c in view.comparisons() if {c.cell.id, c.baseline.id} <= shown]
+    if not found:
+        return "There is no paired comparison at this point of the study."
+    baseline, metric = view.family.baseline, view.family.metric
+
+    def having(conclusion: str) -> list[Comparison]:
+        return [comparison for comparison in found if comparison.conclusion == conclusion]
+
+    def names(conclusion: str, last: str = "and") -> str:
+        return listed([comparison.cell.method.label for comparison in having(conclusion)], last)
+
+    clauses = []
+    for conclusion in filter(having, ("better", "worse")):
+        gaps = [number(metric, abs(c.difference.mean)) for c in having(conclusion)]
+        verb, unit = "are" if gaps[1:] else "is", " points" if MEASURES[metric].share else ""
+        clauses.append(f"{names(conclusion)} {verb} {conclusion} by {listed(gaps)}{unit}")
+    if having("equal"):
+        clauses.append(f"{names('equal')} gave identical results")
+    if having("unclear"):
+        clauses.append(f"the data cannot separate {names('unclear', 'or')} from it")
+    if having("untested"):
+        needs = "several splits" if all(c.pairs for c in having("untested")) else "replicates"
+        clauses.append(f"a test of {names('untested')} needs {needs}")
+    return f"Paired against {baseline}, {'; '.join(clauses)}."
+
+
+def _robustness(view: StudyView, best: CellStanding, rivals: list[CellStanding]) -> str:
+    noisy = "perturbed_accuracy"
+    if not view.has(best, noisy):
+        return ""
+    clean, left = (view.score(best, name).mean for name in ("knn_accuracy", noisy))
+    change = "goes" if number(noisy, left) == number(noisy, clean) or left > clean else "falls"
+    own = (
+        f"Under input noise, the k-NN accuracy of {_name(best)} {change} from "
+        f"{number(noisy, clean)}% to {number(noisy, left)}%"
+    )
+    others = [(view.score(c, noisy).mean, c) for c in rivals if view.has(c, noisy)]
+    if not others:
+        return f"{own}."
+    most, sturdiest = max(others, key=lambda pair: pair[0])
+    if most > left:
+        return f"{own}, while {_name(sturdiest)} keeps {number(noisy, most)}%."
+    return f"{own}, and no other method keeps more."
+
+
+def _across(view: StudyView, names: list[str]) -> list[str]:
+    picks = {name: pick(view, name) for name in names}
+    wins = Counter(best.cell.method.label for best in picks.values())
+    shares = listed([f"{label} on {count}" for label, count in wins.most_common()])
+    counts, noisy = Counter(c.conclusion for c in view.comparisons()), "perturbed_accuracy"
+    certainty = (
+        f"Of {counts.total()} paired comparisons against {view.family.baseline}, the other method "
+        f"is better in {counts['better']} and worse in {counts['worse']}, and the data cannot "
+        f"separate them in {counts.total() - counts['better'] - counts['worse']}."
+    )
+    losses = {
+        name: view.score(best, "knn_accuracy").mean - view.score(best, noisy).mean
+        for name, best in picks.items()
+        if view.has(best, noisy)
+    }
+    worst = max(losses, key=losses.__getitem__, default=None)
+    return [
+        f"{shares} of the {len(names)} data sets.",
+        certainty if counts else "There is no paired comparison on test data.",
+        f"Input noise costs those picks up to {number(noisy, max(losses[worst], 0))} points of "
+        f"k-NN accuracy, on {worst}."
+        if worst
+        else "",
+    ]
+
+
+def _name(found: CellStanding) -> str:
+    axes = {name: value for name, value in found.cell.axes.items() if name != SIZE}
+    shown = [f"{short}={show(axes[name])}" for name, short in short_names(axes).items()]
+    return " ".join([found.cell.method.label, *shown])
+
+
+def _per_class(size: Value) -> str:
+    return "all the labels" if size == "all" else f"{show(size)} labels per class"
+
+
+def _tied(view: StudyView, best: CellStanding, rivals: list[CellStanding]) -> list[str]:
+    return [_name(cell) for cell in rivals if abs(view.merit(cell) - view.merit(best)) < 1e-12]
+
+
+def _failed(cell: CellStanding) -> int:
+    return sum(r.state == "failed" for standing in cell.splits for r in standing.replicates)

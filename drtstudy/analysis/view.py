@@ -1,0 +1,124 @@
+"""A study as its tables, verdict and plots all see it. What is slow is computed once."""
+
+import math
+from collections.abc import Iterable
+from functools import cached_property
+
+import numpy as np
+
+from drtstudy.analysis.comparisons import Comparison, compare
+from drtstudy.analysis.intervals import Interval
+from drtstudy.analysis.summary import cell_measures
+from drtstudy.errors import InputError
+from drtstudy.ledger.folder import Ledger
+from drtstudy.ledger.standing import CellStanding, by_cell, standings
+from drtstudy.study.document import advice
+from drtstudy.study.family import Family, family_of
+from drtstudy.study.forms import Grid, Value
+from drtstudy.study.measures import MEASURES
+from drtstudy.study.plan import DatasetPlan, Sweep
+
+SIZE = "train_per_class"
+# The paper's losses are in units of t. Of all settings, only these leave t as it is.
+_KEEP_T = {"lambda", "kappa", "gamma", "gamma_quantile", "neighbourhood"}
+
+
+class StudyView:
+    def __init__(self, ledger: Ledger, measure: str | None = None) -> None:
+        """`measure` is the one to show first, if not the study's own."""
+        self.ledger, self.header, self.study = ledger, ledger.header, ledger.header.study
+        self.cells = by_cell(ledger.header, standings(ledger.header, ledger.records))
+        self.tested = self.study.options.replicates > 0
+        self.pool = "test" if self.tested else "val"
+        self.family = family_of(self.study)
+        self.measure = measure or self.family.metric
+        self._measures: dict[str, dict[str, float]] = {}
+        self._comparisons: dict[Family, list[Comparison]] = {}
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return [method.label for method in self.study.datasets[0].methods]
+
+    def plan(self, dataset: str | None) -> DatasetPlan:
+        """The first, if none is named."""
+        plans = {plan.name: plan for plan in self.study.datasets}
+        if dataset is not None and dataset not in plans:
+            raise InputError(f"The study has no data set {dataset}. {advice(dataset, plans)}")
+        return self.study.datasets[0] if dataset is None else plans[dataset]
+
+    def checked(self, measure: str | None) -> str:
+        """The study's own, if none is named."""
+        if measure is not None and measure not in MEASURES:
+            raise InputError(f"{measure} is not a measure. {advice(measure, MEASURES)}")
+        return measure or self.measure
+
+    def measures(self, cell: CellStanding) -> dict[str, float]:
+        if cell.cell.id not in self._measures:
+            self._measures[cell.cell.id] = cell_measures(self.ledger, cell.splits, [self.measure])
+        return self._measures[cell.cell.id]
+
+    def score(self, cell: CellStanding, measure: str) -> Interval:
+        """On the test pool or, in a study without replicates, on validation. NaN where absent."""
+        found, key = self.measures(cell), f"{self.pool}_{measure}"
+        return Interval(*(found.get(key + end, np.nan) for end in ("", "_ci_low", "_ci_high")))
+
+    def has(self, cell: CellStanding, measure: str) -> bool:
+        return f"{self.pool}_{measure}" in self.measures(cell)
+
+    def comparisons(self, family: Family | None = None) -> list[Comparison]:
+        family = family or self.family
+        if family not in self._comparisons:
+            self._comparisons[family] = compare(self.ledger, self.cells, family)
+        return self._comparisons[family]
+
+    def cells_of(self, dataset: str | None, sweep: str | None = None) -> list[CellStanding]:
+        name = self.plan(dataset).name
+        return [c for c in self.cells if c.cell.dataset == name and c.cell.sweep == sweep]
+
+    def scored(self, dataset: str | None) -> list[CellStanding]:
+        """The cells with a validation score, sweep points apart."""
+        return [cell for cell in self.cells_of(dataset) if not math.isinf(self.merit(cell))]
+
+    def merit(self, cell: CellStanding) -> float:
+        """The mean validation score, signed so that more is better. Every choice goes by it."""
+        metric = self.study.search.metric[0]
+        found = self.measures(cell).get(f"val_{metric}")
+        return -math.inf if found is None else MEASURES[metric].sign * found
+
+    def sizes(self, dataset: str | None) -> list[Value]:
+        """The values of the training size's grid that have a result, the largest last."""
+        found = {str(c.cell.axes.get(SIZE)): c.cell.axes.get(SIZE) for c in self.scored(dataset)}
+        return sorted(found.values(), key=lambda n: n if isinstance(n, int) else math.inf)
+
+    def at_size(self, dataset: str | None, size: Value = None) -> list[CellStanding]:
+        """By default, at the largest."""
+        sizes = self.sizes(dataset)
+        if size is not None and size not in sizes:
+            raise InputError(f"train_per_class has no grid value {size} with a result.")
+        wanted = sizes[-1:] if size is None else [size]
+        return [cell for cell in self.scored(dataset) if cell.cell.axes.get(SIZE) in wanted]
+
+    def leaders(self, cells: Iterable[CellStanding]) -> list[CellStanding]:
+        """Of these cells, each method's best on validation, in the order of the methods."""
+        best: dict[str, CellStanding] = {}
+        for cell in sorted(cells, key=self.merit, reverse=True):  # a tie goes to the earlier
+            best.setdefault(cell.cell.method.label, cell)
+        return [best[label] for label in self.labels if label in best]
+
+    def named(self, name: str) -> CellStanding:
+        """A cell by its name, or a method's best cell at the largest size of the first data set."""
+        found = {c.cell.method.label: c for c in self.leaders(self.at_size(None))}
+        found |= {cell.cell.name: cell for cell in self.cells}
+        if name not in found:
+            raise InputError(f"The study has no cell {name}. {advice(name, found)}")
+        return found[name]
+
+
+def swept(sweep: Sweep) -> list[str]:
+    """The settings that vary along a sweep."""
+    return [name for name, form in sweep.space.items() if isinstance(form, Grid)]
+
+
+def shares_thresholds(sweep: Sweep) -> bool:
+    """Whether R_emp and R − R_emp can be compared along it."""
+    return _KEEP_T.issuperset(swept(sweep))

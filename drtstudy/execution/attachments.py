@@ -1,0 +1,40 @@
+"""The study's own run in MLflow, which holds its report and a copy of its results."""
+
+import tempfile
+import time
+import zipfile
+from pathlib import Path
+
+from mlflow.entities import Run
+
+from drtstudy.execution.experiment import Experiment
+from drtstudy.ledger.folder import REPORT_FILE, Ledger
+from drtstudy.reporting.writing import report_is_current
+
+BUNDLE_FILE = "results.zip"
+STAMP_TAG = "drtstudy.stamp"  # set last, so it says that the files are whole
+
+
+def create_study_run(experiment: Experiment, ledger: Ledger) -> Run:
+    tags = {"drtstudy.folder": ledger.header.id, "phase": "study"}
+    return experiment.client.create_run(experiment.id, int(time.time() * 1000), tags, "report")
+
+
+def attach(experiment: Experiment, ledger: Ledger, run_id: str) -> None:
+    """Trials may finish meanwhile. Their files are never changed, so the copy is of one moment."""
+    client, reported = experiment.client, report_is_current(ledger)
+    run, stamp = client.get_run(run_id), f"{ledger.stamp}-{reported}"
+    if run.data.tags.get(STAMP_TAG) != stamp:
+        with tempfile.TemporaryDirectory(prefix="drtstudy-") as scratch:
+            bundle = Path(scratch, BUNDLE_FILE)
+            with zipfile.ZipFile(
+                bundle, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False
+            ) as archive:
+                for path in ledger.files():
+                    archive.write(path, path.relative_to(ledger.folder))
+            client.log_artifact(run_id, str(bundle))
+        if reported:
+            client.log_artifact(run_id, str(ledger.folder / REPORT_FILE))
+        client.set_tag(run_id, STAMP_TAG, stamp)
+    if run.info.status != "FINISHED":
+        client.set_terminated(run_id)

@@ -1,0 +1,140 @@
+"""Reads a study from MLflow, by way of the copy of its results that `attachments` logs."""
+
+import re
+import shutil
+import tempfile
+import weakref
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy
+from mlflow import MlflowClient
+from mlflow.artifacts import download_artifacts
+from mlflow.entities import Run
+
+from drtstudy.errors import InputError
+from drtstudy.execution import tracking
+from drtstudy.execution.attachments import BUNDLE_FILE, STAMP_TAG
+from drtstudy.execution.environment import variables
+from drtstudy.ledger.folder import Ledger
+from drtstudy.study.document import advice
+
+MOST_BYTES = 2**35
+_MEMBER = re.compile(r"study\.json|(pools|trials)/[\w-]+\.(json|safetensors)")
+
+
+class FetchedLedger(Ledger):
+    """In a temporary folder that lasts as long as it does. A model is fetched when asked for."""
+
+    uri: str
+    experiment_id: str
+
+    def model_folder(self, key: str) -> Path:
+        if not re.fullmatch(r"[\w-]+", key):
+            raise InputError(f"{key!r} is not the key of a trial.")
+        if not (folder := super().model_folder(key)).exists():
+            with _explained(self.uri), tempfile.TemporaryDirectory(dir=self.folder) as scratch:
+                client, record = MlflowClient(self.uri), self.records[key].id
+                runs = client.search_runs(
+                    [self.experiment_id], f"tags.`drtstudy.record` = '{record}'"
+                )
+                models = [
+                    run.data.tags["model_uri"] for run in runs if "model_uri" in run.data.tags
+                ]
+                if not models:
+                    raise InputError(f"MLflow has no model of the trial {key} yet.")
+                logged = client.get_logged_model(models[0].removeprefix("models:/"))
+                found = _download(self.uri, f"{logged.artifact_location}/data/{key}", scratch)
+                folder.parent.mkdir(exist_ok=True)
+                shutil.move(found, folder)
+        return folder
+
+
+def fetch_ledger(uri: str, experiment: str | None, folder_id: str | None) -> Ledger:
+    uri, _, page = uri.partition("/#/")  # as copied from the browser
+    number = re.match(r"experiments/(\d+)", page)
+    folder = Path(tempfile.mkdtemp(prefix="drtstudy-"))
+    try:
+        with _explained(uri):
+            if (
+                uri.startswith("sqlite:")
+                and not Path(sqlalchemy.make_url(uri).database or "").is_file()
+            ):
+                raise FileNotFoundError("there is no such file")  # which MLflow would create
+            client = MlflowClient(uri)
+            experiment = experiment or (number and client.get_experiment(number[1]).name)
+            run = _study_run(client, tracking.without_credentials(uri), experiment, folder_id)
+            _unpack(_download(uri, f"{run.info.artifact_uri}/{BUNDLE_FILE}", str(folder)), folder)
+        stored = Ledger.open(folder)
+    except BaseException:
+        shutil.rmtree(folder)
+        raise
+    ledger = FetchedLedger(folder, stored.header, stored.records)
+    ledger.uri, ledger.experiment_id = uri, run.info.experiment_id
+    weakref.finalize(ledger, shutil.rmtree, folder, ignore_errors=True)
+    return ledger
+
+
+def _study_run(client: MlflowClient, shown: str, name: str | None, folder_id: str | None) -> Run:
+    names = {each.experiment_id: each.name for each in _paged(client.search_experiments)}
+    if name and name not in names.values():
+        raise InputError(f"{shown} has no experiment {name}. {advice(name, names.values())}")
+    ids = [key for key, found in names.items() if name in (None, found)]
+    runs = [
+        run
+        for run in _paged(partial(client.search_runs, ids, "tags.phase = 'study'"))
+        if STAMP_TAG in run.data.tags
+        and run.data.tags["drtstudy.folder"].startswith(folder_id or "")
+    ]
+    if len(runs) == 1:
+        return runs[0]
+    if not runs:
+        raise InputError(
+            f"{shown} holds the results of no such study. They are attached every few minutes and "
+            "at the end of a run; for an older study, repeat its `drtstudy run`."
+        )
+    choices = [
+        f"experiment={names[run.info.experiment_id]!r}, "
+        f"folder_id={run.data.tags['drtstudy.folder'][:8]!r}"
+        for run in runs[:10]
+    ]
+    raise InputError(
+        f"{shown} holds {len(runs)} such studies. Say which; the newest first: {'; '.join(choices)}."
+    )
+
+
+def _paged(search: Callable[..., Any]) -> Iterator[Any]:
+    page = None
+    while True:
+        yield from (found := search(page_token=page))
+        if not (page := found.token):
+            return
+
+
+def _download(uri: str, artifact: str, folder: str) -> Path:
+    with variables({"MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false"}):
+        return Path(download_artifacts(artifact, dst_path=folder, tracking_uri=uri))
+
+
+def _unpack(bundle: Path, folder: Path) -> None:
+    with zipfile.ZipFile(bundle) as archive:
+        members = [member for member in archive.infolist() if _MEMBER.fullmatch(member.filename)]
+        if sum(member.file_size for member in members) > MOST_BYTES:
+            raise ValueError(f"its {BUNDLE_FILE} unpacks to more than {MOST_BYTES >> 30} GiB")
+        archive.extractall(folder, members)
+    bundle.unlink()
+
+
+@contextmanager
+def _explained(uri: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # of HTTP, SQL or an artifact store. Its text may hold a password
+        cause = tracking.without_credentials(str(error), uri).partition("\n")[0][:300]
+        raise InputError(f"Cannot read {tracking.without_credentials(uri)}: {cause}") from None

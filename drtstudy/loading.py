@@ -1,0 +1,23 @@
+"""Reading a study from Python."""
+
+import os
+import re
+
+from drtstudy.analysis import results
+from drtstudy.errors import InputError
+
+
+def load(
+    folder: str | os.PathLike[str], experiment: str | None = None, *, folder_id: str | None = None
+) -> results.Results:
+    """Read a study, finished or not, from its folder or from an MLflow tracking URI.
+
+    `experiment` and `folder_id` say which, where MLflow holds several. No plug-in is run.
+    """
+    if isinstance(folder, str) and re.match(r"[\w+]+://|databricks$", folder):
+        from drtstudy.execution.fetching import fetch_ledger  # only this needs MLflow
+
+        return results.Results(fetch_ledger(folder, experiment, folder_id))
+    if experiment or folder_id:
+        raise InputError(f"{folder} is a folder; an experiment goes with a tracking URI.")
+    return results.load(folder)

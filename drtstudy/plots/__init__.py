@@ -1,0 +1,29 @@
+"""Each plot takes a study's `Results` and an optional Axes, and returns the Axes.
+
+One that does not apply to the study raises `NothingToPlot`, before it draws anything.
+"""
+
+from drtstudy.plots.classes import class_recall, embedding, roc
+from drtstudy.plots.robustness import sweep, sweep_losses, trade_off
+from drtstudy.plots.scores import along, differences, dimension, scores, training_size
+from drtstudy.plots.search import history, importances, setting, setting_plane
+from drtstudy.plots.style import NothingToPlot
+
+__all__ = [
+    "NothingToPlot",
+    "along",
+    "class_recall",
+    "differences",
+    "dimension",
+    "embedding",
+    "history",
+    "importances",
+    "roc",
+    "scores",
+    "setting",
+    "setting_plane",
+    "sweep",
+    "sweep_losses",
+    "trade_off",
+    "training_size",
+]

@@ -1,0 +1,194 @@
+"""What the searches tried and found, on validation data."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+
+from drtstudy.analysis import searches
+from drtstudy.analysis.results import Results
+from drtstudy.analysis.view import StudyView
+from drtstudy.ledger.records import Record
+from drtstudy.ledger.standing import CellStanding
+from drtstudy.plots import style
+from drtstudy.study.catalogue import short_name
+from drtstudy.study.forms import Range, Value, show
+from drtstudy.study.measures import MEASURES
+
+
+def history(
+    results: Results, ax: Axes | None = None, *, dataset: str | None = None, size: Value = None
+) -> Axes:
+    """Each method's trials in the first split, and the best score so far."""
+    view = results.view
+    cells = [c for c in view.leaders(view.at_size(dataset, size)) if _trials(c, 1)[1:]]
+    style.require(cells, "search")
+    metric, entries = view.study.search.metric[0], []
+    ax, sign = style.prepared(ax, "trial", _label(view)), MEASURES[metric].sign
+    for cell in cells:
+        records, look = _trials(cell, 1), style.look(view, cell.cell.method.label)
+        x, y = [record.spec.number for record in records], _scores(view, records)
+        ax.plot(x, y, linestyle="none", markersize=3, alpha=0.35, **look)
+        best = sign * np.maximum.accumulate(sign * y)
+        line = ax.step(x, best, where="post", markevery=[len(x) - 1], markersize=5, **look)[0]
+        entries.append((line, style.plain(cell.cell.method.label)))
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    _leave_out_the_worst(ax, view, [_scores(view, _trials(cell, 1)) for cell in cells])
+    style.legend(ax, entries)
+    return ax
+
+
+def importances(
+    results: Results, ax: Axes | None = None, *, dataset: str | None = None, size: Value = None
+) -> Axes:
+    """Optuna's share, in per cent, of each setting in each method's search."""
+    view = results.view
+    cells = [cell for cell in view.leaders(view.at_size(dataset, size)) if cell.cell.searched[1:]]
+    shares = {cell.cell.method.label: searches.importances(view, cell) for cell in cells}
+    shares = {method: found for method, found in shares.items() if found}
+    style.require(shares, "search long enough for importances")
+    names = list(dict.fromkeys(name for found in shares.values() for name in found))
+    names.sort(key=lambda name: -max(found.get(name, 0) for found in shares.values()))
+    table = np.array([[found.get(name, np.nan) for found in shares.values()] for name in names])
+    ax = style.prepared(ax, rows=len(names) + 1)
+    style.heat_map(ax, 100 * table, [short_name(name) for name in names], list(shares))
+    return ax
+
+
+def setting(
+    results: Results,
+    ax: Axes | None = None,
+    *,
+    name: str = "t_init",
+    dataset: str | None = None,
+    size: Value = None,
+) -> Axes:
+    """The validation score of every search trial against one searched setting, as `training.lr`."""
+    view = results.view
+    cells = [c for c in view.leaders(view.at_size(dataset, size)) if name in c.cell.searched]
+    tried = [(cell, [r for r in _trials(cell) if name in r.spec.settings]) for cell in cells]
+    tried = [(cell, records) for cell, records in tried if records]
+    values = style.ordered([r.spec.settings[name] for _, records in tried for r in records])
+    style.require(values[1:], f"search of {name}")
+    ax, entries = style.prepared(ax, style.setting_label(name), _label(view)), []
+    at = None if _set_up_range(ax, "x", cells[0], name) else style.places(ax, values)
+    for number, (cell, records) in enumerate(tried):
+        own = [record.spec.settings[name] for record in records]
+        x = np.array([at[show(value)] for value in own] if at else own, dtype=float)
+        if not all(map(style.is_number, values)):  # side by side, and not on top of each other
+            jitter = np.random.default_rng(0).uniform(0.15, 0.85, len(x))
+            x += 0.6 * ((number + jitter) / len(tried) - 0.5)
+        look = style.look(view, cell.cell.method.label)
+        line = ax.plot(x, _scores(view, records), ls="none", alpha=0.7, markersize=4, **look)[0]
+        entries.append((line, style.plain(cell.cell.method.label)))
+    _leave_out_the_worst(ax, view, [_scores(view, records) for _, records in tried])
+    style.legend(ax, entries)
+    return ax
+
+
+def setting_plane(
+    results: Results,
+    ax: Axes | None = None,
+    *,
+    x: str = "lambda",
+    y: str = "kappa",
+    dataset: str | None = None,
+    size: Value = None,
+) -> Axes:
+    """Two settings at once: the scores of a sweep or grid over both, or else the search trials."""
+    view = results.view
+    cells = view.at_size(dataset, size)
+    groups = [
+        [c for c in cells if c.cell.method is best.cell.method] for best in view.leaders(cells)
+    ]
+    leading = {cell.cell.id for cell in view.leaders(cells)}
+    swept = [
+        [
+            c
+            for c in view.cells_of(dataset, s.label)
+            if c.cell.source and c.cell.source.id in leading
+        ]
+        for s in view.plan(dataset).sweeps
+    ]
+    for group in swept + groups:
+        if grid := [c for c in group if {x, y} <= c.cell.axes.keys() and view.has(c, view.measure)]:
+            return _grid(view, ax, grid, x, y)
+    for group in groups:
+        records = [r for c in group for r in _trials(c) if {x, y} <= r.spec.settings.keys()]
+        values = [[record.spec.settings[name] for record in records] for name in (x, y)]
+        if all(style.ordered(own)[1:] and all(map(style.is_number, own)) for own in values):
+            ax = style.prepared(ax, style.setting_label(x), style.setting_label(y))
+            _set_up_range(ax, "x", group[0], x)
+            _set_up_range(ax, "y", group[0], y)
+            _coloured(ax, view, np.array(values, dtype=float), _scores(view, records))
+            ax.set_title(style.plain(group[0].cell.method.label), loc="left", size=10)
+            return ax
+    raise style.NothingToPlot(f"No method of this study varies both {x} and {y}.")
+
+
+def _grid(view: StudyView, ax: Axes | None, cells: list[CellStanding], x: str, y: str) -> Axes:
+    columns, rows = (style.ordered([cell.cell.axes[name] for cell in cells]) for name in (x, y))
+    table = np.full((len(rows), len(columns)), np.nan)
+    for cell in sorted(cells, key=view.merit):  # of several at one point, validation's best stays
+        place = rows.index(cell.cell.axes[y]), columns.index(cell.cell.axes[x])
+        table[place] = style.scale(view.measure) * view.score(cell, view.measure).mean
+    ax = style.prepared(ax, style.setting_label(x), style.setting_label(y))
+    style.heat_map(ax, table, rows, columns, 1 if MEASURES[view.measure].share else 3)
+    name = style.plain(cells[0].cell.sweep or cells[0].cell.method.label, 16)
+    ax.set_title(f"{name}: {style.measure_label(view.measure, view.pool)}", loc="left", size=10)
+    return ax
+
+
+def _coloured(ax: Axes, view: StudyView, points: np.ndarray, scores: np.ndarray) -> None:
+    """The colours are spent on the better three quarters."""
+    rising = MEASURES[view.study.search.metric[0]].sign > 0
+    low, high = np.quantile(scores, [0.25, 1] if rising else [0, 0.75])
+    order = np.argsort(scores if rising else -scores)
+    dots = ax.scatter(
+        points[0, order],
+        points[1, order],
+        c=scores[order],
+        vmin=low,
+        vmax=high,
+        cmap="viridis" if rising else "viridis_r",
+    )
+    ax.figure.colorbar(dots, ax=ax, label=_label(view), extend="min" if rising else "max")
+
+
+def _set_up_range(ax: Axes, which: str, cell: CellStanding, name: str) -> bool:
+    if not isinstance(form := cell.cell.space.get(name), Range):
+        return False
+    axis = getattr(ax, f"{which}axis")
+    if form.log:
+        ax.set(**{f"{which}scale": "log"})
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if form.high < 200 * form.low else (1,)))
+        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+        axis.set_minor_formatter(NullFormatter())
+    elif isinstance(form.low, int):
+        axis.set_major_locator(MaxNLocator(integer=True))
+    return True
+
+
+def _leave_out_the_worst(ax: Axes, view: StudyView, groups: list[np.ndarray]) -> None:
+    """A few hopeless trials would flatten all others. Each method's better half stays in sight."""
+    sign = MEASURES[view.study.search.metric[0]].sign
+    signed = sign * np.concatenate(groups)
+    best, middle = signed.max(), min(np.median(sign * group) for group in groups)
+    cut = middle - 2 * (best - middle)
+    if best > middle and (hidden := int((signed < cut).sum())):
+        ax.set_ylim(*sorted(sign * np.array([cut, best + 0.05 * (best - cut)])))
+        ax.set_xlabel(f"{ax.get_xlabel()} ({hidden} worse off the scale)")
+
+
+def _trials(cell: CellStanding, splits: int | None = None) -> list[Record]:
+    return [
+        r for standing in cell.splits[:splits] for r in standing.search if r.state == "complete"
+    ]
+
+
+def _scores(view: StudyView, records: list[Record]) -> np.ndarray:
+    metric = view.study.search.metric[0]
+    return style.scale(metric) * np.array([record.measures[f"val_{metric}"] for record in records])
+
+
+def _label(view: StudyView) -> str:
+    return style.measure_label(view.study.search.metric[0], "val")

@@ -1,0 +1,180 @@
+"""What all plots share: a colour and marker for each method, labels, legends and heat maps."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from drtstudy.analysis.intervals import Interval
+from drtstudy.analysis.view import SIZE, StudyView
+from drtstudy.analysis.wording import title
+from drtstudy.errors import InputError
+from drtstudy.study.catalogue import short_name
+from drtstudy.study.forms import Value, show
+from drtstudy.study.measures import MEASURES
+
+# Okabe and Ito's colours, with Tol's wine for their yellow, which is faint on white.
+COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#222222", "#E69F00", "#56B4E9", "#882255"]
+MARKERS = "osD^vPX<>"  # one more than the colours, so that 72 methods differ in one of them
+GREY = "#767676"
+WIDTH, HEIGHT = 5.0, 3.7  # inches; legible on a phone, and as one column of a paper
+LONGEST_LABEL = 26
+_OURS = "drtstudy"
+_SETTINGS = {SIZE: "training labels per class", "dim": "dimension", "lambda": "λ", "kappa": "κ"}
+
+
+class NothingToPlot(InputError):
+    """The study lacks what a plot shows."""
+
+
+def require(condition: object, lacking: str) -> None:
+    if not condition:
+        raise NothingToPlot(f"This study has no {lacking} to plot.")
+
+
+def new_figure() -> Figure:
+    """One that pyplot does not know, and so never shows."""
+    figure = Figure(figsize=(WIDTH, HEIGHT), layout="constrained")
+    figure.set_label(_OURS)
+    return figure
+
+
+def prepared(ax: Axes | None, x: str = "", y: str = "", rows: int = 0) -> Axes:
+    """Label the axes. A figure that is not the caller's grows to fit `rows` lines of text."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.figure(figsize=(WIDTH, HEIGHT), layout="constrained").add_subplot()
+        ax.figure.set_label(_OURS)
+    if rows and isinstance(ax.figure, Figure) and ax.figure.get_label() == _OURS:
+        ax.figure.set_figheight(1.2 + 0.24 * rows)
+    ax.set(xlabel=x, ylabel=y, axisbelow=True)
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.grid(color="#e8e8e8", linewidth=0.6)
+    return ax
+
+
+def nth_look(number: int) -> dict[str, Any]:
+    return {"color": COLOURS[number % len(COLOURS)], "marker": MARKERS[number % len(MARKERS)]}
+
+
+def look(view: StudyView, method: str) -> dict[str, Any]:
+    return nth_look(view.labels.index(method))
+
+
+def plain(value: Value, longest: int = LONGEST_LABEL) -> str:
+    """A user's text, short enough for a label, and safe from being read as mathematics."""
+    text = " ".join("".join(c if c.isprintable() else " " for c in show(value)).split())
+    if len(text) > longest:
+        text = f"{text[: longest // 2]}…{text[-(longest // 2) + 1 :]}"
+    return text.replace("$", r"\$")
+
+
+def setting_label(name: str) -> str:
+    return _SETTINGS.get(name) or plain(short_name(name))
+
+
+def scale(measure: str) -> int:
+    return 100 if MEASURES[measure].share else 1
+
+
+def measure_label(measure: str, pool: str) -> str:
+    name = title(measure)
+    if measure not in ("empirical_loss", "generalization_error"):  # each names its own pools
+        name = f"{'test' if pool == 'test' else 'validation'} {name}"
+    return f"{name} (%)" if MEASURES[measure].share else name
+
+
+def scaled(found: Sequence[Interval], measure: str) -> np.ndarray:
+    """Three rows: the means, lows and highs."""
+    return scale(measure) * np.array([[each.mean, each.low, each.high] for each in found]).T
+
+
+def legend(ax: Axes, entries: Sequence[tuple[Artist, str]]) -> None:
+    """Above the plot, where it hides no point."""
+    handles, labels = zip(*entries, strict=True)
+    longest = max(map(len, labels))
+    columns = min(max(1, 56 // (longest + 6)), len(labels))
+    ax.legend(
+        handles,
+        labels,
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        ncols=columns,
+        frameon=False,
+        fontsize=9,
+        borderaxespad=0,
+        handlelength=1.4,
+        handletextpad=0.4,
+        columnspacing=1,
+    )
+
+
+def ordered(values: Sequence[Value]) -> list[Value]:
+    """Each once: the numbers by size, then the rest as they came."""
+    distinct = list({show(value): value for value in values}.values())
+    return sorted(distinct, key=lambda value: value if is_number(value) else np.inf)  # type: ignore[arg-type, return-value]
+
+
+def is_number(value: Value) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def places(ax: Axes, values: list[Value]) -> dict[str, float]:
+    """Set up the x axis for these ordered values, and say where each lies, by its text."""
+    at = np.array(values if all(map(is_number, values)) else range(len(values)), dtype=float)
+    if (
+        at[0] > 0
+        and at[-1] >= 8 * at[0]
+        and len(at) > 2
+        and at[1] - at[0] < (at[-1] - at[-2]) / 1.5
+    ):
+        ax.set_xscale("log")
+        ax.minorticks_off()
+    every = -(-len(values) // 10)
+    ax.set_xticks(at[::every], [plain(value, 14) for value in values[::every]])
+    ax.margins(x=0.06 if all(map(is_number, values)) else 0.5 / len(values))
+    return {show(value): float(place) for value, place in zip(values, at, strict=True)}
+
+
+def curve(ax: Axes, x: Sequence[float], y: np.ndarray, style: dict[str, Any]) -> Artist:
+    """`y` is from `scaled`. A band joins the intervals, where there are any."""
+    if len(x) > 1 and style.get("linestyle") != "none":
+        ax.fill_between(x, y[1], y[2], color=style["color"], alpha=0.1, linewidth=0)
+    else:
+        ax.vlines(x, y[1], y[2], color=style["color"], linewidth=1.2)
+    return ax.plot(x, y[0], markersize=5, linewidth=1.5, **style)[0]
+
+
+def heat_map(
+    ax: Axes, values: np.ndarray, rows: Sequence[Value], columns: Sequence[Value], digits: int = 0
+) -> None:
+    """Each number is printed, so the colours need no key. Dark is high."""
+    low, high = np.nanmin(values), np.nanmax(values)
+    ax.pcolormesh(values, cmap="Blues", vmin=low, vmax=max(high, low + 1e-9), edgecolor="white")
+    for (row, column), value in np.ndenumerate(values):
+        if not np.isnan(value):
+            colour = "white" if value - low > 0.62 * (high - low) else "black"
+            text = f"{value:.{digits}f}"
+            ax.text(
+                column + 0.5,
+                row + 0.5,
+                text,
+                color=colour,
+                size=8.5,
+                ha="center",
+                va="center",
+                in_layout=False,
+            )
+    names = [plain(name, 18) for name in columns]
+    slanted = max(map(len, names)) * len(names) > 42
+    slant: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
+    ax.set_xticks(np.arange(len(columns)) + 0.5, names, **(slant if slanted else {}))
+    ax.set_yticks(np.arange(len(rows)) + 0.5, [plain(name, 20) for name in rows])
+    ax.set_ylim(len(rows), 0)
+    ax.tick_params(length=0)
+    ax.spines[:].set_visible(False)
+    ax.grid(False)

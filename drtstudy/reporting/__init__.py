@@ -1,0 +1,1 @@
+"""The HTML report, and the files of its figures and tables."""

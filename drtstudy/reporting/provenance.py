@@ -1,0 +1,52 @@
+"""What a reader needs to know to trust a study or to repeat it."""
+
+from collections import Counter
+from datetime import UTC, datetime
+
+import drtstudy
+from drtstudy.analysis.view import StudyView
+from drtstudy.analysis.wording import listed, title
+
+_LIBRARIES = ("drtstudy", "python", "torch", "numpy", "scikit-learn", "ray", "optuna", "mlflow")
+
+
+def provenance(view: StudyView) -> dict[str, str]:
+    study, header = view.study, view.header
+    records = [record for cell in view.cells for record in cell.records]
+
+    def used(name: str) -> str:
+        return listed(sorted({r.environment[name] for r in records if name in r.environment}))
+
+    phases = Counter(record.spec.phase for record in records)
+    failed = sum(record.state == "failed" for record in records)
+    times = sorted(t for r in records for t in (r.started, r.started + r.seconds))
+    ends = [f"{datetime.fromtimestamp(t, UTC):%Y-%m-%d %H:%M}" for t in times[:1] + times[-1:]]
+    search = study.search
+    found = {
+        "Trials": f"{listed([f'{n:,} {phase}' for phase, n in phases.items()]) or 'none'}; "
+        f"{failed:,} failed; {sum(record.seconds for record in records):,.0f} s in all",
+        "When": " to ".join(ends) + " UTC" if ends else "",
+        "Search": f"Optuna's TPE for validation {listed([title(m) for m in search.metric])}: "
+        f"{search.trials:,} trials per cell and split, in batches of {search.batch}"
+        if phases["search"]
+        else "",
+        "Seed": str(study.options.seed),
+    }
+    for plan in study.datasets:
+        key = f"Data: {plan.name}" if study.datasets[1:] else "Data"
+        found[key] = (
+            f"{plan.data.source}, with the fingerprint {header.data[plan.name].fingerprint}"
+        )
+    plug_ins = sorted({name for method in study.datasets[0].methods for name in method.code})
+    found |= {
+        "Plug-ins": ", ".join(plug_ins),
+        "Versions": ", ".join(f"{name} {used(name)}" for name in _LIBRARIES if used(name)),
+        "Device": used("device") and f"{used('device')}, threads per trial: {used('threads')}",
+        "Hosts": used("host"),
+        "Changes after test scores existed": "; ".join(header.changes_after_test) or "none",
+        "MLflow": f"experiment {study.tracking.experiment or study.options.name} in "
+        + (study.tracking.uri or "the study folder"),
+        "Folder id": header.id,
+        "Report written by": f"drtstudy {drtstudy.__version__}",
+    }
+    return {name: text for name, text in found.items() if text}

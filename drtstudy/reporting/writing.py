@@ -1,0 +1,54 @@
+"""Writes a report's files. Light to import, so that a current report costs nothing."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from drtstudy.analysis.results import Results
+from drtstudy.errors import InputError
+from drtstudy.ledger.files import write_atomically
+from drtstudy.ledger.folder import REPORT_FILE, Ledger
+from drtstudy.study.document import advice
+
+FIGURE_FORMATS = ("svg", "pdf", "png")
+LIST_FILE = ".written"  # so that a later report removes its own stale files, and no others
+
+
+def write_report(
+    results: Results, path: str | os.PathLike[str] | None = None, *, figures: str = "svg"
+) -> Path:
+    """Write the HTML file, by default `report.html` in the study folder, and return its path.
+
+    The figures, tables and chosen settings also go into a folder beside it, as `report-files`.
+    """
+    if figures not in FIGURE_FORMATS:
+        raise InputError(f"figures cannot be {figures}. {advice(figures, FIGURE_FORMATS)}")
+    path = results.folder / REPORT_FILE if path is None else Path(path)
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{path}: the report's name must end in .html.")
+    from drtstudy.reporting.page import Page
+
+    page, folder = Page(results, figures), path.with_name(f"{path.stem}-files")
+    html = page.html()
+    _remove_stale(folder, set(page.files))
+    write_atomically(folder / LIST_FILE, "\n".join(page.files).encode())
+    for file in page.files.values():
+        write_atomically(folder / file.path, file.content)
+    write_atomically(path, html.encode())
+    return path
+
+
+def report_is_current(ledger: Ledger) -> bool:
+    try:
+        with (ledger.folder / REPORT_FILE).open("rb") as file:
+            return ledger.stamp.encode() in file.read(1000)
+    except OSError:
+        return False
+
+
+def _remove_stale(folder: Path, kept: set[str]) -> None:
+    with suppress(OSError):
+        stale = set((folder / LIST_FILE).read_text().splitlines()) - kept
+        for path in folder.glob("*/*"):
+            if path.relative_to(folder).as_posix() in stale:
+                path.unlink()

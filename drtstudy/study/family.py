@@ -1,0 +1,66 @@
+"""The family of comparisons: which methods stand against which, and in what measure."""
+
+import typing
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from drtstudy.errors import InputError
+from drtstudy.study.document import advice
+from drtstudy.study.measures import Target
+from drtstudy.study.plan import Study
+
+METRICS = typing.get_args(Target)
+
+
+@dataclass(frozen=True)
+class Family:
+    baseline: str
+    methods: tuple[str, ...]
+    metric: str
+
+    def problems(self, study: Study) -> Iterator[tuple[str, str]]:
+        """The key at fault, and the rest of a sentence that starts with it."""
+        labels = _labels(study)
+        for key, named in (("baseline", [self.baseline]), ("methods", self.methods)):
+            for label in (label for label in named if label not in labels):
+                yield (
+                    key,
+                    f"names {label}, which is no method of this study. {advice(label, labels)}",
+                )
+        if self.baseline in self.methods:
+            yield "methods", f"lists {self.baseline}, which is the baseline."
+        if self.metric not in METRICS:
+            yield "metric", f"cannot be {self.metric}. {advice(self.metric, METRICS)}"
+
+
+def family_of(
+    study: Study,
+    baseline: str | None = None,
+    methods: list[str] | None = None,
+    metric: str | None = None,
+) -> Family:
+    """What is not given here comes from the study's `compare`."""
+    declared, labels = study.compare, _labels(study)
+    former = declared.baseline or labels[0]
+    if not methods and baseline:  # the former baseline takes the place of the new one
+        members = [former, *declared.methods] if declared.methods else labels
+        methods = [label for label in members if label != baseline]
+    methods = methods or declared.methods or [label for label in labels if label != former]
+    return Family(
+        baseline or former,
+        tuple(sorted(set(methods), key=[*labels, *methods].index)),
+        metric or declared.metric or study.search.metric[0],
+    )
+
+
+def checked_family(
+    study: Study, baseline: str | None, methods: list[str] | None, metric: str | None
+) -> Family:
+    family = family_of(study, baseline, methods, metric)
+    for key, problem in family.problems(study):
+        raise InputError(f"The comparison's {key} {problem}")
+    return family
+
+
+def _labels(study: Study) -> list[str]:
+    return [method.label for method in study.datasets[0].methods]

@@ -1,0 +1,79 @@
+"""`drtstudy results`: which table, and in what format."""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from drtstudy.analysis import tables
+from drtstudy.analysis.results import Results
+from drtstudy.analysis.view import StudyView
+from drtstudy.errors import InputError
+from drtstudy.ledger.folder import Ledger
+from drtstudy.study.document import advice
+from drtstudy.study.family import checked_family
+from drtstudy.study.measures import MEASURES
+from drtstudy.terminal.console import make_console
+from drtstudy.terminal.formats import FOR_DOCUMENTS, FOR_PROGRAMS
+from drtstudy.terminal.results import print_comparisons, print_summary, print_trials
+
+
+@dataclass(frozen=True)
+class Listing:
+    trials: bool
+    compare: bool
+    format: str
+    measure: str | None
+    baseline: str | None
+    methods: list[str]
+
+    def show(self, folder: Path) -> None:
+        self._check()
+        ledger = Ledger.open(folder)
+        if self.compare:
+            self._comparisons(Results(ledger))
+        elif writer := FOR_PROGRAMS.get(self.format):
+            results = Results(ledger)
+            sys.stdout.write(writer(results.trials if self.trials else results.summary()))
+        elif self.trials:
+            measure = self.measure or ledger.header.study.search.metric[0]
+            print_trials(make_console(), Results(ledger).trials, measure)
+        elif self.format == "table":
+            print_summary(make_console(), ledger, self.measure)
+        else:
+            view = StudyView(ledger, self.measure)
+            each = (tables.results_table(view, plan.name) for plan in view.study.datasets)
+            sys.stdout.write("\n".join(map(FOR_DOCUMENTS[self.format], each)))
+
+    def _comparisons(self, results: Results) -> None:
+        view = results.view
+        methods = [  # a label may itself hold a comma
+            label.strip()
+            for given in self.methods
+            for label in ([given] if given in view.labels else given.split(","))
+        ]
+        family = checked_family(view.study, self.baseline, methods, self.measure)
+        if writer := FOR_PROGRAMS.get(self.format):
+            sys.stdout.write(writer(results.compare(self.baseline, methods, self.measure)))
+        elif self.format == "table":
+            print_comparisons(make_console(), view, family)
+        else:
+            table = tables.comparison_table(view.comparisons(family))
+            sys.stdout.write(FOR_DOCUMENTS[self.format](table))
+
+    def _check(self) -> None:
+        for flag, value, valid in (
+            ("format", self.format, ["table", *FOR_PROGRAMS, *FOR_DOCUMENTS]),
+            ("measure", self.measure, [*MEASURES]),
+        ):
+            if value is not None and value not in valid:
+                raise InputError(f"--{flag} cannot be {value}. {advice(value, valid)}")
+        if self.trials and self.compare:
+            raise InputError("--trials and --compare are two tables. Give one of them.")
+        if self.trials and self.format in FOR_DOCUMENTS:
+            raise InputError(f"--trials has no --format {self.format}. Use table, csv or json.")
+        if (self.baseline or self.methods) and not self.compare:
+            raise InputError("--baseline and --methods go with --compare.")
+        if self.measure and self.format in FOR_PROGRAMS and not self.compare:
+            raise InputError(
+                f"--measure is for the table; --format {self.format} has every measure."
+            )
