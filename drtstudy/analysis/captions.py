@@ -30,7 +30,7 @@ def data_line(header: Header, plan: DatasetPlan) -> str:
 
 
 def heading(view: StudyView) -> str:
-    unit = " in %" if MEASURES[view.measure].share else ""
+    unit = " (%)" if MEASURES[view.measure].share else ""
     return f"{'test' if view.tested else 'validation'} {title(view.measure)}{unit}"
 
 

@@ -3,9 +3,10 @@
 Validation scores pick the method. Test scores only say how well that pick did.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from drtstudy.analysis.comparisons import Comparison
+from drtstudy.analysis.paired import ALPHA
 from drtstudy.analysis.view import SIZE, StudyView
 from drtstudy.analysis.wording import listed, number, span, title
 from drtstudy.ledger.standing import CellStanding
@@ -70,26 +71,43 @@ def _certainty(view: StudyView, best: CellStanding, rivals: list[CellStanding]) 
     if not found:
         return "There is no paired comparison at this point of the study."
     baseline, metric = view.family.baseline, view.family.metric
-
-    def having(conclusion: str) -> list[Comparison]:
-        return [comparison for comparison in found if comparison.conclusion == conclusion]
+    unit = " points" if MEASURES[metric].share else ""
+    own = [
+        c for c in found if c.cell is best.cell and c.conclusion in ("better", "worse", "unclear")
+    ]
+    groups: dict[str, list[Comparison]] = defaultdict(list)
+    for comparison in (comparison for comparison in found if comparison not in own):
+        groups[comparison.conclusion].append(comparison)
 
     def names(conclusion: str, last: str = "and") -> str:
-        return listed([comparison.cell.method.label for comparison in having(conclusion)], last)
+        return listed([comparison.cell.method.label for comparison in groups[conclusion]], last)
 
     clauses = []
-    for conclusion in filter(having, ("better", "worse")):
-        gaps = [number(metric, abs(c.difference.mean)) for c in having(conclusion)]
-        verb, unit = "are" if gaps[1:] else "is", " points" if MEASURES[metric].share else ""
+    for pair in own:
+        gap = pair.difference
+        meaning = (
+            "the data cannot separate from chance"
+            if pair.conclusion == "unclear"
+            else f"is reliably {pair.conclusion}"
+        )
+        clauses.append(
+            f"{best.cell.method.label} differs by {number(metric, gap.mean, True)}{unit} "
+            f"({span(metric, gap.low, gap.high, True)}), which {meaning}"
+        )
+    for conclusion in filter(groups.get, ("better", "worse")):
+        gaps = [number(metric, abs(c.difference.mean)) for c in groups[conclusion]]
+        verb = "are" if gaps[1:] else "is"
         clauses.append(f"{names(conclusion)} {verb} {conclusion} by {listed(gaps)}{unit}")
-    if having("equal"):
+    if groups["equal"]:
         clauses.append(f"{names('equal')} gave identical results")
-    if having("unclear"):
-        clauses.append(f"the data cannot separate {names('unclear', 'or')} from it")
-    if having("untested"):
-        needs = "several splits" if all(c.pairs for c in having("untested")) else "replicates"
+    if groups["unclear"]:
+        clauses.append(f"the data cannot separate {names('unclear', 'or')} from {baseline}")
+    if groups["untested"]:
+        needs = "several splits" if all(c.pairs for c in groups["untested"]) else "replicates"
         clauses.append(f"a test of {names('untested')} needs {needs}")
-    return f"Paired against {baseline}, {'; '.join(clauses)}."
+    lost = any(c.conclusion == "unclear" and c.difference.p < ALPHA for c in found)
+    allowing = f" and allowing for {len(view.comparisons())} tests" if lost else ""
+    return f"Paired against {baseline}{allowing}, {'; '.join(clauses)}."
 
 
 def _robustness(view: StudyView, best: CellStanding, rivals: list[CellStanding]) -> str:

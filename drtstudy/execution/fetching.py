@@ -103,7 +103,7 @@ def _study_run(client: MlflowClient, shown: str, name: str | None, folder_id: st
         for run in runs[:10]
     ]
     raise InputError(
-        f"{shown} holds {len(runs)} such studies. Say which; the newest first: {'; '.join(choices)}."
+        f"{shown} holds {len(runs)} such studies. Say which, newest first: {'; '.join(choices)}."
     )
 
 

@@ -10,10 +10,12 @@ from collections.abc import Iterable, Iterator
 
 from mlflow.entities import Metric, Param, Run, RunTag, ViewType
 
+from drtstudy.analysis.palette import colour
 from drtstudy.analysis.summary import cell_measures
 from drtstudy.execution import attachments
 from drtstudy.execution.experiment import Experiment
 from drtstudy.execution.logged_models import log_model
+from drtstudy.execution.saved_views import save_views
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.standing import CellStanding, Standing, by_cell
@@ -29,6 +31,7 @@ class Mirror:
     def __init__(self, experiment: Experiment, ledger: Ledger) -> None:
         self.experiment, self.client, self.ledger = experiment, experiment.client, ledger
         self.cells = {cell.id: cell for cell in cells_of(ledger.header.study)}
+        self._labels = [method.label for method in ledger.header.study.datasets[0].methods]
         self.parents: dict[str, Run] = {}  # by cell id
         self.children: dict[str, Run] = {}  # by record id; only those that MLflow already had
         self.own: dict[str, str] = {}  # the id of each cell's and record's run
@@ -80,6 +83,7 @@ class Mirror:
 
     def attach(self) -> None:
         """Log the report, and the results that `drtstudy.load` reads."""
+        save_views(self.experiment, self.ledger.header.study)
         if self.study_run is None:
             self.study_run = attachments.create_study_run(self.experiment, self.ledger)
             self.own[_subject(self.study_run)] = self.study_run.info.run_id
@@ -151,6 +155,8 @@ class Mirror:
             "study_seed": str(self.ledger.header.study.options.seed),
             "method": cell.method.label,
             "cell": cell.name,
+            "kind": "sweep" if cell.sweep else "method",
+            "mlflow.runColor": colour(self._labels.index(cell.method.label)),
         }
 
     def _parent(self, cell: Cell, start: int) -> Run:
@@ -169,7 +175,7 @@ class Mirror:
         # Tags, since a param cannot change and a longer search may choose otherwise.
         chosen = {n: v for n, v in standing.chosen.items() if n not in fixed}
         tags = {f"chosen.{name}": value for name, value in _params(chosen).items()}
-        tags |= {"cell": cell.name, "mlflow.runName": cell.name}
+        tags |= self._tags(cell) | {"mlflow.runName": cell.name}
         # And metrics, since MLflow's charts take no tags.
         measures = cell_measures(self.ledger, standing.splits) | {
             f"chosen.{short}": float(value)

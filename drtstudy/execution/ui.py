@@ -10,6 +10,7 @@ from typing import NoReturn
 
 from drtstudy.errors import InputError
 from drtstudy.execution import tracking
+from drtstudy.execution.saved_views import CELLS_VIEW, VIEW_TAG
 from drtstudy.ledger.folder import Ledger
 
 HOST = "127.0.0.1"
@@ -49,7 +50,10 @@ def first_page(folder: Path, port: int) -> str:
     """The study's runs. MLflow's own first page is for tracing language models."""
     with closing(sqlite3.connect(folder / tracking.DATABASE_FILE)) as database:
         (newest,) = database.execute("SELECT max(experiment_id) FROM experiments").fetchone()
-    return f"http://{HOST}:{port}/#/experiments/{newest}/runs?workflowType=machine_learning"
+        saved = "SELECT 1 FROM experiment_tags WHERE experiment_id = ? AND key = ?"
+        has_view = database.execute(saved, (newest, VIEW_TAG + CELLS_VIEW)).fetchone()
+    view = f"&viewStateShareKey={CELLS_VIEW}" if has_view else ""
+    return f"http://{HOST}:{port}/#/experiments/{newest}/runs?workflowType=machine_learning{view}"
 
 
 def serve_ui(folder: Path, port: int) -> NoReturn:

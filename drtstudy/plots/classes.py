@@ -15,7 +15,6 @@ from drtstudy.plots import style
 from drtstudy.study.forms import Value
 
 MOST_CLASSES = 25
-COLOURED_CLASSES = 12
 
 
 def class_recall(
@@ -91,13 +90,14 @@ def embedding(
     ranked = stored["picture_test_labels"]
     ranked = ranked if np.isin(labels, ranked).any() else labels
     classes, counts = np.unique(ranked, return_counts=True)
-    shown = np.sort(classes[np.argsort(-counts, kind="stable")[:COLOURED_CLASSES]])
-    dots = {"linestyle": "none", "markersize": 3, "markeredgewidth": 0, "rasterized": True}
+    shown = np.sort(classes[np.argsort(-counts, kind="stable")[: len(style.CLASS_COLOURS)]])
+    dots = {"linestyle": "none", "markersize": 3.3, "markeredgewidth": 0, "rasterized": True}
     ax.plot(*points[~np.isin(labels, shown)].T, "o", color="#cccccc", **dots)  # type: ignore[arg-type]
     entries, names = [], view.header.data[found.cell.dataset].classes
     for number, label in enumerate(shown):
-        ax.plot(*points[labels == label].T, alpha=0.8, **dots, **style.nth_look(number))  # type: ignore[arg-type]
-        mark = Line2D([], [], linestyle="none", markersize=5, **style.nth_look(number))
+        look = style.nth_look(number) | {"color": style.CLASS_COLOURS[number]}
+        ax.plot(*points[labels == label].T, alpha=0.8, **dots, **look)  # type: ignore[arg-type]
+        mark = Line2D([], [], linestyle="none", markersize=5, **look)
         entries.append((mark, style.plain(names[label], 12)))
     both = np.concatenate([stored["picture_train"], stored["picture_test"]])
     centre, half = (both.max(axis=0) + both.min(axis=0)) / 2, 0.53 * np.ptp(both, axis=0).max() or 1

@@ -122,9 +122,10 @@ def sweep_losses(
     for number, (label, line) in enumerate(lines.items()):
         x, y = ([view.score(cell, measure).mean for cell in line] for measure in measures)
         entries.append((ax.plot(x, y, markersize=5, **_look(view, plan, number))[0], label))
-        for cell, *point in zip(line, x, y, strict=True) if number == 0 else ():
+        for place, cell in enumerate(line if number == 0 else []):
             text = f"{style.setting_label(axis)} = {style.plain(cell.cell.axes[axis])}"
-            ax.annotate(text, (point[0], point[1]), (6, 4), textcoords="offset points", size=9)
+            aside = (6, -11 if place % 2 == 0 else 5)  # in turn, as neighbours may lie close
+            ax.annotate(text, (x[place], y[place]), aside, textcoords="offset points", size=9)
     ax.margins(0.15)
     style.legend(ax, entries)
     return ax

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from drtstudy.analysis.intervals import Interval
+from drtstudy.analysis.palette import colour
 from drtstudy.analysis.view import SIZE, StudyView
 from drtstudy.analysis.wording import title
 from drtstudy.errors import InputError
@@ -16,8 +17,13 @@ from drtstudy.study.catalogue import short_name
 from drtstudy.study.forms import Value, show
 from drtstudy.study.measures import MEASURES
 
-# Okabe and Ito's colours, with Tol's wine for their yellow, which is faint on white.
-COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#222222", "#E69F00", "#56B4E9", "#882255"]
+# Classes get Tol's muted colours, so that none is taken for a method.
+CLASS_COLOURS = [
+    *("#CC6677", "#332288", "#DDCC77", "#117733", "#88CCEE"),
+    *("#882255", "#44AA99", "#999933", "#AA4499", "#000000"),
+]
+    ["#CC6677", "#332288", "#DDCC77", "#117733", "#88CCEE", "#882255", "#44AA99", "#999933", "#AA4499", "#000000"]
+)
 MARKERS = "osD^vPX<>"  # one more than the colours, so that 72 methods differ in one of them
 GREY = "#767676"
 WIDTH, HEIGHT = 5.0, 3.7  # inches; legible on a phone, and as one column of a paper
@@ -49,16 +55,21 @@ def prepared(ax: Axes | None, x: str = "", y: str = "", rows: int = 0) -> Axes:
 
         ax = pyplot.figure(figsize=(WIDTH, HEIGHT), layout="constrained").add_subplot()
         ax.figure.set_label(_OURS)
-    if rows and isinstance(ax.figure, Figure) and ax.figure.get_label() == _OURS:
-        ax.figure.set_figheight(1.2 + 0.24 * rows)
+    if rows:
+        _resize(ax, 1.2 + 0.22 * rows)
     ax.set(xlabel=x, ylabel=y, axisbelow=True)
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(color="#e8e8e8", linewidth=0.6)
     return ax
 
 
+def _resize(ax: Axes, height: float) -> None:
+    if isinstance(ax.figure, Figure) and ax.figure.get_label() == _OURS:
+        ax.figure.set_figheight(height)
+
+
 def nth_look(number: int) -> dict[str, Any]:
-    return {"color": COLOURS[number % len(COLOURS)], "marker": MARKERS[number % len(MARKERS)]}
+    return {"color": colour(number), "marker": MARKERS[number % len(MARKERS)]}
 
 
 def look(view: StudyView, method: str) -> dict[str, Any]:
@@ -96,8 +107,14 @@ def scaled(found: Sequence[Interval], measure: str) -> np.ndarray:
 def legend(ax: Axes, entries: Sequence[tuple[Artist, str]]) -> None:
     """Above the plot, where it hides no point."""
     handles, labels = zip(*entries, strict=True)
-    longest = max(map(len, labels))
-    columns = min(max(1, 56 // (longest + 6)), len(labels))
+
+    def width(columns: int) -> int:  # in characters; matplotlib fills each column in turn
+        lengths = np.array_split([len(label) for label in labels], columns)
+        return sum(int(column.max()) + 5 for column in lengths)
+
+    fitting = max(n for n in range(1, len(labels) + 1) if n == 1 or width(n) <= 58)
+    columns = -(-len(labels) // -(-len(labels) // fitting))  # the fewest for that many rows
+    _resize(ax, HEIGHT + 0.2 * ((len(labels) - 1) // columns))
     ax.legend(
         handles,
         labels,
@@ -107,7 +124,7 @@ def legend(ax: Axes, entries: Sequence[tuple[Artist, str]]) -> None:
         frameon=False,
         fontsize=9,
         borderaxespad=0,
-        handlelength=1.4,
+        handlelength=1.8,
         handletextpad=0.4,
         columnspacing=1,
     )
@@ -157,13 +174,13 @@ def heat_map(
     ax.pcolormesh(values, cmap="Blues", vmin=low, vmax=max(high, low + 1e-9), edgecolor="white")
     for (row, column), value in np.ndenumerate(values):
         if not np.isnan(value):
-            colour = "white" if value - low > 0.62 * (high - low) else "black"
+            ink = "white" if value - low > 0.62 * (high - low) else "black"
             text = f"{value:.{digits}f}"
             ax.text(
                 column + 0.5,
                 row + 0.5,
                 text,
-                color=colour,
+                color=ink,
                 size=8.5,
                 ha="center",
                 va="center",

@@ -30,6 +30,8 @@ THRESHOLD_SETTINGS = (
     "t_neg",
 )
 MOST_EMBEDDINGS = 12
+_PAPER = ("empirical_loss", "generalization_error")
+_FREE_OF_T = ("perturbed_accuracy", "generalization_gap")
 _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "drtstudy",
@@ -103,20 +105,18 @@ def wanted_figures(results: Results, plan: DatasetPlan) -> Iterator[Wanted]:
             "robustness", f"trade-off-{cost}", f"Against {meaning}{at}.", plots.trade_off, cost=cost
         )
     for sweep in plan.sweeps if view.tested else []:
-        for source in _sources(results, plan, sweep):
-            name = f"{sweep.label}-{source}"
-            caption = f"{sweep.label}, from {source}:"
-            for each in (
-                view.measure,
-                "perturbed_accuracy",
-                "empirical_loss",
-                "generalization_error",
-            ):
+        # Where the thresholds change, two measures that are free of them stand in.
+        paper, sources = shares_thresholds(sweep), _sources(results, plan, sweep)
+        for source in sources:
+            name, caption = f"{sweep.label}-{source}", f"{sweep.label}, from {source}:"
+            for each in dict.fromkeys([view.measure, *(_PAPER if paper else _FREE_OF_T)]):
                 draw = partial(plots.sweep, measure=each, name=sweep.label, source=source)
                 yield of("sweeps", f"{name}-{each}", f"{caption} {title(each)}.", draw)
-            if shares_thresholds(sweep):
+            if paper and source == sources[0]:
                 draw = partial(plots.sweep_losses, name=sweep.label, source=source)
-                yield of("sweeps", f"{name}-losses", f"{caption} one loss against the other.", draw)
+                yield of(
+                    "robustness", f"{name}-losses", f"{caption} the DRT paper's two losses.", draw
+                )
 
     yield of("classes", "class-recall", f"Test recall in per cent{at}.", plots.class_recall)
     yield of("settings", "lambda-kappa", f"λ against κ{at}.", plots.setting_plane)
@@ -136,9 +136,9 @@ def wanted_figures(results: Results, plan: DatasetPlan) -> Iterator[Wanted]:
 
 
 def _sources(results: Results, plan: DatasetPlan, sweep: Sweep) -> list[str]:
-    """The cells whose sweeps are drawn: at the smallest and the largest training size."""
+    """The cells whose sweeps are drawn: at the largest and the smallest training size."""
     view, sizes = results.view, results.view.sizes(plan.name)
-    leaders = (view.leaders(view.at_size(plan.name, n)) for n in [*sizes[:1], *sizes[1:][-1:]])
+    leaders = (view.leaders(view.at_size(plan.name, n)) for n in [*sizes[1:][-1:], *sizes[:1]])
     names = [c.cell.name for cells in leaders for c in cells if c.cell.method.label == sweep.method]
     return names if swept(sweep) else []
 

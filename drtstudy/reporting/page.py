@@ -14,9 +14,9 @@ from drtstudy.analysis import captions, tables
 from drtstudy.analysis.chosen import chosen_files
 from drtstudy.analysis.exports import as_csv, as_latex, as_markdown
 from drtstudy.analysis.frames import comparison_frame, recall_frame
+from drtstudy.analysis.palette import colour
 from drtstudy.analysis.results import Results
 from drtstudy.analysis.verdict import verdict
-from drtstudy.plots.style import look
 from drtstudy.reporting.figures import drawing, wanted_figures
 from drtstudy.reporting.provenance import provenance
 from drtstudy.study.plan import DatasetPlan
@@ -63,7 +63,7 @@ class Page:
             verdict=" ".join(verdict(view)),
             notes=self.results.notes,
             datasets=datasets,
-            colours={label: look(view, label)["color"] for label in view.labels},
+            colours={label: colour(number) for number, label in enumerate(view.labels)},
             provenance=provenance(view),
         )
 
