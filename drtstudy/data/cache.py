@@ -1,15 +1,15 @@
 """The data cache: files that are downloaded once, and arrays that are slow to derive."""
 
+import hashlib
 import logging
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import platformdirs
-import pooch
 
 from drtstudy.errors import InputError
 
@@ -26,6 +26,8 @@ def cached_file(name: str, url: str, sha256: str | None) -> Path:
 
     Where upstream publishes no checksum, the caller must check what it reads.
     """
+    import pooch  # a saved model loads without it
+
     path = cache_folder() / name
     if path.is_file():
         if sha256 and pooch.file_hash(str(path)) != sha256:
@@ -51,9 +53,25 @@ def damaged(path: Path, cause: object) -> InputError:
     )
 
 
+def files_digest(paths: Iterable[Path]) -> str:
+    """Of their content, in this order."""
+    content = hashlib.sha256()
+    for path in paths:
+        try:
+            with path.open("rb") as file:
+                content.update(hashlib.file_digest(file, "sha256").digest())
+        except OSError as error:
+            raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    return content.hexdigest()
+
+
+def derived_folder() -> Path:
+    """In the user's own cache folder, since DRTSTUDY_DATA may be shared and read-only."""
+    return platformdirs.user_cache_path("drtstudy") / "derived"
+
+
 def derived_array(name: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
-    """Kept in the user's own cache folder, since DRTSTUDY_DATA may be shared and read-only."""
-    path = platformdirs.user_cache_path("drtstudy") / "derived" / f"{name}.npy"
+    path = derived_folder() / f"{name}.npy"
     with suppress(OSError, ValueError, EOFError):
         return np.load(path, allow_pickle=False)
     array = compute()

@@ -2,9 +2,11 @@
 
 import hashlib
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
+
+from drtstudy.data.intake import Intake
 
 MAX_CHANNELS = 4
 
@@ -18,12 +20,23 @@ class Dataset:
     shape: tuple[int, ...]  # of one row: (features,) or (channels, height, width)
     test_rows: int = 0  # this many rows at the end are the source's own test set
     channels_last: bool = False  # the source had them so; `x` and `shape` have them first
+    validation_rows: int = 0  # this many before the test rows are the source's own validation set
+    intake: Intake = field(default_factory=Intake)
+    notes: list[str] = field(default_factory=list)  # what its reader decided or left out
+    identity: str | None = None  # stands for `x` where another machine would round it otherwise
+
+    @property
+    def images(self) -> bool:
+        """Whether its rows are pixels or features of images, and so share one unit."""
+        return len(self.shape) > 1 or self.intake.images
 
     def fingerprint(self) -> str:
         """Changes when any value, label or group does, but not with how they are stored."""
         content = hashlib.sha256(repr((self.shape, self.classes, self.test_rows)).encode())
         content.update(np.stack([self.labels, self.groups]).astype("<i8").tobytes())
-        for start in range(0, len(self.x), 1024):
+        if self.validation_rows or self.identity:
+            content.update(repr((self.validation_rows, self.identity)).encode())
+        for start in range(0, 0 if self.identity else len(self.x), 1024):
             content.update(self.x[start : start + 1024].astype("<f8").tobytes())
         return content.hexdigest()[:16]
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from drtstudy.data.dataset import Dataset
+from drtstudy.data.objects import NONE, Objects
 from drtstudy.data.pairs import sample_pairs
 from drtstudy.data.sources import load_folds, load_source
 from drtstudy.data.splits import Split, Units, divide, draw_sample, make_folds, units_of
@@ -37,9 +38,17 @@ class Division:
         return rows, make_folds(rows, self.units, self.folds, seed_for(seed, "folds"))
 
 
-def load_division(plan: DatasetPlan, folder: Path, measures: MeasureOptions, seed: int) -> Division:
+def load_division(
+    plan: DatasetPlan, folder: Path, measures: MeasureOptions, seed: int, objects: Objects = NONE
+) -> Division:
+    """`objects` are the data that were passed from Python."""
+    return divided(load_source(plan.data, folder, objects), plan, folder, measures, seed)
+
+
+def divided(
+    data: Dataset, plan: DatasetPlan, folder: Path, measures: MeasureOptions, seed: int
+) -> Division:
     options, protocol = plan.data, plan.protocol
-    data = load_source(options, folder)
     if len(data.classes) < 2:
         raise InputError(
             f"{options.source}: every row has the label {data.classes[0]!r}. "
@@ -51,9 +60,12 @@ def load_division(plan: DatasetPlan, folder: Path, measures: MeasureOptions, see
     holdout, splits = protocol.validation == "holdout", []
     for number in range(count):
         own_test, pairs = own[number] if own else (None, None)
+        own_validation = bool(holdout and own and data.validation_rows and not options.pairs)
         train, validation, test = divide(
-            units, options, own_test, holdout, seed_for(seed, "split", number)
+            units, options, own_test, holdout and not own_validation, seed_for(seed, "split", number)
         )
+        if own_validation:
+            train, validation = np.split(train, [len(train) - data.validation_rows])
         if not len(test) or (holdout and not len(validation)) or len(set(data.labels[train])) < 2:
             raise InputError(f"{options.source}: {_too_small(plan, units)}")
         if pairs is None:
@@ -83,11 +95,15 @@ def _own_tests(
     if isinstance(wanted, int) or not data.test_rows:
         return []
     first = len(data.labels) - data.test_rows
-    if np.intersect1d(units.of_row[:first], units.of_row[first:]).size:
-        raise InputError(
-            f"{source}: its own test set shares {'classes' if plan.data.by_class else 'groups'} "
-            "with its other rows. Give `splits` a number to divide all rows afresh."
-        )
+    cuts = {"test": first}
+    if plan.protocol.validation == "holdout":
+        cuts["validation"] = first - data.validation_rows
+    for pool, cut in cuts.items():
+        if np.intersect1d(units.of_row[:cut], units.of_row[cut:]).size:
+            raise InputError(
+                f"{source}: its own {pool} set shares {'classes' if plan.data.by_class else 'groups'} "
+                "with its other rows. Give `splits` a number to divide all rows afresh."
+            )
     return [(np.arange(first, len(data.labels)), None)]
 
 

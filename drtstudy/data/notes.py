@@ -4,8 +4,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from drtstudy.data import findings
 from drtstudy.data.division import Division
 from drtstudy.data.splits import count_duplicates
+from drtstudy.data.wording import listed
 
 
 def data_notes(division: Division, sizes: Iterable[int]) -> list[str]:
@@ -13,14 +15,13 @@ def data_notes(division: Division, sizes: Iterable[int]) -> list[str]:
     data, split = division.data, division.splits[0]
 
     def named(mask: np.ndarray) -> str:
-        names = [f'"{data.classes[label]}"' for label in np.flatnonzero(mask)]
-        return ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
+        return listed(data.classes[label] for label in np.flatnonzero(mask))
 
     train, validation, test = (
         np.bincount(data.labels[rows], minlength=len(data.classes))
         for rows in split.pools().values()
     )
-    notes = []
+    notes = [*data.notes, *findings.idle_feature_notes(data), *findings.giveaway_notes(data)]
     if not division.unseen_classes:
         if (small := (train > 0) & (validation + test == 0)).any():
             notes.append(
@@ -38,8 +39,13 @@ def data_notes(division: Division, sizes: Iterable[int]) -> list[str]:
             )
     if data.test_rows and not division.predefined:
         notes.append("Its own test set is mixed with the other rows, since splits is a number.")
-    if data.x.dtype.kind == "f" and (gaps := int(np.isnan(data.x).sum())):
-        notes.append(f"Missing values, filled with the training mean of their column: {gaps:,}.")
+    if data.x.dtype.kind == "f":
+        by_column, categorical = np.isnan(data.x).sum(axis=0), data.intake.categorical
+        if gaps := int(np.delete(by_column, categorical).sum()):
+            notes.append(f"Missing values, filled with the training mean of their column: {gaps:,}.")
+        if gaps := int(by_column[categorical].sum()):
+            notes.append(f"Missing categories, which count as a category of their own: {gaps:,}.")
+    notes += findings.duplicate_notes(data)
     if duplicates := count_duplicates(data.x, split):
         notes.append(
             f"Held-out rows that repeat a row of another pool: {duplicates:,}. "

@@ -1,53 +1,102 @@
 """Preprocessing. It is fitted on a trial's training rows and saved with its model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from drtstudy.data.dataset import Dataset
 from drtstudy.errors import DivergedError
 from drtstudy.study.settings import PreprocessSettings
 
 EXACT_PCA_SIDE = 2000  # beyond this many rows and features, PCA is randomised
+MAX_CATEGORIES = 100  # of one column
 
 
 @dataclass(frozen=True)
 class Preprocessor:
-    """Fills gaps, scales, and perhaps projects onto principal components."""
+    """Encodes categories, fills gaps, scales, and perhaps projects onto principal components."""
 
-    fill: np.ndarray  # (features,), float64, as are the next two
+    fill: np.ndarray  # (encoded features,), float64, as are the next two
     offset: np.ndarray
     divisor: np.ndarray
-    components: np.ndarray | None = None  # (features, kept), float32
+    components: np.ndarray | None = None  # (encoded features, kept), float32
+    levels: np.ndarray | None = None  # (indicators, 2): a column, and a category's code or NaN
+
+    @property
+    def reshapes(self) -> bool:
+        return self.components is not None or self.levels is not None
 
     def transform(self, x: np.ndarray) -> np.ndarray:
         """Subtracts in double precision, so that a large offset does not swallow the detail."""
         blocks = []
         for start in range(0, max(len(x), 1), 1024):
-            block = x[start : start + 1024]
+            block = _encoded(x[start : start + 1024], self.levels)
             scaled = (np.where(np.isnan(block), self.fill, block) - self.offset) / self.divisor
             single = scaled.astype(np.float32, order="C")  # the layout would change the rounding
             blocks.append(single if self.components is None else single @ self.components)
         return np.concatenate(blocks)
 
 
-def fit_preprocessor(x: np.ndarray, images: bool, settings: PreprocessSettings) -> Preprocessor:
+def fit_preprocessor(
+    x: np.ndarray, images: bool, settings: PreprocessSettings, categorical: Sequence[int] = ()
+) -> Preprocessor:
     scale = settings.scale if settings.scale != "auto" else "global" if images else "columns"
+    levels = _levels(x, categorical) if categorical else None
+    x = _encoded(x, levels)
     if (gaps := np.isnan(x)).any():
         mean = np.nansum(x, axis=0, dtype=np.float64) / np.maximum((~gaps).sum(axis=0), 1)
         x = np.where(gaps, mean, x)
     mean = x.mean(axis=0, dtype=np.float64)
-    offset, divisor = np.zeros_like(mean), np.ones_like(mean)
+    # A column far from 0 is centred under any scale, or single precision would lose its detail.
+    offset, divisor = np.where(_far(x, mean), mean, 0.0), np.ones_like(mean)
     if scale != "none":
         axis = 0 if scale == "columns" else None
-        offset[:] = mean if scale == "columns" else mean.mean()
+        offset = mean if scale == "columns" else offset + (mean - offset).mean()
         squares = sum(np.square(x[i : i + 1024] - offset).sum(axis) for i in range(0, len(x), 1024))
         spread = np.sqrt(squares / (len(x) if scale == "columns" else x.size))
         # Rounding gives a constant column a tiny spread, which must not be divided by.
         divisor[:] = np.where(spread > 1e-12 * np.abs(offset), spread, 1.0)
+    if levels is not None and scale == "columns":
+        # Two categories are then as far apart as two values of a column are on average,
+        # however rare they are.
+        divisor[-len(levels) :] = 1.0
     if settings.pca == "none" and not settings.whiten:
-        return Preprocessor(mean, offset, divisor)
+        return Preprocessor(mean, offset, divisor, levels=levels)
     centred = Preprocessor(mean, mean, divisor).transform(x)
-    return Preprocessor(mean, mean, divisor, _components(centred, settings))
+    return Preprocessor(mean, mean, divisor, _components(centred, settings), levels)
+
+
+def encoded_width(data: Dataset) -> int:
+    """The most features that a sample of its rows can have once categories are encoded."""
+    categorical = data.intake.categorical
+    indicators = len(_levels(data.x, categorical)) if categorical else 0
+    return data.x.shape[1] - len(categorical) + indicators
+
+
+def _far(x: np.ndarray, mean: np.ndarray) -> np.ndarray:
+    far = np.abs(mean) > 1e5
+    far[far] = np.abs(mean[far]) > 1e4 * x[:, far].std(axis=0, dtype=np.float64)
+    return far
+
+
+def _levels(x: np.ndarray, categorical: Sequence[int]) -> np.ndarray:
+    """The commonest categories of each column, a gap being one. Their names play no part."""
+    levels = []
+    for column in categorical:
+        codes, first, counts = np.unique(x[:, column], return_index=True, return_counts=True)
+        levels += [(column, code) for code in codes[np.lexsort((first, -counts))[:MAX_CATEGORIES]]]
+    return np.array(levels, dtype=np.float64)
+
+
+def _encoded(x: np.ndarray, levels: np.ndarray | None) -> np.ndarray:
+    """The numbers, then an indicator for each level. Any other category sets none of them."""
+    if levels is None:
+        return x
+    columns, codes = levels[:, 0].astype(int), levels[:, 1]
+    values = x[:, columns]
+    indicators = (values == codes) | (np.isnan(values) & np.isnan(codes))
+    return np.hstack([np.delete(x, columns, axis=1), indicators])
 
 
 def _components(x: np.ndarray, settings: PreprocessSettings) -> np.ndarray:

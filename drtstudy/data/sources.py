@@ -10,7 +10,8 @@ from drtstudy.data import lfw, public
 from drtstudy.data.cache import cached_file
 from drtstudy.data.dataset import Dataset, from_arrays
 from drtstudy.data.mnist import load_mnist
-from drtstudy.data.npz import read_npz
+from drtstudy.data.objects import NONE, Objects
+from drtstudy.data.own import as_dataset, read_rows
 from drtstudy.data.pairs import read_pairs
 from drtstudy.study.plan import DataOptions
 
@@ -34,11 +35,11 @@ LOADERS: dict[str, Callable[[], Dataset]] = {
 }
 
 
-def load_source(options: DataOptions, folder: Path) -> Dataset:
-    """A built-in data set by name, or a file whose path is relative to `folder`."""
+def load_source(options: DataOptions, folder: Path, objects: Objects = NONE) -> Dataset:
+    """A built-in data set by name, or the user's own, whose paths are relative to `folder`."""
     if options.source in LOADERS:
         return LOADERS[options.source]()
-    return read_npz(folder / Path(options.source).expanduser(), options.group)
+    return as_dataset(read_rows(options, folder, objects), options, folder)
 
 
 def load_folds(pairs: str, folder: Path, data: Dataset) -> list[np.ndarray]:

@@ -1,11 +1,11 @@
 """The three disjoint pools of a split, and the samples and folds drawn from the training pool."""
 
-import hashlib
 from dataclasses import dataclass
 
 import numpy as np
 
 from drtstudy.data.dataset import Dataset, members_of, numbered
+from drtstudy.data.findings import row_digests
 from drtstudy.study.plan import DataOptions
 
 TRAIN, VALIDATION, TEST = range(3)
@@ -108,10 +108,8 @@ def make_folds(
 
 def count_duplicates(x: np.ndarray, split: Split) -> int:
     """How many held-out rows have the features of a row in an earlier pool."""
-    seen: set[bytes] = set()
-    count = 0
-    for pool in split.pools().values():
-        rows = [hashlib.sha1(x[row].tobytes(), usedforsecurity=False).digest() for row in pool]
-        count += sum(row in seen for row in rows)
-        seen.update(rows)
-    return count
+    digests, pools = row_digests(x), list(split.pools().values())
+    return sum(
+        int(np.isin(digests[pool], digests[np.concatenate(pools[:place])]).sum())
+        for place, pool in enumerate(pools[1:], 1)
+    )

@@ -7,15 +7,15 @@ import numpy as np
 from drtstudy.data import lbp
 from drtstudy.data.dataset import Dataset
 from drtstudy.data.division import Division
+from drtstudy.data.preprocess import encoded_width
 from drtstudy.errors import InputError
 from drtstudy.study.cells import Cell, cells_of, trial_seed
 from drtstudy.study.forms import Value, listed_values
 from drtstudy.study.measures import MEASURES
 from drtstudy.study.plan import Study
-from drtstudy.study.settings import MAX_BATCH_ROWS
+from drtstudy.study.settings import MAX_BATCH_ROWS, MAX_SOLVER_ROWS
 
 LENET_MIN_SIDE = 16
-MAX_SOLVER_ROWS = 5000
 
 
 def impossible_cells(origin: str, study: Study, divisions: dict[str, Division]) -> dict[str, str]:
@@ -106,7 +106,7 @@ def _impossible(
         return f"its solver takes at most {MAX_SOLVER_ROWS:,} training rows, not {rows:,}"
     limits = {f"{rows} training rows span": rows - 1}
     if "kernel" not in values:
-        widths = {"none": math.prod(division.data.shape), "lbp": lbp.FEATURES}
+        widths = {"none": encoded_width(division.data), "lbp": lbp.FEATURES}
         width = max(widths[str(kind)] for kind in values["preprocess.features"])
         kept = max(min(width, n) if isinstance(n, int) else width for n in values["preprocess.pca"])
         limits["the input has"] = kept

@@ -1,6 +1,7 @@
 """Everything that can be checked before Ray starts: the study, its data and its folder."""
 
 import dataclasses
+import os
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,11 +41,11 @@ def prepare(request: Request) -> Prepared:
         old = stored.header
         study = continue_study(old.study, old.known, study, str(folder), {*request.redo, *free})
     divisions = {
-        plan.name: load_division(plan, request.base, study.measures, study.options.seed)
+        plan.name: load_division(plan, request.base, study.measures, study.options.seed, request.objects)
         for plan in study.datasets
     }
     skipped = impossible_cells(request.origin, study, divisions)
-    facts = {name: _facts(study, name, division) for name, division in divisions.items()}
+    facts = {name: _facts(request, study, name, division) for name, division in divisions.items()}
     if stored is None:
         return Prepared(
             Ledger(folder, Header(study, remember([], study), facts, skipped), {}), divisions, []
@@ -80,7 +81,7 @@ def pool_arrays(division: Division, number: int) -> dict[str, np.ndarray]:
     return {name: array.astype(np.int32, order="C") for name, array in arrays.items()}
 
 
-def _facts(study: Study, name: str, division: Division) -> DataFacts:
+def _facts(request: Request, study: Study, name: str, division: Division) -> DataFacts:
     forms = (cell.space["train_per_class"] for cell in cells_of(study) if cell.dataset == name)
     sizes = {size for form in forms for size in listed_values(form) if isinstance(size, int)}
     data = division.data
@@ -91,6 +92,10 @@ def _facts(study: Study, name: str, division: Division) -> DataFacts:
         division.predefined,
         [{pool: len(rows) for pool, rows in split.pools().items()} for split in division.splits],
         data_notes(division, sizes),
+        data.intake.to_json(),
+        data.channels_last,
+        # Both, so that the data is found after a move of the whole project or of the folder alone.
+        [os.path.relpath(request.base.resolve(), request.folder.resolve()), str(request.base.resolve())],
     )
 
 

@@ -3,9 +3,10 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from drtstudy.data.objects import set_aside
 from drtstudy.errors import InputError
 from drtstudy.study.document import advice
 from drtstudy.study.parse import StudySource, read_study
@@ -23,11 +24,13 @@ class Request:
     base: Path
     folder: Path
     redo: list[str]  # methods whose stored trials are to be dropped
+    objects: Mapping[str, object] = field(default_factory=dict)  # data passed from Python
 
 
 def read_request(
     source: StudySource, out: Path | None, overrides: Iterable[str], redo: Iterable[str] = ()
 ) -> Request:
+    source, objects = set_aside(source)
     study = read_study(source, overrides)
     redo, labels = list(dict.fromkeys(redo)), [method.label for method in study.datasets[0].methods]
     for label in (label for label in redo if label not in labels):
@@ -35,7 +38,7 @@ def read_request(
     origin = "study" if isinstance(source, Mapping) else str(Path(source))
     # The name is text, not a path: it must not climb out of runs/.
     name = re.sub(r"^\.|[/\\:]", "_", study.options.name).encode()[:200].decode(errors="ignore")
-    return Request(study, origin, Path(origin).parent, _lasting_folder(out, name), redo)
+    return Request(study, origin, Path(origin).parent, _lasting_folder(out, name), redo, objects)
 
 
 def _lasting_folder(out: Path | None, name: str) -> Path:

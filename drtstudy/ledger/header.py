@@ -17,6 +17,9 @@ class DataFacts:
     predefined: bool  # the test pools are the data's own
     pools: list[dict[str, int]]  # for each split, the rows in train, validation and test
     notes: list[str]
+    intake: dict[str, Any] = field(default_factory=dict)  # how raw data became its rows
+    channels_last: bool = False
+    bases: list[str] = field(default_factory=list)  # where its paths started, from the folder
 
 
 @dataclass(frozen=True)

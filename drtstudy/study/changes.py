@@ -8,6 +8,7 @@ from typing import Any
 from drtstudy.errors import InputError
 from drtstudy.study.catalogue import SHARED
 from drtstudy.study.cells import cells_of, search_budget
+from drtstudy.study.data_options import CHECKED_BY_CONTENT
 from drtstudy.study.declare import Groups, build_groups, values_of_groups
 from drtstudy.study.forms import Fixed, Form, Grid, Space, listed_values, show
 from drtstudy.study.plan import DATASET_GROUPS, STUDY_GROUPS, DatasetPlan, Method, Study
@@ -15,6 +16,7 @@ from drtstudy.study.plan import DATASET_GROUPS, STUDY_GROUPS, DatasetPlan, Metho
 _FOR_ONE_RUN = ("resources.", "tracking.")
 # Stored results hold under any value of these. The data and its pools are compared apart.
 _FREE = ("name", "replicates", "search.trials", "search.tolerance", "splits", "data.source")
+_FREE += tuple(f"data.{key}" for key in CHECKED_BY_CONTENT)
 
 
 class _Conflict(Exception):

@@ -3,14 +3,15 @@
 import math
 import os
 from collections.abc import Iterable, Mapping
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any, TypeAlias
 
 from drtstudy.study import document
 from drtstudy.study.catalogue import SHARED, Catalogue
 from drtstudy.study.cells import cells_of
+from drtstudy.study.data_options import check_data_options, name_of
 from drtstudy.study.declare import build_groups, is_reference, settings_of_groups
-from drtstudy.study.document import Node, advice
+from drtstudy.study.document import Node
 from drtstudy.study.forms import Grid, Space
 from drtstudy.study.keys import Given, check_label, gather
 from drtstudy.study.measures import MEASURES
@@ -88,17 +89,7 @@ def _read_dataset(
         raise node.section("data").error("needs a source, as in `data: {source: digits}`.")
     groups = build_groups(DATASET_GROUPS, options)
     data, holdout = groups["data"], groups["protocol"].validation == "holdout"
-    if data.source not in BUILT_IN_SOURCES and not data.source.lower().endswith(".npz"):
-        convert = "Save your rows with numpy.savez(path, X=rows, y=labels)."
-        hint = (
-            convert if PurePath(data.source).suffix[1:] else advice(data.source, BUILT_IN_SOURCES)
-        )
-        raise given["data.source"].error(
-            f"is {given['data.source'].describe()}, which is neither a built-in data set nor an "
-            f".npz file. {hint}"
-        )
-    if data.group and data.source in BUILT_IN_SOURCES:
-        raise given["data.group"].error(f"is set, but {data.source} has no groups.")
+    check_data_options(data, given, reader.catalogue.folder)
     if data.pairs and data.split_by == "row":
         raise given["data.split_by"].error("is row, but the folds of a pairs file divide by class.")
     if holdout and "folds" in given and "validation" not in given:
@@ -109,7 +100,7 @@ def _read_dataset(
             f"and test_fraction {data.test_fraction}."
         )
     methods, sweeps = reader.read(given, kinds)
-    name = name or PurePath(data.source).stem
+    name = name or name_of(data.source)
     return DatasetPlan(name, **groups, methods=methods, sweeps=sweeps, given=list(options))
 
 

@@ -10,6 +10,7 @@ AUTO_DIM = 128
 AUTO_FULL_BATCH_ROWS = 512
 AUTO_BATCH_ROWS = 256
 MAX_BATCH_ROWS = 8192  # the pair losses and the solvers hold several rows × rows matrices
+MAX_SOLVER_ROWS = 5000
 
 Distance = Literal["euclidean", "cosine", "manhattan"]
 _ADAM, _DESCENT = ("solver", "adam"), ("solver", "descent")

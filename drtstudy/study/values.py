@@ -48,7 +48,7 @@ def read_value(node: Node, setting: Setting) -> Value:
     kinds, text = _kinds(setting), node.value
     if item := _item(setting):
         entries = node.value if isinstance(node.value, list) else [node]
-        if len(entries) > MAX_LIST or not entries:
+        if len(entries) > MAX_LIST or (not entries and setting.default != []):
             raise node.error(f"must list from 1 to {MAX_LIST} values.")
         return [read_value(entry, item) for entry in entries]
     if isinstance(text, str):

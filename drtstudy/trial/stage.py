@@ -103,11 +103,12 @@ class Stage:
         self._x = data.x if settings.features == "none" else division.features[settings.features]
         self.preprocessor: Preprocessor = memory.get(
             self.key,
-            lambda: fit_preprocessor(self._x[train_rows], len(data.shape) > 1, settings),
+            lambda: fit_preprocessor(
+ self._x[train_rows], data.images, settings, data.intake.categorical),
             lambda fitted: sum(a.nbytes for a in vars(fitted).values() if a is not None),
         )
         self.train = self.pool(train_rows)
-        flat = settings.features != "none" or self.preprocessor.components is not None
+        flat = settings.features != "none" or self.preprocessor.reshapes
         self.shape = (self.train.inputs.z.shape[1],) if flat else data.shape
 
     def pool(self, rows: np.ndarray) -> Pool:

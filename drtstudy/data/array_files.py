@@ -1,0 +1,95 @@
+"""Named arrays from `.npz`, `.npy` and `.mat` files. Nothing is unpickled."""
+
+import math
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from drtstudy.data.limits import check_unpacked, check_zip
+from drtstudy.errors import InputError
+
+MAX_UNPACKED_GIB = 32
+SUFFIXES = (".npz", ".npy", ".mat")
+_DAMAGE = (OSError, EOFError, ValueError, MemoryError, RuntimeError, zipfile.BadZipFile, zlib.error)
+
+
+@dataclass(frozen=True)
+class Arrays:
+    """Each is read only when it is asked for, so that the file may hold anything besides."""
+
+    origin: str
+    names: list[str]
+    read: Callable[[str], np.ndarray]
+
+
+def open_arrays(path: Path) -> Arrays:
+    if path.suffix.lower() == ".mat":
+        return _open_mat(path)
+    if path.suffix.lower() == ".npy":
+        with _reading(path), path.open("rb") as file:
+            array = _read_npy(path, "it", file, path.stat().st_size)
+        return Arrays(str(path), ["X"], lambda _: array)
+    with _reading(path), zipfile.ZipFile(path) as archive:
+        check_zip(path, archive, MAX_UNPACKED_GIB)
+        members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
+
+    def read(name: str) -> np.ndarray:
+        with _reading(path), zipfile.ZipFile(path) as archive, archive.open(members[name]) as file:
+            return _read_npy(path, name, file, members[name].file_size)
+
+    return Arrays(str(path), list(members), read)
+
+
+@contextmanager
+def _reading(path: Path, *more: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (*_DAMAGE, *more) as error:
+        cause = str(error).rstrip(".")
+        raise InputError(f"{path} is not a readable {path.suffix} file: {cause}.") from None
+
+
+def _read_npy(path: Path, name: str, file: IO[bytes], size: int) -> np.ndarray:
+    npy = np.lib.format
+    old = npy.read_magic(file) == (1, 0)
+    shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(file)
+    if dtype.hasobject:
+        raise InputError(
+            f"{path}: {name} holds Python objects, which are never loaded. "
+            "Save it as numbers or text, with .astype(float) or .astype(str)."
+        )
+    if math.prod(shape) * dtype.itemsize > size:
+        raise ValueError(f"{name} is shorter than its shape {shape} needs")
+    file.seek(0)
+    return npy.read_array(file, allow_pickle=False)
+
+
+def _open_mat(path: Path) -> Arrays:
+    from scipy import io, sparse
+
+    faults = (io.matlab.MatReadError, TypeError, IndexError)
+    with _reading(path, *faults):
+        if io.matlab.matfile_version(path)[0] > 1:
+            raise InputError(f"{path} is in MATLAB's format 7.3. Save it again with -v7.")
+        shapes = {name: shape for name, shape, _ in io.whosmat(path)}
+
+    def read(name: str) -> np.ndarray:
+        if 8 * math.prod(shapes[name]) > MAX_UNPACKED_GIB * 2**30:
+            check_unpacked(path, 8 * math.prod(shapes[name]), MAX_UNPACKED_GIB)
+        with _reading(path, *faults):
+            array = io.loadmat(path, variable_names=[name])[name]
+        if sparse.issparse(array):
+            return array.toarray()
+        if array.dtype.kind == "O" and all(np.size(cell) == 1 for cell in array.flat):
+            return np.array([np.ravel(cell)[0] for cell in array.flat])  # a cell array of names
+        return np.char.rstrip(array) if array.dtype.kind == "U" else array
+
+    return Arrays(str(path), list(shapes), read)

@@ -1,0 +1,101 @@
+"""Arrays of rows and labels, from a file or from Python, as a study's rows."""
+
+import numpy as np
+
+from drtstudy.data.array_files import Arrays
+from drtstudy.data.labels import check_classes
+from drtstudy.data.rows import Rows, with_test
+from drtstudy.data.wording import listed
+from drtstudy.errors import InputError
+from drtstudy.study.plan import DataOptions
+
+_NAMES = {
+    "X": ("x", "fea", "data", "features", "embeddings", "images", "arr_0"),
+    "y": ("y", "gnd", "labels", "label", "target", "targets", "arr_1"),
+}
+
+
+def array_rows(arrays: Arrays, options: DataOptions) -> Rows:
+    """Names that end in `_test` are the file's own test set."""
+    rows = _part(arrays, options, "")
+    if rows is None:
+        raise InputError(
+            f"{arrays.origin} holds {listed(arrays.names, 10, quote=False) or 'nothing'}, but needs "
+            "X and y. Name its arrays as data.array and data.label."
+        )
+    if (test := _part(arrays, options, "_test")) is None:
+        return rows
+    if test.x.shape[1:] != rows.x.shape[1:]:
+        raise InputError(
+            f"{arrays.origin}: a row of X has shape {rows.x.shape[1:]}, "
+            f"but one of X_test {test.x.shape[1:]}."
+        )
+    return with_test(rows, test)
+
+
+def find_array(arrays: Arrays, role: str, given: str | None, end: str = "") -> str | None:
+    """The array for X or y, by the user's name for it or else by the usual ones."""
+    for wanted in [given] if given else _NAMES[role]:
+        if given and not end and given in arrays.names:
+            return given
+        stem, part = wanted.lower().removesuffix("_train"), end.lstrip("_") or "train"
+        spellings = {stem + end, f"{stem}_{part}", f"{part}_{stem}", stem + part}
+        found = [name for name in arrays.names if name.lower() in spellings]
+        if len(found) > 1:
+            raise InputError(f"{arrays.origin}: two arrays could be {role}{end}. Keep one of them.")
+        if found:
+            return found[0]
+    return None
+
+
+def _part(arrays: Arrays, options: DataOptions, end: str) -> Rows | None:
+    x_name = find_array(arrays, "X", options.array, end)
+    y_name = find_array(arrays, "y", options.label, end)
+    if not (x_name and y_name):
+        if end and (x_name or y_name):
+            raise InputError(f"{arrays.origin} needs both X_test and y_test, or neither.")
+        return None
+    x = checked_rows(arrays.origin, x_name, arrays.read(x_name))
+    labels = _names(arrays, y_name, len(x))
+    check_classes(arrays.origin, y_name, labels)
+    groups = None
+    if options.group:
+        if options.group + end not in arrays.names:
+            raise InputError(
+                f"{arrays.origin} has no array {options.group}{end}, which data.group asks for."
+            )
+        groups = _names(arrays, options.group + end, len(x))
+    return Rows(arrays.origin, x, labels, groups)
+
+
+def checked_rows(origin: str, name: str, x: np.ndarray) -> np.ndarray:
+    """NaN is a missing value in rows of features, but not in images."""
+    if x.dtype.kind not in "biuf" or not 2 <= x.ndim <= 4 or x.size == 0:
+        raise InputError(
+            f"{origin}: {name} is {x.dtype} of shape {x.shape}. "
+            "It must be numbers, as (rows, features) or a stack of images."
+        )
+    if (bad := np.isinf(x) if x.ndim == 2 else ~np.isfinite(x)).any():
+        place = ", ".join(str(i) for i in np.unravel_index(bad.argmax(), x.shape))
+        raise InputError(f"{origin}: {name}[{place}] is {x.flat[bad.argmax()]}. Correct it.")
+    return x
+
+
+def _names(arrays: Arrays, name: str, rows: int) -> np.ndarray:
+    y = arrays.read(name)
+    if y.shape not in ((rows,), (rows, 1), (1, rows)) or y.dtype.kind not in "biufSU":
+        raise InputError(
+            f"{arrays.origin}: {name} is {y.dtype} of shape {y.shape}. "
+            f"It must be one number or text for each of the {rows} rows."
+        )
+    y = y.ravel()
+    if y.dtype.kind == "S":
+        return np.char.decode(y, "utf-8", "backslashreplace")
+    if y.dtype.kind != "f":
+        return y
+    if not (finite := np.isfinite(y)).all():
+        row = finite.argmin()
+        raise InputError(f"{arrays.origin}: {name}[{row}] is {y[row]}. Every row needs a value.")
+    if (y == y.round()).all():
+        return y.astype(np.int64)
+    return np.array([str(value).removesuffix(".0") for value in y])

@@ -1,0 +1,85 @@
+"""Signs that a data set will flatter every method. They are reported, and decide nothing."""
+
+import hashlib
+
+import numpy as np
+
+from drtstudy.data.dataset import Dataset
+from drtstudy.data.preprocess import fit_preprocessor
+from drtstudy.data.wording import listed
+from drtstudy.study.settings import PreprocessSettings
+
+SAMPLED_ROWS = 5000
+NEAR_QUERIES = 2000
+NEAR_RANK, NEAR_RATIO = 20, 0.15  # against its 20th neighbour, a near-duplicate is this close
+NEAR_LEAST_FEATURES = 5  # in fewer, rows come that close by chance
+
+
+def row_digests(x: np.ndarray) -> np.ndarray:
+    digests = (hashlib.sha1(row.tobytes(), usedforsecurity=False).digest() for row in x)
+    return np.fromiter(digests, dtype="S20", count=len(x))
+
+
+def duplicate_notes(data: Dataset) -> list[str]:
+    _, first, copy_of = np.unique(row_digests(data.x), return_index=True, return_inverse=True)
+    if not (repeats := len(data.x) - len(first)):
+        return []
+    clashes = int((data.labels != data.labels[first][copy_of]).sum())
+    other = f", {clashes:,} of them with another label" if clashes else ""
+    return [f"Duplicates of an earlier row: {repeats:,}{other}."]
+
+
+def idle_feature_notes(data: Dataset) -> list[str]:
+    """For arrays. A table's reader leaves such columns out."""
+    if data.images or data.intake.table:
+        return []
+    low, high = np.fmin.reduce(data.x), np.fmax.reduce(data.x)
+    return [
+        f"Features that are {what}, and do no harm: {listed(np.flatnonzero(mask) + 1, quote=False)}."
+        for what, mask in (("constant", low == high), ("empty", low != low))
+        if mask.any()
+    ]
+
+
+def giveaway_notes(data: Dataset) -> list[str]:
+    """A column gives the label away if sorting by it also sorts the classes apart."""
+    if data.images:
+        return []
+    rows = np.random.default_rng(0).permutation(len(data.x))[:SAMPLED_ROWS]  # breaks ties too
+    labels = data.labels[rows]
+    shares = np.unique(labels, return_counts=True)[1] / len(rows)
+    least, by_chance = len(shares) - 1, len(rows) * (1 - np.square(shares).sum())
+    found = []
+    for place in range(data.x.shape[1]) if by_chance - least >= 5 else ():
+        changes = np.count_nonzero(np.diff(labels[np.argsort(data.x[rows, place], kind="stable")]))
+        if changes - least <= 0.03 * (by_chance - least):
+            found.append(data.intake.table.columns[place].name if data.intake.table else place + 1)
+    if not found:
+        return []
+    return [
+        f"Columns that alone give the label away: {listed(found)}. "
+        "If new data will not have them, leave them out (data.ignore)."
+    ]
+
+
+def near_duplicate_notes(data: Dataset) -> list[str]:
+    """Rows that are far closer to a row of another group than to their other neighbours."""
+    from sklearn.neighbors import NearestNeighbors
+
+    distinct = np.sort(np.unique(row_digests(data.x), return_index=True)[1])
+    numbers = data.x.shape[1] - len(data.intake.categorical)
+    if numbers < NEAR_LEAST_FEATURES or len(distinct) <= NEAR_RANK:
+        return []
+    asked = np.random.default_rng(0).permutation(len(distinct))[:NEAR_QUERIES]
+    settings = PreprocessSettings(pca=64 if data.x.shape[1] > 256 else "none")
+    fitted = fit_preprocessor(data.x[distinct[asked]], data.images, settings, data.intake.categorical)
+    z, groups = fitted.transform(data.x)[distinct], data.groups[distinct]
+    search = NearestNeighbors(n_neighbors=NEAR_RANK + 1, algorithm="brute").fit(z)
+    distances, neighbours = search.kneighbors(z[asked])
+    near = (distances < NEAR_RATIO * distances[:, -1:]) & (groups[neighbours] != groups[asked, None])
+    if not (count := int(near.any(axis=1).sum())):
+        return []
+    return [
+        f"Rows with a near-duplicate: {count:,} of {len(asked):,} examined. If they are shots of one "
+        "burst or repeated measurements, tie them with data.group, or the scores will be too good."
+    ]

@@ -1,0 +1,1 @@
+"""Image files: finding them, decoding them, and describing them with a pretrained model."""

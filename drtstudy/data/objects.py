@@ -1,0 +1,45 @@
+"""Data that a study's dict holds as objects, such as a DataFrame, rather than names by path."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any, TypeAlias
+
+from drtstudy.study.parse import StudySource
+from drtstudy.study.plan import IN_MEMORY
+
+Objects: TypeAlias = Mapping[str, object]
+"""By the text that stands for each in the study."""
+
+NONE: Objects = MappingProxyType({})
+
+
+def set_aside(study: StudySource) -> tuple[StudySource, Objects]:
+    """The study with a text in place of each object, and the objects. The caller's is unchanged."""
+    if not isinstance(study, Mapping):
+        return study, NONE
+    objects: dict[str, object] = {}
+    replaced = _replaced(study, "data", objects)
+    if isinstance(listed := study.get("datasets"), Mapping):
+        replaced["datasets"] = {
+            name: _replaced(own, name, objects) if isinstance(own, Mapping) else own
+            for name, own in listed.items()
+        }
+    return replaced, objects
+
+
+def is_object(value: object) -> bool:
+    pair = isinstance(value, tuple | list) and len(value) in (2, 3)
+    return hasattr(value, "shape") or (pair and not isinstance(value[0], str))  # type: ignore[index]
+
+
+def _replaced(owner: Mapping[str, Any], name: str, objects: dict[str, object]) -> dict[str, Any]:
+    data = {"source": owner["data"]} if is_object(owner.get("data")) else owner.get("data")
+    if not isinstance(data, Mapping):
+        return dict(owner)
+    data = dict(data)
+    for key, end in (("source", ""), ("test", "_test")):
+        if f"X{end}" in data and key not in data:
+            data[key] = data.pop(f"X{end}"), data.pop(f"y{end}", None)
+        if is_object(data.get(key)):
+            objects[f"{IN_MEMORY}{name}{end}"], data[key] = data[key], f"{IN_MEMORY}{name}{end}"
+    return {**owner, "data": data}

@@ -1,0 +1,80 @@
+"""What every reader returns, and how a source and its test file become one data set."""
+
+import dataclasses
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from drtstudy.data.dataset import Dataset, from_arrays
+from drtstudy.data.intake import Intake
+from drtstudy.errors import InputError
+
+POOLS = ("train", "validation", "test")
+POOL_WORDS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "dev"), "validation"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+
+
+@dataclass(frozen=True)
+class Rows:
+    origin: str
+    x: np.ndarray  # features, or the paths of images that are not decoded yet
+    labels: np.ndarray
+    groups: np.ndarray | None = None
+    pools: np.ndarray | None = None  # places in POOLS, if the source divides its rows
+    intake: Intake = field(default_factory=Intake)
+    notes: list[str] = field(default_factory=list)
+    left_out: dict[str, str] = field(default_factory=dict)  # why, by the name of a column
+    roles: dict[str, str] = field(default_factory=dict)  # options that were worked out
+
+    @property
+    def paths(self) -> list[Path]:
+        return list(self.x)
+
+    @property
+    def own_pools(self) -> np.ndarray:
+        return np.zeros(len(self.labels), dtype=int) if self.pools is None else self.pools
+
+
+def with_test(rows: Rows, test: Rows) -> Rows:
+    if (rows.own_pools == POOLS.index("test")).any():
+        raise InputError(f"{rows.origin} has test rows of its own, so data.test cannot be set.")
+    if test.x.shape[1:] != rows.x.shape[1:] or test.intake.images != rows.intake.images:
+        raise InputError(
+            f"{test.origin}: its rows have shape {test.x.shape[1:]}, "
+            f"but those of {rows.origin} {rows.x.shape[1:]}."
+        )
+    groups = None
+    if rows.groups is not None and test.groups is not None:
+        groups = _joined(rows.groups, test.groups)
+    return dataclasses.replace(
+        rows,
+        x=np.concatenate([rows.x, test.x]),
+        labels=_joined(rows.labels, test.labels),
+        groups=groups,
+        pools=np.concatenate([rows.own_pools, np.full(len(test.x), POOLS.index("test"))]),
+        notes=rows.notes + [f"In the test data: {note}" for note in test.notes],
+    )
+
+
+def _joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.array([str(value) for part in (first, second) for value in part], dtype=object)
+
+
+def to_dataset(rows: Rows, identity: str | None = None) -> Dataset:
+    """The source's own validation and test rows go last, and otherwise the order is kept."""
+    train, validation, test = np.bincount(rows.own_pools, minlength=len(POOLS)).tolist()
+    if rows.pools is not None and not (train and test):
+        raise InputError(
+            f"{rows.origin} divides its rows, but has none for {'test' if train else 'train'}."
+        )
+    ordered = (np.diff(rows.own_pools) >= 0).all()
+    order = slice(None) if ordered else np.argsort(rows.own_pools, kind="stable")
+    groups = None if rows.groups is None else rows.groups[order]
+    data = from_arrays(rows.x[order], rows.labels[order], test, groups)
+    return dataclasses.replace(
+        data, validation_rows=validation, intake=rows.intake, notes=rows.notes, identity=identity
+    )

@@ -1,0 +1,1 @@
+"""Tables: from a file or a DataFrame to cells, and from cells to features."""

@@ -1,0 +1,213 @@
+"""A table with a label column, as a study's rows."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from drtstudy.data.images.folders import listed_images
+from drtstudy.data.intake import Column, Intake, TableLayout
+from drtstudy.data.labels import check_classes
+from drtstudy.data.rows import POOL_WORDS, POOLS, Rows
+from drtstudy.data.tables.features import feature_rows, locate
+from drtstudy.data.tables.numbers import NumberReader
+from drtstudy.data.tables.roles import guess_label, kind_of, names_a_group, why_useless
+from drtstudy.data.tables.table import Table, plain
+from drtstudy.data.wording import listed, quoted
+from drtstudy.errors import InputError
+from drtstudy.study.plan import DataOptions
+
+_NO_FEATURE = {"empty": "empty", "date": "dates", "split": "a split", "image": "image paths"}
+
+
+def expected_names(options: DataOptions) -> list[str]:
+    named = (options.label, options.group, options.split_column, options.image)
+    return [*filter(None, named), *options.ignore, *options.keep, *options.categorical]
+
+
+def labelled_rows(table: Table, options: DataOptions, folder: Path) -> Rows:
+    """Paths in the table start from `folder`. The source's own test rows decide nothing here."""
+    group, split, image = (
+        None if name is None else table.require(name, f"data.{key}")
+        for key in ("group", "split_column", "image")
+        for name in [getattr(options, key)]
+    )
+    lists = {
+        key: {table.require(name, f"data.{key}") for name in getattr(options, key)}
+        for key in ("ignore", "keep", "categorical")
+    }
+    taken = {position for position in (group, split, image) if position is not None}
+    notes = list(table.notes)
+    if options.label is None:
+        label = guess_label(table, taken | lists["ignore"], options.missing)
+        notes.append(f"Column {quoted(table.names[label])} is taken as the label.")
+    else:
+        label = table.require(options.label, "data.label")
+    table, labels = _labelled(table, label, notes)
+    if label not in lists["categorical"]:
+        remedy = ". If they are classes, list it under data.categorical"
+        check_classes(table.origin, f"the label {quoted(table.names[label])}", labels, remedy)
+    pools = None if split is None else _pools(table, split)
+    deciding = np.ones(len(labels), dtype=bool) if pools is None else pools != POOLS.index("test")
+    deciding |= not deciding.any()
+    free = [p for p in range(len(table.columns)) if p not in {label, *taken, *lists["ignore"]}]
+    judged = table.take(deciding)
+    kinds = {
+        p: "category" if p in lists["categorical"] else kind_of(judged, p, options.missing)
+        for p in free
+    }
+    roles = {"label": table.names[label]}
+    roles |= {"split_column": table.names[p] for p in free if kinds[p] == "split"}
+    if image is None:
+        image = _image_column(table, kinds, folder)
+    if image is None:
+        x, columns, left_out = _features(table, kinds, deciding, lists["keep"], options, notes)
+    else:
+        x, columns = listed_images(table, image, folder), [Column(table.names[image], image)]
+        left_out = {p: "beside images" for p in free if p != image}
+        roles["image"] = table.names[image]
+    notes += _omissions(table, left_out, hint_at_groups=group is None)
+    notes += _lookalikes(table, [label, *(c.position for c in columns if c.categorical)])
+    if not columns:
+        raise InputError(" ".join([f"{table.origin} has no column to learn from.", *notes]))
+    layout = TableLayout(columns, len(table.columns), label, bool(table.header), options.missing)
+    reasons = {table.names[position]: reason for position, reason in left_out.items()}
+    intake = Intake(layout, images=image is not None)
+    return Rows(table.origin, x, labels, _groups(table, group), pools, intake, notes, reasons, roles)
+
+
+def rows_like(table: Table, like: Rows, options: DataOptions, folder: Path) -> Rows:
+    """A test file, whose columns are what the source's were."""
+    layout, notes = like.intake.table, list(table.notes)
+    assert layout
+    by_name = layout.named and table.header is not None
+    if not by_name and len(table.columns) != layout.width:
+        raise InputError(
+            f"{table.origin} has {len(table.columns)} columns, but {like.origin} {layout.width}."
+        )
+    label = table.require(like.roles["label"], "data.label") if by_name else layout.label
+    group = None if options.group is None else table.require(options.group, "data.group")
+    (table, labels), positions = _labelled(table, label, notes), locate(table, layout)
+    if like.intake.images:
+        x = listed_images(table, positions[0], folder)
+    else:
+        reader = NumberReader(table, options.decimal, options.missing)
+        x = feature_rows(reader, layout.columns, positions)
+    return Rows(table.origin, x, labels, _groups(table, group), None, like.intake, notes)
+
+
+def _labelled(table: Table, position: int, notes: list[str]) -> tuple[Table, np.ndarray]:
+    """Only an empty cell is no label: NA, None and ? are names like any other."""
+    labels = table.text(position)
+    if not (present := labels != "").any():
+        raise InputError(f"{table.origin}: the label {quoted(table.names[position])} is empty.")
+    if not present.all():
+        rows = listed(table.rows[~present], quote=False)
+        notes.append(f"Left out for having no label: row {rows}.")
+    if doubtful := sorted({"?", "NA", "N/A", "#N/A", "NaN", "nan", "null"} & set(labels)):
+        notes.append(f"{listed(doubtful)} counts as a class. Empty such cells if it is a gap.")
+    return table.take(present), labels[present]
+
+
+def _groups(table: Table, position: int | None) -> np.ndarray | None:
+    if position is None:
+        return None
+    groups = table.text(position)
+    if (empty := groups == "").any():
+        raise table.error(empty.argmax(), position, ", but data.group needs a value in every row.")
+    return groups
+
+
+def _pools(table: Table, position: int) -> np.ndarray:
+    values, places = table.texts(position)
+    pools = np.array([POOLS.index(POOL_WORDS[w]) if w in POOL_WORDS else -1 for w in map(plain, values)])
+    if (unknown := pools[places] < 0).any():
+        problem = ", but data.split_column takes only train, validation and test."
+        raise table.error(unknown.argmax(), position, problem)
+    return pools[places]
+
+
+def _image_column(table: Table, kinds: dict[int, str], folder: Path) -> int | None:
+    """File names beside measurements or embeddings are ids, unless the files are there."""
+    found = [position for position, kind in kinds.items() if kind == "image"]
+    numbers = sum(kind == "number" for kind in kinds.values())
+    if numbers > 1:
+        first = {p: table.columns[p][0].as_py().replace("\\", "/") for p in found}
+        found = [p for p in found if numbers < 8 and (folder / first[p]).is_file()]
+    if len(found) > 1:
+        raise InputError(
+            f"{table.origin}: {listed(table.names[p] for p in found)} all hold image paths. "
+            "Name one as data.image."
+        )
+    return found[0] if found else None
+
+
+def _features(
+    table: Table,
+    kinds: dict[int, str],
+    deciding: np.ndarray,
+    keep: set[int],
+    options: DataOptions,
+    notes: list[str],
+) -> tuple[np.ndarray, list[Column], dict[int, str]]:
+    left_out = {p: _NO_FEATURE[k] for p, k in kinds.items() if k in _NO_FEATURE and p not in keep}
+    for position in kinds.keys() - keep if table.header else ():
+        if not (table.header or [])[position]:  # an index, or remarks beside the table
+            left_out[position] = "nameless"
+    columns = [
+        Column(table.names[position], position, kind not in ("number", "empty"))
+        for position, kind in kinds.items()
+        if position not in left_out
+    ]
+    # An id is often part number and part text, which must not be taken for a typing error.
+    for place, column in enumerate(columns):
+        if names_a_group(column.name) and column.position not in keep:
+            values = table.texts(column.position)[0]
+            if not any(re.fullmatch(r"-?\d*[.,]\d+", value) for value in values):
+                columns[place] = Column(column.name, column.position, categorical=True)
+    reader = NumberReader(table, options.decimal, options.missing)
+    x, useful = feature_rows(reader, columns, [column.position for column in columns]), []
+    for place, column in enumerate(columns):
+        reason = why_useless(table, column.position, x[deciding, place], column.categorical)
+        if reason and column.position not in keep:
+            left_out[column.position] = reason
+        else:
+            useful.append(place)
+            if table.header:
+                table.find(column.name)  # refuses a name that would not find its column again
+    if commas := [table.names[position] for position in sorted(reader.comma_columns)]:
+        notes.append(f"Read with decimal commas: {listed(commas)}.")
+    x = x if len(useful) == len(columns) else x[:, useful]
+    return x, [columns[place] for place in useful], dict(sorted(left_out.items()))
+
+
+def _omissions(table: Table, left_out: dict[int, str], hint_at_groups: bool) -> list[str]:
+    by_reason = defaultdict(list)
+    for position, reason in left_out.items():
+        by_reason[reason].append(table.names[position])
+    notes = [f"Columns left out ({why}): {listed(names, 12)}." for why, names in by_reason.items()]
+    for position, reason in left_out.items() if hint_at_groups else ():
+        name, count = table.names[position], len(table.texts(position)[0])
+        if reason != "constant" and names_a_group(name) and 1 < count < 0.9 * len(table.rows):
+            notes.append(
+                f"Rows share values of {quoted(name)}. If they belong together, make it data.group, "
+                "or the scores will be too good."
+            )
+    return notes
+
+
+def _lookalikes(table: Table, positions: Iterable[int]) -> list[str]:
+    """They are not merged: Aa and AA, or C and C++, are rightly different."""
+    notes = []
+    for position in positions:
+        spellings = defaultdict(set)
+        for value in table.texts(position)[0]:
+            spellings[plain(value) if any(c.isalpha() for c in value) else value].add(value)
+        if alike := next((sorted(found) for found in spellings.values() if len(found) > 1), None):
+            notes.append(
+                f"In column {quoted(table.names[position])}, {listed(alike)} differ only in case or "
+                "punctuation, and count as different."
+            )
+    return notes

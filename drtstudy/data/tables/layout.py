@@ -1,0 +1,274 @@
+"""Finds the table among a sheet's rows: below titles, above totals, with a header or without."""
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from drtstudy.data.tables.numbers import is_gap, readings
+from drtstudy.data.tables.table import MAX_COLUMNS, Table, plain, tidy, trimmed
+from drtstudy.data.wording import listed, quoted
+from drtstudy.errors import InputError
+
+HEAD_ROWS = 200
+JUDGED_COLUMNS = 200  # from each end of a wider table
+BLOCK_CELLS = 500_000
+_SUMS = r"(grand |sub)?totals?|sum|summe|gesamt|totale?|mean|average|合計|总计|итого"
+
+Row = tuple[int, list[str]]  # its number, and its cells
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """What the reader already knows, which helps to tell a header from data."""
+
+    header: int | str = "auto"
+    names: Collection[str] = ()  # of columns that the table should have
+    missing: Collection[str] = ()
+
+
+@dataclass
+class _Skipped:
+    rows: dict[str, list[int]] = field(default_factory=dict)
+
+    def add(self, kind: str, number: int) -> None:
+        self.rows.setdefault(kind, []).append(number)
+
+    def notes(self) -> list[str]:
+        return [
+            f"Left out as {kind}: row {listed(sorted(rows), quote=False)}."
+            for kind, rows in self.rows.items()
+        ]
+
+
+def find_table(origin: str, rows: Iterable[Row], expected: Expectation, padded: bool) -> Table:
+    """`padded` says that a row may end early, as a sheet's do and a text file's must not."""
+    filled = (row for row in rows if "".join(row[1]).strip())
+    above = expected.header if isinstance(expected.header, int) else 0
+    head = list(itertools.islice(filled, HEAD_ROWS + above))
+    if not head:
+        raise InputError(f"{origin} is empty.")
+    width = max(_extent(cells) for _, cells in head) if padded else _usual_length(head[above:] or head)
+    if width > MAX_COLUMNS:
+        raise InputError(f"{origin} has {width:,} columns; the limit is {MAX_COLUMNS:,}.")
+    skipped = _Skipped()
+    header, start = _header(origin, head, width, expected, skipped)
+    if header and not padded:
+        header, width = _fitted(header, head[start:], width)
+    body = _body(origin, itertools.chain(head[start:], filled), header, width, padded, skipped)
+    columns, numbers = _columns(body, width)
+    names = header and [tidy(name) for name in _padded(header, width)]
+    # Margins and trailing separators make columns with neither a name nor a value.
+    blank = [not (names and names[p]) and _is_blank(column) for p, column in enumerate(columns)]
+    if not len(numbers) or all(blank):
+        raise InputError(f"{origin} has no rows of data.")
+    used = slice(blank.index(False) if names or padded else 0, width - blank[::-1].index(False))
+    if not names and not padded and width - used.stop > 1:
+        used = slice(0, width)
+    table = _without_sums(Table(origin, names and names[used], columns[used], numbers), skipped)
+    table.notes.extend(skipped.notes())
+    return table
+
+
+def _extent(cells: list[str]) -> int:
+    return next((p for p in range(len(cells), 0, -1) if cells[p - 1].strip()), 0)
+
+
+def _filled(cells: list[str]) -> list[str]:
+    return [text for cell in cells if (text := tidy(cell))]
+
+
+def _padded(cells: list[str], width: int) -> list[str]:
+    return cells[:width] + [""] * (width - len(cells))
+
+
+def _is_blank(column: pa.ChunkedArray) -> bool:
+    return not column[0].as_py() and column.unique().to_pylist() == [""] if len(column) else True
+
+
+def _usual_length(rows: list[Row]) -> int:
+    counts = Counter(len(cells) for _, cells in rows)
+    return max(counts, key=lambda length: (length > 1, counts[length], length))
+
+
+def _fitted(header: list[str], body: list[Row], width: int) -> tuple[list[str], int]:
+    """R writes no name above its row names, so that its header is one short."""
+    full = [cells for _, cells in body if len(cells) == width]
+    if len(header) == width - 1 and full and len(full) == len(body):
+        if any(cells[-1].strip() for cells in full):
+            return ["", *header], width
+        return header, width
+    return header, width if len(header) >= width >= _extent(header) else _extent(header)
+
+
+def _header(
+    origin: str, head: list[Row], width: int, expected: Expectation, skipped: _Skipped
+) -> tuple[list[str] | None, int]:
+    """The header's cells, and where in `head` the data starts."""
+    numbers = [number for number, _ in head]
+    judged = [p for p in range(width) if min(p, width - 1 - p) < JUDGED_COLUMNS]
+    rows = [[tidy(cells[p]) if p < len(cells) else "" for p in judged] for _, cells in head]
+    kinds = np.array([[_kind(cell, expected.missing) for cell in row] for row in rows])
+    later = kinds[len(kinds) // 2 :]
+    numeric = (later == "number").sum(axis=0) > (later == "text").sum(axis=0)
+    counts = (kinds != "empty").sum(axis=1)
+    remarks = np.array([_is_comment(cells, width) for _, cells in head])
+    wide = (counts > np.median(counts[len(counts) // 2 :]) / 2) & ~remarks
+    wide |= (kinds[:, numeric] == "number").sum(axis=1) > numeric.sum() / 3
+    start = int(wide.argmax())
+    found: int | None = None
+    if isinstance(expected.header, int):
+        if expected.header not in numbers:
+            raise InputError(f"{origin}: row {expected.header}, which data.header names, is empty.")
+        found = numbers.index(expected.header)
+    elif expected.header == "auto":
+        found = _guess(origin, head, rows, kinds, numeric, start, expected)
+    for number in numbers[: start if found is None else found]:
+        skipped.add("a title", number)
+    if found is None:
+        return None, start
+    start = found + 1
+    while start < min(len(rows), found + 3) and _holds_units(rows[start], kinds[start], numeric):
+        skipped.add("part of the header", numbers[start])
+        start += 1
+    cells = head[found][1]
+    return [re.sub(r"^#\s+", "", cells[0]), *cells[1:]], start  # as numpy.savetxt writes it
+
+
+def _kind(cell: str, missing: Collection[str]) -> str:
+    if not cell:
+        return "empty"
+    return "gap" if is_gap(cell, missing) else "number" if readings(cell) else "text"
+
+
+def _is_comment(cells: list[str], width: int) -> bool:
+    return cells[0].startswith("#") and len(cells) < width - 1
+
+
+def _holds_units(row: list[str], kinds: np.ndarray, numeric: np.ndarray) -> bool:
+    digits = any(re.search(r"(?<![A-Za-z^(-])\d", cell) for cell in row)
+    return bool((kinds[numeric] == "text").any()) and not digits
+
+
+def _guess(
+    origin: str,
+    head: list[Row],
+    rows: list[list[str]],
+    kinds: np.ndarray,
+    numeric: np.ndarray,
+    start: int,
+    expected: Expectation,
+) -> int | None:
+    words = {plain(name) for name in expected.names if not readings(name)} - {"", "first", "last"}
+    worded = (kinds[:, numeric] == "text").sum(axis=1)
+    counted = (kinds[:, numeric] == "number").sum(axis=1)
+    data = next((r for r in range(start, len(rows)) if counted[r] > worded[r]), start + 2)
+    # Of several rows of words above the numbers, the one that names most columns.
+    candidates = [r for r in range(start, min(data + 1, len(rows))) if r < data or r == start]
+    named = {r: len(words & {plain(cell) for cell in head[r][1]}) for r in candidates}
+    best = max(candidates, key=lambda r: (named[r], len(set(rows[r]) - {""}), -r))
+    if not numeric.any() and not named[best]:
+        best = start
+    texts = [p for p in np.flatnonzero(kinds[best] == "text") if not numeric[p]]
+    below = {p: Counter(row[p] for row in rows[best + 1 :]) for p in texts}
+    recurs = sum(below[p][rows[best][p]] > 1 for p in texts)
+    if worded[best] > counted[best] or (named[best] and not recurs):
+        return best
+    if len(rows) == start + 1:
+        return None
+    if not numeric.any():
+        return None if any(rows[best][p] in below[p] for p in texts) else best
+    values = [next(iter(readings(c).values())) for c in rows[best] if readings(c)]
+    if len(values) > 2 and values[0] in (0, 1) and _counts_up(values) and not _counts_up_too(rows, best):
+        return best  # pandas names its columns 0, 1, 2
+    # A word that never comes again, above a column of classes or of numbers.
+    lone = [p for p in texts if rows[best][p] not in below[p] and min(below[p].values()) > 1]
+    lone += list(np.flatnonzero(numeric & (kinds[best] == "text")))
+    if lone:
+        raise InputError(
+            f"{origin}: row {head[best][0]} could be the header, for its "
+            f"{quoted(rows[best][lone[0]])}, or data, for its numbers. "
+            f"Set data.header to {head[best][0]} or none."
+        )
+    return None
+
+
+def _counts_up(values: list[float]) -> bool:
+    return bool((np.diff(values[:JUDGED_COLUMNS // 2]) == 1).all())
+
+
+def _counts_up_too(rows: list[list[str]], best: int) -> bool:
+    """Whether the rows below hold the same small whole numbers, so that this may be chance."""
+    below = {cell for row in rows[best + 1 :] for cell in row if readings(cell)}
+    return below <= {*rows[best], "0"} and len(rows[best]) < 8
+
+
+def _body(
+    origin: str,
+    rows: Iterator[Row],
+    header: list[str] | None,
+    width: int,
+    padded: bool,
+    skipped: _Skipped,
+) -> Iterator[Row]:
+    waiting: list[Row] = []  # rows of one text cell, which are footnotes if no data follows
+    for number, cells in rows:
+        if cells == header:
+            skipped.add("a repeat of the header", number)
+            continue
+        if len(cells) != width or width < 3 or not (cells[1] and cells[-1]):
+            filled = _filled(cells)
+            lone = len(filled) == 1 and not readings(filled[0]) and not is_gap(filled[0])
+            if not padded and (_is_comment(cells, width) or (lone and len(cells) == 1 < width)):
+                skipped.add("a remark", number)
+                continue
+            if _extent(cells) > width or (len(cells) < width - _spare(header, width) and not padded):
+                raise InputError(
+                    f"{origin}: row {number} has {len(cells)} cells, but the table has {width} "
+                    "columns. Look for a separator that is missing, or that stands in a value "
+                    "without quotes."
+                )
+            cells = _padded(cells, width)
+            if lone and width > 2 and len(filled[0].split()) > 1:
+                waiting.append((number, cells))
+                continue
+        yield from waiting
+        waiting.clear()
+        yield number, cells
+    for number, _ in waiting:
+        skipped.add("a remark", number)
+
+
+def _spare(header: list[str] | None, width: int) -> int:
+    """Trailing separators, which a row may lack."""
+    return width - _extent(header) if header else 0
+
+
+def _columns(rows: Iterator[Row], width: int) -> tuple[list[pa.ChunkedArray], np.ndarray]:
+    """Block by block into Arrow, whose text takes a fifth of the memory of Python's."""
+    chunks: list[list[pa.Array]] = [[] for _ in range(width)]
+    numbers = [np.zeros(0, dtype=np.int64)]
+    while block := list(itertools.islice(rows, max(256, BLOCK_CELLS // width))):
+        numbers.append(np.array([number for number, _ in block]))
+        for chunk, cells in zip(chunks, zip(*(c for _, c in block), strict=True), strict=True):
+            chunk.append(trimmed(pa.array(cells, pa.large_string())))
+    return [pa.chunked_array(c, pa.large_string()) for c in chunks], np.concatenate(numbers)
+
+
+def _without_sums(table: Table, skipped: _Skipped) -> Table:
+    """Drops last rows that start with a word such as Total, unless that word is a class."""
+    kept = np.ones(len(table.rows), dtype=bool)
+    for row in range(len(kept) - 1, max(1, len(kept) - 5), -1):
+        cells = ((column, column[row].as_py()) for column in table.columns)
+        column, first = next((pair for pair in cells if pair[1]), (None, ""))
+        if column is None or not re.fullmatch(_SUMS, first.casefold().rstrip(":")):
+            break
+        if column.index(first).as_py() != row:
+            break
+        kept[row] = False
+        skipped.add("a total", int(table.rows[row]))
+    return table.take(kept)

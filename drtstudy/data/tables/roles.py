@@ -1,0 +1,139 @@
+"""What each column of a table is: a number, a category, the label, or nothing to learn from."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+from pathlib import PurePath
+from typing import Literal
+
+import numpy as np
+import pyarrow.compute as pc
+
+from drtstudy.data.images.decoding import SUFFIXES
+from drtstudy.data.rows import POOL_WORDS
+from drtstudy.data.tables.numbers import is_gap, readings
+from drtstudy.data.tables.table import Table, is_text, plain
+from drtstudy.data.wording import listed
+from drtstudy.errors import InputError
+
+Kind = Literal["number", "category", "empty", "date", "image", "split"]
+
+SAMPLED_CELLS = 500
+FEW_VALUES = 12
+_LABELS = ("label", "labels", "class", "classes", "classlabel", "classname", "target")
+_OTHER_LABELS = ("y", "species", "category", "diagnosis", "identity", "outcome")
+_IDS = {"id", "uuid", "guid", "uid"}
+_COUNTERS = {
+    *("index", "idx", "row", "rownum", "rowid", "no", "nr", "num", "number", "key", "serial"),
+    *("sample", "case", "record", "code", "obs", "unnamed"),
+}
+_GROUPS = {"subject", "patient", "participant", "speaker", "person", "user", "session", "burst"}
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = re.compile(
+    rf"(\d{{4}}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d\d(\d\d)?|\d\d?[ -]{_MONTH}[ -]\d{{2,4}}"
+    rf"|{_MONTH} \d\d?,? \d{{4}})([ T]\d.*)?|\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?",
+    re.IGNORECASE,
+)
+_MEASUREMENT = re.compile(r"[<>~≈]?-?(\d+ |\d+[.,]\d+ ?)[^\W\d]{0,6}(/\w{1,3})?|-?[\d.,]+ ?°\w?")
+
+
+def kind_of(table: Table, position: int, missing: Collection[str]) -> Kind:
+    """Judged by the commonest kind of cell, so that a typing error is reported, not obeyed."""
+    column = table.columns[position]
+    if not is_text(column):
+        return "number"
+    step = max(1, len(column) // SAMPLED_CELLS)
+    sample = column.take(np.arange(0, len(column), step))
+    if pc.all(pc.match_substring_regex(sample, r"^-?\d+([.,]\d+)?([eE][+-]?\d+)?$")).as_py():
+        return "number"
+    cells = Counter(cell for cell in sample.to_pylist() if not is_gap(cell, missing))
+    cells = cells or Counter(c for c in column.unique().to_pylist() if not is_gap(c, missing))
+    if not cells:
+        return "empty"
+    if len(cells) > 1 and all(plain(cell) in POOL_WORDS for cell in cells):
+        return "split"
+    kinds: dict[str, Kind] = {cell: _cell_kind(cell) for cell in cells}
+    votes: Counter[Kind] = Counter()
+    for cell, count in cells.items():
+        votes[kinds[cell]] += count
+    kind = votes.most_common(1)[0][0]
+    words = [count for cell, count in cells.items() if kinds[cell] != kind]
+    if kind == "number" and words and len(cells) <= FEW_VALUES:  # doors: 2, 3, 4, 5more
+        return "category" if min(words) >= max(3, cells.total() / 20) else kind
+    return kind
+
+
+def _cell_kind(cell: str) -> Kind:
+    if readings(cell) or _MEASUREMENT.fullmatch(cell):
+        return "number"
+    if _DATE.fullmatch(cell):
+        return "date"
+    return "image" if PurePath(cell).suffix.lower() in SUFFIXES else "category"
+
+
+def why_useless(table: Table, position: int, values: np.ndarray, categorical: bool) -> str | None:
+    """`values` are the column's numbers or category codes."""
+    known = values[~np.isnan(values)]
+    distinct = len(np.unique(known))
+    if distinct == 0:
+        return "empty"
+    if distinct == 1 and not (categorical and len(known) < len(values)):  # a tick or a blank
+        return "constant"
+    name = table.header[position] if table.header else None
+    words = _words(name or "")
+    if name == "" or words[:1] == ["unnamed"]:
+        return "nameless"
+    if not categorical and (known != known.round()).any():
+        return None
+    unique = distinct == len(known)
+    if names_a_group(name or "") or (unique and (name == "#" or _COUNTERS & {*words[-1:]})):
+        return "an id"
+    if categorical:
+        return "an id or free text" if distinct > max(FEW_VALUES, len(known) / 2) else None
+    consecutive = np.ptp(known) == len(known) - 1
+    if unique and len(known) >= 10 and (consecutive or _ascends(known)):
+        return "a row number"
+    nameless_first = name is None and position == 0 and len(known) >= 50
+    return "an id" if nameless_first and distinct > 0.9 * len(known) else None
+
+
+def _ascends(values: np.ndarray) -> bool:
+    return len(values) >= 20 and bool((np.diff(values) > 0).all())
+
+
+def names_a_group(name: str) -> bool:
+    """Such as patient or subject_id."""
+    words = _words(name)
+    if words[1:] and words[-1] in _COUNTERS:
+        words = words[:-1]
+    return bool(_IDS & {*words[:1], *words[-1:]}) or (len(words) == 1 and words[0] in _GROUPS)
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+def guess_label(table: Table, taken: Collection[int], missing: Collection[str]) -> int:
+    """The column that is named like a label, or else the only one that could be it."""
+    free = [position for position in range(len(table.columns)) if position not in taken]
+    for names in (_LABELS, _OTHER_LABELS):
+        found = [p for p in free if table.header and plain(table.names[p]) in names]
+        if found := [p for p in found if names is _LABELS or _has_classes(table, p)]:
+            break
+    else:
+        found = [p for p in free if kind_of(table, p, missing) == "category"]
+        found = [p for p in found or dict.fromkeys(free[:1] + free[-1:]) if _has_classes(table, p)]
+    if len(found) != 1:
+        candidates = listed((table.names[p] for p in found or free), 12)
+        raise InputError(
+            f"{table.origin}: which column holds the classes? Name one of {candidates} "
+            "as data.label (--label)."
+        )
+    return found[0]
+
+
+def _has_classes(table: Table, position: int) -> bool:
+    values = set(table.texts(position)[0])
+    fractions = any(re.fullmatch(r"-?\d*[.,]\d+", value) for value in values)
+    words = not any(map(readings, values))
+    return not fractions and 1 < len(values) <= len(table.rows) / (2 if words else 5)

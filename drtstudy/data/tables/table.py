@@ -1,0 +1,128 @@
+"""A table of cells, whatever it was read from, and how a user's word finds its column."""
+
+import dataclasses
+import re
+import unicodedata
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from drtstudy.data.wording import listed, quoted
+from drtstudy.errors import InputError
+from drtstudy.study.document import nearest
+
+MAX_COLUMNS = 200_000
+
+
+@dataclass(frozen=True)
+class Table:
+    origin: str  # what messages call it
+    header: list[str] | None
+    columns: list[pa.ChunkedArray]  # trimmed text with "" for an empty cell, or typed values
+    rows: np.ndarray  # the number by which the user finds each row
+    notes: list[str] = field(default_factory=list)
+    semicolons: bool = False  # the separator of locales in which 1.234 is a whole number
+
+    @cached_property
+    def names(self) -> list[str]:
+        """A column without a name goes by its number."""
+        header = self.header or [""] * len(self.columns)
+        return [name or str(number) for number, name in enumerate(header, 1)]
+
+    def take(self, mask: np.ndarray) -> "Table":
+        if mask.all():
+            return self
+        chosen = pa.array(mask)
+        columns = [column.filter(chosen) for column in self.columns]
+        return dataclasses.replace(self, columns=columns, rows=self.rows[mask])
+
+    def error(self, row: int, position: int, problem: str) -> InputError:
+        value = self.columns[position][int(row)].as_py()
+        return InputError(
+            f"{self.origin}: row {self.rows[row]}, column {quoted(self.names[position])} holds "
+            f"{quoted('' if value is None else value)}{problem}"
+        )
+
+    def find(self, name: str) -> int | None:
+        """By its name, exactly or but for case, spaces and punctuation."""
+        exact, loose = self._positions
+        worded = any(character.isalpha() for character in name)  # −1 is not 1, nor 1.5 15
+        found = exact.get(name) or (loose.get(plain(name)) if worded else None) or []
+        if len(found) > 1:
+            raise InputError(
+                f"{self.origin}: columns {listed((p + 1 for p in found), quote=False)} are all "
+                f"called {quoted(name)}. Rename one of them."
+            )
+        return found[0] if found else None
+
+    def require(self, name: str, setting: str) -> int:
+        """By its name, its number from 1, or as `first` or `last`."""
+        if (found := self.find(name)) is not None:
+            return found
+        width = len(self.columns)
+        number = {"first": 1, "last": width}.get(name, 0)
+        if re.fullmatch(r"-?\d{1,9}", name):
+            number = int(name) if int(name) >= 0 else width + 1 + int(name)
+        if 1 <= number <= width:
+            return number - 1
+        if self.header is None:
+            hint = (
+                f"It has no header, so its columns go by the numbers 1 to {width}. "
+                "If it has one, give that row as data.header."
+            )
+        elif close := nearest(name, self.names[:1000]):
+            hint = f"Did you mean {quoted(close)}?"
+        else:
+            hint = f"It has {listed(self.names, 12)}."
+        raise InputError(f"{self.origin} has no column {quoted(name)}, for {setting}. {hint}")
+
+    @cached_property
+    def _positions(self) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
+        exact, loose = defaultdict(list), defaultdict(list)
+        for position, name in enumerate(self.names):
+            exact[name].append(position)
+            loose[plain(name)].append(position)
+        return exact, loose
+
+    def texts(self, position: int) -> tuple[list[str], np.ndarray]:
+        """The column's values as text, and each row's place among them. A text may repeat."""
+        encoded = pc.dictionary_encode(self.columns[position].combine_chunks(), "encode")
+        values = [_as_text(value) for value in encoded.dictionary.to_pylist()]
+        return values, encoded.indices.to_numpy()
+
+    def text(self, position: int) -> np.ndarray:
+        values, places = self.texts(position)
+        return np.array(values, dtype=object)[places]
+
+
+def is_text(column: pa.ChunkedArray) -> bool:
+    return pa.types.is_large_string(column.type)
+
+
+def tidy(cell: str) -> str:
+    """One spelling for text that looks the same."""
+    if cell.isascii():
+        return cell.strip(" \t\r\n\0").replace("\r\n", "\n")
+    visible = re.sub("[\u200b\ufeff\0]", "", cell).replace("\u00a0", " ")
+    return unicodedata.normalize("NFC", visible).strip().replace("\r\n", "\n")
+
+
+def trimmed(cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    return pc.utf8_trim(cells, " \t\r\n\0\u00a0\u2009\u202f\u3000\u200b\ufeff")
+
+
+def plain(text: str) -> str:
+    """Without case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
+
+
+def _as_text(value: object) -> str:
+    if value is None or value != value:
+        return ""
+    text = tidy(str(value))
+    # Spreadsheets and DataFrames turn a column of whole numbers into 1.0, 2.0 and back.
+    return whole[1] if (whole := re.fullmatch(r"(-?\d+)[.,]00?", text)) else text

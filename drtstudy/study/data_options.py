@@ -1,0 +1,44 @@
+"""Checks the `data` section as far as that can be done without reading the data."""
+
+import os
+import re
+from pathlib import Path, PurePath
+
+from drtstudy.study.document import advice
+from drtstudy.study.keys import Given
+from drtstudy.study.plan import BUILT_IN_SOURCES, IN_MEMORY, DataOptions
+
+# They only say how to read the rows, and a change to those shows in the data's fingerprint.
+CHECKED_BY_CONTENT = (
+    *("label", "test", "split_column", "ignore", "keep", "categorical", "missing", "header"),
+    *("separator", "decimal", "encoding", "sheet", "array", "image", "image_size", "colour"),
+    *("backbone", "backbone_revision"),
+)
+
+
+def check_data_options(data: DataOptions, given: Given, folder: Path) -> None:
+    source = given.get("data.source")
+    if data.source in BUILT_IN_SOURCES:
+        if data.group:
+            raise given["data.group"].error(f"is set, but {data.source} has no groups.")
+        for key in (key for key in CHECKED_BY_CONTENT if f"data.{key}" in given):
+            raise given[f"data.{key}"].error(f"is for your own data, but {data.source} is built in.")
+    elif source and not re.search(r"[./\\:]", data.source):
+        if not os.path.exists(folder / data.source):  # noqa: PTH110 (it takes any name)
+            raise source.error(
+                f"is {source.describe()}, which is neither a built-in data set nor a file or "
+                f"folder. {advice(data.source, BUILT_IN_SOURCES)}"
+            )
+    if len(data.image_size) > 2:
+        raise given["data.image_size"].error("must be [height, width], or one side of a square.")
+    if data.backbone_revision and not data.backbone:
+        raise given["data.backbone_revision"].error("would have no effect without data.backbone.")
+    for key in ("data.image_size", "data.colour") if data.backbone else ():
+        if key in given:
+            raise given[key].error("would have no effect: a backbone prepares images its own way.")
+
+
+def name_of(source: str) -> str:
+    """birds, for data/birds.csv.gz."""
+    path = PurePath(re.sub(r"(?i)(\.tar)?\.(gz|bz2|xz)$", "", source.removeprefix(IN_MEMORY)))
+    return path.stem if path.stem not in ("", "..") else "data"
