@@ -9,10 +9,13 @@ if TYPE_CHECKING:
     from drtstudy import losses
     from drtstudy.analysis.results import Results, load
     from drtstudy.api import run
+    from drtstudy.execution.export import export
+    from drtstudy.models.estimators import DML, DRT, MCML, DeepFace
     from drtstudy.models.saved import load_model
 
 __version__ = "0.1.0"
 __all__ = ["DrtStudyError", "InputError", "Results", "load", "load_model", "losses", "run"]
+__all__ += ["DML", "DRT", "MCML", "DeepFace", "export"]
 
 # Imported on first use, so that `import drtstudy` loads neither Ray, MLflow nor torch.
 _HOMES = {
@@ -20,6 +23,8 @@ _HOMES = {
     "load": "analysis.results",
     "load_model": "models.saved",
     "run": "api",
+    "export": "execution.export",
+    **dict.fromkeys(("DML", "DRT", "MCML", "DeepFace"), "models.estimators"),
 }
 
 

@@ -25,6 +25,7 @@ Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a key, as in search.trials=5."),
 ]
+STUDY_FILE = Path("study.yaml")
 
 
 def _show_version(wanted: bool) -> None:
@@ -41,13 +42,15 @@ def _options(
 ) -> None:
     """Find out which metric-learning objective gives the best embedding on your data.
 
-    To start: drtstudy example --out study.yaml && drtstudy run study.yaml
+    To start: drtstudy init DATA --label COLUMN && drtstudy run
+
+    Or without data: drtstudy example --out study.yaml && drtstudy run
     """
 
 
 @app.command()
 def run(
-    study: Annotated[Path, typer.Argument(metavar="STUDY", help="A study file.")],
+    study: Annotated[Path, typer.Argument(metavar="STUDY", help="A study file.")] = STUDY_FILE,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Output folder. By default, runs/NAME.")
     ] = None,
@@ -215,6 +218,125 @@ def example(
     except OSError as error:
         raise InputError(f"Cannot write {out}: {error.strerror}.") from None
     print(f"Wrote {out}. Next: drtstudy run {out}", file=sys.stderr)
+
+
+ModelFolder = Annotated[Path, typer.Argument(metavar="MODEL", help="A model's folder.")]
+NewData = Annotated[
+    Path, typer.Argument(metavar="DATA", help="A table, an array file, an image or a folder.")
+]
+DataOverrides = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="data.KEY=VALUE", help="How to read it, as in data.sheet=2024."),
+]
+TrustCode = Annotated[bool, typer.Option("--trust-code", help="Run a plug-in's stored code.")]
+
+
+@app.command()
+def init(
+    data: Annotated[
+        str, typer.Argument(metavar="DATA", help="A table, an array file, or a folder of images.")
+    ],
+    label: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The classes: a name, or a number from 1.")
+    ] = None,
+    out: Annotated[Path, typer.Option(metavar="STUDY", help="A new file.")] = STUDY_FILE,
+    group: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Says which rows belong together.")
+    ] = None,
+    test: Annotated[str | None, typer.Option(metavar="DATA", help="A separate test set.")] = None,
+    split_by: Annotated[
+        str | None, typer.Option(metavar="row|class", help="With class, test on unseen classes.")
+    ] = None,
+    backbone: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A Hugging Face image model, or its folder.")
+    ] = None,
+    overrides: DataOverrides = None,
+) -> None:
+    """Read your data, say what is in it, and write a study file that suits it."""
+    from drtstudy.terminal import starting
+
+    flags = {"label": label, "group": group, "test": test, "split_by": split_by}
+    starting.init(data, out, flags | {"backbone": backbone}, overrides or [])
+
+
+@app.command()
+def export(
+    folder: Folder,
+    to: Annotated[Path, typer.Option(metavar="MODEL", help="A new folder.")],
+    method: Annotated[
+        str | None, typer.Option(metavar="M", help="A method or cell. By default, the best.")
+    ] = None,
+    dataset: Annotated[
+        str | None, typer.Option(metavar="D", help="If the study has several.")
+    ] = None,
+    refit: Annotated[
+        bool, typer.Option("--refit", help="Train it again, on all labelled rows.")
+    ] = False,
+    data: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="The study's data, if it has moved.")
+    ] = None,
+    trust_code: TrustCode = False,
+) -> None:
+    """Write the model with the best mean validation score as a folder that stands alone."""
+    from drtstudy.terminal.console import messages_shown
+    from drtstudy.terminal.models import print_export
+
+    with messages_shown(logging.INFO):
+        model = drtstudy.export(
+            folder,
+            to,
+            method=method,
+            dataset=dataset,
+            refit=refit,
+            data=data,
+            trust_code=trust_code,
+        )
+    print_export(model, to)
+
+
+@app.command()
+def embed(
+    model: ModelFolder,
+    data: NewData,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Ends in .npy, .csv or .parquet.")],
+    overrides: DataOverrides = None,
+    trust_code: TrustCode = False,
+) -> None:
+    """Write the embeddings of new data."""
+    from drtstudy.terminal import models
+
+    models.embed(drtstudy.load_model(model, trust_code=trust_code), data, out, overrides or [])
+
+
+@app.command()
+def predict(
+    model: ModelFolder,
+    data: NewData,
+    overrides: DataOverrides = None,
+    trust_code: TrustCode = False,
+) -> None:
+    """Print the class of each new sample, by nearest neighbours, as CSV."""
+    from drtstudy.terminal import models
+
+    models.predict(drtstudy.load_model(model, trust_code=trust_code), data, overrides or [])
+
+
+@app.command()
+def verify(
+    model: ModelFolder,
+    a: Annotated[Path, typer.Argument(metavar="A", help="An image, or a file of samples.")],
+    b: Annotated[Path, typer.Argument(metavar="B", help="The same; rows are paired in order.")],
+    far: Annotated[
+        float | None,
+        typer.Option(metavar="RATE", help="False accept rate. By default, the most accurate."),
+    ] = None,
+    overrides: DataOverrides = None,
+    trust_code: TrustCode = False,
+) -> None:
+    """Say whether two samples show the same class."""
+    from drtstudy.terminal import models
+
+    models.verify(drtstudy.load_model(model, trust_code=trust_code), a, b, far, overrides or [])
 
 
 def main() -> None:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -18,6 +18,9 @@ from drtstudy.study.catalogue import short_names
 from drtstudy.study.cells import Cell
 from drtstudy.study.forms import Values, show
 from drtstudy.study.measures import MEASURES
+
+if TYPE_CHECKING:
+    from sklearn.pipeline import Pipeline
 
 _WHERE = ("dataset", "method", "cell", "split")
 
@@ -110,6 +113,14 @@ class Results:
             if (spec.number, spec.split) == (replicate, split):
                 return self._ledger.model_folder(spec.key)
         raise InputError(f"{cell} has no complete replicate {replicate} in split {split}.")
+
+    def estimator(
+        self, method: str | None = None, dataset: str | None = None, *, trust_code: bool = False
+    ) -> "Pipeline":
+        """An unfitted scikit-learn Pipeline with the settings that `drtstudy export` would take."""
+        from drtstudy.analysis.estimator import chosen_pipeline
+
+        return chosen_pipeline(self._ledger.header, self._cells, method, dataset, trust_code)
 
 
 def load(folder: str | os.PathLike[str]) -> Results:

@@ -28,7 +28,7 @@ class Arrays:
     read: Callable[[str], np.ndarray]
 
 
-def open_arrays(path: Path) -> Arrays:
+def open_arrays(path: Path, most_gib: float = MAX_UNPACKED_GIB) -> Arrays:
     if path.suffix.lower() == ".mat":
         return _open_mat(path)
     if path.suffix.lower() == ".npy":
@@ -36,7 +36,7 @@ def open_arrays(path: Path) -> Arrays:
             array = _read_npy(path, "it", file, path.stat().st_size)
         return Arrays(str(path), ["X"], lambda _: array)
     with _reading(path), zipfile.ZipFile(path) as archive:
-        check_zip(path, archive, MAX_UNPACKED_GIB)
+        check_zip(path, archive, most_gib)
         members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
 
     def read(name: str) -> np.ndarray:

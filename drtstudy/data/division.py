@@ -62,7 +62,11 @@ def divided(
         own_test, pairs = own[number] if own else (None, None)
         own_validation = bool(holdout and own and data.validation_rows and not options.pairs)
         train, validation, test = divide(
-            units, options, own_test, holdout and not own_validation, seed_for(seed, "split", number)
+            units,
+            options,
+            own_test,
+            holdout and not own_validation,
+            seed_for(seed, "split", number),
         )
         if own_validation:
             train, validation = np.split(train, [len(train) - data.validation_rows])

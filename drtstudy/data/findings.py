@@ -72,11 +72,15 @@ def near_duplicate_notes(data: Dataset) -> list[str]:
         return []
     asked = np.random.default_rng(0).permutation(len(distinct))[:NEAR_QUERIES]
     settings = PreprocessSettings(pca=64 if data.x.shape[1] > 256 else "none")
-    fitted = fit_preprocessor(data.x[distinct[asked]], data.images, settings, data.intake.categorical)
+    fitted = fit_preprocessor(
+        data.x[distinct[asked]], data.images, settings, data.intake.categorical
+    )
     z, groups = fitted.transform(data.x)[distinct], data.groups[distinct]
     search = NearestNeighbors(n_neighbors=NEAR_RANK + 1, algorithm="brute").fit(z)
     distances, neighbours = search.kneighbors(z[asked])
-    near = (distances < NEAR_RATIO * distances[:, -1:]) & (groups[neighbours] != groups[asked, None])
+    near = (distances < NEAR_RATIO * distances[:, -1:]) & (
+        groups[neighbours] != groups[asked, None]
+    )
     if not (count := int(near.any(axis=1).sum())):
         return []
     return [

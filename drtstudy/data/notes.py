@@ -42,7 +42,9 @@ def data_notes(division: Division, sizes: Iterable[int]) -> list[str]:
     if data.x.dtype.kind == "f":
         by_column, categorical = np.isnan(data.x).sum(axis=0), data.intake.categorical
         if gaps := int(np.delete(by_column, categorical).sum()):
-            notes.append(f"Missing values, filled with the training mean of their column: {gaps:,}.")
+            notes.append(
+                f"Missing values, filled with the training mean of their column: {gaps:,}."
+            )
         if gaps := int(by_column[categorical].sum()):
             notes.append(f"Missing categories, which count as a category of their own: {gaps:,}.")
     notes += findings.duplicate_notes(data)

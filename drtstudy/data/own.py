@@ -83,7 +83,9 @@ def _from_table(table: "Table", options: DataOptions, folder: Path, like: Rows |
     return rows_like(table, like, options, folder)
 
 
-def _from_object(origin: str, given: Any, options: DataOptions, base: Path, like: Rows | None) -> Rows:
+def _from_object(
+    origin: str, given: Any, options: DataOptions, base: Path, like: Rows | None
+) -> Rows:
     """A DataFrame, or (X, y), or (X, y, groups)."""
     from drtstudy.data.tables.frames import from_frame
 
@@ -98,7 +100,9 @@ def _from_object(origin: str, given: Any, options: DataOptions, base: Path, like
     if hasattr(x, "columns"):
         for name, part in parts.items():
             if part.shape != (len(x),):
-                raise InputError(f"{origin}: X has {len(x)} rows, but {name} has shape {part.shape}.")
+                raise InputError(
+                    f"{origin}: X has {len(x)} rows, but {name} has shape {part.shape}."
+                )
         frame = x.rename(columns=str).assign(**{f"({name})": part for name, part in parts.items()})
         group = "(groups)" if "groups" in parts else options.group
         options = dataclasses.replace(options, label="(y)", group=group)

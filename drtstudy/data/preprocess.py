@@ -49,7 +49,7 @@ def fit_preprocessor(
         x = np.where(gaps, mean, x)
     mean = x.mean(axis=0, dtype=np.float64)
     # A column far from 0 is centred under any scale, or single precision would lose its detail.
-    offset, divisor = np.where(_far(x, mean), mean, 0.0), np.ones_like(mean)
+    offset, divisor = far_offsets(x), np.ones_like(mean)
     if scale != "none":
         axis = 0 if scale == "columns" else None
         offset = mean if scale == "columns" else offset + (mean - offset).mean()
@@ -74,10 +74,12 @@ def encoded_width(data: Dataset) -> int:
     return data.x.shape[1] - len(categorical) + indicators
 
 
-def _far(x: np.ndarray, mean: np.ndarray) -> np.ndarray:
+def far_offsets(x: np.ndarray) -> np.ndarray:
+    """The mean of each column that is far from 0 for its spread, and 0 for the others."""
+    mean = x.mean(axis=0, dtype=np.float64)
     far = np.abs(mean) > 1e5
     far[far] = np.abs(mean[far]) > 1e4 * x[:, far].std(axis=0, dtype=np.float64)
-    return far
+    return np.where(far, mean, 0.0)
 
 
 def _levels(x: np.ndarray, categorical: Sequence[int]) -> np.ndarray:

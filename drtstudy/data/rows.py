@@ -27,7 +27,7 @@ class Rows:
     pools: np.ndarray | None = None  # places in POOLS, if the source divides its rows
     intake: Intake = field(default_factory=Intake)
     notes: list[str] = field(default_factory=list)
-    left_out: dict[str, str] = field(default_factory=dict)  # why, by the name of a column
+    likely_groups: list[str] = field(default_factory=list)  # columns that were left out
     roles: dict[str, str] = field(default_factory=dict)  # options that were worked out
 
     @property

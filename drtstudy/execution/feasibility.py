@@ -9,7 +9,7 @@ from drtstudy.data.dataset import Dataset
 from drtstudy.data.division import Division
 from drtstudy.data.preprocess import encoded_width
 from drtstudy.errors import InputError
-from drtstudy.study.cells import Cell, cells_of, trial_seed
+from drtstudy.study.cells import Cell, TrialSpec, cells_of, trial_seed
 from drtstudy.study.forms import Value, listed_values
 from drtstudy.study.measures import MEASURES
 from drtstudy.study.plan import Study
@@ -45,6 +45,16 @@ def impossible_cells(origin: str, study: Study, divisions: dict[str, Division]) 
     if len(skipped) == len(cells):
         raise InputError(f"{origin}: no cell can run. {cells[0].name}: {skipped[cells[0].id]}.")
     return skipped
+
+
+def too_many_rows(spec: TrialSpec, rows: int) -> str | None:
+    """Why a trial's settings cannot take this many training rows."""
+    values, most = spec.settings, rows
+    if values.get("training.batch_size") == "full" or values.get("training.solver") == "descent":
+        most = MAX_BATCH_ROWS
+    elif "dim" in values and "network.kind" not in values and spec.objective not in ("pca", "lda"):
+        most = MAX_SOLVER_ROWS
+    return f"its settings take at most {most:,} rows, not {rows:,}" if rows > most else None
 
 
 def _mistake(

@@ -1,18 +1,21 @@
-"""Logs a saved model to MLflow as a pyfunc with a signature, without pickle."""
+"""A saved model as an MLflow pyfunc with a signature, without pickle."""
 
 import math
 import re
 import tempfile
+from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import mlflow.pyfunc
 import numpy as np
 from mlflow.entities import LoggedModelOutput
 from mlflow.models import Model, ModelSignature
-from mlflow.types import ColSpec, Schema, TensorSpec
+from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema, TensorSpec
 
 import drtstudy
+from drtstudy.data.intake import Intake
 from drtstudy.execution.experiment import Experiment
 from drtstudy.ledger.records import Record
 from drtstudy.models.description import read_description
@@ -30,37 +33,53 @@ def log_model(
     client = experiment.client
     allowed = re.sub(r"""[/:.%"']""", "_", name)[-240:]  # MLflow refuses these in a model's name
     logged = client.create_logged_model(experiment.id, allowed, run_id, params=params)
+    place = Model(artifact_path=logged.artifact_location, run_id=run_id, model_id=logged.model_id)
     with tempfile.TemporaryDirectory(prefix="drtstudy-model-") as scratch:
-        mlflow.pyfunc.save_model(
-            Path(scratch, "model"),
-            loader_module="drtstudy.models.pyfunc",
-            data_path=str(folder),
-            code_paths=[str(Path(drtstudy.__file__).parent)],
-            pip_requirements=_requirements(record),  # inferring them takes seconds per model
-            mlflow_model=Model(
-                artifact_path=logged.artifact_location,
-                run_id=run_id,
-                model_id=logged.model_id,
-                signature=_signature(folder),
-            ),
-        )
+        _save(Path(scratch, "model"), folder, place, record.environment, data_path=str(folder))
         client.log_model_artifacts(logged.model_id, str(Path(scratch, "model")))
     client.finalize_logged_model(logged.model_id, "READY")
     client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, step=0)])
     return logged.model_id
 
 
-def _signature(folder: Path) -> ModelSignature:
+def save_pyfunc(target: Path, folder: Path) -> None:
+    """MLflow's files for the model in `folder`. That model's own files then belong beside them."""
+    _save(target, folder, Model(), {}, data_path=None)
+
+
+def _save(
+    target: Path, folder: Path, model: Model, versions: Mapping[str, str], data_path: str | None
+) -> None:
     description = read_description(folder)
-    # Columns rather than a tensor, whose signature would accept only one exact dtype.
-    inputs = Schema([ColSpec("double")] * math.prod(description["shape"]))
-    return ModelSignature(
-        inputs, Schema([TensorSpec(np.dtype("float32"), (-1, description["dim"]))])
+    model.signature = _signature(description)
+    mlflow.pyfunc.save_model(
+        target,
+        loader_module="drtstudy.models.pyfunc",
+        data_path=data_path,
+        code_paths=[str(Path(drtstudy.__file__).parent)],
+        pip_requirements=_requirements(description, versions),  # inferring them takes seconds
+        mlflow_model=model,
     )
 
 
-def _requirements(record: Record) -> list[str]:
-    versions = {name: record.environment[name] for name in ("torch", "numpy")}
-    lbp = ["scikit-image"] if record.spec.settings["preprocess.features"] == "lbp" else []
-    versions |= {name: version(name) for name in ("safetensors", *lbp)}
-    return [f"{name}=={number.partition('+')[0]}" for name, number in versions.items()]
+def _signature(description: dict[str, Any]) -> ModelSignature:
+    intake = Intake.from_json(description.get("intake", {}))
+    # Columns rather than a tensor, whose signature would accept only one exact dtype.
+    inputs: Schema | None = Schema([ColSpec("double")] * math.prod(description["shape"]))
+    if intake.table or intake.images:
+        # The model checks these itself. MLflow would refuse whole numbers in a column of doubles,
+        # an array in place of named columns, and any image of another size.
+        inputs = None
+    outputs = Schema([TensorSpec(np.dtype("float32"), (-1, description["dim"]))])
+    choice = ParamSchema([ParamSpec("output", "string", "embedding")])
+    return ModelSignature(inputs, outputs, choice if description.get("classes") else None)
+
+
+def _requirements(description: dict[str, Any], versions: Mapping[str, str]) -> list[str]:
+    intake = Intake.from_json(description.get("intake", {}))
+    names = ["torch", "numpy", "safetensors"]
+    names += ["scikit-image"] if description["features"] == "lbp" else []
+    names += ["pandas", "pyarrow"] if intake.table else []
+    names += ["pillow", "platformdirs"] if intake.images else []
+    names += ["transformers"] if intake.backbone else []
+    return [f"{name}=={(versions.get(name) or version(name)).partition('+')[0]}" for name in names]

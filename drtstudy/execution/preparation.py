@@ -12,6 +12,7 @@ from drtstudy.errors import InputError
 from drtstudy.execution.faults import worth_retrying
 from drtstudy.execution.feasibility import impossible_cells
 from drtstudy.execution.request import Request
+from drtstudy.execution.stored_data import pinned
 from drtstudy.ledger.folder import Ledger, check_usable, holds_study
 from drtstudy.ledger.header import DataFacts, Header
 from drtstudy.ledger.records import Record
@@ -41,7 +42,13 @@ def prepare(request: Request) -> Prepared:
         old = stored.header
         study = continue_study(old.study, old.known, study, str(folder), {*request.redo, *free})
     divisions = {
-        plan.name: load_division(plan, request.base, study.measures, study.options.seed, request.objects)
+        plan.name: load_division(
+            pinned(plan, stored.header.data.get(plan.name) if stored else None),
+            request.base,
+            study.measures,
+            study.options.seed,
+            request.objects,
+        )
         for plan in study.datasets
     }
     skipped = impossible_cells(request.origin, study, divisions)
@@ -95,7 +102,10 @@ def _facts(request: Request, study: Study, name: str, division: Division) -> Dat
         data.intake.to_json(),
         data.channels_last,
         # Both, so that the data is found after a move of the whole project or of the folder alone.
-        [os.path.relpath(request.base.resolve(), request.folder.resolve()), str(request.base.resolve())],
+        [
+            os.path.relpath(request.base.resolve(), request.folder.resolve()),
+            str(request.base.resolve()),
+        ],
     )
 
 

@@ -6,9 +6,10 @@ from typing import Any
 from drtstudy.errors import InputError
 from drtstudy.study.stored import read_versioned
 
-FORMAT = 1
+FORMAT = 2  # format 1 takes only arrays, and has neither a gallery nor a threshold
 DESCRIPTION_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
+BACKBONE_FOLDER = "backbone"
 
 
 def read_description(folder: Path) -> dict[str, Any]:

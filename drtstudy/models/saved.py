@@ -1,9 +1,9 @@
 """A trained embedding, and its two files: `model.json` and `weights.safetensors`."""
 
+import dataclasses
 import json
-import math
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +11,25 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 import torch
-from numpy.typing import ArrayLike
 
+from drtstudy.data.intake import Intake
 from drtstudy.data.lbp import lbp_features
+from drtstudy.data.new_rows import RowReader
 from drtstudy.data.preprocess import Preprocessor
 from drtstudy.errors import InputError
+from drtstudy.learning.distances import listed_distances
 from drtstudy.learning.networks import Network, build_network
-from drtstudy.models.description import DESCRIPTION_FILE, FORMAT, WEIGHTS_FILE, read_description
+from drtstudy.models.decisions import Calibration, Gallery, Verdicts, as_labels
+from drtstudy.models.description import (
+    BACKBONE_FOLDER,
+    DESCRIPTION_FILE,
+    FORMAT,
+    WEIGHTS_FILE,
+    read_description,
+)
 from drtstudy.study.plugins import Sources, importable
+
+_NEEDS_EXPORT = "Write it with `drtstudy export`, while the study's data is at hand."
 
 
 @dataclass(frozen=True)
@@ -32,44 +43,82 @@ class Description:
     dim: int
     distance: str
     code: Sources  # of a plug-in network
+    intake: Intake = field(default_factory=Intake)
+    k: int = 1
+    classes: list[str] = field(default_factory=list)  # of the gallery
+    origin: dict[str, Any] = field(default_factory=dict)  # how an export was chosen and trained
 
 
 @dataclass(frozen=True)
 class Model:
-    """Maps rows, in the units of the study's data, to their embedding."""
+    """Maps raw data, of the kind that the study read, to its embedding."""
 
     description: Description
     preprocessor: Preprocessor
     network: Network
+    gallery: Gallery | None = None
+    calibration: Calibration | None = None
 
-    def transform(self, X: ArrayLike) -> np.ndarray:
-        """Embed (n, features) rows, or n images, as an (n, dim) float32 array."""
-        about, rows = self.description, self._flat_rows(np.asarray(X))
+    @property
+    def reader(self) -> RowReader:
+        about = self.description
+        return RowReader(about.shape, about.channels_last, about.intake)
+
+    def transform(self, X: Any) -> np.ndarray:
+        """The (n, dim) float32 embedding of an array, a DataFrame, images, or a file or folder."""
+        return self.embed_rows(self.reader.read(X).x)
+
+    def embed_rows(self, rows: np.ndarray) -> np.ndarray:
+        """The same for what `reader` has read."""
+        about = self.description
         if about.features == "lbp":
             rows = lbp_features(rows, about.shape)
         with importable(about.code):
             return self.network.embed(torch.tensor(self.preprocessor.transform(rows))).cpu().numpy()
 
-    def _flat_rows(self, x: np.ndarray) -> np.ndarray:
-        first = tuple(self.description.shape)
-        last, width = first[1:] + first[:1], math.prod(first)
-        grey = [first[1:]] if len(first) == 3 and first[0] == 1 else []
-        if x.shape[1:] not in [(width,), first, last, *grey] or x.dtype.kind not in "biuf":
+    def predict(self, X: Any) -> np.ndarray:
+        """The class of each sample, by a vote of its nearest training rows."""
+        return self.classify(self.transform(X))
+
+    def classify(self, z: np.ndarray) -> np.ndarray:
+        """The same for embeddings."""
+        if self.gallery is None:
+            raise InputError(f"This model holds no labelled rows to predict from. {_NEEDS_EXPORT}")
+        about = self.description
+        return as_labels(about.classes)[self.gallery.vote(z, about.k, about.distance)]
+
+    def verify(self, A: Any, B: Any, far: float | None = None) -> Verdicts:
+        """Whether each sample of A is of the class of its partner in B, or of B's only sample."""
+        return self.compare(self.transform(A), self.transform(B), far)
+
+    def compare(self, a: np.ndarray, b: np.ndarray, far: float | None = None) -> Verdicts:
+        """The same for embeddings."""
+        if self.calibration is None:
             raise InputError(
-                f"X is {x.dtype} of shape {x.shape}, but the model takes (n, {width}) numbers."
+                f"This model has no threshold, for want of held-out pairs. {_NEEDS_EXPORT}"
             )
-        if np.isinf(x).any():
-            raise InputError("X holds an infinite value.")
-        if x.shape[1:] == last != first or (x.ndim == 2 and self.description.channels_last):
-            x = np.moveaxis(x.reshape(len(x), *last), -1, 1)
-        return x.reshape(len(x), width)
+        if (len(a) != len(b) and 1 not in (len(a), len(b))) or not (len(a) and len(b)):
+            raise InputError(
+                f"A holds {len(a):,} samples and B {len(b):,}. Give equally many, or one in either."
+            )
+        threshold = self.calibration.threshold(far)
+        first, second = torch.broadcast_tensors(torch.arange(len(a)), len(a) + torch.arange(len(b)))
+        z = torch.tensor(np.concatenate([a, b]))
+        d = listed_distances(z, first, second, self.description.distance).numpy()
+        return Verdicts(d.astype(np.float64) <= threshold, d, threshold)
 
     def to_files(self) -> dict[str, bytes]:
         state = self.network.state_dict()
         weights = {f"network.{k}": value.cpu().contiguous().numpy() for k, value in state.items()}
-        fitted = vars(self.preprocessor).items()
-        weights |= {f"preprocess.{name}": value for name, value in fitted if value is not None}
-        description = {"format": FORMAT} | vars(self.description)
+        parts = {
+            "preprocess": self.preprocessor,
+            "gallery": self.gallery,
+            "pairs": self.calibration,
+        }
+        for part, owner in parts.items():
+            arrays = vars(owner).items() if owner else ()
+            weights |= {f"{part}.{name}": value for name, value in arrays if value is not None}
+        description = {"format": FORMAT} | dataclasses.asdict(self.description)
         return {
             DESCRIPTION_FILE: json.dumps(description, indent=1).encode(),
             WEIGHTS_FILE: safetensors.numpy.save(weights),
@@ -81,28 +130,36 @@ def load_model(folder: str | os.PathLike[str], *, trust_code: bool = False) -> M
 
     A model whose network is a plug-in holds its source, which runs only with `trust_code`.
     """
-    stored = read_description(Path(folder))
+    folder = Path(folder)
+    stored = read_description(folder)
     if stored.get("code") and not trust_code:
         raise InputError(
             f"{folder} holds Python code for its network, under `code` in {DESCRIPTION_FILE}. "
-            "Pass trust_code=True to run it."
+            "Pass trust_code=True (--trust-code) to run it."
         )
     try:
-        about = Description(**{key: value for key, value in stored.items() if key != "format"})
+        about = _description(stored, folder)
         if ":" in about.network["kind"] and not about.code:
             raise ValueError("it names a plug-in network but lacks its source")
-        parts: dict[str, dict[str, np.ndarray]] = {"network": {}, "preprocess": {}}
-        for name, value in safetensors.numpy.load(
-            (Path(folder) / WEIGHTS_FILE).read_bytes()
-        ).items():
+        parts: dict[str, dict[str, np.ndarray]] = {
+            part: {} for part in ("network", "preprocess", "gallery", "pairs")
+        }
+        for name, value in safetensors.numpy.load((folder / WEIGHTS_FILE).read_bytes()).items():
             part, _, key = name.partition(".")
             parts[part][key] = value
         with torch.random.fork_rng(devices=[]), importable(about.code):
             network = build_network(about.network, about.network_shape, about.dim)
         network.load_state_dict({key: torch.tensor(w) for key, w in parts["network"].items()})
-        return Model(about, Preprocessor(**parts["preprocess"]), network)
+        return Model(
+            about,
+            Preprocessor(**parts["preprocess"]),
+            network,
+            Gallery(**parts["gallery"]) if parts["gallery"] else None,
+            Calibration(**parts["pairs"]) if parts["pairs"] else None,
+        )
     except (
         OSError,
+        AttributeError,
         KeyError,
         TypeError,
         ValueError,
@@ -110,3 +167,12 @@ def load_model(folder: str | os.PathLike[str], *, trust_code: bool = False) -> M
         safetensors.SafetensorError,
     ) as error:
         raise InputError(f"{folder}: the model is damaged ({error}).") from error
+
+
+def _description(stored: dict[str, Any], folder: Path) -> Description:
+    intake = Intake.from_json(stored.get("intake", {}))
+    if intake.backbone and (copy := folder / BACKBONE_FOLDER).is_dir():
+        carried = dataclasses.replace(intake.backbone, name=str(copy.resolve()), revision=None)
+        intake = dataclasses.replace(intake, backbone=carried)
+    fields = {key: value for key, value in stored.items() if key != "format"}
+    return Description(**fields | {"intake": intake})

@@ -1,12 +1,17 @@
 """Checks the `data` section as far as that can be done without reading the data."""
 
+import dataclasses
 import os
 import re
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path, PurePath
 
-from drtstudy.study.document import advice
-from drtstudy.study.keys import Given
+from drtstudy.study.declare import build, settings_of
+from drtstudy.study.document import Node, advice
+from drtstudy.study.keys import Given, gather
+from drtstudy.study.overrides import apply_override
 from drtstudy.study.plan import BUILT_IN_SOURCES, IN_MEMORY, DataOptions
+from drtstudy.study.values import read_value
 
 # They only say how to read the rows, and a change to those shows in the data's fingerprint.
 CHECKED_BY_CONTENT = (
@@ -14,6 +19,25 @@ CHECKED_BY_CONTENT = (
     *("separator", "decimal", "encoding", "sheet", "array", "image", "image_size", "colour"),
     *("backbone", "backbone_revision"),
 )
+FOR_NEW_FILES = ("header", "separator", "decimal", "encoding", "sheet", "array")
+
+
+def read_data_options(
+    flags: Mapping[str, str], overrides: Iterable[str], keys: Collection[str] = ()
+) -> DataOptions:
+    """From the command line, where there is no study file. `keys` are the only ones allowed."""
+    declared = settings_of(DataOptions, "data")
+    nodes = {key: Node(value, "drtstudy", f"data.{key}") for key, value in flags.items()}
+    root = Node({"data": Node(nodes, "drtstudy", "data")}, "drtstudy")
+    for assignment in overrides:
+        apply_override(root, assignment)
+    given = gather(root, [f"data.{key}" for key in keys] or list(declared))
+    values = {name: read_value(node, declared[name]) for name, node in given.items()}
+    options = build(DataOptions, values, "data")
+    if options.source in BUILT_IN_SOURCES and Path(options.source).exists():
+        options = dataclasses.replace(options, source=f"./{options.source}")
+    check_data_options(options, given, Path())
+    return options
 
 
 def check_data_options(data: DataOptions, given: Given, folder: Path) -> None:
@@ -22,7 +46,9 @@ def check_data_options(data: DataOptions, given: Given, folder: Path) -> None:
         if data.group:
             raise given["data.group"].error(f"is set, but {data.source} has no groups.")
         for key in (key for key in CHECKED_BY_CONTENT if f"data.{key}" in given):
-            raise given[f"data.{key}"].error(f"is for your own data, but {data.source} is built in.")
+            raise given[f"data.{key}"].error(
+                f"is for your own data, but {data.source} is built in."
+            )
     elif source and not re.search(r"[./\\:]", data.source):
         if not os.path.exists(folder / data.source):  # noqa: PTH110 (it takes any name)
             raise source.error(

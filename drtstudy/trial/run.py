@@ -41,7 +41,7 @@ class TrialRunner:
         started, clock = time.time(), time.perf_counter()
         environment = _environment(self.device, self.threads)
         try:
-            with self._isolated(spec):
+            with self.isolated(spec):
                 fitted, scores, facts = self._fit_and_score(spec)
             model = fitted.model.to_files() if spec.phase == "replicate" else {}
             if bad := [name for name, v in (scores.measures | facts).items() if not np.isfinite(v)]:
@@ -107,7 +107,7 @@ class TrialRunner:
         return scorers[-1].fitted, Scores(measures, test.rows), _facts(scorers, len(sample))
 
     @contextmanager
-    def _isolated(self, spec: TrialSpec) -> Iterator[None]:
+    def isolated(self, spec: TrialSpec) -> Iterator[None]:
         """Set the process's global state for a trial, and give the caller's back afterwards."""
         values, cuda = spec.settings, self.device == "cuda"
         with ExitStack() as stack:

@@ -104,7 +104,8 @@ class Stage:
         self.preprocessor: Preprocessor = memory.get(
             self.key,
             lambda: fit_preprocessor(
- self._x[train_rows], data.images, settings, data.intake.categorical),
+                self._x[train_rows], data.images, settings, data.intake.categorical
+            ),
             lambda fitted: sum(a.nbytes for a in vars(fitted).values() if a is not None),
         )
         self.train = self.pool(train_rows)

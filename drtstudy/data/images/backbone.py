@@ -1,6 +1,5 @@
 """Features from a pretrained Hugging Face model: safetensors only, and none of its code."""
 
-import dataclasses
 import functools
 import logging
 import os
@@ -23,7 +22,11 @@ log = logging.getLogger("drtstudy")
 
 FILES = ["config.json", "preprocessor_config.json", "model*.safetensors*"]
 CACHED_TOGETHER = 128  # images; an interrupted run loses no more than these
-_QUIET = {"HF_HUB_DISABLE_TELEMETRY": "1", "USE_HUB_KERNELS": "0", "DISABLE_SAFETENSORS_CONVERSION": "1"}
+_QUIET = {
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "USE_HUB_KERNELS": "0",
+    "DISABLE_SAFETENSORS_CONVERSION": "1",
+}
 
 
 def pin(name: str, revision: str | None, base: Path) -> Backbone:
@@ -48,7 +51,9 @@ def _checked_folder(backbone: Backbone) -> Path:
     name, revision = backbone.name, backbone.revision
     folder = _download(name, revision) if revision else Path(name)
     if files_digest(files_of(folder, name)) != backbone.sha256:
-        raise InputError(f"{name} is not the backbone that the model was trained on: it has changed.")
+        raise InputError(
+            f"{name} is not the backbone that the model was trained on: it has changed."
+        )
     return folder
 
 
@@ -60,10 +65,6 @@ def files_of(folder: Path, name: str) -> list[Path]:
             "image model of the transformers library with safetensors weights."
         )
     return [path for paths in found for path in paths]
-
-
-def stored_in(backbone: Backbone, folder: Path) -> Backbone:
-    return dataclasses.replace(backbone, name=str(folder.resolve()), revision=None)
 
 
 def _require_extra() -> None:

@@ -1,12 +1,13 @@
 """From an image file to upright pixels of one size and colour mode."""
 
 import io
+import os
 import statistics
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -27,6 +28,33 @@ _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "PPM")
 _ORIENTATION = 0x0112
 
 Picture: TypeAlias = "Path | bytes | Image"
+
+
+def is_picture(given: object) -> bool:
+    from PIL.Image import Image
+
+    return isinstance(given, bytes | Image)
+
+
+def as_picture(given: Any) -> Picture:
+    """From a path, a file's bytes, a Pillow image, or an array of pixels from 0 to 255."""
+    from PIL import Image
+
+    if is_picture(given):
+        return given
+    if isinstance(given, str | os.PathLike):
+        return Path(given)
+    x = np.asarray(given)
+    if x.ndim == 3 and x.shape[0] in (1, 3) and x.shape[2] not in (1, 3, 4):
+        x = x.transpose(1, 2, 0)
+    x = x[..., 0] if x.shape[2:] == (1,) else x
+    fits = x.ndim > 1 and x.shape[2:] in ((), (3,), (4,)) and x.dtype.kind in "iuf" and x.size
+    if not fits or not np.array_equal(x, x.clip(0, 255).round()):
+        raise InputError(
+            f"An image is {x.dtype} of shape {x.shape}. It must be a path, a Pillow image, or "
+            "(height, width) or (height, width, 3) whole numbers from 0 to 255."
+        )
+    return Image.fromarray(x.astype(np.uint8))
 
 
 def decode(picture: Picture) -> "Image":
@@ -68,7 +96,9 @@ def _opened(picture: Picture) -> Iterator["Image"]:
     except (OSError, ValueError, SyntaxError, EOFError) as error:
         unknown = isinstance(error, Image.UnidentifiedImageError)
         cause = "its format is unknown" if unknown else getattr(error, "strerror", None) or error
-        raise InputError(f"{name} is not a readable image: {cause}. Replace or remove it.") from None
+        raise InputError(
+            f"{name} is not a readable image: {cause}. Replace or remove it."
+        ) from None
 
 
 def upright_size(picture: Picture) -> tuple[int, int]:

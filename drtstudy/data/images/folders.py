@@ -97,12 +97,26 @@ def class_folders(folder: Path, origin: str, group: str | None) -> Rows:
     return Rows(origin, paths, labels, groups if group else None, pools, Intake(images=True), notes)
 
 
+def image_column(table: "Table", name: str | None) -> int:
+    """The column of that name, or else the only one of image paths."""
+    if name and table.header and (position := table.find(name)) is not None:
+        return position
+    firsts = (Path(str(column[0].as_py())) for column in table.columns)
+    found = [position for position, first in enumerate(firsts) if first.suffix.lower() in SUFFIXES]
+    if len(found) != 1:
+        wanted = f"the column {quoted(name)}" if name else "one column"
+        raise InputError(f"{table.origin} needs {wanted} of image paths: the model takes images.")
+    return found[0]
+
+
 def listed_images(table: "Table", position: int, folder: Path) -> np.ndarray:
     """A relative path starts from `folder`. It may have been written on Windows."""
     paths = []
     for row, cell in enumerate(map(str, table.columns[position].to_pylist())):
         spellings = (folder / os.path.expanduser(t) for t in (cell, cell.replace("\\", "/")))  # noqa: PTH111
         if not (path := next(filter(os.path.isfile, spellings), None)):
-            raise table.error(row, position, f", but there is no such file, from {folder.resolve()}.")
+            raise table.error(
+                row, position, f", but there is no such file, from {folder.resolve()}."
+            )
         paths.append(path)
     return np.array(paths, dtype=object)

@@ -49,7 +49,9 @@ def read_delimited(path: Path, separator: str, encoding: str, expected: Expectat
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"{path} cannot be read: {cause}.") from None
     if encoding == "auto" and not name.startswith("utf"):
-        table.notes.append(f"It is not UTF-8, and was read as {name}. data.encoding overrides that.")
+        table.notes.append(
+            f"It is not UTF-8, and was read as {name}. data.encoding overrides that."
+        )
     return dataclasses.replace(table, semicolons=mark == ";")
 
 

@@ -1,6 +1,7 @@
 """A table's feature columns as an array, in the same way for a study's rows and for new ones."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Collection
 
 import numpy as np
@@ -38,15 +39,8 @@ def feature_rows(reader: NumberReader, columns: list[Column], positions: list[in
 def locate(table: Table, layout: TableLayout) -> list[int]:
     """Where another table has the layout's columns: by name if both have a header."""
     positions = [column.position for column in layout.columns]
-    if table.header is not None:
-        found = [table.find(column.name) for column in layout.columns]
-        absent = [c.name for c, position in zip(layout.columns, found, strict=True) if position is None]
-        if not absent:
-            return [position for position in found if position is not None]
-        if layout.named:
-            raise InputError(
-                f"{table.origin} lacks the column{'s' * (len(absent) > 1)} {listed(absent, 12)}."
-            )
+    if table.header is not None and layout.named:
+        return _by_name(table, [column.name for column in layout.columns])
     arrangements = {
         layout.width - 1: [p - (p > layout.label) for p in positions],
         len(positions): list(range(len(positions))),
@@ -59,3 +53,18 @@ def locate(table: Table, layout: TableLayout) -> list[int]:
             "study's table, in their order."
         )
     return arrangements[len(table.columns)]
+
+
+def _by_name(table: Table, names: list[str]) -> list[int]:
+    found = {name: position for name in names if (position := table.find(name)) is not None}
+    uses = Counter(found.values())  # a1 must not stand in for an absent a_1 as well
+    absent = [
+        name
+        for name in names
+        if name not in found or (uses[found[name]] > 1 and table.names[found[name]] != name)
+    ]
+    if absent:
+        raise InputError(
+            f"{table.origin} lacks the column{'s' * (len(absent) > 1)} {listed(absent, 12)}."
+        )
+    return [found[name] for name in names]

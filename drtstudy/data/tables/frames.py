@@ -56,7 +56,9 @@ def _table(origin: str, given: list[tuple[str, pa.ChunkedArray]], named: bool = 
     return Table(origin, names if named else None, columns, np.arange(1, len(columns[0]) + 1))
 
 
-def _flattened(origin: str, name: str, column: pa.ChunkedArray) -> list[tuple[str, pa.ChunkedArray]]:
+def _flattened(
+    origin: str, name: str, column: pa.ChunkedArray
+) -> list[tuple[str, pa.ChunkedArray]]:
     """A column of vectors, as embeddings are often stored, is one column for each component."""
     if not isinstance(column.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
         return [(name, column)]

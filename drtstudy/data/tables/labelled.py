@@ -68,14 +68,14 @@ def labelled_rows(table: Table, options: DataOptions, folder: Path) -> Rows:
         x, columns = listed_images(table, image, folder), [Column(table.names[image], image)]
         left_out = {p: "beside images" for p in free if p != image}
         roles["image"] = table.names[image]
-    notes += _omissions(table, left_out, hint_at_groups=group is None)
+    likely = _likely_groups(table, left_out) if group is None else []
+    notes += _omissions(table, left_out, likely)
     notes += _lookalikes(table, [label, *(c.position for c in columns if c.categorical)])
     if not columns:
         raise InputError(" ".join([f"{table.origin} has no column to learn from.", *notes]))
     layout = TableLayout(columns, len(table.columns), label, bool(table.header), options.missing)
-    reasons = {table.names[position]: reason for position, reason in left_out.items()}
     intake = Intake(layout, images=image is not None)
-    return Rows(table.origin, x, labels, _groups(table, group), pools, intake, notes, reasons, roles)
+    return Rows(table.origin, x, labels, _groups(table, group), pools, intake, notes, likely, roles)
 
 
 def rows_like(table: Table, like: Rows, options: DataOptions, folder: Path) -> Rows:
@@ -122,7 +122,9 @@ def _groups(table: Table, position: int | None) -> np.ndarray | None:
 
 def _pools(table: Table, position: int) -> np.ndarray:
     values, places = table.texts(position)
-    pools = np.array([POOLS.index(POOL_WORDS[w]) if w in POOL_WORDS else -1 for w in map(plain, values)])
+    pools = np.array(
+        [POOLS.index(POOL_WORDS[w]) if w in POOL_WORDS else -1 for w in map(plain, values)]
+    )
     if (unknown := pools[places] < 0).any():
         problem = ", but data.split_column takes only train, validation and test."
         raise table.error(unknown.argmax(), position, problem)
@@ -183,19 +185,24 @@ def _features(
     return x, [columns[place] for place in useful], dict(sorted(left_out.items()))
 
 
-def _omissions(table: Table, left_out: dict[int, str], hint_at_groups: bool) -> list[str]:
+def _omissions(table: Table, left_out: dict[int, str], likely_groups: list[str]) -> list[str]:
     by_reason = defaultdict(list)
     for position, reason in left_out.items():
         by_reason[reason].append(table.names[position])
     notes = [f"Columns left out ({why}): {listed(names, 12)}." for why, names in by_reason.items()]
-    for position, reason in left_out.items() if hint_at_groups else ():
-        name, count = table.names[position], len(table.texts(position)[0])
-        if reason != "constant" and names_a_group(name) and 1 < count < 0.9 * len(table.rows):
-            notes.append(
-                f"Rows share values of {quoted(name)}. If they belong together, make it data.group, "
-                "or the scores will be too good."
-            )
-    return notes
+    return notes + [
+        f"Rows share values of {quoted(name)}. If they belong together, make it data.group, "
+        "or the scores will be too good."
+        for name in likely_groups
+    ]
+
+
+def _likely_groups(table: Table, positions: Iterable[int]) -> list[str]:
+    return [
+        table.names[p]
+        for p in positions
+        if names_a_group(table.names[p]) and 1 < len(table.texts(p)[0]) < 0.9 * len(table.rows)
+    ]
 
 
 def _lookalikes(table: Table, positions: Iterable[int]) -> list[str]:

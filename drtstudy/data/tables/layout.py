@@ -52,7 +52,9 @@ def find_table(origin: str, rows: Iterable[Row], expected: Expectation, padded: 
     head = list(itertools.islice(filled, HEAD_ROWS + above))
     if not head:
         raise InputError(f"{origin} is empty.")
-    width = max(_extent(cells) for _, cells in head) if padded else _usual_length(head[above:] or head)
+    width = (
+        max(_extent(cells) for _, cells in head) if padded else _usual_length(head[above:] or head)
+    )
     if width > MAX_COLUMNS:
         raise InputError(f"{origin} has {width:,} columns; the limit is {MAX_COLUMNS:,}.")
     skipped = _Skipped()
@@ -183,7 +185,12 @@ def _guess(
     if not numeric.any():
         return None if any(rows[best][p] in below[p] for p in texts) else best
     values = [next(iter(readings(c).values())) for c in rows[best] if readings(c)]
-    if len(values) > 2 and values[0] in (0, 1) and _counts_up(values) and not _counts_up_too(rows, best):
+    if (
+        len(values) > 2
+        and values[0] in (0, 1)
+        and _counts_up(values)
+        and not _counts_up_too(rows, best)
+    ):
         return best  # pandas names its columns 0, 1, 2
     # A word that never comes again, above a column of classes or of numbers.
     lone = [p for p in texts if rows[best][p] not in below[p] and min(below[p].values()) > 1]
@@ -198,7 +205,7 @@ def _guess(
 
 
 def _counts_up(values: list[float]) -> bool:
-    return bool((np.diff(values[:JUDGED_COLUMNS // 2]) == 1).all())
+    return bool((np.diff(values[: JUDGED_COLUMNS // 2]) == 1).all())
 
 
 def _counts_up_too(rows: list[list[str]], best: int) -> bool:
@@ -226,7 +233,9 @@ def _body(
             if not padded and (_is_comment(cells, width) or (lone and len(cells) == 1 < width)):
                 skipped.add("a remark", number)
                 continue
-            if _extent(cells) > width or (len(cells) < width - _spare(header, width) and not padded):
+            if _extent(cells) > width or (
+                len(cells) < width - _spare(header, width) and not padded
+            ):
                 raise InputError(
                     f"{origin}: row {number} has {len(cells)} cells, but the table has {width} "
                     "columns. Look for a separator that is missing, or that stands in a value "

@@ -1,0 +1,29 @@
+"""The settings that a study chose, as a scikit-learn Pipeline. This alone here loads torch."""
+
+from sklearn.pipeline import Pipeline
+
+from drtstudy.data.intake import Intake
+from drtstudy.errors import InputError
+from drtstudy.ledger.header import Header
+from drtstudy.ledger.standing import CellStanding
+from drtstudy.ledger.winner import pick_winner
+from drtstudy.models.pipeline import pipeline_of
+
+
+def chosen_pipeline(
+    header: Header,
+    cells: list[CellStanding],
+    method: str | None,
+    dataset: str | None,
+    trust_code: bool,
+) -> Pipeline:
+    winner = pick_winner(header, cells, method, dataset)
+    code = {path: text for part in winner.cell.method.code.values() for path, text in part.items()}
+    if code and not trust_code:
+        raise InputError(
+            f"{winner.cell.name} is a plug-in, whose Python code is stored with the study. "
+            "Pass trust_code=True to run it."
+        )
+    facts = header.data[winner.cell.dataset]
+    intake = Intake.from_json(facts.intake)
+    return pipeline_of(winner.record.spec, facts.shape, facts.channels_last, intake, code)

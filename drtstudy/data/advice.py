@@ -1,0 +1,97 @@
+"""The protocol, sizes and measure that suit a data set. No score and no feature value enters."""
+
+import math
+
+import numpy as np
+
+from drtstudy.data.dataset import Dataset
+from drtstudy.data.preprocess import encoded_width
+from drtstudy.study.template import Entry
+
+FEW_ROWS = 1000  # below this, a validation pool would be too small to choose on
+SOME_ROWS = 3000  # below this, one test pool says more about the draw than about the methods
+TRAINING_ROWS, HELD_OUT_ROWS = 10_000, 5000  # beyond these, trials cost more than they tell
+UNBALANCED = 1.5  # the largest class over the smallest
+WIDE, COMPONENTS = 512, 128
+NEIGHBOURS = (1, 3, 5, 9, 15)
+
+
+def data_entries(data: Dataset) -> list[Entry]:
+    """What belongs in the `data` section."""
+    share = float(f"{HELD_OUT_ROWS / (len(data.labels) - data.test_rows):.1g}")
+    if share >= 0.2:
+        return []
+    why = f"about {HELD_OUT_ROWS:,} rows are enough to score on"
+    pools = ["validation"] * (not data.validation_rows) + ["test"] * (not data.test_rows)
+    return [Entry(f"{pool}_fraction", share, why) for pool in pools]
+
+
+def study_entries(data: Dataset, by_class: bool) -> list[list[Entry]]:
+    """In paragraphs. A source's own test rows play no part."""
+    sizes = np.bincount(data.labels[: len(data.labels) - data.test_rows])
+    sizes = sizes[sizes > 0]
+    search = {"trials": 12, "startup": 6, "batch": 3}
+    metric, why = _metric(sizes, by_class)
+    methods = Entry(
+        "methods",
+        [
+            Entry("raw", {}, "plain nearest neighbours, the one to beat"),
+            *(Entry(name, {}) for name in ("lda", "drt", "dml", "softmax", "mcml")),
+        ],
+    )
+    return [
+        _protocol(data, sizes),
+        _model(data, int(sizes.sum())),
+        [methods, *_evaluation(sizes, by_class)],
+        [Entry("search", search | {"metric": metric}, why)],
+    ]
+
+
+def _protocol(data: Dataset, sizes: np.ndarray) -> list[Entry]:
+    rows, entries = int(sizes.sum()), []
+    several = rows < SOME_ROWS and not data.test_rows
+    if data.test_rows:
+        entries.append(Entry("splits", "predefined", "the data's own test set"))
+    elif several:
+        entries.append(Entry("splits", 5, f"one split of {rows:,} rows would be luck"))
+    if rows < FEW_ROWS and not data.validation_rows:
+        entries += [Entry("validation", "cv", "too few rows to spare a pool"), Entry("folds", 3)]
+    else:
+        entries.append(Entry("validation", "holdout", "settings are chosen on rows set aside"))
+    if rows > 2 * TRAINING_ROWS:
+        each = max(10, TRAINING_ROWS // len(sizes))
+        entries.append(Entry("train_per_class", each, "`export --refit` then trains on all rows"))
+    why = "trainings of the chosen settings" + (" in each split" if several else "")
+    return [*entries, Entry("replicates", 2 if several else 10, why)]
+
+
+def _model(data: Dataset, rows: int) -> list[Entry]:
+    if len(data.shape) == 3 and rows >= FEW_ROWS and min(data.shape[1:]) >= 16:
+        return [Entry("network", {"kind": "lenet"}, "enough images for convolutions")]
+    entries = []
+    if (width := encoded_width(data)) > WIDE:
+        why = f"of {width:,} features, for every method; fitted on training rows"
+        entries.append(Entry("preprocess", {"pca": COMPONENTS}, why))
+    if data.intake.backbone:
+        entries.append(Entry("network", {"kind": "linear"}, "the backbone has done the rest"))
+    else:
+        entries.append(Entry("network", {"kind": "mlp", "hidden": [128]}))
+    steps = 100 if rows < FEW_ROWS else 300
+    return [*entries, Entry("training", {"steps": steps})]
+
+
+def _evaluation(sizes: np.ndarray, by_class: bool) -> list[Entry]:
+    if by_class:
+        distance = {"distance": {"choices": ["euclidean", "cosine"]}}
+        return [Entry("evaluate", distance, "tuned for every method, raw too")]
+    most = max(3, math.floor(np.median(sizes) / 2)) if sizes.sum() >= 20 else 1
+    k = {"choices": [k for k in NEIGHBOURS if k <= most]}
+    return [Entry("evaluate", {"k": k}, "tuned for every method, raw too")]
+
+
+def _metric(sizes: np.ndarray, by_class: bool) -> tuple[str, str]:
+    if by_class:
+        return "map_at_r", "how well rows of unseen classes find each other"
+    if sizes.max() >= UNBALANCED * sizes.min():
+        return "balanced_accuracy", f"classes have from {sizes.min():,} to {sizes.max():,} rows"
+    return "knn_accuracy", "the classes are of about one size"

@@ -1,0 +1,167 @@
+"""New data without labels, read as the study's own data was."""
+
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from drtstudy.data.intake import Intake
+from drtstudy.data.wording import as_text, listed
+from drtstudy.errors import InputError
+from drtstudy.study.plan import DataOptions
+
+if TYPE_CHECKING:
+    from drtstudy.data.images.decoding import Picture
+    from drtstudy.data.tables.table import Table
+
+AS_FOUND = DataOptions()
+
+
+@dataclass(frozen=True)
+class NewRows:
+    x: np.ndarray  # (rows, features), in the units of the study's data
+    names: list[str] | None = None  # of image files
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class RowReader:
+    """Readers are imported on use: a model of arrays needs neither pandas nor Pillow."""
+
+    shape: Sequence[int]
+    channels_last: bool
+    intake: Intake
+
+    def read(self, given: Any, options: DataOptions = AS_FOUND) -> NewRows:
+        """A path, a DataFrame, an array, or a list of images. `options` say how to read a file."""
+        if isinstance(given, str | os.PathLike):
+            return self._file(Path(given), options)
+        if hasattr(given, "__len__") and getattr(given, "ndim", 1) and not len(given):
+            return NewRows(np.zeros((0, math.prod(self.shape))))
+        if self.intake.images and not hasattr(given, "columns"):
+            return self._images(given)
+        if self.intake.table or self.intake.images:
+            return self._table(_as_table(given), options, Path())
+        return NewRows(self._flat("X", _as_array(given)))
+
+    def _file(self, path: Path, options: DataOptions) -> NewRows:
+        from drtstudy.data import array_files
+        from drtstudy.data.images.decoding import SUFFIXES
+        from drtstudy.data.images.folders import image_files
+        from drtstudy.data.own import existing, image_folder
+        from drtstudy.data.tables.files import read_table
+
+        suffix, folder = existing(path).suffix.lower(), image_folder(path)
+        if folder or suffix in SUFFIXES:
+            if not self.intake.images and len(self.shape) == 1:
+                raise InputError(f"{path} holds images, but the model takes rows of features.")
+            if not self.intake.images:
+                raise InputError(
+                    f"{path} holds image files, but the model was trained on an array, whose "
+                    "scale it cannot know. Give an array of the same kind."
+                )
+            if folder is None:
+                return NewRows(self._described([path]), [as_text(path.name)])
+            paths, notes = image_files(folder, str(path))
+            names = [as_text(found.relative_to(folder).as_posix()) for found in paths]
+            return NewRows(self._described(paths), names, notes)
+        if suffix in array_files.SUFFIXES:
+            x = _only_rows(array_files.open_arrays(path), options.array)
+            x = x[None] if x.ndim == 1 else x
+            if self.intake.images:
+                return self._images(x, str(path))
+            if self.intake.table:
+                return self._table(_as_table(x, str(path)), options, path.parent)
+            return NewRows(self._flat(str(path), x))
+        names = [column.name for column in self.intake.table.columns] if self.intake.table else []
+        return self._table(read_table(path, options, names), options, path.parent)
+
+    def _table(self, table: "Table", options: DataOptions, folder: Path) -> NewRows:
+        from drtstudy.data.images.folders import image_column, listed_images
+        from drtstudy.data.tables.features import feature_rows, locate
+        from drtstudy.data.tables.numbers import NumberReader
+
+        layout = self.intake.table
+        if self.intake.images:
+            position = image_column(table, layout.columns[0].name if layout else None)
+            paths = list(listed_images(table, position, folder))
+            return NewRows(self._described(paths), list(table.text(position)), table.notes)
+        reader = NumberReader(table, options.decimal, layout.missing if layout else [])
+        if layout:
+            x = feature_rows(reader, layout.columns, locate(table, layout))
+            return NewRows(x, None, table.notes)
+        x = np.stack([reader.read(position) for position in range(len(table.columns))], axis=1)
+        return NewRows(self._flat(table.origin, x), None, table.notes)
+
+    def _images(self, given: Any, origin: str = "X") -> NewRows:
+        """Files, Pillow images, pixels from 0 to 255, or the rows that these would become."""
+        from drtstudy.data.images.decoding import as_picture, is_picture
+
+        if isinstance(given, np.ndarray) and given.ndim == 2 and given.dtype.kind in "biuf":
+            return NewRows(self._flat(origin, given))
+        if is_picture(given) or not hasattr(given, "__iter__"):
+            given = [given]
+        return NewRows(self._described([as_picture(item) for item in given]))
+
+    def _described(self, pictures: Sequence["Picture"]) -> np.ndarray:
+        from drtstudy.data.images import backbone
+        from drtstudy.data.images.decoding import pixels, to_grey
+
+        if self.intake.backbone:
+            return backbone.features(self.intake.backbone, pictures)
+        x = pixels(pictures, self.shape[1:])
+        return (to_grey(x) if self.shape[0] == 1 else x).reshape(len(x), -1)
+
+    def _flat(self, origin: str, x: np.ndarray) -> np.ndarray:
+        first = tuple(self.shape)
+        last, width = first[1:] + first[:1], math.prod(first)
+        grey = [first[1:]] if len(first) == 3 and first[0] == 1 else []
+        if x.shape[1:] not in [(width,), first, last, *grey] or x.dtype.kind not in "biuf":
+            raise InputError(
+                f"{origin} is {x.dtype} of shape {x.shape}, "
+                f"but the model takes (n, {width}) numbers."
+            )
+        if np.isinf(x).any():
+            row = np.isinf(x).reshape(len(x), -1).any(axis=1).argmax()
+            raise InputError(f"{origin} holds an infinite value, in row {row + 1}.")
+        if x.shape[1:] == last != first or (x.ndim == 2 and self.channels_last):
+            x = np.moveaxis(x.reshape(len(x), *last), -1, 1)
+        return x.reshape(len(x), width)
+
+
+def _as_array(given: Any) -> np.ndarray:
+    try:
+        return np.asarray(given.toarray() if hasattr(given, "toarray") else given)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise InputError(f"X is not an array ({error}).") from None
+
+
+def _as_table(given: Any, origin: str = "X") -> "Table":
+    """From a DataFrame, or whatever makes one: records, a dict of columns, an array."""
+    import pandas as pd
+
+    from drtstudy.data.tables.frames import from_frame
+
+    try:
+        if isinstance(given, dict) and not any(map(np.ndim, given.values())):
+            given = [{name: np.asarray(value).item() for name, value in given.items()}]
+        frame = pd.DataFrame(given)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{origin} is not a table ({error}).") from None
+    return from_frame(origin, frame)
+
+
+def _only_rows(arrays: Any, wanted: str | None) -> np.ndarray:
+    from drtstudy.data.arrays import find_array
+
+    name = find_array(arrays, "X", wanted)
+    if name is None and (wanted or len(arrays.names) != 1):
+        raise InputError(
+            f"{arrays.origin} holds {listed(arrays.names, 10, quote=False) or 'nothing'}. "
+            "Name the array of rows as data.array."
+        )
+    return arrays.read(name or arrays.names[0])

@@ -1,0 +1,16 @@
+"""A user's `.npz` file as a data set, in one call."""
+
+from pathlib import Path
+
+from drtstudy.data.array_files import MAX_UNPACKED_GIB, open_arrays
+from drtstudy.data.arrays import array_rows
+from drtstudy.data.dataset import Dataset
+from drtstudy.data.own import existing
+from drtstudy.data.rows import to_dataset
+from drtstudy.study.plan import DataOptions
+
+
+def read_npz(path: Path, group: str | None = None) -> Dataset:
+    """`group` names an array of groups; that name with `_test` holds those of the test rows."""
+    arrays = open_arrays(existing(path, "data.source: "), MAX_UNPACKED_GIB)
+    return to_dataset(array_rows(arrays, DataOptions(str(path), group=group)))

@@ -1,0 +1,141 @@
+"""From a user's data to a study that suits it, and that is certain to start."""
+
+import dataclasses
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from drtstudy.data import advice, findings
+from drtstudy.data.dataset import Dataset
+from drtstudy.data.division import Division, divided
+from drtstudy.data.notes import data_notes
+from drtstudy.data.own import as_dataset, read_rows
+from drtstudy.data.rows import Rows
+from drtstudy.data.sources import LOADERS
+from drtstudy.data.wording import as_text, listed, quoted
+from drtstudy.errors import InputError
+from drtstudy.execution.feasibility import impossible_cells
+from drtstudy.study.data_options import name_of, read_data_options
+from drtstudy.study.keys import MAX_LABEL
+from drtstudy.study.parse import read_study
+from drtstudy.study.plan import DataOptions
+from drtstudy.study.template import Entry, as_dict, as_yaml
+
+TINY_CLASS = 5
+_PATHS = ("source", "test", "pairs", "backbone")
+_WHY = {
+    "group": "its rows stay in one pool, and never count as a match",
+    "split_column": "says which pool each row is in",
+    "split_by": "row: new samples of these classes. class: classes never seen",
+}
+
+
+@dataclass(frozen=True)
+class Draft:
+    facts: list[str]  # what was read
+    notes: list[str]  # what was decided or left out, and what to beware of
+    text: str  # the study file
+
+
+def draft_study(source: str, given: dict[str, str], overrides: Iterable[str], home: Path) -> Draft:
+    """`given` and `overrides` set data options. Paths in the file will start from `home`."""
+    options = read_data_options({"source": source, **given}, overrides)
+    if options.source in LOADERS:
+        return _draft(LOADERS[options.source](), options, home)
+    rows = read_rows(options, Path())
+    options = dataclasses.replace(options, **rows.roles)
+    if len(rows.likely_groups) == 1 and not options.group:
+        grouped = dataclasses.replace(options, group=rows.likely_groups[0])
+        note = (
+            f"Column {quoted(grouped.group)} is taken as data.group, since rows share its values."
+        )
+        try:
+            return _draft(_dataset(read_rows(grouped, Path()), grouped, note), grouped, home)
+        except InputError:  # it has gaps, or too few values to fill the pools
+            pass
+    if rows.roles.get("split_column"):
+        rows = read_rows(options, Path())
+    return _draft(_dataset(rows, options), options, home)
+
+
+def _dataset(rows: Rows, options: DataOptions, *notes: str) -> Dataset:
+    return as_dataset(dataclasses.replace(rows, notes=[*notes, *rows.notes]), options, Path())
+
+
+def _draft(data: Dataset, options: DataOptions, home: Path) -> Draft:
+    if options.split_by == "auto" and not options.pairs:
+        options = dataclasses.replace(options, split_by="row")
+    if data.intake.backbone:
+        options = dataclasses.replace(options, backbone_revision=data.intake.backbone.revision)
+    stem = name_of(str(Path(options.source).resolve()))
+    name = "".join(c for c in as_text(stem) if c.isprintable()).strip()[:MAX_LABEL] or "study"
+
+    def paragraphs(start: Path) -> list[list[Entry]]:
+        own = _data_section(options, start)
+        own += [e for e in advice.data_entries(data) if e.key not in as_dict(own)]
+        head = [Entry("name", name, "results go to runs/NAME"), Entry("data", own)]
+        return [head, *advice.study_entries(data, options.by_class)]
+
+    study = read_study(as_dict(entry for part in paragraphs(Path()) for entry in part))
+    plan = study.datasets[0]
+    division = divided(data, plan, Path(), study.measures, study.options.seed)
+    impossible_cells(options.source, study, {plan.name: division})
+    facts, notes = _facts(data, options), _notes(division)
+    closing = "Settings that are left out are searched over their default ranges."
+    return Draft(facts, notes, as_yaml([*facts, *notes, closing], paragraphs(home)))
+
+
+def _data_section(options: DataOptions, start: Path) -> list[Entry]:
+    entries, default = [], DataOptions()
+    for key, value in vars(options).items():
+        if value == getattr(default, key):
+            continue
+        if key in _PATHS and value not in LOADERS and os.path.exists(value):  # noqa: PTH110
+            value = _from(start, Path(value))
+        entries.append(Entry(key, value, _WHY.get(key, "")))
+    return entries
+
+
+def _from(start: Path, path: Path) -> str:
+    """Relative, so that both can move together, unless it was given from the root."""
+    whole, start = path.parent.resolve() / path.name, start.resolve()
+    if path.is_absolute() and not whole.is_relative_to(start):
+        return str(path)
+    relative = os.path.relpath(whole, start)
+    return f"./{relative}" if relative in LOADERS or relative.startswith("~") else relative
+
+
+def _facts(data: Dataset, options: DataOptions) -> list[str]:
+    intake, sizes = data.intake, np.bincount(data.labels)
+    if intake.backbone:
+        what = f"images, each as {data.shape[0]:,} features of {options.backbone}"
+    elif len(data.shape) == 3:
+        what = "{} images of {}×{} pixels".format(
+            "grey" if data.shape[0] == 1 else "colour", *data.shape[1:]
+        )
+    else:
+        what = f"rows of {data.shape[0]:,} features"
+    facts = [f"Read {len(data.labels):,} {what} from {as_text(options.source)}."]
+    if intake.table and not intake.images:
+        if not intake.table.named:
+            facts.append("It has no header, so its columns go by their numbers.")
+        for kind, categorical in (("Numbers", False), ("Categories", True)):
+            if names := [c.name for c in intake.table.columns if c.categorical == categorical]:
+                facts.append(f"{kind}: {listed(names, 12)}.")
+    classes = (f"{quoted(data.classes[c])} ({sizes[c]:,})" for c in np.argsort(-sizes, stable=True))
+    facts.append(f"{len(sizes):,} classes, with their rows: {listed(classes, 8, quote=False)}.")
+    if options.group:
+        facts.append(f"{data.groups.max() + 1:,} groups.")
+    return facts
+
+
+def _notes(division: Division) -> list[str]:
+    data = division.data
+    notes = data_notes(division, []) + findings.near_duplicate_notes(data)
+    if len(tiny := np.flatnonzero(np.bincount(data.labels) < TINY_CLASS)):
+        names = listed(data.classes[label] for label in tiny)
+        notes.append(f"Classes of fewer than {TINY_CLASS} rows, whose scores mean little: {names}.")
+    return notes

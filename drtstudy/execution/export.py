@@ -1,0 +1,144 @@
+"""Takes the model that validation chose out of a study, as a folder that stands alone."""
+
+import dataclasses
+import logging
+import os
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from drtstudy.data.division import Division
+from drtstudy.data.images.backbone import files_of, folder_of
+from drtstudy.data.workspace import make_workspace
+from drtstudy.errors import InputError
+from drtstudy.execution.feasibility import too_many_rows
+from drtstudy.execution.logged_models import save_pyfunc
+from drtstudy.execution.stored_data import stored_division
+from drtstudy.ledger.folder import Ledger
+from drtstudy.ledger.standing import by_cell, standings
+from drtstudy.ledger.winner import Winner, pick_winner
+from drtstudy.models.description import BACKBONE_FOLDER
+from drtstudy.models.saved import Model, load_model
+from drtstudy.trial.final import Finisher
+
+log = logging.getLogger("drtstudy")
+
+
+def export(
+    folder: str | os.PathLike[str],
+    to: str | os.PathLike[str],
+    *,
+    method: str | None = None,
+    dataset: str | None = None,
+    refit: bool = False,
+    data: object = None,
+    trust_code: bool = False,
+) -> Model:
+    """Write the model with the best mean validation score to the new folder `to`, and load it.
+
+    The arguments are the options of `drtstudy export`. `data` is the study's data, if it has moved
+    or was passed from Python.
+    """
+    ledger, to = Ledger.open(folder), Path(to)
+    _check_free(to)
+    header = ledger.header
+    winner = pick_winner(
+        header, by_cell(header, standings(header, ledger.records)), method, dataset
+    )
+    if winner.cell.method.code and not trust_code:
+        raise InputError(
+            f"{winner.cell.name} is a plug-in, whose Python code is stored in {ledger.folder}. "
+            "Pass --trust-code (trust_code=True) to run it."
+        )
+    model = _Export(ledger, winner, refit).model(data)
+    _write(model, to)
+    return load_model(to, trust_code=trust_code)
+
+
+@dataclass(frozen=True)
+class _Export:
+    ledger: Ledger
+    winner: Winner
+    refit: bool
+
+    def model(self, data: object) -> Model:
+        spec = self.winner.record.spec
+        if spec.phase == "search" and not self.refit:
+            raise InputError("The study has replicates: 0, so it kept no model. Add --refit.")
+        division = self._division(data)
+        if self.refit and division:
+            rows = len(division.data.labels)
+            if problem := too_many_rows(spec, rows):
+                raise InputError(f"{self.winner.cell.name} cannot be refitted: {problem}.")
+            log.info("Refitting %s on all %s rows.", self.winner.cell.name, f"{rows:,}")
+            model = self._finisher(division).refitted()
+        else:
+            model = load_model(self.ledger.model_folder(spec.key), trust_code=True)
+            model = self._finisher(division).as_trained(model) if division else model
+        about = dataclasses.replace(model.description, origin=self._origin())
+        return dataclasses.replace(model, description=about)
+
+    def _division(self, data: object) -> Division | None:
+        try:
+            return stored_division(self.ledger, self.winner.cell.dataset, data)
+        except InputError as error:
+            remedy = "Give the study's data as --data (data=)."
+            if data is not None:
+                raise
+            if self.refit:
+                raise InputError(f"{error} {remedy}") from None
+            log.warning("%s So the model embeds, but cannot predict or verify. %s", error, remedy)
+            return None
+
+    def _finisher(self, division: Division) -> Finisher:
+        study, cell = self.ledger.header.study, self.winner.cell
+        plan = next(plan for plan in study.datasets if plan.name == cell.dataset)
+        alone = dataclasses.replace(plan, methods=[cell.method], sweeps=[])
+        study = dataclasses.replace(study, datasets=[alone])
+        return Finisher(make_workspace(study, {cell.dataset: division}), self.winner.record.spec)
+
+    def _origin(self) -> dict[str, object]:
+        winner, spec = self.winner, self.winner.record.spec
+        return {
+            "study": self.ledger.header.study.options.name,
+            "dataset": spec.dataset,
+            "cell": winner.cell.name,
+            "trial": spec.key,
+            "settings": spec.settings,
+            "refit": self.refit,
+            "metric": winner.metric,
+            "validation": winner.scores,
+            "passed_over": winner.passed_over,
+        }
+
+
+def _check_free(to: Path) -> None:
+    try:
+        taken = to.exists() and (not to.is_dir() or any(to.iterdir()))
+    except OSError as error:
+        raise InputError(f"Cannot write {to}: {error.strerror}.") from None
+    if taken:
+        raise InputError(f"{to} already exists. Choose a new or empty folder with --to.")
+
+
+def _write(model: Model, to: Path) -> None:
+    """Beside its place and then moved there, so that `to` is whole or absent."""
+    try:
+        to = to.resolve()
+        to.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".drtstudy-", dir=to.parent) as aside:
+            own, whole = Path(aside, "own"), Path(aside, "whole")
+            own.mkdir()
+            for name, content in model.to_files().items():
+                (own / name).write_bytes(content)
+            save_pyfunc(whole, own)
+            for path in list(own.iterdir()):
+                path.rename(whole / path.name)
+            if backbone := model.description.intake.backbone:
+                (whole / BACKBONE_FOLDER).mkdir()
+                for path in files_of(folder_of(backbone), backbone.name):
+                    shutil.copyfile(path, whole / BACKBONE_FOLDER / path.name)
+            whole.replace(to)
+    except OSError as error:
+        raise InputError(f"Cannot write {to}: {error.strerror}.") from None

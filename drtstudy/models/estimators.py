@@ -1,0 +1,212 @@
+"""The objectives as scikit-learn transformers. They take X as given, so scale it first."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from drtstudy.data.preprocess import far_offsets
+from drtstudy.errors import InputError
+from drtstudy.models.learner import Learner
+from drtstudy.study.forms import Values
+from drtstudy.study.objectives import (
+    DmlSettings,
+    DrtSettings,
+    McmlSettings,
+    PairSettings,
+    SoftmaxSettings,
+)
+from drtstudy.study.parameters import checked_values
+from drtstudy.study.plugins import Sources, importable
+from drtstudy.study.settings import MAX_SOLVER_ROWS, NetworkSettings, TrainingSettings
+
+_FLOATS = [np.float64, np.float32]
+_BLOCK = 512
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class _Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    shape: Sequence[int] | None = None  # (channels, height, width) of a flat row, for images
+    random_state: Any = 0
+    device: str = "cpu"
+
+    def _method(self) -> tuple[str, Values, Sources]:
+        """The objective, its settings as a trial has them, and any plug-in's source."""
+        raise NotImplementedError
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        x, y = validate_data(self, X, y, dtype=_FLOATS, ensure_min_samples=2)
+        check_classification_targets(y)
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise InputError("y holds one class, and there is nothing to learn from one.")
+        objective, values, self.code_ = self._method()
+        shape = tuple(self.shape or x.shape[1:])
+        _check_input(objective, values, shape, x)
+        deep, device = "network.kind" in values, torch.device(self.device)
+        # Training is in single precision, which would lose the detail of a column far from 0.
+        self.offset_ = far_offsets(x) if deep else np.zeros(x.shape[1])
+        rows = torch.tensor(np.ascontiguousarray(x - self.offset_, np.float32 if deep else None))
+        learner = Learner(objective, values, self._seed(), device)
+        with torch.random.fork_rng([device] if device.type == "cuda" else []), torch.enable_grad():
+            with importable(self.code_):
+                learned = learner.learn(rows, torch.tensor(labels), shape)
+        # In double precision, a row's embedding does not depend on the rows that come with it.
+        self.network_ = learned.network.cpu().double().eval()
+        self.loss_curves_ = learned.curves.terms
+        self._n_features_out = learned.dim
+        return self
+
+    def transform(self, X: ArrayLike) -> np.ndarray:
+        check_is_fitted(self)
+        x = validate_data(self, X, dtype=_FLOATS, reset=False)
+        blocks = (x[start : start + _BLOCK] - self.offset_ for start in range(0, len(x), _BLOCK))
+        with torch.no_grad(), importable(self.code_):
+            z = torch.cat([self.network_(torch.tensor(block)) for block in blocks])
+        return z.numpy().astype(x.dtype)
+
+    def _seed(self) -> int:
+        if isinstance(self.random_state, int | np.integer):
+            return int(self.random_state)
+        return int(check_random_state(self.random_state).randint(2**31))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def _check_input(objective: str, values: Values, shape: tuple[int, ...], x: np.ndarray) -> None:
+    if np.prod(shape) != x.shape[1]:
+        raise InputError(f"shape is {shape}, but X has {x.shape[1]} features.")
+    warps = values.get("training.augment", "none") != "none"
+    if len(shape) != 3 and (warps or values.get("network.kind") == "lenet"):
+        raise InputError("lenet and augment need images: pass shape=(channels, height, width).")
+    solved = "dim" in values and "network.kind" not in values and objective not in ("pca", "lda")
+    if solved and len(x) > MAX_SOLVER_ROWS:
+        raise InputError(f"This solver takes at most {MAX_SOLVER_ROWS:,} rows, not {len(x):,}.")
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class _Network(_Embedding):
+    """Parameters are the study file's settings, without their sections."""
+
+    objective: ClassVar[str]
+
+    dim: int | str = "auto"
+    network: str = NetworkSettings.kind
+    hidden: Sequence[int] = tuple(NetworkSettings().hidden)
+    activation: str = NetworkSettings.activation
+    solver: str = TrainingSettings.solver
+    steps: int = TrainingSettings.steps
+    lr: float = TrainingSettings.lr
+    weight_decay: float = TrainingSettings.weight_decay
+    batch_size: int | str = TrainingSettings.batch_size
+    step_size: float = TrainingSettings.step_size
+    l2_penalty: float = TrainingSettings.l2_penalty
+    tolerance: float = TrainingSettings.tolerance
+    dropout: float = TrainingSettings.dropout
+    input_noise: float = TrainingSettings.input_noise
+    augment: str = TrainingSettings.augment
+    augment_strength: float = TrainingSettings.augment_strength
+
+    def _method(self) -> tuple[str, Values, Sources]:
+        values = checked_values(self.objective, self.get_params(), type(self).__name__)
+        return self.objective, values, {}
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class _Hinge(_Network):
+    t_init: str = PairSettings.t_init
+    t_pos_quantile: float = PairSettings.t_pos_quantile
+    t_neg_quantile: float = PairSettings.t_neg_quantile
+    t_pos: float | None = PairSettings.t_pos
+    t_neg: float | None = PairSettings.t_neg
+    t_pos_scale: float = PairSettings.t_pos_scale
+    t_neg_scale: float = PairSettings.t_neg_scale
+    pair_weighting: str = PairSettings.pair_weighting
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class DRT(_Hinge):
+    """A pair hinge, weighted by `lam`, plus isometry among `kappa` same-class neighbours."""
+
+    objective = "drt"
+
+    lam: float = DrtSettings.lam
+    neighbourhood: str = DrtSettings.neighbourhood
+    kappa: int = DrtSettings.kappa
+    gamma: float | None = DrtSettings.gamma
+    gamma_quantile: float = DrtSettings.gamma_quantile
+    init_scale: float = DrtSettings.init_scale
+    input_distance: str = DrtSettings.input_distance
+    feature_distance: str = DrtSettings.feature_distance
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class DML(_Hinge):
+    """A hinge on squared distances or, with `form="smooth"`, Hu, Lu and Tan's."""
+
+    objective = "dml"
+
+    form: str = DmlSettings.form
+    init_scale: float = DmlSettings.init_scale
+    tau: float = DmlSettings.tau
+    beta: float = DmlSettings.beta
+    init_distance: float = DmlSettings.init_distance
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class DeepFace(_Network):
+    """The layer below a softmax classifier."""
+
+    objective = "softmax"
+
+    init_distance: float = SoftmaxSettings.init_distance
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class MCML(_Network):
+    """Collapses classes. By default convex, of full rank and without a penalty."""
+
+    objective = "mcml"
+
+    form: str = "convex"
+    max_iterations: int = McmlSettings.max_iterations
+    stop_below: float = McmlSettings.stop_below
+    init_distance: float = McmlSettings.init_distance
+    penalty: float = McmlSettings.penalty
+    kernel: str = McmlSettings.kernel
+    kernel_width: float = McmlSettings.kernel_width
+    kernel_degree: int = McmlSettings.kernel_degree
+    kernel_penalty: float = McmlSettings.kernel_penalty
+
+    def get_mahalanobis_matrix(self) -> np.ndarray:
+        """A, such that (x − x′)ᵀ·A·(x − x′) is the squared distance of the embeddings."""
+        check_is_fitted(self)
+        if (w := self.network_.state_dict().get("layers.0.matrix")) is None:
+            raise InputError("Only the forms convex and nonconvex have a Mahalanobis matrix.")
+        return (w @ w.T).numpy()
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Method(_Embedding):
+    """Any other method of a study, such as a baseline or a plug-in, with a trial's settings."""
+
+    objective: str = "raw"
+    settings: Values | None = None
+    code: Sources | None = None
+
+    def _method(self) -> tuple[str, Values, Sources]:
+        return self.objective, self.settings or {}, self.code or {}
+
+
+BY_OBJECTIVE = {kind.objective: kind for kind in (DRT, DML, DeepFace, MCML)}

@@ -1,0 +1,103 @@
+"""A trial as a scikit-learn Pipeline: its preprocessing, its method, and its vote."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from drtstudy.data.intake import Intake
+from drtstudy.data.lbp import lbp_features
+from drtstudy.data.new_rows import RowReader
+from drtstudy.data.preprocess import fit_preprocessor
+from drtstudy.models.decisions import Gallery
+from drtstudy.models.estimators import BY_OBJECTIVE, Method
+from drtstudy.study.catalogue import FOR_EVERY_METHOD
+from drtstudy.study.cells import TrialSpec
+from drtstudy.study.declare import build
+from drtstudy.study.parameters import keywords
+from drtstudy.study.plugins import Sources
+from drtstudy.study.settings import EvaluateSettings, PreprocessSettings
+
+
+@dataclass(eq=False, repr=False)
+class Preprocess(TransformerMixin, BaseEstimator):
+    """Takes raw data as a saved model does. Categories, gaps, scale and PCA are fitted anew."""
+
+    reader: RowReader
+    features: Any = PreprocessSettings.features
+    scale: Any = PreprocessSettings.scale
+    pca: Any = PreprocessSettings.pca
+    whiten: bool = PreprocessSettings.whiten
+
+    def fit(self, X: Any, y: object = None) -> Self:
+        self.fit_transform(X)
+        return self
+
+    def fit_transform(self, X: Any, y: object = None) -> np.ndarray:
+        """Reads once, since images are slow to read."""
+        settings = PreprocessSettings(self.features, self.scale, self.pca, self.whiten)
+        x, intake = self._rows(X), self.reader.intake
+        images = len(self.reader.shape) > 1 or intake.images
+        self.preprocessor_ = fit_preprocessor(x, images, settings, intake.categorical)
+        return self.preprocessor_.transform(x)
+
+    def transform(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return self.preprocessor_.transform(self._rows(X))
+
+    def _rows(self, X: Any) -> np.ndarray:
+        x = self.reader.read(X).x
+        return lbp_features(x, self.reader.shape) if self.features == "lbp" else x
+
+
+@dataclass(eq=False, repr=False)
+class Vote(ClassifierMixin, TransformerMixin, BaseEstimator):
+    """k-NN with a study's rule for ties. It transforms to its input, so the Pipeline embeds too."""
+
+    k: int = 1
+    distance: str = "euclidean"
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        z, y = validate_data(self, X, y, dtype=np.float32)
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        self.gallery_ = Gallery(z, labels)
+        return self
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        return self.classes_[self.gallery_.vote(self.transform(X), self.k, self.distance)]
+
+    def transform(self, X: ArrayLike) -> np.ndarray:
+        check_is_fitted(self)
+        return validate_data(self, X, reset=False)
+
+
+def pipeline_of(
+    spec: TrialSpec, shape: Sequence[int], channels_last: bool, intake: Intake, code: Sources
+) -> Pipeline:
+    values = spec.settings
+    before = build(PreprocessSettings, values, "preprocess")
+    after = build(EvaluateSettings, values, "evaluate")
+    distance: Any = after.distance
+    if distance == "auto":
+        distance = values.get("feature_distance", "euclidean")
+    flat = len(shape) == 1 or before.features != "none" or before.pca != "none" or before.whiten
+    common = {"shape": None if flat else tuple(shape), "random_state": spec.seed}
+    own = {name: value for name, value in values.items() if name not in FOR_EVERY_METHOD}
+    if spec.objective in BY_OBJECTIVE and not code:
+        named = keywords(spec.objective)
+        given: dict[str, Any] = {named[name][0]: value for name, value in own.items()}
+        method: Any = BY_OBJECTIVE[spec.objective](**given | common)
+    else:
+        method = Method(objective=spec.objective, settings=own, code=code or None, **common)
+    return Pipeline(
+        [
+            ("preprocess", Preprocess(RowReader(shape, channels_last, intake), **vars(before))),
+            ("embed", method),
+            ("vote", Vote(after.k, distance)),
+        ]
+    )

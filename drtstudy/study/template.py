@@ -1,0 +1,62 @@
+"""Writes a commented study file. A user's text stays text in it, whatever it holds."""
+
+import re
+import textwrap
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+WIDTH = 100
+COMMENT_COLUMN = 28
+
+
+@dataclass(frozen=True)
+class Entry:
+    key: str
+    value: Any  # a list of entries is a section
+    why: str = ""
+
+
+def as_yaml(heading: Iterable[str], paragraphs: Iterable[list[Entry]]) -> str:
+    comments = [
+        line
+        for text in heading
+        for line in textwrap.wrap(
+            _shown(text), WIDTH, initial_indent="# ", subsequent_indent="#   "
+        )
+    ]
+    blocks = [comments, *(list(_lines(entries, "")) for entries in paragraphs)]
+    return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+
+
+def as_dict(entries: Iterable[Entry]) -> dict[str, Any]:
+    return {e.key: as_dict(e.value) if _is_section(e.value) else e.value for e in entries}
+
+
+def _is_section(value: object) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], Entry)
+
+
+def _lines(entries: list[Entry], indent: str) -> Iterator[str]:
+    for entry in entries:
+        section = _is_section(entry.value)
+        line = f"{indent}{entry.key}:" + ("" if section else f" {_flow(entry.value)}")
+        yield f"{line:{COMMENT_COLUMN}}  # {_shown(entry.why)}" if entry.why else line
+        if section:
+            yield from _lines(entry.value, indent + "  ")
+
+
+def _flow(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {_flow(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_flow, value)) + "]"
+    text = str(value)
+    if re.fullmatch(r"[\w./][\w./-]*", text) and text.lower() != "null":
+        return text
+    return '"' + _shown(text.replace("\\", "\\\\").replace('"', '\\"')) + '"'
+
+
+def _shown(text: str) -> str:
+    """Python's escapes are YAML's too."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

@@ -1,0 +1,102 @@
+"""`drtstudy export`, `embed`, `predict` and `verify`."""
+
+import shlex
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from drtstudy.data.new_rows import NewRows
+from drtstudy.errors import InputError
+from drtstudy.models.saved import Model
+from drtstudy.study.data_options import FOR_NEW_FILES, read_data_options
+from drtstudy.terminal.console import make_console, make_table, print_table
+from drtstudy.terminal.formats import as_csv
+from drtstudy.terminal.starting import with_flag_hint
+
+OUTPUTS = (".npy", ".csv", ".parquet")
+
+
+def print_export(model: Model, to: Path) -> None:
+    about, console = model.description, make_console()
+    origin = about.origin
+    table = make_table("cell", f">mean validation {origin['metric']} %", "")
+    for name, score in origin["validation"].items():
+        table.add_row(name, f"{100 * score:.1f}", "chosen" if name == origin["cell"] else "")
+    print_table(console, table)
+    lines = [""]
+    if origin["passed_over"]:
+        lines.append(f"Passed over, as unfinished or failed: {', '.join(origin['passed_over'])}.")
+    rows = f"{len(model.gallery.labels):,} rows" if model.gallery else "its sample"
+    if origin["refit"]:
+        lines.append(f"Refitted on all {rows}, test rows included, so no test score is its own.")
+    else:
+        lines.append(f"The first replicate of the first split, as trained on {rows}.")
+    if pairs := model.calibration:
+        count = len(pairs.same) + len(pairs.different)
+        lines.append(f"Threshold {pairs.threshold():.4g}, from {count:,} held-out pairs.")
+    elif model.gallery:
+        lines.append("There are too few held-out pairs for a threshold, so it cannot verify.")
+    console.print("\n".join(lines), soft_wrap=True)
+    folder = shlex.quote(str(to))
+    print(f"\nWrote {folder}. Next: drtstudy embed {folder} DATA --out z.npy", file=sys.stderr)
+
+
+def embed(model: Model, data: Path, out: Path, overrides: list[str]) -> None:
+    if out.suffix.lower() not in OUTPUTS:
+        raise InputError(f"--out {out} must end in {', '.join(OUTPUTS[:-1])} or {OUTPUTS[-1]}.")
+    if out.resolve() == data.resolve():
+        raise InputError(f"--out {out} is the data itself. Name another file.")
+    rows = _read(model, data, overrides)
+    z = model.embed_rows(rows.x)
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".drtstudy-", dir=out.parent) as aside:
+            _write(whole := Path(aside, f"z{out.suffix.lower()}"), z, rows)
+            whole.replace(out)
+    except OSError as error:
+        raise InputError(f"Cannot write {out}: {error.strerror}.") from None
+    print(f"Wrote {len(z):,} embeddings of {z.shape[1]:,} values to {out}.", file=sys.stderr)
+
+
+def predict(model: Model, data: Path, overrides: list[str]) -> None:
+    rows = _read(model, data, overrides)
+    classes = pd.DataFrame({"class": model.classify(model.embed_rows(rows.x))})
+    sys.stdout.write(as_csv(_named(classes, rows)))
+
+
+def verify(model: Model, a: Path, b: Path, far: float | None, overrides: list[str]) -> None:
+    first, second = (model.embed_rows(_read(model, path, overrides).x) for path in (a, b))
+    verdicts = model.compare(first, second, far)
+    for same, distance in zip(verdicts.same, verdicts.distance, strict=True):
+        word = "same" if same else "different"
+        print(f"{word}: distance {distance:.4g}, threshold {verdicts.threshold:.4g}")
+
+
+def _read(model: Model, path: Path, overrides: list[str]) -> NewRows:
+    options = read_data_options({}, overrides, FOR_NEW_FILES)
+    try:
+        rows = model.reader.read(path, options)
+    except InputError as error:
+        raise with_flag_hint(error) from None
+    for note in rows.notes:
+        print(f"{path}: {note}", file=sys.stderr)
+    return rows
+
+
+def _write(path: Path, z: np.ndarray, rows: NewRows) -> None:
+    frame = _named(pd.DataFrame(z, columns=[f"z{i}" for i in range(z.shape[1])]), rows)
+    if path.suffix == ".npy":
+        np.save(path, z)
+    elif path.suffix == ".csv":
+        path.write_text(as_csv(frame), encoding="utf-8")
+    else:
+        frame.to_parquet(path, index=False)
+
+
+def _named(frame: pd.DataFrame, rows: NewRows) -> pd.DataFrame:
+    if rows.names is not None:
+        frame.insert(0, "file", rows.names)
+    return frame

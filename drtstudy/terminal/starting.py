@@ -1,0 +1,37 @@
+"""`drtstudy init`."""
+
+import logging
+import os
+import shlex
+import sys
+from pathlib import Path
+
+from drtstudy.errors import InputError
+from drtstudy.execution.draft import draft_study
+from drtstudy.terminal.console import messages_shown
+
+
+def init(data: str, out: Path, given: dict[str, str | None], overrides: list[str]) -> None:
+    if os.path.lexists(out):
+        raise InputError(f"{out} already exists. Remove it, or name a new file with --out.")
+    flags = {key: value for key, value in given.items() if value is not None}
+    try:
+        with messages_shown(logging.INFO):
+            draft = draft_study(data, flags, overrides, out.parent)
+    except InputError as error:
+        raise with_flag_hint(error) from None
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with out.open("x", encoding="utf-8") as file:
+            file.write(draft.text)
+    except OSError as error:
+        raise InputError(f"Cannot write {out}: {error.strerror}.") from None
+    print(*draft.facts, *(f"- {note}" for note in draft.notes), sep="\n", flush=True)
+    written = shlex.quote(str(out))
+    print(f"\nWrote {written}. Next: drtstudy run {written}", file=sys.stderr)
+
+
+def with_flag_hint(error: InputError) -> InputError:
+    """A reader names a setting of the study file, and here there is no such file."""
+    asks = any(f"{word} data." in str(error) for word in ("Set", "as", "under", "Lower"))
+    return InputError(f"{error} Here, write --set data.KEY=VALUE.") if asks else error

@@ -1,0 +1,95 @@
+"""Makes a chosen trial's model fit for use: refitted if wanted, with a gallery and a threshold."""
+
+import dataclasses
+
+import numpy as np
+import torch
+
+from drtstudy.data.division import Fold
+from drtstudy.data.splits import make_folds
+from drtstudy.data.workspace import Workspace
+from drtstudy.learning.distances import listed_distances
+from drtstudy.measures.verification import has_both_kinds
+from drtstudy.models.decisions import Calibration, Gallery
+from drtstudy.models.saved import Model
+from drtstudy.study import settings as shared
+from drtstudy.study.cells import TrialSpec
+from drtstudy.study.declare import build
+from drtstudy.study.seeds import seed_for
+from drtstudy.trial.fitting import fit_model
+from drtstudy.trial.run import TrialRunner
+from drtstudy.trial.stage import Pool, Stage
+
+REFIT_FOLDS = 5
+
+
+class Finisher:
+    def __init__(self, workspace: Workspace, spec: TrialSpec) -> None:
+        self.spec, self.division = spec, workspace.divisions[spec.dataset]
+        self.runner = TrialRunner(workspace)
+
+    def as_trained(self, model: Model) -> Model:
+        """The trial's own model. Its threshold comes from the trial's validation rows."""
+        per_class = build(shared.SampleSettings, self.spec.settings).train_per_class
+        sample, folds = self.division.sample(self.spec.split, per_class, self.spec.seed)
+        with self.runner.isolated(self.spec):
+            stage = self._stage(sample)
+            if self.division.folds:
+                return self._finished(model, stage, self._out_of_fold(model, stage, folds))
+            return self._finished(model, stage, [_pairs(model, stage.pool(folds[0][1]))])
+
+    def refitted(self) -> Model:
+        """The trial's settings on every labelled row."""
+        rows, seed = np.arange(len(self.division.data.labels)), seed_for(self.spec.seed, "refit")
+        folds = make_folds(rows, self.division.units, REFIT_FOLDS, seed)
+        with self.runner.isolated(self.spec):
+            model = self._fit(stage := self._stage(rows))
+            return self._finished(model, stage, self._out_of_fold(model, stage, folds))
+
+    def _out_of_fold(
+        self, model: Model, stage: Stage, folds: list[Fold]
+    ) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Each fold's model has a scale of its own, so its distances are brought to `model`'s."""
+        found, size = [], _size(model, stage)
+        for train, held_out in folds:
+            own = self._fit(part := self._stage(train))
+            d, same = _pairs(own, part.pool(held_out))
+            found.append((d * np.float32(size / _size(own, part)), same))
+        return found
+
+    def _finished(
+        self, model: Model, stage: Stage, pairs: list[tuple[np.ndarray, np.ndarray]]
+    ) -> Model:
+        calibration = None
+        if pairs:
+            d, same = map(np.concatenate, zip(*pairs, strict=True))
+            if has_both_kinds(same, each=2):
+                calibration = Calibration(np.sort(d[same]), np.sort(d[~same]))
+        z = model.network.embed(stage.train.inputs.z).numpy()
+        about = dataclasses.replace(
+            model.description,
+            k=build(shared.EvaluateSettings, self.spec.settings, "evaluate").k,
+            classes=self.division.data.classes,
+        )
+        gallery = Gallery(z, stage.train.labels.astype(np.int32))
+        return Model(about, model.preprocessor, model.network, gallery, calibration)
+
+    def _stage(self, rows: np.ndarray) -> Stage:
+        settings = build(shared.PreprocessSettings, self.spec.settings, "preprocess")
+        return Stage(self.runner.memory, self.spec.dataset, self.division, rows, settings)
+
+    def _fit(self, stage: Stage) -> Model:
+        return fit_model(self.spec, stage, self.runner.workspace.code, torch.device("cpu")).model
+
+
+def _pairs(model: Model, pool: Pool) -> tuple[np.ndarray, np.ndarray]:
+    """The distance of each of the pool's pairs, and whether it is of one class."""
+    z, (first, second) = model.network.embed(pool.inputs.z), torch.tensor(pool.pairs).T
+    d = listed_distances(z, first, second, model.description.distance)
+    return d.numpy(), pool.same(pool.pairs)
+
+
+def _size(model: Model, stage: Stage) -> float:
+    """The mean distance between training rows of different classes."""
+    d, same = _pairs(model, stage.train)
+    return float(d[~same].mean()) if d[~same].any() else 1.0
