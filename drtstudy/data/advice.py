@@ -30,8 +30,12 @@ def study_entries(data: Dataset, by_class: bool) -> list[list[Entry]]:
     """In paragraphs. A source's own test rows play no part."""
     sizes = np.bincount(data.labels[: len(data.labels) - data.test_rows])
     sizes = sizes[sizes > 0]
-    search = {"trials": 12, "startup": 6, "batch": 3}
-    metric, why = _metric(sizes, by_class)
+    search = [
+        Entry("metric", *_metric(sizes, by_class)),
+        Entry("trials", 12, "for each method; raise it and run again to search further"),
+        Entry("startup", 6),
+        Entry("batch", 3),
+    ]
     methods = Entry(
         "methods",
         [
@@ -43,7 +47,7 @@ def study_entries(data: Dataset, by_class: bool) -> list[list[Entry]]:
         _protocol(data, sizes),
         _model(data, int(sizes.sum())),
         [methods, *_evaluation(sizes, by_class)],
-        [Entry("search", search | {"metric": metric}, why)],
+        [Entry("search", search)],
     ]
 
 

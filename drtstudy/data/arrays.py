@@ -20,8 +20,8 @@ def array_rows(arrays: Arrays, options: DataOptions) -> Rows:
     rows = _part(arrays, options, "")
     if rows is None:
         raise InputError(
-            f"{arrays.origin} holds {listed(arrays.names, 10, quote=False) or 'nothing'}, but needs "
-            "X and y. Name its arrays as data.array and data.label."
+            f"{arrays.origin} holds {listed(arrays.names, 10, quote=False) or 'nothing'}, "
+            "but needs X and y. Name its arrays as data.array and data.label."
         )
     if (test := _part(arrays, options, "_test")) is None:
         return rows

@@ -104,9 +104,10 @@ def _own_tests(
         cuts["validation"] = first - data.validation_rows
     for pool, cut in cuts.items():
         if np.intersect1d(units.of_row[:cut], units.of_row[cut:]).size:
+            shared = "classes" if plan.data.by_class else "groups"
             raise InputError(
-                f"{source}: its own {pool} set shares {'classes' if plan.data.by_class else 'groups'} "
-                "with its other rows. Give `splits` a number to divide all rows afresh."
+                f"{source}: its own {pool} set shares {shared} with its other rows. "
+                "Give `splits` a number to divide all rows afresh."
             )
     return [(np.arange(first, len(data.labels)), None)]
 

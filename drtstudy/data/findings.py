@@ -35,7 +35,7 @@ def idle_feature_notes(data: Dataset) -> list[str]:
         return []
     low, high = np.fmin.reduce(data.x), np.fmax.reduce(data.x)
     return [
-        f"Features that are {what}, and do no harm: {listed(np.flatnonzero(mask) + 1, quote=False)}."
+        f"Harmless features that are {what}: {listed(np.flatnonzero(mask) + 1, quote=False)}."
         for what, mask in (("constant", low == high), ("empty", low != low))
         if mask.any()
     ]
@@ -84,6 +84,7 @@ def near_duplicate_notes(data: Dataset) -> list[str]:
     if not (count := int(near.any(axis=1).sum())):
         return []
     return [
-        f"Rows with a near-duplicate: {count:,} of {len(asked):,} examined. If they are shots of one "
-        "burst or repeated measurements, tie them with data.group, or the scores will be too good."
+        f"Rows with a near-duplicate: {count:,} of {len(asked):,} examined. If they are shots of "
+        "one burst or repeated measurements, tie them with data.group, or the scores will be too "
+        "good."
     ]

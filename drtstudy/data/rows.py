@@ -39,6 +39,14 @@ class Rows:
         return np.zeros(len(self.labels), dtype=int) if self.pools is None else self.pools
 
 
+def with_test_pool(pools: np.ndarray, notes: list[str]) -> np.ndarray:
+    """Many sources are divided into train and val alone."""
+    if pools.max() != POOLS.index("validation"):
+        return pools
+    notes.append("It has no test part, so its validation part is the test pool.")
+    return np.where(pools > 0, POOLS.index("test"), 0)
+
+
 def with_test(rows: Rows, test: Rows) -> Rows:
     if (rows.own_pools == POOLS.index("test")).any():
         raise InputError(f"{rows.origin} has test rows of its own, so data.test cannot be set.")

@@ -55,9 +55,9 @@ class _Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         self.offset_ = far_offsets(x) if deep else np.zeros(x.shape[1])
         rows = torch.tensor(np.ascontiguousarray(x - self.offset_, np.float32 if deep else None))
         learner = Learner(objective, values, self._seed(), device)
-        with torch.random.fork_rng([device] if device.type == "cuda" else []), torch.enable_grad():
-            with importable(self.code_):
-                learned = learner.learn(rows, torch.tensor(labels), shape)
+        generators = torch.random.fork_rng([device] if device.type == "cuda" else [])
+        with generators, torch.enable_grad(), importable(self.code_):
+            learned = learner.learn(rows, torch.tensor(labels), shape)
         # In double precision, a row's embedding does not depend on the rows that come with it.
         self.network_ = learned.network.cpu().double().eval()
         self.loss_curves_ = learned.curves.terms
@@ -190,7 +190,7 @@ class MCML(_Network):
     kernel_penalty: float = McmlSettings.kernel_penalty
 
     def get_mahalanobis_matrix(self) -> np.ndarray:
-        """A, such that (x − x′)ᵀ·A·(x − x′) is the squared distance of the embeddings."""
+        """A, such that (a − b)ᵀ·A·(a − b) is the squared distance of two rows' embeddings."""
         check_is_fitted(self)
         if (w := self.network_.state_dict().get("layers.0.matrix")) is None:
             raise InputError("Only the forms convex and nonconvex have a Mahalanobis matrix.")

@@ -49,12 +49,11 @@ def check_data_options(data: DataOptions, given: Given, folder: Path) -> None:
             raise given[f"data.{key}"].error(
                 f"is for your own data, but {data.source} is built in."
             )
-    elif source and not re.search(r"[./\\:]", data.source):
-        if not os.path.exists(folder / data.source):  # noqa: PTH110 (it takes any name)
-            raise source.error(
-                f"is {source.describe()}, which is neither a built-in data set nor a file or "
-                f"folder. {advice(data.source, BUILT_IN_SOURCES)}"
-            )
+    elif source and _is_unknown_word(data.source, folder):
+        raise source.error(
+            f"is {source.describe()}, which is neither a built-in data set nor a file or "
+            f"folder. {advice(data.source, BUILT_IN_SOURCES)}"
+        )
     if len(data.image_size) > 2:
         raise given["data.image_size"].error("must be [height, width], or one side of a square.")
     if data.backbone_revision and not data.backbone:
@@ -62,6 +61,12 @@ def check_data_options(data: DataOptions, given: Given, folder: Path) -> None:
     for key in ("data.image_size", "data.colour") if data.backbone else ():
         if key in given:
             raise given[key].error("would have no effect: a backbone prepares images its own way.")
+
+
+def _is_unknown_word(source: str, folder: Path) -> bool:
+    """Unlike a path, which need not exist until the study runs."""
+    exists = os.path.exists(folder / source)  # noqa: PTH110 (it takes any name)
+    return not exists and not re.search(r"[./\\:]", source)
 
 
 def name_of(source: str) -> str:

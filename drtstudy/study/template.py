@@ -18,13 +18,8 @@ class Entry:
 
 
 def as_yaml(heading: Iterable[str], paragraphs: Iterable[list[Entry]]) -> str:
-    comments = [
-        line
-        for text in heading
-        for line in textwrap.wrap(
-            _shown(text), WIDTH, initial_indent="# ", subsequent_indent="#   "
-        )
-    ]
+    wrapper = textwrap.TextWrapper(WIDTH, "# ", "#   ", break_on_hyphens=False)
+    comments = [line for text in heading for line in wrapper.wrap(_shown(text))]
     blocks = [comments, *(list(_lines(entries, "")) for entries in paragraphs)]
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 

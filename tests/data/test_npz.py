@@ -45,7 +45,7 @@ def test_images_may_have_their_channels_first_or_last(tmp_path):
         ({"X": X, "y": Y[:5]}, "each of the 6 rows"),
         ({"X": X.astype(str), "y": Y}, "must be numbers"),
         ({"X": np.where(X == 6, np.inf, X), "y": Y}, r"X\[1, 2\] is inf"),
-        ({"X": X, "y": Y / 2}, r"y\[1\] is 0.5. Labels and groups"),
+        ({"X": X, "y": X[:, 0] / 7}, "y holds continuous numbers"),
         ({"X": X, "y": Y, "X_test": X}, "both X_test and y_test"),
         ({"X": X, "y": Y, "X_test": X[:, :2], "y_test": Y}, r"\(4,\), but one of X_test \(2,\)"),
         ({"X": X, "x_train": X, "y": Y}, "two arrays could be X"),

@@ -25,6 +25,7 @@ CACHED_TOGETHER = 128  # images; an interrupted run loses no more than these
 _QUIET = {
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "USE_HUB_KERNELS": "0",
+    "HF_HUB_DISABLE_PROGRESS_BARS": "1",
     "DISABLE_SAFETENSORS_CONVERSION": "1",
 }
 
@@ -51,9 +52,7 @@ def _checked_folder(backbone: Backbone) -> Path:
     name, revision = backbone.name, backbone.revision
     folder = _download(name, revision) if revision else Path(name)
     if files_digest(files_of(folder, name)) != backbone.sha256:
-        raise InputError(
-            f"{name} is not the backbone that the model was trained on: it has changed."
-        )
+        raise InputError(f"{name} has changed since the model was trained on its features.")
     return folder
 
 

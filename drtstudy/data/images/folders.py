@@ -11,7 +11,7 @@ import numpy as np
 from drtstudy.data.images.decoding import SUFFIXES
 from drtstudy.data.intake import Intake
 from drtstudy.data.limits import MAX_MEMBERS
-from drtstudy.data.rows import POOL_WORDS, POOLS, Rows
+from drtstudy.data.rows import POOL_WORDS, POOLS, Rows, with_test_pool
 from drtstudy.data.wording import as_text, listed, quoted
 from drtstudy.errors import InputError
 
@@ -82,9 +82,7 @@ def class_folders(folder: Path, origin: str, group: str | None) -> Rows:
     pools = None
     if divided:
         pools = np.array([POOLS.index(POOL_WORDS[p[0].casefold()]) for p in places.values()])
-        if pools.max() < POOLS.index("test"):
-            pools = np.where(pools > 0, POOLS.index("test"), 0)
-            notes.append("There is no test folder, so the validation folder is the test pool.")
+        pools = with_test_pool(pools, notes)
     labels = np.array([parts[divided] for parts in places.values()], dtype=object)
     nested = any(len(parts) > 2 + divided for parts in places.values())
     if nested and not group:

@@ -66,7 +66,8 @@ def _flattened(
     if (uneven := lengths != lengths[0]).any() or lengths[0] > MAX_COLUMNS:
         raise InputError(
             f"{origin}: row {uneven.argmax() + 1}, column {quoted(name)} holds a list of "
-            f"{lengths[uneven.argmax()]:,} values. All must be equally long, at most {MAX_COLUMNS:,}."
+            f"{lengths[uneven.argmax()]:,} values. All must be equally long, "
+            f"at most {MAX_COLUMNS:,}."
         )
     return [(f"{name}[{i}]", pc.list_element(column, i)) for i in range(lengths[0])]
 

@@ -10,7 +10,7 @@ import numpy as np
 from drtstudy.data.images.folders import listed_images
 from drtstudy.data.intake import Column, Intake, TableLayout
 from drtstudy.data.labels import check_classes
-from drtstudy.data.rows import POOL_WORDS, POOLS, Rows
+from drtstudy.data.rows import POOL_WORDS, POOLS, Rows, with_test_pool
 from drtstudy.data.tables.features import feature_rows, locate
 from drtstudy.data.tables.numbers import NumberReader
 from drtstudy.data.tables.roles import guess_label, kind_of, names_a_group, why_useless
@@ -49,7 +49,7 @@ def labelled_rows(table: Table, options: DataOptions, folder: Path) -> Rows:
     if label not in lists["categorical"]:
         remedy = ". If they are classes, list it under data.categorical"
         check_classes(table.origin, f"the label {quoted(table.names[label])}", labels, remedy)
-    pools = None if split is None else _pools(table, split)
+    pools = None if split is None else _pools(table, split, notes)
     deciding = np.ones(len(labels), dtype=bool) if pools is None else pools != POOLS.index("test")
     deciding |= not deciding.any()
     free = [p for p in range(len(table.columns)) if p not in {label, *taken, *lists["ignore"]}]
@@ -59,7 +59,8 @@ def labelled_rows(table: Table, options: DataOptions, folder: Path) -> Rows:
         for p in free
     }
     roles = {"label": table.names[label]}
-    roles |= {"split_column": table.names[p] for p in free if kinds[p] == "split"}
+    if len(splits := [p for p in free if kinds[p] == "split"]) == 1 and not options.test:
+        roles["split_column"] = table.names[splits[0]]
     if image is None:
         image = _image_column(table, kinds, folder)
     if image is None:
@@ -120,7 +121,7 @@ def _groups(table: Table, position: int | None) -> np.ndarray | None:
     return groups
 
 
-def _pools(table: Table, position: int) -> np.ndarray:
+def _pools(table: Table, position: int, notes: list[str]) -> np.ndarray:
     values, places = table.texts(position)
     pools = np.array(
         [POOLS.index(POOL_WORDS[w]) if w in POOL_WORDS else -1 for w in map(plain, values)]
@@ -128,7 +129,7 @@ def _pools(table: Table, position: int) -> np.ndarray:
     if (unknown := pools[places] < 0).any():
         problem = ", but data.split_column takes only train, validation and test."
         raise table.error(unknown.argmax(), position, problem)
-    return pools[places]
+    return with_test_pool(pools[places], notes)
 
 
 def _image_column(table: Table, kinds: dict[int, str], folder: Path) -> int | None:
@@ -214,7 +215,7 @@ def _lookalikes(table: Table, positions: Iterable[int]) -> list[str]:
             spellings[plain(value) if any(c.isalpha() for c in value) else value].add(value)
         if alike := next((sorted(found) for found in spellings.values() if len(found) > 1), None):
             notes.append(
-                f"In column {quoted(table.names[position])}, {listed(alike)} differ only in case or "
-                "punctuation, and count as different."
+                f"In column {quoted(table.names[position])}, {listed(alike)} differ only in case "
+                "or punctuation, and count as different."
             )
     return notes

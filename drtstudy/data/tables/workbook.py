@@ -26,7 +26,8 @@ MAX_UNPACKED_GIB = 4
 _MERGED = re.compile(rb'<(?:\w+:)?mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 # A formula with no value after it, in a cell whose type does not say that its value is text.
 _UNCOMPUTED = re.compile(
-    rb'<c r="([A-Z]+\d+)"(?![^>]*t="str")[^>]*><f(?: [^>]*)?(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
+    rb'<c r="([A-Z]+\d+)"(?![^>]*t="str")[^>]*>'
+    rb"<f(?: [^>]*)?(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>"
 )
 _DAMAGE = (OSError, EOFError, KeyError, IndexError, TypeError, ValueError, ParseError, zlib.error)
 

@@ -1,0 +1,114 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import load_wine
+
+import drtstudy
+from drtstudy.study.forms import Choices
+from drtstudy.study.parse import read_study
+from tests.own_data import birds, call, faces
+from tests.studies import prepared
+
+
+@pytest.fixture(autouse=True)
+def here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def initialised(capsys, frame, *arguments):
+    frame.to_csv("birds.csv", index=False)
+    status, said, errors = call(capsys, "init", "birds.csv", *arguments)
+    assert status == 0, errors
+    return read_study("study.yaml"), said
+
+
+def test_init_then_run_is_enough(capsys):
+    study, said = initialised(capsys, birds(), "--label", "species")
+    assert "Read 60 rows of 4 features" in said
+    assert 'Columns left out (an id): "id"' in said
+    assert '"NA" (20)' in said
+    raw = study.datasets[0].methods[0]
+    assert raw.label == "raw"
+    assert isinstance(raw.space["evaluate.k"], Choices)
+    smaller = ("splits=1", "replicates=1", "search.trials=1", "training.steps=5")
+    assert call(capsys, "run", "--in-process", *(f"--set={s}" for s in smaller))[0] == 0
+    summary = drtstudy.load("runs/birds").summary()
+    assert list(summary.method) == ["raw", "lda", "drt", "dml", "softmax", "mcml"]
+    assert (summary.test_knn_accuracy > 0.4).all()
+
+
+@pytest.mark.parametrize(
+    ("rows", "splits", "validation", "sample"),
+    [(60, 5, "cv", "all"), (1500, 5, "holdout", "all"), (60_000, "auto", "holdout", 3333)],
+)
+def test_the_protocol_suits_the_number_of_rows(capsys, rows, splits, validation, sample):
+    study, _ = initialised(capsys, birds(rows))
+    plan = study.datasets[0]
+    assert (plan.protocol.splits, plan.protocol.validation) == (splits, validation)
+    assert plan.methods[0].space["train_per_class"].value == sample
+    assert plan.data.test_fraction * rows <= 5000
+    assert study.search.metric == ["knn_accuracy"]
+
+
+def test_it_warns_of_what_would_flatter_the_scores(capsys):
+    wine = load_wine(as_frame=True).frame.assign(cellar=lambda f: f.target.map("c{}".format))
+    near = wine[:9].assign(alcohol=lambda f: f.alcohol + 0.01)
+    odd = wine[20:22].assign(target=9, cellar="c9", ash=[1.0, 3.5])
+    study, said = initialised(capsys, pd.concat([wine, wine[30:33], near, odd]))
+    assert 'Columns that alone give the label away: "cellar".' in said
+    assert "Duplicates of an earlier row: 3." in said
+    assert "Rows with a near-duplicate: 18 of" in said
+    assert 'Classes of fewer than 5 rows, whose scores mean little: "9".' in said
+    assert study.search.metric == ["balanced_accuracy"]
+
+
+def test_clean_data_gets_no_warning(capsys):
+    _, said = initialised(capsys, load_wine(as_frame=True).frame, "--label", "target")
+    assert "\n- " not in said
+
+
+def test_a_group_or_split_column_is_taken_up(capsys):
+    frame = birds(90).assign(patient=np.arange(90) % 30)
+    frame["part"] = np.where(frame.patient < 21, "train", "test")
+    study, said = initialised(capsys, frame)
+    assert (study.datasets[0].data.group, study.datasets[0].data.split_column) == (
+        "patient",
+        "part",
+    )
+    assert '"patient" is taken as data.group' in said
+    assert len(prepared("study.yaml").divisions["birds"].splits[0].test) == 27
+
+
+@pytest.mark.parametrize("name", ["null", "a: b # c", 'say "x"\\', "two\nlines", "*[é]", "1e3"])
+def test_odd_names_stay_text_and_paths_start_from_the_study_file(capsys, name):
+    birds().rename(columns={"species": name}).to_csv("my #1: birds.csv", index=False)
+    status, _, errors = call(
+        capsys, "init", "my #1: birds.csv", "--label", name, "--out", "a/s.yml"
+    )
+    assert status == 0, errors
+    assert read_study("a/s.yml").datasets[0].data.label == name
+    assert prepared("a/s.yml").ledger.header.data["my #1: birds"].classes[1] == "NA"
+
+
+def test_a_folder_of_faces_can_be_split_by_person(capsys, tmp_path):
+    faces(tmp_path / "faces", people=10)
+    assert "40 grey images of 20×16" in call(capsys, "init", "faces", "--split-by", "class")[1]
+    assert prepared("study.yaml").divisions["faces"].unseen_classes
+
+
+def test_bad_input_gets_one_message_and_no_file(capsys, tmp_path):
+    birds().rename(columns={"species": "bird"}).to_csv("birds.csv", index=False)
+    for arguments, message in [
+        (["birds.csv"], 'Name one of "habitat", "bird" as data.label (--label)'),
+        (["birds.csv", "--label", "brid"], 'Did you mean "bird"?'),
+        (["birds.csv", "--label", "mass g"], "continuous numbers"),
+        (["birds.csv", "--set", "data.shet=1"], "Did you mean sheet?"),
+        (["birds.csv", "--split-by", "person"], "must be auto, row or class"),
+        (["birds.csv", "--label", "bird", "--split-by", "class"], "a split by class needs"),
+        (["absent.csv"], "there is no file or folder"),
+        (["birds.csv", "--out", "birds.csv"], "already exists"),
+    ]:
+        status, said, errors = call(capsys, "init", *arguments)
+        assert (status, said, errors.count("\n")) == (2, "", 1)
+        assert message in errors
+    assert [path.name for path in tmp_path.iterdir()] == ["birds.csv"]
