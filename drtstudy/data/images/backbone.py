@@ -88,8 +88,8 @@ def _download(name: str, revision: str | None) -> Path:
         return Path(str(fetch()))
     except Exception as error:  # the Hub's client has errors of many families
         raise InputError(
-            f"data.backbone: {name} is not a folder, and could not be fetched from the Hugging Face "
-            f"Hub ({type(error).__name__}). Check its name, its revision and the connection."
+            f"data.backbone: {name} is not a folder, and could not be fetched from the "
+            f"Hugging Face Hub ({type(error).__name__}). Check its name, revision and connection."
         ) from error
 
 
