@@ -54,7 +54,10 @@ def _members(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
             check_unpacked(path, size := size + member.size, MAX_UNPACKED_GIB, count)
             if member.isfile() and (file := tar.extractfile(member)):
                 yield member.name, file
-        # A cut between two members looks like the end, until the stream's checksum is missed.
+        # To tarfile, a cut between two members looks like the end.
+        if tar.fileobj and tar.fileobj.tell() < tar.offset + tarfile.BLOCKSIZE:
+            raise EOFError("it is cut short")
+        # A compressed stream's checksum comes last.
         while tar.fileobj and (rest := tar.fileobj.read(2**20)):
             check_unpacked(path, size := size + len(rest), MAX_UNPACKED_GIB)
 

@@ -113,7 +113,7 @@ def features(backbone: Backbone, pictures: Sequence[Picture]) -> np.ndarray:
     """One image at a time, so that no feature depends on which images came with it."""
     import torch
 
-    processor, model = _load(folder_of(backbone))
+    processor, model = _load(backbone)
     rows = []
     with torch.inference_mode():
         for picture in pictures:
@@ -129,7 +129,8 @@ def features(backbone: Backbone, pictures: Sequence[Picture]) -> np.ndarray:
 
 
 @functools.lru_cache(maxsize=1)
-def _load(folder: Path) -> tuple[Any, Any]:
+def _load(backbone: Backbone) -> tuple[Any, Any]:
+    folder = folder_of(backbone)
     import torch
     import transformers
 
