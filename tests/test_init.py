@@ -67,6 +67,11 @@ def test_clean_data_gets_no_warning(capsys):
     assert "\n- " not in said
 
 
+def test_a_column_that_may_be_an_id_is_pointed_out(capsys):
+    _, said = initialised(capsys, birds().assign(ring=np.arange(60) * 7919 % 9973 + 500_000))
+    assert 'long whole numbers that never repeat: "ring"' in said
+
+
 def test_a_group_or_split_column_is_taken_up(capsys):
     frame = birds(90).assign(patient=np.arange(90) % 30)
     frame["part"] = np.where(frame.patient < 21, "train", "test")

@@ -64,7 +64,7 @@ def _protocol(data: Dataset, sizes: np.ndarray) -> list[Entry]:
         entries.append(Entry("validation", "holdout", "settings are chosen on rows set aside"))
     if rows > 2 * TRAINING_ROWS:
         each = max(10, TRAINING_ROWS // len(sizes))
-        entries.append(Entry("train_per_class", each, "`export --refit` then trains on all rows"))
+        entries.append(Entry("train_per_class", each, "drawn afresh for each replicate"))
     why = "trainings of the chosen settings" + (" in each split" if several else "")
     return [*entries, Entry("replicates", 2 if several else 10, why)]
 

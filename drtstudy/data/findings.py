@@ -41,6 +41,23 @@ def idle_feature_notes(data: Dataset) -> list[str]:
     ]
 
 
+def id_notes(data: Dataset) -> list[str]:
+    """The reader keeps such a column if its name is no id's, since it may be a large count."""
+    found = []
+    for place, column in enumerate(data.intake.table.columns if data.intake.table else []):
+        if data.images or column.categorical or len(values := data.x[:SAMPLED_ROWS, place]) < 30:
+            continue
+        whole = (values == values.round()).all() and values.min() >= 10_000
+        if whole and len(np.unique(values)) == len(values):
+            found.append(column.name)
+    if not found:
+        return []
+    return [
+        f"Columns of long whole numbers that never repeat: {listed(found)}. "
+        "If they are ids, leave them out (data.ignore)."
+    ]
+
+
 def giveaway_notes(data: Dataset) -> list[str]:
     """A column gives the label away if sorting by it also sorts the classes apart."""
     if data.images:

@@ -134,7 +134,7 @@ def _facts(data: Dataset, options: DataOptions) -> list[str]:
 
 def _notes(division: Division) -> list[str]:
     data = division.data
-    notes = data_notes(division, []) + findings.near_duplicate_notes(data)
+    notes = data_notes(division, []) + findings.id_notes(data) + findings.near_duplicate_notes(data)
     if len(tiny := np.flatnonzero(np.bincount(data.labels) < TINY_CLASS)):
         names = listed(data.classes[label] for label in tiny)
         notes.append(f"Classes of fewer than {TINY_CLASS} rows, whose scores mean little: {names}.")

@@ -156,6 +156,8 @@ def test_ids_row_numbers_dates_and_free_text_are_no_features_unless_kept(tmp_pat
     rng = np.random.default_rng(0)
     extra = {
         "n": np.arange(60),
+        "stacked": np.arange(60) % 25,
+        "Index": rng.permutation(60) // 2,
         "ring": [f"R{number}" for number in rng.permutation(60)],
         "PatientID": rng.integers(1000, 1020, 60),
         "seen": pd.date_range("2024-01-01", periods=60),
@@ -206,6 +208,10 @@ def test_files_past_a_limit_are_refused(tmp_path, monkeypatch):
         read(written(tmp_path, ("1," * 200_000 + "a\n") * 2))
     with pytest.raises(InputError, match="a line of more than 16 MiB"):
         read(written(tmp_path, gzip.compress(b"1," * 2**23, 1)))
+    monkeypatch.setattr("drtstudy.data.tables.frames.MAX_CELLS", 99)
+    pd.DataFrame({"z": [np.zeros(49)] * 2, "y": [0, 1]}).to_parquet(tmp_path / "z.parquet")
+    with pytest.raises(InputError, match="more than 99 cells"):
+        read(tmp_path / "z.parquet")
     monkeypatch.setattr(delimited, "MAX_TEXT_GIB", 1e-6)
     with pytest.raises(InputError, match="unpacks to more than"):
         read(written(tmp_path, SAVED["gzip"]))

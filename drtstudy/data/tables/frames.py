@@ -1,5 +1,6 @@
 """Tables whose columns have types: Parquet files and DataFrames."""
 
+import math
 import re
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from drtstudy.data.limits import check_unpacked
 from drtstudy.data.tables.table import MAX_COLUMNS, Table, tidy, trimmed
 from drtstudy.data.wording import quoted
 from drtstudy.errors import InputError
@@ -20,13 +22,20 @@ def read_parquet(path: Path) -> Table:
     try:
         with path.open("rb") as file:
             stored = pq.ParquetFile(file)
-            if stored.metadata.num_rows * stored.metadata.num_columns > MAX_CELLS:
+            if (cells := _cells(stored.metadata)) > MAX_CELLS:
                 raise InputError(f"{path} holds more than {MAX_CELLS:,} cells.")
+            check_unpacked(path, cells, math.inf)  # at a byte for each
             table = stored.read()
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"{path} is not a readable Parquet file: {error}") from None
     pairs = zip(table.column_names, table.columns, strict=True)
     return _table(str(path), [p for p in pairs if not re.fullmatch(r"__index_level_\d+__", p[0])])
+
+
+def _cells(about: pq.FileMetaData) -> int:
+    """Each component of a vector counts."""
+    groups = map(about.row_group, range(about.num_row_groups))
+    return sum(group.column(c).num_values for group in groups for c in range(about.num_columns))
 
 
 def from_frame(origin: str, frame: Any) -> Table:

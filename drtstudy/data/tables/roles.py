@@ -23,6 +23,7 @@ FEW_VALUES = 12
 _LABELS = ("label", "labels", "class", "classes", "classlabel", "classname", "target")
 _OTHER_LABELS = ("y", "species", "category", "diagnosis", "identity", "outcome")
 _IDS = {"id", "uuid", "guid", "uid"}
+_ROW_NAMES = {"index", "idx", "row", "rownum", "rownumber", "level0"}
 _COUNTERS = {
     *("index", "idx", "row", "rownum", "rowid", "no", "nr", "num", "number", "key", "serial"),
     *("sample", "case", "record", "code", "obs", "unnamed"),
@@ -93,8 +94,15 @@ def why_useless(table: Table, position: int, values: np.ndarray, categorical: bo
     consecutive = np.ptp(known) == len(known) - 1
     if unique and len(known) >= 10 and (consecutive or _ascends(known)):
         return "a row number"
+    # Tables that were stacked, or had rows repeated, count up with a few restarts.
+    if distinct > FEW_VALUES and (plain(name or "") in _ROW_NAMES or _mostly_counts(known)):
+        return "a row number"
     nameless_first = name is None and position == 0 and len(known) >= 50
     return "an id" if nameless_first and distinct > 0.9 * len(known) else None
+
+
+def _mostly_counts(values: np.ndarray) -> bool:
+    return bool((np.diff(values) == 1).mean() > 0.8)
 
 
 def _ascends(values: np.ndarray) -> bool:
