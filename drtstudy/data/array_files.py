@@ -48,11 +48,12 @@ def open_arrays(path: Path, most_gib: float = MAX_UNPACKED_GIB) -> Arrays:
 
 @contextmanager
 def _reading(path: Path, *more: type[Exception]) -> Iterator[None]:
+    faults: tuple[type[Exception], ...] = (*_DAMAGE, *more)
     try:
         yield
     except InputError:
         raise
-    except (*_DAMAGE, *more) as error:
+    except faults as error:
         cause = str(error).rstrip(".")
         raise InputError(f"{path} is not a readable {path.suffix} file: {cause}.") from None
 

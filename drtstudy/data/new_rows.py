@@ -40,7 +40,7 @@ class RowReader:
         """A path, a DataFrame, an array, or a list of images. `options` say how to read a file."""
         if isinstance(given, str | os.PathLike):
             return self._file(Path(given), options)
-        if hasattr(given, "__len__") and getattr(given, "ndim", 1) and not len(given):
+        if hasattr(given, "__len__") and getattr(given, "ndim", None) != 0 and not len(given):
             return NewRows(np.zeros((0, math.prod(self.shape))))
         if self.intake.images and not hasattr(given, "columns"):
             return self._images(given)

@@ -28,7 +28,7 @@ _FOR_IMAGES = ("image_size", "colour", "backbone")
 
 def read_rows(options: DataOptions, base: Path, objects: Objects = NONE) -> Rows:
     rows = _read("source", options, base, objects, None)
-    unused = () if rows.intake.images else _FOR_IMAGES
+    unused: tuple[str, ...] = () if rows.intake.images else _FOR_IMAGES
     unused += ("array",) if rows.intake.table else _FOR_TABLES
     unused += ("label", "array") if rows.intake.images and not rows.intake.table else ()
     for key in (key for key in unused if getattr(options, key) != getattr(DataOptions(), key)):

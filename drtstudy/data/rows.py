@@ -3,6 +3,7 @@
 import dataclasses
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -28,7 +29,7 @@ class Rows:
     intake: Intake = field(default_factory=Intake)
     notes: list[str] = field(default_factory=list)
     likely_groups: list[str] = field(default_factory=list)  # columns that were left out
-    roles: dict[str, str] = field(default_factory=dict)  # options that were worked out
+    roles: dict[str, Any] = field(default_factory=dict)  # options that were worked out
 
     @property
     def paths(self) -> list[Path]:

@@ -71,8 +71,11 @@ def _signature(description: dict[str, Any]) -> ModelSignature:
         # an array in place of named columns, and any image of another size.
         inputs = None
     outputs = Schema([TensorSpec(np.dtype("float32"), (-1, description["dim"]))])
-    choice = ParamSchema([ParamSpec("output", "string", "embedding")])
-    return ModelSignature(inputs, outputs, choice if description.get("classes") else None)
+    if not description.get("classes"):
+        return ModelSignature(inputs, outputs)
+    return ModelSignature(
+        inputs, outputs, ParamSchema([ParamSpec("output", "string", "embedding")])
+    )
 
 
 def _requirements(description: dict[str, Any], versions: Mapping[str, str]) -> list[str]:

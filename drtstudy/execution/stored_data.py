@@ -3,6 +3,7 @@
 import dataclasses
 import os
 from pathlib import Path
+from typing import Any
 
 from drtstudy.data.division import Division, load_division
 from drtstudy.data.intake import Intake
@@ -29,7 +30,7 @@ def stored_division(ledger: Ledger, name: str, data: object = None) -> Division:
     given = {"source": data} if is_object(data) or isinstance(data, str | os.PathLike) else data
     replaced, objects = set_aside({"data": given or {}})
     assert isinstance(replaced, dict)
-    moved = {
+    moved: dict[str, Any] = {
         key: source if source in objects else str(Path(source).resolve())
         for key, source in replaced["data"].items()
         if key in ("source", "test")

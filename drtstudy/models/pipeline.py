@@ -86,7 +86,7 @@ def pipeline_of(
     if distance == "auto":
         distance = values.get("feature_distance", "euclidean")
     flat = len(shape) == 1 or before.features != "none" or before.pca != "none" or before.whiten
-    common = {"shape": None if flat else tuple(shape), "random_state": spec.seed}
+    common: dict[str, Any] = {"shape": None if flat else tuple(shape), "random_state": spec.seed}
     own = {name: value for name, value in values.items() if name not in FOR_EVERY_METHOD}
     if spec.objective in BY_OBJECTIVE and not code:
         named = keywords(spec.objective)

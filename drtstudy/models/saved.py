@@ -175,4 +175,5 @@ def _description(stored: dict[str, Any], folder: Path) -> Description:
         carried = dataclasses.replace(intake.backbone, name=str(copy.resolve()), revision=None)
         intake = dataclasses.replace(intake, backbone=carried)
     fields = {key: value for key, value in stored.items() if key != "format"}
-    return Description(**fields | {"intake": intake})
+    fields["intake"] = intake
+    return Description(**fields)

@@ -15,8 +15,8 @@ from drtstudy.study.plan import DATASET_GROUPS, STUDY_GROUPS, DatasetPlan, Metho
 
 _FOR_ONE_RUN = ("resources.", "tracking.")
 # Stored results hold under any value of these. The data and its pools are compared apart.
-_FREE = ("name", "replicates", "search.trials", "search.tolerance", "splits", "data.source")
-_FREE += tuple(f"data.{key}" for key in CHECKED_BY_CONTENT)
+_FREE = {"name", "replicates", "search.trials", "search.tolerance", "splits", "data.source"}
+_FREE |= {f"data.{key}" for key in CHECKED_BY_CONTENT}
 
 
 class _Conflict(Exception):

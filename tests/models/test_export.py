@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from mlflow.exceptions import MlflowException
+from sklearn.datasets import load_iris
 
 import drtstudy
 from drtstudy.errors import InputError
@@ -25,7 +26,7 @@ from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.standing import by_cell, standings
 from drtstudy.ledger.winner import pick_winner
 from tests.own_data import birds, call, face, faces, tiny_backbone
-from tests.studies import command, mlflow_runs, only, run, run_in_memory, wait_for, write
+from tests.studies import ROOT, command, mlflow_runs, only, run, run_in_memory, wait_for, write
 
 BIRDS, NEW = birds(150), birds(300, seed=1)
 QUICK = {"train_per_class": "all", "search": {"trials": 0}, "replicates": 1, "evaluate": {"k": 3}}
@@ -291,3 +292,20 @@ def test_a_format_1_study_exports(tmp_path):
     model = drtstudy.export(stored / "folder", tmp_path, method=cell)
     np.testing.assert_allclose(model.transform(expected["rows"]), z, rtol=1e-4, atol=1e-5)
     assert len(model.predict(expected["rows"])) == len(z)
+
+
+def test_a_plug_in_runs_only_when_trusted_and_no_replicates_need_a_refit(tmp_path):
+    shutil.copy(ROOT / "docs/examples/triplet.py", tmp_path)
+    methods = {"own": {"objective": "triplet:Triplet"}}
+    study = only(methods=methods, data="iris", **QUICK | {"replicates": 0})
+    results = run(write(study, tmp_path), tmp_path / "out")
+    (tmp_path / "triplet.py").unlink()
+    for attempt in (results.estimator, lambda: drtstudy.export(results.folder, tmp_path / "m")):
+        with pytest.raises(InputError, match="trust_code=True"):
+            attempt()
+    with pytest.raises(InputError, match="Add --refit"):
+        drtstudy.export(results.folder, tmp_path / "m", trust_code=True)
+    model = drtstudy.export(results.folder, tmp_path / "m", refit=True, trust_code=True)
+    x, y = load_iris(return_X_y=True)
+    assert model.predict(x[:1]).tolist() == ["setosa"]
+    assert results.estimator(trust_code=True).fit(x, y).score(x, y) > 0.9

@@ -84,6 +84,7 @@ def _download(name: str, revision: str | None) -> Path:
             return folder
         except (OSError, InputError):
             pass
+    log.info("Fetching %s from the Hugging Face Hub.", name)
     try:
         return Path(str(fetch()))
     except Exception as error:  # the Hub's client has errors of many families
@@ -136,7 +137,7 @@ def _load(backbone: Backbone) -> tuple[Any, Any]:
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    safely = {"local_files_only": True, "trust_remote_code": False}
+    safely: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
     try:
         processor = transformers.AutoImageProcessor.from_pretrained(folder, backend="pil", **safely)
         with torch.random.fork_rng(devices=[]):

@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 
 def image_files(folder: Path, origin: str) -> tuple[list[Path], list[str]]:
     """Every image below the folder, with 2.png before 10.png, and a note on the other files."""
-    images, strays = [], []
+    images: list[Path] = []
+    strays: list[Path] = []
     for count, path in enumerate(_walk(folder, ())):
         if count == MAX_MEMBERS:
             raise InputError(f"{origin} holds more than {MAX_MEMBERS:,} files.")

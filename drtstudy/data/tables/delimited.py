@@ -11,6 +11,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from drtstudy.data.limits import check_unpacked
 from drtstudy.data.tables.layout import HEAD_ROWS, Expectation, Row, find_table
@@ -111,7 +112,7 @@ def _declared(head: list[str]) -> str | None:
     return found[1] if found else None
 
 
-def _reader(lines: Iterable[str], mark: str, strict: bool) -> "csv._reader":
+def _reader(lines: Iterable[str], mark: str, strict: bool) -> Any:
     if mark == " ":
         lines = (line.strip() + "\n" for line in lines)
     return csv.reader(lines, delimiter=mark, skipinitialspace=True, strict=strict)

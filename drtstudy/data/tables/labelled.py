@@ -13,7 +13,7 @@ from drtstudy.data.labels import check_classes
 from drtstudy.data.rows import POOL_WORDS, POOLS, Rows, with_test_pool
 from drtstudy.data.tables.features import feature_rows, locate
 from drtstudy.data.tables.numbers import NumberReader
-from drtstudy.data.tables.roles import guess_label, kind_of, names_a_group, why_useless
+from drtstudy.data.tables.roles import Kind, guess_label, kind_of, names_a_group, why_useless
 from drtstudy.data.tables.table import Table, plain
 from drtstudy.data.wording import listed, quoted
 from drtstudy.errors import InputError
@@ -132,7 +132,7 @@ def _pools(table: Table, position: int, notes: list[str]) -> np.ndarray:
     return with_test_pool(pools[places], notes)
 
 
-def _image_column(table: Table, kinds: dict[int, str], folder: Path) -> int | None:
+def _image_column(table: Table, kinds: dict[int, Kind], folder: Path) -> int | None:
     """File names beside measurements or embeddings are ids, unless the files are there."""
     found = [position for position, kind in kinds.items() if kind == "image"]
     numbers = sum(kind == "number" for kind in kinds.values())
@@ -149,7 +149,7 @@ def _image_column(table: Table, kinds: dict[int, str], folder: Path) -> int | No
 
 def _features(
     table: Table,
-    kinds: dict[int, str],
+    kinds: dict[int, Kind],
     deciding: np.ndarray,
     keep: set[int],
     options: DataOptions,
