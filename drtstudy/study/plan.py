@@ -38,15 +38,6 @@ class DataOptions:
         doc="Required: a built-in name, or the path of a table, an array file, or a folder or "
         "archive of images, relative to the study file.",
     )
-    label: str | None = setting(
-        None,
-        doc="The column or array of classes. A column goes by its name, its number from 1, `first` "
-        "or `last`. By default, the one that is named like a label or alone looks like one.",
-    )
-    test: str | None = setting(None, doc="A second file or folder, which is the test pool.")
-    split_column: str | None = setting(
-        None, doc="The column that puts each row in `train`, `test` or perhaps `validation`."
-    )
     split_by: Literal["auto", "row", "class"] = setting(
         "auto",
         doc="With `class`, held-out classes are never trained on. `auto` is `class` when there is "
@@ -66,6 +57,15 @@ class DataOptions:
         above=0,
         at_most=0.9,
         doc="Share of the data in the test pool. Unused when the splits are predefined.",
+    )
+    label: str | None = setting(
+        None,
+        doc="The column or array of classes. A column goes by its name, its number from 1, `first` "
+        "or `last`. By default, the one that is named like a label or alone looks like one.",
+    )
+    test: str | None = setting(None, doc="A second file or folder, which is the test pool.")
+    split_column: str | None = setting(
+        None, doc="The column that puts each row in `train`, `test` or perhaps `validation`."
     )
     ignore: list[str] = setting([], doc="Columns that are not features.")
     keep: list[str] = setting([], doc="Columns that are features, though they look like ids.")
