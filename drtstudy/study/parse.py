@@ -12,6 +12,7 @@ from drtstudy.study.cells import cells_of
 from drtstudy.study.data_options import check_data_options, name_of
 from drtstudy.study.declare import build_groups, is_reference, settings_of_groups
 from drtstudy.study.document import Node
+from drtstudy.study.family import family_of
 from drtstudy.study.forms import Grid, Space
 from drtstudy.study.keys import Given, check_label, gather
 from drtstudy.study.measures import MEASURES
@@ -73,6 +74,8 @@ def read_study(source: StudySource, overrides: Iterable[str] = ()) -> Study:
     if "name" in given:
         check_label(study.options.name, given["name"])
     _check_metric(study.search.metric, given)
+    for key, problem in family_of(study).problems(study):
+        raise given[f"compare.{key}"].error(problem)
     _check_cells(root, study)
     return study
 

@@ -1,7 +1,7 @@
 """A head without CPUs, and nodes that share no network namespace, study, data or source with it."""
 
 import shutil
-import time
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -35,6 +35,20 @@ class Greedy(Probe):
         if ray.get_runtime_context().get_assigned_resources().get("GPU", 0) < 0.5:
             raise torch.OutOfMemoryError("CUDA out of memory")
 """
+UNTIL_ALONE = """
+import time, ray
+ray.init("auto")
+while sum(node["Alive"] for node in ray.nodes()) > 1:
+    time.sleep(0.2)
+"""
+BRAKED = """
+import os, time
+from triplet import Triplet
+
+class Braked(Triplet):
+    def prepare(self, start):
+        time.sleep(4 * os.path.exists({brake!r}))
+"""
 
 
 @pytest.fixture(scope="module")
@@ -54,15 +68,13 @@ def network(tmp_path_factory, private):
 
 @pytest.fixture
 def head(network):
-    """Nodes that a test adds leave with it."""
-    yield network.hosts[0]
+    """The nodes of the test before have left."""
     for host in network.hosts[1:]:
         if host.holder.returncode is None:
             host.pull_the_plug()
-    deadline = time.monotonic() + 90
-    alive = "import ray; ray.init('auto'); print(sum(n['Alive'] for n in ray.nodes()))"
-    while network.hosts[0].run(COMMAND[0], "-c", alive).stdout.strip() != "1":
-        assert time.monotonic() < deadline
+    if network.hosts[1:]:
+        assert network.hosts[0].run(COMMAND[0], "-c", UNTIL_ALONE).returncode == 0
+    return network.hosts[0]
 
 
 @pytest.fixture
@@ -75,19 +87,23 @@ def records(out):
     return list(Ledger.open(out).records.values()) if (out / "study.json").exists() else []
 
 
-def hosts(out):
-    return [record.environment["host"] for record in records(out)]
+def workers(out):
+    return {(r.environment["host"], r.environment["process"]) for r in records(out)}
 
 
-def test_a_study_waits_for_nodes_outlives_one_and_equals_a_local_run(network, head, folder):
+def test_a_study_waits_for_nodes_outlives_one_and_equals_a_local_run(
+    network, head, folder, tmp_path
+):
     rng = np.random.default_rng(0)
     y = np.arange(60_000) % 4
     x = rng.normal(size=(len(y), 50)) + y[:, None] / 4
     np.savez(folder / "rows.npz", X=x, y=y)
     shutil.copy(ROOT / "docs" / "examples" / "triplet.py", folder)
+    (brake := tmp_path / "brake").touch()  # or the study could end before the nodes are up
+    (folder / "braked.py").write_text(BRAKED.format(brake=str(brake)))
     data = {"source": "rows.npz", "test_fraction": 0.005, "validation_fraction": 0.005}
-    methods = {"drt": {}, "softmax": {}, "own": {"objective": "triplet:Triplet"}, "raw": {}}
-    search = {"trials": 40, "startup": 2, "batch": 2}
+    methods = {"drt": {}, "softmax": {}, "own": {"objective": "braked:Braked"}, "raw": {}}
+    search = {"trials": 30, "startup": 2, "batch": 2}
     study = write(only(methods=methods, data=data, search=search), folder)
     out = folder / "out"
     arguments = [*COMMAND, "run", study, "--out", out, "--address", ADDRESS]
@@ -102,14 +118,15 @@ def test_a_study_waits_for_nodes_outlives_one_and_equals_a_local_run(network, he
     nodes = [network.node("a", "--num-cpus=1"), network.node("b", "--num-cpus=2")]
     for node in nodes:
         assert node.run("ls", study, ROOT / "drtstudy" / "cli.py").stdout == ""
-    wait_for(lambda: set(hosts(out)) == {"a", "b"}, driver)
+    wanted = Counter(a=1, b=2)
+    wait_for(lambda: Counter(host for host, _ in workers(out)) >= wanted, driver)
     nodes[0].pull_the_plug()
-    at_the_loss = len(hosts(out))
+    brake.unlink()
+    at_the_loss = len(records(out))
     _, errors = driver.communicate(timeout=600)
 
     assert driver.returncode == 0, errors
-    assert at_the_loss < len(hosts(out))
-    assert len({r.environment["process"] for r in records(out) if r.environment["host"] == "b"}) > 1
+    assert at_the_loss < len(records(out))
     assert x.nbytes < nodes[1].received() < 1.5 * x.nbytes  # once, for all its workers and trials
     assert_same_results(run(study, folder / "local"), drtstudy.load(out))
 
@@ -141,7 +158,16 @@ def test_gpus_are_shared_enlarged_and_hidden_from_cpu_trials(network, head, fold
     assert done.returncode == 0, done.stderr
     facts = {(r.facts["fact_gpu"], r.facts["fact_flag"]) for r in records(folder / "cpu")}
     assert facts == {(-1, 7)}
-    assert "FLAG" not in (folder / "cpu" / "study.json").read_text()
+    assert "env_vars" not in (folder / "cpu" / "study.json").read_text()
+
+    # The head has this module on its path, and the node does not.
+    (folder / "job").mkdir()
+    (folder / "job" / "only_here.py").touch()
+    (folder / "probe.py").write_text(f"import only_here\n{PROBE}")
+    on_path = ["env", f"PYTHONPATH={folder / 'job'}", *COMMAND]
+    done = head.run(*on_path, "run", study, "--out", folder / "lacking", "--address", "auto")
+    assert done.returncode == 1
+    assert "No module named 'only_here'" in done.stdout + done.stderr
 
 
 def test_a_job_from_outside_the_cluster_keeps_its_folder_out_of_rays_files(network, head, folder):
