@@ -9,15 +9,22 @@ if TYPE_CHECKING:
     from drtstudy import losses, plots
     from drtstudy.analysis.results import Results
     from drtstudy.api import run
+    from drtstudy.execution.export import export
     from drtstudy.loading import load
+    from drtstudy.models.estimators import DML, DRT, MCML, DeepFace
     from drtstudy.models.saved import load_model
     from drtstudy.reporting.writing import write_report
 
 __version__ = "0.1.0"
 __all__ = [
+    "DML",
+    "DRT",
+    "MCML",
+    "DeepFace",
     "DrtStudyError",
     "InputError",
     "Results",
+    "export",
     "load",
     "load_model",
     "losses",
@@ -32,6 +39,8 @@ _HOMES = {
     "load": "loading",
     "load_model": "models.saved",
     "run": "api",
+    "export": "execution.export",
+    **dict.fromkeys(("DML", "DRT", "MCML", "DeepFace"), "models.estimators"),
     "write_report": "reporting.writing",
 }
 

@@ -26,6 +26,7 @@ from drtstudy.study.measures import MEASURES
 
 if TYPE_CHECKING:
     import optuna
+    from sklearn.pipeline import Pipeline
 
 _WHERE = ("dataset", "method", "cell", "split")
 
@@ -146,6 +147,14 @@ class Results:
             if (spec.number, spec.split) == (replicate, split):
                 return self._ledger.model_folder(spec.key)
         raise InputError(f"{cell} has no complete replicate {replicate} in split {split}.")
+
+    def estimator(
+        self, method: str | None = None, dataset: str | None = None, *, trust_code: bool = False
+    ) -> "Pipeline":
+        """An unfitted scikit-learn Pipeline with the settings that `drtstudy export` would take."""
+        from drtstudy.analysis.estimator import chosen_pipeline
+
+        return chosen_pipeline(self._ledger.header, self._cells, method, dataset, trust_code)
 
 
 def load(folder: str | os.PathLike[str]) -> Results:
