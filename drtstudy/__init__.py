@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from drtstudy.analysis.results import Results
     from drtstudy.api import run
     from drtstudy.execution.export import export
-    from drtstudy.loading import load
+    from drtstudy.loading import load, load_data
     from drtstudy.models.estimators import DML, DRT, MCML, DeepFace
     from drtstudy.models.saved import load_model
     from drtstudy.reporting.writing import write_report
@@ -26,6 +26,7 @@ __all__ = [
     "Results",
     "export",
     "load",
+    "load_data",
     "load_model",
     "losses",
     "plots",
@@ -37,6 +38,7 @@ __all__ = [
 _HOMES = {
     "Results": "analysis.results",
     "load": "loading",
+    "load_data": "loading",
     "load_model": "models.saved",
     "run": "api",
     "export": "execution.export",

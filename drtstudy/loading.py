@@ -2,9 +2,13 @@
 
 import os
 import re
+from typing import TYPE_CHECKING
 
 from drtstudy.analysis import results
 from drtstudy.errors import InputError
+
+if TYPE_CHECKING:
+    from drtstudy.data.dataset import Dataset
 
 
 def load(
@@ -21,3 +25,13 @@ def load(
     if experiment or folder_id:
         raise InputError(f"{folder} is a folder; an experiment goes with a tracking URI.")
     return results.load(folder)
+
+
+def load_data(study: results.Results, dataset: str | None = None, data: object = None) -> "Dataset":
+    """The rows that a study ran on, read again and checked against its fingerprint.
+
+    `data` is the study's data, if it has moved or was passed from Python.
+    """
+    from drtstudy.execution.stored_data import stored_division
+
+    return stored_division(study.view.ledger, study.view.plan(dataset).name, data).data

@@ -24,5 +24,5 @@ def private_cache(tmp_path_factory):
 def finished(tmp_path_factory):
     """The results of the tiny study, run without Ray. Tests must not change its folder."""
     return drtstudy.run(
-        tiny(), tmp_path_factory.mktemp("finished"), in_process=True, progress=False
+        tiny(), tmp_path_factory.mktemp("finished"), in_process=True, progress=False, report=False
     )

@@ -12,7 +12,7 @@ from drtstudy.analysis.frames import comparison_frame, prediction_frame
 from drtstudy.analysis.notes import study_notes
 from drtstudy.analysis.searches import search_of
 from drtstudy.analysis.summary import cell_measures
-from drtstudy.analysis.verdict import verdict
+from drtstudy.analysis.verdict import pick, verdict
 from drtstudy.analysis.view import StudyView
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
@@ -59,6 +59,12 @@ class Results:
     def verdict(self) -> str:
         """Which method to use, how sure that is, and what it costs in robustness."""
         return " ".join(verdict(self.view))
+
+    def best_cell(self, dataset: str | None = None) -> str:
+        """The cell that the verdict names: the best on validation, at the largest training size."""
+        if not self.view.scored(dataset):
+            raise InputError("No method has a result yet.")
+        return pick(self.view, self.view.plan(dataset).name).cell.name
 
     @cached_property
     def trials(self) -> pd.DataFrame:

@@ -28,7 +28,11 @@ def verdict(view: StudyView, dataset: str | None = None) -> list[str]:
 
 
 def pick(view: StudyView, dataset: str, size: Value = None) -> CellStanding:
-    return max(view.at_size(dataset, size), key=view.merit)
+    """A tie goes to `raw`, as in an export: the others have not beaten it."""
+    return max(
+        view.at_size(dataset, size),
+        key=lambda found: (round(view.merit(found), 12), found.cell.method.objective == "raw"),
+    )
 
 
 def _within(view: StudyView, dataset: str) -> list[str]:

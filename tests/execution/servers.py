@@ -24,6 +24,15 @@ def free_port():
         return free.getsockname()[1]
 
 
+def answers(uri):
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    try:
+        direct.open(f"{uri}/api/2.0/mlflow/experiments/get?experiment_id=0", timeout=60)
+    except OSError:
+        return False
+    return True
+
+
 @contextmanager
 def postgresql():
     """Yields the URI of an empty database."""
@@ -75,16 +84,8 @@ class TrackingServer:
                 start_new_session=True,
             )
 
-    def answers(self):
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        try:
-            direct.open(f"{self.uri}/api/2.0/mlflow/experiments/get?experiment_id=0", timeout=60)
-        except OSError:
-            return False
-        return True
-
     def wait(self):
-        wait_for(self.answers, self.process)
+        wait_for(lambda: answers(self.uri), self.process)
 
     def kill(self):
         with suppress(ProcessLookupError):

@@ -134,7 +134,9 @@ def test_a_study_stays_on_loopback_and_out_of_the_home_folder(tmp_path):
     addresses = set(re.findall(r'(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]+)"', text))
     assert addresses
     assert addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
-    assert not list(home.iterdir())
+    assert (tmp_path / "out" / "report.html").exists()
+    assert {path.name for path in home.glob("*/*")} <= {"matplotlib"}  # its list of fonts
+    assert {path.name for path in home.iterdir()} <= {".cache", ".config"}
 
 
 def test_an_address_with_no_cluster_is_refused(tmp_path):

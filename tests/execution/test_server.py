@@ -1,9 +1,11 @@
+import gc
 import socket
 import subprocess
 import sys
 import time
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import drtstudy
@@ -87,3 +89,43 @@ def test_a_server_that_never_answers_holds_nothing_up(tmp_path, monkeypatch, cap
         uri = f"http://127.0.0.1:{silent.getsockname()[1]}"
         assert run(only("raw"), tmp_path, tracking_uri=uri).complete
     assert "MLflow is behind" in capfd.readouterr().err
+
+
+def test_load_reads_an_experiment_of_more_than_a_thousand_runs(server, tmp_path):
+    search = {"trials": 1001, "startup": 1001, "batch": 1000}
+    study = only(
+        "raw", name="large", data="iris", search=search, evaluate={"k": {"low": 1, "high": 9}}
+    )
+    local = run(study | {"measures": {"pairs": 10}}, tmp_path, tracking_uri=server.uri)
+    ledger = Ledger.open(tmp_path)
+    assert len(Mirror(open_experiment(tmp_path, server.uri, "large"), ledger).children) == 1003
+    remote = drtstudy.load(server.uri, "large")
+    assert len(remote.trials) == 1003
+    pd.testing.assert_frame_equal(remote.trials, local.trials)
+    pd.testing.assert_frame_equal(remote.summary(), local.summary())
+    fetched, own = (r.model_folder("raw") / "weights.safetensors" for r in (remote, local))
+    assert fetched.read_bytes() == own.read_bytes()
+    del remote
+    gc.collect()
+    assert not fetched.exists()
+
+
+def test_load_names_what_it_cannot_find_and_keeps_folders_of_one_name_apart(server, tmp_path):
+    folders = [
+        run(only("raw", name="same", seed=n), tmp_path / str(n), tracking_uri=server.uri)
+        for n in (1, 2)
+    ]
+    secret = server.uri.replace("://", f"://me:{PASSWORD}@")
+    for arguments, message in (
+        ((secret, "same"), "holds 2 such studies.*folder_id="),
+        ((secret, "sane"), "no experiment sane. Did you mean same"),
+        ((f"sqlite:///{tmp_path}/none.db",), "no such file"),
+    ):
+        with pytest.raises(drtstudy.InputError, match=message) as raised:
+            drtstudy.load(*arguments)
+        assert PASSWORD not in str(raised.value)
+    number = mlflow_runs(None, "same", server.uri)[1][0].info.experiment_id
+    for local in folders:
+        page = f"{server.uri}/#/experiments/{number}/runs"
+        remote = drtstudy.load(page, folder_id=local.view.header.id[:8])
+        pd.testing.assert_frame_equal(remote.trials, local.trials)

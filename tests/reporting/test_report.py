@@ -1,0 +1,168 @@
+import csv
+import re
+import shutil
+import subprocess
+
+import pytest
+from markdown_it import MarkdownIt
+
+import drtstudy
+from drtstudy.errors import InputError
+from tests.browser import browser_page
+from tests.execution.servers import answers, free_port
+from tests.studies import ROOT, command, mlflow_runs, only, run, start, wait_for
+
+pytestmark = pytest.mark.xdist_group("report")
+
+SCRIPT, FORMULA, ODD = "<script>a+b (λ=1)", "=1+1", r"[_$x^$] 50% & a|b `c` \input{x}"
+LABELS = [SCRIPT, FORMULA, ODD]
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    """It has something for every section."""
+    study = only(
+        name="<b>odd</b>",
+        methods={
+            SCRIPT: {"objective": "drt"},
+            FORMULA: {"objective": "pca"},
+            ODD: {"objective": "raw"},
+        },
+        train_per_class={"grid": [3, 6]},
+        dim={"grid": [2, 8]},
+        training={"steps": 5},
+        measures={"pairs": 300, "rows": 100},
+        sweeps={"../up": {"from": SCRIPT, "lambda": {"grid": [0.5, 1]}}},
+    )
+    return run(study, tmp_path_factory.mktemp("odd"), report=True)
+
+
+def test_a_browser_shows_every_section_with_no_error_request_or_script(results, tmp_path):
+    alone = shutil.copy(results.folder / "report.html", tmp_path)
+    with browser_page(width=360) as page:
+        page.goto(f"file://{alone}")
+        assert page.locator("#verdict").inner_text() == results.verdict
+        assert page.locator("h1").inner_text() == "<b>odd</b>"
+        assert set(page.locator("tbody th").all_text_contents()) == set(LABELS)
+        assert page.locator("script, b").count() == 0
+        sections = page.eval_on_selector_all("section", "all => all.map(s => s.id.split('-')[0])")
+        assert sections == [
+            *("results", "robustness", "sweeps", "classes", "settings", "search", "roc"),
+            *("dimension", "embeddings", "chosen", "provenance"),
+        ]
+        widths = page.eval_on_selector_all("img", "all => all.map(i => i.naturalWidth)")
+        assert len(widths) == len(list(results.folder.glob("report-files/figures/*.svg")))
+        assert min(widths) > 0
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+        with page.expect_download() as download:
+            page.get_by_text("LaTeX").first.click()
+        expected = results.folder / "report-files" / "tables" / "results.tex"
+        assert download.value.path().read_bytes() == expected.read_bytes()
+        assert page.errors == page.dialogs == []
+        assert [url for url in page.requests_made if not url.startswith("data:")] == [page.url]
+
+
+def test_mlflows_interface_opens_on_the_cells_compares_them_and_shows_the_report(results, tmp_path):
+    folder, port = shutil.copytree(results.folder, tmp_path / "copy"), free_port()
+    server = start("ui", folder, "--port", port)
+    try:
+        address = (server.stdout.readline() + server.stdout.readline()).split()[-1]
+        with browser_page(width=2200) as page:
+            wait_for(lambda: answers(f"http://127.0.0.1:{port}"), server)
+            page.goto(address)
+            page.get_by_text("10 matching runs").wait_for()
+            page.get_by_role("link", name=f"{SCRIPT} dim=8 train_per_class=6").wait_for()
+            page.get_by_role("columnheader", name="test_perturbed_accuracy").wait_for()
+            page.locator(".ag-header-select-all:visible").first.click()
+            page.get_by_role("button", name="Compare", exact=True).click()
+            page.get_by_text("Comparing 10 Runs").wait_for()
+            page.locator(".parcoords").first.wait_for(state="attached")
+            page.get_by_role("cell", name=FORMULA, exact=True).first.wait_for()
+
+            page.goto(
+                address.replace("drtstudy-cells", "drtstudy-search") + "&compareRunsMode=CHART"
+            )
+            page.get_by_text("5 matching runs").wait_for()
+            page.get_by_role("heading", name="Parallel Coordinates").wait_for()
+
+            client, parents, _ = mlflow_runs(None, "<b>odd</b>", f"http://127.0.0.1:{port}")
+            (own,) = client.search_runs([parents[0].info.experiment_id], "tags.phase = 'study'")
+            page.goto(f"{address.partition('?')[0]}/{own.info.run_id}/artifacts/report.html")
+            assert page.frame_locator("iframe").locator("#verdict").inner_text() == results.verdict
+            assert page.dialogs == []
+    finally:
+        server.terminate()
+        server.communicate(timeout=60)
+
+
+def test_names_stay_text_in_spreadsheets_markdown_and_figures(results):
+    files = results.folder / "report-files"
+    for path in files.glob("tables/*.csv"):
+        cells = {c for row in csv.reader(path.read_text("utf-8-sig").splitlines()) for c in row}
+        assert not [cell for cell in cells if cell.startswith(("=", "+", "@"))], path
+        assert any(cell.startswith(SCRIPT) for cell in cells)
+    html = MarkdownIt().enable("table").render((files / "tables" / "results.md").read_text())
+    assert "<td>&lt;script&gt;a+b (λ=1)</td>" in html
+    assert f"<td>{ODD.replace('&', '&amp;')}</td>" in html
+    svg = (files / "figures" / "training-size.svg").read_text()
+    assert ">&lt;script&gt;a+b (λ=1)</text>" in svg
+    assert ">[_$x^$] 50%" in svg
+    assert {path.parent.parent for path in files.rglob("*.*") if path.name != ".written"} == {files}
+
+
+def test_names_stay_text_in_latex(results, tmp_path):
+    tables = [path.read_text() for path in results.folder.glob("report-files/tables/*.tex")]
+    for table in tables:
+        assert table.isascii()
+        assert r"\ensuremath{<}script\ensuremath{>}a+b (\ensuremath{\lambda}=1)" in table
+        assert r"\input" not in table
+        rows = [line for line in table.splitlines() if line.endswith(r"\\")]
+        assert len({len(re.findall(r"(?<!\\)&", row)) for row in rows}) == 1
+    if shutil.which("pdflatex"):
+        opening = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+        (tmp_path / "a.tex").write_text("\n\n".join([opening, *tables, r"\end{document}"]))
+        done = subprocess.run(
+            ["pdflatex", "-halt-on-error", "a"], cwd=tmp_path, capture_output=True
+        )
+        assert done.returncode == 0, done.stdout.decode()
+
+
+def test_sections_that_do_not_apply_are_left_out_and_a_report_follows_its_study(tmp_path):
+    study, report = only("raw", replicates=0), tmp_path / "report.html"
+    results = run(study, tmp_path, report=True)
+    assert re.findall(r'<section id="(\w+)', report.read_text()) == [
+        "results",
+        "chosen",
+        "provenance",
+    ]
+    assert "optimistic" in results.verdict
+    assert results.compare().empty
+    written = report.stat().st_mtime_ns
+    run(study, tmp_path, report=True)
+    assert report.stat().st_mtime_ns == written
+    run(only("raw", replicates=1), tmp_path, report=True)
+    assert 'id="roc-1"' in report.read_text()
+
+    figures = tmp_path / "report-files" / "figures"
+    (figures / "mine.svg").touch()
+    assert command("report", tmp_path, "--figures", "pdf").stdout == f"{report}\n"
+    assert [path.name for path in figures.glob("*.svg")] == ["mine.svg"]
+    assert (figures / "roc.pdf").read_bytes().startswith(b"%PDF")
+    with pytest.raises(InputError, match=r"must end in \.html"):
+        drtstudy.write_report(results, tmp_path / "study.json")
+
+
+def test_several_data_sets_and_splits_each_get_a_verdict(tmp_path):
+    study = {"datasets": {"iris": {}, "wine": {}}, "methods": ["raw", "pca"], "splits": 2}
+    results = run(study | {"search": {"trials": 0}, "replicates": 1}, tmp_path, report=True)
+    page = (tmp_path / "report.html").read_text()
+    assert "of the 2 data sets. Of 2 paired comparisons against raw" in results.verdict
+    assert page.count('class="verdict"') == 3
+    assert page.count("An interval varies over the 2 splits") == 2
+
+
+def test_a_folder_of_the_first_format_gets_a_report_without_embeddings(tmp_path):
+    stored = drtstudy.load(ROOT / "tests" / "ledger" / "stored" / "format-1" / "folder")
+    page = drtstudy.write_report(stored, tmp_path / "old.html").read_text()
+    assert 'id="classes-1"' in page
+    assert 'id="embeddings-1"' not in page

@@ -1,0 +1,35 @@
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+from tests.studies import ROOT, only, write
+
+
+def execute(name, study, folder):
+    """The notebook's outputs, with its one variable set to `study`."""
+    (path,) = ROOT.glob(f"notebooks/{name}-*.ipynb")
+    notebook = nbformat.read(path, 4)
+    first, *_ = code = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    assert not any(cell.outputs for cell in code), "commit notebooks without their outputs"
+    assert first.source.endswith('\nSTUDY = "../studies/quickstart.yaml"')
+    first.source = f"STUDY = {str(study)!r}"
+    (folder / "notebooks").mkdir()
+    NotebookClient(notebook, timeout=600).execute(cwd=folder / "notebooks")
+    return [output for cell in code for output in cell.outputs]
+
+
+def figures(outputs):
+    return sum("image/png" in output.get("data", {}) for output in outputs)
+
+
+def test_the_first_runs_a_study_on_ray(tmp_path):
+    outputs = execute(1, write(only("lda", "raw"), tmp_path), tmp_path)
+    assert any("Validation picks" in output.get("text", "") for output in outputs)
+    assert figures(outputs) == 3
+    assert (tmp_path / "runs" / "study" / "report.html").exists()
+
+
+@pytest.mark.parametrize(("number", "expected"), [(2, 8), (3, 2)])
+def test_the_others_read_a_folder_or_mlflow(finished, tmp_path, number, expected):
+    study = finished.folder if number == 2 else f"sqlite:///{finished.folder}/mlflow.db"
+    assert figures(execute(number, study, tmp_path)) == expected
