@@ -30,6 +30,7 @@ class Crossed:
     squares: np.ndarray  # of each class: its units' squared deviations, times their shares'
     replicates: int
     from_replicates: float  # their part of the variance of the mean
+    spread: float  # the variance of the replicates' own means
 
     @classmethod
     def of(
@@ -49,14 +50,14 @@ class Crossed:
         scores = np.stack([np.bincount(unit, row) for row in table]) / size
         means = np.bincount(stratum, share * scores.mean(axis=0))
         deviation = share * (scores - means[stratum])  # (replicates, units)
-        by_unit, from_replicates = deviation.mean(axis=0), 0.0
+        by_unit, from_replicates, spread = deviation.mean(axis=0), 0.0, 0.0
         if replicates > 1:
             noise = np.square(deviation - by_unit).sum() / (replicates - 1) / len(count) ** 2
             spread = (deviation.sum(axis=1) / len(count)).var(ddof=1)
             residual = (noise - spread / len(size)) * len(size) / max(len(size) - 1, 1)
             from_replicates = max(0.0, spread - residual) / replicates
         weight, squares = (np.bincount(stratum, part**2) for part in (share, by_unit))
-        return cls(means, count, weight, squares, replicates, from_replicates)
+        return cls(means, count, weight, squares, replicates, from_replicates, spread)
 
     @property
     def mean(self) -> float:
@@ -76,12 +77,15 @@ class Crossed:
         return (self.squares + added * self.weight / self.count) * self.unbiased
 
     def total(self, by_class: np.ndarray) -> tuple[float, float]:
-        """The variance of the mean, and Satterthwaite's degrees of freedom."""
-        from_units = by_class.sum() / len(self.count) ** 2
-        variance = from_units + self.from_replicates
-        parts = from_units**2 / max(self.count.sum() - 1, 1)
-        parts += self.from_replicates**2 / max(self.replicates - 1, 1)
-        return float(variance), float(variance**2 / parts) if parts else 1.0
+        """The variance of the mean, and its degrees of freedom.
+
+        These are the harmonic mean of the units' and the replicates', weighted by their shares.
+        Satterthwaite's squared shares would trust two or three replicates that agree by luck.
+        """
+        variance = float(by_class.sum() / len(self.count) ** 2 + self.from_replicates)
+        share = min(self.spread / self.replicates / variance, 1) if variance else 0
+        of_units, of_replicates = max(self.count.sum() - 1, 1), max(self.replicates - 1, 1)
+        return variance, float(1 / ((1 - share) / of_units + share / of_replicates))
 
 
 def row_interval(

@@ -25,11 +25,12 @@ def row_difference(
 ) -> Estimate:
     """For one split: a (replicates, rows) table of differences between outcomes from 0 to 1.
 
-    The methods may by luck disagree on hardly any row. So half a unit is counted as won by each,
+    The methods may by luck disagree on hardly any row. So half a row is counted as won by each,
     as in Agresti and Min's interval for matched proportions.
     """
     parts = Crossed.of(table, classes, units)
-    return _student(parts.mean, *parts.total(parts.padded(1.0)))
+    rows_per_unit = table.shape[1] / parts.count.sum()
+    return _student(parts.mean, *parts.total(parts.padded(1 / rows_per_unit)))
 
 
 def jackknifed(whole: np.ndarray, without: np.ndarray) -> Estimate:

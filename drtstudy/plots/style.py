@@ -22,8 +22,6 @@ CLASS_COLOURS = [
     *("#CC6677", "#332288", "#DDCC77", "#117733", "#88CCEE"),
     *("#882255", "#44AA99", "#999933", "#AA4499", "#000000"),
 ]
-    ["#CC6677", "#332288", "#DDCC77", "#117733", "#88CCEE", "#882255", "#44AA99", "#999933", "#AA4499", "#000000"]
-)
 MARKERS = "osD^vPX<>"  # one more than the colours, so that 72 methods differ in one of them
 GREY = "#767676"
 WIDTH, HEIGHT = 5.0, 3.7  # inches; legible on a phone, and as one column of a paper

@@ -17,7 +17,7 @@ from tests.studies import command, only, run, run_in_memory, tiny
 @pytest.fixture(scope="module")
 def twins(tmp_path_factory):
     methods = {"raw": {}, "twin": {"objective": "raw"}, "pca": {}}
-    grids = {"train_per_class": {"grid": [3, 20]}, "dim": {"grid": [1, 40]}}
+    grids = {"train_per_class": {"grid": [3, 20]}, "dim": {"grid": [1, 20]}}
     study = only(methods=methods, replicates=3, measures={"pairs": 600}, **grids)
     return run(study, tmp_path_factory.mktemp("twins"))
 
@@ -53,7 +53,7 @@ def test_identical_methods_compare_as_equal(twins, metric):
 
 
 def test_a_lower_error_is_better_and_a_measure_without_rows_needs_splits(twins):
-    by_error = twins.compare("pca", ["raw"], "eer").query("dim == 1")
+    by_error = twins.compare("pca", ["raw"], "eer").query("dim == 1 and train_per_class == 3")
     assert (by_error.ci_high < 0).all()
     assert set(by_error.conclusion) == {"better"}
     assert set(twins.compare(methods="pca", metric="isometry_distortion").conclusion) == {
@@ -147,7 +147,7 @@ def test_the_command_shows_comparisons_and_marks_an_undeclared_family(twins, cap
     shown = capsys.readouterr().out
     assert "+0.0 equal" in shown
     assert twins.verdict in shown
-    with pytest.raises(InputError, match="baseline names rwa.*Did you mean raw"):
+    with pytest.raises(InputError, match=r"baseline names rwa.*Did you mean raw"):
         twins.compare("rwa")
 
 

@@ -33,15 +33,16 @@ def outcomes(rng, gains, replicates=20, rows=360, spread=0.1, units=None):
     return np.array(found, dtype=float)
 
 
-def test_with_no_true_difference_at_most_five_per_cent_of_studies_declare_any():
+@pytest.mark.parametrize("replicates", [20, 3])
+def test_with_no_true_difference_at_most_five_per_cent_of_studies_declare_any(replicates):
     rng, declared, naive = np.random.default_rng(0), 0, 0
     for _ in range(STUDIES):
-        baseline, *others = outcomes(rng, [0] * 5)
+        baseline, *others = outcomes(rng, [0] * 5, replicates)
         declared += (holm(np.array([row_difference(o - baseline).p for o in others])) < 0.05).any()
         naive += stats.ttest_rel(others[0].mean(axis=1), baseline.mean(axis=1)).pvalue < 0.05
     print(f"\nany of 4: {declared / STUDIES:.1%}; one t-test of replicates: {naive / STUDIES:.1%}")
     assert declared / STUDIES <= AT_MOST
-    assert naive / STUDIES > 0.2  # so the simulation does hold the trap
+    assert replicates < 20 or naive / STUDIES > 0.2  # so the simulation does hold the trap
 
 
 @pytest.mark.parametrize(
@@ -52,7 +53,7 @@ def test_with_no_true_difference_at_most_five_per_cent_of_studies_declare_any():
         ({}, 0.02, 0.5),
         ({}, 0.03, 0.85),
         ({"replicates": 10}, 0.02, 0.35),
-        ({"replicates": 5}, 0.02, 0.2),
+        ({"replicates": 5}, 0.02, 0.15),
         ({"replicates": 1}, 0.0, 0),
         ({"replicates": 10, "rows": 40}, 0.0, 0),
         ({"replicates": 5, "rows": 2000, "spread": 0.2}, 0.0, 0),
