@@ -357,5 +357,7 @@ def main() -> None:
     try:
         app(prog_name="drtstudy")
     except DrtStudyError as error:
-        print(error, file=sys.stderr)
+        from drtstudy.execution.tracking import without_credentials
+
+        print(without_credentials(str(error)), file=sys.stderr)  # it may quote a study file's line
         sys.exit(error.exit_status)
