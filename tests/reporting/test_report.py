@@ -72,7 +72,7 @@ def test_mlflows_interface_opens_on_the_cells_compares_them_and_shows_the_report
             page.goto(address)
             page.get_by_text("10 matching runs").wait_for()
             page.get_by_role("link", name=f"{SCRIPT} dim=8 train_per_class=6").wait_for()
-            page.get_by_role("columnheader", name="test_perturbed_accuracy").wait_for()
+            page.get_by_role("columnheader", name="test_perturbed_accuracy").first.wait_for()
             page.locator(".ag-header-select-all:visible").first.click()
             page.get_by_role("button", name="Compare", exact=True).click()
             page.get_by_text("Comparing 10 Runs").wait_for()
