@@ -50,6 +50,8 @@ def fit_preprocessor(
     mean = x.mean(axis=0, dtype=np.float64)
     # A column far from 0 is centred under any scale, or single precision would lose its detail.
     offset, divisor = far_offsets(x), np.ones_like(mean)
+    if scale == "global" and offset.any() and not far_offsets(x - mean.mean()).any():
+        offset[:] = 0  # all columns share it, so the one mean removes it
     if scale != "none":
         axis = 0 if scale == "columns" else None
         offset = mean if scale == "columns" else offset + (mean - offset).mean()

@@ -133,7 +133,7 @@ def test_a_large_offset_changes_no_result(tmp_path, scale):
     methods, changes = ("drt", "raw", "lda"), {"preprocess": {"scale": scale}}
     far = scores(saved(tmp_path, "csv", X + 1e9, Y), methods, **changes)
     near = scores((X, Y), methods, **changes)
-    for method in methods if scale == "columns" else methods[1:]:
+    for method in methods[1:] if scale == "none" else methods:  # unscaled, a network sees the shift
         for name in ("test_knn_accuracy", "test_roc_auc", "val_map_at_r"):
             assert far[method][name] == pytest.approx(near[method][name], abs=1e-4)
 
