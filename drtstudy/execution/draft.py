@@ -90,7 +90,8 @@ def _draft(data: Dataset, options: DataOptions, home: Path) -> Draft:
 
 def _data_section(options: DataOptions, start: Path) -> list[Entry]:
     entries, default = [], DataOptions()
-    for key, value in ({"source": None, "label": None} | vars(options)).items():  # these first
+    first = {key: getattr(options, key) for key in ("source", "label")}
+    for key, value in (first | vars(options)).items():
         if value == getattr(default, key):
             continue
         if key in _PATHS and value not in LOADERS and os.path.exists(value):  # noqa: PTH110
