@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Python compiles the few modules that are used, if it may keep the result.
+COMPILE := $(if $(PYTHONDONTWRITEBYTECODE),,--no-compile)
 
 .PHONY: demo test lint format docs
 
@@ -7,7 +9,7 @@ demo: .venv/installed
 	$(BIN)/drtstudy run studies/quickstart.yaml
 
 test: .venv/installed
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -24,5 +26,5 @@ docs: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet $(COMPILE) --constraint constraints.txt --editable '.[dev]'
 	touch $@

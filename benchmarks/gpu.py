@@ -45,7 +45,7 @@ def trial(name: str, device: str, rows: int, steps: int) -> tuple[Tensor, Tensor
     torch.set_num_threads(1)
     torch.use_deterministic_algorithms(True, warn_only=True)
     torch.manual_seed(0)
-    train, test, settings = images(rows, 1), images(1000, 2), OBJECTIVES[name]()
+    train, test, settings = images(rows, 1), images(3 * rows, 2), OBJECTIVES[name]()
     network = build_network({"kind": "lenet", "activation": "relu"}, SHAPE, 128)
     objective = pkgutil.resolve_name(str(settings.implementation))(settings)
     x, training = train.z.view(-1, *SHAPE), TrainingSettings(steps=steps, batch_size="full")

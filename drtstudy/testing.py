@@ -35,7 +35,9 @@ class ObjectiveContract:
     def test_the_gradient_matches_finite_differences(self) -> None:
         objective, z, batch = self._prepared(*_rows(_LABELS[:12]))
         objective.double()
-        z = z.detach().double().requires_grad_()
+        # Moved a little, since a threshold may be one of the first distances, and so a kink.
+        nudge = torch.randn(z.shape, generator=torch.Generator().manual_seed(0))
+        z = (z + 0.01 * z.std() * nudge).detach().double().requires_grad_()
         assert torch.autograd.gradcheck(lambda z: _loss(objective, z, batch), z)
 
     def test_awkward_batches_give_a_finite_loss_and_gradient(self) -> None:

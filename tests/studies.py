@@ -47,15 +47,24 @@ def write(study, folder):
     return path
 
 
-def command(*arguments, **options):
+def words(arguments, report):
+    """A report takes seconds, so a run writes one only where a test asks for it."""
+    return [
+        *COMMAND,
+        *map(str, arguments),
+        *["--no-report"] * (arguments[0] == "run" and not report),
+    ]
+
+
+def command(*arguments, report=False, **options):
     return subprocess.run(
-        [*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=600, **options
+        words(arguments, report), capture_output=True, text=True, timeout=600, **options
     )
 
 
-def start(*arguments, **options):
+def start(*arguments, report=False, **options):
     return subprocess.Popen(
-        [*COMMAND, *map(str, arguments)],
+        words(arguments, report),
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,

@@ -7,6 +7,7 @@ from drtstudy.study.family import Family
 from drtstudy.study.measures import MEASURES
 from drtstudy.study.plan import DatasetPlan
 
+EXPLORATORY = "The study file declared other comparisons, so take these as exploratory."
 COLUMNS = {
     "perturbed_accuracy": "`noisy` is k-NN accuracy when the held-out inputs get noise.",
     "generalization_gap": "`gap` is the ROC AUC on training pairs minus that on held-out pairs.",
@@ -39,10 +40,15 @@ def interval_scope(view: StudyView, plan: DatasetPlan) -> str:
     if replicates == 0:
         unseen = "" if view.ledger.has_test_scores else "No trial has seen the test pool. "
         return f"{unseen}The best of a search is an optimistic score."
-    if pools[1:]:
+    used = {sum(bool(s.complete_replicates) for s in c.splits) for c in view.cells_of(plan.name)}
+    if max(used) > 1:
+        which = (
+            f"the {len(pools)} splits" if used - {0} == {len(pools)} else "the splits with a result"
+        )
+        lone = " For a cell with a result in only one, it varies over that one's test rows."
         return (
-            f"An interval varies over the {len(pools)} splits, each with its own search, "
-            "and allows for their overlap."
+            f"An interval varies over {which}, each with its own search, and allows for their "
+            f"overlap.{lone if 1 in used else ''}"
         )
     sampled = any(found.cell.fixed.get(SIZE) != "all" for found in view.cells_of(plan.name))
     runs = f" and the replicates' {'training samples and ' if sampled else ''}initial weights"
@@ -94,5 +100,5 @@ def family_scope(view: StudyView, family: Family) -> str:
     if count > 1:
         text += f" Holm's method adjusts the p-values, not the intervals, for all {count} tests."
     if family != view.family:
-        text += " The study file declared other comparisons, so take these as exploratory."
+        text += f" {EXPLORATORY}"
     return text

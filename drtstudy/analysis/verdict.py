@@ -10,9 +10,18 @@ from drtstudy.analysis.paired import ALPHA
 from drtstudy.analysis.view import SIZE, StudyView
 from drtstudy.analysis.wording import listed, number, span, title
 from drtstudy.ledger.standing import CellStanding
+from drtstudy.ledger.winner import ranked
 from drtstudy.study.catalogue import short_names
-from drtstudy.study.forms import Value, show
+from drtstudy.study.forms import Value, Values, show
 from drtstudy.study.measures import MEASURES
+
+_COUNTED = {
+    "better": "the other method is better",
+    "worse": "the baseline is better",
+    "unclear": "the data cannot separate the two",
+    "equal": "the results are identical",
+    "untested": "no test was possible",
+}
 
 
 def verdict(view: StudyView, dataset: str | None = None) -> list[str]:
@@ -28,26 +37,27 @@ def verdict(view: StudyView, dataset: str | None = None) -> list[str]:
 
 
 def pick(view: StudyView, dataset: str, size: Value = None) -> CellStanding:
-    """A tie goes to `raw`, as in an export: the others have not beaten it."""
-    return max(
-        view.at_size(dataset, size),
-        key=lambda found: (round(view.merit(found), 12), found.cell.method.objective == "raw"),
-    )
+    return ranked(
+        view.header, view.scored(dataset) if size is None else view.at_size(dataset, size)
+    )[0]
 
 
 def _within(view: StudyView, dataset: str) -> list[str]:
     best, metric, sizes = pick(view, dataset), view.family.metric, view.sizes(dataset)
-    rivals = [cell for cell in view.leaders(view.at_size(dataset)) if cell is not best]
-    where = f" with {_per_class(sizes[-1])}" if sizes[1:] else ""
+    size = best.cell.axes.get(SIZE)
+    leaders = view.leaders(view.at_size(dataset, size))
+    rivals = [cell for cell in leaders if cell.cell.method.label != best.cell.method.label]
+    where = f" with {_per_class(size)}" if sizes[1:] else ""
     others = [
-        f"{_name(other)} with {show(size)}"
-        for size in reversed(sizes[:-1])
-        if _name(other := pick(view, dataset, size)) != _name(best)
+        f"{_name(other)} with {show(each)}"
+        for each in reversed(sizes)
+        if _name(other := pick(view, dataset, each)) != _name(best) and other.state != "failed"
     ]
     where += f" (but {listed(others)})" if others else ""
     where += f" on {dataset}" if view.study.datasets[1:] else ""
     remarks = [f"tied with {listed(tied)}"] if (tied := _tied(view, best, rivals)) else []
     remarks += [f"though {n} of its replicates failed"] if (n := _failed(best)) else []
+    remarks += ["though it has no result in some split"] if best.state == "failed" else []
     opening = ", ".join([f"{_name(best)}{where}", *remarks])
     if not view.has(best, metric):
         return [f"{opening}.", f"It has no {title(metric)} to show."]
@@ -70,8 +80,20 @@ def _within(view: StudyView, dataset: str) -> list[str]:
 
 
 def _certainty(view: StudyView, best: CellStanding, rivals: list[CellStanding]) -> str:
-    shown = {cell.cell.id for cell in (best, *rivals)}
-    found = [c for c in view.comparisons() if {c.cell.id, c.baseline.id} <= shown]
+    # For each method, the comparison nearest to the pick: of it, against it, or of the leaders.
+    leading, chosen, found = {cell.cell.id for cell in (best, *rivals)}, best.cell, []
+    near = [c for c in view.comparisons() if c.cell.dataset == chosen.dataset]
+    near = [c for c in near if c.cell.axes.get(SIZE) == chosen.axes.get(SIZE)]
+    for method in view.family.methods:
+        own = [c for c in near if c.cell.method.label == method]
+        own.sort(
+            key=lambda c: (
+                chosen.id not in (c.cell.id, c.baseline.id),
+                c.cell.id not in leading,
+                c.baseline.id not in leading,
+            )
+        )
+        found += own[:1]
     if not found:
         return "There is no paired comparison at this point of the study."
     baseline, metric = view.family.baseline, view.family.metric
@@ -84,7 +106,7 @@ def _certainty(view: StudyView, best: CellStanding, rivals: list[CellStanding]) 
         groups[comparison.conclusion].append(comparison)
 
     def names(conclusion: str, last: str = "and") -> str:
-        return listed([comparison.cell.method.label for comparison in groups[conclusion]], last)
+        return listed([_side(comparison) for comparison in groups[conclusion]], last)
 
     clauses = []
     for pair in own:
@@ -95,7 +117,7 @@ def _certainty(view: StudyView, best: CellStanding, rivals: list[CellStanding]) 
             else f"is reliably {pair.conclusion}"
         )
         clauses.append(
-            f"{best.cell.method.label} differs by {number(metric, gap.mean, True)}{unit} "
+            f"{_side(pair)} differs by {number(metric, gap.mean, True)}{unit} "
             f"({span(metric, gap.low, gap.high, True)}), which {meaning}"
         )
     for conclusion in filter(groups.get, ("better", "worse")):
@@ -130,7 +152,7 @@ def _robustness(view: StudyView, best: CellStanding, rivals: list[CellStanding])
     most, sturdiest = max(others, key=lambda pair: pair[0])
     if most > left:
         return f"{own}, while {_name(sturdiest)} keeps {number(noisy, most)}%."
-    return f"{own}, and no other method keeps more."
+    return f"{own}, and no other method's pick keeps more."
 
 
 def _across(view: StudyView, names: list[str]) -> list[str]:
@@ -138,10 +160,9 @@ def _across(view: StudyView, names: list[str]) -> list[str]:
     wins = Counter(best.cell.method.label for best in picks.values())
     shares = listed([f"{label} on {count}" for label, count in wins.most_common()])
     counts, noisy = Counter(c.conclusion for c in view.comparisons()), "perturbed_accuracy"
+    parts = [f"{words} in {counts[key]}" for key, words in _COUNTED.items() if counts[key]]
     certainty = (
-        f"Of {counts.total()} paired comparisons against {view.family.baseline}, the other method "
-        f"is better in {counts['better']} and worse in {counts['worse']}, and the data cannot "
-        f"separate them in {counts.total() - counts['better'] - counts['worse']}."
+        f"Of {counts.total()} paired comparisons against {view.family.baseline}, {listed(parts)}."
     )
     losses = {
         name: view.score(best, "knn_accuracy").mean - view.score(best, noisy).mean
@@ -160,9 +181,17 @@ def _across(view: StudyView, names: list[str]) -> list[str]:
 
 
 def _name(found: CellStanding) -> str:
-    axes = {name: value for name, value in found.cell.axes.items() if name != SIZE}
+    return _at(found.cell.method.label, found.cell.axes)
+
+
+def _side(found: Comparison) -> str:
+    return _at(found.cell.method.label, found.baseline.axes | found.cell.axes)
+
+
+def _at(label: str, point: Values) -> str:
+    axes = {name: value for name, value in point.items() if name != SIZE}
     shown = [f"{short}={show(axes[name])}" for name, short in short_names(axes).items()]
-    return " ".join([found.cell.method.label, *shown])
+    return " ".join([label, *shown])
 
 
 def _per_class(size: Value) -> str:

@@ -6,6 +6,7 @@ import zipfile
 from pathlib import Path
 
 from mlflow.entities import Run
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from drtstudy.execution.experiment import Experiment
 from drtstudy.ledger.folder import REPORT_FILE, Ledger
@@ -25,6 +26,8 @@ def attach(experiment: Experiment, ledger: Ledger, run_id: str) -> None:
     client, reported = experiment.client, report_is_current(ledger)
     run, stamp = client.get_run(run_id), f"{ledger.stamp}-{reported}"
     if run.data.tags.get(STAMP_TAG) != stamp:
+        # Not the client's own, which remembers where a run's files were before its folder moved.
+        store = get_artifact_repository(run.info.artifact_uri, client.tracking_uri)
         with tempfile.TemporaryDirectory(prefix="drtstudy-") as scratch:
             bundle = Path(scratch, BUNDLE_FILE)
             with zipfile.ZipFile(
@@ -32,9 +35,9 @@ def attach(experiment: Experiment, ledger: Ledger, run_id: str) -> None:
             ) as archive:
                 for path in ledger.files():
                     archive.write(path, path.relative_to(ledger.folder))
-            client.log_artifact(run_id, str(bundle))
+            store.log_artifact(str(bundle))
         if reported:
-            client.log_artifact(run_id, str(ledger.folder / REPORT_FILE))
+            store.log_artifact(str(ledger.folder / REPORT_FILE))
         client.set_tag(run_id, STAMP_TAG, stamp)
     if run.info.status != "FINISHED":
         client.set_terminated(run_id)

@@ -11,6 +11,7 @@ from typing import Any
 from drtstudy.errors import DrtStudyError
 from drtstudy.execution.resources import Nodes, Share
 from drtstudy.execution.schedule import Schedule
+from drtstudy.execution.tracking import without_credentials
 from drtstudy.ledger.records import Outcome, Record
 from drtstudy.study.cells import TrialSpec
 
@@ -109,6 +110,9 @@ class Dispatcher:
         elif slots != self._slots:
             log.warning("Waiting for a node with %s.", self._share)
         self._slots = slots
+        for share in {*self._enlarged.values()} if slots else ():
+            if self._waiting[share] and not share.count_on(self._nodes):
+                self._say(f"Waiting for a node with {share}, for trials that ran out of memory.")
 
     def ended(self, name: str, outcome: Outcome) -> None:
         worker, place = self._workers[name], outcome.record.environment
@@ -126,6 +130,7 @@ class Dispatcher:
         if (worker := self._workers.pop(name, None)) is None:
             return
         self.look(now=True)
+        details = without_credentials(details)  # pip quotes the address of a private index
         spec, limit = worker.spec, self.options.time_limit
         if worker.since is None:
             self._false_start(details)

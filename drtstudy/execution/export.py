@@ -51,6 +51,12 @@ def export(
             f"{winner.cell.name} is a plug-in, whose Python code is stored in {ledger.folder}. "
             "Pass --trust-code (trust_code=True) to run it."
         )
+    if winner.failed:
+        log.warning(
+            "%d replicates of %s failed, and its validation score leaves them out.",
+            winner.failed,
+            winner.cell.name,
+        )
     model = _Export(ledger, winner, refit).model(data)
     _write(model, to)
     return load_model(to, trust_code=trust_code)

@@ -23,6 +23,7 @@ from drtstudy.study.catalogue import short_names
 from drtstudy.study.cells import Cell, cells_of
 from drtstudy.study.forms import Values, show
 
+SLOW_UPLOAD = 250_000  # bytes per second
 _ENDINGS = {"done": "FINISHED", "failed": "FAILED"}
 _PLACE = ("device", "threads", "host", "process", "reserved", "gpu")
 
@@ -93,10 +94,8 @@ class Mirror:
         """End the cells' runs with their summaries, and mark trials that no longer count."""
         deque(self.settling(standings), maxlen=0)
 
-    def settling(self, standings: Iterable[Standing]) -> Iterator[None]:
-        """The same, with a pause after each run."""
-        self.attach()
-        yield
+    def settling(self, standings: Iterable[Standing]) -> Iterator[float]:
+        """The same, with a pause after each run. It yields the extra seconds to allow next."""
         self._remove_twins()
         counted = set()
         for standing in by_cell(self.ledger.header, standings):
@@ -104,7 +103,7 @@ class Mirror:
             parent = self.parents.get(standing.cell.id)
             if parent and parent.info.lifecycle_stage == "active":
                 self._summarise(parent, standing)
-                yield
+                yield 0
         for cell_id, parent in self.parents.items():
             if cell_id not in self.cells and parent.info.status == "RUNNING":
                 self.client.set_terminated(parent.info.run_id, "KILLED")
@@ -125,7 +124,11 @@ class Mirror:
                 self.client.set_tag(run_id, "superseded", "true")
             elif record_id in counted and superseded:
                 self.client.delete_tag(run_id, "superseded")
-            yield
+            yield 0
+        # Last, since a server may refuse so large a file.
+        yield sum(path.stat().st_size for path in self.ledger.files()) / SLOW_UPLOAD
+        self.attach()
+        self._remove_twins()
 
     def _remove_twins(self) -> None:
         """MLflow's client repeats a request whose answer was lost, which can create a run twice."""

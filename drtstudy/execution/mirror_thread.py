@@ -37,7 +37,7 @@ class MirrorThread:
         self._work, self._closing, self._opened = (threading.Event() for _ in range(3))
         self._refusal: InputError | None = None
         self._errors, self._stepped = 0, time.monotonic()
-        self._abandoned = self._behind = self._settled = False
+        self._abandoned = self._behind = self._settled = self._hurry = False
         for handler in logging.getLogger("mlflow").handlers:
             handler.addFilter(_from_another_thread)
         self._thread = threading.Thread(target=self._copy, name=THREAD, daemon=True)
@@ -53,6 +53,7 @@ class MirrorThread:
 
     def close(self, standings: list[Standing], hurry: bool) -> None:
         """Finish copying, or with `hurry` leave what is waiting to the next run."""
+        self._hurry = hurry
         if hurry:
             self._waiting.clear()
         self._final, self._stepped = standings, time.monotonic()
@@ -95,6 +96,8 @@ class MirrorThread:
             last_tries = 0 if done or not closing else last_tries + 1
             if not done:
                 self._closing.wait(min(2 ** min(self._errors - 1, 10), LONGEST_PAUSE))
+        if self._waiting and not self._abandoned:  # a trial that MLflow refuses holds up no cell
+            self._attempt(self._settle)
 
     def _copy_one(self, mirror: Mirror) -> None:
         record = self._waiting.popleft()
@@ -106,8 +109,8 @@ class MirrorThread:
 
     def _settle(self, mirror: Mirror) -> None:
         assert self._final is not None
-        for _ in mirror.settling(self._final):
-            self._stepped = time.monotonic()
+        for extra in mirror.settling(self._final):
+            self._stepped = time.monotonic() + extra * (not self._hurry)
 
     def _attempt(self, step: Callable[[Mirror], None]) -> bool:
         try:

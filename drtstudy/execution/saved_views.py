@@ -53,9 +53,9 @@ def _cells(study: Study) -> dict[str, Any]:
         },
     ]
     ends = [f"{score}_ci_low", f"{score}_ci_high"] if study.options.replicates else []
-    return _state(
-        "tags.phase = 'cell' AND tags.kind = 'method'", metric, [score, *ends, noisy], axes, charts
-    )
+    which, searched = "tags.phase = 'cell' AND tags.kind = 'method'", study.search.metric[0]
+    # Sorted by validation, so that the top row is no test winner.
+    return _state(which, searched, [f"val_{searched}", score, *ends, noisy], axes, charts)
 
 
 def _search(study: Study) -> dict[str, Any] | None:

@@ -1,5 +1,6 @@
 """Which cell to take away from a study. Only validation measures enter."""
 
+import math
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -17,8 +18,9 @@ class Winner:
     cell: Cell
     record: Record  # its first replicate or, without replicates, the first split's best trial
     metric: str
-    scores: dict[str, float]  # the mean validation score of each candidate, best first
+    scores: dict[str, float]  # the mean validation score of each candidate, in their rank
     passed_over: list[str]  # candidates that lack a result in some split
+    failed: int  # of its replicates, which its score leaves out
 
 
 def pick_winner(
@@ -29,34 +31,45 @@ def pick_winner(
     Its first split stands for it: to take its best would be to pick by luck.
     """
     candidates, metric = _candidates(header, cells, method, dataset), header.study.search.metric[0]
-    means = {}
-    for found in (found for found in candidates if found.state == "done"):
-        values = [
-            [r.measures[key] for r in _counted(split) if (key := f"val_{metric}") in r.measures]
-            for split in found.splits
-        ]
-        if all(values):
-            means[found.cell.name] = fmean(map(fmean, values))
-    # Of equals, the one that learned nothing: the others have not beaten it.
-    ranked = sorted(
-        (found for found in candidates if found.cell.name in means),
-        key=lambda c: (
-            -round(MEASURES[metric].sign * means[c.cell.name], 12),
-            c.cell.method.objective != "raw",
-        ),
-    )
-    if not ranked:
+    whole = [found for found in candidates if found.state == "done"]
+    means = {c.cell.name: mean for c in whole if (mean := mean_validation(header, c)) is not None}
+    best = ranked(header, [found for found in whole if found.cell.name in means])
+    if not best:
         raise InputError(
             f"No cell {f'of {method} ' if method else ''}has a validation score in every split. "
             "`drtstudy status` shows what is missing."
         )
     return Winner(
-        ranked[0].cell,
-        _counted(ranked[0].splits[0])[0],
+        best[0].cell,
+        _counted(best[0].splits[0])[0],
         metric,
-        {found.cell.name: means[found.cell.name] for found in ranked},
+        {found.cell.name: means[found.cell.name] for found in best},
         [c.cell.name for c in candidates if c.cell.name not in means and not c.skipped],
+        sum(r.state == "failed" for split in best[0].splits for r in split.replicates),
     )
+
+
+def mean_validation(header: Header, found: CellStanding) -> float | None:
+    """Of the searched measure. Each split that has it weighs the same."""
+    key = f"val_{header.study.search.metric[0]}"
+    values = [[r.measures[key] for r in _counted(s) if key in r.measures] for s in found.splits]
+    return fmean(map(fmean, filter(None, values))) if any(values) else None
+
+
+def ranked(header: Header, cells: list[CellStanding]) -> list[CellStanding]:
+    """Cells that have a validation score, the best first. The verdict and export go by it."""
+    sign = MEASURES[header.study.search.metric[0]].sign
+
+    def rank(found: CellStanding) -> tuple[bool, float, float, bool]:
+        size = found.cell.axes.get("train_per_class")
+        return (
+            found.state == "failed",
+            -size if isinstance(size, int) else -math.inf,  # fewer labels win only by luck
+            -round(sign * (mean_validation(header, found) or 0), 12),
+            found.cell.method.objective != "raw",  # of equals, none has beaten learning nothing
+        )
+
+    return sorted(cells, key=rank)
 
 
 def _counted(split: Standing) -> list[Record]:

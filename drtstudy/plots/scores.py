@@ -109,11 +109,13 @@ def _best_along(
 def differences(results: Results, ax: Axes | None = None, *, dataset: str | None = None) -> Axes:
     """The study's paired comparisons with their 95% intervals. A filled marker is significant."""
     view, name = results.view, results.view.plan(dataset).name
-    found = [c for c in view.comparisons() if c.cell.dataset == name and c.pairs][-MOST_ROWS:]
+    found = [c for c in view.comparisons() if c.cell.dataset == name and c.pairs]
+    found, count = found[-MOST_ROWS:], len(found)
     style.require(found, "paired comparison")
     metric, baseline = view.family.metric, style.plain(view.family.baseline, 16)
     unit = " (points)" if MEASURES[metric].share else ""
     ax = style.prepared(ax, f"{title(metric)} minus {baseline}'s{unit}", rows=len(found) + 1)
+    ax.set_ylabel(f"the last {MOST_ROWS} of {count} comparisons" if count > MOST_ROWS else "")
     ax.axvline(0, color=style.GREY, linewidth=1)
     gaps = np.array([[c.difference.mean, c.difference.low, c.difference.high] for c in found]).T
     methods = [c.cell.method.label for c in found]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from drtstudy.analysis import tables
+from drtstudy.analysis.captions import EXPLORATORY
 from drtstudy.analysis.results import Results
 from drtstudy.analysis.view import StudyView
 from drtstudy.errors import InputError
@@ -41,7 +42,7 @@ class Listing:
             print_summary(make_console(), ledger, self.measure)
         else:
             view = StudyView(ledger, self.measure)
-            each = (tables.results_table(view, plan.name) for plan in view.study.datasets)
+            each = [_named(view, plan.name) for plan in view.study.datasets]
             sys.stdout.write("\n".join(map(FOR_DOCUMENTS[self.format], each)))
 
     def _comparisons(self, results: Results) -> None:
@@ -52,6 +53,8 @@ class Listing:
             for label in ([given] if given in view.labels else given.split(","))
         ]
         family = checked_family(view.study, self.baseline, methods, self.measure)
+        if family != view.family and self.format != "table":
+            print(EXPLORATORY, file=sys.stderr)
         if writer := FOR_PROGRAMS.get(self.format):
             sys.stdout.write(writer(results.compare(self.baseline, methods, self.measure)))
         elif self.format == "table":
@@ -77,3 +80,9 @@ class Listing:
             raise InputError(
                 f"--measure is for the table; --format {self.format} has every measure."
             )
+
+
+def _named(view: StudyView, dataset: str) -> tables.Table:
+    table = tables.results_table(view, dataset)
+    name = tables.Column("data set", [dataset] * len(table[0].texts), False)
+    return [name, *table] if view.study.datasets[1:] else table

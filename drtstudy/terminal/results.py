@@ -98,6 +98,7 @@ def print_next_steps(console: Console, ledger: Ledger) -> None:
         f"drtstudy results {folder} --compare": "paired differences",
         f"drtstudy results {folder} --trials": "every trial",
         f"drtstudy results {folder} --format csv": "every measure",
+        f"drtstudy export {folder} --to model": "the model that validation picks",
     }
     if any(record.state == "failed" for record in ledger.records.values()):
         steps[f"drtstudy status {folder}"] = "why trials failed"

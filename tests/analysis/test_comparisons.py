@@ -9,6 +9,7 @@ from drtstudy.analysis.chosen import chosen_files
 from drtstudy.analysis.results import Results
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
+from drtstudy.ledger.winner import pick_winner
 from drtstudy.study.parse import read_study
 from drtstudy.terminal.listing import Listing
 from tests.studies import command, only, run, run_in_memory, tiny
@@ -73,6 +74,12 @@ def test_several_splits_compare_their_means(tmp_path):
     assert (found.splits, found.varies_over) == (4, "splits")
     assert found.ci_high == pytest.approx(gaps.mean() + 3.1824 * error, abs=1e-4)
 
+    def fail_once(record):
+        hit = (record.spec.method, record.spec.split) == (results.best_cell(), 0)
+        return dataclasses.replace(record, state="failed", measures={}) if hit else record
+
+    assert altered(results, fail_once).best_cell() != results.best_cell()
+
 
 def test_a_failed_seed_is_left_out_of_both_sides_and_flagged(finished):
     def fail(record):
@@ -126,6 +133,19 @@ def test_validation_picks_the_method_whatever_the_test_scores(finished):
     assert results.best_cell() == "mcml"
     assert results.verdict.startswith("Validation picks mcml; its test k-NN accuracy is ")
     assert results.verdict.count(". ") == 2
+
+
+def test_the_verdict_names_the_cell_that_export_takes_and_its_own_comparison(twins):
+    def favour(record):
+        lucky = record.spec.method == "pca" and record.spec.settings["dim"] == 1
+        score = 1.0 if record.spec.settings["train_per_class"] == 3 else 0.99
+        measures = record.measures | ({"val_knn_accuracy": score} if lucky else {})
+        return dataclasses.replace(record, measures=measures)
+
+    results = altered(twins, favour)
+    exported = pick_winner(results.view.header, results.view.cells, None, None).cell.name
+    assert results.best_cell() == exported == "pca dim=1 train_per_class=20"
+    assert "pca dim=1 differs by -" in results.verdict
 
 
 def test_the_verdict_says_in_words_what_the_data_cannot_separate(twins):

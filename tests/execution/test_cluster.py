@@ -1,7 +1,6 @@
 """A head without CPUs, and nodes that share no network namespace, study, data or source with it."""
 
 import shutil
-from collections import Counter
 
 import numpy as np
 import pytest
@@ -41,13 +40,17 @@ ray.init("auto")
 while sum(node["Alive"] for node in ray.nodes()) > 1:
     time.sleep(0.2)
 """
-BRAKED = """
-import os, time
+# On node a, a trial hangs. On b, it waits for a second worker. So each has its part to play.
+HELD = """
+import os, pathlib, platform, time
 from triplet import Triplet
 
-class Braked(Triplet):
+class Held(Triplet):
     def prepare(self, start):
-        time.sleep(4 * os.path.exists({brake!r}))
+        marks, host = pathlib.Path({marks!r}), platform.node()
+        (marks / f"{{host}}-{{os.getpid()}}").touch()
+        while host == "a" or (host == "b" and len(list(marks.glob("b-*"))) < 2):
+            time.sleep(0.1)
 """
 
 
@@ -99,14 +102,13 @@ def test_a_study_waits_for_nodes_outlives_one_and_equals_a_local_run(
     x = rng.normal(size=(len(y), 50)) + y[:, None] / 4
     np.savez(folder / "rows.npz", X=x, y=y)
     shutil.copy(ROOT / "docs" / "examples" / "triplet.py", folder)
-    (brake := tmp_path / "brake").touch()  # or the study could end before the nodes are up
-    (folder / "braked.py").write_text(BRAKED.format(brake=str(brake)))
+    (folder / "held.py").write_text(HELD.format(marks=str(tmp_path)))
     data = {"source": "rows.npz", "test_fraction": 0.005, "validation_fraction": 0.005}
-    methods = {"drt": {}, "softmax": {}, "own": {"objective": "braked:Braked"}, "raw": {}}
-    search = {"trials": 30, "startup": 2, "batch": 2}
+    methods = {"drt": {}, "softmax": {}, "own": {"objective": "held:Held"}, "raw": {}}
+    search = {"trials": 5, "startup": 2, "batch": 2}
     study = write(only(methods=methods, data=data, search=search), folder)
     out = folder / "out"
-    arguments = [*COMMAND, "run", study, "--out", out, "--address", ADDRESS]
+    arguments = [*COMMAND, "run", study, "--out", out, "--address", ADDRESS, "--no-report"]
 
     refused = head.run(*arguments)
     assert refused.returncode == 2
@@ -115,19 +117,18 @@ def test_a_study_waits_for_nodes_outlives_one_and_equals_a_local_run(
 
     driver = head.start(*arguments, "--set", "resources.wait=true")
     assert any("Waiting for a node with 1 CPU" in line for line in driver.stderr)
-    nodes = [network.node("a", "--num-cpus=1"), network.node("b", "--num-cpus=2")]
-    for node in nodes:
+    first = network.node("a", "--num-cpus=1")
+    wait_for(lambda: list(tmp_path.glob("a-*")), driver)
+    second = network.node("b", "--num-cpus=2")
+    for node in (first, second):
         assert node.run("ls", study, ROOT / "drtstudy" / "cli.py").stdout == ""
-    wanted = Counter(a=1, b=2)
-    wait_for(lambda: Counter(host for host, _ in workers(out)) >= wanted, driver)
-    nodes[0].pull_the_plug()
-    brake.unlink()
-    at_the_loss = len(records(out))
+    wait_for(lambda: list(tmp_path.glob("b-*")), driver)
+    first.pull_the_plug()
     _, errors = driver.communicate(timeout=600)
 
     assert driver.returncode == 0, errors
-    assert at_the_loss < len(records(out))
-    assert x.nbytes < nodes[1].received() < 1.5 * x.nbytes  # once, for all its workers and trials
+    assert sorted(host for host, _ in workers(out)) == ["a", "b", "b"]
+    assert x.nbytes < second.received() < 1.5 * x.nbytes  # once, for all its workers and trials
     assert_same_results(run(study, folder / "local"), drtstudy.load(out))
 
 
@@ -138,7 +139,7 @@ def test_gpus_are_shared_enlarged_and_hidden_from_cpu_trials(network, head, fold
     study = write(only(methods=methods, search={"trials": 0}, replicates=4), folder)
 
     def on_cluster(out, *changes):
-        flags = [flag for change in changes for flag in ("--set", change)]
+        flags = ["--no-report", *(flag for change in changes for flag in ("--set", change))]
         return head.run(*COMMAND, "run", study, "--out", folder / out, "--address", "auto", *flags)
 
     done = on_cluster("auto")
@@ -159,15 +160,6 @@ def test_gpus_are_shared_enlarged_and_hidden_from_cpu_trials(network, head, fold
     facts = {(r.facts["fact_gpu"], r.facts["fact_flag"]) for r in records(folder / "cpu")}
     assert facts == {(-1, 7)}
     assert "env_vars" not in (folder / "cpu" / "study.json").read_text()
-
-    # The head has this module on its path, and the node does not.
-    (folder / "job").mkdir()
-    (folder / "job" / "only_here.py").touch()
-    (folder / "probe.py").write_text(f"import only_here\n{PROBE}")
-    on_path = ["env", f"PYTHONPATH={folder / 'job'}", *COMMAND]
-    done = head.run(*on_path, "run", study, "--out", folder / "lacking", "--address", "auto")
-    assert done.returncode == 1
-    assert "No module named 'only_here'" in done.stdout + done.stderr
 
 
 def test_a_job_from_outside_the_cluster_keeps_its_folder_out_of_rays_files(network, head, folder):

@@ -31,7 +31,11 @@ def record_ids(folder):
 
 @pytest.mark.parametrize(
     ("stop", "status", "flags"),
-    [(signal.SIGINT, 130, []), (signal.SIGTERM, 130, []), (signal.SIGKILL, -9, ["--in-process"])],
+    [
+        (signal.SIGINT, 130, []),
+        (signal.SIGTERM, 130, ["--in-process"]),
+        (signal.SIGKILL, -9, ["--in-process"]),
+    ],
 )
 def test_an_interrupted_study_ends_as_an_unbroken_one(finished, tmp_path, stop, status, flags):
     study, out = write(tiny(), tmp_path), tmp_path / "out"

@@ -72,8 +72,12 @@ def test_a_gpu_share_doubles_up_to_a_whole_gpu(gpu, larger):
 
 def test_a_runtime_environment_that_fails_stops_the_study_with_its_cause(dispatcher):
     dispatcher.hire("worker")
-    dispatcher.lost("worker", "RuntimeEnvSetupError: failed\nERROR: No matching distribution: x")
+    dispatcher.lost(
+        "worker",
+        "RuntimeEnvSetupError: failed\nERROR: No matching distribution: https://me:secret@host/x",
+    )
     assert "could not set up runtime_env: ERROR: No matching distribution" in str(dispatcher.error)
+    assert "secret" not in str(dispatcher.error)
 
 
 def test_the_random_opening_is_handed_out_at_once_and_equals_its_batches():

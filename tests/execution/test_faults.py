@@ -8,7 +8,7 @@ from tests.studies import assert_same_results, command, mlflow_runs, only, run, 
 def test_a_diverging_trial_is_recorded_and_never_chosen(tmp_path):
     training = {"steps": 12, "lr": {"choices": [1e9, 0.01]}}
     study = only("drt", "mcml", training=training, search={"trials": 8})
-    results = drtstudy.run(study, tmp_path, in_process=True, progress=False)
+    results = run(study, tmp_path)
     wild = results.trials.param_lr == 1e9
     assert wild.any()
     assert set(results.trials[wild].state) == {"failed"}
@@ -102,7 +102,7 @@ def test_a_trial_past_its_time_limit_fails_and_runs_again_once_that_is_raised(tm
     methods = {"sleeper": {"objective": "sleeper:Sleeper"}, "raw": {}}
     limited = {"search": {"trials": 0}, "replicates": 1, "resources": {"time_limit": 5}}
     study, out = write(only(methods=methods, **limited), tmp_path), tmp_path / "out"
-    trials = drtstudy.run(study, out, progress=False).trials
+    trials = drtstudy.run(study, out, progress=False, report=False).trials
     assert list(trials.state) == ["failed", "complete"]
     assert trials.cause[0] == "ran past resources.time_limit, 5 s"
     (tmp_path / "slow").unlink()

@@ -98,6 +98,16 @@ def test_an_interrupted_copy_is_completed_without_duplicates(finished, tmp_path)
     assert len(client.get_metric_history(replicate(children).info.run_id, "loss")) == 12
 
 
+def test_a_trial_that_cannot_be_logged_keeps_no_cell_from_its_summary(tmp_path, capfd):
+    results = run(only("raw"), tmp_path)
+    (results.model_folder("raw") / "model.json").unlink()
+    (tmp_path / "mlflow.db").unlink()
+    run(only("raw"), tmp_path)
+    assert "MLflow is behind" in capfd.readouterr().err
+    (cell,) = mlflow_runs(tmp_path)[1]
+    assert (cell.info.status, "test_knn_accuracy" in cell.data.metrics) == ("FINISHED", True)
+
+
 def test_a_deleted_database_is_rebuilt_from_the_ledger(finished, tmp_path):
     ignore = shutil.ignore_patterns("mlflow*")
     run(tiny(), shutil.copytree(finished.folder, tmp_path / "copy", ignore=ignore))

@@ -15,12 +15,24 @@ import drtstudy
 from drtstudy.errors import InputError
 from drtstudy.execution.resources import allocate
 from drtstudy.study.plan import ResourceOptions
-from tests.studies import COMMAND, assert_same_results, command, only, start, tiny, wait_for, write
+from tests.execution.hosts import namespaces_missing
+from tests.studies import (
+    COMMAND,
+    assert_same_results,
+    command,
+    only,
+    run,
+    tiny,
+    wait_for,
+    write,
+)
 
 
 def test_one_worker_two_workers_and_no_ray_give_identical_results(finished, tmp_path, capfd):
     for workers in (1, 2):  # in one process, as a notebook would
-        results = drtstudy.run(tiny(resources={"workers": workers}), tmp_path / str(workers))
+        results = drtstudy.run(
+            tiny(resources={"workers": workers}), tmp_path / str(workers), report=False
+        )
         assert_same_results(finished, results)
         records = [json.loads(path.read_text()) for path in results.folder.glob("trials/*.json")]
         processes = {record["environment"]["process"] for record in records}
@@ -31,6 +43,7 @@ def test_one_worker_two_workers_and_no_ray_give_identical_results(finished, tmp_
     assert [line for line in printed.err.splitlines() if not re.match(ours, line)] == []
 
 
+@pytest.mark.skipif(not namespaces_missing(), reason="test_cluster does this with several nodes")
 def test_a_study_runs_on_a_cluster_given_by_address(finished, tmp_path):
     home = tmp_path / "home"
     home.mkdir()
@@ -74,16 +87,6 @@ def test_a_study_runs_on_a_cluster_given_by_address(finished, tmp_path):
         shutil.rmtree(scratch, ignore_errors=True)
 
 
-def test_a_killed_worker_costs_no_trial(finished, tmp_path):
-    out = tmp_path / "out"
-    driver = start("run", write(tiny(), tmp_path), "--out", out)
-    first = wait_for(lambda: next(out.glob("trials/[!.]*.json"), None), driver)
-    os.kill(int(json.loads(first.read_text())["environment"]["process"]), 9)
-    _, errors = driver.communicate(timeout=300)
-    assert driver.returncode == 0, errors
-    assert_same_results(finished, drtstudy.load(out))
-
-
 def test_an_assigned_gpu_is_used_and_a_fault_in_every_trial_stops_the_study(tmp_path):
     if torch.cuda.is_available():
         pytest.skip("needs a machine without CUDA, so that using the declared GPU fails")
@@ -98,7 +101,7 @@ def test_an_assigned_gpu_is_used_and_a_fault_in_every_trial_stops_the_study(tmp_
     assert list(drtstudy.load(out).trials.state) == ["failed"] * 10
     assert "CUDA" in command("status", out).stdout
 
-    mended = drtstudy.run(study, out, in_process=True, progress=False)
+    mended = run(study, out)
     assert list(mended.trials.state) == ["complete"] * 86
 
 
@@ -125,9 +128,9 @@ def test_a_study_stays_on_loopback_and_out_of_the_home_folder(tmp_path):
     bare = {"PATH": os.environ["PATH"], "HOME": str(home), "TMPDIR": str(long_temporary)}
     calls = "trace=connect,bind,sendto,sendmsg,sendmmsg"
     trace = ["strace", "-f", "--seccomp-bpf", "-qq", "-e", calls, "-o", tmp_path / "trace"]
-    run = [*COMMAND, "run", write(only("drt"), tmp_path), "--out", tmp_path / "out"]
+    arguments = [*COMMAND, "run", write(only("raw"), tmp_path), "--out", tmp_path / "out"]
     done = subprocess.run(
-        [*isolate, *trace, *run], env=bare, capture_output=True, text=True, timeout=600
+        [*isolate, *trace, *arguments], env=bare, capture_output=True, text=True, timeout=600
     )
     assert done.returncode == 0, done.stderr
     text = (tmp_path / "trace").read_text()

@@ -26,12 +26,15 @@ def holds_password(folder):
 
 def test_runs_and_models_reach_a_server_and_credentials_reach_nothing(server, tmp_path):
     uri = server.uri.replace("://", f"://me:{PASSWORD}@")
-    study, out = write(only("drt", name="served"), tmp_path), tmp_path / "out"
-    done = command("run", study, "--out", out, "--in-process", "--tracking-uri", uri, cwd=tmp_path)
+    study, out = write(only("drt", name="served", search={"trials": 0}), tmp_path), tmp_path / "out"
+    done = command(
+        "run", study, "--out", out, "--in-process", "--tracking-uri", uri, cwd=tmp_path, report=True
+    )
     assert done.returncode == 0, done.stderr
     assert "MLflow is behind" not in done.stderr
     assert PASSWORD not in done.stdout + done.stderr
     assert not holds_password(tmp_path)
+    assert list(server.folder.glob("artifacts/*/*/artifacts/report.html"))
     assert not holds_password(server.folder / "artifacts")
     assert_mirrored(out, "served", server.uri)
 
@@ -54,7 +57,8 @@ def test_the_database_itself_can_be_the_uri(server, tmp_path, monkeypatch):
     assert not holds_password(tmp_path)
 
 
-def test_a_server_that_comes_back_catches_up_within_the_run(server, finished):
+def test_a_server_that_comes_back_catches_up_within_the_run(server, tmp_path):
+    finished = run(only("lda", "raw"), tmp_path)
     ledger = Ledger.open(finished.folder)
     records = list(ledger.records.values())
     mirror = MirrorThread(ledger, server.uri, records[:5])
@@ -92,15 +96,13 @@ def test_a_server_that_never_answers_holds_nothing_up(tmp_path, monkeypatch, cap
 
 
 def test_load_reads_an_experiment_of_more_than_a_thousand_runs(server, tmp_path):
-    search = {"trials": 1001, "startup": 1001, "batch": 1000}
-    study = only(
-        "raw", name="large", data="iris", search=search, evaluate={"k": {"low": 1, "high": 9}}
-    )
-    local = run(study | {"measures": {"pairs": 10}}, tmp_path, tracking_uri=server.uri)
-    ledger = Ledger.open(tmp_path)
-    assert len(Mirror(open_experiment(tmp_path, server.uri, "large"), ledger).children) == 1003
+    local = run(only("lda", "raw", name="large"), tmp_path, tracking_uri=server.uri)
+    experiment, ledger = open_experiment(tmp_path, server.database, "large"), Ledger.open(tmp_path)
+    for number in range(1000):  # newer than the study's own, so that those are on the second page
+        tags = {"drtstudy.folder": ledger.header.id, "drtstudy.cell": "x", "phase": "search"}
+        experiment.client.create_run(experiment.id, tags=tags | {"drtstudy.record": str(number)})
+    assert len(Mirror(experiment, ledger).children) == 1000 + len(local.trials)
     remote = drtstudy.load(server.uri, "large")
-    assert len(remote.trials) == 1003
     pd.testing.assert_frame_equal(remote.trials, local.trials)
     pd.testing.assert_frame_equal(remote.summary(), local.summary())
     fetched, own = (r.model_folder("raw") / "weights.safetensors" for r in (remote, local))

@@ -29,6 +29,7 @@ class Driver:
         self.out, self.mark, self.seen, self.scratch = out, uuid.uuid4().hex, set(), set()
         self.process = start(
             *("run", study, "--out", out, "--tracking-uri", uri),
+            report=True,
             env=os.environ | {"SOAK_MARK": self.mark},
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )

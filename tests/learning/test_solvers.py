@@ -66,8 +66,8 @@ def test_an_unfinished_solve_says_so():
     assert cut["residual"] > 10 * finished["residual"]
 
 
-@pytest.mark.parametrize("penalty", [0, 0.05])
-@pytest.mark.parametrize("rows", [178, 12])  # more rows than features, and fewer
+# More rows than features, and fewer. Those can be parted perfectly, so an optimum needs a penalty.
+@pytest.mark.parametrize(("rows", "penalty"), [(178, 0), (178, 0.05), (12, 0.05)])
 def test_the_linear_kernel_gives_the_distances_of_the_plain_form_also_for_new_rows(penalty, rows):
     x, y = standardised("wine")
     x, train = x + 3, torch.linspace(0, 177, rows).long()[::2]
