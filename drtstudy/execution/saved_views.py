@@ -44,7 +44,7 @@ def _cells(study: Study) -> dict[str, Any]:
     score, noisy = f"{pool}_{metric}", f"{pool}_perturbed_accuracy"
     cells = [cell for cell in cells_of(study) if not cell.sweep]
     axes = _short(axis for cell in cells for axis in cell.axes)
-    charts = [
+    charts: list[dict[str, Any]] = [
         {"type": "BAR", "metricKey": score},
         {
             "type": "SCATTER",

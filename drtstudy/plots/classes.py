@@ -95,7 +95,8 @@ def embedding(
     ax.plot(*points[~np.isin(labels, shown)].T, "o", color="#cccccc", **dots)  # type: ignore[arg-type]
     entries, names = [], view.header.data[found.cell.dataset].classes
     for number, label in enumerate(shown):
-        look = style.nth_look(number) | {"color": style.CLASS_COLOURS[number]}
+        look = style.nth_look(number)
+        look["color"] = style.CLASS_COLOURS[number]
         ax.plot(*points[labels == label].T, alpha=0.8, **dots, **look)  # type: ignore[arg-type]
         mark = Line2D([], [], linestyle="none", markersize=5, **look)
         entries.append((mark, style.plain(names[label], 12)))
