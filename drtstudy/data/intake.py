@@ -18,6 +18,7 @@ class TableLayout:
     label: int  # the label's position
     named: bool  # the table had a header
     missing: list[str] = field(default_factory=list)  # the user's own words for a gap
+    decimal: str = "auto"  # for a file whose own numbers do not settle it
 
 
 @dataclass(frozen=True)

@@ -90,10 +90,11 @@ class RowReader:
             position = image_column(table, layout.columns[0].name if layout else None)
             paths = list(listed_images(table, position, folder))
             return NewRows(self._described(paths), list(table.text(position)), table.notes)
-        reader = NumberReader(table, options.decimal, layout.missing if layout else [])
         if layout:
+            reader = NumberReader(table, options.decimal, layout.missing, layout.decimal)
             x = feature_rows(reader, layout.columns, locate(table, layout))
-            return NewRows(x, None, table.notes)
+            return NewRows(x, None, table.notes + reader.notes())
+        reader = NumberReader(table, options.decimal, [])
         x = np.stack([reader.read(position) for position in range(len(table.columns))], axis=1)
         return NewRows(self._flat(table.origin, x), None, table.notes)
 

@@ -63,8 +63,9 @@ def labelled_rows(table: Table, options: DataOptions, folder: Path) -> Rows:
         roles["split_column"] = table.names[splits[0]]
     if image is None:
         image = _image_column(table, kinds, folder)
+    reader = NumberReader(table, options.decimal, options.missing)
     if image is None:
-        x, columns, left_out = _features(table, kinds, deciding, lists["keep"], options, notes)
+        x, columns, left_out = _features(reader, kinds, deciding, lists["keep"], notes)
     else:
         x, columns = listed_images(table, image, folder), [Column(table.names[image], image)]
         left_out = {p: "beside images" for p in free if p != image}
@@ -74,7 +75,9 @@ def labelled_rows(table: Table, options: DataOptions, folder: Path) -> Rows:
     notes += _lookalikes(table, [label, *(c.position for c in columns if c.categorical)])
     if not columns:
         raise InputError(" ".join([f"{table.origin} has no column to learn from.", *notes]))
-    layout = TableLayout(columns, len(table.columns), label, bool(table.header), options.missing)
+    layout = TableLayout(
+        columns, len(table.columns), label, bool(table.header), options.missing, reader.decimal
+    )
     intake = Intake(layout, images=image is not None)
     return Rows(table.origin, x, labels, _groups(table, group), pools, intake, notes, likely, roles)
 
@@ -94,8 +97,9 @@ def rows_like(table: Table, like: Rows, options: DataOptions, folder: Path) -> R
     if like.intake.images:
         x = listed_images(table, positions[0], folder)
     else:
-        reader = NumberReader(table, options.decimal, options.missing)
+        reader = NumberReader(table, options.decimal, options.missing, layout.decimal)
         x = feature_rows(reader, layout.columns, positions)
+        notes += reader.notes()
     return Rows(table.origin, x, labels, _groups(table, group), None, like.intake, notes)
 
 
@@ -148,13 +152,13 @@ def _image_column(table: Table, kinds: dict[int, Kind], folder: Path) -> int | N
 
 
 def _features(
-    table: Table,
+    reader: NumberReader,
     kinds: dict[int, Kind],
     deciding: np.ndarray,
     keep: set[int],
-    options: DataOptions,
     notes: list[str],
 ) -> tuple[np.ndarray, list[Column], dict[int, str]]:
+    table = reader.table
     left_out = {p: _NO_FEATURE[k] for p, k in kinds.items() if k in _NO_FEATURE and p not in keep}
     for position in kinds.keys() - keep if table.header else ():
         if not (table.header or [])[position]:  # an index, or remarks beside the table
@@ -170,7 +174,6 @@ def _features(
             values = table.texts(column.position)[0]
             if not any(re.fullmatch(r"-?\d*[.,]\d+", value) for value in values):
                 columns[place] = Column(column.name, column.position, categorical=True)
-    reader = NumberReader(table, options.decimal, options.missing)
     x, useful = feature_rows(reader, columns, [column.position for column in columns]), []
     for place, column in enumerate(columns):
         reason = why_useless(table, column.position, x[deciding, place], column.categorical)

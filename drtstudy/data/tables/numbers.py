@@ -17,6 +17,7 @@ GAPS = {
 }
 _CURRENCIES = "$€£¥₹"
 _ADORNED = f"[(−{_CURRENCIES} ]*{{}}[)%{_CURRENCIES} \u00a0-]*"
+_MARKS = {"point": ".", "comma": ","}
 _SMALL = r"[1-9]\d{0,2}"
 
 
@@ -53,11 +54,31 @@ def is_gap(cell: str, missing: Collection[str] = ()) -> bool:
 class NumberReader:
     """Reads the columns of one table, which tell each other what 1.234 and 1,234 mean."""
 
-    def __init__(self, table: Table, decimal: str, missing: Collection[str]) -> None:
+    def __init__(
+        self, table: Table, decimal: str, missing: Collection[str], usual: str = "auto"
+    ) -> None:
+        """`usual` is the study's decimal mark, which yields to the table's own evidence."""
         self.table, self.missing = table, missing
-        self.given = {"point": ".", "comma": ","}.get(decimal)
+        self.given, self.usual = _MARKS.get(decimal), _MARKS.get(usual)
+        self._used: set[str] = set()
+        self._needed = False  # some column could not have been read so without evidence
         self.comma_columns: set[int] = set()
         self._codes = [value for word in missing if (value := readings(word).get(".")) is not None]
+
+    @property
+    def decimal(self) -> str:
+        """The mark that a few of these rows would need to be told, to be read alike."""
+        marks = {self.given} if self.given else self._used if self._needed else set()
+        return next((word for word, mark in _MARKS.items() if marks == {mark}), "auto")
+
+    def notes(self) -> list[str]:
+        if self.given or not self.usual or self._used <= {self.usual}:
+            return []
+        own, other = ("commas", "points") if self.usual == "." else ("points", "commas")
+        return [
+            f"Its numbers show decimal {own}, where the study's data had {other}. "
+            "data.decimal overrides that."
+        ]
 
     def read(self, position: int) -> np.ndarray:
         """With NaN for a gap. Raises InputError at the first cell that is no finite number."""
@@ -80,6 +101,9 @@ class NumberReader:
         column = self.table.columns[position]
         has = {m for m in ".," if pc.any(pc.match_substring(column, m)).as_py()}
         mark = self.given or (self._settled(position, has) if has else None)
+        if mark and has:
+            self._used.add(mark)
+            self._needed |= mark == "," or "," in has or self.table.semicolons
         self.comma_columns |= {position} if mark == "," and "," in has else set()
         # Nearly every cell takes this way, on which no Python object is made for it.
         m = f"[{mark}]" if mark else None
@@ -102,11 +126,11 @@ class NumberReader:
         return values
 
     def _settled(self, position: int, has: set[str]) -> str | None:
-        """The column's own evidence counts first, then the table's."""
+        """The column's own evidence counts first, then the table's, then the study's mark."""
         marks = self._marks_in(position) or self._table_marks
         if len(marks) == 1:
             return next(iter(marks))
-        return None if self.table.semicolons or "," in has else "."
+        return self.usual or (None if self.table.semicolons or "," in has else ".")
 
     @cached_property
     def _table_marks(self) -> set[str]:

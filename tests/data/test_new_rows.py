@@ -1,0 +1,53 @@
+"""New data is read as the study's was, and row for row."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from drtstudy.data.intake import Intake
+from drtstudy.data.new_rows import RowReader
+from drtstudy.errors import InputError
+from tests.own_data import read
+
+RNG = np.random.default_rng(0)
+FRAME = pd.DataFrame(
+    {
+        "q": ["good", "average", "None"] * 10,
+        "a": RNG.normal(size=30).round(2),
+        "b": RNG.normal(size=30).round(2),
+        "label": ["x", "y"] * 15,
+    }
+)
+
+
+@pytest.fixture(autouse=True)
+def here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def studied(frame=FRAME, sep=",", **options):
+    frame.to_csv("old.csv", index=False, sep=sep)
+    data = read("old.csv", **options)
+    return data, RowReader(data.shape, False, Intake.from_json(data.intake.to_json()))
+
+
+def new(text):
+    with open("new.csv", "w") as file:  # noqa: PTH123
+        file.write(text)
+    return "new.csv"
+
+
+def test_the_studys_decimal_mark_settles_what_a_new_file_does_not():
+    frame = FRAME.assign(a=["3.686", "1.250"] * 15, b=[1, 5, 3] * 10)
+    data, reader = studied(frame, "\t", decimal="comma")
+    np.testing.assert_array_equal(reader.read("old.csv").x, data.x)
+    own = reader.read(new("q,a,b\ngood,3.686,0.5\n"))
+    assert own.x[0, 1] == 3.686
+    assert "decimal points" in own.notes[0]
+    data, reader = studied(frame.assign(b=["0,5", "2"] * 15), ";")
+    assert reader.read(new("q;a;b\ngood;3.686;2\n")).x[0, 1] == 3686
+    stored = data.intake.to_json()
+    del stored["table"]["decimal"]
+    assert Intake.from_json(stored).table.decimal == "auto"
+    with pytest.raises(InputError, match=r"Set data\.decimal"):
+        studied()[1].read("new.csv")
