@@ -1,5 +1,6 @@
 """New data without labels, read as the study's own data was."""
 
+import logging
 import math
 import os
 from collections.abc import Sequence
@@ -17,6 +18,8 @@ from drtstudy.study.plan import DataOptions
 if TYPE_CHECKING:
     from drtstudy.data.images.decoding import Picture
     from drtstudy.data.tables.table import Table
+
+log = logging.getLogger("drtstudy")
 
 AS_FOUND = DataOptions()
 
@@ -48,6 +51,13 @@ class RowReader:
             return self._table(_as_table(given), options, Path())
         return NewRows(self._flat("X", _as_array(given)))
 
+    def rows(self, given: Any) -> np.ndarray:
+        """The same for a caller in Python, who gets the notes as logged warnings."""
+        found = self.read(given)
+        for note in found.notes:
+            log.warning("%s: %s", given if isinstance(given, str | os.PathLike) else "X", note)
+        return found.x
+
     def _file(self, path: Path, options: DataOptions) -> NewRows:
         from drtstudy.data import array_files
         from drtstudy.data.images.decoding import SUFFIXES
@@ -78,7 +88,7 @@ class RowReader:
                 return self._table(_as_table(x, str(path)), options, path.parent)
             return NewRows(self._flat(str(path), x))
         names = [column.name for column in self.intake.table.columns] if self.intake.table else []
-        return self._table(read_table(path, options, names), options, path.parent)
+        return self._table(read_table(path, options, names, every_row=True), options, path.parent)
 
     def _table(self, table: "Table", options: DataOptions, folder: Path) -> NewRows:
         from drtstudy.data.images.folders import image_column, listed_images

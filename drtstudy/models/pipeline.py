@@ -51,7 +51,7 @@ class Preprocess(TransformerMixin, BaseEstimator):
         return self.preprocessor_.transform(self._rows(X))
 
     def _rows(self, X: Any) -> np.ndarray:
-        x = self.reader.read(X).x
+        x = self.reader.rows(X)
         return lbp_features(x, self.reader.shape) if self.features == "lbp" else x
 
 

@@ -66,7 +66,7 @@ class Model:
 
     def transform(self, X: Any) -> np.ndarray:
         """The (n, dim) float32 embedding of an array, a DataFrame, images, or a file or folder."""
-        return self.embed_rows(self.reader.read(X).x)
+        return self.embed_rows(self.reader.rows(X))
 
     def embed_rows(self, rows: np.ndarray) -> np.ndarray:
         """The same for what `reader` has read."""

@@ -51,3 +51,31 @@ def test_the_studys_decimal_mark_settles_what_a_new_file_does_not():
     assert Intake.from_json(stored).table.decimal == "auto"
     with pytest.raises(InputError, match=r"Set data\.decimal"):
         studied()[1].read("new.csv")
+
+
+@pytest.mark.parametrize(
+    ("text", "a"),
+    [
+        ("q,a,b\n,,\ngood,1,2\n,,\n\ngood,3,4\n,,\n", [np.nan, 1, np.nan, 3]),
+        ("q,a,b\ngood,1,2\ngood,2,2\ngood,3,4\naverage,4,1\n", [1, 2, 3, 4]),
+        ("q,a,b\ngood,1,2\nvery good,,\n", [1, np.nan]),
+        ("good,,\ngood,1,2\ngood,2,2\ngood,3,4\n", [np.nan, 1, 2, 3]),
+        ("New birds,,\n,,\nq,a,b\ngood,1,2\ngood,2,2\n,,\n\nSource: us\n", [1, 2]),
+    ],
+)
+def test_every_row_of_a_new_file_is_kept_and_padding_is_not(text, a):
+    np.testing.assert_array_equal(studied()[1].read(new(text)).x[:, 1], a)
+
+
+@pytest.mark.parametrize(
+    ("row", "message"), [("good,high,low", ', column "a" holds "high"'), ("good", " has 1 cell,")]
+)
+def test_a_bad_row_is_refused(row, message):
+    with pytest.raises(InputError, match=rf"new\.csv: row 2{message}"):
+        studied()[1].read(new(f"q,a,b\n{row}\ngood,1,2\ngood,3,4\n"))
+
+
+def test_an_empty_row_of_a_sheet_is_kept_and_python_is_told(caplog):
+    FRAME[:3].reindex([0, 9, 2]).to_excel("new.xlsx", index=False, startrow=2)
+    assert len(studied()[1].rows("new.xlsx")) == 3
+    assert "new.xlsx: Kept as data, though it looks like an empty row: row 5." in caplog.text

@@ -12,9 +12,12 @@ from drtstudy.study.plan import DataOptions
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 
 
-def read_table(path: Path, options: DataOptions, names: Collection[str] = ()) -> Table:
+def read_table(
+    path: Path, options: DataOptions, names: Collection[str] = (), every_row: bool = False
+) -> Table:
     """`names` are columns that it should have. Its first bytes count for more than its suffix."""
-    expected, suffix = Expectation(options.header, names, options.missing), path.suffix.lower()
+    expected = Expectation(options.header, names, options.missing, every_row)
+    suffix = path.suffix.lower()
     try:
         with path.open("rb") as file:
             start = file.read(4)

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -29,11 +29,16 @@ class Expectation:
     header: int | str = "auto"
     names: Collection[str] = ()  # of columns that the table should have
     missing: Collection[str] = ()
+    every_row: bool = False  # an answer is due for each row, so whatever may be data is kept
 
 
 @dataclass
 class _Skipped:
     rows: dict[str, list[int]] = field(default_factory=dict)
+    kept: dict[str, list[int]] = field(default_factory=dict)  # that a study would have left out
+
+    def keep(self, kind: str, number: int) -> None:
+        self.kept.setdefault(kind, []).append(number)
 
     def add(self, kind: str, number: int) -> None:
         self.rows.setdefault(kind, []).append(number)
@@ -42,12 +47,16 @@ class _Skipped:
         return [
             f"Left out as {kind}: row {listed(sorted(rows), quote=False)}."
             for kind, rows in self.rows.items()
+        ] + [
+            f"Kept as data, though it looks like {kind}: row {listed(rows, quote=False)}."
+            for kind, rows in self.kept.items()
         ]
 
 
 def find_table(origin: str, rows: Iterable[Row], expected: Expectation, padded: bool) -> Table:
     """`padded` says that a row may end early, as a sheet's do and a text file's must not."""
-    filled = (row for row in rows if "".join(row[1]).strip())
+    empty: deque[tuple[int, int]] = deque(maxlen=None if expected.every_row else 0)
+    filled = _not_empty(rows, empty)
     above = expected.header if isinstance(expected.header, int) else 0
     head = list(itertools.islice(filled, HEAD_ROWS + above))
     if not head:
@@ -59,9 +68,16 @@ def find_table(origin: str, rows: Iterable[Row], expected: Expectation, padded: 
         raise InputError(f"{origin} has {width:,} columns; the limit is {MAX_COLUMNS:,}.")
     skipped = _Skipped()
     header, start = _header(origin, head, width, expected, skipped)
+    if expected.every_row and not header:
+        start = next((r for r in range(start) if not _is_title(head[r][1], width, padded)), start)
+        skipped = _Skipped({"a title": [number for number, _ in head[:start]]} if start else {})
     if header and not padded:
         header, width = _fitted(header, head[start:], width)
-    body = _body(origin, itertools.chain(head[start:], filled), header, width, padded, skipped)
+    below = itertools.chain(head[start:], filled)
+    body = _body(origin, below, header, width, padded, expected.every_row, skipped)
+    if expected.every_row:
+        top = head[start - 1 if header else start][0]
+        body = _with_empty(body, empty, top, width, padded, skipped)
     columns, numbers = _columns(body, width)
     names = header and [tidy(name) for name in _padded(header, width)]
     # Margins and trailing separators make columns with neither a name nor a value.
@@ -71,9 +87,54 @@ def find_table(origin: str, rows: Iterable[Row], expected: Expectation, padded: 
     used = slice(blank.index(False) if names or padded else 0, width - blank[::-1].index(False))
     if not names and not padded and width - used.stop > 1:
         used = slice(0, width)
-    table = _without_sums(Table(origin, names and names[used], columns[used], numbers), skipped)
+    table = Table(origin, names and names[used], columns[used], numbers)
+    sums = _sums(table)
+    for number in numbers[sums].tolist():
+        (skipped.keep if expected.every_row else skipped.add)("a total", number)
     table.notes.extend(skipped.notes())
-    return table
+    if expected.every_row and names and not {*map(plain, names)} & {*map(plain, expected.names)}:
+        table.notes.append(f"Row {top} is taken as the header. data.header overrides that.")
+    return table if expected.every_row else table.take(~sums)
+
+
+def _not_empty(rows: Iterable[Row], empty: deque[tuple[int, int]]) -> Iterator[Row]:
+    """Puts the number and length of each other row into `empty`."""
+    for number, cells in rows:
+        if "".join(cells).strip():
+            yield number, cells
+        else:
+            empty.append((number, len(cells)))
+
+
+def _with_empty(
+    body: Iterator[Row],
+    empty: deque[tuple[int, int]],
+    top: int,
+    width: int,
+    padded: bool,
+    skipped: _Skipped,
+) -> Iterator[Row]:
+    """Empty rows below row `top` and above the last data are samples of nothing but gaps."""
+    for row in body:
+        while empty and empty[0][0] < row[0]:
+            number, length = empty.popleft()
+            if number > top and (padded or width == 1 or length > 1):
+                skipped.keep("an empty row", number)
+                yield number, [""] * width
+            elif length == width and not padded:
+                skipped.add("empty", number)
+        yield row
+    for number, length in empty:
+        if length == width and not padded:
+            skipped.add("empty", number)
+
+
+def _is_title(cells: list[str], width: int, padded: bool) -> bool:
+    """Above a table without a header, where a sample with many gaps looks much the same."""
+    if not padded and len(cells) != width:
+        return _is_comment(cells, width) or not any(map(readings, cells))
+    filled = _filled(cells)
+    return len(filled) == 1 and len(filled[0].split()) > 1 and not readings(filled[0])
 
 
 def _extent(cells: list[str]) -> int:
@@ -134,7 +195,8 @@ def _header(
     if found is None:
         return None, start
     start = found + 1
-    while start < min(len(rows), found + 3) and _holds_units(rows[start], kinds[start], numeric):
+    end = start if expected.every_row else min(len(rows), found + 3)
+    while start < end and _holds_units(rows[start], kinds[start], numeric):
         skipped.add("part of the header", numbers[start])
         start += 1
     cells = head[found][1]
@@ -220,9 +282,11 @@ def _body(
     header: list[str] | None,
     width: int,
     padded: bool,
+    every_row: bool,
     skipped: _Skipped,
 ) -> Iterator[Row]:
     waiting: list[Row] = []  # rows of one text cell, which are footnotes if no data follows
+    cut: Row | None = None  # a line of one cell, which may be what is left of a sample
     for number, cells in rows:
         if cells == header:
             skipped.add("a repeat of the header", number)
@@ -232,24 +296,34 @@ def _body(
             lone = len(filled) == 1 and not readings(filled[0]) and not is_gap(filled[0])
             if not padded and (_is_comment(cells, width) or (lone and len(cells) == 1 < width)):
                 skipped.add("a remark", number)
+                if every_row and not cells[0].startswith("#"):
+                    cut = cut or (number, cells)
                 continue
             if _extent(cells) > width or (
                 len(cells) < width - _spare(header, width) and not padded
             ):
-                raise InputError(
-                    f"{origin}: row {number} has {len(cells)} cells, but the table has {width} "
-                    "columns. Look for a separator that is missing, or that stands in a value "
-                    "without quotes."
-                )
+                raise _misfit(origin, (number, cells), width)
             cells = _padded(cells, width)
             if lone and width > 2 and len(filled[0].split()) > 1:
-                waiting.append((number, cells))
-                continue
+                if not every_row:
+                    waiting.append((number, cells))
+                    continue
+                skipped.keep("a remark", number)
+        if cut:
+            raise _misfit(origin, cut, width)
         yield from waiting
         waiting.clear()
         yield number, cells
     for number, _ in waiting:
         skipped.add("a remark", number)
+
+
+def _misfit(origin: str, row: Row, width: int) -> InputError:
+    number, count = row[0], len(row[1])
+    return InputError(
+        f"{origin}: row {number} has {count} cell{'s' * (count > 1)}, but the table has {width} "
+        "columns. Look for a separator that is missing, or that stands in a value without quotes."
+    )
 
 
 def _spare(header: list[str] | None, width: int) -> int:
@@ -268,16 +342,15 @@ def _columns(rows: Iterator[Row], width: int) -> tuple[list[pa.ChunkedArray], np
     return [pa.chunked_array(c, pa.large_string()) for c in chunks], np.concatenate(numbers)
 
 
-def _without_sums(table: Table, skipped: _Skipped) -> Table:
-    """Drops last rows that start with a word such as Total, unless that word is a class."""
-    kept = np.ones(len(table.rows), dtype=bool)
-    for row in range(len(kept) - 1, max(1, len(kept) - 5), -1):
+def _sums(table: Table) -> np.ndarray:
+    """Marks last rows that start with a word such as Total, unless that word is a class."""
+    sums = np.zeros(len(table.rows), dtype=bool)
+    for row in range(len(sums) - 1, max(1, len(sums) - 5), -1):
         cells = ((column, column[row].as_py()) for column in table.columns)
         column, first = next((pair for pair in cells if pair[1]), (None, ""))
         if column is None or not re.fullmatch(_SUMS, first.casefold().rstrip(":")):
             break
         if column.index(first).as_py() != row:
             break
-        kept[row] = False
-        skipped.add("a total", int(table.rows[row]))
-    return table.take(kept)
+        sums[row] = True
+    return sums
