@@ -28,15 +28,30 @@ class Arrays:
     read: Callable[[str], np.ndarray]
 
 
-def open_arrays(path: Path, most_gib: float = MAX_UNPACKED_GIB) -> Arrays:
-    if path.suffix.lower() == ".mat":
+def holds_arrays(path: Path) -> bool:
+    return (path.suffix.lower() in SUFFIXES and not path.is_dir()) or _is_npz(path)
+
+
+def _is_npz(path: Path) -> bool:
+    """By its members, whatever its name."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            names = archive.namelist()
+    except _DAMAGE:
+        return False
+    return bool(names) and all(name.endswith(".npy") for name in names)
+
+
+def open_arrays(path: Path, most_gib: float | None = None) -> Arrays:
+    suffix = ".npz" if _is_npz(path) else path.suffix.lower()
+    if suffix == ".mat":
         return _open_mat(path)
-    if path.suffix.lower() == ".npy":
+    if suffix == ".npy":
         with _reading(path), path.open("rb") as file:
             array = _read_npy(path, "it", file, path.stat().st_size)
         return Arrays(str(path), ["X"], lambda _: array)
     with _reading(path), zipfile.ZipFile(path) as archive:
-        check_zip(path, archive, most_gib)
+        check_zip(path, archive, most_gib or MAX_UNPACKED_GIB)
         members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
 
     def read(name: str) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Arrays of rows and labels, from a file or from Python, as a study's rows."""
 
+import dataclasses
+
 import numpy as np
 
 from drtstudy.data.array_files import Arrays
@@ -23,6 +25,13 @@ def array_rows(arrays: Arrays, options: DataOptions) -> Rows:
             f"{arrays.origin} holds {listed(arrays.names, 10, quote=False) or 'nothing'}, "
             "but needs X and y. Name its arrays as data.array and data.label."
         )
+    if unused := _other_test_names(arrays, options):
+        note = (
+            f"Arrays left out: {listed(unused)}. Beside X and y, only X_test and y_test are a "
+            "test set."
+        )
+        rows = dataclasses.replace(rows, notes=[note])
+        arrays = dataclasses.replace(arrays, names=[n for n in arrays.names if n not in unused])
     if (test := _part(arrays, options, "_test")) is None:
         return rows
     if test.x.shape[1:] != rows.x.shape[1:]:
@@ -38,14 +47,32 @@ def find_array(arrays: Arrays, role: str, given: str | None, end: str = "") -> s
     for wanted in [given] if given else _NAMES[role]:
         if given and not end and given in arrays.names:
             return given
-        stem, part = wanted.lower().removesuffix("_train"), end.lstrip("_") or "train"
-        spellings = {stem + end, f"{stem}_{part}", f"{part}_{stem}", stem + part}
-        found = [name for name in arrays.names if name.lower() in spellings]
-        if len(found) > 1:
-            raise InputError(f"{arrays.origin}: two arrays could be {role}{end}. Keep one of them.")
-        if found:
-            return found[0]
+        for spellings in _spellings(wanted, end):
+            found = [name for name in arrays.names if name.lower() in spellings]
+            if len(found) > 1:
+                raise InputError(
+                    f"{arrays.origin}: two arrays could be {role}{end}. Keep one of them."
+                )
+            if found:
+                return found[0]
     return None
+
+
+def _spellings(name: str, end: str) -> tuple[set[str], set[str]]:
+    """The regular ones, and those that count only in their absence."""
+    stem, part = name.lower().removesuffix("_train"), end.lstrip("_") or "train"
+    return {stem + end, f"{stem}_{part}"}, {f"{part}_{stem}", stem + part}
+
+
+def _other_test_names(arrays: Arrays, options: DataOptions) -> list[str]:
+    """A file of X and y may hold anything besides. Stored studies depend on its being ignored."""
+    for role, given in (("X", options.array), ("y", options.label)):
+        if (find_array(arrays, role, given) or "").lower() not in _spellings(role, "")[0]:
+            return []
+    stems = (stem for names in _NAMES.values() for stem in names)
+    tests = {name for stem in stems for names in _spellings(stem, "_test") for name in names}
+    used = {"x_test", "y_test", f"{options.group}_test".lower()}
+    return [name for name in arrays.names if name.lower() in tests - used]
 
 
 def _part(arrays: Arrays, options: DataOptions, end: str) -> Rows | None:
@@ -56,15 +83,18 @@ def _part(arrays: Arrays, options: DataOptions, end: str) -> Rows | None:
             raise InputError(f"{arrays.origin} needs both X_test and y_test, or neither.")
         return None
     x = checked_rows(arrays.origin, x_name, arrays.read(x_name))
-    labels = _names(arrays, y_name, len(x))
-    check_classes(arrays.origin, y_name, labels)
+    y = arrays.read(y_name)
+    labels = _names(arrays.origin, y_name, y, len(x))
+    if y.dtype.kind == "f":  # text is a name, even if it reads "1.1"
+        check_classes(arrays.origin, y_name, labels)
     groups = None
     if options.group:
         if options.group + end not in arrays.names:
             raise InputError(
                 f"{arrays.origin} has no array {options.group}{end}, which data.group asks for."
             )
-        groups = _names(arrays, options.group + end, len(x))
+        name = options.group + end
+        groups = _names(arrays.origin, name, arrays.read(name), len(x))
     return Rows(arrays.origin, x, labels, groups)
 
 
@@ -81,11 +111,10 @@ def checked_rows(origin: str, name: str, x: np.ndarray) -> np.ndarray:
     return x
 
 
-def _names(arrays: Arrays, name: str, rows: int) -> np.ndarray:
-    y = arrays.read(name)
+def _names(origin: str, name: str, y: np.ndarray, rows: int) -> np.ndarray:
     if y.shape not in ((rows,), (rows, 1), (1, rows)) or y.dtype.kind not in "biufSU":
         raise InputError(
-            f"{arrays.origin}: {name} is {y.dtype} of shape {y.shape}. "
+            f"{origin}: {name} is {y.dtype} of shape {y.shape}. "
             f"It must be one number or text for each of the {rows} rows."
         )
     y = y.ravel()
@@ -95,7 +124,7 @@ def _names(arrays: Arrays, name: str, rows: int) -> np.ndarray:
         return y
     if not (finite := np.isfinite(y)).all():
         row = finite.argmin()
-        raise InputError(f"{arrays.origin}: {name}[{row}] is {y[row]}. Every row needs a value.")
+        raise InputError(f"{origin}: {name}[{row}] is {y[row]}. Every row needs a value.")
     if (y == y.round()).all():
         return y.astype(np.int64)
     return np.array([str(value).removesuffix(".0") for value in y])

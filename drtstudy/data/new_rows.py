@@ -65,8 +65,9 @@ class RowReader:
         from drtstudy.data.own import existing, image_folder
         from drtstudy.data.tables.files import read_table
 
-        suffix, folder = existing(path).suffix.lower(), image_folder(path)
-        if folder or suffix in SUFFIXES:
+        arrays = array_files.holds_arrays(existing(path))
+        folder = None if arrays else image_folder(path)
+        if folder or (path.suffix.lower() in SUFFIXES and not arrays):
             if not self.intake.images and len(self.shape) == 1:
                 raise InputError(f"{path} holds images, but the model takes rows of features.")
             if not self.intake.images:
@@ -79,7 +80,7 @@ class RowReader:
             paths, notes = image_files(folder, str(path))
             names = [as_text(found.relative_to(folder).as_posix()) for found in paths]
             return NewRows(self._described(paths), names, notes)
-        if suffix in array_files.SUFFIXES:
+        if arrays:
             x = _only_rows(array_files.open_arrays(path), options.array)
             x = x[None] if x.ndim == 1 else x
             if self.intake.images:

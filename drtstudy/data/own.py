@@ -61,10 +61,10 @@ def _read(key: str, options: DataOptions, base: Path, objects: Objects, like: Ro
     if source.startswith(IN_MEMORY):
         raise InputError(f"data.{key} was passed from Python, and must be passed again.")
     path = existing(base / os.path.expanduser(source), f"data.{key}: ")  # noqa: PTH111
+    if array_files.holds_arrays(path):
+        return array_rows(array_files.open_arrays(path), options)
     if folder := image_folder(path):
         return class_folders(folder, str(path), options.group)
-    if path.suffix.lower() in array_files.SUFFIXES:
-        return array_rows(array_files.open_arrays(path), options)
     from drtstudy.data.tables.files import read_table
     from drtstudy.data.tables.labelled import expected_names
 
@@ -122,4 +122,6 @@ def _vector(values: Any) -> np.ndarray:
         return array
     if (gaps := pd.isna(array)).any():
         raise InputError(f"Label or group {gaps.argmax()} is missing. Every row needs a value.")
+    if pd.api.types.infer_dtype(array.ravel()) in ("floating", "mixed-integer-float"):
+        return array.astype(float)
     return array.astype(object).astype(str)

@@ -70,6 +70,8 @@ def with_test(rows: Rows, test: Rows) -> Rows:
 
 
 def _joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    if "O" not in (first.dtype.kind, second.dtype.kind):
+        return np.concatenate([first, second])
     return np.array([str(value) for part in (first, second) for value in part], dtype=object)
 
 

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
-from drtstudy.data import npz
+from drtstudy.data import array_files
 from drtstudy.data.npz import read_npz
 from drtstudy.errors import InputError
+from tests.own_data import read
 
 X = np.arange(24.0).reshape(6, 4)
 Y = np.array([0, 1, 2, 0, 1, 2])
@@ -24,15 +25,15 @@ def saved(folder, save=np.savez, **arrays):
     ],
 )
 def test_ordinary_ways_of_saving_give_the_same_data(tmp_path, arrays):
-    clean = read_npz(saved(tmp_path, X=X, y=Y)).fingerprint()
-    assert read_npz(saved(tmp_path, **arrays)).fingerprint() == clean
-    assert read_npz(saved(tmp_path, X=X + np.eye(6, 4), y=Y)).fingerprint() != clean
+    clean = read(saved(tmp_path, X=X, y=Y)).fingerprint()
+    assert read(saved(tmp_path, **arrays)).fingerprint() == clean
+    assert read(saved(tmp_path, X=X + np.eye(6, 4), y=Y)).fingerprint() != clean
 
 
 def test_images_may_have_their_channels_first_or_last(tmp_path):
     images = np.random.default_rng(0).normal(size=(6, 3, 8, 9))
     for stored in (images, images.transpose(0, 2, 3, 1)):
-        data = read_npz(saved(tmp_path, X=stored, y=Y))
+        data = read(saved(tmp_path, X=stored, y=Y))
         assert data.shape == (3, 8, 9)
         np.testing.assert_array_equal(data.x, images.reshape(6, -1))
 
@@ -53,26 +54,53 @@ def test_images_may_have_their_channels_first_or_last(tmp_path):
 )
 def test_bad_arrays_are_named(tmp_path, arrays, message):
     with pytest.raises(InputError, match=rf"data\.npz.*{message}"):
-        read_npz(saved(tmp_path, **arrays))
+        read(saved(tmp_path, **arrays))
 
 
 def test_a_truncated_or_missing_file_is_named(tmp_path):
     path = saved(tmp_path, X=X, y=Y)
     path.write_bytes(path.read_bytes()[:300])
     with pytest.raises(InputError, match=r"data\.npz is not a readable"):
-        read_npz(path)
+        read(path)
     with pytest.raises(InputError, match=r"there is no file .*absent\.npz"):
-        read_npz(tmp_path / "absent.npz")
+        read(tmp_path / "absent.npz")
 
 
 def test_groups_are_read_by_name(tmp_path):
     path = saved(tmp_path, X=X, y=Y, Box=np.array(list("bbacca")))
-    assert read_npz(path, "Box").groups.tolist() == [0, 0, 1, 2, 2, 1]
+    assert read(path, group="Box").groups.tolist() == [0, 0, 1, 2, 2, 1]
     with pytest.raises(InputError, match="has no array patient"):
-        read_npz(path, "patient")
+        read(path, group="patient")
 
 
 def test_an_archive_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(npz, "MAX_UNPACKED_GIB", 1e-7)
+    monkeypatch.setattr(array_files, "MAX_UNPACKED_GIB", 1e-7)
     with pytest.raises(InputError, match="unpacks to more than"):
-        read_npz(saved(tmp_path, X=X, y=Y))
+        read(saved(tmp_path, X=X, y=Y))
+
+
+@pytest.mark.parametrize("own", [{}, {"X_test": X + 1, "y_test": Y}])
+@pytest.mark.parametrize(
+    "extra", [{"Xtest": X, "ytest": Y}, {"test_labels": Y}, {"data_test": X, "Xtrain": X}]
+)
+def test_other_arrays_beside_x_and_y_are_ignored(tmp_path, own, extra):
+    clean = read(saved(tmp_path, X=X, y=Y, **own)).fingerprint()
+    data = read(saved(tmp_path, X=X, y=Y, **own, **extra))
+    assert data.fingerprint() == clean
+    assert next(iter(extra)) in data.notes[0]
+
+
+def test_other_names_for_the_rows_have_their_own_test_set(tmp_path):
+    assert read(saved(tmp_path, Xtrain=X, ytrain=Y, Xtest=X, ytest=Y)).test_rows == 6
+
+
+def test_text_that_looks_like_fractions_names_classes(tmp_path):
+    names = [f"1.{i}" for i in range(6)]
+    assert read(saved(tmp_path, X=X, y=names)).classes == names
+
+
+@pytest.mark.parametrize("name", ["data.dat", "data.zip", "data"])
+def test_it_is_recognised_under_any_name(tmp_path, name):
+    path = saved(tmp_path, X=X, y=Y)
+    clean = read_npz(path).fingerprint()
+    assert read(path.rename(tmp_path / name)).fingerprint() == clean
