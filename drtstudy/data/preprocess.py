@@ -11,6 +11,8 @@ from drtstudy.study.settings import PreprocessSettings
 
 EXACT_PCA_SIDE = 2000  # beyond this many rows and features, PCA is randomised
 MAX_CATEGORIES = 100  # of one column
+FAR = 1e5
+LOST_RATIO = 1e6  # of offset to spread, at which float32 has some ten steps left for the spread
 
 
 @dataclass(frozen=True)
@@ -41,17 +43,11 @@ class Preprocessor:
 def fit_preprocessor(
     x: np.ndarray, images: bool, settings: PreprocessSettings, categorical: Sequence[int] = ()
 ) -> Preprocessor:
-    scale = settings.scale if settings.scale != "auto" else "global" if images else "columns"
+    scale = _scale(images, settings)
     levels = _levels(x, categorical) if categorical else None
-    x = _encoded(x, levels)
-    if (gaps := np.isnan(x)).any():
-        mean = np.nansum(x, axis=0, dtype=np.float64) / np.maximum((~gaps).sum(axis=0), 1)
-        x = np.where(gaps, mean, x)
+    x = _filled(_encoded(x, levels))
     mean = x.mean(axis=0, dtype=np.float64)
-    # A column far from 0 is centred under any scale, or single precision would lose its detail.
-    offset, divisor = far_offsets(x), np.ones_like(mean)
-    if scale == "global" and offset.any() and not far_offsets(x - mean.mean()).any():
-        offset[:] = 0  # all columns share it, so the one mean removes it
+    offset, divisor = _rescuing_offsets(x, mean, scale), np.ones_like(mean)
     if scale != "none":
         axis = 0 if scale == "columns" else None
         offset = mean if scale == "columns" else offset + (mean - offset).mean()
@@ -69,6 +65,33 @@ def fit_preprocessor(
     return Preprocessor(mean, mean, divisor, _components(centred, settings), levels)
 
 
+def rescues_columns(x: np.ndarray, images: bool, settings: PreprocessSettings) -> bool:
+    """Whether fitting on these numbers centres a column that its `scale` alone would not."""
+    x = _filled(x)
+    mean = x.mean(axis=0, dtype=np.float64)
+    return bool(_rescuing_offsets(x, mean, _scale(images, settings)).any())
+
+
+def _scale(images: bool, settings: PreprocessSettings) -> str:
+    return str(settings.scale) if settings.scale != "auto" else "global" if images else "columns"
+
+
+def _filled(x: np.ndarray) -> np.ndarray:
+    if not (gaps := np.isnan(x)).any():
+        return x
+    mean = np.nansum(x, axis=0, dtype=np.float64) / np.maximum((~gaps).sum(axis=0), 1)
+    return np.where(gaps, mean, x)
+
+
+def _rescuing_offsets(x: np.ndarray, mean: np.ndarray, scale: str) -> np.ndarray:
+    """Zeros, unless `scale` leaves a column so far from 0 that single precision loses it."""
+    left = np.abs(mean - mean.mean() if scale == "global" else mean)
+    far = (left > FAR) & (scale != "columns")
+    spread = x[:, far].std(axis=0, dtype=np.float64)
+    lost = (left[far] > LOST_RATIO * spread) & (spread > 1e-12 * np.abs(mean[far]))
+    return far_offsets(x) if lost.any() else np.zeros_like(mean)
+
+
 def encoded_width(data: Dataset) -> int:
     """The most features that a sample of its rows can have once categories are encoded."""
     categorical = data.intake.categorical
@@ -79,7 +102,7 @@ def encoded_width(data: Dataset) -> int:
 def far_offsets(x: np.ndarray) -> np.ndarray:
     """The mean of each column that is far from 0 for its spread, and 0 for the others."""
     mean = x.mean(axis=0, dtype=np.float64)
-    far = np.abs(mean) > 1e5
+    far = np.abs(mean) > FAR
     far[far] = np.abs(mean[far]) > 1e4 * x[:, far].std(axis=0, dtype=np.float64)
     return np.where(far, mean, 0.0)
 

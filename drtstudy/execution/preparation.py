@@ -2,12 +2,14 @@
 
 import dataclasses
 import os
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 
 from drtstudy.data.division import Division, load_division
 from drtstudy.data.notes import data_notes
+from drtstudy.data.preprocess import FAR, rescues_columns
 from drtstudy.errors import InputError
 from drtstudy.execution.faults import worth_retrying
 from drtstudy.execution.feasibility import impossible_cells
@@ -19,8 +21,10 @@ from drtstudy.ledger.records import Record
 from drtstudy.ledger.standing import standings
 from drtstudy.study.cells import cells_of
 from drtstudy.study.changes import continue_study, remember, telling_changes
+from drtstudy.study.declare import build
 from drtstudy.study.forms import listed_values
 from drtstudy.study.plan import Study
+from drtstudy.study.settings import PreprocessSettings
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,7 @@ def prepare(request: Request) -> Prepared:
 
     for name in divisions.keys() & old.data.keys():
         _check_same_data(stored, name, facts[name], divisions[name])
+        _check_same_scaling(stored, name, divisions[name], request.redo)
     changes = telling_changes(old.study, study) + [f"ran {label} afresh" for label in request.redo]
     header = dataclasses.replace(
         old,
@@ -129,3 +134,32 @@ def _check_same_data(stored: Ledger, name: str, facts: DataFacts, division: Divi
                 f"on other pools of {name}: the file in data.pairs has changed, or this version "
                 "of numpy draws other random numbers"
             )
+
+
+def _check_same_scaling(
+    stored: Ledger, name: str, division: Division, redo: Collection[str]
+) -> None:
+    """Trials of format 1, whose facts have no `bases`, rescued no column that was far from 0."""
+    data = division.data
+    if stored.header.data[name].bases or not ((data.x > FAR / 2) | (data.x < -FAR / 2)).any():
+        return
+    affected: set[str] = set()
+    for spec in (record.spec for record in stored.records.values() if record.state == "complete"):
+        if spec.dataset != name or spec.method in {*redo, *affected}:
+            continue
+        settings = build(PreprocessSettings, spec.settings, "preprocess")
+        if settings.features != "none" or spec.split >= len(division.splits):
+            continue
+        size = spec.settings["train_per_class"]
+        assert isinstance(size, int | str)
+        rows, folds = division.sample(spec.split, size, spec.seed)
+        samples = [rows, *(train for train, _ in folds if division.folds)]
+        if any(rescues_columns(data.x[sample], data.images, settings) for sample in samples):
+            affected.add(spec.method)
+    if affected:
+        flags = " ".join(f"--redo {label}" for label in sorted(affected))
+        raise InputError(
+            f"{stored.folder} holds trials of an earlier release, in which single precision lost "
+            f"a column of {name} that is far from 0. Such a column is now centred, so new trials "
+            f"would not match them. Pass {flags}, or choose a new folder with --out."
+        )

@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pytest
 from scipy.spatial.distance import pdist
@@ -9,7 +11,10 @@ from sklearn.preprocessing import StandardScaler
 from drtstudy.data import lbp, preprocess
 from drtstudy.data.cache import derived_array
 from drtstudy.data.preprocess import fit_preprocessor
+from drtstudy.errors import InputError
+from drtstudy.execution.preparation import _check_same_scaling
 from drtstudy.study.settings import PreprocessSettings
+from tests.studies import only, prepared, run_in_memory
 
 RNG = np.random.default_rng(0)
 
@@ -61,3 +66,29 @@ def test_lbp_features_are_local_histograms_that_ignore_brightness_and_other_imag
 def test_a_derived_array_is_computed_once():
     assert derived_array("test", lambda: np.arange(3)).tolist() == [0, 1, 2]
     assert derived_array("test", lambda: 1 / 0).tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("scale", ["global", "none"])
+def test_only_a_column_that_single_precision_would_lose_is_centred(scale):
+    x = np.random.default_rng(0).normal(size=(50, 3)) * [1, 1, 0] + [2e5, 0, 5e5]
+    settings = PreprocessSettings(scale=scale)
+    expected = x.mean(axis=0).mean() if scale == "global" else 0
+    np.testing.assert_array_equal(fit_preprocessor(x, False, settings).offset, expected)
+    x[:, 0] += 1e9
+    assert len(np.unique(fit_preprocessor(x, False, settings).transform(x)[:, 0])) == 50
+
+
+@pytest.mark.parametrize(
+    ("offset", "scale", "refused"),
+    [(1e9, "none", True), (2e5, "none", False), (1e9, "auto", False)],
+)
+def test_a_format_1_study_is_not_continued_under_another_centring(offset, scale, refused):
+    data = np.random.default_rng(0).normal(size=(30, 2)) + np.array([offset, 0]), np.arange(30) % 2
+    study = only("raw", data=data, preprocess={"scale": scale}, search={"trials": 0}, replicates=1)
+    ledger, division = run_in_memory(study), prepared(study).divisions["data"]
+    _check_same_scaling(ledger, "data", division, [])
+    ledger.header.data["data"] = dataclasses.replace(ledger.header.data["data"], bases=[])
+    _check_same_scaling(ledger, "data", division, ["raw"] * refused)
+    if refused:
+        with pytest.raises(InputError, match=r"earlier release.*--redo raw"):
+            _check_same_scaling(ledger, "data", division, [])
