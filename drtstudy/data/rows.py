@@ -56,6 +56,12 @@ def with_test(rows: Rows, test: Rows) -> Rows:
             f"{test.origin}: its rows have shape {test.x.shape[1:]}, "
             f"but those of {rows.origin} {rows.x.shape[1:]}."
         )
+    if (rows.groups is None) != (test.groups is None):
+        lacking, other = (rows, test) if rows.groups is None else (test, rows)
+        raise InputError(
+            f"{lacking.origin} has no groups, but {other.origin} has. Pass (X, y, groups) for "
+            "both, so that no group can be on both sides unnoticed."
+        )
     groups = None
     if rows.groups is not None and test.groups is not None:
         groups = _joined(rows.groups, test.groups)

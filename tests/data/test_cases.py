@@ -168,3 +168,11 @@ def test_matlab_files_may_be_sparse_name_classes_in_cells_or_be_cut(tmp_path):
     path.write_bytes(path.read_bytes()[:-40])
     with pytest.raises(InputError, match=r"rows\.mat is not a readable"):
         read(path, array="M", label="kind")
+
+
+@pytest.mark.parametrize("kind", [np.asarray, pd.DataFrame])
+def test_groups_for_only_one_of_source_and_test_are_refused(kind):
+    plain, grouped = (kind(X), Y), (kind(X), Y, np.arange(45) // 3)
+    for source, test, lacking in ((grouped, plain, "test"), (plain, grouped, "source")):
+        with pytest.raises(InputError, match=rf"data\.{lacking} has no groups"):
+            facts({"source": source, "test": test})
