@@ -56,8 +56,6 @@ def draft_study(source: str, given: dict[str, str], overrides: Iterable[str], ho
             return _draft(_dataset(read_rows(grouped, Path()), grouped, note), grouped, home)
         except InputError:  # it has gaps, or too few values to fill the pools
             pass
-    if rows.roles.get("split_column"):
-        rows = read_rows(options, Path())
     return _draft(_dataset(rows, options), options, home)
 
 

@@ -230,3 +230,12 @@ def test_a_long_table_is_never_held_as_python_objects(tmp_path, monkeypatch):
         tracemalloc.stop()
     np.testing.assert_array_equal(data.x, x)
     assert peak < 4 * x.nbytes  # a string for each cell would take eight times
+
+
+def test_a_plain_split_column_holds_its_test_rows_out_or_is_warned_of(tmp_path):
+    marked = BIRDS.assign(part=["train"] * 45 + ["test"] * 15)
+    path = written(tmp_path, marked.to_csv(index=False))
+    assert (read(path).test_rows, read(path, ignore=["part"]).test_rows) == (15, 0)
+    data = read(written(tmp_path, marked.assign(other=marked.part).to_csv(index=False)))
+    assert data.test_rows == 0
+    assert any("trained on" in note and "data.split_column" in note for note in data.notes)

@@ -12,7 +12,7 @@ from drtstudy.data.intake import Column, Intake, TableLayout
 from drtstudy.data.labels import check_classes
 from drtstudy.data.rows import POOL_WORDS, POOLS, Rows, with_test_pool
 from drtstudy.data.tables.features import feature_rows, locate
-from drtstudy.data.tables.numbers import NumberReader
+from drtstudy.data.tables.numbers import NumberReader, readings
 from drtstudy.data.tables.roles import Kind, guess_label, kind_of, names_a_group, why_useless
 from drtstudy.data.tables.table import Table, plain
 from drtstudy.data.wording import listed, quoted
@@ -38,29 +38,37 @@ def labelled_rows(table: Table, options: DataOptions, folder: Path) -> Rows:
         key: {table.require(name, f"data.{key}") for name in getattr(options, key)}
         for key in ("ignore", "keep", "categorical")
     }
-    taken = {position for position in (group, split, image) if position is not None}
-    notes = list(table.notes)
-    if options.label is None:
-        label = guess_label(table, taken | lists["ignore"], options.missing)
+    label = None if options.label is None else table.require(options.label, "data.label")
+    notes, roles = list(table.notes), {}
+    taken = {position for position in (label, group, split, image) if position is not None}
+    splits = _split_columns(table, taken.union(*lists.values()), options.missing)
+    if split is None and len(splits) == 1 and not (options.test or options.pairs):
+        taken.add(split := splits.pop())
+        roles["split_column"] = table.names[split]
+        notes.append(f"Column {quoted(table.names[split])} is taken as data.split_column.")
+    if split is None and splits:
+        notes.append(
+            f"Rows that {listed(table.names[p] for p in splits)} marks as test are trained on like "
+            "any other. To hold them out, name one column as data.split_column."
+        )
+    if label is None:
+        pools = None if split is None else with_test_pool(_pool_numbers(table, split), [])
+        known = table.take(_deciding(table, pools))
+        label = guess_label(known, taken | lists["ignore"], options.missing)
         notes.append(f"Column {quoted(table.names[label])} is taken as the label.")
-    else:
-        label = table.require(options.label, "data.label")
     table, labels = _labelled(table, label, notes)
     if label not in lists["categorical"]:
         remedy = ". If they are classes, list it under data.categorical"
         check_classes(table.origin, f"the label {quoted(table.names[label])}", labels, remedy)
     pools = None if split is None else _pools(table, split, notes)
-    deciding = np.ones(len(labels), dtype=bool) if pools is None else pools != POOLS.index("test")
-    deciding |= not deciding.any()
+    deciding = _deciding(table, pools)
     free = [p for p in range(len(table.columns)) if p not in {label, *taken, *lists["ignore"]}]
     judged = table.take(deciding)
     kinds = {
         p: "category" if p in lists["categorical"] else kind_of(judged, p, options.missing)
         for p in free
     }
-    roles = {"label": table.names[label]}
-    if len(splits := [p for p in free if kinds[p] == "split"]) == 1 and not options.test:
-        roles["split_column"] = table.names[splits[0]]
+    roles["label"] = table.names[label]
     if image is None:
         image = _image_column(table, kinds, folder)
     reader = NumberReader(table, options.decimal, options.missing)
@@ -125,15 +133,37 @@ def _groups(table: Table, position: int | None) -> np.ndarray | None:
     return groups
 
 
-def _pools(table: Table, position: int, notes: list[str]) -> np.ndarray:
+def _split_columns(table: Table, taken: set[int], missing: list[str]) -> list[int]:
+    firsts = ((p, column[0].as_py()) for p, column in enumerate(table.columns) if p not in taken)
+    worded = (p for p, first in firsts if isinstance(first, str) and not readings(first))
+    return [p for p in worded if kind_of(table, p, missing) == "split"]
+
+
+def _deciding(table: Table, pools: np.ndarray | None) -> np.ndarray:
+    """The rows outside the source's own test set."""
+    if pools is None or (pools == POOLS.index("test")).all():
+        return np.ones(len(table.rows), dtype=bool)
+    return pools != POOLS.index("test")
+
+
+def _pool_numbers(table: Table, position: int) -> np.ndarray:
+    """With −1 for a word that names no pool."""
     values, places = table.texts(position)
     pools = np.array(
         [POOLS.index(POOL_WORDS[w]) if w in POOL_WORDS else -1 for w in map(plain, values)]
     )
-    if (unknown := pools[places] < 0).any():
-        problem = ", but data.split_column takes only train, validation and test."
+    return pools[places]
+
+
+def _pools(table: Table, position: int, notes: list[str]) -> np.ndarray:
+    pools = _pool_numbers(table, position)
+    if (unknown := pools < 0).any():
+        problem = (
+            ", but data.split_column takes only train, validation and test. "
+            "If the column is no split, list it under data.ignore."
+        )
         raise table.error(unknown.argmax(), position, problem)
-    return with_test_pool(pools[places], notes)
+    return with_test_pool(pools, notes)
 
 
 def _image_column(table: Table, kinds: dict[int, Kind], folder: Path) -> int | None:
