@@ -117,3 +117,16 @@ def test_bad_input_gets_one_message_and_no_file(capsys, tmp_path):
         assert (status, said, errors.count("\n")) == (2, "", 1)
         assert message in errors
     assert [path.name for path in tmp_path.iterdir()] == ["birds.csv"]
+
+
+def test_test_rows_choose_nothing(capsys, tmp_path):
+    rng, train = np.random.default_rng(0), birds().assign(part="train", patient=np.arange(60))
+    kinds = [f"c{i}" for i in range(6)]
+    train[kinds] = rng.choice(list("abc"), (60, 6))
+    tame = train.assign(part="test", patient=np.arange(60) + 100)
+    wild = birds(120).assign(part="test", patient=np.arange(120) // 10 + 100)
+    wild[kinds] = [[f"v{row}"] * 6 for row in range(120)]
+    first, _ = initialised(capsys, pd.concat([train, tame]))
+    (tmp_path / "study.yaml").unlink()
+    assert initialised(capsys, pd.concat([train, wild]))[0] == first
+    assert first.datasets[0].data.split_column == "part"

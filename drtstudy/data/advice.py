@@ -73,7 +73,7 @@ def _model(data: Dataset, rows: int) -> list[Entry]:
     if len(data.shape) == 3 and rows >= FEW_ROWS and min(data.shape[1:]) >= 16:
         return [Entry("network", {"kind": "lenet"}, "enough images for convolutions")]
     entries = []
-    if (width := encoded_width(data)) > WIDE:
+    if (width := encoded_width(data, slice(rows))) > WIDE:
         why = f"of {width:,} features, for every method; fitted on training rows"
         entries.append(Entry("preprocess", {"pca": COMPONENTS}, why))
     if data.intake.backbone:

@@ -92,10 +92,10 @@ def _rescuing_offsets(x: np.ndarray, mean: np.ndarray, scale: str) -> np.ndarray
     return far_offsets(x) if lost.any() else np.zeros_like(mean)
 
 
-def encoded_width(data: Dataset) -> int:
-    """The most features that a sample of its rows can have once categories are encoded."""
+def encoded_width(data: Dataset, rows: np.ndarray | slice) -> int:
+    """The most features that a sample of these rows can have once categories are encoded."""
     categorical = data.intake.categorical
-    indicators = len(_levels(data.x, categorical)) if categorical else 0
+    indicators = sum(min(len(np.unique(data.x[rows, c])), MAX_CATEGORIES) for c in categorical)
     return data.x.shape[1] - len(categorical) + indicators
 
 

@@ -116,7 +116,8 @@ def _impossible(
         return f"its solver takes at most {MAX_SOLVER_ROWS:,} training rows, not {rows:,}"
     limits = {f"{rows} training rows span": rows - 1}
     if "kernel" not in values:
-        widths = {"none": encoded_width(division.data), "lbp": lbp.FEATURES}
+        encoded = max(encoded_width(division.data, split.train) for split in division.splits)
+        widths = {"none": encoded, "lbp": lbp.FEATURES}
         width = max(widths[str(kind)] for kind in values["preprocess.features"])
         kept = max(min(width, n) if isinstance(n, int) else width for n in values["preprocess.pca"])
         limits["the input has"] = kept

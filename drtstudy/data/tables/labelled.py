@@ -70,7 +70,7 @@ def labelled_rows(table: Table, options: DataOptions, folder: Path) -> Rows:
     }
     roles["label"] = table.names[label]
     if image is None:
-        image = _image_column(table, kinds, folder)
+        image = _image_column(judged, kinds, folder)
     reader = NumberReader(table, options.decimal, options.missing)
     if image is None:
         x, columns, left_out = _features(reader, kinds, deciding, lists["keep"], notes)
@@ -78,7 +78,7 @@ def labelled_rows(table: Table, options: DataOptions, folder: Path) -> Rows:
         x, columns = listed_images(table, image, folder), [Column(table.names[image], image)]
         left_out = {p: "beside images" for p in free if p != image}
         roles["image"] = table.names[image]
-    likely = _likely_groups(table, left_out) if group is None else []
+    likely = _likely_groups(judged, left_out) if group is None else []
     notes += _omissions(table, left_out, likely)
     notes += _lookalikes(table, [label, *(c.position for c in columns if c.categorical)])
     if not columns:
@@ -201,7 +201,7 @@ def _features(
     # An id is often part number and part text, which must not be taken for a typing error.
     for place, column in enumerate(columns):
         if names_a_group(column.name) and column.position not in keep:
-            values = table.texts(column.position)[0]
+            values = set(table.text(column.position)[deciding])
             if not any(re.fullmatch(r"-?\d*[.,]\d+", value) for value in values):
                 columns[place] = Column(column.name, column.position, categorical=True)
     x, useful = feature_rows(reader, columns, [column.position for column in columns]), []
