@@ -4,6 +4,7 @@ import logging
 import math
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -115,9 +116,26 @@ class RowReader:
 
         if isinstance(given, np.ndarray) and given.ndim == 2 and given.dtype.kind in "biuf":
             return NewRows(self._flat(origin, given))
-        if is_picture(given) or not hasattr(given, "__iter__"):
+        if is_picture(given) or not hasattr(given, "__iter__") or self._is_one(given, origin):
             given = [given]
         return NewRows(self._described([as_picture(item) for item in given]))
+
+    def _is_one(self, given: Any, origin: str) -> bool:
+        """Whether pixels on three axes are one image with channels, and no stack of grey ones."""
+        shape = tuple(getattr(given, "shape", ()))
+        if isinstance(given, list) and isinstance(given[0], list):
+            with suppress(ValueError):  # images of several sizes
+                shape = np.shape(given)
+        if len(shape) != 3 or (1, *shape[1:]) == tuple(self.shape):
+            return False
+        if shape[2] in (1, 3, 4):
+            return True
+        if shape[0] == 3 and (self.intake.backbone or self.shape[0] == 3):
+            raise InputError(
+                f"{origin} has shape {shape}, which could be one colour image or three grey ones. "
+                "Give it as (images, height, width, channels)."
+            )
+        return False
 
     def _described(self, pictures: Sequence["Picture"]) -> np.ndarray:
         from drtstudy.data.images import backbone

@@ -79,3 +79,14 @@ def test_an_empty_row_of_a_sheet_is_kept_and_python_is_told(caplog):
     FRAME[:3].reindex([0, 9, 2]).to_excel("new.xlsx", index=False, startrow=2)
     assert len(studied()[1].rows("new.xlsx")) == 3
     assert "new.xlsx: Kept as data, though it looks like an empty row: row 5." in caplog.text
+
+
+def test_one_colour_image_is_one_sample():
+    reader = RowReader([3, 8, 8], False, Intake(images=True))
+    image = RNG.integers(0, 255, (40, 30, 3), dtype=np.uint8)
+    np.save("one.npy", image)
+    for given in (image, image.tolist(), image[None], "one.npy"):
+        np.testing.assert_array_equal(reader.read(given).x, reader.read([image]).x)
+    assert len(reader.read(np.stack([image[..., 0]] * 5)).x) == 5
+    with pytest.raises(InputError, match="one colour image or three grey ones"):
+        reader.read(image.transpose(2, 0, 1))
