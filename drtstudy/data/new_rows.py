@@ -5,7 +5,7 @@ import math
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -39,6 +39,8 @@ class RowReader:
     shape: Sequence[int]
     channels_last: bool
     intake: Intake
+    # The categories that its model knows, as the preprocessor has them.
+    levels: np.ndarray | None = field(default=None, compare=False, repr=False)
 
     def read(self, given: Any, options: DataOptions = AS_FOUND) -> NewRows:
         """A path, a DataFrame, an array, or a list of images. `options` say how to read a file."""
@@ -49,7 +51,9 @@ class RowReader:
         if self.intake.images and not hasattr(given, "columns"):
             return self._images(given)
         if self.intake.table or self.intake.images:
-            return self._table(_as_table(given), options, Path())
+            table = _as_table(given)
+            has_nulls = hasattr(given, "isna") and bool(np.asarray(given.isna()).any())
+            return self._table(table, options, Path(), has_nulls)
         return NewRows(self._flat("X", _as_array(given)))
 
     def rows(self, given: Any) -> np.ndarray:
@@ -92,8 +96,11 @@ class RowReader:
         names = [column.name for column in self.intake.table.columns] if self.intake.table else []
         return self._table(read_table(path, options, names, every_row=True), options, path.parent)
 
-    def _table(self, table: "Table", options: DataOptions, folder: Path) -> NewRows:
+    def _table(
+        self, table: "Table", options: DataOptions, folder: Path, has_nulls: bool = False
+    ) -> NewRows:
         from drtstudy.data.images.folders import image_column, listed_images
+        from drtstudy.data.tables.categories import match_categories
         from drtstudy.data.tables.features import feature_rows, locate
         from drtstudy.data.tables.numbers import NumberReader
 
@@ -104,8 +111,12 @@ class RowReader:
             return NewRows(self._described(paths), list(table.text(position)), table.notes)
         if layout:
             reader = NumberReader(table, options.decimal, layout.missing, layout.decimal)
-            x = feature_rows(reader, layout.columns, locate(table, layout))
-            return NewRows(x, None, table.notes + reader.notes())
+            positions = locate(table, layout)
+            x = feature_rows(reader, layout.columns, positions)
+            notes = table.notes + reader.notes()
+            if self.levels is not None:
+                notes += match_categories(x, table, layout, positions, self.levels, has_nulls)
+            return NewRows(x, None, notes)
         reader = NumberReader(table, options.decimal, [])
         x = np.stack([reader.read(position) for position in range(len(table.columns))], axis=1)
         return NewRows(self._flat(table.origin, x), None, table.notes)

@@ -1,7 +1,7 @@
 """A trial as a scikit-learn Pipeline: its preprocessing, its method, and its vote."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -41,17 +41,17 @@ class Preprocess(TransformerMixin, BaseEstimator):
     def fit_transform(self, X: Any, y: object = None) -> np.ndarray:
         """Reads once, since images are slow to read."""
         settings = PreprocessSettings(self.features, self.scale, self.pca, self.whiten)
-        x, intake = self._rows(X), self.reader.intake
+        x, intake = self._rows(X, None), self.reader.intake
         images = len(self.reader.shape) > 1 or intake.images
         self.preprocessor_ = fit_preprocessor(x, images, settings, intake.categorical)
         return self.preprocessor_.transform(x)
 
     def transform(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return self.preprocessor_.transform(self._rows(X))
+        return self.preprocessor_.transform(self._rows(X, self.preprocessor_.levels))
 
-    def _rows(self, X: Any) -> np.ndarray:
-        x = self.reader.rows(X)
+    def _rows(self, X: Any, levels: np.ndarray | None) -> np.ndarray:
+        x = replace(self.reader, levels=levels).rows(X)
         return lbp_features(x, self.reader.shape) if self.features == "lbp" else x
 
 

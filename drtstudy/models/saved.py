@@ -62,7 +62,7 @@ class Model:
     @property
     def reader(self) -> RowReader:
         about = self.description
-        return RowReader(about.shape, about.channels_last, about.intake)
+        return RowReader(about.shape, about.channels_last, about.intake, self.preprocessor.levels)
 
     def transform(self, X: Any) -> np.ndarray:
         """The (n, dim) float32 embedding of an array, a DataFrame, images, or a file or folder."""

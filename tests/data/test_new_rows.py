@@ -1,12 +1,16 @@
 """New data is read as the study's was, and row for row."""
 
+import dataclasses
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from drtstudy.data.intake import Intake
 from drtstudy.data.new_rows import RowReader
+from drtstudy.data.preprocess import fit_preprocessor
 from drtstudy.errors import InputError
+from drtstudy.study.settings import PreprocessSettings
 from tests.own_data import read
 
 RNG = np.random.default_rng(0)
@@ -90,3 +94,17 @@ def test_one_colour_image_is_one_sample():
     assert len(reader.read(np.stack([image[..., 0]] * 5)).x) == 5
     with pytest.raises(InputError, match="one colour image or three grey ones"):
         reader.read(image.transpose(2, 0, 1))
+
+
+def test_unknown_categories_are_counted_and_numbers_find_their_category():
+    frame = FRAME.assign(z=["01", "02", "1.50"] * 10, w=["7", "07"] * 15)
+    data, reader = studied(frame, categorical=["z", "w"])
+    levels = fit_preprocessor(data.x, False, PreprocessSettings(), data.intake.categorical).levels
+    reader = dataclasses.replace(reader, levels=levels)
+    found = reader.read(pd.read_csv("old.csv"))
+    np.testing.assert_array_equal(found.x[:, 3], data.x[:, 3])
+    for part in ('"q" in 10 of 30 rows', 'its category "None"', '7 could be "07", "7"'):
+        assert part in " ".join(found.notes)
+    found = reader.read(pd.read_csv("old.csv", dtype=str, keep_default_na=False))
+    np.testing.assert_array_equal(found.x, data.x)
+    assert not found.notes
