@@ -176,3 +176,13 @@ def test_groups_for_only_one_of_source_and_test_are_refused(kind):
     for source, test, lacking in ((grouped, plain, "test"), (plain, grouped, "source")):
         with pytest.raises(InputError, match=rf"data\.{lacking} has no groups"):
             facts({"source": source, "test": test})
+
+
+def test_a_folder_of_one_name_is_one_group_in_train_and_test(tmp_path):
+    for number, (pool, name) in enumerate((p, n) for p in ("train", "test") for n in "ab"):
+        (tmp_path / pool / name / "p1").mkdir(parents=True)
+        for file in ("p1/1.png", "1.png"):
+            face(number, 0).save(tmp_path / pool / name / file)
+    assert len(set(read(tmp_path, group="folder").groups)) == 2 + 4
+    with pytest.raises(InputError, match="test set shares groups"):
+        facts({"source": str(tmp_path), "group": "folder"})

@@ -91,7 +91,9 @@ def class_folders(folder: Path, origin: str, group: str | None) -> Rows:
             "Classes have folders inside. If the images of each belong together, "
             "set data.group to folder."
         )
-    groups = np.array(["/".join(parts[: 2 + divided]) for parts in places.values()], dtype=object)
+    # A folder is the same group in every pool. An image outside such folders is a group alone.
+    owners = (p[divided : 2 + divided] if len(p) > 2 + divided else p for p in places.values())
+    groups = np.array(["/".join(parts) for parts in owners], dtype=object)
     paths = np.array(list(places), dtype=object)
     return Rows(origin, paths, labels, groups if group else None, pools, Intake(images=True), notes)
 
