@@ -13,7 +13,7 @@ from drtstudy.study.cells import Cell, TrialSpec, cells_of, trial_seed
 from drtstudy.study.forms import Value, listed_values
 from drtstudy.study.measures import MEASURES
 from drtstudy.study.plan import Study
-from drtstudy.study.settings import MAX_BATCH_ROWS, MAX_SOLVER_ROWS
+from drtstudy.study.settings import MAX_BATCH_ROWS, MAX_SOLVER_ROWS, has_solver_limit
 
 LENET_MIN_SIDE = 16
 
@@ -52,7 +52,7 @@ def too_many_rows(spec: TrialSpec, rows: int) -> str | None:
     values, most = spec.settings, rows
     if values.get("training.batch_size") == "full" or values.get("training.solver") == "descent":
         most = MAX_BATCH_ROWS
-    elif "dim" in values and "network.kind" not in values and spec.objective not in ("pca", "lda"):
+    elif has_solver_limit(spec.objective, values):
         most = MAX_SOLVER_ROWS
     return f"its settings take at most {most:,} rows, not {rows:,}" if rows > most else None
 
@@ -112,7 +112,7 @@ def _impossible(
         return "no class has two training rows to learn from"
     if "dim" not in values or "network.kind" in values:
         return None
-    if objective not in ("pca", "lda") and rows > MAX_SOLVER_ROWS:
+    if has_solver_limit(objective, values) and rows > MAX_SOLVER_ROWS:
         return f"its solver takes at most {MAX_SOLVER_ROWS:,} training rows, not {rows:,}"
     limits = {f"{rows} training rows span": rows - 1}
     if "kernel" not in values:

@@ -25,7 +25,12 @@ from drtstudy.study.objectives import (
 )
 from drtstudy.study.parameters import checked_values
 from drtstudy.study.plugins import Sources, importable
-from drtstudy.study.settings import MAX_SOLVER_ROWS, NetworkSettings, TrainingSettings
+from drtstudy.study.settings import (
+    MAX_SOLVER_ROWS,
+    NetworkSettings,
+    TrainingSettings,
+    has_solver_limit,
+)
 
 _FLOATS = [np.float64, np.float32]
 _BLOCK = 512
@@ -90,8 +95,7 @@ def _check_input(objective: str, values: Values, shape: tuple[int, ...], x: np.n
     warps = values.get("training.augment", "none") != "none"
     if len(shape) != 3 and (warps or values.get("network.kind") == "lenet"):
         raise InputError("lenet and augment need images: pass shape=(channels, height, width).")
-    solved = "dim" in values and "network.kind" not in values and objective not in ("pca", "lda")
-    if solved and len(x) > MAX_SOLVER_ROWS:
+    if has_solver_limit(objective, values) and len(x) > MAX_SOLVER_ROWS:
         raise InputError(f"This solver takes at most {MAX_SOLVER_ROWS:,} rows, not {len(x):,}.")
 
 

@@ -1,5 +1,6 @@
 """Settings that the methods of a study share. Each takes any of the four forms."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 from typing import Literal
 
@@ -14,6 +15,11 @@ MAX_SOLVER_ROWS = 5000
 
 Distance = Literal["euclidean", "cosine", "manhattan"]
 _ADAM, _DESCENT = ("solver", "adam"), ("solver", "descent")
+
+
+def has_solver_limit(objective: str, names: Container[str]) -> bool:
+    """Whether a method with these settings takes at most MAX_SOLVER_ROWS."""
+    return "dim" in names and "network.kind" not in names and objective not in ("pca", "lda")
 
 
 @dataclass(frozen=True)
