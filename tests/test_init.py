@@ -4,6 +4,7 @@ import pytest
 from sklearn.datasets import load_wine
 
 import drtstudy
+from drtstudy.data.cache import cache_folder
 from drtstudy.study.forms import Choices
 from drtstudy.study.parse import read_study
 from tests.own_data import birds, call, faces
@@ -130,3 +131,13 @@ def test_test_rows_choose_nothing(capsys, tmp_path):
     (tmp_path / "study.yaml").unlink()
     assert initialised(capsys, pd.concat([train, wild]))[0] == first
     assert first.datasets[0].data.split_column == "part"
+
+
+def test_a_real_file_without_a_header_and_with_gaps(capsys):
+    if not (path := cache_folder() / "uci/soybean-large.data").is_file():
+        pytest.skip(f"{path.name} is not in the data cache")
+    status, said, errors = call(capsys, "init", path)
+    assert status == 0, errors
+    for fact in ("Read 307 rows of 35 features", "no header", "19 classes", "Missing values"):
+        assert fact in said
+    assert read_study("study.yaml").search.metric == ["balanced_accuracy"]
