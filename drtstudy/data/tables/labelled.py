@@ -162,7 +162,7 @@ def _pools(table: Table, position: int, notes: list[str]) -> np.ndarray:
             ", but data.split_column takes only train, validation and test. "
             "If the column is no split, list it under data.ignore."
         )
-        raise table.error(unknown.argmax(), position, problem)
+        raise table.error(int(unknown.argmax()), position, problem)
     return with_test_pool(pools, notes)
 
 
