@@ -1,9 +1,11 @@
 """New data without labels, read as the study's own data was."""
 
+import logging
 import math
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +19,8 @@ from drtstudy.study.plan import DataOptions
 if TYPE_CHECKING:
     from drtstudy.data.images.decoding import Picture
     from drtstudy.data.tables.table import Table
+
+log = logging.getLogger("drtstudy")
 
 AS_FOUND = DataOptions()
 
@@ -35,6 +39,8 @@ class RowReader:
     shape: Sequence[int]
     channels_last: bool
     intake: Intake
+    # The categories that its model knows, as the preprocessor has them.
+    levels: np.ndarray | None = field(default=None, compare=False, repr=False)
 
     def read(self, given: Any, options: DataOptions = AS_FOUND) -> NewRows:
         """A path, a DataFrame, an array, or a list of images. `options` say how to read a file."""
@@ -45,8 +51,17 @@ class RowReader:
         if self.intake.images and not hasattr(given, "columns"):
             return self._images(given)
         if self.intake.table or self.intake.images:
-            return self._table(_as_table(given), options, Path())
+            table = _as_table(given)
+            has_nulls = hasattr(given, "isna") and bool(np.asarray(given.isna()).any())
+            return self._table(table, options, Path(), has_nulls)
         return NewRows(self._flat("X", _as_array(given)))
+
+    def rows(self, given: Any) -> np.ndarray:
+        """The same for a caller in Python, who gets the notes as logged warnings."""
+        found = self.read(given)
+        for note in found.notes:
+            log.warning("%s: %s", given if isinstance(given, str | os.PathLike) else "X", note)
+        return found.x
 
     def _file(self, path: Path, options: DataOptions) -> NewRows:
         from drtstudy.data import array_files
@@ -55,8 +70,9 @@ class RowReader:
         from drtstudy.data.own import existing, image_folder
         from drtstudy.data.tables.files import read_table
 
-        suffix, folder = existing(path).suffix.lower(), image_folder(path)
-        if folder or suffix in SUFFIXES:
+        arrays = array_files.holds_arrays(existing(path))
+        folder = None if arrays else image_folder(path)
+        if folder or (path.suffix.lower() in SUFFIXES and not arrays):
             if not self.intake.images and len(self.shape) == 1:
                 raise InputError(f"{path} holds images, but the model takes rows of features.")
             if not self.intake.images:
@@ -69,7 +85,7 @@ class RowReader:
             paths, notes = image_files(folder, str(path))
             names = [as_text(found.relative_to(folder).as_posix()) for found in paths]
             return NewRows(self._described(paths), names, notes)
-        if suffix in array_files.SUFFIXES:
+        if arrays:
             x = _only_rows(array_files.open_arrays(path), options.array)
             x = x[None] if x.ndim == 1 else x
             if self.intake.images:
@@ -78,10 +94,13 @@ class RowReader:
                 return self._table(_as_table(x, str(path)), options, path.parent)
             return NewRows(self._flat(str(path), x))
         names = [column.name for column in self.intake.table.columns] if self.intake.table else []
-        return self._table(read_table(path, options, names), options, path.parent)
+        return self._table(read_table(path, options, names, every_row=True), options, path.parent)
 
-    def _table(self, table: "Table", options: DataOptions, folder: Path) -> NewRows:
+    def _table(
+        self, table: "Table", options: DataOptions, folder: Path, has_nulls: bool = False
+    ) -> NewRows:
         from drtstudy.data.images.folders import image_column, listed_images
+        from drtstudy.data.tables.categories import match_categories
         from drtstudy.data.tables.features import feature_rows, locate
         from drtstudy.data.tables.numbers import NumberReader
 
@@ -90,10 +109,15 @@ class RowReader:
             position = image_column(table, layout.columns[0].name if layout else None)
             paths = list(listed_images(table, position, folder))
             return NewRows(self._described(paths), list(table.text(position)), table.notes)
-        reader = NumberReader(table, options.decimal, layout.missing if layout else [])
         if layout:
-            x = feature_rows(reader, layout.columns, locate(table, layout))
-            return NewRows(x, None, table.notes)
+            reader = NumberReader(table, options.decimal, layout.missing, layout.decimal)
+            positions = locate(table, layout)
+            x = feature_rows(reader, layout.columns, positions)
+            notes = table.notes + reader.notes()
+            if self.levels is not None:
+                notes += match_categories(x, table, layout, positions, self.levels, has_nulls)
+            return NewRows(x, None, notes)
+        reader = NumberReader(table, options.decimal, [])
         x = np.stack([reader.read(position) for position in range(len(table.columns))], axis=1)
         return NewRows(self._flat(table.origin, x), None, table.notes)
 
@@ -103,9 +127,26 @@ class RowReader:
 
         if isinstance(given, np.ndarray) and given.ndim == 2 and given.dtype.kind in "biuf":
             return NewRows(self._flat(origin, given))
-        if is_picture(given) or not hasattr(given, "__iter__"):
+        if is_picture(given) or not hasattr(given, "__iter__") or self._is_one(given, origin):
             given = [given]
         return NewRows(self._described([as_picture(item) for item in given]))
+
+    def _is_one(self, given: Any, origin: str) -> bool:
+        """Whether pixels on three axes are one image with channels, and no stack of grey ones."""
+        shape = tuple(getattr(given, "shape", ()))
+        if isinstance(given, list) and isinstance(given[0], list):
+            with suppress(ValueError):  # images of several sizes
+                shape = np.shape(given)
+        if len(shape) != 3 or (1, *shape[1:]) == tuple(self.shape):
+            return False
+        if shape[2] in (1, 3, 4):
+            return True
+        if shape[0] == 3 and (self.intake.backbone or self.shape[0] == 3):
+            raise InputError(
+                f"{origin} has shape {shape}, which could be one colour image or three grey ones. "
+                "Give it as (images, height, width, channels)."
+            )
+        return False
 
     def _described(self, pictures: Sequence["Picture"]) -> np.ndarray:
         from drtstudy.data.images import backbone
