@@ -59,6 +59,7 @@ def trade_off(
         look = style.look(view, method) | {"linestyle": "none"}
         entries.append((style.curve(ax, list(x[own]), y[:, own], look), style.plain(method)))
     ax.margins(0.08)
+    ax.locator_params("x", nbins=6)
     style.legend(ax, [*entries, (steps, "front")])
     return ax
 
@@ -66,6 +67,7 @@ def trade_off(
 def pareto(cost: np.ndarray, gain: np.ndarray) -> list[int]:
     """The points that no other equals in both and beats in one, by rising cost."""
     front: list[int] = []
+    cost, gain = cost.round(9), gain.round(9)  # equal means may differ in their last bit
     for i in np.lexsort((-gain, cost)):
         twin = front and (cost[i], gain[i]) == (cost[front[-1]], gain[front[-1]])
         if not front or twin or gain[i] > gain[front[-1]]:
