@@ -1,5 +1,6 @@
 import os
 
+import numpy as np
 import pytest
 
 import drtstudy
@@ -18,6 +19,13 @@ def private_cache(tmp_path_factory):
         patch.setenv("DRTSTUDY_DATA", str(cache_folder().resolve()))
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(autouse=True)
+def same_draws(request):
+    """A module's `RNG` gives a test the same numbers, whichever tests ran before it."""
+    if generator := getattr(request.module, "RNG", None):
+        generator.bit_generator.state = np.random.default_rng(1).bit_generator.state
 
 
 @pytest.fixture(scope="session")

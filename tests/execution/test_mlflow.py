@@ -99,12 +99,12 @@ def test_an_interrupted_copy_is_completed_without_duplicates(finished, tmp_path)
 
 
 def test_a_trial_that_cannot_be_logged_keeps_no_cell_from_its_summary(tmp_path, capfd):
-    results = run(only("raw"), tmp_path)
+    results, copy = run(only("raw"), tmp_path / "first"), tmp_path / "copy"
     (results.model_folder("raw") / "model.json").unlink()
-    (tmp_path / "mlflow.db").unlink()
-    run(only("raw"), tmp_path)
+    shutil.copytree(results.folder, copy, ignore=shutil.ignore_patterns("mlflow*"))
+    run(only("raw"), copy)
     assert "MLflow is behind" in capfd.readouterr().err
-    (cell,) = mlflow_runs(tmp_path)[1]
+    (cell,) = mlflow_runs(copy)[1]
     assert (cell.info.status, "test_knn_accuracy" in cell.data.metrics) == ("FINISHED", True)
 
 
