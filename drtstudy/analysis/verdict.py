@@ -129,8 +129,9 @@ def _certainty(view: StudyView, best: CellStanding, rivals: list[CellStanding]) 
     if groups["unclear"]:
         clauses.append(f"the data cannot separate {names('unclear', 'or')} from {baseline}")
     if groups["untested"]:
-        needs = "several splits" if all(c.pairs for c in groups["untested"]) else "replicates"
-        clauses.append(f"a test of {names('untested')} needs {needs}")
+        paired = all(comparison.pairs for comparison in groups["untested"])
+        needs = "several splits" if paired else f"results of both it and {baseline}"
+        clauses.append(f"a test of {names('untested', 'or')} needs {needs}")
     lost = any(c.conclusion == "unclear" and c.difference.p < ALPHA for c in found)
     allowing = f" and allowing for {len(view.comparisons())} tests" if lost else ""
     return f"Paired against {baseline}{allowing}, {'; '.join(clauses)}."
@@ -141,11 +142,10 @@ def _robustness(view: StudyView, best: CellStanding, rivals: list[CellStanding])
     if not view.has(best, noisy):
         return ""
     clean, left = (view.score(best, name).mean for name in ("knn_accuracy", noisy))
-    change = "goes" if number(noisy, left) == number(noisy, clean) or left > clean else "falls"
-    own = (
-        f"Under input noise, the k-NN accuracy of {_name(best)} {change} from "
-        f"{number(noisy, clean)}% to {number(noisy, left)}%"
-    )
+    before, after = (f"{number(noisy, value)}%" for value in (clean, left))
+    change = f"{'rises' if left > clean else 'falls'} from {before} to {after}"
+    change = f"stays at {after}" if before == after else change
+    own = f"Under input noise, the k-NN accuracy of {_name(best)} {change}"
     others = [(view.score(c, noisy).mean, c) for c in rivals if view.has(c, noisy)]
     if not others:
         return f"{own}."
@@ -185,7 +185,8 @@ def _name(found: CellStanding) -> str:
 
 
 def _side(found: Comparison) -> str:
-    return _at(found.cell.method.label, found.baseline.axes | found.cell.axes)
+    point = _at("", found.baseline.axes | found.cell.axes)
+    return found.cell.method.label + (f" at{point}" if point else "")
 
 
 def _at(label: str, point: Values) -> str:

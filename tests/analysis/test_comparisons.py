@@ -145,7 +145,7 @@ def test_the_verdict_names_the_cell_that_export_takes_and_its_own_comparison(twi
     results = altered(twins, favour)
     exported = pick_winner(results.view.header, results.view.cells, None, None).cell.name
     assert results.best_cell() == exported == "pca dim=1 train_per_class=20"
-    assert "pca dim=1 differs by -" in results.verdict
+    assert "pca at dim=1 differs by -" in results.verdict
 
 
 def test_the_verdict_says_in_words_what_the_data_cannot_separate(twins):
