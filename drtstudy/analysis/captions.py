@@ -1,5 +1,6 @@
 """The sentences that say how a table is to be read."""
 
+from drtstudy.analysis.tables import beside
 from drtstudy.analysis.view import SIZE, StudyView
 from drtstudy.analysis.wording import title
 from drtstudy.ledger.header import Header
@@ -33,6 +34,22 @@ def data_line(header: Header, plan: DatasetPlan) -> str:
 def heading(view: StudyView) -> str:
     unit = " (%)" if MEASURES[view.measure].share else ""
     return f"{'test' if view.tested else 'validation'} {title(view.measure)}{unit}"
+
+
+def other_columns(view: StudyView) -> list[str]:
+    found = [COLUMNS[name] for name in beside(view) if name in COLUMNS]
+    if view.tested:
+        found.append(
+            f"`validation` is the {title(view.study.search.metric[0])} that picks a method."
+        )
+    if any(
+        len({repr(standing.chosen) for standing in c.splits if standing.chosen}) > 1
+        for c in view.cells
+    ):
+        found.append(
+            "Where splits chose differently, settings show as `least..most` or `this|that`."
+        )
+    return found
 
 
 def interval_scope(view: StudyView, plan: DatasetPlan) -> str:
@@ -99,6 +116,8 @@ def family_scope(view: StudyView, family: Family) -> str:
     )
     if count > 1:
         text += f" Holm's method adjusts the p-values, not the intervals, for all {count} tests."
+    if all(found.conclusion == "unclear" for found in view.comparisons(family)):
+        text += " More replicates or splits, fewer comparisons, or more data might separate them."
     if family != view.family:
         text += f" {EXPLORATORY}"
     return text

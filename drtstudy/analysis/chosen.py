@@ -27,13 +27,19 @@ def chosen_files(view: StudyView, dataset: str) -> list[ChosenFile]:
     cells = [c for c in view.cells_of(dataset) if c.splits and c.splits[0].chosen]
     for cell in sorted(cells, key=lambda cell: "dim" not in _choice(cell)):
         own = _study_wide(cell).items()
-        fitting = (key for key, group in groups.items() if _agree(own, _study_wide(group[0])))
+        fitting = (key for key, group in groups.items() if _fits(own, _study_wide(group[0])))
         groups[next(fitting, cell.cell.id)].append(cell)
     plan, order = view.plan(dataset), {cell.cell.id: n for n, cell in enumerate(cells)}
-    return [
-        _file(view, plan, _study_wide(group[0]), sorted(group, key=lambda c: order[c.cell.id]))
-        for group in groups.values()
-    ]
+    files = []
+    for number, group in enumerate(groups.values(), 1):
+        # A name of its own, and so an output folder.
+        name = "-".join(
+            [view.study.options.name[:50], *[dataset[:30]] * len(view.study.datasets[1:2])]
+        )
+        name += f"-chosen-{number}" if len(groups) > 1 else "-chosen"
+        members = sorted(group, key=lambda cell: order[cell.cell.id])
+        files.append(_file(view, plan, name, _study_wide(group[0]) | _agreed(group), members))
+    return files
 
 
 def _choice(cell: CellStanding) -> Values:
@@ -45,14 +51,21 @@ def _study_wide(cell: CellStanding) -> Values:
     return {n: v for n, v in shared.items() if not n.startswith(OVERRIDABLE_SECTIONS)}
 
 
-def _agree(own: Any, other: Values) -> bool:
+def _agreed(cells: list[CellStanding]) -> Values:
+    """The shared settings that have one value among these cells, and so need no override."""
+    choices = [_choice(cell) for cell in cells]
+    found = {n: v for own in choices for n, v in own.items() if n.startswith(OVERRIDABLE_SECTIONS)}
+    return {n: v for n, v in found.items() if all(own.get(n, v) == v for own in choices)}
+
+
+def _fits(own: Any, other: Values) -> bool:
     return all(other.get(name) == value for name, value in own)
 
 
 def _file(
-    view: StudyView, plan: DatasetPlan, wide: Values, cells: list[CellStanding]
+    view: StudyView, plan: DatasetPlan, name: str, wide: Values, cells: list[CellStanding]
 ) -> ChosenFile:
-    study, remarks = view.study, ["Keep this file beside the study's own, so that its paths hold."]
+    study, remarks = view.study, ["Copy this file beside the study's own, so that its paths hold."]
     options = _set(STUDY_GROUPS, study, study.given)
     options = {n: v for n, v in options.items() if n.startswith(("measures.", "search.metric"))}
     options |= {"search.trials": 0, "replicates": study.options.replicates or 10}
@@ -68,12 +81,9 @@ def _file(
             if uses[method.label] > 1
             else method.label
         )
-        own = {name: value for name, value in _choice(cell).items() if name not in wide}
+        own = {key: value for key, value in _choice(cell).items() if key not in wide}
         methods[label] = _nested({"objective": method.objective} | own)
-    named: Values = {
-        "name": f"{study.options.name[: MAX_LABEL - 7]}-chosen",
-        "seed": study.options.seed,
-    }
+    named: Values = {"name": name, "seed": study.options.seed}
     content = _nested(named | data | wide | options) | {"methods": methods}
     text = yaml.dump(
         content, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None

@@ -60,7 +60,7 @@ def study_notes(header: Header, cells: list[CellStanding]) -> list[str]:
 
 def _unequal_budgets(cells: list[CellStanding]) -> list[str]:
     """By method. One that learns nothing, or has no setting, is not short of a search."""
-    counts: dict[int, dict[str, None]] = defaultdict(dict)
+    fewest: dict[str, int] = {}
     for found in (found for found in cells if not found.cell.sweep):
         method = found.cell.method
         tunable = "network.kind" in method.space or any(
@@ -68,13 +68,17 @@ def _unequal_budgets(cells: list[CellStanding]) -> list[str]:
             for name, setting in own_settings(method.objective).items()
         )
         for standing in found.splits if tunable or found.cell.searched else []:
-            counts[len(standing.search) if found.cell.searched else 0][method.label] = None
+            trials = len(standing.search) if found.cell.searched else 0
+            fewest[method.label] = min(trials, fewest.get(method.label, trials))
+    counts: dict[int, list[str]] = defaultdict(list)
+    for label, trials in fewest.items():
+        counts[trials].append(label)
     if len(counts) < 2:
         return []
-    parts = [f"{n} for {listed(list(counts[n]))}" for n in sorted(counts, reverse=True)]
+    parts = [f"{n} for {listed(counts[n])}" for n in sorted(counts, reverse=True)]
     if len(parts) > 3:
         parts = [parts[0], f"as few as {parts[-1]}"]
-    return [f"Search budgets are unequal. Trials per cell: {'; '.join(parts)}."]
+    return [f"Search budgets are unequal. The fewest trials in a cell: {'; '.join(parts)}."]
 
 
 def _at_an_edge(found: CellStanding) -> Iterator[str]:

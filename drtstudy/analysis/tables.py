@@ -42,9 +42,12 @@ def beside(view: StudyView) -> list[str]:
 
 def results_table(view: StudyView, dataset: str, settings: bool = True) -> Table:
     cells = _by_size(view.cells_of(dataset))
-    table = (
-        _scores(view, cells) + _against_baseline(view, cells) + _means(view, cells, beside(view))
-    )
+    table = _scores(view, cells) + _against_baseline(view, cells)
+    table += _means(view, cells, beside(view))
+    if view.tested:
+        searched = view.study.search.metric[0]
+        scores = [view.measures(found).get(f"val_{searched}") for found in cells]
+        table.append(Column("validation", [number(searched, score) for score in scores]))
     return table + (_settings(cells) if settings else [])
 
 

@@ -145,14 +145,20 @@ def _robustness(view: StudyView, best: CellStanding, rivals: list[CellStanding])
     before, after = (f"{number(noisy, value)}%" for value in (clean, left))
     change = f"{'rises' if left > clean else 'falls'} from {before} to {after}"
     change = f"stays at {after}" if before == after else change
-    own = f"Under input noise, the k-NN accuracy of {_name(best)} {change}"
+    own = f"Under input noise, the k-NN accuracy of {_name(best)} {change}{_bounds(view, best)}"
     others = [(view.score(c, noisy).mean, c) for c in rivals if view.has(c, noisy)]
     if not others:
         return f"{own}."
     most, sturdiest = max(others, key=lambda pair: pair[0])
     if most > left:
-        return f"{own}, while {_name(sturdiest)} keeps {number(noisy, most)}%."
+        return f"{own}, while {_name(sturdiest)} keeps {number(noisy, most)}%{_bounds(view, sturdiest)}."
     return f"{own}, and no other method's pick keeps more."
+
+
+def _bounds(view: StudyView, cell: CellStanding) -> str:
+    score = view.score(cell, "perturbed_accuracy")
+    interval = span("perturbed_accuracy", score.low, score.high)
+    return interval and f" ({interval})"
 
 
 def _across(view: StudyView, names: list[str]) -> list[str]:

@@ -91,7 +91,7 @@ class Page:
             "reading": [
                 captions.interval_scope(view, plan),
                 captions.labels_used(view, plan),
-                *filter(None, map(captions.COLUMNS.get, tables.beside(view))),
+                *captions.other_columns(view),
             ],
             "comparisons": compared
             and self._table(
@@ -111,7 +111,12 @@ class Page:
             "figures": figures,
             "settings": tables.settings_table(view, name),
             "chosen": [
-                (file, self._keep(self._stem("chosen", f"{prefix}chosen") + ".yaml", file.text))
+                (
+                    file,
+                    self._keep(
+                        self._stem("chosen", prefix + "-".join(file.cells)) + ".yaml", file.text
+                    ),
+                )
                 for file in chosen_files(view, name)
             ],
         }

@@ -39,6 +39,8 @@ def print_plan(console: Console, ledger: Ledger) -> None:
         f"\n{len(cells):,} cells, {done + remaining:,} trials, {remaining:,} of them to run. "
         f"Output folder: {ledger.folder}"
     )
+    if changes := ledger.header.changes_after_test:
+        console.print(f"Changes since its first test scores: {'; '.join(changes)}.")
 
 
 def print_status(console: Console, ledger: Ledger) -> None:
@@ -65,7 +67,7 @@ def print_status(console: Console, ledger: Ledger) -> None:
         console.print(f"\nThe last run stopped early: {ledger.header.stopped}")
     if remaining and not running:
         out = shlex.quote(str(ledger.folder))
-        console.print(f"\nTo continue, repeat the `drtstudy run` that wrote {out}.")
+        console.print(f"\nTo continue, repeat the `drtstudy run` that wrote {out}, with any --set.")
 
 
 def _progress(ledger: Ledger) -> tuple[list[CellStanding], int, int]:

@@ -35,8 +35,8 @@ def print_summary(console: Console, ledger: Ledger, measure: str | None = None) 
         console.print(f"\n{scope.strip()}\n")
     if main in METRICS and view.comparisons(family := family_of(study, metric=main)):
         console.print(captions.family_scope(view, family))
-    for name in filter(captions.COLUMNS.get, tables.beside(view)):
-        console.print(captions.COLUMNS[name])
+    if explained := captions.other_columns(view):
+        console.print(" ".join(explained))
     if measure and not any(f"val_{measure}" in r.measures for c in view.cells for r in c.records):
         console.print(f"No trial of this study has {measure}.")
     for note in study_notes(ledger.header, view.cells):
