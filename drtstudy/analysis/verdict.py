@@ -151,7 +151,8 @@ def _robustness(view: StudyView, best: CellStanding, rivals: list[CellStanding])
         return f"{own}."
     most, sturdiest = max(others, key=lambda pair: pair[0])
     if most > left:
-        return f"{own}, while {_name(sturdiest)} keeps {number(noisy, most)}%{_bounds(view, sturdiest)}."
+        kept = f"{number(noisy, most)}%{_bounds(view, sturdiest)}"
+        return f"{own}, while {_name(sturdiest)} keeps {kept}."
     return f"{own}, and no other method's pick keeps more."
 
 
