@@ -51,7 +51,7 @@ def open_arrays(path: Path, most_gib: float | None = None) -> Arrays:
             array = _read_npy(path, "it", file, path.stat().st_size)
         return Arrays(str(path), ["X"], lambda _: array)
     with _reading(path), zipfile.ZipFile(path) as archive:
-        check_zip(path, archive, most_gib or MAX_UNPACKED_GIB)
+        check_zip(path, archive, most_gib or MAX_UNPACKED_GIB, dense=False)
         members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
 
     def read(name: str) -> np.ndarray:

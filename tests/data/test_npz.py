@@ -104,3 +104,10 @@ def test_it_is_recognised_under_any_name(tmp_path, name):
     path = saved(tmp_path, X=X, y=Y)
     clean = read_npz(path).fingerprint()
     assert read(path.rename(tmp_path / name)).fingerprint() == clean
+
+
+def test_rows_that_are_nearly_all_zeros_are_read_however_well_they_pack(tmp_path):
+    x = np.eye(6000)  # 275 MiB
+    path = saved(tmp_path, np.savez_compressed, X=x, y=np.arange(6000) % 3)
+    assert x.nbytes > 500 * path.stat().st_size
+    assert read(path).x.trace() == 6000
