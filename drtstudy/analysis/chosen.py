@@ -33,9 +33,8 @@ def chosen_files(view: StudyView, dataset: str) -> list[ChosenFile]:
     files = []
     for number, group in enumerate(groups.values(), 1):
         # A name of its own, and so an output folder.
-        name = "-".join(
-            [view.study.options.name[:50], *[dataset[:30]] * len(view.study.datasets[1:2])]
-        )
+        name = view.study.options.name[:50]
+        name += f"-{dataset[:30]}" if view.study.datasets[1:] else ""
         name += f"-chosen-{number}" if len(groups) > 1 else "-chosen"
         members = sorted(group, key=lambda cell: order[cell.cell.id])
         files.append(_file(view, plan, name, _study_wide(group[0]) | _agreed(group), members))

@@ -20,6 +20,7 @@ from drtstudy.ledger.records import Record
 from drtstudy.ledger.standing import CellStanding, Standing
 from drtstudy.study.cells import Cell
 from drtstudy.study.family import Family
+from drtstudy.study.forms import Values
 from drtstudy.study.measures import MEASURES
 
 Pairs = list[tuple[Record, Record]]
@@ -36,6 +37,11 @@ class Comparison:
     unpaired: int = 0  # and those that failed in either
     identical: bool = False
     p_adjusted: float = np.nan
+
+    @property
+    def axes(self) -> Values:
+        """Its point on the grid axes of either cell."""
+        return self.baseline.axes | self.cell.axes
 
     @property
     def conclusion(self) -> str:

@@ -7,7 +7,6 @@ from drtstudy.analysis.captions import drawn
 from drtstudy.analysis.comparisons import Comparison
 from drtstudy.analysis.outcomes import Outcomes
 from drtstudy.analysis.view import SIZE, StudyView
-from drtstudy.errors import InputError
 from drtstudy.ledger.standing import CellStanding
 from drtstudy.study.catalogue import short_names
 from drtstudy.study.forms import show
@@ -20,7 +19,7 @@ _LAST = [
 
 
 def comparison_frame(view: StudyView, found: list[Comparison]) -> pd.DataFrame:
-    points = [{SIZE: c.cell.fixed.get(SIZE)} | c.baseline.axes | c.cell.axes for c in found]
+    points = [{SIZE: c.cell.fixed.get(SIZE)} | c.axes for c in found]
     axes = short_names(dict.fromkeys([SIZE, *(name for point in points for name in point)]))
     rows = [
         [
@@ -48,13 +47,7 @@ def _varies_over(view: StudyView, found: Comparison) -> str | None:
 def prediction_frame(
     view: StudyView, found: CellStanding, replicate: int, split: int
 ) -> pd.DataFrame:
-    records = [r for standing in found.splits for r in standing.complete_replicates]
-    records = [r for r in records if (r.spec.number, r.spec.split) == (replicate, split)]
-    if not records:
-        raise InputError(
-            f"{found.cell.name} has no complete replicate {replicate} in split {split}."
-        )
-    outcomes = Outcomes(view.ledger, records)
+    outcomes = Outcomes(view.ledger, [found.replicate(replicate, split)])
     # A row that was not scored holds −1, which finds the None.
     names = np.array([*view.header.data[found.cell.dataset].classes, None], dtype=object)
     columns = {"row": outcomes.pools["test_rows"], "label": names[outcomes.labels]}

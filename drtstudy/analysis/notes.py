@@ -123,7 +123,7 @@ def _remarks(header: Header, found: CellStanding) -> Iterator[str]:
         where = " in a split" if len(found.splits) > 1 else ""
         yield f"No result{where}: every search trial failed{usual}"
     replicates = [record for standing in found.splits for record in standing.replicates]
-    if failed := sum(record.state == "failed" for record in replicates):
+    if failed := found.failed_replicates:
         yield f"{failed} of {len(replicates)} replicates failed and are left out of the mean{usual}"
     decisive = replicates or [standing.best for standing in found.splits if standing.best]
     facts = [record.facts for record in decisive]

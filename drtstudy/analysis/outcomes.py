@@ -69,10 +69,10 @@ class Outcomes:
 
     def by_block(self, measure: str) -> tuple[np.ndarray, np.ndarray] | None:
         """For `paired.jackknifed`. A block is whole units, and takes every pair that touches it."""
-        distances, same = self.stacked("pair_distance"), self.same
-        thresholds = [record.facts.get("verification_threshold") for record in self.records]
-        if measure not in BY_PAIR or distances is None:
+        if measure not in BY_PAIR or (distances := self.stacked("pair_distance")) is None:
             return None
+        same = self.same
+        thresholds = [record.facts.get("verification_threshold") for record in self.records]
         if measure == "verification_accuracy" and None in thresholds:  # each fold had its own
             return None
         units = np.unique(self.pools["test_units"], return_inverse=True)[1]
@@ -91,10 +91,6 @@ class Outcomes:
         if measure == "verification_accuracy":
             return verification_accuracy(d, same, threshold)
         roc = Roc.of(d, same)
-        return (
-            roc.tar_at(self.far)
-            if measure == "tar_at_far"
-            else roc.eer()
-            if measure == "eer"
-            else roc.auc()
-        )
+        if measure == "tar_at_far":
+            return roc.tar_at(self.far)
+        return roc.eer() if measure == "eer" else roc.auc()

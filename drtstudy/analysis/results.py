@@ -147,12 +147,7 @@ class Results:
         cells = {found.cell.name: found for found in self._cells if not found.cell.sweep}
         if cell not in cells:
             raise InputError(f"{cell!r} is not a cell with models. Use one of: {list(cells)}.")
-        for spec in (
-            r.spec for standing in cells[cell].splits for r in standing.complete_replicates
-        ):
-            if (spec.number, spec.split) == (replicate, split):
-                return self._ledger.model_folder(spec.key)
-        raise InputError(f"{cell} has no complete replicate {replicate} in split {split}.")
+        return self._ledger.model_folder(cells[cell].replicate(replicate, split).spec.key)
 
     def estimator(
         self, method: str | None = None, dataset: str | None = None, *, trust_code: bool = False

@@ -73,7 +73,7 @@ def sweep_table(view: StudyView, dataset: str, sweep: Sweep) -> Table:
 
 
 def comparison_table(found: list[Comparison]) -> Table:
-    points = [c.baseline.axes | c.cell.axes for c in found]
+    points = [c.axes for c in found]
     datasets = [Column("data set", [c.cell.dataset for c in found], False)]
     gaps = [(c.metric, c.difference) for c in found]
     return [

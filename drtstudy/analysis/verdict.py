@@ -56,7 +56,7 @@ def _within(view: StudyView, dataset: str) -> list[str]:
     where += f" (but {listed(others)})" if others else ""
     where += f" on {dataset}" if view.study.datasets[1:] else ""
     remarks = [f"tied with {listed(tied)}"] if (tied := _tied(view, best, rivals)) else []
-    remarks += [f"though {n} of its replicates failed"] if (n := _failed(best)) else []
+    remarks += [f"though {n} of its replicates failed"] if (n := best.failed_replicates) else []
     remarks += ["though it has no result in some split"] if best.state == "failed" else []
     opening = ", ".join([f"{_name(best)}{where}", *remarks])
     if not view.has(best, metric):
@@ -192,7 +192,7 @@ def _name(found: CellStanding) -> str:
 
 
 def _side(found: Comparison) -> str:
-    point = _at("", found.baseline.axes | found.cell.axes)
+    point = _at("", found.axes)
     return found.cell.method.label + (f" at{point}" if point else "")
 
 
@@ -208,7 +208,3 @@ def _per_class(size: Value) -> str:
 
 def _tied(view: StudyView, best: CellStanding, rivals: list[CellStanding]) -> list[str]:
     return [_name(cell) for cell in rivals if abs(view.merit(cell) - view.merit(best)) < 1e-12]
-
-
-def _failed(cell: CellStanding) -> int:
-    return sum(r.state == "failed" for standing in cell.splits for r in standing.replicates)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable
-from functools import cached_property
 
 import numpy as np
 
@@ -30,14 +29,11 @@ class StudyView:
         self.cells = by_cell(ledger.header, standings(ledger.header, ledger.records))
         self.tested = self.study.options.replicates > 0
         self.pool = "test" if self.tested else "val"
+        self.labels = self.study.labels
         self.family = family_of(self.study)
         self.measure = measure or self.family.metric
         self._measures: dict[str, dict[str, float]] = {}
         self._comparisons: dict[Family, list[Comparison]] = {}
-
-    @cached_property
-    def labels(self) -> list[str]:
-        return [method.label for method in self.study.datasets[0].methods]
 
     def plan(self, dataset: str | None) -> DatasetPlan:
         """The first, if none is named."""

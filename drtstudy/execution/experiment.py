@@ -4,8 +4,10 @@ import glob
 import logging
 import shutil
 import tempfile
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import filelock
 import sqlalchemy
@@ -39,6 +41,15 @@ def open_experiment(folder: Path, uri: str | None, name: str) -> Experiment:
         artifacts = tracking.artifact_uri(folder)  # likewise: a bare database stores no files
     client = MlflowClient(uri)
     return Experiment(client, _experiment_id(client, name, artifacts))
+
+
+def paged(search: Callable[..., Any]) -> Iterator[Any]:
+    """Every result of one of the client's searches, which stop at a page."""
+    page = None
+    while True:
+        yield from (found := search(page_token=page))
+        if not (page := found.token):
+            return
 
 
 def _create_if_missing(database: Path) -> None:

@@ -5,11 +5,10 @@ import shutil
 import tempfile
 import weakref
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import sqlalchemy
 from mlflow import MlflowClient
@@ -20,6 +19,7 @@ from drtstudy.errors import InputError
 from drtstudy.execution import tracking
 from drtstudy.execution.attachments import BUNDLE_FILE, STAMP_TAG
 from drtstudy.execution.environment import variables
+from drtstudy.execution.experiment import paged
 from drtstudy.ledger.folder import Ledger
 from drtstudy.study.document import advice
 
@@ -80,13 +80,13 @@ def fetch_ledger(uri: str, experiment: str | None, folder_id: str | None) -> Led
 
 
 def _study_run(client: MlflowClient, shown: str, name: str | None, folder_id: str | None) -> Run:
-    names = {each.experiment_id: each.name for each in _paged(client.search_experiments)}
+    names = {each.experiment_id: each.name for each in paged(client.search_experiments)}
     if name and name not in names.values():
         raise InputError(f"{shown} has no experiment {name}. {advice(name, names.values())}")
     ids = [key for key, found in names.items() if name in (None, found)]
     runs = [
         run
-        for run in _paged(partial(client.search_runs, ids, "tags.phase = 'study'"))
+        for run in paged(partial(client.search_runs, ids, "tags.phase = 'study'"))
         if STAMP_TAG in run.data.tags
         and run.data.tags["drtstudy.folder"].startswith(folder_id or "")
     ]
@@ -105,14 +105,6 @@ def _study_run(client: MlflowClient, shown: str, name: str | None, folder_id: st
     raise InputError(
         f"{shown} holds {len(runs)} such studies. Say which, newest first: {'; '.join(choices)}."
     )
-
-
-def _paged(search: Callable[..., Any]) -> Iterator[Any]:
-    page = None
-    while True:
-        yield from (found := search(page_token=page))
-        if not (page := found.token):
-            return
 
 
 def _download(uri: str, artifact: str, folder: str) -> Path:
@@ -136,5 +128,5 @@ def _explained(uri: str) -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:  # of HTTP, SQL or an artifact store. Its text may hold a password
-        cause = tracking.without_credentials(str(error), uri).partition("\n")[0][:300]
+        cause = tracking.cause_of(error, uri)
         raise InputError(f"Cannot read {tracking.without_credentials(uri)}: {cause}") from None

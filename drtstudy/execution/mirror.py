@@ -7,13 +7,14 @@ Every step can be repeated, and a run is ended last. So whatever interrupts the 
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 from mlflow.entities import Metric, Param, Run, RunTag, ViewType
 
 from drtstudy.analysis.palette import colour
 from drtstudy.analysis.summary import cell_measures
 from drtstudy.execution import attachments
-from drtstudy.execution.experiment import Experiment
+from drtstudy.execution.experiment import Experiment, paged
 from drtstudy.execution.logged_models import log_model
 from drtstudy.execution.saved_views import save_views
 from drtstudy.ledger.folder import Ledger
@@ -32,7 +33,6 @@ class Mirror:
     def __init__(self, experiment: Experiment, ledger: Ledger) -> None:
         self.experiment, self.client, self.ledger = experiment, experiment.client, ledger
         self.cells = {cell.id: cell for cell in cells_of(ledger.header.study)}
-        self._labels = [method.label for method in ledger.header.study.datasets[0].methods]
         self.parents: dict[str, Run] = {}  # by cell id
         self.children: dict[str, Run] = {}  # by record id; only those that MLflow already had
         self.own: dict[str, str] = {}  # the id of each cell's and record's run
@@ -140,14 +140,8 @@ class Mirror:
                 self.client.delete_run(run.info.run_id)
 
     def _stored_runs(self, condition: str = "") -> Iterator[Run]:
-        ours, page = f"tags.`drtstudy.folder` = '{self.ledger.header.id}'{condition}", None
-        while True:
-            runs = self.client.search_runs(
-                [self.experiment.id], ours, ViewType.ALL, page_token=page
-            )
-            yield from runs
-            if not (page := runs.token):
-                return
+        ours = f"tags.`drtstudy.folder` = '{self.ledger.header.id}'{condition}"
+        return paged(partial(self.client.search_runs, [self.experiment.id], ours, ViewType.ALL))
 
     def _tags(self, cell: Cell) -> dict[str, str]:
         return {
@@ -159,7 +153,7 @@ class Mirror:
             "method": cell.method.label,
             "cell": cell.name,
             "kind": "sweep" if cell.sweep else "method",
-            "mlflow.runColor": colour(self._labels.index(cell.method.label)),
+            "mlflow.runColor": colour(self.ledger.header.study.labels.index(cell.method.label)),
         }
 
     def _parent(self, cell: Cell, start: int) -> Run:

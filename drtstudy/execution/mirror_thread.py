@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from drtstudy.errors import InputError
 from drtstudy.execution.experiment import open_experiment
 from drtstudy.execution.mirror import Mirror
-from drtstudy.execution.tracking import without_credentials
+from drtstudy.execution.tracking import cause_of
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.standing import Standing
@@ -128,7 +128,7 @@ class MirrorThread:
             elif not self._behind:
                 log.warning(
                     "Cannot write to MLflow (%s). The study goes on, and MLflow will catch up.",
-                    without_credentials(str(error), self._uri).partition("\n")[0][:300],
+                    cause_of(error, self._uri),
                 )
             self._behind = True
             return False

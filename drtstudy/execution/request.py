@@ -32,7 +32,7 @@ def read_request(
 ) -> Request:
     source, objects = set_aside(source)
     study = read_study(source, overrides)
-    redo, labels = list(dict.fromkeys(redo)), [method.label for method in study.datasets[0].methods]
+    redo, labels = list(dict.fromkeys(redo)), study.labels
     for label in (label for label in redo if label not in labels):
         raise InputError(f"--redo {label}: the study has no such method. {advice(label, labels)}")
     origin = "study" if isinstance(source, Mapping) else str(Path(source))

@@ -31,6 +31,11 @@ def without_credentials(text: str, uri: str | None = None) -> str:
     return re.sub(r"(://[^\s?]*)\?\S*", r"\1", text)
 
 
+def cause_of(error: Exception, uri: str | None) -> str:
+    """One short line of an error from the store at `uri`, fit to be shown."""
+    return without_credentials(str(error), uri).partition("\n")[0][:300]
+
+
 def follow_moved_folder(folder: Path) -> None:
     """MLflow stores absolute artifact paths. Point them at where the folder is now."""
     here = artifact_uri(folder)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from drtstudy.errors import InputError
 from drtstudy.ledger.header import Header
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.selection import choose
@@ -56,6 +57,16 @@ class CellStanding:
     @property
     def remaining(self) -> int:
         return sum(standing.remaining for standing in self.splits)
+
+    @property
+    def failed_replicates(self) -> int:
+        return sum(r.state == "failed" for standing in self.splits for r in standing.replicates)
+
+    def replicate(self, number: int, split: int) -> Record:
+        for record in (r for standing in self.splits for r in standing.complete_replicates):
+            if (record.spec.number, record.spec.split) == (number, split):
+                return record
+        raise InputError(f"{self.cell.name} has no complete replicate {number} in split {split}.")
 
     @property
     def chosen(self) -> Values:

@@ -45,7 +45,7 @@ def pick_winner(
         metric,
         {found.cell.name: means[found.cell.name] for found in best},
         [c.cell.name for c in candidates if c.cell.name not in means and not c.skipped],
-        sum(r.state == "failed" for split in best[0].splits for r in split.replicates),
+        best[0].failed_replicates,
     )
 
 

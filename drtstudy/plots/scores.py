@@ -119,7 +119,7 @@ def differences(results: Results, ax: Axes | None = None, *, dataset: str | None
     ax.axvline(0, color=style.GREY, linewidth=1)
     gaps = np.array([[c.difference.mean, c.difference.low, c.difference.high] for c in found]).T
     methods = [c.cell.method.label for c in found]
-    points = [", ".join(map(show, (c.baseline.axes | c.cell.axes).values())) for c in found]
+    points = [", ".join(map(show, c.axes.values())) for c in found]
     names = [f"{m} at {point}" if point else m for m, point in zip(methods, points, strict=True)]
     filled = [c.conclusion in ("better", "worse") for c in found]
     _rows(ax, view, methods, names, style.scale(metric) * gaps, filled)

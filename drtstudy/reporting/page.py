@@ -60,7 +60,7 @@ class Page:
         return environment.get_template("report.html").render(
             name=view.study.options.name,
             stamp=view.ledger.stamp,
-            verdict=" ".join(verdict(view)),
+            verdict=self.results.verdict,
             notes=self.results.notes,
             datasets=datasets,
             colours={label: colour(number) for number, label in enumerate(view.labels)},
@@ -134,9 +134,9 @@ class Page:
         """A user's text is no path, and two names may come to the same."""
         letters = unicodedata.normalize("NFKD", name.lower())
         stem = first = f"{folder}/{re.sub('[^a-z0-9_]+', '-', letters).strip('-')[:80] or 'x'}"
-        for number in range(2, len(self._stems) + 3):
-            if stem not in self._stems:
-                break
+        number = 1
+        while stem in self._stems:
+            number += 1
             stem = f"{first}-{number}"
         self._stems.add(stem)
         return stem

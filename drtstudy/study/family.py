@@ -20,7 +20,7 @@ class Family:
 
     def problems(self, study: Study) -> Iterator[tuple[str, str]]:
         """The key at fault, and the rest of a sentence that starts with it."""
-        labels = _labels(study)
+        labels = study.labels
         for key, named in (("baseline", [self.baseline]), ("methods", self.methods)):
             for label in (label for label in named if label not in labels):
                 yield (
@@ -40,7 +40,7 @@ def family_of(
     metric: str | None = None,
 ) -> Family:
     """What is not given here comes from the study's `compare`."""
-    declared, labels = study.compare, _labels(study)
+    declared, labels = study.compare, study.labels
     former = declared.baseline or labels[0]
     if not methods and baseline:  # the former baseline takes the place of the new one
         members = [former, *declared.methods] if declared.methods else labels
@@ -60,7 +60,3 @@ def checked_family(
     for key, problem in family.problems(study):
         raise InputError(f"The comparison's {key} {problem}")
     return family
-
-
-def _labels(study: Study) -> list[str]:
-    return [method.label for method in study.datasets[0].methods]

@@ -292,6 +292,11 @@ class Study:
     runtime_env: dict[str, Any] = field(default_factory=dict)  # Ray's
     compare: CompareOptions = field(default_factory=CompareOptions)
 
+    @property
+    def labels(self) -> list[str]:
+        """Of the methods, which every data set shares."""
+        return [method.label for method in self.datasets[0].methods]
+
     def to_json(self) -> dict[str, Any]:
         stored = asdict(self) | {"datasets": [plan.to_json() for plan in self.datasets]}
         del stored["runtime_env"]  # its variables and package addresses may hold secrets
