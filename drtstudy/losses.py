@@ -2,9 +2,11 @@
 
 from torch import Tensor
 
-from drtstudy.learning.distances import distances, squared_distances
-from drtstudy.learning.neighbourhoods import distortion, nearest_classmates
-from drtstudy.learning.pairs import Weighting, collapse_divergence, pair_hinge
+from drtstudy.learning.neighbourhoods import nearest_classmates
+from drtstudy.learning.pairs import Weighting
+from drtstudy.learning.tiled.collapse import euclidean_collapse
+from drtstudy.learning.tiled.hinge import euclidean_hinge
+from drtstudy.learning.tiled.isometry import euclidean_distortion
 
 __all__ = ["drt_loss", "mcml_loss"]
 
@@ -29,7 +31,7 @@ def drt_loss(
         raise ValueError(f"lam is {lam}; it must be from 0 to 1")
     if not t_pos < t_neg:
         raise ValueError(f"t_pos ({t_pos}) must be below t_neg ({t_neg})")
-    hinge = pair_hinge(distances(z), y, t_pos, t_neg, pair_weighting)
+    hinge = euclidean_hinge(z, y, t_pos, t_neg, pair_weighting)
     if lam == 1:
         return hinge
     if x is None or len(x) != len(z):
@@ -37,13 +39,13 @@ def drt_loss(
     if kappa < 1:
         raise ValueError(f"kappa is {kappa}; it must be at least 1")
     neighbours = nearest_classmates(x.reshape(len(x), -1).to(z.dtype), y, kappa)
-    return lam * hinge + (1 - lam) * distortion(z, neighbours)
+    return lam * hinge + (1 - lam) * euclidean_distortion(z, neighbours)
 
 
 def mcml_loss(z: Tensor, y: Tensor) -> Tensor:
     """MCML's mean KL divergence for embeddings `z` (n, dim) with labels `y` (n,)."""
     _check_batch(z, y)
-    return collapse_divergence(squared_distances(z), y)
+    return euclidean_collapse(z, y)
 
 
 def _check_batch(z: Tensor, y: Tensor) -> None:

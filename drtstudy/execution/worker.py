@@ -65,8 +65,6 @@ class _Seat:
         if self.cuda:
             # Ray only counts shares. This makes the trial that exceeds its own the one to fail.
             torch.cuda.set_per_process_memory_fraction(float(share.gpu))
-        if self.limit:  # the first optimiser imports for seconds, which is no trial's time
-            torch.optim.SGD([torch.zeros(1)])
         demanded = bool(gpus) and options.gpu != "auto"
         device = "cuda" if self.cuda or demanded else "cpu"
         self.runner = TrialRunner(ray.get(data), device, options.cpu)

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from drtstudy.learning.devices import send
 from drtstudy.learning.neighbourhoods import Neighbours
 
 CLASSMATES_TOGETHER = 4
@@ -52,10 +53,10 @@ def batches(
     row_rng, pair_rng = np.random.default_rng(seed).spawn(2)
     for drawn in rows_by_class(labels.numpy(), size, row_rng):
         rows = torch.from_numpy(drawn)
-        batch_labels, pairs = labels[rows].to(x.device), None
+        batch_labels, pairs = send(labels[rows], x.device), None
         if neighbours is not None:
             rows, pairs = _with_neighbours(rows, neighbours, pair_rng)
-        yield Batch(x[rows.to(x.device)], batch_labels, pairs and pairs.to(x.device))
+        yield Batch(x.index_select(0, send(rows, x.device)), batch_labels, pairs and pairs.to(x.device))
 
 
 def _with_neighbours(

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from drtstudy.learning.devices import send
 from drtstudy.learning.distances import distance_blocks, distances, listed_distances, smallest
 
 MAX_PAIRS = 50_000_000
@@ -20,7 +21,7 @@ class Neighbours:
     distance: Tensor
 
     def to(self, device: torch.device) -> "Neighbours":
-        return Neighbours(self.first.to(device), self.second.to(device), self.distance.to(device))
+        return Neighbours(*(send(part, device) for part in (self.first, self.second, self.distance)))
 
 
 def nearest_classmates(
@@ -54,10 +55,15 @@ def nearest_classmates(
     return Neighbours(first, torch.cat(seconds)[order], torch.cat(lengths)[order])
 
 
+def is_dense(neighbours: Neighbours, rows: int) -> bool:
+    """Whether all distances together cost less than a difference vector for each pair of NB."""
+    return len(neighbours.first) > max(32 * rows, rows * rows // 64)
+
+
 def distortion(z: Tensor, neighbours: Neighbours, kind: str = "euclidean") -> Tensor:
     """The mean over NB of |dᵢⱼ − d⁰ᵢⱼ|; 0 when NB is empty."""
     first, second = neighbours.first, neighbours.second
-    if len(first) > 32 * len(z):  # whole classes: a difference vector per pair would not fit
+    if is_dense(neighbours, len(z)):
         d = distances(z, kind).flatten().index_select(0, first * len(z) + second)
     else:
         d = listed_distances(z, first, second, kind)

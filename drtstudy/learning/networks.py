@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from drtstudy.learning.devices import full_precision
 from drtstudy.learning.kernels import KernelFeatures
 from drtstudy.study.declare import NoSettings, build
 
@@ -31,7 +32,8 @@ class Network(nn.Module):
         """Embed any number of rows from any device, a block at a time."""
         self.eval()
         device = self.multiplier.device
-        return torch.cat([self(block.to(device)).float() for block in x.split(512)])
+        with full_precision(device):
+            return torch.cat([self(block.to(device)).float() for block in x.split(512)])
 
 
 class _Projection(nn.Module):
@@ -94,16 +96,23 @@ def _lenet(shape: Sequence[int], dim: int, dropout: float) -> list[nn.Module]:
     positions = math.prod(((side - 4) // 2 - 4) // 2 for side in sides)
     return [
         nn.Unflatten(1, tuple(shape)),
-        nn.Conv2d(channels, 20, 5),
+        _convolution(channels, 20, 5),
         nn.MaxPool2d(2),
         nn.ReLU(),
-        nn.Conv2d(20, 50, 5),
+        _convolution(20, 50, 5),
         nn.MaxPool2d(2),
         nn.ReLU(),
         nn.Flatten(),
         nn.Dropout(dropout),
         nn.Linear(50 * positions, dim),
     ]
+
+
+def _convolution(inputs: int, outputs: int, side: int) -> nn.Conv2d:
+    """Channels last: on a CPU, pooling is then vectorised and a step takes half the time."""
+    layer = nn.Conv2d(inputs, outputs, side)
+    layer.weight.data = layer.weight.data.to(memory_format=torch.channels_last)
+    return layer
 
 
 def draw_gaussian_weights(network: Network) -> None:

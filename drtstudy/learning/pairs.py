@@ -14,14 +14,18 @@ def pair_masks(labels: Tensor) -> tuple[Tensor, Tensor]:
     return same & ~torch.eye(len(labels), dtype=torch.bool, device=labels.device), ~same
 
 
+def pair_weights(counts: Tensor, weighting: Weighting, dtype: torch.dtype) -> Tensor:
+    """The weight in the mean of a same-class pair and of another, from the counts of each kind."""
+    if weighting not in ("uniform", "balanced"):
+        raise ValueError(f"pair_weighting is {weighting!r}; it must be 'uniform' or 'balanced'")
+    # A kind of pair that the batch lacks adds 0, so the other keeps its weight of one half.
+    shared_by = counts.sum().expand(2) if weighting == "uniform" else 2 * counts
+    return shared_by.clamp_min(1).to(torch.promote_types(dtype, torch.float32)).reciprocal()
+
+
 def weighted_mean(sums: Tensor, counts: Tensor, weighting: Weighting) -> Tensor:
     """From the sums and counts of the same-class pairs and of the others."""
-    if weighting == "uniform":
-        return sums.sum() / counts.sum().clamp_min(1)
-    if weighting == "balanced":
-        # A kind of pair that the batch lacks adds 0, so the other keeps its weight of one half.
-        return (sums / counts.clamp_min(1)).mean()
-    raise ValueError(f"pair_weighting is {weighting!r}; it must be 'uniform' or 'balanced'")
+    return (sums * pair_weights(counts, weighting, sums.dtype)).sum()
 
 
 def pair_mean(

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -10,16 +12,29 @@ from torch import Tensor
 
 from drtstudy.errors import DivergedError
 from drtstudy.learning.batches import Batch, batches, rows_by_class
-from drtstudy.learning.curves import Curves, curve_steps, thinned
+from drtstudy.learning.curves import Curves
+from drtstudy.learning.devices import full_precision
 from drtstudy.learning.distances import mean_distance
+from drtstudy.learning.history import History
 from drtstudy.learning.networks import Network, draw_gaussian_weights
 from drtstudy.learning.objectives.base import Objective, Start, check_terms
+from drtstudy.learning.optimisers import optimiser
 from drtstudy.learning.regularisers import disturb
 from drtstudy.study.settings import AUTO_BATCH_ROWS, AUTO_FULL_BATCH_ROWS, TrainingSettings
 
 PROBE_ROWS = 2048  # initial distances are measured on at most this many rows
-WARM_UP_SHARE = 0.3
-STABLE_STEPS = 10
+
+
+@dataclass(frozen=True)
+class Checkpoints:
+    """After each share of the steps, `goes_on` is given the steps taken and may end the run."""
+
+    shares: Sequence[float] = ()
+    goes_on: Callable[[int], bool] = lambda taken: True
+
+    def steps(self, count: int) -> list[int]:
+        """In a very short run, some coincide or are left out."""
+        return [step for share in self.shares if (step := math.ceil(share * count)) < count]
 
 
 def fit(
@@ -30,6 +45,7 @@ def fit(
     settings: TrainingSettings,
     seed: int,
     device: torch.device,
+    checkpoints: Checkpoints | None = None,
 ) -> Curves:
     """Train `network` in place and leave it on `device`. All arguments start on the CPU.
 
@@ -54,10 +70,33 @@ def fit(
     size = batch_rows(settings, len(labels))
     source = batches(x.to(device), labels, objective.neighbours, size, seed)
     disturbed = _disturbance(x[probe], shape, settings)
-    curves = _follow(descend(network, objective.to(device), source, settings, disturbed), settings)
+    history, checkpoints = History(settings), checkpoints or Checkpoints()
+    stops = checkpoints.steps(settings.steps)
+    with full_precision(device):
+        for terms in descend(network, objective.to(device), source, settings, disturbed):
+            history.add(terms)
+            if history.stable:
+                break
+            if history.taken in stops:
+                history.read()
+                with _looked_at(network, objective, device):
+                    due = range(stops.count(history.taken))
+                    if not all(checkpoints.goes_on(history.taken) for _ in due):
+                        break
+    curves = history.curves()
     _check_end(curves, mean_distance(network.embed(x[probe])) / mean_distance(multiplier * z))
     objective.eval()
     return curves
+
+
+@contextmanager
+def _looked_at(network: Network, objective: Objective, device: torch.device) -> Iterator[None]:
+    """Training goes on afterwards exactly as it would have without the look."""
+    with torch.random.fork_rng([device] if device.type == "cuda" else []):
+        objective.eval()
+        yield
+    network.train()
+    objective.train()
 
 
 def batch_rows(settings: TrainingSettings, rows: int) -> int:
@@ -76,24 +115,23 @@ def descend(
     disturbed: Callable[[Tensor], Tensor],
 ) -> Iterator[dict[str, Tensor]]:
     """Take the steps, yielding each one's loss terms. It never reads a value from the device."""
-    parameters = [*network.parameters(), *objective.parameters()]
-    adam = settings.solver == "adam"
-    optimiser = (
-        torch.optim.AdamW(parameters, weight_decay=settings.weight_decay)
-        if adam
-        else torch.optim.SGD(parameters, settings.step_size, weight_decay=settings.l2_penalty)
-    )
-    network.train()
+    update = optimiser([*dict.fromkeys([*network.parameters(), *objective.parameters()])], settings)
+    network.train().zero_grad()
+    objective.zero_grad()
     for step, batch in zip(range(settings.steps), source, strict=False):
-        if adam:
-            optimiser.param_groups[0]["lr"] = settings.lr * _schedule((step + 0.5) / settings.steps)
-        terms = objective.terms(network(disturbed(batch.x)), batch)
+        terms = objective.terms(_forward(network, disturbed(batch.x), settings), batch)
         if step == 0:
             check_terms(terms)
-        optimiser.zero_grad()
         torch.stack(list(terms.values())).sum().backward()
-        optimiser.step()
+        update(step)
         yield terms
+
+
+def _forward(network: Network, x: Tensor, settings: TrainingSettings) -> Tensor:
+    if settings.precision == "float32":
+        return network(x)
+    with torch.autocast(x.device.type, torch.bfloat16):
+        return network(x).float()  # distances need every bit
 
 
 def _disturbance(
@@ -101,40 +139,6 @@ def _disturbance(
 ) -> Callable[[Tensor], Tensor]:
     spread = float(x.var(dim=0, correction=0).mean().sqrt())
     return partial(disturb, shape=shape, spread=spread, settings=settings)
-
-
-def _schedule(progress: float) -> float:
-    """One cycle: straight up from 0 to 1, then down to 0 along half a cosine."""
-    if progress < WARM_UP_SHARE:
-        return progress / WARM_UP_SHARE
-    return (1 + math.cos(math.pi * (progress - WARM_UP_SHARE) / (1 - WARM_UP_SHARE))) / 2
-
-
-def _follow(steps: Iterator[dict[str, Tensor]], settings: TrainingSettings) -> Curves:
-    """Run the steps. With Adam the loss is read only at the curve's points."""
-    until_stable, points = settings.solver == "descent", set(curve_steps(settings.steps))
-    history: dict[int, dict[str, float]] = {}
-    totals: list[float] = []
-    stable = False
-    for step, terms in enumerate(steps):
-        if not (until_stable or step in points):
-            continue
-        history[step] = {name: term.item() for name, term in terms.items()}
-        totals.append(sum(history[step].values()))
-        if not math.isfinite(totals[-1]):
-            raise DivergedError(f"the loss was {totals[-1]} by step {step}")
-        if until_stable and len(totals) >= 2 * STABLE_STEPS:
-            # Means, since a constant step zigzags across the kinks of a hinge for ever.
-            before, now = np.reshape(totals[-2 * STABLE_STEPS :], (2, -1)).mean(axis=1)
-            if stable := bool(abs(before - now) <= settings.tolerance * abs(totals[0] - now)):
-                break
-    last = float(np.mean(totals[-STABLE_STEPS:]))
-    if until_stable and last > max(
-        1.1 * totals[0], totals[0] + 1e-6
-    ):  # a steady swing is no optimum
-        raise DivergedError(f"the loss rose from {totals[0]:.3g} to {last:.3g}; lower step_size")
-    report = {"iterations": float(len(totals)), "converged": float(stable)}
-    return thinned(history, report if until_stable else {})
 
 
 def _check_end(curves: Curves, growth: float) -> None:

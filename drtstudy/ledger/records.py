@@ -12,7 +12,7 @@ from drtstudy.study.cells import TrialSpec
 @dataclass(frozen=True)
 class Record:
     spec: TrialSpec
-    state: Literal["complete", "failed"]
+    state: Literal["complete", "failed", "pruned"]
     started: float  # Unix time
     seconds: float
     measures: dict[str, float] = field(default_factory=dict)  # val_* and test_*
@@ -24,6 +24,7 @@ class Record:
     cause: str | None = None
     traceback: str | None = None
     id: str = field(default_factory=lambda: uuid.uuid4().hex)  # tells a rerun from the original
+    checks: list[float | None] = field(default_factory=list)  # its score at each rung it reached
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from drtstudy.learning.distances import distance_blocks, smallest
+from drtstudy.measures.ranking import outside_groups, ranked
 
 NOT_SCORED = -1
 
@@ -50,6 +50,9 @@ def knn_predict(
     """The majority label of each query's k nearest references. A tie goes to the nearest."""
     classes, predicted = int(references.labels.max()) + 1, []
     for _, voters in _ranked_labels(queries, references, k, distance):
+        if k == 1:
+            predicted.append(voters[:, 0])
+            continue
         valid = (voters != NOT_SCORED).long()
         votes = voters.new_zeros(len(voters), classes).scatter_add(1, voters.clamp_min(0), valid)
         first_winner = (votes.gather(1, voters.clamp_min(0)) * valid).argmax(dim=1, keepdim=True)
@@ -65,11 +68,11 @@ def retrieval(
     Musgrave, Belongie and Lim, "A Metric Learning Reality Check".
     """
     r, average, precision = matches(queries, references), [], []
-    for block, ranked in _ranked_labels(queries, references, max(1, int(r.max())), distance):
-        rank = torch.arange(1, ranked.shape[1] + 1, device=ranked.device)
-        hit = ((ranked == queries.labels[block, None]) & (rank <= r[block, None])).double()
-        average.append((hit * hit.cumsum(dim=1) / rank).sum(dim=1) / r[block])
+    for block, found in _ranked_labels(queries, references, max(1, int(r.max())), distance):
+        rank = torch.arange(1, found.shape[1] + 1, device=found.device)
+        hit = ((found == queries.labels[block, None]) & (rank <= r[block, None])).double()
         precision.append(hit.sum(dim=1) / r[block])
+        average.append(hit.cumsum(dim=1).mul_(hit).div_(rank.double()).sum(dim=1) / r[block])
     return {"map_at_r": torch.cat(average), "r_precision": torch.cat(precision)}
 
 
@@ -77,9 +80,7 @@ def _ranked_labels(
     queries: Points, references: Points, depth: int, distance: str
 ) -> Iterator[tuple[Tensor, Tensor]]:
     """Blocks of queries with the labels of their nearest references. Of equals, the earlier."""
-    overlap = bool(torch.isin(queries.groups, references.groups).any())
-    for block, d in distance_blocks(queries.z, references.z, distance):
-        if overlap:
-            d.masked_fill_(queries.groups[block, None] == references.groups, torch.inf)
-        nearest = smallest(d, min(depth, len(references)))
-        yield block, references.labels[nearest].where(d.gather(1, nearest).isfinite(), NOT_SCORED)
+    hide = outside_groups(queries.groups, references.groups)
+    labels = torch.cat([references.labels, references.labels.new_full((1,), NOT_SCORED)])
+    for block, nearest in ranked(queries.z, references.z, depth, distance, hide):
+        yield block, labels.take(nearest)  # where there is none, the index −1 takes the last

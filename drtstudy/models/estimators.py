@@ -121,6 +121,7 @@ class _Network(_Embedding):
     input_noise: float = TrainingSettings.input_noise
     augment: str = TrainingSettings.augment
     augment_strength: float = TrainingSettings.augment_strength
+    precision: str = TrainingSettings.precision
 
     def _method(self) -> tuple[str, Values, Sources]:
         values = checked_values(self.objective, self.get_params(), type(self).__name__)

@@ -3,7 +3,8 @@
 import math
 import pkgutil
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -13,7 +14,7 @@ from drtstudy.learning.curves import Curves
 from drtstudy.learning.networks import Network, build_network
 from drtstudy.learning.objectives.base import Objective
 from drtstudy.learning.solvers.projection import Projection
-from drtstudy.learning.training import fit
+from drtstudy.learning.training import Checkpoints, fit
 from drtstudy.study import settings as shared
 from drtstudy.study.declare import NoSettings, build
 from drtstudy.study.forms import Values
@@ -34,6 +35,14 @@ class Learned:
 
 
 @dataclass(frozen=True)
+class Watch:
+    """After each share of its steps, a network in training is shown to `goes_on`."""
+
+    shares: Sequence[float]
+    goes_on: Callable[[Learned, int], bool]  # also given the steps taken
+
+
+@dataclass(frozen=True)
 class Learner:
     """Trials and estimators both learn through this, so they cannot drift apart."""
 
@@ -41,6 +50,7 @@ class Learner:
     values: Values
     seed: int
     device: torch.device
+    watch: Watch | None = None
 
     def learn(
         self, x: Tensor, labels: Tensor, shape: Sequence[int], recall: Recall | None = None
@@ -69,8 +79,10 @@ class Learner:
         objective = kind(build(group or getattr(kind, "Settings", NoSettings), values))
         x = x.clone().view(-1, *shape)  # other trials share the original
         seed = seed_for(self.seed, "batches")
-        curves = fit(network, objective, x, labels, training, seed, self.device)
-        return Learned(network, architecture, dim, curves, objective)
+        so_far, watch = Learned(network, architecture, dim, Curves(), objective), self.watch
+        checkpoints = watch and Checkpoints(watch.shares, partial(watch.goes_on, so_far))
+        curves = fit(network, objective, x, labels, training, seed, self.device, checkpoints)
+        return replace(so_far, curves=curves)
 
     def _solve(self, x: Tensor, labels: Tensor, dim: int | None, recall: Recall) -> Projection:
         group = OBJECTIVES[self.objective]

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
@@ -38,6 +38,9 @@ class TrialSpec:
     number: int
     settings: Values
     seed: int
+    # With pruning: after each share of its steps, the validation score that it needs to go on.
+    rungs: list[float] = field(default_factory=list)
+    bars: list[float | None] = field(default_factory=list)
 
     @cached_property
     def key(self) -> str:

@@ -139,6 +139,11 @@ class TrainingSettings:
         when=("augment", "affine", "elastic", "both"),
         doc="Multiplies the size of the warps.",
     )
+    precision: Literal["float32", "bfloat16"] = setting(
+        "float32",
+        doc="Of the network's products in training; weights, losses and scores stay in float32. "
+        "`bfloat16` is faster only on hardware made for it.",
+    )
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,6 @@ import torch
 from drtstudy.data.division import Fold
 from drtstudy.data.splits import make_folds
 from drtstudy.data.workspace import Workspace
-from drtstudy.learning.distances import listed_distances
 from drtstudy.measures.verification import has_both_kinds
 from drtstudy.models.decisions import Calibration, Gallery
 from drtstudy.models.saved import Model
@@ -18,6 +17,7 @@ from drtstudy.study.declare import build
 from drtstudy.study.seeds import seed_for
 from drtstudy.trial.fitting import fit_model
 from drtstudy.trial.run import TrialRunner
+from drtstudy.trial.scoring import pair_distances
 from drtstudy.trial.stage import Pool, Stage
 
 REFIT_FOLDS = 5
@@ -84,9 +84,8 @@ class Finisher:
 
 def _pairs(model: Model, pool: Pool) -> tuple[np.ndarray, np.ndarray]:
     """The distance of each of the pool's pairs, and whether it is of one class."""
-    z, (first, second) = model.network.embed(pool.inputs.z), torch.tensor(pool.pairs).T
-    d = listed_distances(z, first, second, model.description.distance)
-    return d.numpy(), pool.same(pool.pairs)
+    z = model.network.embed(pool.inputs.z)
+    return pair_distances(z, pool.pairs, model.description.distance), pool.same(pool.pairs)
 
 
 def _size(model: Model, stage: Stage) -> float:

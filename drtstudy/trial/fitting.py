@@ -10,7 +10,7 @@ import torch
 from drtstudy.learning.curves import Curves
 from drtstudy.learning.objectives.base import Objective
 from drtstudy.learning.solvers.projection import Projection
-from drtstudy.models.learner import Learner
+from drtstudy.models.learner import Learned, Learner, Watch
 from drtstudy.models.saved import Description, Model
 from drtstudy.study import settings as shared
 from drtstudy.study.cells import TrialSpec
@@ -37,8 +37,14 @@ class Fitted:
 
 
 def fit_model(
-    spec: TrialSpec, stage: Stage, code: dict[str, Sources], device: torch.device
+    spec: TrialSpec,
+    stage: Stage,
+    code: dict[str, Sources],
+    device: torch.device,
+    goes_on: Callable[[Fitted, int], bool] | None = None,
 ) -> Fitted:
+    """`goes_on` sees the model at each of the spec's rungs, with the steps taken."""
+
     def recall(key: Hashable, solve: Callable[[], Projection]) -> Projection:
         """Solvers draw nothing at random, so a solution serves every trial with the same rows."""
         return stage.memory.get(
@@ -47,19 +53,28 @@ def fit_model(
             lambda found: found.matrix.nbytes + (found.kernel.rows.nbytes if found.kernel else 0),
         )
 
-    values = spec.settings
-    classes, numbers = np.unique(stage.train.labels, return_inverse=True)
-    learner = Learner(spec.objective, values, spec.seed, device)
-    learned = learner.learn(stage.train.inputs.z, torch.tensor(numbers), stage.shape, recall)
-    objective = learned.objective
+    def fitted(learned: Learned) -> Fitted:
+        about = _describe(spec, stage, code, learned)
+        model = Model(about, stage.preprocessor, learned.network.to(device))
+        return Fitted(model, learned.objective, learned.curves, classes)
 
-    distance: str = build(shared.EvaluateSettings, values, "evaluate").distance
+    classes, numbers = np.unique(stage.train.labels, return_inverse=True)
+    watch = goes_on and Watch(spec.rungs, lambda learned, taken: goes_on(fitted(learned), taken))
+    learner = Learner(spec.objective, spec.settings, spec.seed, device, watch)
+    return fitted(learner.learn(stage.train.inputs.z, torch.tensor(numbers), stage.shape, recall))
+
+
+def _describe(
+    spec: TrialSpec, stage: Stage, code: dict[str, Sources], learned: Learned
+) -> Description:
+    objective = learned.objective
+    distance: str = build(shared.EvaluateSettings, spec.settings, "evaluate").distance
     if distance == "auto":
         distance = (
             objective.hinge.feature_distance if objective and objective.hinge else "euclidean"
         )
     data = stage.division.data
-    description = Description(
+    return Description(
         objective=spec.objective,
         shape=list(data.shape),
         channels_last=data.channels_last,
@@ -71,5 +86,3 @@ def fit_model(
         code=code.get(learned.architecture["kind"], {}),
         intake=data.intake,
     )
-    model = Model(description, stage.preprocessor, learned.network.to(device))
-    return Fitted(model, objective, learned.curves, classes)

@@ -26,6 +26,7 @@ from drtstudy.study.declare import build
 from drtstudy.study.plugins import importable
 from drtstudy.trial.fitting import Fitted, fit_model
 from drtstudy.trial.picture import picture
+from drtstudy.trial.pruner import Pruner
 from drtstudy.trial.scoring import Scorer, Scores
 from drtstudy.trial.stage import Memory, Stage
 
@@ -41,9 +42,10 @@ class TrialRunner:
         """If the trial diverges or raises, the outcome says so; nothing is raised."""
         started, clock = time.time(), time.perf_counter()
         environment = _environment(self.device, self.threads)
+        pruner = Pruner(spec, self.workspace.targets[0])
         try:
             with self.isolated(spec):
-                fitted, scores, facts = self._fit_and_score(spec)
+                fitted, scores, facts = self._fit_and_score(spec, pruner)
             model = fitted.model.to_files() if spec.phase == "replicate" else {}
             if bad := [name for name, v in (scores.measures | facts).items() if not np.isfinite(v)]:
                 raise DivergedError(f"{bad[0]} is not finite")
@@ -62,7 +64,7 @@ class TrialRunner:
             return Outcome(failure, exhausted=_exhausted(error))
         record = Record(
             spec,
-            "complete",
+            "complete" if pruner.pruned_at is None else "pruned",
             started,
             time.perf_counter() - clock,
             measures=scores.measures,
@@ -70,23 +72,33 @@ class TrialRunner:
             steps=fitted.curves.steps,
             losses=fitted.curves.terms,
             environment=environment,
+            checks=pruner.checks,
         )
         return Outcome(record, scores.rows, model)
 
-    def _fit_and_score(self, spec: TrialSpec) -> tuple[Fitted, Scores, dict[str, float]]:
+    def _fit_and_score(self, spec: TrialSpec, pruner: Pruner) -> tuple[Fitted, Scores, dict[str, float]]:
         """The last model, the measures of both pools with the test outcomes, and the facts."""
         division = self.workspace.divisions[spec.dataset]
         preprocess = build(shared.PreprocessSettings, spec.settings, "preprocess")
         k = build(shared.EvaluateSettings, spec.settings, "evaluate").k
 
-        def fit_on(rows: np.ndarray) -> Scorer:
+        def fit_on(rows: np.ndarray, judged_on: np.ndarray | None = None) -> Scorer:
+            def goes_on(fitted: Fitted, taken: int) -> bool:
+                return judged_on is None or pruner.goes_on(Scorer(fitted, stage, k), judged_on, taken)
+
             stage = Stage(self.memory, spec.dataset, division, rows, preprocess)
-            fitted = fit_model(spec, stage, self.workspace.code, torch.device(self.device))
-            return Scorer(fitted, stage, k)
+            device = torch.device(self.device)
+            return Scorer(fit_model(spec, stage, self.workspace.code, device, goes_on), stage, k)
 
         per_class = build(shared.SampleSettings, spec.settings).train_per_class
         sample, folds = division.sample(spec.split, per_class, spec.seed)
-        scorers = [fit_on(train_rows) for train_rows, _ in folds]
+        scorers = [fit_on(*folds[0])]  # under cv, the first fold decides whether it is pruned
+        if pruner.pruned_at is not None:
+            assert pruner.checks[-1] is not None
+            reached = Scores({f"val_{pruner.target}": pruner.checks[-1]})
+            facts = _facts(scorers, len(sample)) | {"pruned_at_step": float(pruner.pruned_at)}
+            return scorers[0].fitted, reached, facts
+        scorers += [fit_on(train_rows) for train_rows, _ in folds[1:]]
         by_fold = [
             {f"val_{name}": value for name, value in scorer.validate(held_out).items()}
             for scorer, (_, held_out) in zip(scorers, folds, strict=True)
@@ -121,10 +133,7 @@ class TrialRunner:
             preprocess = build(shared.PreprocessSettings, values, "preprocess")
             solved = "dim" in values and "network.kind" not in values
             if solved or preprocess.whiten or preprocess.pca != "none":
-                importlib.import_module(
-                    "sklearn.decomposition"
-                )  # only a loaded BLAS can be limited
-                stack.enter_context(threadpoolctl.threadpool_limits(self.threads, "blas"))
+                stack.enter_context(_thread_pools().limit(limits=self.threads, user_api="blas"))
             stack.callback(torch.set_num_threads, torch.get_num_threads())
             torch.set_num_threads(self.threads)
             stack.enter_context(
@@ -134,6 +143,12 @@ class TrialRunner:
                 stack.callback(torch.use_deterministic_algorithms, False)
                 torch.use_deterministic_algorithms(True, warn_only=True)
             yield
+
+
+@functools.cache  # looking through the loaded libraries takes as long as a small trial
+def _thread_pools() -> threadpoolctl.ThreadpoolController:
+    importlib.import_module("sklearn.decomposition")  # only a loaded BLAS can be limited
+    return threadpoolctl.ThreadpoolController()
 
 
 def _exhausted(error: Exception) -> Literal["gpu", "host"] | None:

@@ -14,6 +14,7 @@ from drtstudy.measures import robustness, verification
 from drtstudy.measures.accuracy import accuracy, balanced_accuracy
 from drtstudy.measures.neighbours import NOT_SCORED, Points, knn_predict, matches, retrieval
 from drtstudy.measures.verification import Roc, has_both_kinds
+from drtstudy.study.measures import MEASURES
 from drtstudy.trial.fitting import Fitted
 from drtstudy.trial.stage import Pool, Stage
 
@@ -32,19 +33,35 @@ class Scorer:
         self.options, self.unseen = stage.division.measures, stage.division.unseen_classes
         self.distance = fitted.model.description.distance
         self.hinge = fitted.objective.hinge if fitted.objective else None
-        self.gallery = self._embed(stage.train.inputs)
         self.threshold: float | None = None  # only `validate` sets it
-        self._embedded = {self.train: self.gallery}
+        self._embedded: dict[Pool, Points] = {}
+        self._distances: dict[Pool, tuple[np.ndarray, np.ndarray]] = {}  # the last pairs, and d
+
+    @property
+    def gallery(self) -> Points:
+        return self._points(self.train)
 
     def validate(self, rows: np.ndarray) -> dict[str, float]:
         """The measures of these validation rows. Their pairs also set the threshold."""
         pool = self.stage.pool(rows)
         scores = self.score(rows, pool.pairs)
-        measures, d, same = scores.measures, scores.rows["pair_distance"], pool.same(pool.pairs)
-        if has_both_kinds(same, each=2):
-            measures["verification_accuracy"] = verification.cross_fitted_accuracy(d, same)
-            self.threshold = Roc.of(d, same).best_threshold()
-        return measures
+        self._cross_fitted(scores, pool, pool.pairs)
+        if "verification_accuracy" in scores.measures:
+            self.threshold = Roc.of(*self._pairs(pool, pool.pairs)).best_threshold()
+        return scores.measures
+
+    @torch.no_grad()
+    def validate_one(self, rows: np.ndarray, name: str) -> float | None:
+        """One of the measures that a search can start with, at the cost of that one alone."""
+        scores, pool = Scores(), self.stage.pool(rows)
+        if MEASURES[name].on_pairs:
+            part = self._cross_fitted if name == "verification_accuracy" else self._roc
+            part(scores, pool, pool.pairs)
+        elif name in ("map_at_r", "r_precision"):
+            self._retrieval(scores, pool)
+        else:
+            (self._perturbed if name == "perturbed_accuracy" else self._knn)(scores, pool)
+        return scores.measures.get(name)
 
     def verify(self, rows: np.ndarray, pairs: np.ndarray) -> float | None:
         """The accuracy on these pairs at the threshold that the validation pairs set."""
@@ -57,18 +74,11 @@ class Scorer:
     def score(self, rows: np.ndarray, pairs: np.ndarray) -> Scores:
         """Every measure that needs no threshold."""
         scores, pool = Scores(), self.stage.pool(rows)
-        self._neighbours(scores, pool, self._points(pool))
-        d, same = self._pairs(pool, pairs)
-        scores.rows["pair_distance"] = d
-        if has_both_kinds(same):
-            roc, far = Roc.of(d, same), self.options.far
-            scores.measures |= {
-                "roc_auc": roc.auc(),
-                "eer": roc.eer(),
-                "tar_at_far": roc.tar_at(far),
-            }
-            if self._training_auc is not None:
-                scores.measures["generalization_gap"] = self._training_auc - roc.auc()
+        for part in (self._knn, self._perturbed, self._head, self._retrieval):
+            part(scores, pool)
+        self._roc(scores, pool, pairs)
+        if "roc_auc" in scores.measures and self._training_auc is not None:
+            scores.measures["generalization_gap"] = self._training_auc - scores.measures["roc_auc"]
         own = self.hinge if self.hinge and self.hinge.feature_distance == self.distance else None
         neighbours = pool.neighbours(own.input_distance if own else self.distance)
         z = self._points(pool).z.cpu()
@@ -82,34 +92,70 @@ class Scorer:
     def embedded(self, rows: np.ndarray) -> Points:
         return self._points(self.stage.pool(rows))
 
-    def _neighbours(self, scores: Scores, pool: Pool, embedded: Points) -> None:
-        references, scored = self.gallery, np.ones(len(embedded), dtype=bool)
-        if self.unseen:  # leave one out; a row with no classmate to find is not asked to
-            references, scored = embedded, (matches(embedded, embedded) > 0).cpu().numpy()
-        if not scored.any():
-            return
-        noisy = robustness.with_noise(
-            pool.inputs.z, self.options.noise * self.train.spacing, pool.seed
-        )
-        queries = {"knn": embedded, "perturbed": self._embed(pool.inputs.moved_to(noisy))}
-        predicted = {
-            name: knn_predict(points, references, self.k, self.distance).cpu().numpy()
-            for name, points in queries.items()
-        }
+    def _pairs(self, pool: Pool, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The distance of each pair, and whether it is of one class."""
+        if pool not in self._distances or self._distances[pool][0] is not pairs:
+            d = pair_distances(self._points(pool).z, pairs, self.distance)
+            self._distances[pool] = pairs, d
+        return self._distances[pool][1], pool.same(pairs)
+
+    def _references(self, pool: Pool) -> Points:
+        return self._points(pool) if self.unseen else self.gallery
+
+    def _scored(self, pool: Pool) -> np.ndarray:
+        """With unseen classes each row is left out, and one with no classmate is not asked."""
+        if self.unseen:
+            return (matches(pool.inputs, pool.inputs) > 0).numpy()
+        return np.ones(len(pool.labels), dtype=bool)
+
+    def _knn(self, scores: Scores, pool: Pool) -> None:
+        if (scored := self._scored(pool)).any():
+            predicted = self._vote(scores, pool, "knn", self._points(pool))[scored]
+            scores.measures["balanced_accuracy"] = balanced_accuracy(predicted, pool.labels[scored])
+
+    def _perturbed(self, scores: Scores, pool: Pool) -> None:
+        if self._scored(pool).any():
+            length = self.options.noise * self.train.spacing
+            noisy = robustness.with_noise(pool.inputs.z, length, pool.seed)
+            self._vote(scores, pool, "perturbed", self._embed(pool.inputs.moved_to(noisy)))
+
+    def _head(self, scores: Scores, pool: Pool) -> None:
         objective = None if self.unseen else self.fitted.objective
-        if objective and (head := objective.classify(embedded.z)) is not None:
-            if head.is_floating_point() or head.shape != (len(embedded),):
+        if objective and (head := objective.classify(self._points(pool).z)) is not None:
+            if head.is_floating_point() or head.shape != pool.labels.shape:
                 raise TypeError("classify() must return one whole number per row, as argmax does")
-            predicted["head"] = self.fitted.classes[head.cpu().numpy()]
-        truth = pool.labels[scored]
-        for name, labels in predicted.items():
-            scores.measures[f"{name}_accuracy"] = accuracy(labels[scored], truth)
-            scores.rows[f"{name}_predicted"] = np.where(scored, labels, NOT_SCORED).astype(np.int32)
-        scores.measures["balanced_accuracy"] = balanced_accuracy(predicted["knn"][scored], truth)
-        for name, by_query in retrieval(embedded, references, self.distance).items():
+            self._note(scores, pool, "head", self.fitted.classes[head.cpu().numpy()])
+
+    def _vote(self, scores: Scores, pool: Pool, name: str, queries: Points) -> np.ndarray:
+        labels = knn_predict(queries, self._references(pool), self.k, self.distance).cpu().numpy()
+        self._note(scores, pool, name, labels)
+        return labels
+
+    def _note(self, scores: Scores, pool: Pool, name: str, labels: np.ndarray) -> None:
+        scored = self._scored(pool)
+        scores.measures[f"{name}_accuracy"] = accuracy(labels[scored], pool.labels[scored])
+        scores.rows[f"{name}_predicted"] = np.where(scored, labels, NOT_SCORED).astype(np.int32)
+
+    def _retrieval(self, scores: Scores, pool: Pool) -> None:
+        if not self._scored(pool).any():
+            return
+        found = retrieval(self._points(pool), self._references(pool), self.distance)
+        for name, by_query in found.items():
             scores.rows[name] = by_query.float().cpu().numpy()
             if by_query.isfinite().any():
                 scores.measures[name] = float(by_query.nanmean())
+
+    def _roc(self, scores: Scores, pool: Pool, pairs: np.ndarray) -> None:
+        d, same = self._pairs(pool, pairs)
+        scores.rows["pair_distance"] = d
+        if has_both_kinds(same):
+            roc, far = Roc.of(d, same), self.options.far
+            scores.measures |= {"roc_auc": roc.auc(), "eer": roc.eer(), "tar_at_far": roc.tar_at(far)}
+
+    def _cross_fitted(self, scores: Scores, pool: Pool, pairs: np.ndarray) -> None:
+        d, same = self._pairs(pool, pairs)
+        if has_both_kinds(same, each=2):
+            scores.measures["verification_accuracy"] = verification.cross_fitted_accuracy(d, same)
 
     def _paper(self, pool: Pool, z: Tensor, hinge: Hinge) -> dict[str, float]:
         """R_emp, R, and the quantities of the DRT paper's theorem."""
@@ -151,12 +197,6 @@ class Scorer:
             self._embedded[pool] = self._embed(pool.inputs)
         return self._embedded[pool]
 
-    def _pairs(self, pool: Pool, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The distance of each pair, and whether it is of one class."""
-        first, second = torch.tensor(pairs).T
-        d = listed_distances(self._points(pool).z.cpu(), first, second, self.distance).numpy()
-        return d, pool.same(pairs)
-
     def _embed(self, inputs: Points) -> Points:
         z = self.fitted.model.network.embed(inputs.z)
         if z.shape != (len(inputs), self.fitted.model.description.dim):
@@ -164,3 +204,8 @@ class Scorer:
         if not z.square().sum().isfinite():
             raise DivergedError("the embedding is not finite")
         return inputs.moved_to(z)
+
+
+def pair_distances(z: Tensor, pairs: np.ndarray, distance: str) -> np.ndarray:
+    first, second = torch.tensor(pairs).T
+    return listed_distances(z.cpu(), first, second, distance).numpy()

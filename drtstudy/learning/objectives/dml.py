@@ -4,8 +4,9 @@ from torch.nn.functional import softplus
 from drtstudy.learning.batches import Batch
 from drtstudy.learning.distances import distances, mean_distance, squared_distances
 from drtstudy.learning.objectives.base import Hinge, Objective, Start, to_mean_distance
-from drtstudy.learning.pairs import pair_hinge, pair_mean
+from drtstudy.learning.pairs import pair_mean
 from drtstudy.learning.thresholds import initial_thresholds
+from drtstudy.learning.tiled.hinge import euclidean_hinge
 from drtstudy.study.objectives import DmlSettings
 
 
@@ -28,9 +29,11 @@ class Dml(Objective[DmlSettings]):
             self.hinge = Hinge(t, s.pair_weighting)
 
     def terms(self, z: Tensor, batch: Batch) -> dict[str, Tensor]:
-        s, squared = self.settings, squared_distances(z)
+        s = self.settings
         if self.hinge:
             t_pos, t_neg = self.hinge.t.positive**2, self.hinge.t.negative**2
-            return {"hinge": pair_hinge(squared, batch.labels, t_pos, t_neg, s.pair_weighting)}
+            hinge = euclidean_hinge(z, batch.labels, t_pos, t_neg, s.pair_weighting, squared=True)
+            return {"hinge": hinge}
+        squared = squared_distances(z)
         same, different = (softplus(1 - sign * (s.tau - squared), s.beta) for sign in (1, -1))
         return {"hinge": pair_mean(same, different, batch.labels, s.pair_weighting)}

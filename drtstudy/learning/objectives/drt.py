@@ -1,13 +1,16 @@
 import math
 
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from drtstudy.learning.batches import Batch
 from drtstudy.learning.distances import distances, mean_distance
-from drtstudy.learning.neighbourhoods import distortion, nearest_classmates
+from drtstudy.learning.neighbourhoods import Neighbours, distortion, nearest_classmates
 from drtstudy.learning.objectives.base import Hinge, Objective, Start, to_mean_distance
 from drtstudy.learning.pairs import pair_hinge
 from drtstudy.learning.thresholds import initial_thresholds
+from drtstudy.learning.tiled.hinge import euclidean_hinge
+from drtstudy.learning.tiled.isometry import euclidean_distortion
 from drtstudy.study.objectives import DrtSettings
 
 
@@ -37,14 +40,26 @@ class Drt(Objective[DrtSettings]):
 
     def terms(self, z: Tensor, batch: Batch) -> dict[str, Tensor]:
         s, nb = self.settings, batch.neighbours
-        d = distances(z[: len(batch.labels)], s.feature_distance)
-        hinge = pair_hinge(d, batch.labels, self.t.positive, self.t.negative, s.pair_weighting)
-        isometry = distortion(z, nb, s.feature_distance) if nb else z.new_zeros(())
+        hinge = self._hinge(z[: len(batch.labels)], batch.labels)
+        isometry = self._isometry(z, nb) if nb else z.new_zeros(())
         return {"hinge": s.lam * hinge, "isometry": (1 - s.lam) * isometry}
 
     def facts(self) -> dict[str, float]:
         found = {"neighbour_pairs": float(len(self.neighbours.first))} if self.neighbours else {}
         return super().facts() | found
+
+    def _hinge(self, z: Tensor, labels: Tensor) -> Tensor:
+        kind = self.settings.feature_distance
+        rule = self.t.positive, self.t.negative, self.settings.pair_weighting
+        if kind == "euclidean":
+            return euclidean_hinge(z, labels, *rule)
+        if kind == "cosine":  # 1 − cos is half the squared distance of unit vectors
+            return euclidean_hinge(normalize(z) / math.sqrt(2), labels, *rule, squared=True)
+        return pair_hinge(distances(z, kind), labels, *rule)
+
+    def _isometry(self, z: Tensor, nb: Neighbours) -> Tensor:
+        kind = self.settings.feature_distance
+        return euclidean_distortion(z, nb) if kind == "euclidean" else distortion(z, nb, kind)
 
     def _gamma(self, start: Start) -> float:
         s = self.settings

@@ -1,9 +1,8 @@
 from torch import Tensor
 
 from drtstudy.learning.batches import Batch
-from drtstudy.learning.distances import squared_distances
 from drtstudy.learning.objectives.base import Objective, to_mean_distance
-from drtstudy.learning.pairs import collapse_divergence
+from drtstudy.learning.tiled.collapse import euclidean_collapse
 from drtstudy.study.objectives import McmlSettings
 
 
@@ -14,4 +13,4 @@ class Mcml(Objective[McmlSettings]):
         return to_mean_distance(self.settings.init_distance, z)
 
     def terms(self, z: Tensor, batch: Batch) -> dict[str, Tensor]:
-        return {"kl": collapse_divergence(squared_distances(z), batch.labels)}
+        return {"kl": euclidean_collapse(z, batch.labels)}

@@ -1,0 +1,79 @@
+"""AdamW and plain descent, by torch's functional forms.
+
+Its `Optimizer` classes import the compiler, which takes every new worker seconds.
+"""
+
+import math
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+from torch.optim.adamw import adamw
+
+from drtstudy.study.settings import TrainingSettings
+
+WARM_UP_SHARE = 0.3
+
+Update = Callable[[int], None]
+"""Takes the numbered step along the gradients, and clears them."""
+
+
+def optimiser(parameters: list[Tensor], settings: TrainingSettings) -> Update:
+    return (_adamw if settings.solver == "adam" else _descent)(parameters, settings)
+
+
+def _adamw(parameters: list[Tensor], settings: TrainingSettings) -> Update:
+    fused = all(map(_fusable, parameters))
+    state = [
+        (p, torch.zeros_like(p), torch.zeros_like(p), torch.zeros((), device=p.device if fused else None))
+        for p in parameters
+    ]
+
+    @torch.no_grad()
+    def update(step: int) -> None:
+        moving = [(p.grad, p, *rest) for p, *rest in state if p.grad is not None]
+        gradients, weights, means, squares, counts = ([m[i] for m in moving] for i in range(5))
+        adamw(
+            weights,
+            gradients,
+            means,
+            squares,
+            [],
+            counts,
+            fused=fused,
+            has_complex=any(p.is_complex() for p in weights),
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.999,
+            lr=settings.lr * _schedule((step + 0.5) / settings.steps),
+            weight_decay=settings.weight_decay,
+            eps=1e-8,
+            maximize=False,
+        )
+        for p in weights:
+            p.grad = None
+
+    return update
+
+
+def _fusable(p: Tensor) -> bool:
+    """The fused kernel walks a weight and its moments through memory side by side."""
+    return p.is_floating_point() and not p.is_meta and torch.empty_like(p).stride() == p.stride()
+
+
+def _descent(parameters: list[Tensor], settings: TrainingSettings) -> Update:
+    @torch.no_grad()
+    def update(step: int) -> None:
+        for p in parameters:
+            if p.grad is not None:
+                p.sub_(p.grad.add(p, alpha=settings.l2_penalty), alpha=settings.step_size)
+                p.grad = None
+
+    return update
+
+
+def _schedule(progress: float) -> float:
+    """One cycle: straight up from 0 to 1, then down to 0 along half a cosine."""
+    if progress < WARM_UP_SHARE:
+        return progress / WARM_UP_SHARE
+    return (1 + math.cos(math.pi * (progress - WARM_UP_SHARE) / (1 - WARM_UP_SHARE))) / 2

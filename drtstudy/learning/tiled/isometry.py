@@ -1,0 +1,33 @@
+"""DRT's isometry term, a block of neighbouring pairs at a time."""
+
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from drtstudy.learning.neighbourhoods import Neighbours, distortion, is_dense
+from drtstudy.learning.tiled.gradient import with_gradient
+from drtstudy.learning.tiled.layout import spans, tiles_for
+
+
+def euclidean_distortion(z: Tensor, neighbours: Neighbours) -> Tensor:
+    """The mean over NB of |dᵢⱼ − d⁰ᵢⱼ|. Differences keep close rows apart where products cannot."""
+    plain = partial(distortion, neighbours=neighbours)
+    if is_dense(neighbours, len(z)):
+        return plain(z)
+    return with_gradient(z, partial(_distortion, neighbours), plain)
+
+
+def _distortion(neighbours: Neighbours, z: Tensor, gradient: Tensor | None) -> Tensor:
+    """Each pair adds sign(d − d⁰)·(zᵢ − zⱼ)/d to the gradient of zᵢ, and takes it from zⱼ's."""
+    count, total = len(neighbours.first), z.new_zeros(())
+    for part in spans(count, max(1, tiles_for(z.device).elements // z.shape[1])):
+        first, second = neighbours.first[part], neighbours.second[part]
+        difference = z.index_select(0, first).sub_(z.index_select(0, second))
+        d = torch.linalg.vector_norm(difference, dim=1)
+        change = d - neighbours.distance[part]
+        total += change.abs().sum()
+        if gradient is not None:
+            difference.mul_(change.sign_().div_(d).nan_to_num_(0, 0, 0).div_(count)[:, None])
+            gradient.index_add_(0, first, difference).index_add_(0, second, difference.neg_())
+    return total / max(count, 1)
