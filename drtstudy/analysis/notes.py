@@ -38,6 +38,11 @@ def study_notes(header: Header, cells: list[CellStanding]) -> list[str]:
     records = [record for cell in cells for record in cell.records]
     if failed := sum(r.state == "failed" and r.spec.phase == "search" for r in records):
         notes.append(f"Search trials that failed: {failed}. They count against the budget.")
+    if pruned := sum(record.state == "pruned" for record in records):
+        notes.append(
+            f"Search trials that were pruned: {pruned:,}. They count against the budget, and "
+            "cannot be chosen."
+        )
     notes += _unequal_budgets(cells)
     notes += [
         f"{method.label} has its own {', '.join(method.overrides)}, unlike the other methods."

@@ -14,6 +14,7 @@ from drtstudy.reporting.writing import report_is_current
 
 BUNDLE_FILE = "results.zip"
 STAMP_TAG = "drtstudy.stamp"  # set last, so it says that the files are whole
+SETTLED_TAG = "drtstudy.settled"  # the stamp at which every run of the study was complete too
 
 
 def create_study_run(experiment: Experiment, ledger: Ledger) -> Run:
@@ -24,7 +25,7 @@ def create_study_run(experiment: Experiment, ledger: Ledger) -> Run:
 def attach(experiment: Experiment, ledger: Ledger, run_id: str) -> None:
     """Trials may finish meanwhile. Their files are never changed, so the copy is of one moment."""
     client, reported = experiment.client, report_is_current(ledger)
-    run, stamp = client.get_run(run_id), f"{ledger.stamp}-{reported}"
+    run, stamp = client.get_run(run_id), _stamp(ledger)
     if run.data.tags.get(STAMP_TAG) != stamp:
         # Not the client's own, which remembers where a run's files were before its folder moved.
         store = get_artifact_repository(run.info.artifact_uri, client.tracking_uri)
@@ -41,3 +42,18 @@ def attach(experiment: Experiment, ledger: Ledger, run_id: str) -> None:
         client.set_tag(run_id, STAMP_TAG, stamp)
     if run.info.status != "FINISHED":
         client.set_terminated(run_id)
+
+
+def mark_settled(experiment: Experiment, ledger: Ledger, run_id: str) -> None:
+    experiment.client.set_tag(run_id, SETTLED_TAG, _stamp(ledger))
+
+
+def is_settled(experiment: Experiment, ledger: Ledger) -> bool:
+    """Whether MLflow holds the study as it now is. That takes one request, however large it is."""
+    tags = {"drtstudy.folder": ledger.header.id, SETTLED_TAG: (stamp := _stamp(ledger))}
+    wanted = " AND ".join(f"tags.`{k}` = '{v}'" for k, v in (tags | {STAMP_TAG: stamp}).items())
+    return bool(experiment.client.search_runs([experiment.id], wanted, max_results=1))
+
+
+def _stamp(ledger: Ledger) -> str:
+    return f"{ledger.stamp}-{report_is_current(ledger)}"

@@ -104,10 +104,9 @@ def _run(
     def finish(outcome: Outcome) -> None:
         ledger.add(outcome)
         schedule.finished(outcome.record.spec)
-        mirror.add(outcome.record)
-        standings = schedule.standings
-        advance(outcome.record, standings)
-        if watch.tripped_by(outcome.record, standings):
+        mirror.add(ledger.records[outcome.record.spec.key])
+        advance(outcome.record, schedule.standings)
+        if watch.tripped_by(outcome.record, schedule.standings):
             ledger.save_header(stopped=watch.cause())
             raise DrtStudyError(
                 f"Stopped early: {watch.cause()}\n"

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import cachetools
 import filelock
 import sqlalchemy
 from mlflow import MlflowClient
@@ -63,9 +64,14 @@ def _create_if_missing(database: Path) -> None:
             for killed in database.parent.glob(f"{glob.escape(prefix)}*"):
                 shutil.rmtree(killed, ignore_errors=True)
             with tempfile.TemporaryDirectory(prefix=prefix, dir=database.parent) as aside:
-                MlflowClient(tracking.sqlite_uri(Path(aside, "new.db"))).search_experiments()
-                shutil.copyfile(Path(aside, "new.db"), Path(aside, "closed.db"))
+                Path(aside, "closed.db").write_bytes(_empty_database(Path(aside, "new.db")))
                 Path(aside, "closed.db").replace(database)
+
+
+@cachetools.cached({}, key=lambda scratch: None)  # its migrations take seconds
+def _empty_database(scratch: Path) -> bytes:
+    MlflowClient(tracking.sqlite_uri(scratch)).search_experiments()
+    return scratch.read_bytes()
 
 
 def _experiment_id(client: MlflowClient, name: str, artifacts: str | None) -> str:

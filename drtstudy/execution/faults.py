@@ -25,7 +25,7 @@ class FaultWatch:
     def tripped_by(self, record: Record, standings: list[Standing]) -> bool:
         if not self._counts(record):
             return False
-        self.ever_worked |= record.state == "complete"
+        self.ever_worked |= record.state != "failed"
         # Once anything has trained, a divergence or a slow trial is the fault of its settings.
         ominous = record.fault == "error" or not self.ever_worked
         self.streak = [*self.streak, record] if ominous else []

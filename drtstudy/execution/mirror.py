@@ -6,8 +6,9 @@ Every step can be repeated, and a run is ended last. So whatever interrupts the 
 
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from typing import NamedTuple
 
 from mlflow.entities import Metric, Param, Run, RunTag, ViewType
 
@@ -29,34 +30,53 @@ _ENDINGS = {"done": "FINISHED", "failed": "FAILED"}
 _PLACE = ("device", "threads", "host", "process", "reserved", "gpu")
 
 
+class _Seen(NamedTuple):
+    """What is kept of a trial's run that MLflow already had. There may be very many."""
+
+    progress: tuple[bool, bool, int]
+    id: str
+    status: str
+    deleted: bool
+    superseded: bool
+
+
 class Mirror:
-    def __init__(self, experiment: Experiment, ledger: Ledger) -> None:
+    def __init__(
+        self, experiment: Experiment, ledger: Ledger, alive: Callable[[], None] = lambda: None
+    ) -> None:
+        """Reads the study's runs, and calls `alive` as they arrive."""
         self.experiment, self.client, self.ledger = experiment, experiment.client, ledger
         self.cells = {cell.id: cell for cell in cells_of(ledger.header.study)}
         self.parents: dict[str, Run] = {}  # by cell id
-        self.children: dict[str, Run] = {}  # by record id; only those that MLflow already had
-        self.own: dict[str, str] = {}  # the id of each cell's and record's run
+        self.children: dict[str, _Seen] = {}  # by record id
         self.study_run: Run | None = None
-        # Of two runs for one thing, the one that got further comes last, and so is kept.
-        for run in sorted(self._stored_runs(), key=_progress):
+        # Of two runs for one thing, the one that got further is kept.
+        others = []
+        for run in self._stored_runs():
+            alive()
+            if "drtstudy.record" in run.data.tags:
+                seen = _seen(run)
+                self.children[_subject(run)] = max(seen, self.children.get(_subject(run), seen))
+            else:
+                others.append(run)
+        # The id of each cell's and record's run.
+        self.own = {record_id: seen.id for record_id, seen in self.children.items()}
+        for run in sorted(others, key=_progress):
             if "drtstudy.cell" in run.data.tags:
-                is_trial = "drtstudy.record" in run.data.tags
-                (self.children if is_trial else self.parents)[_subject(run)] = run
+                self.parents[_subject(run)] = run
             elif run.info.lifecycle_stage == "active":
                 self.study_run = run
             self.own[_subject(run)] = run.info.run_id
 
     def add(self, record: Record) -> None:
-        run = self.children.get(record.id)
-        if run and (
-            run.info.status in ("FINISHED", "FAILED") or run.info.lifecycle_stage == "deleted"
-        ):
+        seen = self.children.get(record.id)
+        if seen and (seen.status in ("FINISHED", "FAILED") or seen.deleted):
             return
-        spec, cell, resumed = record.spec, self.cells[record.spec.cell_id], run is not None
+        spec, cell, resumed = record.spec, self.cells[record.spec.cell_id], seen is not None
         start, end = int(record.started * 1000), int((record.started + record.seconds) * 1000)
         split = f" split {spec.split}" if self.ledger.header.data[cell.dataset].pools[1:] else ""
         name = f"{cell.name}{split} {spec.phase} {spec.number}"
-        if run is None:
+        if not resumed:
             tags = self._tags(cell) | {
                 "mlflow.parentRunId": self._parent(cell, start).info.run_id,
                 "drtstudy.record": record.id,
@@ -64,16 +84,20 @@ class Mirror:
                 "phase": spec.phase,
                 "split": str(spec.split),
                 "seed": str(spec.seed),
+                "state": record.state,
                 **_provenance(record),
             }
             run = self.client.create_run(self.experiment.id, start, tags, name)
             self.own[record.id] = run.info.run_id
-        run_id, params = run.info.run_id, _identity(cell) | _params(spec.settings)
+        run_id, params = self.own[record.id], _identity(cell) | _params(spec.settings)
         numbers = record.measures | record.facts | {"seconds": record.seconds}
         metrics = [Metric(key, value, end, 0) for key, value in numbers.items()]
         for key, values in _curves(record).items():
             steps = zip(record.steps, values, strict=True)
             metrics += [Metric(key, value, end, step) for step, value in steps]
+        target = f"rung_{self.ledger.header.study.search.metric[0]}"
+        for share, score in zip(spec.rungs, record.checks, strict=False):
+            metrics += [] if score is None else [Metric(target, score, end, round(100 * share))]
         self.client.log_batch(run_id, metrics, [Param(*item) for item in params.items()])
         saved_model = spec.phase == "replicate" and record.state == "complete"
         if saved_model and not (resumed and self._has_model(run_id)):
@@ -109,14 +133,11 @@ class Mirror:
                 self.client.set_terminated(parent.info.run_id, "KILLED")
         recorded = {record.id for record in list(self.ledger.records.values())}
         forgotten = set(self.ledger.header.forgotten)
-        for record_id, run in self.children.items():
-            run_id, superseded = run.info.run_id, "superseded" in run.data.tags
+        for record_id, (_, run_id, status, deleted, superseded) in self.children.items():
             # A run that this ledger never knew may belong to a copy of the folder.
-            if run.info.lifecycle_stage == "deleted" or not (
-                record_id in recorded or record_id in forgotten
-            ):
+            if deleted or not (record_id in recorded or record_id in forgotten):
                 continue
-            if record_id not in counted and run.info.status == "RUNNING":
+            if record_id not in counted and status == "RUNNING":
                 self.client.set_terminated(run_id, "KILLED")
             if record_id in forgotten:
                 self.client.delete_run(run_id)
@@ -129,6 +150,11 @@ class Mirror:
         yield sum(path.stat().st_size for path in self.ledger.files()) / SLOW_UPLOAD
         self.attach()
         self._remove_twins()
+
+    def mark_settled(self) -> None:
+        """After `settle`, if no trial was left out. A rerun then need not read the runs."""
+        assert self.study_run
+        attachments.mark_settled(self.experiment, self.ledger, self.study_run.info.run_id)
 
     def _remove_twins(self) -> None:
         """MLflow's client repeats a request whose answer was lost, which can create a run twice."""
@@ -216,6 +242,13 @@ def _subject(run: Run) -> str:
 def _progress(run: Run) -> tuple[bool, bool, int]:
     info = run.info
     return info.lifecycle_stage == "active", info.status != "RUNNING", len(run.data.params)
+
+
+def _seen(run: Run) -> _Seen:
+    info, superseded = run.info, "superseded" in run.data.tags
+    return _Seen(
+        _progress(run), info.run_id, info.status, info.lifecycle_stage == "deleted", superseded
+    )
 
 
 def _identity(cell: Cell) -> dict[str, str]:

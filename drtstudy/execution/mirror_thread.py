@@ -7,7 +7,8 @@ from collections import deque
 from collections.abc import Callable, Iterable
 
 from drtstudy.errors import InputError
-from drtstudy.execution.experiment import open_experiment
+from drtstudy.execution.attachments import is_settled
+from drtstudy.execution.experiment import Experiment, open_experiment
 from drtstudy.execution.mirror import Mirror
 from drtstudy.execution.tracking import cause_of
 from drtstudy.ledger.folder import Ledger
@@ -32,6 +33,7 @@ def _from_another_thread(record: logging.LogRecord) -> bool:
 class MirrorThread:
     def __init__(self, ledger: Ledger, uri: str | None, backlog: Iterable[Record]) -> None:
         self._ledger, self._uri, self._waiting = ledger, uri, deque(backlog)
+        self._experiment: Experiment | None = None
         self._mirror: Mirror | None = None
         self._final: list[Standing] | None = None  # set when the study has ended
         self._work, self._closing, self._opened = (threading.Event() for _ in range(3))
@@ -77,15 +79,17 @@ class MirrorThread:
         self._work.set()
 
     def _copy(self) -> None:
-        self._attempt(lambda mirror: None)
+        self._attempt(self._open)
         self._opened.set()
         self._work.wait()  # nothing sooner: while Ray starts, the process has a temporary HOME
+        if self._closing.is_set() and self._experiment and not self._abandoned:
+            self._attempt(self._check_settled)
         last_tries, attached = 0, time.monotonic()
         while not (self._abandoned or self._settled or last_tries == LAST_TRIES):
             self._work.clear()
             closing = self._closing.is_set()
             if self._uri and not closing and time.monotonic() - attached > ATTACH_SECONDS:
-                done, attached = self._attempt(Mirror.attach), time.monotonic()
+                done, attached = self._attempt(lambda: self._mirrored().attach()), time.monotonic()
             elif self._waiting:
                 done = self._attempt(self._copy_one)
             elif closing:
@@ -99,30 +103,51 @@ class MirrorThread:
         if self._waiting and not self._abandoned:  # a trial that MLflow refuses holds up no cell
             self._attempt(self._settle)
 
-    def _copy_one(self, mirror: Mirror) -> None:
-        record = self._waiting.popleft()
+    def _open(self) -> Experiment:
+        if self._experiment is None:
+            study = self._ledger.header.study
+            name = study.tracking.experiment or study.options.name
+            self._experiment = open_experiment(self._ledger.folder, self._uri, name)
+        return self._experiment
+
+    def _mirrored(self) -> Mirror:
+        """Reading back a large study's runs is slow, so no trial waits for it."""
+        self._mirror = self._mirror or Mirror(self._open(), self._ledger, self._alive)
+        return self._mirror
+
+    def _check_settled(self) -> None:
+        self._settled = is_settled(self._open(), self._ledger)
+
+    def _alive(self) -> None:
+        if not self._hurry:
+            self._stepped = time.monotonic()
+
+    def _copy_one(self) -> None:
+        mirror = self._mirrored()
+        try:
+            record = self._waiting.popleft()
+        except IndexError:  # `close` was in a hurry
+            return
         try:
             mirror.add(record)
         except Exception:
             self._waiting.append(record)  # at the back, so that one odd trial blocks no other
             raise
 
-    def _settle(self, mirror: Mirror) -> None:
+    def _settle(self) -> None:
         assert self._final is not None
+        mirror = self._mirrored()
         for extra in mirror.settling(self._final):
             self._stepped = time.monotonic() + extra * (not self._hurry)
+        if not (self._waiting or self._hurry):
+            mirror.mark_settled()
 
-    def _attempt(self, step: Callable[[Mirror], None]) -> bool:
+    def _attempt(self, step: Callable[[], object]) -> bool:
         try:
-            if self._mirror is None:
-                study = self._ledger.header.study
-                name = study.tracking.experiment or study.options.name
-                experiment = open_experiment(self._ledger.folder, self._uri, name)
-                self._mirror = Mirror(experiment, self._ledger)
-            step(self._mirror)
+            step()
         except Exception as error:
             # What a failed request did is unknown, so the next try reads MLflow afresh.
-            self._mirror, self._errors = None, self._errors + 1
+            self._experiment, self._mirror, self._errors = None, None, self._errors + 1
             if isinstance(error, InputError) and not self._opened.is_set():
                 self._refusal = error
             elif not self._behind:

@@ -69,6 +69,7 @@ def _search(study: Study) -> dict[str, Any] | None:
     plain = re.fullmatch(r"[\w =.:-]+", cell.name)  # a name is easier to edit, but may need quoting
     own = f"tags.cell = '{cell.name}'" if plain else f"tags.`drtstudy.cell` = '{cell.id}'"
     which = f"tags.phase = 'search' AND {own}"
+    which += " AND tags.state = 'complete'" if study.search.prune else ""
     return _state(which, metric, [f"val_{metric}"], settings, [chart | {"showAllRuns": True}])
 
 

@@ -5,6 +5,7 @@ from collections import defaultdict, deque
 from dataclasses import dataclass, field
 
 from drtstudy.execution.proposals import propose_batch
+from drtstudy.execution.pruning import with_bars
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.standing import Standing, standing_of, standings
 from drtstudy.study.cells import TrialSpec
@@ -15,6 +16,7 @@ class _Lane:
     """The work of one cell in one split."""
 
     standing: Standing
+    place: int  # among the standings
     ready: deque[TrialSpec] = field(default_factory=deque)
     unfinished: set[str] = field(default_factory=set)  # the keys of the current stage
     sweep_points: list["_Lane"] = field(default_factory=list)
@@ -29,8 +31,9 @@ class Schedule:
         # Earlier splits go first, so that workers reuse their preprocessing. Within a split the
         # cells take turns, so that a partial study is an even one.
         self._turns: dict[int, deque[_Lane]] = defaultdict(deque)
-        for standing in standings(ledger.header, ledger.records):
-            lane = self._lanes[standing.cell.id, standing.split] = _Lane(standing)
+        self._standings = standings(ledger.header, ledger.records)
+        for place, standing in enumerate(self._standings):
+            lane = self._lanes[standing.cell.id, standing.split] = _Lane(standing, place)
             self._turns[standing.split].append(lane)
             if standing.cell.source:
                 lane.source = self._lanes[standing.cell.source.id, standing.split]
@@ -39,7 +42,8 @@ class Schedule:
 
     @property
     def standings(self) -> list[Standing]:
-        return [lane.standing for lane in self._lanes.values()]
+        """Kept up to date in place, so that asking costs nothing however large the study."""
+        return self._standings
 
     @property
     def remaining(self) -> int:
@@ -55,6 +59,8 @@ class Schedule:
     def _opening(self) -> int:
         """The trials of the batches that are drawn at random, and so wait for no result."""
         search = self.study.search
+        if search.prune:  # the second batch is random too, but needs the first one's bars
+            return search.batch
         return math.ceil(search.startup / search.batch) * search.batch
 
     def next_trial(self) -> TrialSpec | None:
@@ -83,7 +89,7 @@ class Schedule:
         for lane in (own, *(own.sweep_points if spec.phase == "search" else [])):
             source = lane.source.standing if lane.source else None
             self._remaining -= lane.standing.remaining
-            lane.standing = standing_of(
+            lane.standing = self._standings[lane.place] = standing_of(
                 self.ledger.header, lane.standing.cell, spec.split, self.ledger.records, source
             )
             self._remaining += lane.standing.remaining
@@ -98,9 +104,10 @@ class Schedule:
         first = gap - gap % count
         if first < self._opening:
             first, count = 0, min(self._opening, standing.budget)
-        proposals = propose_batch(self.study, cell, split, standing.search[:first], count)
+        earlier, search, seed = standing.search[:first], self.study.search, self.study.options.seed
+        proposals = propose_batch(self.study, cell, split, earlier, count)
         return [
-            cell.trial(split, "search", number, settings, self.study.options.seed)
+            with_bars(cell.trial(split, "search", number, settings, seed), search, earlier)
             for number, settings in enumerate(proposals, first)
             if number < standing.budget and number not in done
         ]

@@ -56,7 +56,9 @@ def batches(
         batch_labels, pairs = send(labels[rows], x.device), None
         if neighbours is not None:
             rows, pairs = _with_neighbours(rows, neighbours, pair_rng)
-        yield Batch(x.index_select(0, send(rows, x.device)), batch_labels, pairs and pairs.to(x.device))
+        yield Batch(
+            x.index_select(0, send(rows, x.device)), batch_labels, pairs and pairs.to(x.device)
+        )
 
 
 def _with_neighbours(

@@ -81,7 +81,9 @@ def distance_blocks(
 def smallest(d: Tensor, k: int) -> Tensor:
     """The columns of the k smallest entries of each row, in order. Of equals, the earlier first."""
     if k == 1:  # numpy's is vectorised, and torch's is not
-        return (torch.from_numpy(d.numpy().argmin(axis=1)) if d.is_cpu else d.argmin(dim=1))[:, None]
+        return (torch.from_numpy(d.numpy().argmin(axis=1)) if d.is_cpu else d.argmin(dim=1))[
+            :, None
+        ]
     if d.is_cpu and d.dtype == torch.float32:
         return torch.from_numpy(_smallest_by_bits(d.numpy(), k))
     kth = d.topk(k, largest=False, sorted=False).values.amax(dim=1, keepdim=True)

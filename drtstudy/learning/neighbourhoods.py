@@ -21,7 +21,9 @@ class Neighbours:
     distance: Tensor
 
     def to(self, device: torch.device) -> "Neighbours":
-        return Neighbours(*(send(part, device) for part in (self.first, self.second, self.distance)))
+        return Neighbours(
+            *(send(part, device) for part in (self.first, self.second, self.distance))
+        )
 
 
 def nearest_classmates(

@@ -25,7 +25,12 @@ def optimiser(parameters: list[Tensor], settings: TrainingSettings) -> Update:
 def _adamw(parameters: list[Tensor], settings: TrainingSettings) -> Update:
     fused = all(map(_fusable, parameters))
     state = [
-        (p, torch.zeros_like(p), torch.zeros_like(p), torch.zeros((), device=p.device if fused else None))
+        (
+            p,
+            torch.zeros_like(p),
+            torch.zeros_like(p),
+            torch.zeros((), device=p.device if fused else None),
+        )
         for p in parameters
     ]
 

@@ -64,8 +64,8 @@ class Ledger:
             write_atomically(self.model_folder(key) / name, content)
         if outcome.rows:
             write_atomically(self._rows_file(key), safetensors.numpy.save(outcome.rows))
-        write_json(self._record_file(key), outcome.record.to_json())
-        self.records[key] = outcome.record
+        write_json(self._record_file(key), stored := outcome.record.to_json())
+        self.records[key] = Record.from_json(stored)
 
     def delete(self, key: str) -> None:
         """Remove a trial's files, its record first."""

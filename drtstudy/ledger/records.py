@@ -1,5 +1,6 @@
 """What a finished trial leaves behind."""
 
+import sys
 import uuid
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
@@ -31,7 +32,15 @@ class Record:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Record":
+        """The driver holds every record, so they share their names and other repeated texts."""
+        stored = _shared(stored)
         return cls(TrialSpec(**stored["spec"]), **{k: v for k, v in stored.items() if k != "spec"})
+
+
+def _shared(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {sys.intern(key): _shared(item) for key, item in value.items()}
+    return sys.intern(value) if isinstance(value, str) else value
 
 
 @dataclass(frozen=True)

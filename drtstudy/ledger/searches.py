@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import optuna
 from optuna.distributions import (
@@ -10,6 +11,7 @@ from optuna.distributions import (
     FloatDistribution,
     IntDistribution,
 )
+from optuna.trial import TrialState
 
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.selection import scores
@@ -30,11 +32,15 @@ def optuna_study(study: Study, cell: Cell, records: list[Record]) -> optuna.Stud
     ]
     for record in records:
         parameters = parameters_of(cell, record.spec.settings)
-        values = scores(study.search, record) if record.state == "complete" else worst
         distributions = {name: _distribution(forms[name]) for name in parameters}
-        search.add_trial(
-            optuna.trial.create_trial(params=parameters, distributions=distributions, values=values)
-        )
+        create = partial(optuna.trial.create_trial, params=parameters, distributions=distributions)
+        if record.state == "complete":
+            search.add_trial(create(values=scores(study.search, record)))
+        elif study.search.prune:  # TPE ranks these by how far they got, and a failed one last
+            checks = {n: score for n, score in enumerate(record.checks) if score is not None}
+            search.add_trial(create(state=TrialState.PRUNED, intermediate_values=checks))
+        else:
+            search.add_trial(create(values=worst))
     return search
 
 

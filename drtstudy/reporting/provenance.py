@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 import drtstudy
 from drtstudy.analysis.view import StudyView
 from drtstudy.analysis.wording import listed, title
+from drtstudy.study.forms import show
 
 _LIBRARIES = ("drtstudy", "python", "torch", "numpy", "scikit-learn", "ray", "optuna", "mlflow")
 
@@ -28,6 +29,7 @@ def provenance(view: StudyView) -> dict[str, str]:
         "When": " to ".join(ends) + " UTC" if ends else "",
         "Search": f"Optuna's TPE for validation {listed([title(m) for m in search.metric])}: "
         f"{search.trials:,} trials per cell and split, in batches of {search.batch}"
+        + (f", pruned at {show(search.prune_at)} of the steps" if search.prune else "")
         if phases["search"]
         else "",
         "Seed": str(study.options.seed),

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal
 
 from drtstudy.study.catalogue import short_names
@@ -53,7 +53,13 @@ class TrialSpec:
 
 
 def trial_key(cell_id: str, split: int, phase: Phase, number: int, settings: Values | None) -> str:
-    return f"{phase}-{digest(cell_id, split, settings)}-{number}"
+    name = _search_name(cell_id, split) if settings is None else digest(cell_id, split, settings)
+    return f"{phase}-{name}-{number}"
+
+
+@lru_cache(maxsize=1024)  # every trial that ends looks up all of its search's keys
+def _search_name(cell_id: str, split: int) -> str:
+    return digest(cell_id, split, None)
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,14 @@ from drtstudy.study.keys import Given, check_label, gather
 from drtstudy.study.measures import MEASURES
 from drtstudy.study.methods import MethodReader
 from drtstudy.study.overrides import apply_override, expand_shorthands
-from drtstudy.study.plan import BUILT_IN_SOURCES, DATASET_GROUPS, STUDY_GROUPS, DatasetPlan, Study
+from drtstudy.study.plan import (
+    BUILT_IN_SOURCES,
+    DATASET_GROUPS,
+    STUDY_GROUPS,
+    DatasetPlan,
+    SearchOptions,
+    Study,
+)
 from drtstudy.study.runtime_env import read_runtime_env
 from drtstudy.study.values import read_form, read_value
 
@@ -74,6 +81,7 @@ def read_study(source: StudySource, overrides: Iterable[str] = ()) -> Study:
     if "name" in given:
         check_label(study.options.name, given["name"])
     _check_metric(study.search.metric, given)
+    _check_pruning(study.search, given)
     for key, problem in family_of(study).problems(study):
         raise given[f"compare.{key}"].error(problem)
     _check_cells(root, study)
@@ -114,6 +122,19 @@ def _check_metric(metric: list[Any], given: Given) -> None:
         raise given["search.metric"].error(
             f"cannot start with {metric[0]}, in which a useless embedding does best. "
             f"Write [knn_accuracy, {metric[0]}] to search both."
+        )
+
+
+def _check_pruning(search: SearchOptions, given: Given) -> None:
+    for name in ("search.prune_at", "search.prune_keep"):
+        if name in given and "search.prune" not in given:
+            raise given[name].error("would have no effect: it applies only when prune is true.")
+    if "search.prune_at" in given and search.prune_at != sorted({*search.prune_at}):
+        raise given["search.prune_at"].error("must list rising shares, as in [0.2, 0.4].")
+    if search.prune and search.metric[1:]:
+        raise given["search.prune"].error(
+            f"cannot go with several measures: judging by {search.metric[0]} alone would cut off "
+            "part of the Pareto front."
         )
 
 

@@ -154,6 +154,22 @@ class SearchOptions:
         doc="Trials of a cell that are proposed together, and so can run at once. Raise it when "
         "workers outnumber cells × batch.",
     )
+    prune: bool = setting(
+        False, doc="Ends a network's search trial early if it is behind its cell's earlier ones."
+    )
+    prune_at: list[float] = setting(
+        [0.15, 0.3, 0.5],
+        above=0,
+        at_most=0.95,
+        doc="With `prune`: the shares of its steps after which a trial is judged.",
+    )
+    prune_keep: float = setting(
+        0.25,
+        above=0,
+        at_most=1,
+        doc="With `prune`: a trial goes on if it would be in this best share of the earlier "
+        "trials that got as far.",
+    )
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,8 @@ def print_status(console: Console, ledger: Ledger) -> None:
     ended = "failed" if any(cell.state == "failed" for cell in cells) else "finished"
     state = "running" if running else "not running" if remaining else ended
     console.print(f"{study.options.name}: {state}, {done:,} of {done + remaining:,} trials done.\n")
-    table = make_table("cell", "state", ">search", ">replicates", ">failed", ">best val %")
+    pruned = [">pruned"] if study.search.prune else []
+    table = make_table("cell", "state", ">search", *pruned, ">replicates", ">failed", ">best val %")
     for found in cells:
         budget, splits = sum(standing.budget for standing in found.splits), found.splits
         best = [s.best.measures[f"val_{study.search.metric[0]}"] for s in splits if s.best]
@@ -57,6 +58,7 @@ def print_status(console: Console, ledger: Ledger) -> None:
             found.cell.name,
             found.state,
             f"{sum(len(s.search) for s in splits)}/{budget}" if budget else "-",
+            *[str(sum(record.state == "pruned" for record in found.records))] * len(pruned),
             f"{sum(len(s.replicates) for s in splits)}/{len(splits) * study.options.replicates}",
             str(sum(record.state == "failed" for record in found.records)),
             f"{100 * sum(best) / len(best):.1f}" if best else "-",

@@ -1,7 +1,7 @@
 """A progress bar with the time left; in a log file, a line now and then."""
 
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from datetime import timedelta
 
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
@@ -13,31 +13,37 @@ from drtstudy.terminal.console import make_console
 from drtstudy.terminal.overview import data_lines
 
 LOG_LINE_SECONDS = 15
+LOOK_SECONDS = 0.5  # between looks at every cell, which in a large study cost more than a trial
 
 
 class TimeLeft:
     """Weighs the remaining trials by their own cell's cost, since cells differ a hundredfold."""
 
     def __init__(self) -> None:
-        self.seconds: dict[str, list[float]] = defaultdict(list)
+        self.seconds: dict[str, float] = defaultdict(float)  # by cell
+        self.trials: Counter[str] = Counter()
         self.workers: set[tuple[str | None, ...]] = set()
-        self.began = self.worked = 0.0
+        self.began = 0.0
 
-    def estimate(self, record: Record, standings: list[Standing], now: float) -> float | None:
+    def note(self, record: Record, now: float) -> None:
         worker = record.environment.get("host"), record.environment.get("process")
         if worker not in self.workers:  # its first trial also paid for starting up
             self.workers.add(worker)
             self.began = self.began if self.seconds else now
+            return
+        self.seconds[record.spec.cell_id] += record.seconds
+        self.trials[record.spec.cell_id] += 1
+
+    def seconds_left(self, standings: list[Standing], now: float) -> float | None:
+        if not self.seconds:
             return None
-        self.seconds[record.spec.cell_id].append(record.seconds)
-        self.worked += record.seconds
-        cost = {cell: sum(taken) / len(taken) for cell, taken in self.seconds.items()}
+        cost = {cell: taken / self.trials[cell] for cell, taken in self.seconds.items()}
         typical = sum(cost.values()) / len(cost)
         work = sum(
             s.remaining * cost.get(s.cell.id, cost.get((s.cell.source or s.cell).id, typical))
             for s in standings
         )
-        return work * (now - self.began) / max(self.worked, 1e-9)
+        return work * (now - self.began) / max(sum(self.seconds.values()), 1e-9)
 
 
 class ProgressDisplay:
@@ -59,7 +65,7 @@ class ProgressDisplay:
         )
         self.task = self.bar.add_task("starting")
         self.time_left = TimeLeft()
-        self.last_line = time.monotonic()
+        self.last_line, self.last_look = time.monotonic(), -LOOK_SECONDS
 
     def begin(self, ledger: Ledger, standings: list[Standing]) -> None:
         done, total = _counts(standings)
@@ -72,8 +78,11 @@ class ProgressDisplay:
             self.bar.start()
 
     def advance(self, record: Record, standings: list[Standing]) -> None:
-        now, (done, total) = time.monotonic(), _counts(standings)
-        left = self.time_left.estimate(record, standings, now)
+        self.time_left.note(record, now := time.monotonic())
+        if now - self.last_look < LOOK_SECONDS:
+            return
+        self.last_look, (done, total) = now, _counts(standings)
+        left = self.time_left.seconds_left(standings, now)
         text = "warming up" if left is None else f"about {timedelta(seconds=round(left))} left"
         if failed := sum(r.state == "failed" for standing in standings for r in standing.records):
             text += f", {failed} failed"

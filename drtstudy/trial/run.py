@@ -76,7 +76,9 @@ class TrialRunner:
         )
         return Outcome(record, scores.rows, model)
 
-    def _fit_and_score(self, spec: TrialSpec, pruner: Pruner) -> tuple[Fitted, Scores, dict[str, float]]:
+    def _fit_and_score(
+        self, spec: TrialSpec, pruner: Pruner
+    ) -> tuple[Fitted, Scores, dict[str, float]]:
         """The last model, the measures of both pools with the test outcomes, and the facts."""
         division = self.workspace.divisions[spec.dataset]
         preprocess = build(shared.PreprocessSettings, spec.settings, "preprocess")
@@ -84,7 +86,9 @@ class TrialRunner:
 
         def fit_on(rows: np.ndarray, judged_on: np.ndarray | None = None) -> Scorer:
             def goes_on(fitted: Fitted, taken: int) -> bool:
-                return judged_on is None or pruner.goes_on(Scorer(fitted, stage, k), judged_on, taken)
+                return judged_on is None or pruner.goes_on(
+                    Scorer(fitted, stage, k), judged_on, taken
+                )
 
             stage = Stage(self.memory, spec.dataset, division, rows, preprocess)
             device = torch.device(self.device)

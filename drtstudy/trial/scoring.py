@@ -150,7 +150,11 @@ class Scorer:
         scores.rows["pair_distance"] = d
         if has_both_kinds(same):
             roc, far = Roc.of(d, same), self.options.far
-            scores.measures |= {"roc_auc": roc.auc(), "eer": roc.eer(), "tar_at_far": roc.tar_at(far)}
+            scores.measures |= {
+                "roc_auc": roc.auc(),
+                "eer": roc.eer(),
+                "tar_at_far": roc.tar_at(far),
+            }
 
     def _cross_fitted(self, scores: Scores, pool: Pool, pairs: np.ndarray) -> None:
         d, same = self._pairs(pool, pairs)

@@ -15,7 +15,10 @@ def with_gradient(z: Tensor, kernel: Kernel, plain: Plain) -> Tensor:
     """The kernel's loss. `plain` is the same loss in differentiable operations."""
     if torch._C._are_functorch_transforms_active():  # torch.func cannot follow a kernel's buffers
         return plain(z)
-    if z.dtype not in (torch.float32, torch.float64):  # 8 bits of a product leave none of a distance
+    if z.dtype not in (
+        torch.float32,
+        torch.float64,
+    ):  # 8 bits of a product leave none of a distance
         z = z.float()
     if z.requires_grad and torch.is_grad_enabled():
         return _ClosedForm.apply(z, kernel, plain)

@@ -1,0 +1,36 @@
+"""Runs a benchmark's study as a user would, or its trials alone."""
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import drtstudy
+from drtstudy.data.workspace import Workspace, make_workspace
+from drtstudy.execution.preparation import prepare
+from drtstudy.execution.request import read_request
+from drtstudy.ledger.folder import Ledger
+from drtstudy.ledger.records import Record
+from drtstudy.study.plan import Study
+
+
+@dataclass(frozen=True)
+class Timed:
+    records: list[Record]  # in the order they started
+    start_up: float  # seconds until the first trial began
+    seconds: float  # from then until the last run was in MLflow and Ray had stopped
+
+
+def timed_study(study: dict[str, Any], folder: Path) -> Timed:
+    began = time.time()
+    results = drtstudy.run(study, folder, progress=False, report=False)
+    ended = time.time()
+    if not results.complete:
+        raise RuntimeError(f"the study is incomplete: {results.notes}")
+    records = sorted(Ledger.open(folder).records.values(), key=lambda record: record.started)
+    return Timed(records, records[0].started - began, ended - records[0].started)
+
+
+def loaded(study: dict[str, Any]) -> tuple[Study, Workspace]:
+    ready = prepare(read_request(study, Path("never-written"), []))
+    return ready.ledger.header.study, make_workspace(ready.ledger.header.study, ready.divisions)

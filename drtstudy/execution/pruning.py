@@ -1,0 +1,32 @@
+"""The bars that a search trial must clear, as a pure function of its cell's earlier batches."""
+
+import dataclasses
+import math
+
+from drtstudy.ledger.records import Record
+from drtstudy.study.cells import TrialSpec
+from drtstudy.study.measures import MEASURES
+from drtstudy.study.plan import SearchOptions
+
+LEAST_SCORES = 2  # at a rung, before any trial is ended there
+
+
+def with_bars(spec: TrialSpec, search: SearchOptions, earlier: list[Record]) -> TrialSpec:
+    """The rule is the same for every method that trains a network. Other trials run whole."""
+    if not search.prune or "network.kind" not in spec.settings:
+        return spec
+    # A trial that failed later sets no bar, so whatever is pruned has lost to a complete trial.
+    reached = [record.checks for record in earlier if record.state != "failed"]
+    bars = [
+        _bar(search, [c[n] for c in reached if n < len(c)]) for n in range(len(search.prune_at))
+    ]
+    return dataclasses.replace(spec, rungs=search.prune_at, bars=bars)
+
+
+def _bar(search: SearchOptions, checks: list[float | None]) -> float | None:
+    """The last score within the best share."""
+    rising = MEASURES[search.metric[0]].sign > 0
+    scores = sorted((score for score in checks if score is not None), reverse=rising)
+    if len(scores) < LEAST_SCORES:
+        return None
+    return scores[max(1, math.ceil(search.prune_keep * len(scores) - 1e-9)) - 1]
