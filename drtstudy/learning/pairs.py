@@ -14,18 +14,23 @@ def pair_masks(labels: Tensor) -> tuple[Tensor, Tensor]:
     return same & ~torch.eye(len(labels), dtype=torch.bool, device=labels.device), ~same
 
 
-def pair_weights(counts: Tensor, weighting: Weighting, dtype: torch.dtype) -> Tensor:
-    """The weight in the mean of a same-class pair and of another, from the counts of each kind."""
+def pair_weights(
+    same: int | Tensor, others: int | Tensor, weighting: Weighting
+) -> tuple[float | Tensor, float | Tensor]:
+    """The weight in the mean of a same-class pair and of another, from the count of each kind."""
     if weighting not in ("uniform", "balanced"):
         raise ValueError(f"pair_weighting is {weighting!r}; it must be 'uniform' or 'balanced'")
     # A kind of pair that the batch lacks adds 0, so the other keeps its weight of one half.
-    shared_by = counts.sum().expand(2) if weighting == "uniform" else 2 * counts
-    return shared_by.clamp_min(1).to(torch.promote_types(dtype, torch.float32)).reciprocal()
+    counts = [same + others] * 2 if weighting == "uniform" else [2 * same, 2 * others]
+    first, second = (1 / (n.clamp_min(1) if isinstance(n, Tensor) else max(n, 1)) for n in counts)
+    return first, second
 
 
 def weighted_mean(sums: Tensor, counts: Tensor, weighting: Weighting) -> Tensor:
     """From the sums and counts of the same-class pairs and of the others."""
-    return (sums * pair_weights(counts, weighting, sums.dtype)).sum()
+    same, others = counts.to(torch.promote_types(sums.dtype, torch.float32))
+    w_same, w_other = pair_weights(same, others, weighting)
+    return sums[0] * w_same + sums[1] * w_other
 
 
 def pair_mean(

@@ -8,7 +8,7 @@ from torch.nn.functional import normalize
 
 from drtstudy.learning import distances
 from drtstudy.learning.distances import distance_blocks, smallest
-from drtstudy.learning.tiled.layout import factors, spans
+from drtstudy.learning.tiled.layout import spans
 
 NONE = -1  # in place of a reference, where too few are left
 # Of a query's squared length. A smaller d² keeps under four digits in a single-precision product.
@@ -69,10 +69,17 @@ def _products(
         queries, references = normalize(queries), normalize(references)
     # A row rather than the mean as origin: whole numbers stay exact, and so do their ties.
     origin = references[:1]
-    right = factors(references - origin)[1]
+    right = _factor(references - origin, left=False)
     parts = spans(len(queries), max(1, distances.BLOCK_ELEMENTS // len(references)))
     buffer = queries.new_empty(parts[0].stop if parts else 0, len(references))
     for part in parts:
-        left = factors(queries[part] - origin)[0]
+        left = _factor(queries[part] - origin, left=True)
         block = torch.arange(part.start, part.stop, device=queries.device)
         yield block, torch.mm(left, right.T, out=buffer[: len(block)]), left[:, -1]
+
+
+def _factor(z: Tensor, left: bool) -> Tensor:
+    """Rows [a, 1, |a|²] or [−2b, |b|², 1], so that one product gives |a − b|²."""
+    norms = z.square().sum(dim=1, keepdim=True)
+    ones = torch.ones_like(norms)
+    return torch.cat([z, ones, norms] if left else [-2 * z, norms, ones], dim=1)

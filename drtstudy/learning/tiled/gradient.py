@@ -6,14 +6,15 @@ from typing import Any
 import torch
 from torch import Tensor
 
-Kernel = Callable[[Tensor, Tensor | None], Tensor]
-"""Returns the loss of `z`. If it is given zeros shaped like `z`, it leaves the gradient in them."""
+Kernel = Callable[[Tensor, bool], tuple[Tensor, Tensor | None]]
+"""Returns the loss of `z` and, if asked, its gradient."""
 Plain = Callable[[Tensor], Tensor]
 
 
 def with_gradient(z: Tensor, kernel: Kernel, plain: Plain) -> Tensor:
     """The kernel's loss. `plain` is the same loss in differentiable operations."""
-    if torch._C._are_functorch_transforms_active():  # torch.func cannot follow a kernel's buffers
+    # torch.func cannot follow a kernel's buffers, and one row has no pairs to tile.
+    if torch._C._are_functorch_transforms_active() or len(z) < 2:
         return plain(z)
     if z.dtype not in (
         torch.float32,
@@ -22,14 +23,13 @@ def with_gradient(z: Tensor, kernel: Kernel, plain: Plain) -> Tensor:
         z = z.float()
     if z.requires_grad and torch.is_grad_enabled():
         return _ClosedForm.apply(z, kernel, plain)
-    return kernel(z.detach(), None)
+    return kernel(z.detach(), False)[0]
 
 
 class _ClosedForm(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, z: Tensor, kernel: Kernel, plain: Plain) -> Tensor:
-        gradient = z.new_zeros(z.shape)
-        loss = kernel(z, gradient)
+        loss, gradient = kernel(z, True)
         ctx.plain = plain
         ctx.save_for_backward(z, gradient)
         return loss

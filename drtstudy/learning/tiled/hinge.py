@@ -1,6 +1,6 @@
 """The pair hinge of DRT and DML, over the upper triangle of the pairs."""
 
-from functools import cache, partial
+from functools import partial
 from itertools import combinations_with_replacement
 
 import torch
@@ -9,7 +9,8 @@ from torch import Tensor
 from drtstudy.learning.distances import distances, squared_distances
 from drtstudy.learning.pairs import Weighting, pair_hinge, pair_weights
 from drtstudy.learning.tiled.gradient import with_gradient
-from drtstudy.learning.tiled.layout import Factored, class_numbers, spans, tiles_for
+from drtstudy.learning.tiled.layout import Classes, spans, tiles_for
+from drtstudy.learning.tiled.springs import Springs
 
 
 def euclidean_hinge(
@@ -38,50 +39,76 @@ def _hinge(
     weighting: Weighting,
     squared: bool,
     z: Tensor,
-    gradient: Tensor | None,
-) -> Tensor:
-    """With wᵢⱼ the pair's signed weight where its hinge is active, and else 0,
+    differentiate: bool,
+) -> tuple[Tensor, Tensor | None]:
+    """With wᵢⱼ = ℓᵢⱼ times the pair's weight where its hinge is active, and else 0,
 
-    ∂H/∂zᵢ = 2 Σⱼ sᵢⱼ (zᵢ − zⱼ),  where sᵢⱼ = wᵢⱼ / dᵢⱼ, or 2wᵢⱼ if the distances are squared.
+    ∂H/∂zᵢ = 2 Σⱼ sᵢⱼ·(zᵢ − zⱼ), where sᵢⱼ = wᵢⱼ / dᵢⱼ, or 2wᵢⱼ if the distances are squared.
     """
-    n, (numbers, sizes) = len(z), class_numbers(labels)
-    same_pairs = sizes.sum()
-    counts = torch.stack([same_pairs - n, n * n - same_pairs])
-    w_pos, w_neg = pair_weights(counts, weighting, z.dtype)
-    # As rows rather than single numbers, since only then is `lerp` vectorised.
-    w_ends = torch.stack([-w_neg, w_pos])[:, None].repeat(1, n)
-    t_ends = torch.stack([z.new_full((n,), t_neg), z.new_full((n,), t_pos)])
-    points, classes = Factored.of(z), numbers.to(z.dtype)
-    by_span = [
-        (points[part], classes[part], w_ends[:, part].unbind(), t_ends[:, part].unbind())
-        for part in spans(n, tiles_for(z.device).side)
-    ]
+    n, classes = len(z), Classes.of(labels)
+    w_pos, w_neg = pair_weights(classes.same_pairs - n, n * n - classes.same_pairs, weighting)
+    tile = _Tile(z, t_pos, t_neg, w_pos / w_neg)
+    parts = spans(n, tiles_for(z.device).side)
+    # In the order of their classes, most tiles hold no same-class pair, and need no mask.
+    order = classes.order() if len(parts) > 2 else None
+    numbers = (classes.numbers if order is None else classes.numbers[order]).to(z.dtype)
+    points = Springs.of(z, order)
+    by_span = [(points.take(p), numbers[p]) for p in parts] if parts[1:] else [(points, numbers)]
+    limits = [] if order is None else [(float(own[0]), float(own[-1])) for _, own in by_span]
 
-    @cache
-    def buffers(height: int, width: int) -> tuple[Tensor, ...]:
-        return z.new_empty(3, height, width).unbind()
+    sums = []
+    for i, j in combinations_with_replacement(range(len(by_span)), 2):
+        (rows, row_numbers), (columns, column_numbers) = by_span[i], by_span[j]
+        d = tile.distances(rows, columns, squared)
+        if limits and limits[i][1] < limits[j][0]:
+            total, s = tile.of_different_classes(d)
+        else:
+            total, s = tile.of_any_classes(d, row_numbers, column_numbers, diagonal=i == j)
+        sums += [total] if i == j else [total, total]
+        if differentiate:
+            if not squared:  # duplicate rows have no direction between them
+                s.div_(d).nan_to_num_(0, 0, 0)
+            rows.pull(s, columns)
+            if i != j:
+                columns.pull(s.T, rows)
+    loss = w_neg * (torch.stack(sums).sum() if sums[1:] else sums[0])
+    if not differentiate:
+        return loss, None
+    gradient = points.pulled().mul_((4 if squared else 2) * w_neg)
+    return loss, gradient if order is None else points.centred.index_copy_(0, order, gradient)
 
-    sums = [z.new_zeros(())]
-    for first, second in combinations_with_replacement(by_span, 2):
-        (rows, row_classes, _, _), (columns, column_classes, weights, thresholds) = first, second
-        d, w, cost = buffers(len(row_classes), len(column_classes))
-        rows.squared_distances(columns, out=d).clamp_min_(0)
-        if not squared:
-            d.sqrt_()
-        same = torch.eq(row_classes[:, None], column_classes, out=w)
-        torch.sub(d, torch.lerp(*thresholds, same, out=cost), out=cost)  # d − t(ℓ)
-        torch.lerp(*weights, same, out=w)  # ℓ times the pair's weight
-        if rows is columns:
-            w.fill_diagonal_(0)
-        sums += [cost.mul_(w).relu_().sum()] * (1 if rows is columns else 2)
-        if gradient is None:
-            continue
-        s = w.mul_(cost.sign_())
-        if not squared:  # duplicate rows have no direction between them
-            s.div_(d).nan_to_num_(0, 0, 0)
-        rows.pull(s, columns)
-        if rows is not columns:
-            columns.pull(s.T, rows)
-    if gradient is not None:
-        gradient.add_(points.pulled(), alpha=4 if squared else 2)
-    return torch.stack(sums).sum()
+
+class _Tile:
+    """Gives a tile's summed hinges and its wᵢⱼ, both in units of a different-class pair's weight.
+
+    Every tile of one shape works in the same memory, which therefore stays in the cache.
+    """
+
+    def __init__(self, like: Tensor, t_pos: float, t_neg: float, w_same: float | Tensor) -> None:
+        self.like, self.t_neg, self.ends = like, t_neg, (t_neg, t_pos, -1, w_same)
+        self._buffers: dict[tuple[int, ...], tuple[Tensor, ...]] = {}
+        self._ends: dict[int, list[Tensor]] = {}
+
+    def distances(self, rows: Springs, columns: Springs, squared: bool) -> Tensor:
+        if (shape := (*rows.norms.shape, *columns.norms.shape)) not in self._buffers:
+            self._buffers[shape] = self.like.new_empty(3, *shape).unbind()
+        d = rows.squared_distances(columns, out=self._buffers[shape][0]).clamp_min_(0)
+        return d if squared else d.sqrt_()
+
+    def of_different_classes(self, d: Tensor) -> tuple[Tensor, Tensor]:
+        shortfall = torch.sub(d, self.t_neg, out=self._buffers[d.shape][1]).clamp_max_(0)
+        return -shortfall.sum(), shortfall.sign_()
+
+    def of_any_classes(
+        self, d: Tensor, rows: Tensor, columns: Tensor, diagonal: bool
+    ) -> tuple[Tensor, Tensor]:
+        _, excess, w = self._buffers[d.shape]
+        if (width := d.shape[1]) not in self._ends:  # as rows, since only then is lerp vectorised
+            self._ends[width] = [d.new_empty(width).fill_(value) for value in self.ends]
+        t_other, t_same, w_other, w_same = self._ends[width]
+        same = torch.eq(rows.unsqueeze(1), columns, out=w)
+        torch.sub(d, torch.lerp(t_other, t_same, same, out=excess), out=excess)  # d − t(ℓ)
+        torch.lerp(w_other, w_same, same, out=w)
+        if diagonal:
+            w.diagonal().zero_()
+        return excess.mul_(w).relu_().sum(), w.mul_(excess.sign_())

@@ -18,9 +18,12 @@ def euclidean_distortion(z: Tensor, neighbours: Neighbours) -> Tensor:
     return with_gradient(z, partial(_distortion, neighbours), plain)
 
 
-def _distortion(neighbours: Neighbours, z: Tensor, gradient: Tensor | None) -> Tensor:
+def _distortion(
+    neighbours: Neighbours, z: Tensor, differentiate: bool
+) -> tuple[Tensor, Tensor | None]:
     """Each pair adds sign(d − d⁰)·(zᵢ − zⱼ)/d to the gradient of zᵢ, and takes it from zⱼ's."""
     count, total = len(neighbours.first), z.new_zeros(())
+    gradient = z.new_zeros(z.shape) if differentiate else None
     for part in spans(count, max(1, tiles_for(z.device).elements // z.shape[1])):
         first, second = neighbours.first[part], neighbours.second[part]
         difference = z.index_select(0, first).sub_(z.index_select(0, second))
@@ -30,4 +33,4 @@ def _distortion(neighbours: Neighbours, z: Tensor, gradient: Tensor | None) -> T
         if gradient is not None:
             difference.mul_(change.sign_().div_(d).nan_to_num_(0, 0, 0).div_(count)[:, None])
             gradient.index_add_(0, first, difference).index_add_(0, second, difference.neg_())
-    return total / max(count, 1)
+    return total / max(count, 1), gradient

@@ -1,8 +1,9 @@
-"""How the rows of a batch are laid out for matrix products, and cut into tiles."""
+"""How the rows of a batch are sorted into classes and cut into tiles."""
 
 import math
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -13,7 +14,7 @@ class Tiles:
     elements: int  # of any other block
 
 
-CPU_TILES = Tiles(384, 2**19)  # a tile's three buffers stay near a core's own cache
+CPU_TILES = Tiles(320, 2**19)  # a tile's three buffers stay near a core's own cache
 DEVICE_TILES = Tiles(4096, 2**24)  # few, large launches
 
 
@@ -28,46 +29,28 @@ def spans(count: int, most: int) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
-def class_numbers(labels: Tensor) -> tuple[Tensor, Tensor]:
-    """For each row, a number below n that only its class has, and the size of that class."""
-    labels = labels.contiguous() if labels.is_floating_point() else labels.long().contiguous()
-    ordered = labels.sort().values
-    first = torch.searchsorted(ordered, labels)
-    return first, torch.searchsorted(ordered, labels, right=True) - first
-
-
-def factors(z: Tensor) -> tuple[Tensor, Tensor]:
-    """Each row a as [a, 1, |a|²] and as [−2a, |a|², 1], so that one product gives |a − b|²."""
-    norms = z.square().sum(dim=1, keepdim=True)
-    ones = torch.ones_like(norms)
-    return torch.cat([z, ones, norms], dim=1), torch.cat([-2 * z, norms, ones], dim=1)
-
-
 @dataclass(frozen=True)
-class Factored:
-    """Rows that gather Σⱼ sᵢⱼ·(zᵢ − zⱼ), which is the form of any distance loss's gradient."""
-
-    centred: Tensor  # from the mean row, since that product cancels badly far from the origin
-    left: Tensor
-    right: Tensor
-    strength: Tensor  # Σⱼ sᵢⱼ
-    target: Tensor  # Σⱼ sᵢⱼ·zⱼ
+class Classes:
+    numbers: Tensor  # for each row, a number below n that only its class has
+    sizes: Tensor  # for each row, that of its class
+    same_pairs: int | Tensor  # ordered, and counting each row with itself
 
     @classmethod
-    def of(cls, z: Tensor) -> "Factored":
-        centred = z - z.mean(dim=0)
-        return cls(centred, *factors(centred), z.new_zeros(len(z)), z.new_zeros(z.shape))
+    def of(cls, labels: Tensor) -> "Classes":
+        labels = (
+            labels.detach().double() if labels.is_floating_point() else labels.long()
+        ).contiguous()
+        if labels.is_cpu:  # where looking at the values waits for nothing
+            values = labels.numpy()  # on so few numbers, numpy takes a third of torch's time
+            in_order = np.sort(values)
+            before = in_order.searchsorted(values)
+            counts = in_order.searchsorted(values, "right") - before
+            return cls(torch.from_numpy(before), torch.from_numpy(counts), int(counts.sum()))
+        ordered = labels.sort().values
+        first = torch.searchsorted(ordered, labels)
+        sizes = torch.searchsorted(ordered, labels, right=True) - first
+        return cls(first, sizes, sizes.sum())
 
-    def __getitem__(self, rows: slice) -> "Factored":
-        """A view: what it gathers, the whole does."""
-        return Factored(*(part[rows] for part in vars(self).values()))
-
-    def squared_distances(self, others: "Factored", out: Tensor) -> Tensor:
-        return torch.mm(self.left, others.right.T, out=out)
-
-    def pull(self, s: Tensor, others: "Factored") -> None:
-        self.strength.add_(s.sum(dim=1))
-        self.target.addmm_(s, others.centred)
-
-    def pulled(self) -> Tensor:
-        return (self.strength[:, None] * self.centred).sub_(self.target)
+    def order(self) -> Tensor | None:
+        """The rows by class, if that can be put to use without waiting for a device."""
+        return self.numbers.argsort(stable=True) if self.numbers.is_cpu else None

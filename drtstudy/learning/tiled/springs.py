@@ -1,0 +1,37 @@
+"""Rows that gather Σⱼ sᵢⱼ·(zᵢ − zⱼ), the form that the gradient of any loss on distances takes."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+
+class Springs(NamedTuple):
+    centred: Tensor  # from the mean row, since |a|² + |b|² − 2a·b cancels far from the origin
+    norms: Tensor  # squared
+    strength: Tensor  # Σⱼ sᵢⱼ
+    drawn: Tensor  # −Σⱼ sᵢⱼ·zⱼ
+
+    @classmethod
+    def of(cls, z: Tensor, order: Tensor | None = None) -> "Springs":
+        mean = z.mean(dim=0)
+        centred = z - mean if order is None else z.index_select(0, order).sub_(mean)
+        squares = centred.square()
+        norms = squares.sum(dim=1)
+        return cls(centred, norms, torch.zeros_like(norms), squares.zero_())
+
+    def take(self, rows: slice) -> "Springs":
+        """A view: what it gathers, the whole does."""
+        return Springs(*(part[rows] for part in self))
+
+    def squared_distances(self, others: "Springs", out: Tensor) -> Tensor:
+        torch.add(self.norms.unsqueeze(1), others.norms, out=out)
+        return out.addmm_(self.centred, others.centred.T, alpha=-2)
+
+    def pull(self, s: Tensor, others: "Springs") -> None:
+        self.strength.add_(s.sum(dim=1))
+        self.drawn.addmm_(s, others.centred, alpha=-1)
+
+    def pulled(self) -> Tensor:
+        """Ends the gathering."""
+        return self.drawn.addcmul_(self.strength.unsqueeze(1), self.centred)
