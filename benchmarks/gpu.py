@@ -29,7 +29,7 @@ from drtstudy.study.settings import TrainingSettings
 NAMES = ("drt", "dml", "softmax", "mcml")
 SHAPE = (1, 28, 28)
 CHECK_STEPS = 5  # rounding differences grow with every step, on any device
-LOSS_TOLERANCE = 1e-2  # relative; cuDNN's convolutions use TF32, with 10 bits of mantissa
+LOSS_TOLERANCE = 1e-2  # relative; Adam's first steps magnify any rounding of a small gradient
 LEAST_AGREEMENT = 0.98  # of the 1-NN predictions
 
 

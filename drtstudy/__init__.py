@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from drtstudy.models.saved import load_model
     from drtstudy.reporting.writing import write_report
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "DML",
     "DRT",

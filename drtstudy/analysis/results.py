@@ -97,7 +97,7 @@ class Results:
 
         A setting is shown where all splits chose the same. `by_split` gives a row for each split.
         """
-        parts = self._cells
+        parts, pruned = self._cells, ["pruned"] if self.view.study.search.prune else []
         if by_split:
             parts = [CellStanding(c.cell, [s], None) for c in self._cells for s in c.splits]
         rows = [
@@ -110,6 +110,7 @@ class Results:
                 "trials": sum(len(standing.search) for standing in part.splits),
                 "replicates": sum(len(standing.complete_replicates) for standing in part.splits),
                 "failed": sum(record.state == "failed" for record in part.records),
+                **{name: sum(r.state == name for r in part.records) for name in pruned},
                 **_params(part.chosen),
                 **(
                     cell_measures(self._ledger, part.splits)
@@ -121,7 +122,7 @@ class Results:
             for part in parts
         ]
         first = [*_WHERE, "sweep", "state", "train_per_class", "splits", "trials", "replicates"]
-        return _frame(rows, [*first, "failed"], last=["search_best", "cause"])
+        return _frame(rows, [*first, "failed", *pruned], last=["search_best", "cause"])
 
     def compare(
         self,

@@ -49,10 +49,15 @@ def mark_settled(experiment: Experiment, ledger: Ledger, run_id: str) -> None:
 
 
 def is_settled(experiment: Experiment, ledger: Ledger) -> bool:
-    """Whether MLflow holds the study as it now is. That takes one request, however large it is."""
-    tags = {"drtstudy.folder": ledger.header.id, SETTLED_TAG: (stamp := _stamp(ledger))}
-    wanted = " AND ".join(f"tags.`{k}` = '{v}'" for k, v in (tags | {STAMP_TAG: stamp}).items())
-    return bool(experiment.client.search_runs([experiment.id], wanted, max_results=1))
+    """Whether MLflow holds the study as it now is. Two requests tell, however large it is."""
+
+    def has_run(condition: str) -> bool:
+        ours = f"tags.`drtstudy.folder` = '{ledger.header.id}' AND {condition}"
+        return bool(experiment.client.search_runs([experiment.id], ours, max_results=1))
+
+    stamp = _stamp(ledger)
+    marked = has_run(f"tags.`{SETTLED_TAG}` = '{stamp}' AND tags.`{STAMP_TAG}` = '{stamp}'")
+    return marked and not has_run("attributes.status = 'RUNNING'")
 
 
 def _stamp(ledger: Ledger) -> str:

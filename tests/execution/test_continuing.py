@@ -1,3 +1,4 @@
+import os
 import shutil
 import signal
 
@@ -68,10 +69,12 @@ def test_an_interrupted_study_ends_as_an_unbroken_one(finished, tmp_path, stop, 
 
 def test_a_finished_study_runs_nothing_and_does_not_start_ray(copy, tmp_path):
     before = record_ids(copy)
-    again = command("run", write(tiny(), tmp_path), "--out", copy)
+    listing = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    again = command("run", write(tiny(), tmp_path), "--out", copy, env=listing)
     assert again.returncode == 0
     assert "all done" in again.stderr
-    assert "Ray" not in again.stderr
+    imported = {line.rpartition("|")[2].strip() for line in again.stderr.splitlines()}
+    assert imported & {"ray", "torch", "mlflow"} == {"mlflow"}
     assert record_ids(copy) == before
     assert not any("changed" in note for note in drtstudy.load(copy).notes)
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import load_digits
+from sqlalchemy import Engine, event
 
 import drtstudy
 from drtstudy.errors import InputError
@@ -96,6 +97,23 @@ def test_an_interrupted_copy_is_completed_without_duplicates(finished, tmp_path)
     assert {r.info.status for r in parents + children} == {"FINISHED"}
     assert len(client.search_logged_models([parents[0].info.experiment_id])) == 10
     assert len(client.get_metric_history(replicate(children).info.run_id, "loss")) == 12
+
+
+def test_a_rerun_reads_the_runs_only_if_mlflow_is_behind(tmp_path):
+    def statements(**changes):
+        seen = []
+
+        def note(connection, cursor, statement, *_):
+            seen.append(statement)
+
+        event.listen(Engine, "before_cursor_execute", note)
+        run(only("lda", "raw", **changes), tmp_path)
+        event.remove(Engine, "before_cursor_execute", note)
+        return len(seen)
+
+    statements()
+    assert 0 < statements() < 20 < statements(replicates=1)
+    assert sum("superseded" in r.data.tags for r in mlflow_runs(tmp_path)[2]) == 2
 
 
 def test_a_trial_that_cannot_be_logged_keeps_no_cell_from_its_summary(tmp_path, capfd):

@@ -1,3 +1,4 @@
+import math
 import pkgutil
 from functools import partial
 
@@ -5,9 +6,11 @@ import pytest
 import torch
 from scipy import stats
 from torch import nn
+from torch.overrides import TorchFunctionMode
 
 from drtstudy.errors import DivergedError
 from drtstudy.learning.batches import Batch, batches
+from drtstudy.learning.devices import full_precision
 from drtstudy.learning.networks import build_network
 from drtstudy.learning.regularisers import disturb
 from drtstudy.learning.training import descend, fit
@@ -149,3 +152,64 @@ def test_lenet_is_the_network_of_the_paper():
         target.data = source.data.view_as(target)
     images = torch.randn(3, 1, 28, 28)
     torch.testing.assert_close(ours(images.flatten(1)), paper(images).flatten(1))
+
+
+def test_adamw_is_torchs_own_on_a_one_cycle_schedule():
+    settings = TrainingSettings(steps=10, lr=0.01, weight_decay=2.0)
+    (ours, objective), (theirs, _) = parts("mcml", "lenet"), parts("mcml", "lenet")
+    list(
+        descend(
+            ours.double(), objective, batches(X.double(), Y, None, 48, 0), settings, lambda x: x
+        )
+    )
+    optimiser = torch.optim.AdamW(theirs.double().parameters(), weight_decay=2.0)
+    for share in (
+        1 / 6,
+        1 / 2,
+        5 / 6,
+        *((1 + math.cos(math.pi * n / 14)) / 2 for n in range(1, 14, 2)),
+    ):
+        optimiser.param_groups[0]["lr"] = 0.01 * share
+        optimiser.zero_grad()
+        objective.terms(theirs(X.double()), Batch(X, Y))["kl"].backward()
+        optimiser.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), rtol=1e-5, atol=1e-6)
+
+
+@every_objective
+def test_more_steps_read_no_more_values(name):
+    class Reads(TorchFunctionMode):
+        count = 0
+
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            self.count += function.__name__ in ("item", "tolist", "__float__", "__bool__")
+            return function(*args, **(kwargs or {}))
+
+    def reads(steps):
+        with Reads() as mode:
+            fit(*parts(name), X, Y, TrainingSettings(steps=steps), 0, CPU)
+        return mode.count
+
+    assert 0 < reads(2) == reads(30)
+
+
+def test_lower_precision_is_opt_in_and_leaves_weights_and_losses_whole():
+    def trained(**settings):
+        network, objective = parts("drt")
+        seen = set()
+        network.layers[0].register_forward_hook(lambda m, _, out: seen.add((m.training, out.dtype)))
+        curves = fit(network, objective, X, Y, TrainingSettings(steps=20, **settings), 0, CPU)
+        assert {p.dtype for p in network.parameters()} == {torch.float32}
+        return seen, curves.terms["hinge"]
+
+    (whole, exact), (lowered, rough) = trained(), trained(precision="bfloat16")
+    assert whole == {(True, torch.float32), (False, torch.float32)}
+    assert lowered == {(True, torch.bfloat16), (False, torch.float32)}
+    assert exact != rough == pytest.approx(exact, rel=0.05)
+
+
+def test_convolutions_on_a_gpu_keep_every_bit_and_the_callers_choice_comes_back():
+    assert torch.backends.cudnn.allow_tf32
+    with full_precision(torch.device("cuda")):
+        assert not torch.backends.cudnn.allow_tf32
+    assert torch.backends.cudnn.allow_tf32

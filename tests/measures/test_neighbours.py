@@ -63,7 +63,7 @@ def test_retrieval_equals_pytorch_metric_learning(seed, ties, leave_one_out):
     rng = np.random.default_rng(seed)
     y = np.append(rng.choice(5, 149, p=[0.4, 0.3, 0.15, 0.1, 0.05]), 5)  # and a class of one
     z = torch.tensor(rng.normal(size=(150, 3)) + y[:, None] / 2)
-    everything = points(z.round() if ties else z, y)
+    everything = points((z.round() if ties else z).to([torch.float32, z.dtype][seed % 2]), y)
     queries, references = (
         everything.take(rows) for rows in torch.arange(150).split([90, 60])[::-1]
     )
@@ -103,3 +103,25 @@ def test_balanced_accuracy_equals_scikit_learn():
     assert balanced_accuracy(predicted, labels) == pytest.approx(
         balanced_accuracy_score(labels, predicted)
     )
+
+
+@pytest.mark.parametrize("distance", ["euclidean", "cosine"])
+def test_close_neighbours_are_told_apart_inside_clusters_that_are_far_apart(distance):
+    rng = np.random.default_rng(0)
+    centres = 3e3 * rng.normal(size=(4, 6))
+    z = torch.tensor(centres[rng.integers(4, size=200)] + rng.normal(size=(200, 6))).float()
+    y = rng.integers(3, size=200)
+    single, double = points(z, y), points(z.double(), y)
+    peer = KNeighborsClassifier(1, metric=distance).fit(double.z, y)
+    assert knn_predict(single, single, 1, distance).tolist() == peer.predict(None).tolist()
+    for name, found in retrieval(single, single, distance).items():
+        torch.testing.assert_close(found, retrieval(double, double, distance)[name])
+
+
+@pytest.mark.parametrize("k", [1, 2, 17, 60])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_the_smallest_entries_are_those_of_a_stable_sort(k, dtype, monkeypatch):
+    monkeypatch.setattr(distances, "CACHED_KEYS", 200)
+    d = torch.randint(12, (25, 60), generator=torch.Generator().manual_seed(k)).to(dtype) / 3
+    d[d > 3] = torch.inf
+    assert torch.equal(distances.smallest(d, k), d.argsort(dim=1, stable=True)[:, :k])

@@ -1,0 +1,66 @@
+"""A search on MNIST at 30 per class, with pruning and without.
+
+python benchmarks/pruning.py [--keep DIR]
+"""
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from harness import Sheet
+
+import drtstudy
+from drtstudy.analysis.results import Results
+
+STEPS = 100
+
+
+def steps_and_seconds(results: Results, method: str | None = None) -> np.ndarray:
+    trials = results.trials.query("phase == 'search'")
+    trials = trials[trials.method == method] if method else trials
+    steps = trials.reindex(columns=["pruned_at_step"]).pruned_at_step.fillna(STEPS)
+    return np.array([steps.sum(), trials.seconds.sum()])
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--methods", nargs="+", default=["drt", "dml", "softmax", "mcml"])
+    parser.add_argument("--trials", type=int, default=20)
+    parser.add_argument("--replicates", type=int, default=3)
+    parser.add_argument("--keep", type=Path, help="a folder in which the studies can be continued")
+    options, sheet = parser.parse_args(), Sheet()
+    study = {
+        "data": {"source": "mnist", "validation_fraction": 0.05},
+        "train_per_class": 30,
+        "network": "lenet",
+        "training": {"steps": STEPS},
+        "methods": options.methods,
+        "replicates": options.replicates,
+    }
+    with tempfile.TemporaryDirectory() as temporary:
+        pruned, whole = (
+            drtstudy.run(
+                study | {"search": {"trials": options.trials, "prune": name == "pruned"}},
+                (options.keep or Path(temporary)) / name,
+                progress=False,
+                report=False,
+            )
+            for name in ("pruned", "whole")
+        )
+        scores = [results.summary().set_index("method") for results in (pruned, whole)]
+    for method in options.methods:
+        share, _ = steps_and_seconds(pruned, method) / steps_and_seconds(whole, method)
+        own, other = (found.loc[method] for found in scores)
+        low, high = other.test_knn_accuracy_ci_low, other.test_knn_accuracy_ci_high
+        detail = f"test {own.test_knn_accuracy:.2%} against {other.test_knn_accuracy:.2%} ({low:.2%} to {high:.2%})"
+        sheet.note(f"{method}: steps", f"{share:.2f}×", detail)
+        sheet.same(method, own.test_knn_accuracy >= low)
+    steps, seconds = steps_and_seconds(pruned) / steps_and_seconds(whole)
+    sheet.at_most("training steps of the searches", steps, 0.5, f"their seconds: {seconds:.2f}×")
+    return sheet.status
+
+
+if __name__ == "__main__":
+    sys.exit(main())
