@@ -64,12 +64,14 @@ def bare_products(z: Tensor) -> None:
             sums[: len(b)].addmm_(s.T, a)
 
 
-def race(sheet: Sheet, name: str, ours: Loss, peer: Loss, rows: int, target: float) -> None:
+def race(
+    sheet: Sheet, name: str, ours: Loss, peer: Loss, rows: int, target: float, rounds: int = 7
+) -> None:
     works = [partial(both_ways, loss, *batch(rows)) for loss in (ours, peer)]
     # A pair within rounding of its threshold may fall on either side, hence the tolerance.
     errors = [(a - b).norm() / b.norm() for a, b in zip(*(work() for work in works), strict=True)]
     sheet.same(name, errors[0] < 1e-4 and errors[1] < 5e-3)
-    own, other = medians(*works, rounds=max(7, 60_000 // rows if rows > 100 else 1))
+    own, other = medians(*works, rounds=rounds)
     detail = f"{1e3 * own:.1f} ms against {1e3 * other:.1f}"
     sheet.at_least(f"{name}, n = {rows:,}", other / own, target, detail)
 
@@ -87,7 +89,9 @@ def main() -> int:
     parser.add_argument("--largest", type=int, default=50_000, help="rows for the memory limit")
     largest, sheet = parser.parse_args().largest, Sheet()
     for rows, target in HINGE_TARGETS.items():
-        race(sheet, "hinge against ContrastiveLoss", hinge, peer_hinge, rows, target)
+        race(
+            sheet, "hinge against ContrastiveLoss", hinge, peer_hinge, rows, target, 60_000 // rows
+        )
     z, y = batch(4096)
     own, bare = medians(partial(both_ways, hinge, z, y), partial(bare_products, z), rounds=31)
     detail = f"{1e3 * own:.1f} ms against {1e3 * bare:.1f}"

@@ -54,7 +54,8 @@ def main() -> int:
         share, _ = steps_and_seconds(pruned, method) / steps_and_seconds(whole, method)
         own, other = (found.loc[method] for found in scores)
         low, high = other.test_knn_accuracy_ci_low, other.test_knn_accuracy_ci_high
-        detail = f"test {own.test_knn_accuracy:.2%} against {other.test_knn_accuracy:.2%} ({low:.2%} to {high:.2%})"
+        detail = f"test {own.test_knn_accuracy:.2%} against {other.test_knn_accuracy:.2%}"
+        detail += f" ({low:.2%} to {high:.2%})"
         sheet.note(f"{method}: steps", f"{share:.2f}×", detail)
         sheet.same(method, own.test_knn_accuracy >= low)
     steps, seconds = steps_and_seconds(pruned) / steps_and_seconds(whole)

@@ -1,4 +1,4 @@
-"""Ray Tune as its guides have it: a function that reports, OptunaSearch and MLflowLoggerCallback."""
+"""Ray Tune as its guides have it: a function that reports, OptunaSearch and an MLflow callback."""
 
 import time
 from typing import Any

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from harness import peak_megabytes
+
 import drtstudy
 from drtstudy.data.workspace import Workspace, make_workspace
 from drtstudy.execution.preparation import prepare
@@ -19,16 +21,17 @@ class Timed:
     records: list[Record]  # in the order they started
     start_up: float  # seconds until the first trial began
     seconds: float  # from then until the last run was in MLflow and Ray had stopped
+    peak_megabytes: float  # of the driver
 
 
-def timed_study(study: dict[str, Any], folder: Path) -> Timed:
+def timed_study(study: dict[str, Any] | Path, folder: Path) -> Timed:
     began = time.time()
     results = drtstudy.run(study, folder, progress=False, report=False)
-    ended = time.time()
+    ended, peak = time.time(), peak_megabytes()
     if not results.complete:
         raise RuntimeError(f"the study is incomplete: {results.notes}")
     records = sorted(Ledger.open(folder).records.values(), key=lambda record: record.started)
-    return Timed(records, records[0].started - began, ended - records[0].started)
+    return Timed(records, records[0].started - began, ended - records[0].started, peak)
 
 
 def loaded(study: dict[str, Any]) -> tuple[Study, Workspace]:

@@ -12,7 +12,8 @@ import time
 from pathlib import Path
 from typing import Any
 
-from harness import Sheet, in_new_process, peak_megabytes
+from harness import Sheet, in_new_process
+from running import timed_study
 
 SEARCH, REPLICATES = 48, 2
 METHODS = ["drt", "mcml"]
@@ -36,13 +37,9 @@ def study_of(trials: int) -> dict[str, Any]:
 
 def drive(trials: int, folder: Path) -> tuple[int, float, float]:
     """The trials, the seconds for each, and the driver's peak memory."""
-    import drtstudy
-
-    began = time.time()
-    results = drtstudy.run(study_of(trials), folder, progress=False, report=False)
-    ended, peak = time.time(), peak_megabytes()
-    records = results.view.ledger.records.values()
-    return len(records), (ended - max(began, min(r.started for r in records))) / len(records), peak
+    (study := folder.with_suffix(".json")).write_text(json.dumps(study_of(trials)))
+    timed = timed_study(study, folder)
+    return len(timed.records), timed.seconds / len(timed.records), timed.peak_megabytes
 
 
 def command_seconds(*arguments: object) -> float:
@@ -62,10 +59,9 @@ def resumed(study: Path, folder: Path) -> tuple[float, float]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--trials", type=int, default=5000)
-    parser.add_argument("--keep", type=Path, help="a new folder, to keep the studies in")
     options, sheet = parser.parse_args(), Sheet()
     with tempfile.TemporaryDirectory() as temporary:
-        scratch = options.keep or Path(temporary)
+        scratch = Path(temporary)
         few, many = (
             in_new_process(drive, n, scratch / str(n))
             for n in (options.trials // 10, options.trials)
@@ -76,8 +72,7 @@ def main() -> int:
         memory = detail.format(many[2], "MB", few[2])
         sheet.note(f"{work}: driver's peak memory", f"{many[2] / few[2]:.2f}×", memory)
 
-        folder, study = scratch / str(options.trials), scratch / "study.json"
-        study.write_text(json.dumps(study_of(options.trials) | {"name": "iris"}))
+        folder, study = scratch / str(options.trials), scratch / f"{options.trials}.json"
         for name, arguments in (
             ("run again, finished", ["run", study, "--out", folder, "--no-report"]),
             ("status", ["status", folder]),

@@ -1,6 +1,12 @@
+import importlib
 import subprocess
 import sys
 
+import pytest
+import torch
+
+from drtstudy.study.cells import cells_of
+from drtstudy.study.parse import read_study
 from tests.studies import ROOT
 
 ABSENT = "scipy sklearn pandas ray optuna mlflow yaml safetensors rich typer matplotlib"
@@ -18,3 +24,32 @@ def test_the_gpu_script_runs_with_only_torch_and_numpy(tmp_path):
     )
     assert done.returncode == 0, done.stderr
     assert (done.stdout.count("  ok\n"), done.stdout.count("×\n")) == (4, 4)
+
+
+@pytest.fixture
+def scripts(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    names = {path.stem for path in ROOT.glob("benchmarks/*.py")} - {"gpu"}
+    threads = torch.get_num_threads()
+    yield {name: importlib.import_module(name) for name in names}
+    torch.set_num_threads(threads)
+
+
+def test_the_benchmarks_studies_have_the_trials_that_they_claim(scripts):
+    for study, trials in (
+        (scripts["throughput"].four_methods(200), 200),
+        (scripts["throughput"].searches_only(200), 200),
+        (scripts["scale"].study_of(5000), 5000),
+    ):
+        plan = read_study(study)
+        assert len(cells_of(plan)) * (plan.search.trials + plan.options.replicates) == trials
+    assert not cells_of(read_study(scripts["mnist_trial"].STUDY))[0].searched
+
+
+def test_a_race_fails_on_different_results_and_not_on_a_missed_target(scripts, capsys):
+    losses, sheet = scripts["pair_losses"], scripts["harness"].Sheet()
+    losses.race(sheet, "hinge", losses.hinge, losses.peer_hinge, 40, 1e9)
+    losses.race(sheet, "MCML", losses.mcml_loss, losses.peer_mcml, 40, 1e9)
+    assert (sheet.status, capsys.readouterr().out.count("MISSED")) == (0, 2)
+    losses.race(sheet, "unlike", losses.hinge, losses.peer_mcml, 40, 0)
+    assert sheet.status == 1

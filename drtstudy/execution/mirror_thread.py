@@ -116,7 +116,9 @@ class MirrorThread:
         return self._mirror
 
     def _check_settled(self) -> None:
-        self._settled = is_settled(self._open(), self._ledger)
+        if is_settled(self._open(), self._ledger):
+            self._settled = True
+            self._waiting.clear()
 
     def _alive(self) -> None:
         if not self._hurry:

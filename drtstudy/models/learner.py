@@ -80,7 +80,7 @@ class Learner:
         x = x.clone().view(-1, *shape)  # other trials share the original
         seed = seed_for(self.seed, "batches")
         so_far, watch = Learned(network, architecture, dim, Curves(), objective), self.watch
-        checkpoints = watch and Checkpoints(watch.shares, partial(watch.goes_on, so_far))
+        checkpoints = Checkpoints(watch.shares, partial(watch.goes_on, so_far)) if watch else None
         curves = fit(network, objective, x, labels, training, seed, self.device, checkpoints)
         return replace(so_far, curves=curves)
 

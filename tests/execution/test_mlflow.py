@@ -112,7 +112,7 @@ def test_a_rerun_reads_the_runs_only_if_mlflow_is_behind(tmp_path):
         return len(seen)
 
     statements()
-    assert 0 < statements() < 20 < statements(replicates=1)
+    assert 0 < 3 * statements() < statements(replicates=1)
     assert sum("superseded" in r.data.tags for r in mlflow_runs(tmp_path)[2]) == 2
 
 
