@@ -19,13 +19,14 @@ from drtstudy.measures.neighbours import Points, knn_predict, retrieval
 DIM = 128
 
 
-def points(rows: int, classes: int, seed: int) -> Points:
-    """Classes that overlap, so that a wrong neighbour shows in the score."""
+def points(rows: int, classes: int, seed: int, tight: bool = False) -> Points:
+    """Classes that overlap, so that a wrong neighbour shows. Or pairs of those, far apart."""
     torch.set_num_threads(1)
     centres = torch.randn(classes, DIM, generator=torch.Generator().manual_seed(0))
     noise = torch.randn(rows, DIM, generator=torch.Generator().manual_seed(seed))
     labels = torch.arange(rows) % classes
-    return Points(0.35 * centres[labels] + noise, labels, seed * 10**7 + torch.arange(rows))
+    z = 0.35 * centres[labels] + noise + 40 * tight * centres[labels // 2]
+    return Points(z, labels, seed * 10**7 + torch.arange(rows))
 
 
 def race(sheet: Sheet, queries: Points, references: Points, name: str) -> None:
@@ -81,6 +82,8 @@ def main() -> int:
     queries = points(options.queries, 10, 1)
     for rows in (options.queries // 10, options.queries):
         race(sheet, queries, points(rows, 10, 2), f"{rows:,} rows")
+    collapsed = (points(options.queries, 10, seed, tight=True) for seed in (1, 2))
+    race(sheet, *collapsed, "collapsed")
     peak, seconds = in_new_process(leave_one_out, options.largest)
     work = f"peak memory, {options.largest:,} rows against themselves"
     sheet.at_most(work, peak / 1e3, 2, f"{seconds:.0f} s", " GB")

@@ -15,6 +15,7 @@ import drtstudy
 from drtstudy.analysis.results import Results
 
 STEPS = 100
+NOISE = 0.005  # the standard error of an accuracy on the 3,000 validation images that choose
 
 
 def steps_and_seconds(results: Results, method: str | None = None) -> np.ndarray:
@@ -22,6 +23,14 @@ def steps_and_seconds(results: Results, method: str | None = None) -> np.ndarray
     trials = trials[trials.method == method] if method else trials
     steps = trials.reindex(columns=["pruned_at_step"]).pruned_at_step.fillna(STEPS)
     return np.array([steps.sum(), trials.seconds.sum()])
+
+
+def accuracies(results: Results, method: str) -> np.ndarray:
+    """On the test images. The two studies' replicates have the same samples, in the same order."""
+    trials = results.trials
+    return trials[
+        (trials.phase == "replicate") & (trials.method == method)
+    ].test_knn_accuracy.values
 
 
 def main() -> int:
@@ -49,15 +58,13 @@ def main() -> int:
             )
             for name in ("pruned", "whole")
         )
-        scores = [results.summary().set_index("method") for results in (pruned, whole)]
     for method in options.methods:
         share, _ = steps_and_seconds(pruned, method) / steps_and_seconds(whole, method)
-        own, other = (found.loc[method] for found in scores)
-        low, high = other.test_knn_accuracy_ci_low, other.test_knn_accuracy_ci_high
-        detail = f"test {own.test_knn_accuracy:.2%} against {other.test_knn_accuracy:.2%}"
-        detail += f" ({low:.2%} to {high:.2%})"
+        own, other = (accuracies(results, method) for results in (pruned, whole))
+        detail = f"test {own.mean():.2%} against {other.mean():.2%}; "
+        detail += f"by replicate, in points: {np.round(100 * (own - other), 2)}"
         sheet.note(f"{method}: steps", f"{share:.2f}×", detail)
-        sheet.same(method, own.test_knn_accuracy >= low)
+        sheet.same(method, (own - other).mean() > -NOISE)
     steps, seconds = steps_and_seconds(pruned) / steps_and_seconds(whole)
     sheet.at_most("training steps of the searches", steps, 0.5, f"their seconds: {seconds:.2f}×")
     return sheet.status

@@ -10,11 +10,12 @@ from drtstudy.study.cells import TrialSpec
 
 
 def run_recipe(
-    workspace: Workspace, specs: list[TrialSpec], workers: int, reuse: bool
+    workspace: Workspace, specs: list[TrialSpec], workers: int, reuse: bool, curves: bool
 ) -> tuple[float, list[dict[str, float]]]:
     """The seconds from the first trial's start, and each trial's measures.
 
-    It is handed its trials, so it is spared the cost of TPE. It logs the curves that a study does.
+    It is handed its trials, so it is spared the cost of TPE. With `curves` it reports the
+    25 points of the loss that a study logs; without, only the last.
     """
     from mlflow import MlflowClient
     from ray import tune
@@ -24,16 +25,19 @@ def run_recipe(
     from drtstudy.execution.ray_session import ray_session
     from drtstudy.ledger.searches import quiet
 
+    runners: list[Any] = []  # an actor that is reused keeps its preprocessing, as our workers do
+
     def train(config: dict[str, Any], data: Workspace) -> None:
         from drtstudy.trial.run import TrialRunner
 
-        record = TrialRunner(data).run(specs[config["number"]]).record
+        runners[:] = runners or [TrialRunner(data)]
+        record = runners[0].run(specs[config["number"]]).record
         points = [
             dict(zip(record.losses, at, strict=True))
             for at in zip(*record.losses.values(), strict=True)
         ]
         points[-1] |= record.measures | {"began": record.started}
-        for terms in points:
+        for terms in points if curves else points[-1:]:
             tune.report(terms | {"loss": terms["hinge"] + terms["isometry"]})
 
     silent = {"RAY_AIR_NEW_OUTPUT": "0", "TUNE_DISABLE_SIGINT_HANDLER": "1"}

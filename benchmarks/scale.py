@@ -35,11 +35,12 @@ def study_of(trials: int) -> dict[str, Any]:
     }
 
 
-def drive(trials: int, folder: Path) -> tuple[int, float, float]:
-    """The trials, the seconds for each, and the driver's peak memory."""
+def drive(trials: int, folder: Path) -> tuple[int, float, float, float]:
+    """The trials; the seconds for each, in all and from start to start; the driver's memory."""
     (study := folder.with_suffix(".json")).write_text(json.dumps(study_of(trials)))
     timed = timed_study(study, folder)
-    return len(timed.records), timed.seconds / len(timed.records), timed.peak_megabytes
+    count, starts = len(timed.records), timed.records[-1].started - timed.records[0].started
+    return count, timed.seconds / count, starts / (count - 1), timed.peak_megabytes
 
 
 def command_seconds(*arguments: object) -> float:
@@ -67,10 +68,11 @@ def main() -> int:
             for n in (options.trials // 10, options.trials)
         )
         work, detail = f"{many[0]:,} trials over {few[0]:,}", "{:.0f} {} against {:.0f}"
-        times = detail.format(1e3 * many[1], "ms", 1e3 * few[1])
-        sheet.at_most(f"{work}: time per trial", many[1] / few[1], 1.3, times)
-        memory = detail.format(many[2], "MB", few[2])
-        sheet.note(f"{work}: driver's peak memory", f"{many[2] / few[2]:.2f}×", memory)
+        for name, n in (("time per trial", 1), ("from start to start", 2)):
+            times = detail.format(1e3 * many[n], "ms", 1e3 * few[n])
+            sheet.at_most(f"{work}: {name}", many[n] / few[n], 1.3, times)
+        memory = detail.format(many[3], "MB", few[3])
+        sheet.note(f"{work}: driver's peak memory", f"{many[3] / few[3]:.2f}×", memory)
 
         folder, study = scratch / str(options.trials), scratch / f"{options.trials}.json"
         for name, arguments in (

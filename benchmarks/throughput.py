@@ -108,15 +108,17 @@ def against_recipe(sheet: Sheet, trials: int, scratch: Path) -> None:
     alone, _ = run_pool(workspace, [record.spec for record in ours.records])
     work = f"{len(ours.records)} trials of {WORKERS * alone / len(ours.records):.2f} s"
     sheet.note(work, f"{rate:.1f}/s", f"a bare pool {len(ours.records) / alone:.1f}/s")
-    for reuse, count, target in ((False, trials // 12, 20), (True, trials // 4, 5)):
+    for name, reuse, curves, count, target in (
+        ("the recipe", False, True, trials // 12, 20),
+        ("it, reusing actors", True, True, trials // 6, 5),
+        ("it, reusing actors, with no curves", True, False, trials // 2, 5),
+    ):
         some = ours.records[: max(count, WORKERS)]
-        specs, name = [record.spec for record in some], "the recipe" + ", reusing actors" * reuse
-        seconds, measures = in_new_process(run_recipe, workspace, specs, WORKERS, reuse)
+        specs = [record.spec for record in some]
+        seconds, measures = in_new_process(run_recipe, workspace, specs, WORKERS, reuse, curves)
         sheet.same(name, measures == [record.measures for record in some])
         detail = f"it ran {len(some) / seconds:.2f}/s, on {len(some)} trials"
-        sheet.at_least(
-            f"trials per second, against {name}", rate * seconds / len(some), target, detail
-        )
+        sheet.at_least(f"against {name}", rate * seconds / len(some), target, detail)
 
 
 def main() -> int:

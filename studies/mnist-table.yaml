@@ -9,7 +9,8 @@ train_per_class: {grid: [30, 50, 70, 100]}
 
 dim: 128
 network: {kind: lenet}
-training: {steps: 100, batch_size: full}
+# On validation, these minibatches did as well as 100 full batches, in a third of the time.
+training: {steps: 250, batch_size: 100}
 
 methods:
   drt: {kappa: 7}
@@ -18,5 +19,5 @@ methods:
   mcml: {}
   raw: {}
 
-search: {trials: 12}
+search: {trials: 16, prune: true}
 replicates: 10

@@ -9,7 +9,10 @@ datasets:
 
 dim: 32
 network: {kind: mlp, hidden: [256]}
-training: {steps: 100}
+training:
+  steps: 100
+  lr: {low: 1e-4, high: 1e-2, log: true}
+  weight_decay: {low: 0.1, high: 20.0, log: true}
 
 methods:
   # All searched: the baseline of the comparisons.

@@ -149,7 +149,7 @@ def _remarks(header: Header, found: CellStanding) -> Iterator[str]:
     yield from _at_an_edge(found)
     tied = [
         sum(r.state == "complete" and scores(search, r) == scores(search, s.best) for r in s.search)
-        >= max(3, len(s.search) / 4)
+        >= max(3, sum(r.state != "pruned" for r in s.search) / 4)
         for s in found.splits
         if s.best
     ]

@@ -105,8 +105,9 @@ def _run(
         ledger.add(outcome)
         schedule.finished(outcome.record.spec)
         mirror.add(ledger.records[outcome.record.spec.key])
-        advance(outcome.record, schedule.standings)
-        if watch.tripped_by(outcome.record, schedule.standings):
+        standings = schedule.standings
+        advance(outcome.record, standings)
+        if watch.tripped_by(outcome.record, standings):
             ledger.save_header(stopped=watch.cause())
             raise DrtStudyError(
                 f"Stopped early: {watch.cause()}\n"

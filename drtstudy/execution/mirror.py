@@ -44,7 +44,7 @@ class Mirror:
     def __init__(
         self, experiment: Experiment, ledger: Ledger, alive: Callable[[], None] = lambda: None
     ) -> None:
-        """Reads the study's runs, and calls `alive` as they arrive."""
+        """Reads the study's runs, and calls `alive` as they arrive. It is no longer settled."""
         self.experiment, self.client, self.ledger = experiment, experiment.client, ledger
         self.cells = {cell.id: cell for cell in cells_of(ledger.header.study)}
         self.parents: dict[str, Run] = {}  # by cell id
@@ -67,6 +67,8 @@ class Mirror:
             elif run.info.lifecycle_stage == "active":
                 self.study_run = run
             self.own[_subject(run)] = run.info.run_id
+        if self.study_run and attachments.SETTLED_TAG in self.study_run.data.tags:
+            self.client.delete_tag(self.study_run.info.run_id, attachments.SETTLED_TAG)
 
     def add(self, record: Record) -> None:
         seen = self.children.get(record.id)

@@ -42,8 +42,7 @@ class Schedule:
 
     @property
     def standings(self) -> list[Standing]:
-        """Kept up to date in place, so that asking costs nothing however large the study."""
-        return self._standings
+        return self._standings.copy()
 
     @property
     def remaining(self) -> int:

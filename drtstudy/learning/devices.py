@@ -20,8 +20,13 @@ def full_precision(device: torch.device) -> Iterator[None]:
     if device.type != "cuda":
         yield
         return
-    before, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
+    # torch refuses to read the older switch once the newer one has been used.
+    newer = getattr(torch.backends.cudnn, "conv", None)
+    owner = newer or torch.backends.cudnn
+    name, whole = ("fp32_precision", "ieee") if newer else ("allow_tf32", False)
+    before = getattr(owner, name)
+    setattr(owner, name, whole)
     try:
         yield
     finally:
-        torch.backends.cudnn.allow_tf32 = before
+        setattr(owner, name, before)

@@ -2,13 +2,11 @@
 
 from collections.abc import Iterator
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
 BLOCK_ELEMENTS = 2**22
-CACHED_KEYS = 2**16
 
 
 def squared_distances(z: Tensor) -> Tensor:
@@ -80,27 +78,10 @@ def distance_blocks(
 
 def smallest(d: Tensor, k: int) -> Tensor:
     """The columns of the k smallest entries of each row, in order. Of equals, the earlier first."""
-    if k == 1:  # numpy's is vectorised, and torch's is not
-        return (torch.from_numpy(d.numpy().argmin(axis=1)) if d.is_cpu else d.argmin(dim=1))[
-            :, None
-        ]
-    if d.is_cpu and d.dtype == torch.float32:
-        return torch.from_numpy(_smallest_by_bits(d.numpy(), k))
+    if k == 1:
+        return d.argmin(dim=1, keepdim=True)
     kth = d.topk(k, largest=False, sorted=False).values.amax(dim=1, keepdim=True)
     below, tied = d < kth, d == kth
     chosen = below | (tied & (tied.cumsum(dim=1) <= k - below.sum(dim=1, keepdim=True)))
     columns = chosen.nonzero()[:, 1].view(len(d), k)
     return columns.gather(1, d.gather(1, columns).argsort(dim=1, stable=True))
-
-
-def _smallest_by_bits(d: np.ndarray, k: int) -> np.ndarray:
-    """Floats from 0 up are in the order of their bits, so an entry and its column make one key."""
-    columns, found = np.arange(d.shape[1]), np.empty((len(d), k), dtype=np.int64)
-    size = max(1, CACHED_KEYS // d.shape[1])
-    for start in range(0, len(d), size):
-        keys = np.left_shift(d[start : start + size].view(np.int32), 32, dtype=np.int64)
-        keys |= columns
-        keys.partition(k - 1, axis=1)
-        found[start : start + size] = keys[:, :k]
-    found.sort(axis=1)
-    return np.bitwise_and(found, 2**32 - 1, out=found)

@@ -11,7 +11,7 @@ from drtstudy.learning.curves import Curves, curve_steps, thinned
 from drtstudy.study.settings import TrainingSettings
 
 STABLE_STEPS = 10
-UNREAD_STEPS = 1000  # after which a long run is checked for divergence
+UNREAD_STEPS = 1000  # after which a run on a GPU is checked for divergence
 
 
 class History:
@@ -28,6 +28,8 @@ class History:
     def add(self, terms: dict[str, Tensor]) -> None:
         if self.until_stable or self.taken in self._points:
             self._unread[self.taken] = {name: term.detach().clone() for name, term in terms.items()}
+            if all(term.is_cpu for term in terms.values()):  # which waits for nothing
+                self.read()
         self.taken += 1
         if self.taken % (STABLE_STEPS if self.until_stable else UNREAD_STEPS) == 0:
             self.read()

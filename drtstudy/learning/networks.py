@@ -54,6 +54,14 @@ class _Shaped(nn.Unflatten):
         return super().forward(input).clone()
 
 
+class _Convolution(nn.Conv2d):
+    """Its output has the channels last. On a CPU, a whole step then takes half the time."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        weight = self.weight.to(memory_format=torch.channels_last)
+        return nn.functional.conv2d(input, weight, self.bias)
+
+
 def build_network(
     architecture: dict[str, Any], shape: Sequence[int], dim: int, dropout: float = 0.0
 ) -> Network:
@@ -96,23 +104,16 @@ def _lenet(shape: Sequence[int], dim: int, dropout: float) -> list[nn.Module]:
     positions = math.prod(((side - 4) // 2 - 4) // 2 for side in sides)
     return [
         nn.Unflatten(1, tuple(shape)),
-        _convolution(channels, 20, 5),
+        _Convolution(channels, 20, 5),
         nn.MaxPool2d(2),
         nn.ReLU(),
-        _convolution(20, 50, 5),
+        _Convolution(20, 50, 5),
         nn.MaxPool2d(2),
         nn.ReLU(),
         nn.Flatten(),
         nn.Dropout(dropout),
         nn.Linear(50 * positions, dim),
     ]
-
-
-def _convolution(inputs: int, outputs: int, side: int) -> nn.Conv2d:
-    """Channels last: on a CPU, pooling is then vectorised and a step takes half the time."""
-    layer = nn.Conv2d(inputs, outputs, side)
-    layer.weight.data = layer.weight.data.to(memory_format=torch.channels_last)
-    return layer
 
 
 def draw_gaussian_weights(network: Network) -> None:

@@ -5,6 +5,7 @@ Its `Optimizer` classes import the compiler, which takes every new worker second
 
 import math
 from collections.abc import Callable
+from itertools import compress
 
 import torch
 from torch import Tensor
@@ -24,27 +25,20 @@ def optimiser(parameters: list[Tensor], settings: TrainingSettings) -> Update:
 
 def _adamw(parameters: list[Tensor], settings: TrainingSettings) -> Update:
     fused = all(map(_fusable, parameters))
-    state = [
-        (
-            p,
-            torch.zeros_like(p),
-            torch.zeros_like(p),
-            torch.zeros((), device=p.device if fused else None),
-        )
-        for p in parameters
-    ]
+    means, squares = ([torch.zeros_like(p) for p in parameters] for _ in range(2))
+    counts = [torch.zeros((), device=p.device if fused else None) for p in parameters]
 
     @torch.no_grad()
     def update(step: int) -> None:
-        moving = [(p.grad, p, *rest) for p, *rest in state if p.grad is not None]
-        gradients, weights, means, squares, counts = ([m[i] for m in moving] for i in range(5))
+        moving = [p.grad is not None for p in parameters]
+        weights = [*compress(parameters, moving)]
         adamw(
             weights,
-            gradients,
-            means,
-            squares,
+            [p.grad for p in weights if p.grad is not None],
+            [*compress(means, moving)],
+            [*compress(squares, moving)],
             [],
-            counts,
+            [*compress(counts, moving)],
             fused=fused,
             has_complex=any(p.is_complex() for p in weights),
             amsgrad=False,

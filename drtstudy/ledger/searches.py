@@ -17,6 +17,7 @@ from drtstudy.ledger.records import Record
 from drtstudy.ledger.selection import scores
 from drtstudy.study.cells import Cell
 from drtstudy.study.forms import Choices, Range, Searched, Value, Values, show
+from drtstudy.study.measures import MEASURES
 from drtstudy.study.plan import Study
 
 
@@ -37,7 +38,8 @@ def optuna_study(study: Study, cell: Cell, records: list[Record]) -> optuna.Stud
         if record.state == "complete":
             search.add_trial(create(values=scores(study.search, record)))
         elif study.search.prune:  # TPE ranks these by how far they got, and a failed one last
-            checks = {n: score for n, score in enumerate(record.checks) if score is not None}
+            sign = MEASURES[study.search.metric[0]].sign
+            checks = {n: sign * at for n, at in enumerate(record.checks) if at is not None}
             search.add_trial(create(state=TrialState.PRUNED, intermediate_values=checks))
         else:
             search.add_trial(create(values=worst))

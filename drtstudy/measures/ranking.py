@@ -1,18 +1,21 @@
 """Each query's nearest references, in order, a block of queries at a time."""
 
 from collections.abc import Callable, Iterator
+from functools import cache, partial
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
 from drtstudy.learning import distances
-from drtstudy.learning.distances import distance_blocks, smallest
 from drtstudy.learning.tiled.layout import spans
 
 NONE = -1  # in place of a reference, where too few are left
 # Of a query's squared length. A smaller d² keeps under four digits in a single-precision product.
 DOUBTFUL = 2**-10
+PROBE_ROWS = 16
+CACHED_KEYS = 2**16
 
 Hide = Callable[[Tensor, Tensor], None]
 """Given some queries' indices and their distances, makes those that do not count infinite."""
@@ -23,24 +26,28 @@ def ranked(
 ) -> Iterator[tuple[Tensor, Tensor]]:
     """The indices of some queries, and (block, depth) of references. Of equals, the earlier."""
     queries, references, depth = queries.detach(), references.detach(), min(depth, len(references))
-
-    def choose(block: Tensor, d: Tensor) -> tuple[Tensor, Tensor]:
-        hide(block, d)
-        nearest = smallest(d, depth)
-        found = d.gather(1, nearest)
-        return nearest.masked_fill_(found == torch.inf, NONE), found[:, 0]
-
     if kind == "manhattan" or queries.dtype != torch.float32:
-        for block, d in distance_blocks(queries, references, kind):
-            yield block, choose(block, d)[0]
+        for block, d in distances.distance_blocks(queries, references, kind):
+            hide(block, d)
+            yield block, _found(d, distances.smallest(d, depth))[0]
         return
-    exact = None
-    for block, squared, lengths in _products(queries, references, kind):
-        nearest, least = choose(block, squared)
-        if len(doubtful := (least < DOUBTFUL * lengths).nonzero()[:, 0]):
-            exact = references.double() if exact is None else exact
-            for part, d in distance_blocks(queries[block[doubtful]].double(), exact, kind):
-                nearest[doubtful[part]] = choose(block[doubtful[part]], d.float())[0]
+    products = cache(partial(_Products, references, kind))
+
+    def rank(block: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+        """The nearest, and for which queries single precision is not enough."""
+        squared, lengths = products(dtype).of(queries[block])
+        hide(block, squared)
+        nearest, least = _found(squared, nearest_first(squared, depth))
+        return nearest, least < DOUBTFUL * lengths
+
+    rows = torch.arange(len(queries), device=queries.device)
+    probe = rows[:: max(1, len(rows) // PROBE_ROWS)][: _block_rows(references)]
+    # As in few dimensions, or where classes have collapsed. A first pass would then be wasted.
+    mostly_doubtful = 2 * int(rank(probe, torch.float32)[1].sum()) > len(probe)
+    for block in (rows[part] for part in spans(len(rows), _block_rows(references))):
+        nearest, doubtful = rank(block, torch.float64 if mostly_doubtful else torch.float32)
+        if not mostly_doubtful and doubtful.any():
+            nearest[doubtful] = rank(block[doubtful], torch.float64)[0]
         yield block, nearest
 
 
@@ -61,25 +68,62 @@ def outside_groups(ours: Tensor, theirs: Tensor) -> Hide:
     return hide
 
 
-def _products(
-    queries: Tensor, references: Tensor, kind: str
-) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
-    """Blocks of queries, their d², and their own squared lengths. Each reuses the last's memory."""
-    if kind == "cosine":
-        queries, references = normalize(queries), normalize(references)
-    # A row rather than the mean as origin: whole numbers stay exact, and so do their ties.
-    origin = references[:1]
-    right = _factor(references - origin, left=False)
-    parts = spans(len(queries), max(1, distances.BLOCK_ELEMENTS // len(references)))
-    buffer = queries.new_empty(parts[0].stop if parts else 0, len(references))
-    for part in parts:
-        left = _factor(queries[part] - origin, left=True)
-        block = torch.arange(part.start, part.stop, device=queries.device)
-        yield block, torch.mm(left, right.T, out=buffer[: len(block)]), left[:, -1]
+def nearest_first(squared: Tensor, k: int) -> Tensor:
+    """`distances.smallest` by numpy's vectorised routines, to single precision.
+
+    Entries that rounding took below 0 come first, in any order.
+    """
+    if not squared.is_cpu:
+        return distances.smallest(squared, k)
+    d = squared.numpy()
+    if k == 1:
+        return torch.from_numpy(d.argmin(axis=1))[:, None]
+    columns, found = np.arange(d.shape[1]), np.empty((len(d), k), dtype=np.int64)
+    size = max(1, CACHED_KEYS // d.shape[1])
+    for start in range(0, len(d), size):
+        # Floats from 0 up are in the order of their bits, so an entry and its column make one key.
+        bits = d[start : start + size].astype(np.float32, copy=False).view(np.int32)
+        keys = np.left_shift(bits, 32, dtype=np.int64)
+        keys |= columns
+        keys.partition(k - 1, axis=1)
+        found[start : start + size] = keys[:, :k]
+    found.sort(axis=1)
+    return torch.from_numpy(np.bitwise_and(found, 2**32 - 1, out=found))
 
 
-def _factor(z: Tensor, left: bool) -> Tensor:
-    """Rows [a, 1, |a|²] or [−2b, |b|², 1], so that one product gives |a − b|²."""
-    norms = z.square().sum(dim=1, keepdim=True)
-    ones = torch.ones_like(norms)
-    return torch.cat([z, ones, norms] if left else [-2 * z, norms, ones], dim=1)
+def _found(d: Tensor, nearest: Tensor) -> tuple[Tensor, Tensor]:
+    """`nearest` without the hidden references, and the distance to the first."""
+    lengths = d.gather(1, nearest)
+    return nearest.masked_fill_(~lengths.isfinite(), NONE), lengths[:, 0]
+
+
+def _block_rows(references: Tensor) -> int:
+    return max(1, distances.BLOCK_ELEMENTS // len(references))
+
+
+class _Products:
+    """|a − b|² as the one product [a, 1, |a|²]·[−2b, |b|², 1]."""
+
+    def __init__(self, references: Tensor, kind: str, dtype: torch.dtype) -> None:
+        self.kind, self.dtype = kind, dtype
+        # A row rather than the mean as origin: whole numbers stay exact, and so do their ties.
+        self.origin = self._placed(references[:1])
+        b, norms, ones = self._columns(references)
+        self.right = torch.cat([b.mul_(-2), norms, ones], dim=1)
+        self.memory = self.right.new_empty(0, len(references))
+
+    def of(self, queries: Tensor) -> tuple[Tensor, Tensor]:
+        """Their d² to every reference, which the next call overwrites, and their own |a|²."""
+        a, norms, ones = self._columns(queries)
+        if len(a) > len(self.memory):
+            self.memory = a.new_empty(len(a), len(self.right))
+        left = torch.cat([a, ones, norms], dim=1)
+        return torch.mm(left, self.right.T, out=self.memory[: len(a)]), norms[:, 0]
+
+    def _placed(self, z: Tensor) -> Tensor:
+        return normalize(z.to(self.dtype)) if self.kind == "cosine" else z.to(self.dtype)
+
+    def _columns(self, z: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        z = self._placed(z) - self.origin
+        norms = z.square().sum(dim=1, keepdim=True)
+        return z, norms, torch.ones_like(norms)

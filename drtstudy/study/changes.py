@@ -18,6 +18,7 @@ _FOR_ONE_RUN = ("resources.", "tracking.", "compare.")
 # Stored results hold under any value of these. The data and its pools are compared apart.
 _FREE = {"name", "replicates", "search.trials", "search.tolerance", "splits", "data.source"}
 _FREE |= {f"data.{key}" for key in CHECKED_BY_CONTENT}
+_BEFORE_IT_EXISTED = {"training.precision": Fixed("float32")}  # as earlier releases' trials ran
 
 
 class _Conflict(Exception):
@@ -155,7 +156,7 @@ def _continue_method(old: Method, new: Method) -> Method:
             space[name] = stored
         elif (stored is None and _of_new_plug_in(old, new, name)) or _still_holds(stored, form):
             space[name] = form
-        elif not unset:
+        elif not unset and (stored, form) != (None, _BEFORE_IT_EXISTED.get(name)):
             shared = name in SHARED and name not in (*old.overrides, *new.overrides)
             field = name if shared else f"methods.{label}.{name}"
             raise _changed(field, stored or "unset", form, label)

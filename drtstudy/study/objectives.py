@@ -68,7 +68,7 @@ class DrtSettings(PairSettings):
     lam: float = setting(
         0.75,
         key="lambda",
-        search=Range(0.1, 1.0),
+        search=Range(0.3, 1.0),
         at_least=0,
         at_most=1,
         doc="λ: 1 is pure discrimination, 0 pure local isometry.",
@@ -99,7 +99,7 @@ class DrtSettings(PairSettings):
         when=("neighbourhood", "quantile"),
         doc="γ, as a quantile of the same-class input distances.",
     )
-    init_scale: float = setting(2.0, search=Range(0.8, 6.0, log=True), above=0, doc=INIT_SCALE)
+    init_scale: float = setting(2.0, search=Range(0.8, 8.0, log=True), above=0, doc=INIT_SCALE)
     input_distance: Distance = setting("euclidean", doc="ρ between inputs.")
     feature_distance: Distance = setting("euclidean", doc="ρ between embeddings.")
 

@@ -82,14 +82,14 @@ class TrainingSettings:
     )
     lr: float = setting(
         1e-3,
-        search=Range(1e-4, 1e-2, log=True),
+        search=Range(3e-4, 2e-2, log=True),
         above=0,
         when=_ADAM,
         doc="Peak learning rate of AdamW.",
     )
     weight_decay: float = setting(
         3.0,
-        search=Range(0.1, 20.0, log=True),
+        search=Range(0.3, 30.0, log=True),
         at_least=0,
         when=_ADAM,
         doc="AdamW's: each step shrinks the weights by this times the learning rate.",

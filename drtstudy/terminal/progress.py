@@ -34,7 +34,9 @@ class TimeLeft:
         self.seconds[record.spec.cell_id] += record.seconds
         self.trials[record.spec.cell_id] += 1
 
-    def seconds_left(self, standings: list[Standing], now: float) -> float | None:
+    def estimate(self, record: Record, standings: list[Standing], now: float) -> float | None:
+        """Notes the trial too."""
+        self.note(record, now)
         if not self.seconds:
             return None
         cost = {cell: taken / self.trials[cell] for cell, taken in self.seconds.items()}
@@ -78,11 +80,11 @@ class ProgressDisplay:
             self.bar.start()
 
     def advance(self, record: Record, standings: list[Standing]) -> None:
-        self.time_left.note(record, now := time.monotonic())
-        if now - self.last_look < LOOK_SECONDS:
+        if (now := time.monotonic()) - self.last_look < LOOK_SECONDS:
+            self.time_left.note(record, now)
             return
         self.last_look, (done, total) = now, _counts(standings)
-        left = self.time_left.seconds_left(standings, now)
+        left = self.time_left.estimate(record, standings, now)
         text = "warming up" if left is None else f"about {timedelta(seconds=round(left))} left"
         if failed := sum(r.state == "failed" for standing in standings for r in standing.records):
             text += f", {failed} failed"

@@ -126,6 +126,15 @@ def test_optuna_hears_how_far_each_trial_got(ledger):
             assert list(trial.intermediate_values.values()) == record.checks
 
 
+def test_optuna_hears_that_a_lower_error_is_better(ledger):
+    standing, study = standings(ledger.header, ledger.records)[0], ledger.header.study
+    by_error = replace(study, search=replace(study.search, metric=["eer"]))
+    records = [replace(standing.search[0], state="pruned", checks=[eer]) for eer in (0.1, 0.4)]
+    search = optuna_study(by_error, standing.cell, records)
+    assert search.direction.name == "MAXIMIZE"
+    assert [trial.intermediate_values[0] for trial in search.trials] == [-0.1, -0.4]
+
+
 def test_a_pruned_study_is_stored_extended_mirrored_and_shown(tmp_path):
     run(pruning("drt", search={"trials": 3}, replicates=0), tmp_path / "grown")
     grown, whole = (run(pruning("drt"), tmp_path / name) for name in ("grown", "whole"))

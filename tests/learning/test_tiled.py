@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from torch.autograd import forward_ad
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from drtstudy.learning.distances import distances, squared_distances
@@ -111,6 +112,9 @@ def test_the_losses_work_where_any_torch_function_would(loss):
     gradient = torch.autograd.grad(value, z, retain_graph=True)[0]
     torch.testing.assert_close(torch.autograd.grad(3 * value, z)[0], 3 * gradient)
     assert torch.autograd.gradgradcheck(lambda z: loss(z, y), z, fast_mode=True)
+    with forward_ad.dual_level():
+        dual = loss(forward_ad.make_dual(z.detach(), direction := z.detach().sin()), y)
+        assert forward_ad.unpack_dual(dual).tangent == pytest.approx((gradient * direction).sum())
     with torch.no_grad():
         assert loss(z, y) == value
     with torch.autocast("cpu", torch.bfloat16):

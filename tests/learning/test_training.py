@@ -11,6 +11,7 @@ from torch.overrides import TorchFunctionMode
 from drtstudy.errors import DivergedError
 from drtstudy.learning.batches import Batch, batches
 from drtstudy.learning.devices import full_precision
+from drtstudy.learning.history import History
 from drtstudy.learning.networks import build_network
 from drtstudy.learning.regularisers import disturb
 from drtstudy.learning.training import descend, fit
@@ -190,7 +191,7 @@ def test_more_steps_read_no_more_values(name):
             fit(*parts(name), X, Y, TrainingSettings(steps=steps), 0, CPU)
         return mode.count
 
-    assert 0 < reads(2) == reads(30)
+    assert 0 < reads(25) == reads(60)
 
 
 def test_lower_precision_is_opt_in_and_leaves_weights_and_losses_whole():
@@ -209,7 +210,19 @@ def test_lower_precision_is_opt_in_and_leaves_weights_and_losses_whole():
 
 
 def test_convolutions_on_a_gpu_keep_every_bit_and_the_callers_choice_comes_back():
-    assert torch.backends.cudnn.allow_tf32
     with full_precision(torch.device("cuda")):
-        assert not torch.backends.cudnn.allow_tf32
+        assert torch.backends.cudnn.conv.fp32_precision == "ieee"
+    assert torch.backends.cudnn.conv.fp32_precision == "tf32"
     assert torch.backends.cudnn.allow_tf32
+
+
+def test_the_loss_is_not_read_from_a_device_while_it_trains():
+    history = History(TrainingSettings(steps=900))
+    for _ in range(900):
+        history.add({"loss": torch.zeros((), device="meta")})
+    with pytest.raises(NotImplementedError):  # which is what any reading would have raised
+        history.curves()
+
+
+def test_lenets_weights_can_be_flattened_and_saved_as_they_are():
+    assert all(p.is_contiguous() for p in parts("drt", "lenet")[0].parameters())

@@ -45,6 +45,16 @@ def test_a_stored_study_continues_without_repeating_anything(stored, tmp_path):
     assert {record.spec.number for key, record in after.items() if key not in before} == {1}
 
 
+def test_stating_what_an_earlier_release_did_anyway_makes_nothing_stale(tmp_path):
+    stored = Path(__file__).with_name("stored") / "format-2"
+    folder = shutil.copytree(stored / "folder", tmp_path / "folder")
+    before = Ledger.open(folder).records
+    run(stored / "study.yaml", folder, overrides={"training.precision": "float32"})
+    assert Ledger.open(folder).records == before
+    with pytest.raises(drtstudy.InputError, match="precision"):
+        run(stored / "study.yaml", folder, overrides={"training.precision": "bfloat16"})
+
+
 def test_a_newer_format_is_refused(tmp_path):
     (tmp_path / "study.json").write_text('{"format": 99}')
     with pytest.raises(drtstudy.InputError, match=r"has format 99.*Upgrade"):

@@ -6,6 +6,7 @@ from sklearn.metrics import balanced_accuracy_score
 from sklearn.neighbors import KNeighborsClassifier
 
 from drtstudy.learning import distances
+from drtstudy.measures import ranking
 from drtstudy.measures.accuracy import balanced_accuracy
 from drtstudy.measures.neighbours import Points, knn_predict, matches, retrieval
 
@@ -106,10 +107,13 @@ def test_balanced_accuracy_equals_scikit_learn():
 
 
 @pytest.mark.parametrize("distance", ["euclidean", "cosine"])
-def test_close_neighbours_are_told_apart_inside_clusters_that_are_far_apart(distance):
+@pytest.mark.parametrize("far_rows", [70, 160])  # some queries need double precision, or most
+def test_close_neighbours_are_told_apart_inside_clusters_that_are_far_apart(distance, far_rows):
     rng = np.random.default_rng(0)
     centres = 3e3 * rng.normal(size=(2, 6))
-    z = torch.tensor(centres[rng.integers(2, size=200)] + rng.normal(size=(200, 6))).float()
+    z = torch.tensor(
+        centres[np.repeat([0, 1], [200 - far_rows, far_rows])] + rng.normal(size=(200, 6))
+    ).float()
     y = rng.integers(3, size=200)
     single, double = points(z, y), points(z.double(), y)
     peer = KNeighborsClassifier(1, metric=distance).fit(double.z, y)
@@ -122,7 +126,8 @@ def test_close_neighbours_are_told_apart_inside_clusters_that_are_far_apart(dist
 @pytest.mark.parametrize("k", [1, 2, 17, 60])
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 def test_the_smallest_entries_are_those_of_a_stable_sort(k, dtype, monkeypatch):
-    monkeypatch.setattr(distances, "CACHED_KEYS", 200)
+    monkeypatch.setattr(ranking, "CACHED_KEYS", 200)
     d = torch.randint(12, (25, 60), generator=torch.Generator().manual_seed(k)).to(dtype) / 3
     d[d > 3] = torch.inf
-    assert torch.equal(distances.smallest(d, k), d.argsort(dim=1, stable=True)[:, :k])
+    for smallest in (distances.smallest, ranking.nearest_first):
+        assert torch.equal(smallest(d, k), d.argsort(dim=1, stable=True)[:, :k])

@@ -53,5 +53,5 @@ def _collapse(labels: Tensor, z: Tensor, differentiate: bool) -> tuple[Tensor, T
     offsets = points.centred - class_sums.index_select(0, numbers) / sizes[:, None]  # zᵢ − μ
     stiffness = 2 * w * (m + 1) / m
     within = stiffness * offsets.square().sum(dim=1, keepdim=True)
-    loss = (within + w * (log_sums - m.log())).sum()
+    loss = (within + w * (log_sums - m.log())).sum().clamp_min(0)  # against rounding
     return loss, offsets.mul_(stiffness).sub_(points.pulled()).mul_(2) if differentiate else None

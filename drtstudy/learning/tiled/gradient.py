@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 Kernel = Callable[[Tensor, bool], tuple[Tensor, Tensor | None]]
 """Returns the loss of `z` and, if asked, its gradient."""
@@ -13,17 +14,22 @@ Plain = Callable[[Tensor], Tensor]
 
 def with_gradient(z: Tensor, kernel: Kernel, plain: Plain) -> Tensor:
     """The kernel's loss. `plain` is the same loss in differentiable operations."""
-    # torch.func cannot follow a kernel's buffers, and one row has no pairs to tile.
-    if torch._C._are_functorch_transforms_active() or len(z) < 2:
+    if len(z) < 2 or _is_transformed(z):
         return plain(z)
-    if z.dtype not in (
-        torch.float32,
-        torch.float64,
-    ):  # 8 bits of a product leave none of a distance
-        z = z.float()
+    z = z.to(torch.promote_types(z.dtype, torch.float32))  # fewer bits leave none of a distance
     if z.requires_grad and torch.is_grad_enabled():
         return _ClosedForm.apply(z, kernel, plain)
     return kernel(z.detach(), False)[0]
+
+
+def _is_transformed(z: Tensor) -> bool:
+    """By torch.func, forward-mode differentiation or a tracer. None can follow a kernel."""
+    return (
+        torch._C._are_functorch_transforms_active()
+        or torch.jit.is_tracing()
+        or torch.compiler.is_compiling()
+        or forward_ad.unpack_dual(z).tangent is not None
+    )
 
 
 class _ClosedForm(torch.autograd.Function):

@@ -51,10 +51,11 @@ def _hinge(
     parts = spans(n, tiles_for(z.device).side)
     # In the order of their classes, most tiles hold no same-class pair, and need no mask.
     order = classes.order() if len(parts) > 2 else None
-    numbers = (classes.numbers if order is None else classes.numbers[order]).to(z.dtype)
-    points = Springs.of(z, order)
-    by_span = [(points.take(p), numbers[p]) for p in parts] if parts[1:] else [(points, numbers)]
-    limits = [] if order is None else [(float(own[0]), float(own[-1])) for _, own in by_span]
+    points, numbers = Springs.of(z, order), classes.numbers.to(z.dtype)
+    if order is not None:
+        numbers = numbers[order]
+    by_span = [(points.take(part), numbers[part]) for part in parts]
+    limits = [(float(own[0]), float(own[-1])) for _, own in by_span if order is not None]
 
     sums = []
     for i, j in combinations_with_replacement(range(len(by_span)), 2):
@@ -71,11 +72,11 @@ def _hinge(
             rows.pull(s, columns)
             if i != j:
                 columns.pull(s.T, rows)
-    loss = w_neg * (torch.stack(sums).sum() if sums[1:] else sums[0])
+    loss = w_neg * (torch.stack(sums).sum() if len(sums) > 1 else sums[0])
     if not differentiate:
         return loss, None
     gradient = points.pulled().mul_((4 if squared else 2) * w_neg)
-    return loss, gradient if order is None else points.centred.index_copy_(0, order, gradient)
+    return loss, gradient if order is None else gradient.index_select(0, order.argsort())
 
 
 class _Tile:
@@ -85,9 +86,9 @@ class _Tile:
     """
 
     def __init__(self, like: Tensor, t_pos: float, t_neg: float, w_same: float | Tensor) -> None:
-        self.like, self.t_neg, self.ends = like, t_neg, (t_neg, t_pos, -1, w_same)
+        self.like, self.t_neg, self.constants = like, t_neg, (t_neg, t_pos, -1, w_same)
         self._buffers: dict[tuple[int, ...], tuple[Tensor, ...]] = {}
-        self._ends: dict[int, list[Tensor]] = {}
+        self._as_rows: dict[int, list[Tensor]] = {}
 
     def distances(self, rows: Springs, columns: Springs, squared: bool) -> Tensor:
         if (shape := (*rows.norms.shape, *columns.norms.shape)) not in self._buffers:
@@ -103,9 +104,9 @@ class _Tile:
         self, d: Tensor, rows: Tensor, columns: Tensor, diagonal: bool
     ) -> tuple[Tensor, Tensor]:
         _, excess, w = self._buffers[d.shape]
-        if (width := d.shape[1]) not in self._ends:  # as rows, since only then is lerp vectorised
-            self._ends[width] = [d.new_empty(width).fill_(value) for value in self.ends]
-        t_other, t_same, w_other, w_same = self._ends[width]
+        if (width := d.shape[1]) not in self._as_rows:  # only then is lerp vectorised
+            self._as_rows[width] = [d.new_empty(width).fill_(value) for value in self.constants]
+        t_other, t_same, w_other, w_same = self._as_rows[width]
         same = torch.eq(rows.unsqueeze(1), columns, out=w)
         torch.sub(d, torch.lerp(t_other, t_same, same, out=excess), out=excess)  # d − t(ℓ)
         torch.lerp(w_other, w_same, same, out=w)

@@ -22,6 +22,8 @@ class Springs(NamedTuple):
 
     def take(self, rows: slice) -> "Springs":
         """A view: what it gathers, the whole does."""
+        if rows == slice(0, len(self.norms)):
+            return self
         return Springs(*(part[rows] for part in self))
 
     def squared_distances(self, others: "Springs", out: Tensor) -> Tensor:
