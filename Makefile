@@ -23,6 +23,7 @@ format: .venv/installed
 
 docs: .venv/installed
 	$(BIN)/python docs/write_settings.py
+	$(BIN)/python docs/write_results.py
 
 .venv/installed: pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv

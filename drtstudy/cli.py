@@ -209,7 +209,7 @@ def ui(
 @app.command()
 def example(
     name: Annotated[
-        str, typer.Argument(help="quickstart, mnist-table, moons, uci, usps, yale or lfw.")
+        str, typer.Argument(help="One of studies/, such as quickstart, moons or lfw.")
     ] = "quickstart",
     out: Annotated[
         Path | None, typer.Option(metavar="STUDY", help="A new file. By default, print it.")

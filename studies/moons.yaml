@@ -10,7 +10,10 @@ network: {kind: linear}
 training: {solver: descent, steps: 2000, step_size: {low: 3e-5, high: 3e-3, log: true}}
 
 methods:
-  drt: {kappa: 5, t_init: class_mean, t_pos_scale: 1.0, pair_weighting: uniform}
+  drt: &paper {objective: drt, kappa: 5, t_init: class_mean, t_pos_scale: 1.0, pair_weighting: uniform}
+  # Two ways to keep the noise of the other 98 directions out of the map.
+  weight-decay: {<<: *paper, training: {l2_penalty: {low: 1.0, high: 30.0, log: true}}}
+  denoised: {<<: *paper, preprocess: {pca: 2}}
   raw: {}
 
 search: {trials: 24}
@@ -18,3 +21,4 @@ replicates: 10
 
 sweeps:
   lambda-curve: {from: drt, lambda: {grid: [1.0, 0.5, 0.25]}}
+  denoised-curve: {from: denoised, lambda: {grid: [1.0, 0.5, 0.25]}}

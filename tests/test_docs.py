@@ -1,8 +1,12 @@
+import importlib
 import re
 import runpy
 import shutil
 
+import numpy as np
+import pandas as pd
 import pytest
+from scipy import stats
 
 from drtstudy.study.parse import read_study
 from tests.studies import ROOT
@@ -13,6 +17,27 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 def test_the_settings_page_is_what_the_code_declares():
     script = runpy.run_path(ROOT / "docs" / "write_settings.py")
     assert script["PAGE"].read_text(encoding="utf-8") == script["page"](), "run `make docs`"
+
+
+def test_the_results_page_is_what_the_committed_tables_say(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "docs")
+    script = runpy.run_path(ROOT / "docs" / "write_results.py")
+    text = script["PAGE"].read_text(encoding="utf-8")
+    assert text == script["page"](), "run `make docs`"
+    assert set(re.findall("<!-- table: (.+) -->", text)) == set(script["TABLES"])
+
+
+def test_a_study_folder_is_boiled_down_to_its_own_scores(finished, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "docs")
+    monkeypatch.setattr("result_files.FOLDER", tmp_path)
+    importlib.import_module("result_files").collect(finished.folder)
+    kept, whole = pd.read_csv(tmp_path / "tiny.csv"), finished.summary()
+    assert kept.cell.tolist() == whole.cell.tolist()
+    for column in ("test_knn_accuracy", "test_knn_accuracy_ci_low", "test_empirical_loss"):
+        np.testing.assert_allclose(kept[column], whole[column], rtol=1e-4)
+    losses = finished.trials.query("cell == 'drt'").test_empirical_loss.dropna()
+    expected = stats.ttest_1samp(losses, 0).confidence_interval().high
+    assert kept.test_empirical_loss_ci_high[0] == pytest.approx(expected, rel=1e-4)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -19,6 +19,12 @@ SMALL = {"replicates": 1, "dim": 2, "train_per_class": 6, "search": {"trials": 0
             {"splits": 1},
             ["uci/ionosphere.data", "uci/balance-scale.data", "uci/soybean-small.data"],
         ),
+        ("mnist-lambda", {"data": "digits", "network": "linear", "training": {"steps": 2}}, []),
+        (
+            "thresholds",
+            {"datasets": {"wine": {}}, "training": {"steps": 2}},
+            [],
+        ),
         ("usps", {}, ["usps/zip.train.gz", "usps/zip.test.gz"]),
         ("yale", {"splits": 1}, ["yale/Yale_32x32.mat"]),
     ],
