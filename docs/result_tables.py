@@ -44,8 +44,9 @@ def score(cell: pd.Series, measure: str, interval: bool = True) -> str:
     )
     if pd.isna(mean):
         return ""
-    around = f" ({low:.{digits}f}–{high:.{digits}f})" if interval and pd.notna(low) else ""
-    return f"{mean:.{digits}f}{around}"
+    ends = [f"{end:.{digits}f}" for end in (low, high)]
+    around = f" ({(' to ' if low < 0 else '–').join(ends)})" if interval and pd.notna(low) else ""
+    return f"{mean:.{digits}f}{around}".replace("-", "−")
 
 
 def scores(cells: pd.DataFrame, measure: str, interval: bool = True) -> list[str]:

@@ -7,12 +7,13 @@ train_per_class: 50
 dim: 2
 preprocess: {scale: none}
 network: {kind: linear}
-training: {solver: descent, steps: 2000, step_size: {low: 3e-5, high: 3e-3, log: true}}
+# Longer steps swing: one may look good on validation, and then diverge on other samples.
+training: {solver: descent, steps: 2000, step_size: {low: 1e-5, high: 3e-4, log: true}}
 
 methods:
   drt: &paper {objective: drt, kappa: 5, t_init: class_mean, t_pos_scale: 1.0, pair_weighting: uniform}
   # Two ways to keep the noise of the other 98 directions out of the map.
-  weight-decay: {<<: *paper, training: {l2_penalty: {low: 1.0, high: 30.0, log: true}}}
+  weight-decay: {<<: *paper, training: {l2_penalty: {low: 1.0, high: 100.0, log: true}}}
   denoised: {<<: *paper, preprocess: {pca: 2}}
   raw: {}
 

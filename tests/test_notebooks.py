@@ -33,3 +33,9 @@ def test_the_first_runs_a_study_on_ray(tmp_path):
 def test_the_others_read_a_folder_or_mlflow(finished, tmp_path, number, expected):
     study = finished.folder if number == 2 else f"sqlite:///{finished.folder}/mlflow.db"
     assert figures(execute(number, study, tmp_path)) == expected
+
+
+def test_the_last_shows_the_committed_results_without_a_study():
+    notebook = nbformat.read(ROOT / "notebooks" / "4-the-papers.ipynb", 4)
+    NotebookClient(notebook, timeout=600).execute(cwd=ROOT / "notebooks")
+    assert figures([output for cell in notebook.cells for output in cell.get("outputs", [])]) == 2

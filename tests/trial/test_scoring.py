@@ -106,7 +106,7 @@ def test_no_measure_holds_a_matrix_of_all_pairs(score, monkeypatch):
             if (
                 isinstance(result, torch.Tensor)
                 and result.ndim == 2
-                and min(result.shape) > FEATURES
+                and min(result.shape) > FEATURES + 2  # rows with their length and a 1
             ):
                 sizes.append(result.numel())
             return result
