@@ -64,6 +64,11 @@ def bare_products(z: Tensor) -> None:
             sums[: len(b)].addmm_(s.T, a)
 
 
+def whole_products(z: Tensor, pairs: Tensor) -> None:
+    """The two products of a loss that has no tiles: Z·Zᵀ, and its gradient's W·Z."""
+    torch.mm(z.detach(), z.detach().T, out=pairs).mm(z.detach())
+
+
 def race(
     sheet: Sheet, name: str, ours: Loss, peer: Loss, rows: int, target: float, rounds: int = 7
 ) -> None:
@@ -93,9 +98,11 @@ def main() -> int:
             sheet, "hinge against ContrastiveLoss", hinge, peer_hinge, rows, target, 60_000 // rows
         )
     z, y = batch(4096)
-    own, bare = medians(partial(both_ways, hinge, z, y), partial(bare_products, z), rounds=31)
-    detail = f"{1e3 * own:.1f} ms against {1e3 * bare:.1f}"
-    sheet.at_most("hinge over its bare products, n = 4,096", own / bare, 1.5, detail)
+    products = partial(bare_products, z), partial(whole_products, z, torch.empty(4096, 4096))
+    own, *bare = medians(partial(both_ways, hinge, z, y), *products, rounds=31)
+    for name, other in zip(("its own", "the untiled"), bare, strict=True):
+        detail = f"{1e3 * own:.1f} ms against {1e3 * other:.1f}"
+        sheet.at_most(f"hinge over {name} products, n = 4,096", own / other, 1.5, detail)
     race(sheet, "MCML against SupConLoss", mcml_loss, peer_mcml, 4096, 3)
     for name, ours, peer in (("hinge", hinge, peer_hinge), ("MCML", mcml_loss, peer_mcml)):
         own, other = (in_new_process(extra_megabytes, loss, 4096) for loss in (ours, peer))

@@ -44,7 +44,7 @@ def main() -> int:
         "data": {"source": "mnist", "validation_fraction": 0.05},
         "train_per_class": 30,
         "network": "lenet",
-        "training": {"steps": STEPS},
+        "training": {"steps": STEPS, "batch_size": 100},
         "methods": options.methods,
         "replicates": options.replicates,
     }

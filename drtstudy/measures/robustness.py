@@ -7,11 +7,15 @@ from drtstudy.learning.distances import distance_blocks, listed_distances
 from drtstudy.learning.neighbourhoods import Neighbours
 from drtstudy.learning.objectives.base import Hinge
 from drtstudy.learning.pairs import weighted_mean
+from drtstudy.learning.tiled.hinge import euclidean_hinge
 from drtstudy.measures.neighbours import Points
 
 
 def hinge_loss(points: Points, hinge: Hinge) -> float:
     """H over all pairs of rows from different groups."""
+    if hinge.feature_distance == "euclidean" and len(points.groups.unique()) == len(points):
+        rule = hinge.t.positive, hinge.t.negative, hinge.weighting
+        return float(euclidean_hinge(points.z.detach(), points.labels, *rule))
     sums, counts = (points.z.new_zeros(2, dtype=torch.float64) for _ in range(2))
     for block, d in distance_blocks(points.z, points.z, hinge.feature_distance):
         counted = points.groups[block, None] != points.groups

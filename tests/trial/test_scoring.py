@@ -14,6 +14,7 @@ from drtstudy.learning.objectives.base import Hinge
 from drtstudy.learning.objectives.mcml import Mcml
 from drtstudy.learning.solvers.projection import Projection
 from drtstudy.learning.thresholds import Thresholds
+from drtstudy.learning.tiled import layout
 from drtstudy.study.cells import cells_of
 from drtstudy.study.measures import MEASURES
 from drtstudy.study.settings import PreprocessSettings
@@ -98,6 +99,7 @@ def test_the_gap_and_the_papers_error_are_training_against_held_out_pairs(score)
 
 def test_no_measure_holds_a_matrix_of_all_pairs(score, monkeypatch):
     monkeypatch.setattr(distances, "BLOCK_ELEMENTS", 2000)
+    monkeypatch.setattr(layout, "CPU_TILES", layout.Tiles(32, 2000))
     sizes = []
 
     class Watch(TorchDispatchMode):
