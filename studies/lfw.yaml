@@ -7,18 +7,32 @@ data:
   validation_fraction: 0.1    # of the people outside the fold; their pairs set the threshold
 splits: predefined
 
-preprocess: {features: lbp, pca: 500, whiten: true}
-network: {kind: mlp, hidden: [512], activation: tanh}
-dim: 256
-training: {steps: 400, batch_size: 512}
+preprocess: {features: hog-mirrored, pca: 400, whiten: true}
+network: {kind: linear}       # on validation, the paper's tanh layers did no better
+dim: 200
+training:
+  steps: 200
+  batch_size: 512
+  lr: {low: 1e-3, high: 6e-3, log: true}
+  weight_decay: {low: 1.0, high: 20.0, log: true}
 evaluate: {distance: cosine}
 
 methods:
-  drt: {}
-  dml: {}
+  # Nearly all pairs are of two people, so the hinges give both kinds of pair equal weight.
+  drt:
+    <<: &hinge {pair_weighting: balanced, t_init: class_mean, t_pos_scale: {low: 0.55, high: 0.85}}
+    lambda: {low: 0.85, high: 1.0}
+    init_scale: {low: 0.8, high: 3.0, log: true}
+    kappa: 7
+  dml: *hinge
   softmax: {}
-  mcml: {}
+  mcml: {init_distance: {low: 3.0, high: 16.0, log: true}}
   raw: {}
 
-search: {trials: 8, metric: verification_accuracy}
+search: {trials: 4, metric: verification_accuracy}
 replicates: 1
+
+sweeps:
+  balanced: {from: drt, lambda: &lambdas {grid: [0.5, 0.75, 0.9, 1.0]}}
+  uniform: {from: drt, lambda: *lambdas, pair_weighting: uniform}
+  features: {from: drt, preprocess: {features: {grid: [lbp, hog]}}}

@@ -9,7 +9,7 @@ from importlib.metadata import version
 import drtstudy
 from drtstudy.data.cache import derived_array
 from drtstudy.data.division import Division
-from drtstudy.data.lbp import lbp_features
+from drtstudy.data.features import DESCRIPTORS
 from drtstudy.study.cells import cells_of
 from drtstudy.study.forms import listed_values
 from drtstudy.study.plan import Study
@@ -29,13 +29,18 @@ class Workspace:
 def make_workspace(study: Study, divisions: dict[str, Division]) -> Workspace:
     """Adds the image features that the cells need. Nothing is fitted, so splits share them."""
     divisions, cells = dict(divisions), cells_of(study)
-    for name in {
-        c.dataset for c in cells if "lbp" in listed_values(c.space["preprocess.features"])
-    }:
-        data = divisions[name].data
-        log.info("Preparing the LBP features of %s.", name)
-        key = f"lbp-{digest(data.fingerprint(), drtstudy.__version__, version('scikit-image'))}"
-        features = {"lbp": derived_array(key, partial(lbp_features, data.x, data.shape))}
+    wanted = {
+        (cell.dataset, str(kind))
+        for cell in cells
+        for kind in listed_values(cell.space["preprocess.features"])
+        if kind != "none"
+    }
+    for name, kind in sorted(wanted):
+        data, descriptor = divisions[name].data, DESCRIPTORS[kind]
+        log.info("Preparing the %s features of %s.", kind, name)
+        key = digest(data.fingerprint(), drtstudy.__version__, version(descriptor.library))
+        array = derived_array(f"{kind}-{key}", partial(descriptor.compute, data.x, data.shape))
+        features = divisions[name].features | {kind: array}
         divisions[name] = dataclasses.replace(divisions[name], features=features)
     return Workspace(
         divisions,

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from drtstudy.data import lbp
 from drtstudy.data.dataset import Dataset
 from drtstudy.data.division import Division
+from drtstudy.data.features import DESCRIPTORS
 from drtstudy.data.preprocess import encoded_width
 from drtstudy.errors import InputError
 from drtstudy.study.cells import Cell, TrialSpec, cells_of, trial_seed
@@ -63,11 +63,11 @@ def _mistake(
     has = "rows of features" if len(shape) == 1 else "{1}×{2}".format(*shape)
     lenet = "lenet" in values.get("network.kind", [])
     warps = any(kind != "none" for kind in values.get("training.augment", []))
-    described = values["preprocess.features"] != ["none"]
+    described = [str(kind) for kind in values["preprocess.features"] if kind != "none"]
     for wanted, side, what in (
         (lenet, LENET_MIN_SIDE, "network.kind is lenet"),
         (warps, 2, "training.augment is set"),
-        (described, lbp.CELLS, "preprocess.features is lbp"),
+        *((True, DESCRIPTORS[k].least_side, f"preprocess.features is {k}") for k in described),
     ):
         if wanted and (len(shape) != 3 or min(shape[1:]) < side):
             return (
@@ -117,7 +117,7 @@ def _impossible(
     limits = {f"{rows} training rows span": rows - 1}
     if "kernel" not in values:
         encoded = max(encoded_width(division.data, split.train) for split in division.splits)
-        widths = {"none": encoded, "lbp": lbp.FEATURES}
+        widths = {"none": encoded} | {kind: each.width for kind, each in DESCRIPTORS.items()}
         width = max(widths[str(kind)] for kind in values["preprocess.features"])
         kept = max(min(width, n) if isinstance(n, int) else width for n in values["preprocess.pca"])
         limits["the input has"] = kept

@@ -15,6 +15,7 @@ from mlflow.models import Model, ModelSignature
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema, TensorSpec
 
 import drtstudy
+from drtstudy.data.features import DESCRIPTORS
 from drtstudy.data.intake import Intake
 from drtstudy.execution.experiment import Experiment
 from drtstudy.ledger.records import Record
@@ -81,7 +82,8 @@ def _signature(description: dict[str, Any]) -> ModelSignature:
 def _requirements(description: dict[str, Any], versions: Mapping[str, str]) -> list[str]:
     intake = Intake.from_json(description.get("intake", {}))
     names = ["torch", "numpy", "safetensors"]
-    names += ["scikit-image"] if description["features"] == "lbp" else []
+    descriptor = DESCRIPTORS.get(description["features"])
+    names += [descriptor.library] if descriptor else []
     names += ["pandas", "pyarrow"] if intake.table else []
     names += ["pillow", "platformdirs"] if intake.images else []
     names += ["transformers"] if intake.backbone else []

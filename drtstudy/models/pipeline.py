@@ -10,8 +10,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from drtstudy.data.features import described
 from drtstudy.data.intake import Intake
-from drtstudy.data.lbp import lbp_features
 from drtstudy.data.new_rows import RowReader
 from drtstudy.data.preprocess import fit_preprocessor
 from drtstudy.models.decisions import Gallery
@@ -52,7 +52,7 @@ class Preprocess(TransformerMixin, BaseEstimator):
 
     def _rows(self, X: Any, levels: np.ndarray | None) -> np.ndarray:
         x = replace(self.reader, levels=levels).rows(X)
-        return lbp_features(x, self.reader.shape) if self.features == "lbp" else x
+        return described(self.features, x, self.reader.shape)
 
 
 @dataclass(eq=False, repr=False)

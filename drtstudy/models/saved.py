@@ -12,8 +12,8 @@ import safetensors
 import safetensors.numpy
 import torch
 
+from drtstudy.data.features import DESCRIPTORS, described
 from drtstudy.data.intake import Intake
-from drtstudy.data.lbp import lbp_features
 from drtstudy.data.new_rows import RowReader
 from drtstudy.data.preprocess import Preprocessor
 from drtstudy.errors import InputError
@@ -71,8 +71,7 @@ class Model:
     def embed_rows(self, rows: np.ndarray) -> np.ndarray:
         """The same for what `reader` has read."""
         about = self.description
-        if about.features == "lbp":
-            rows = lbp_features(rows, about.shape)
+        rows = described(about.features, rows, about.shape)
         with importable(about.code):
             return self.network.embed(torch.tensor(self.preprocessor.transform(rows))).cpu().numpy()
 
@@ -141,6 +140,8 @@ def load_model(folder: str | os.PathLike[str], *, trust_code: bool = False) -> M
         about = _description(stored, folder)
         if ":" in about.network["kind"] and not about.code:
             raise ValueError("it names a plug-in network but lacks its source")
+        if about.features not in ("none", *DESCRIPTORS):
+            raise ValueError(f"it names unknown features, {about.features!r}")
         parts: dict[str, dict[str, np.ndarray]] = {
             part: {} for part in ("network", "preprocess", "gallery", "pairs")
         }

@@ -42,8 +42,10 @@ class EmbeddingSettings:
 
 @dataclass(frozen=True)
 class PreprocessSettings:
-    features: Literal["none", "lbp"] = setting(
-        "none", doc="`lbp` replaces each image by histograms of its local binary patterns."
+    features: Literal["none", "lbp", "hog", "hog-mirrored"] = setting(
+        "none",
+        doc="Replaces each image by histograms of its local binary patterns, or of its oriented "
+        "gradients. `hog-mirrored` is the same for an image and its mirror image.",
     )
     scale: Literal["auto", "columns", "global", "none"] = setting(
         "auto",

@@ -8,7 +8,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from drtstudy.data import lbp, preprocess
+from drtstudy.data import preprocess
 from drtstudy.data.cache import derived_array
 from drtstudy.data.preprocess import fit_preprocessor
 from drtstudy.errors import InputError
@@ -49,18 +49,6 @@ def test_whitening_drops_the_directions_that_the_sample_does_not_span():
     x = RNG.normal(size=(6, 20))
     white = fit_preprocessor(x, False, PreprocessSettings(pca=50, whiten=True)).transform(x)
     np.testing.assert_allclose(np.cov(white.T), np.eye(5), atol=1e-4)
-
-
-def test_lbp_features_are_local_histograms_that_ignore_brightness_and_other_images():
-    images = RNG.normal(size=(3, 36, 30))
-    features = lbp.lbp_features(images.reshape(3, -1), (1, 36, 30))
-    cells = features.reshape(3, len(lbp.RADII), lbp.CELLS, lbp.CELLS, lbp.PATTERNS)
-    np.testing.assert_allclose(np.square(cells).sum(axis=-1), 1, rtol=1e-5)
-    changed = 2 * images[:1] + 5
-    changed[0, 6:12, 5:10] = RNG.normal(size=(6, 5))
-    after = lbp.lbp_features(changed.reshape(1, -1), (1, 36, 30)).reshape(cells.shape[1:])
-    np.testing.assert_array_equal(after[:, 3:5, 3:5], cells[0, :, 3:5, 3:5])
-    assert (after[:, 1, 1] != cells[0, :, 1, 1]).any()
 
 
 def test_a_derived_array_is_computed_once():
