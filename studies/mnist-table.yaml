@@ -19,5 +19,5 @@ methods:
   mcml: {}
   raw: {}
 
-search: {trials: 16, prune: true}
+search: {trials: 12, prune: true}
 replicates: 10

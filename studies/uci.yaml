@@ -5,7 +5,6 @@ datasets:
   wine: {data: {source: wine}}
   ionosphere: {data: {source: ionosphere}}
   balance_scale: {data: {source: balance_scale}}
-  soybean_small: {data: {source: soybean_small}}
 
 # Tables this small need several splits, and cannot spare a validation pool.
 data: {test_fraction: 0.3}
@@ -17,13 +16,15 @@ dim: {grid: [1, 2, 4, auto]}
 
 methods:
   mcml: {form: convex}
-  mcml-kernel: {objective: mcml, form: kernel}
-  mcml-nonconvex: {objective: mcml, form: nonconvex}
-  xing: {}
+  # At its defaults, so that one solution serves every dimension.
+  mcml-kernel: {objective: mcml, form: kernel, kernel_width: 1.0, kernel_penalty: 1e-3, stop_below: 1e-3}
+  mcml-nonconvex: {objective: mcml, form: nonconvex, stop_below: 1e-3}
+  xing: {stop_below: 1e-3}
   nca: {}
   lda: {}
   pca: {}
   raw: {}
 
-search: {trials: 6, startup: 4, batch: 2}
+search: {trials: 4}
 replicates: 1   # these methods draw nothing at random, so more would only repeat it
+compare: {baseline: mcml}

@@ -1,16 +1,20 @@
 # Error against dimension on the USPS digits, scored on their own 2,007 test images.
 name: usps
 data: {source: usps}
-train_per_class: 50
+train_per_class: 30
 preprocess: {pca: 50}
 
-dim: {grid: [2, 5, 9, 20, auto]}
+dim: {grid: [2, 5, 9, auto]}
 
 methods:
-  mcml: {form: convex, penalty: {low: 1e-4, high: 1.0, log: true}}
-  mcml-kernel: {objective: mcml, form: kernel}
-  mcml-nonconvex: {objective: mcml, form: nonconvex, penalty: {low: 1e-4, high: 1.0, log: true}}
-  xing: {penalty: {low: 1e-4, high: 10.0, log: true}}
+  mcml: &convex
+    objective: mcml
+    form: convex
+    penalty: &penalty {low: 1e-3, high: 1.0, log: true}
+    stop_below: 1e-3
+  mcml-kernel: {objective: mcml, form: kernel, stop_below: 1e-3}
+  mcml-nonconvex: {<<: *convex, form: nonconvex}
+  xing: {penalty: *penalty, stop_below: 1e-3}
   nca: {}
   lda: {}
   pca: {}
@@ -18,3 +22,4 @@ methods:
 
 search: {trials: 8}
 replicates: 10
+compare: {baseline: mcml}

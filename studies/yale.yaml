@@ -1,22 +1,28 @@
 # Error against dimension on the Yale faces: 1,024 pixels, and 11 pictures of each of 15 people.
-# Features far outnumber rows, so the solvers' penalties are searched.
+# Even 50 components are many for so few rows, so the solvers' penalties are searched.
 name: yale
 data: {source: yale, test_fraction: 0.3}
 splits: 10
 validation: cv
-folds: 4
+folds: 3
+preprocess: {pca: 50}
 
 dim: {grid: [2, 5, 14, auto]}
 
 methods:
-  mcml: {form: convex, penalty: {low: 1e-3, high: 10.0, log: true}}
-  mcml-kernel: {objective: mcml, form: kernel}
-  mcml-nonconvex: {objective: mcml, form: nonconvex, penalty: {low: 1e-3, high: 10.0, log: true}}
-  xing: {penalty: {low: 1e-3, high: 10.0, log: true}}
+  mcml: &convex
+    objective: mcml
+    form: convex
+    penalty: &penalty {low: 1e-3, high: 10.0, log: true}
+    stop_below: 1e-3
+  mcml-kernel: {objective: mcml, form: kernel, stop_below: 1e-3}
+  mcml-nonconvex: {<<: *convex, form: nonconvex}
+  xing: {penalty: *penalty, stop_below: 1e-3}
   nca: {}
   lda: {}
   pca: {}
   raw: {}
 
-search: {trials: 8}
+search: {trials: 4}
 replicates: 1   # these methods draw nothing at random, so more would only repeat it
+compare: {baseline: mcml}

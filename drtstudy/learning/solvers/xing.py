@@ -17,10 +17,14 @@ def solve(x: Tensor, labels: Tensor, settings: XingSettings, dim: int | None = N
     factor, and leaves no constraint but A ⪰ 0.
     """
     positive, negative = pair_masks(labels)
+    # Means as weighted sums, since picking the pairs out costs more than all the rest.
+    within, between = (mask.double() / mask.sum().clamp_min(1) for mask in (positive, negative))
 
     def loss(squared: Tensor) -> dict[str, Tensor]:
-        within = squared[positive].sum() / positive.sum().clamp_min(1)
-        return {"within": within, "between": -root(squared[negative]).mean().log()}
+        return {
+            "within": (within * squared).sum(),
+            "between": -(between * root(squared)).sum().log(),
+        }
 
     components, curves = minimise(span_of(x), loss, settings.penalty, settings)
     return Projection(components / distances(x.double() @ components)[negative].mean(), curves)
