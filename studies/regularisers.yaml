@@ -1,0 +1,48 @@
+# Is DRT's local isometry a better regulariser than the usual ones, and does it add to them?
+# Every arm trains the same hinge on the USPS digits at 30 per class, and searches its own strengths.
+name: regularisers
+data: {source: usps}
+train_per_class: 30
+
+dim: 128
+network: {kind: lenet}
+training: {steps: 250, batch_size: 100, weight_decay: 0}
+
+methods:
+  none: &without
+    objective: drt
+    lambda: 1.0
+    kappa: 7
+    t_init: class_mean
+    pair_weighting: uniform
+    init_scale: 2.0           # at λ = 1 it only multiplies the loss
+  isometry: &with
+    <<: *without
+    lambda: {low: 0.3, high: 0.99}
+    init_scale: {low: 0.8, high: 8.0, log: true}
+
+  decay: {<<: *without, training: &decay {weight_decay: {low: 0.3, high: 30.0, log: true}}}
+  decay-isometry: {<<: *with, training: *decay}
+
+  dropout: {<<: *without, training: &dropout {dropout: {low: 0.05, high: 0.6}}}
+  dropout-isometry: {<<: *with, training: *dropout}
+
+  noise: {<<: *without, training: &noise {input_noise: {low: 0.1, high: 1.5}}}
+  noise-isometry: {<<: *with, training: *noise}
+
+  warps: {<<: *without, training: &warps {augment: both, augment_strength: {low: 0.4, high: 1.6}}}
+  warps-isometry: {<<: *with, training: *warps}
+
+  # Each range starts near 0 here, so that the search can leave a regulariser out.
+  all:
+    <<: *without
+    training: &all
+      <<: *warps
+      weight_decay: {low: 0.03, high: 10.0, log: true}
+      dropout: {low: 0.0, high: 0.3}
+      input_noise: {low: 0.0, high: 0.8}
+  all-isometry: {<<: *with, training: *all}
+
+search: {trials: 20, prune: true}
+replicates: 10
+compare: {baseline: isometry, methods: [none, decay, dropout, noise, warps]}
