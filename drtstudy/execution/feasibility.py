@@ -13,9 +13,12 @@ from drtstudy.study.cells import Cell, TrialSpec, cells_of, trial_seed
 from drtstudy.study.forms import Value, listed_values
 from drtstudy.study.measures import MEASURES
 from drtstudy.study.plan import Study
-from drtstudy.study.settings import MAX_BATCH_ROWS, MAX_SOLVER_ROWS, has_solver_limit
-
-LENET_MIN_SIDE = 16
+from drtstudy.study.settings import (
+    IMAGE_NETWORKS,
+    MAX_BATCH_ROWS,
+    MAX_SOLVER_ROWS,
+    has_solver_limit,
+)
 
 
 def impossible_cells(origin: str, study: Study, divisions: dict[str, Division]) -> dict[str, str]:
@@ -61,24 +64,23 @@ def _mistake(
     cell: Cell, values: dict[str, list[Value]], shape: tuple[int, ...], rows: int
 ) -> str | None:
     has = "rows of features" if len(shape) == 1 else "{1}×{2}".format(*shape)
-    lenet = "lenet" in values.get("network.kind", [])
+    networks = [str(kind) for kind in values.get("network.kind", []) if kind in IMAGE_NETWORKS]
     warps = any(kind != "none" for kind in values.get("training.augment", []))
     described = [str(kind) for kind in values["preprocess.features"] if kind != "none"]
-    for wanted, side, what in (
-        (lenet, LENET_MIN_SIDE, "network.kind is lenet"),
-        (warps, 2, "training.augment is set"),
-        *((True, DESCRIPTORS[k].least_side, f"preprocess.features is {k}") for k in described),
-    ):
-        if wanted and (len(shape) != 3 or min(shape[1:]) < side):
+    sides = {f"network.kind is {kind}": IMAGE_NETWORKS[kind] for kind in networks}
+    sides |= {"training.augment is set": 2} if warps else {}
+    sides |= {f"preprocess.features is {kind}": DESCRIPTORS[kind].least_side for kind in described}
+    for what, side in sides.items():
+        if len(shape) != 3 or min(shape[1:]) < side:
             return (
                 f"{what}, which needs images of at least {side}×{side} pixels, "
                 f"but {cell.dataset} has {has}."
             )
     projected = values["preprocess.pca"] != ["none"] or True in values["preprocess.whiten"]
-    if (lenet or warps) and (described or projected):
+    if (networks or warps) and (described or projected):
         culprit = "features" if described else "pca or preprocess.whiten"
         return (
-            f"{cell.name} needs images for {'lenet' if lenet else 'training.augment'}, "
+            f"{cell.name} needs images for {networks[0] if networks else 'training.augment'}, "
             f"but preprocess.{culprit} turns them into features."
         )
     if warps and "columns" in values["preprocess.scale"]:

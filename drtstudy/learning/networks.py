@@ -15,6 +15,9 @@ from drtstudy.learning.devices import full_precision
 from drtstudy.learning.kernels import KernelFeatures
 from drtstudy.study.declare import NoSettings, build
 
+BLOCK_ROWS = 512
+NORM_MOMENTUM = 0.1
+
 
 class Network(nn.Module):
     multiplier: Tensor  # set once before training, to give the embedding its initial size
@@ -33,7 +36,19 @@ class Network(nn.Module):
         self.eval()
         device = self.multiplier.device
         with full_precision(device):
-            return torch.cat([self(block.to(device)).float() for block in x.split(512)])
+            return torch.cat([self(block.to(device)).float() for block in x.split(BLOCK_ROWS)])
+
+    @torch.no_grad()
+    def settle(self, x: Tensor) -> None:
+        """Start batch normalisation from these rows, so that `embed` shows what training will."""
+        if norms := [layer for layer in self.layers if isinstance(layer, nn.BatchNorm2d)]:
+            self.eval()
+            for norm in norms:
+                norm.train().momentum = 1.0
+            with full_precision(self.multiplier.device):
+                self(x[:BLOCK_ROWS].to(self.multiplier.device))
+            for norm in norms:
+                norm.momentum = NORM_MOMENTUM
 
 
 class _Projection(nn.Module):
@@ -62,6 +77,13 @@ class _Convolution(nn.Conv2d):
         return nn.functional.conv2d(input, weight, self.bias)
 
 
+class _MeanOverImage(nn.Module):
+    """On a GPU, adaptive pooling has no deterministic gradient."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x.mean(dim=(2, 3))
+
+
 def build_network(
     architecture: dict[str, Any], shape: Sequence[int], dim: int, dropout: float = 0.0
 ) -> Network:
@@ -81,6 +103,8 @@ def build_network(
         layers.append(nn.Linear(width, dim))
     elif kind == "lenet":
         layers = _lenet(shape, dim, dropout)
+    elif kind == "convnet":
+        layers = _convnet(shape, dim, dropout)
     elif kind == "projection":
         layers = [_Projection(width, dim)]
     elif kind == "kernel":
@@ -114,6 +138,17 @@ def _lenet(shape: Sequence[int], dim: int, dropout: float) -> list[nn.Module]:
         nn.Dropout(dropout),
         nn.Linear(50 * positions, dim),
     ]
+
+
+def _convnet(shape: Sequence[int], dim: int, dropout: float) -> list[nn.Module]:
+    layers: list[nn.Module] = [nn.Unflatten(1, tuple(shape))]
+    channels = shape[0]
+    for filters, side, pooled in ((16, 5, True), (32, 3, False), (64, 3, True), (128, 3, False)):
+        layers.append(_Convolution(channels, filters, side, bias=False))
+        layers += [nn.MaxPool2d(2)] if pooled else []
+        layers += [nn.BatchNorm2d(filters, momentum=NORM_MOMENTUM), nn.ReLU()]
+        channels = filters
+    return [*layers, _MeanOverImage(), nn.Dropout(dropout), nn.Linear(channels, dim)]
 
 
 def draw_gaussian_weights(network: Network) -> None:

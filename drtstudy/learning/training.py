@@ -58,7 +58,8 @@ def fit(
         draw_gaussian_weights(network)
     rng = np.random.default_rng(seed)
     probe = torch.tensor(next(rows_by_class(labels.numpy(), min(len(labels), PROBE_ROWS), rng)))
-    z = network.to(device).embed(x[probe]).cpu()
+    network.to(device).settle(x[probe])
+    z = network.embed(x[probe]).cpu()
     if mean_distance(z) == 0:
         raise DivergedError("the untrained network maps every training row to one point")
     multiplier = objective.multiplier(x[probe], z)

@@ -26,6 +26,7 @@ from drtstudy.study.objectives import (
 from drtstudy.study.parameters import checked_values
 from drtstudy.study.plugins import Sources, importable
 from drtstudy.study.settings import (
+    IMAGE_NETWORKS,
     MAX_SOLVER_ROWS,
     NetworkSettings,
     TrainingSettings,
@@ -93,8 +94,13 @@ def _check_input(objective: str, values: Values, shape: tuple[int, ...], x: np.n
     if np.prod(shape) != x.shape[1]:
         raise InputError(f"shape is {shape}, but X has {x.shape[1]} features.")
     warps = values.get("training.augment", "none") != "none"
-    if len(shape) != 3 and (warps or values.get("network.kind") == "lenet"):
-        raise InputError("lenet and augment need images: pass shape=(channels, height, width).")
+    side = IMAGE_NETWORKS.get(kind := str(values.get("network.kind")), 0)
+    if len(shape) != 3 and (warps or side):
+        raise InputError(
+            "lenet, convnet and augment need images: pass shape=(channels, height, width)."
+        )
+    if side and min(shape[1:]) < side:
+        raise InputError(f"{kind} needs images of at least {side}×{side} pixels, not {shape}.")
     if has_solver_limit(objective, values) and len(x) > MAX_SOLVER_ROWS:
         raise InputError(f"This solver takes at most {MAX_SOLVER_ROWS:,} rows, not {len(x):,}.")
 

@@ -12,6 +12,7 @@ AUTO_FULL_BATCH_ROWS = 512
 AUTO_BATCH_ROWS = 256
 MAX_BATCH_ROWS = 8192  # the pair losses and the solvers hold several rows × rows matrices
 MAX_SOLVER_ROWS = 5000
+IMAGE_NETWORKS = {"lenet": 16, "convnet": 24}  # and the least side that each takes
 
 Distance = Literal["euclidean", "cosine", "manhattan"]
 _ADAM, _DESCENT = ("solver", "adam"), ("solver", "descent")
@@ -61,8 +62,8 @@ class PreprocessSettings:
 
 @dataclass(frozen=True)
 class NetworkSettings:
-    kind: Literal["linear", "mlp", "lenet"] | Reference = setting(
-        "mlp", doc="`lenet` needs images of at least 16×16 pixels."
+    kind: Literal["linear", "mlp", "lenet", "convnet"] | Reference = setting(
+        "mlp", doc="`lenet` needs images of at least 16×16 pixels, and `convnet` of 24×24."
     )
     hidden: list[int] = setting(
         [256], at_least=1, at_most=16384, when=("kind", "mlp"), doc="Widths of the hidden layers."
@@ -131,14 +132,16 @@ class TrainingSettings:
         at_least=0,
         doc="Gaussian noise on training inputs, in units of their own standard deviation.",
     )
-    augment: Literal["none", "affine", "elastic", "both"] = setting(
-        "none", doc="Random warps of the training images, drawn anew at each step."
+    augment: Literal["none", "affine", "elastic", "both", "handwriting"] = setting(
+        "none",
+        doc="Random warps of the training images, drawn anew at each step. `handwriting` is "
+        "`both`, with strokes made thicker or thinner too.",
     )
     augment_strength: float = setting(
         1.0,
         above=0,
         at_most=4,
-        when=("augment", "affine", "elastic", "both"),
+        when=("augment", "affine", "elastic", "both", "handwriting"),
         doc="Multiplies the size of the warps.",
     )
     precision: Literal["float32", "bfloat16"] = setting(

@@ -16,7 +16,7 @@ from drtstudy.learning.networks import build_network
 from drtstudy.learning.regularisers import disturb
 from drtstudy.learning.training import descend, fit
 from drtstudy.study.objectives import OBJECTIVES
-from drtstudy.study.settings import TrainingSettings
+from drtstudy.study.settings import IMAGE_NETWORKS, TrainingSettings
 
 CPU = torch.device("cpu")
 Y = torch.arange(48) % 3
@@ -76,11 +76,12 @@ def test_a_wild_learning_rate_is_reported_as_divergence(name, lr):
         fit(*parts(name), X, Y, TrainingSettings(steps=30, lr=lr), 0, CPU)
 
 
-def test_warps_noise_and_dropout_stay_on_the_device():
-    settings = TrainingSettings(steps=2, augment="both", input_noise=0.1)
-    network = build_network({"kind": "lenet"}, (1, 16, 16), 8, dropout=0.5).to("meta")
-    source = batches(X.to("meta"), Y, None, 16, 0)
-    disturbed = partial(disturb, shape=(1, 16, 16), spread=1.0, settings=settings)
+@pytest.mark.parametrize(("kind", "side"), IMAGE_NETWORKS.items())
+def test_warps_noise_and_dropout_stay_on_the_device(kind, side):
+    settings = TrainingSettings(steps=2, augment="handwriting", input_noise=0.1)
+    network = build_network({"kind": kind}, (1, side, side), 8, dropout=0.5).to("meta")
+    source = batches(torch.empty(48, side * side, device="meta"), Y, None, 16, 0)
+    disturbed = partial(disturb, shape=(1, side, side), spread=1.0, settings=settings)
     steps = list(descend(network, parts("mcml")[1], source, settings, disturbed))
     assert [terms["kl"].is_meta for terms in steps] == [True, True]
 
@@ -140,6 +141,31 @@ def test_input_noise_is_in_units_of_the_spread():
     torch.manual_seed(0)
     noise = disturb(X, (256,), 3.0, TrainingSettings(input_noise=0.5)) - X
     assert noise.std() == pytest.approx(1.5, rel=0.03)
+
+
+def test_handwriting_makes_strokes_thicker_and_thinner_within_the_images_own_range():
+    bars = torch.full((300, 28, 28), -0.5)
+    bars[:, :, 13:15], bars[0] = 3.0, 7.0
+
+    def ink(augment):
+        torch.manual_seed(0)  # so that both take the same warps
+        changed = disturb(bars.flatten(1), (1, 28, 28), 1.0, TrainingSettings(augment=augment))
+        torch.testing.assert_close(changed[0], bars[0].flatten())  # a blank image stays as it is
+        torch.testing.assert_close(changed[1:], changed[1:].clamp(-0.5, 3.0))
+        return (changed[1:] + 0.5).sum(dim=1)
+
+    share = ink("handwriting") / ink("both")
+    assert share.quantile(0.1) < 1 < 1.5 < share.quantile(0.9) < 2.5
+
+
+def test_a_convnet_starts_at_the_size_that_training_sees_and_embeds_rows_independently():
+    x = 40 * torch.randn(48, 1, 24, 24, generator=torch.Generator().manual_seed(0)) + 100
+    network = build_network({"kind": "convnet"}, (1, 24, 24), 8)
+    objective = parts("mcml", init_distance=2.5)[1]
+    fit(network, objective, x, Y, TrainingSettings(steps=1, lr=1e-12), 0, CPU)
+    x = x.flatten(1)
+    torch.testing.assert_close(network.embed(x[:1]), network.embed(x)[:1])
+    assert torch.pdist(network.train()(x)).mean().item() == pytest.approx(2.5, rel=0.05)
 
 
 def test_lenet_is_the_network_of_the_paper():

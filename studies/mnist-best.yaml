@@ -1,0 +1,19 @@
+# How far 30 and 100 labels per class go on MNIST with a deeper network and augmentation, and with
+# no outside data, pretraining or unlabelled images.
+name: mnist-best
+data:
+  source: mnist
+  validation_fraction: 0.05   # 3,000 of the 60,000 training images
+
+train_per_class: {grid: [30, 100]}
+
+# These settings were chosen on that validation pool at 30 per class, so nothing is searched.
+dim: 128
+network: {kind: convnet}
+training: {steps: 1600, batch_size: 50, lr: 0.01, weight_decay: 0.1, augment: handwriting}
+
+methods:
+  mcml: {init_distance: 2.0}
+  raw: {}
+
+replicates: 10
