@@ -57,8 +57,12 @@ def steps_for(study: dict[str, Any], seconds: float) -> int:
             [runner.run(spec).record.seconds for spec in specs * 3][len(specs) :]
         )
 
-    short, long = mean_seconds(20), mean_seconds(120)
-    return max(1, round(20 + 100 * (seconds - short) / (long - short)))
+    few, steps = 20, 120
+    short = mean_seconds(few)
+    for _ in range(2):  # the first line is drawn far beyond its two points
+        if (gained := mean_seconds(steps) - short) > 0:
+            steps = max(few + 1, round(few + (steps - few) * (seconds - short) / gained))
+    return steps
 
 
 _runner: Any = None
