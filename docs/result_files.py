@@ -3,21 +3,19 @@
 import json
 import platform
 import re
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import pandas as pd
-from matplotlib.figure import Figure
+from result_figures import FIGURES, LOSSES
 from scipy import stats
 
 import drtstudy
-from drtstudy import plots
+from drtstudy.analysis.paired import ALPHA, holm
 from drtstudy.analysis.results import Results
 from drtstudy.reporting.figures import Wanted, drawing
 
 FOLDER = Path(__file__).with_name("results")
-LOSSES = ("test_empirical_loss", "test_generalization_error")
 _KEPT = (
     r"^(dataset|method|cell|sweep|train_per_class|splits|replicates|failed|param_.*"
     r"|(val|test)_(knn|head|perturbed|verification)_accuracy.*|test_(roc_auc.*|isometry_distortion)"
@@ -33,10 +31,12 @@ def collect(folder: Path) -> None:
     name = results.view.study.options.name
     FOLDER.mkdir(exist_ok=True)
     cells = results.summary().filter(regex=_KEPT).set_index("cell")
-    cells = cells.combine_first(_over_replicates(results)).reindex(cells.index)
+    for more in (_over_replicates(results), _over_folds(results), _typical_settings(results)):
+        cells = cells.combine_first(more).reindex(cells.index)
     cells.to_csv(FOLDER / f"{name}.csv", float_format="%.5g")
-    if len(compared := results.compare()):
-        compared.to_csv(FOLDER / f"{name}-compared.csv", index=False, float_format="%.5g")
+    for ending, table in (("compared", results.compare()), ("added", _isometry_added(results))):
+        if len(table):
+            table.to_csv(FOLDER / f"{name}-{ending}.csv", index=False, float_format="%.5g")
     (FOLDER / f"{name}.json").write_text(json.dumps(_about(results), indent=1) + "\n")
     with drawing():
         for figure, draw in FIGURES.get(name, {}).items():
@@ -49,6 +49,43 @@ def _over_replicates(results: Results) -> pd.DataFrame:
     losses = results.trials.groupby("cell")[[n for n in LOSSES if n in results.trials]]
     mean, half = losses.mean(), losses.sem() * stats.t.ppf(0.975, losses.count() - 1)
     return (mean - half).add_suffix("_ci_low").join((mean + half).add_suffix("_ci_high"))
+
+
+def _over_folds(results: Results) -> pd.DataFrame:
+    """The plain standard error over the splits, which is how LFW's results are given."""
+    scores = results.trials.reindex(columns=["cell", "split", "test_verification_accuracy"])
+    by_split = scores.groupby(["cell", "split"]).mean()
+    return by_split.groupby("cell").sem().add_suffix("_se").dropna(axis=1, how="all")
+
+
+def _typical_settings(results: Results) -> pd.DataFrame:
+    """Where splits chose differently: the median number, or the commonest word."""
+
+    def typical(values: pd.Series) -> object:
+        if (values := values.dropna()).empty:
+            return None
+        numbers = pd.api.types.is_float_dtype(values) or pd.api.types.is_integer_dtype(values)
+        return values.quantile(interpolation="lower") if numbers else values.value_counts().idxmax()
+
+    replicates = results.trials.query("phase == 'replicate'")
+    return replicates.filter(regex="^(cell|param_.*)$").groupby("cell").agg(typical)
+
+
+def _isometry_added(results: Results) -> pd.DataFrame:
+    """Each arm with isometry against the same arm without, as one family of tests."""
+    labels = results.view.study.labels
+    without = {label: label.removesuffix("-isometry") for label in labels} | {"isometry": "none"}
+    parts = [
+        results.compare(other, label)
+        for label, other in without.items()
+        if other != label and {label, other} <= set(labels)
+    ]
+    if not parts:
+        return pd.DataFrame()
+    family = pd.concat(parts, ignore_index=True)
+    family["p_adjusted"] = holm(family.p_value.to_numpy())
+    family.loc[family.p_adjusted >= ALPHA, "conclusion"] = "unclear"
+    return family
 
 
 def _about(results: Results) -> dict[str, object]:
@@ -65,38 +102,3 @@ def _about(results: Results) -> dict[str, object]:
         "processor": named[1] if named else platform.machine(),
         "changes_after_test": results.view.header.changes_after_test,
     }
-
-
-def _training_size(results: Results, cells: pd.DataFrame, figure: Figure) -> None:
-    plots.training_size(results, figure.add_subplot())
-
-
-def _lambda_curves(results: Results, cells: pd.DataFrame, figure: Figure) -> None:
-    figure.set_size_inches(9, 2.8)
-    curve = cells[cells.sweep == "lambda-curve"].sort_values("param_lambda")
-    shown = zip(
-        (*LOSSES, "test_knn_accuracy"), ("R_emp", "R − R_emp", "1-NN (%)"), (1, 1, 100), strict=True
-    )
-    for ax, (measure, label, scale) in zip(figure.subplots(1, 3), shown, strict=True):
-        y = scale * curve[[measure, f"{measure}_ci_low", f"{measure}_ci_high"]].to_numpy(float).T
-        plots.style.prepared(ax, "λ", label)
-        plots.style.curve(ax, list(curve.param_lambda), y, plots.style.nth_look(0))
-
-
-def _moons(results: Results, cells: pd.DataFrame, figure: Figure) -> None:
-    figure.set_size_inches(9, 5)
-    curve = cells[cells.sweep == "lambda-curve"]
-    for column, (cell, lam) in zip(
-        figure.subplots(2, len(curve)).T, curve.param_lambda.items(), strict=True
-    ):
-        for ax, pool in zip(column, ("train", "test"), strict=True):
-            plots.embedding(results, ax, cell=cell, pool=pool, key=False)
-            ax.set_xlabel("")
-            ax.set_title(f"λ = {lam:g}, {pool}", loc="left", size=10)
-
-
-FIGURES: dict[str, dict[str, Callable[[Results, pd.DataFrame, Figure], None]]] = {
-    "mnist-table": {"mnist-table": _training_size},
-    "mnist-lambda": {"mnist-lambda": _lambda_curves},
-    "moons": {"moons": _moons},
-}

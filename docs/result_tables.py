@@ -1,14 +1,13 @@
 """The tables of results.md, from the files in docs/results/."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
-import pandas as pd
+from result_text import FOLDER, chosen, difference, markdown, read, score, scores
 
-FOLDER = Path(__file__).with_name("results")
 KNN, NOISY = "test_knn_accuracy", "test_perturbed_accuracy"
+VERIFIED = "test_verification_accuracy"
 NAMES = {"raw": "Pixels", "softmax": "Softmax", "dml": "DML", "drt": "DRT", "mcml": "MCML"}
 
 # From Huang, Qiu, Sapiro and Calderbank, "Discriminative Robust Transformation Learning".
@@ -23,39 +22,13 @@ PUBLISHED_MOONS = {
     "test_generalization_error": ("10.59", "9.51", "8.80"),
     KNN: ("92.20", "98.30", "91.55"),
 }
+PUBLISHED_LFW = {
+    "raw": ("74.73", "82.22"),
+    "softmax": ("88.72", "95.50"),
+    "dml": ("90.28", "96.74"),
+    "drt": ("92.33", "97.77"),
+}
 TITLES = {"test_empirical_loss": "R_emp", "test_generalization_error": "R − R_emp", KNN: "1-NN"}
-
-Rows = Iterable[Sequence[object]]
-
-
-def read(name: str) -> pd.DataFrame:
-    return pd.read_csv(FOLDER / f"{name}.csv")
-
-
-def markdown(heading: Sequence[object], rows: Rows) -> str:
-    lines = (heading, ["---"] * len(heading), *rows)
-    return "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
-
-
-def score(cell: pd.Series, measure: str, interval: bool = True) -> str:
-    scale, digits = (100, 1) if measure.endswith("accuracy") else (1, 2)
-    mean, low, high = (
-        scale * cell.get(measure + end, float("nan")) for end in ("", "_ci_low", "_ci_high")
-    )
-    if pd.isna(mean):
-        return ""
-    ends = [f"{end:.{digits}f}" for end in (low, high)]
-    around = f" ({(' to ' if low < 0 else '–').join(ends)})" if interval and pd.notna(low) else ""
-    return f"{mean:.{digits}f}{around}".replace("-", "−")
-
-
-def scores(cells: pd.DataFrame, measure: str, interval: bool = True) -> list[str]:
-    return [score(cell, measure, interval) for _, cell in cells.iterrows()]
-
-
-def difference(row: pd.Series) -> str:
-    text = f"{100 * row.difference:+.1f} ({100 * row.ci_low:+.1f} to {100 * row.ci_high:+.1f})"
-    return (f"**{text}**" if row.conclusion in ("better", "worse") else text).replace("-", "−")
 
 
 def runs() -> str:
@@ -67,15 +40,6 @@ def runs() -> str:
             [command, f"{about['trials']:,}", f"{about['minutes']:.0f}", about["processor"]]
         )
     return markdown(["Command", "Trials", "Minutes", "Two cores of"], rows)
-
-
-def chosen(name: str, settings: Sequence[str]) -> str:
-    cells = read(name).query("sweep.isna() and method != 'raw'")
-    values = cells[[f"param_{setting}" for setting in settings]].map(
-        lambda value: "" if pd.isna(value) else value if isinstance(value, str) else f"{value:g}"
-    )
-    rows = ([cell, *row] for cell, row in zip(cells.cell, values.to_numpy(), strict=True))
-    return markdown(["Cell", *(f"`{setting}`" for setting in settings)], rows)
 
 
 def mnist() -> str:
@@ -150,6 +114,77 @@ def thresholds() -> str:
     return markdown(["Arm", "Validation, mean of all", *cells.dataset.unique()], rows)
 
 
+def regularisers() -> str:
+    cells = read("regularisers").set_index("cell")
+    against, added = (read(f"regularisers-{n}").set_index("cell") for n in ("compared", "added"))
+    rows = []
+    for both, gain in added.iterrows():
+        alone = gain.baseline_cell
+        pair = cells.loc[[alone, both]]
+        versus = difference(against.loc[alone]) if alone in against.index else ""
+        noisy = " → ".join(scores(pair, NOISY, False))
+        rows.append([f"`{alone}`", score(pair.iloc[0], KNN), versus, difference(gain), noisy])
+    heading = ["Arm", "1-NN", "Minus isometry alone", "Adding isometry", "Under noise, adding it"]
+    return markdown(heading, rows)
+
+
+def by_size(name: str) -> str:
+    cells = read(name)
+    rows = (
+        [NAMES[method], *scores(own, KNN), " / ".join(scores(own, NOISY, False))]
+        for method, own in cells[cells.sweep.isna()].groupby("method", sort=False)
+    )
+    return markdown(["Per class", *cells.train_per_class.unique(), "Under noise"], rows)
+
+
+def lfw() -> str:
+    cells, compared = read("lfw").set_index("cell"), read("lfw-compared").set_index("cell")
+    rows = []
+    for method, name in (NAMES | {"raw": "Features alone"}).items():
+        cell = cells.loc[method]
+        rows.append(
+            [
+                name,
+                f"{score(cell, VERIFIED)}, ± {100 * cell[f'{VERIFIED}_se']:.1f}",
+                difference(compared.loc[method]) if method in compared.index else "",
+                score(cell, "test_roc_auc", False),
+                ", ".join(f"*{value}*" for value in PUBLISHED_LFW.get(method, ())),
+            ]
+        )
+    heading = ["", "Accuracy, ± standard error", "Minus DRT", "AUC", "*Published accuracy, AUC*"]
+    return markdown(heading, rows)
+
+
+def lfw_lambda() -> str:
+    curves = read("lfw").query("sweep in ('balanced', 'uniform')")
+    rows = ([f"`{name}`", *scores(own, VERIFIED)] for name, own in curves.groupby("sweep"))
+    return markdown(["λ", *map("{:g}".format, curves.param_lambda.unique())], rows)
+
+
+def lfw_features() -> str:
+    cells = read("lfw").query("sweep == 'features' or cell == 'drt'")
+    heading = ["", *(f"`{kind}`" for kind in cells.param_preprocess_features)]
+    return markdown(heading, [["DRT", *scores(cells, VERIFIED)]])
+
+
+def errors(dim: str) -> str:
+    """1-NN error on the data sets of the three MCML studies, each method beside convex MCML."""
+    columns: dict[str, dict[str, str]] = {}
+    for study in ("uci", "usps", "yale"):
+        cells, compared = read(study), read(f"{study}-compared")
+        clear = set(compared[compared.conclusion.isin(["better", "worse"])].cell)
+        for _, cell in cells[cells.param_dim.isna() | (cells.param_dim == dim)].iterrows():
+            mean, high, low = (100 - 100 * cell[KNN + end] for end in ("", "_ci_low", "_ci_high"))
+            text = f"{mean:.1f} ({low:.0f}–{high:.0f})"
+            column = columns.setdefault(cell.dataset, {})
+            column[cell.method] = f"**{text}**" if cell.cell in clear else text
+    rows = (
+        [f"`{method}`", *(column.get(method, "") for column in columns.values())]
+        for method in next(iter(columns.values()))
+    )
+    return markdown(["Error", *columns], rows)
+
+
 _SEARCHED = ("lambda", "t_init", "t_pos_scale", "pair_weighting", "init_scale", "init_distance")
 TABLES: dict[str, Callable[[], str]] = {
     "runs": runs,
@@ -166,4 +201,22 @@ TABLES: dict[str, Callable[[], str]] = {
     "moons-chosen": partial(chosen, "moons", ("lambda", "init_scale", "step_size", "l2_penalty")),
     "moons-methods": moons_methods,
     "thresholds": thresholds,
+    "regularisers": regularisers,
+    "regularisers-chosen": partial(
+        chosen,
+        "regularisers",
+        ("lambda", "lr", "weight_decay", "dropout", "input_noise", "augment_strength"),
+    ),
+    "quickstart": partial(by_size, "quickstart"),
+    "mnist-best": partial(by_size, "mnist-best"),
+    "lfw": lfw,
+    "lfw-lambda": lfw_lambda,
+    "lfw-features": lfw_features,
+    "lfw-chosen": partial(
+        chosen,
+        "lfw",
+        ("lambda", "t_pos_scale", "init_scale", "init_distance", "lr", "weight_decay"),
+    ),
+    "mcml-full": partial(errors, "auto"),
+    "mcml-plane": partial(errors, "2"),
 }

@@ -17,7 +17,7 @@ SMALL = {"replicates": 1, "dim": 2, "train_per_class": 6, "search": {"trials": 0
         (
             "uci",
             {"splits": 1},
-            ["uci/ionosphere.data", "uci/balance-scale.data", "uci/soybean-small.data"],
+            ["uci/ionosphere.data", "uci/balance-scale.data"],
         ),
         ("mnist-lambda", {"data": "digits", "network": "linear", "training": {"steps": 2}}, []),
         (
@@ -25,6 +25,7 @@ SMALL = {"replicates": 1, "dim": 2, "train_per_class": 6, "search": {"trials": 0
             {"datasets": {"wine": {}}, "training": {"steps": 2}},
             [],
         ),
+        ("regularisers", {"data": "digits", "network": "linear", "training": {"steps": 2}}, []),
         ("usps", {}, ["usps/zip.train.gz", "usps/zip.test.gz"]),
         ("yale", {"splits": 1}, ["yale/Yale_32x32.mat"]),
     ],

@@ -1,0 +1,82 @@
+"""The figures of results.md, each drawn from a study's results and its table of cells."""
+
+from collections.abc import Callable
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from drtstudy import plots
+from drtstudy.analysis.results import Results
+
+LOSSES = ("test_empirical_loss", "test_generalization_error")
+
+
+def _training_size(results: Results, cells: pd.DataFrame, figure: Figure) -> None:
+    plots.training_size(results, figure.add_subplot())
+
+
+def _lambda_curves(results: Results, cells: pd.DataFrame, figure: Figure) -> None:
+    figure.set_size_inches(9, 2.8)
+    curve = cells[cells.sweep == "lambda-curve"].sort_values("param_lambda")
+    shown = zip(
+        (*LOSSES, "test_knn_accuracy"), ("R_emp", "R − R_emp", "1-NN (%)"), (1, 1, 100), strict=True
+    )
+    for ax, (measure, label, scale) in zip(figure.subplots(1, 3), shown, strict=True):
+        y = scale * curve[[measure, f"{measure}_ci_low", f"{measure}_ci_high"]].to_numpy(float).T
+        plots.style.prepared(ax, "λ", label)
+        plots.style.curve(ax, list(curve.param_lambda), y, plots.style.nth_look(0))
+
+
+def _moons(results: Results, cells: pd.DataFrame, figure: Figure) -> None:
+    figure.set_size_inches(9, 5)
+    curve = cells[cells.sweep == "lambda-curve"]
+    for column, (cell, lam) in zip(
+        figure.subplots(2, len(curve)).T, curve.param_lambda.items(), strict=True
+    ):
+        for ax, pool in zip(column, ("train", "test"), strict=True):
+            plots.embedding(results, ax, cell=cell, pool=pool, key=False)
+            ax.set_xlabel("")
+            ax.set_title(f"λ = {lam:g}, {pool}", loc="left", size=10)
+
+
+def _faces(results: Results, cells: pd.DataFrame, figure: Figure) -> None:
+    figure.set_size_inches(9, 3.6)
+    left, right = figure.subplots(1, 2)
+    plots.roc(results, left)
+    plots.style.prepared(right, "λ", "verification accuracy (%)")
+    measure, entries = "test_verification_accuracy", []
+    for number, name in enumerate(("balanced", "uniform")):
+        curve = cells[cells.sweep == name]
+        y = 100 * curve[[measure, f"{measure}_ci_low", f"{measure}_ci_high"]].to_numpy(float).T
+        line = plots.style.curve(right, list(curve.param_lambda), y, plots.style.nth_look(number))
+        entries.append((line, name))
+    plots.style.legend(right, entries)
+
+
+def _dimensions(results: Results, cells: pd.DataFrame, figure: Figure) -> None:
+    names = cells.dataset.unique()
+    figure.set_size_inches(1.5 + 3.5 * len(names), 4)
+    for place, name in enumerate(names, 1):
+        ax = figure.add_subplot(1, len(names), place)
+        plots.dimension(results, ax, dataset=name).set_title(name, loc="left", size=10)
+
+
+def _planes(results: Results, cells: pd.DataFrame, figure: Figure) -> None:
+    """The first data set's test rows, as each method puts them in two dimensions."""
+    figure.set_size_inches(9, 5)
+    flat = cells[(cells.dataset == cells.dataset.iloc[0]) & (cells.param_dim.astype(str) == "2")]
+    for place, (cell, method) in enumerate(flat.method.items(), 1):
+        ax = plots.embedding(results, figure.add_subplot(2, 4, place), cell=str(cell), key=False)
+        ax.set_xlabel("")
+        ax.set_title(method, loc="left", size=10)
+
+
+FIGURES: dict[str, dict[str, Callable[[Results, pd.DataFrame, Figure], None]]] = {
+    "mnist-table": {"mnist-table": _training_size},
+    "mnist-lambda": {"mnist-lambda": _lambda_curves},
+    "moons": {"moons": _moons},
+    "lfw": {"lfw": _faces},
+    "uci": {"uci": _dimensions, "wine-planes": _planes},
+    "usps": {"usps": _dimensions, "usps-planes": _planes},
+    "yale": {"yale": _dimensions},
+}

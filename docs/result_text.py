@@ -1,0 +1,48 @@
+"""Reads the files in docs/results/, and words their numbers for a Markdown table."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+FOLDER = Path(__file__).with_name("results")
+Rows = Iterable[Sequence[object]]
+
+
+def read(name: str) -> pd.DataFrame:
+    return pd.read_csv(FOLDER / f"{name}.csv")
+
+
+def markdown(heading: Sequence[object], rows: Rows) -> str:
+    lines = (heading, ["---"] * len(heading), *rows)
+    return "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
+
+
+def score(cell: pd.Series, measure: str, interval: bool = True) -> str:
+    scale, digits = (100, 1) if measure.endswith(("accuracy", "auc")) else (1, 2)
+    mean, low, high = (
+        scale * cell.get(measure + end, float("nan")) for end in ("", "_ci_low", "_ci_high")
+    )
+    if pd.isna(mean):
+        return ""
+    ends = [f"{end:.{digits}f}" for end in (low, high)]
+    around = f" ({(' to ' if low < 0 else '–').join(ends)})" if interval and pd.notna(low) else ""
+    return f"{mean:.{digits}f}{around}".replace("-", "−")
+
+
+def scores(cells: pd.DataFrame, measure: str, interval: bool = True) -> list[str]:
+    return [score(cell, measure, interval) for _, cell in cells.iterrows()]
+
+
+def difference(row: pd.Series) -> str:
+    text = f"{100 * row.difference:+.1f} ({100 * row.ci_low:+.1f} to {100 * row.ci_high:+.1f})"
+    return (f"**{text}**" if row.conclusion in ("better", "worse") else text).replace("-", "−")
+
+
+def chosen(name: str, settings: Sequence[str], only: str = "method != 'raw'") -> str:
+    cells = read(name).query(f"sweep.isna() and {only}")
+    values = cells[[f"param_{setting}" for setting in settings]].map(
+        lambda value: "" if pd.isna(value) else value if isinstance(value, str) else f"{value:g}"
+    )
+    rows = ([cell, *row] for cell, row in zip(cells.cell, values.to_numpy(), strict=True))
+    return markdown(["Cell", *(f"`{setting}`" for setting in settings)], rows)
