@@ -20,6 +20,6 @@ methods:
   pca: {}
   raw: {}
 
-search: {trials: 8}
+search: {trials: 6}
 replicates: 10
 compare: {baseline: mcml}
