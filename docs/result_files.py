@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 from result_figures import FIGURES, LOSSES
+from result_text import FOLDER
 from scipy import stats
 
 import drtstudy
@@ -15,7 +16,6 @@ from drtstudy.analysis.paired import ALPHA, holm
 from drtstudy.analysis.results import Results
 from drtstudy.reporting.figures import Wanted, drawing
 
-FOLDER = Path(__file__).with_name("results")
 _KEPT = (
     r"^(dataset|method|cell|sweep|train_per_class|splits|replicates|failed|param_.*"
     r"|(val|test)_(knn|head|perturbed|verification)_accuracy.*|test_(roc_auc.*|isometry_distortion)"

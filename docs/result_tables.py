@@ -172,7 +172,9 @@ def errors(dim: str) -> str:
     columns: dict[str, dict[str, str]] = {}
     for study in ("uci", "usps", "yale"):
         cells, compared = read(study), read(f"{study}-compared")
+        compared = compared[compared.baseline_cell.str.endswith(f"dim={dim}")]
         clear = set(compared[compared.conclusion.isin(["better", "worse"])].cell)
+        cells = cells.dropna(subset=KNN)  # such as LDA in more dimensions than it has
         for _, cell in cells[cells.param_dim.isna() | (cells.param_dim == dim)].iterrows():
             mean, high, low = (100 - 100 * cell[KNN + end] for end in ("", "_ci_low", "_ci_high"))
             text = f"{mean:.1f} ({low:.0f}–{high:.0f})"

@@ -25,6 +25,8 @@ def score(cell: pd.Series, measure: str, interval: bool = True) -> str:
     )
     if pd.isna(mean):
         return ""
+    if scale == 1 and abs(mean) < 0.01:
+        return f"{mean:.1g}".replace("-", "−")
     ends = [f"{end:.{digits}f}" for end in (low, high)]
     around = f" ({(' to ' if low < 0 else '–').join(ends)})" if interval and pd.notna(low) else ""
     return f"{mean:.{digits}f}{around}".replace("-", "−")

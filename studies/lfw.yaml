@@ -1,5 +1,7 @@
-# Face verification on the ten folds of LFW's View 2. Each fold trains and chooses its settings on
-# the people outside it. The DRT paper trained on other faces, so its figures are not comparable.
+# Face verification on the ten folds of LFW's View 2. Each fold trains and searches on the people
+# outside it. The DRT paper trained on other faces, so its figures are not comparable.
+# The features, network and ranges were chosen on people outside the first fold. Those are test
+# people of the other nine, whose scores may therefore be a little optimistic.
 name: lfw
 data:
   source: lfw

@@ -33,7 +33,7 @@ methods:
   warps: {<<: *without, training: &warps {augment: both, augment_strength: {low: 0.4, high: 1.6}}}
   warps-isometry: {<<: *with, training: *warps}
 
-  # Each range starts near 0 here, so that the search can leave a regulariser out.
+  # Three ranges start near 0 here, so that the search can leave those regularisers out.
   all:
     <<: *without
     training: &all

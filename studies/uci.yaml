@@ -15,7 +15,7 @@ folds: 3
 dim: {grid: [1, 2, 4, auto]}
 
 methods:
-  mcml: {form: convex}
+  mcml: {form: convex, stop_below: 1e-3}
   # At its defaults, so that one solution serves every dimension.
   mcml-kernel: {objective: mcml, form: kernel, kernel_width: 1.0, kernel_penalty: 1e-3, stop_below: 1e-3}
   mcml-nonconvex: {objective: mcml, form: nonconvex, stop_below: 1e-3}

@@ -27,6 +27,25 @@ def test_the_results_page_is_what_the_committed_tables_say(monkeypatch):
     assert set(re.findall("<!-- table: (.+) -->", text)) == set(script["TABLES"])
 
 
+def test_an_error_is_bold_only_for_a_difference_at_its_own_dimension(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "docs")
+    monkeypatch.setattr("result_text.FOLDER", tmp_path)
+    score = "test_knn_accuracy"
+    for name in ("uci", "usps", "yale"):
+        (tmp_path / f"{name}.csv").write_text(
+            f"cell,dataset,method,param_dim,{score},{score}_ci_low,{score}_ci_high\n"
+            f"lda dim=2,{name},lda,2,,,\nlda dim=auto,{name},lda,auto,0.7,0.6,0.8\n"
+            f"raw,{name},raw,,0.9,0.8,0.95\n"
+        )
+        (tmp_path / f"{name}-compared.csv").write_text(
+            "cell,baseline_cell,conclusion\nraw,mcml dim=2,better\nraw,mcml dim=auto,unclear\n"
+        )
+    flat, full = map(importlib.import_module("result_tables").errors, ("2", "auto"))
+    assert flat.splitlines()[2:] == ["| `raw` |" + 3 * " **10.0 (5–20)** |"]
+    assert "30.0 (20–40)" in full
+    assert "**" not in full
+
+
 def test_a_study_folder_is_boiled_down_to_its_own_scores(finished, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "docs")
     monkeypatch.setattr("result_files.FOLDER", tmp_path)

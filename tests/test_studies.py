@@ -26,6 +26,14 @@ SMALL = {"replicates": 1, "dim": 2, "train_per_class": 6, "search": {"trials": 0
             [],
         ),
         ("regularisers", {"data": "digits", "network": "linear", "training": {"steps": 2}}, []),
+        ("mnist-table", {"data": "digits", "network": "linear", "training": {"steps": 2}}, []),
+        ("mnist-best", {"data": "digits", "network": "linear", "training": {"steps": 2}}, []),
+        (
+            "lfw",
+            {"data": "digits", "splits": 1, "preprocess": {"pca": 9}, "training": {"steps": 2}}
+            | {"sweeps": {}},
+            [],
+        ),
         ("usps", {}, ["usps/zip.train.gz", "usps/zip.test.gz"]),
         ("yale", {"splits": 1}, ["yale/Yale_32x32.mat"]),
     ],

@@ -11,7 +11,7 @@ from drtstudy.study.cells import cells_of, search_budget
 from drtstudy.study.data_options import CHECKED_BY_CONTENT
 from drtstudy.study.declare import Groups, build_groups, values_of_groups
 from drtstudy.study.family import family_of
-from drtstudy.study.forms import Fixed, Form, Grid, Space, listed_values, show
+from drtstudy.study.forms import Fixed, Form, Grid, Space, Value, listed_values, show
 from drtstudy.study.plan import DATASET_GROUPS, STUDY_GROUPS, DatasetPlan, Method, Study
 
 _FOR_ONE_RUN = ("resources.", "tracking.", "compare.")
@@ -160,12 +160,21 @@ def _continue_method(old: Method, new: Method) -> Method:
             shared = name in SHARED and name not in (*old.overrides, *new.overrides)
             field = name if shared else f"methods.{label}.{name}"
             raise _changed(field, stored or "unset", form, label)
-    conditions = {
-        n: old.conditions.get(n) if n in old.space else new.conditions.get(n) for n in space
-    }
+    conditions = {name: _condition(old, new, name) for name in space}
     return dataclasses.replace(
         new, space=space, conditions={n: c for n, c in conditions.items() if c}
     )
+
+
+def _condition(old: Method, new: Method, name: str) -> list[Value] | None:
+    """The stored one, which the stored cells depend on, and any enabling value that they lack."""
+    stored, now = old.conditions.get(name), new.conditions.get(name)
+    if name not in old.space:
+        return now
+    if not (stored and now and stored[0] == now[0] and stored[0] in old.space):
+        return stored
+    known = [*stored[1:], *listed_values(old.space[str(stored[0])])]
+    return stored + [value for value in now[1:] if value not in known]
 
 
 def _of_new_plug_in(old: Method, new: Method, name: str) -> bool:

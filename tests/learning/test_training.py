@@ -14,7 +14,7 @@ from drtstudy.learning.devices import full_precision
 from drtstudy.learning.history import History
 from drtstudy.learning.networks import build_network
 from drtstudy.learning.regularisers import disturb
-from drtstudy.learning.training import descend, fit
+from drtstudy.learning.training import Checkpoints, descend, fit
 from drtstudy.study.objectives import OBJECTIVES
 from drtstudy.study.settings import IMAGE_NETWORKS, TrainingSettings
 
@@ -166,6 +166,18 @@ def test_a_convnet_starts_at_the_size_that_training_sees_and_embeds_rows_indepen
     x = x.flatten(1)
     torch.testing.assert_close(network.embed(x[:1]), network.embed(x)[:1])
     assert torch.pdist(network.train()(x)).mean().item() == pytest.approx(2.5, rel=0.05)
+
+
+def test_looking_at_a_convnet_in_training_leaves_its_normalisation_alone():
+    x = torch.randn(48, 1, 24, 24, generator=torch.Generator().manual_seed(0))
+
+    def trained(shares):
+        objective, network = parts("mcml")[1], build_network({"kind": "convnet"}, (1, 24, 24), 8)
+        look = Checkpoints(shares, lambda _: bool(network.embed(5 * x.flatten(1)).any()))
+        fit(network, objective, x, Y, TrainingSettings(steps=4), 0, CPU, look)
+        return network.state_dict()
+
+    torch.testing.assert_close(trained([0.5]), trained([]), rtol=0, atol=0)
 
 
 def test_lenet_is_the_network_of_the_paper():

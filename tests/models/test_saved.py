@@ -38,6 +38,28 @@ def test_a_saved_model_takes_raw_rows_and_gives_the_test_score_of_its_trial(
         assert score == pytest.approx(trial.test_knn_accuracy)
 
 
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"network": "convnet", "training": {"steps": 5, "augment": "handwriting"}},
+        {"preprocess": {"features": "hog-mirrored", "pca": 20}},
+    ],
+)
+def test_so_does_one_for_larger_images(tmp_path, changes):
+    images, y = np.kron(DIGITS.images[:300], np.ones((3, 3))), DIGITS.target[:300]
+    np.savez(tmp_path / "large.npz", X=images, y=y)
+    study = only("drt", data=str(tmp_path / "large.npz"), search={"trials": 0}, replicates=1)
+    results, division = run(study | changes, tmp_path / "out"), prepared(study).divisions["large"]
+    sample, test = (
+        division.sample(0, 6, trial_seed(0, 0, "replicate", 0))[0],
+        division.splits[0].test,
+    )
+    embed = drtstudy.load_model(results.model_folder("drt")).transform
+    classifier = KNeighborsClassifier(1).fit(embed(images[sample]), y[sample])
+    score = classifier.score(embed(images[test]), y[test])
+    assert score == pytest.approx(results.trials.test_knn_accuracy.item())
+
+
 def test_flat_rows_are_read_in_the_order_of_the_studys_own_colour_images(tmp_path):
     images = np.random.default_rng(0).normal(size=(30, 6, 5, 3))
     np.savez(tmp_path / "colour.npz", X=images, y=np.arange(30) % 2)

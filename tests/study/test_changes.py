@@ -80,3 +80,11 @@ def test_a_shared_change_names_every_stale_method_at_once():
     with pytest.raises(InputError, match="Add --redo drt --redo dml --redo softmax --redo mcml to"):
         continue_study(stored, stored.datasets, new, "runs/a")
     assert telling_changes(stored, new) == ["changed drt, dml, softmax, mcml"]
+
+
+def test_a_setting_applies_under_a_value_that_the_stored_release_did_not_have():
+    strong = ["training.augment=both", "training.augment_strength=2"]
+    stored = read_study(STUDY, strong)
+    stored.datasets[0].methods[0].conditions["training.augment_strength"].remove("handwriting")
+    wider = continued(*strong, "training.augment={grid: [both, handwriting]}", stored=stored)
+    assert [cell.start()["training.augment_strength"] for cell in cells_of(wider)] == [2, 2]
