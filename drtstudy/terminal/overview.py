@@ -36,8 +36,8 @@ def print_plan(console: Console, ledger: Ledger) -> None:
     console.print()
     print_table(console, table)
     console.print(
-        f"\n{len(cells):,} cells, {done + remaining:,} trials, {remaining:,} of them to run. "
-        f"Output folder: {ledger.folder}"
+        f"\n{len(cells):,} cell{'s' * (len(cells) != 1)}, {done + remaining:,} trials, "
+        f"{remaining:,} of them to run. Output folder: {ledger.folder}"
     )
     if changes := ledger.header.changes_after_test:
         console.print(f"Changes since its first test scores: {'; '.join(changes)}.")

@@ -78,14 +78,19 @@ def print_trials(console: Console, trials: pd.DataFrame, measure: str) -> None:
             for name in varying
             if varying.at[row["cell"], name] and pd.notna(row[name])
         ]
+        state = (
+            f"pruned at {row['pruned_at_step']:.0f}" if row["state"] == "pruned" else row["state"]
+        )
         table.add_row(
             *(str(row[name]) for name in ("cell", "split", "phase", "number")),
-            "chosen" if row["chosen"] else row["state"],
+            "chosen" if row["chosen"] else state,
             f"{row['seconds']:.2f}",
             *(number(measure, row[f"{pool}_{measure}"]) for pool in ("val", "test")),
             " ".join(settings + ([f"({row['cause']})"] if pd.notna(row["cause"]) else [])),
         )
     print_table(console, table)
+    if (trials["state"] == "pruned").any():
+        console.print("\nA pruned trial's `val` is its score at that step, not at the end.")
 
 
 def print_next_steps(console: Console, ledger: Ledger) -> None:

@@ -146,6 +146,8 @@ def test_a_pruned_study_is_stored_extended_mirrored_and_shown(tmp_path):
     assert (whole.summary().pruned[0], whole.summary().failed[0]) == (len(pruned), 0)
     assert any(f"pruned: {len(pruned)}." in note for note in whole.notes)
     assert "pruned" in command("status", whole.folder).stdout
+    listed = command("results", whole.folder, "--trials").stdout
+    assert f"pruned at {pruned.pruned_at_step.iloc[0]:.0f}" in listed
     assert_mirrored(whole.folder)
     runs = [r for r in mlflow_runs(whole.folder)[2] if r.data.tags["state"] == "pruned"]
     assert sorted(r.data.metrics["rung_knn_accuracy"] for r in runs) == sorted(
