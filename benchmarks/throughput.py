@@ -104,6 +104,10 @@ def against_pool(sheet: Sheet, trials: int, scratch: Path) -> None:
     work = f"{len(measures)} trials of {WORKERS * seconds / len(measures):.2f} s, over a bare pool"
     detail = f"{ours.seconds:.1f} s against {seconds:.1f}, after {ours.start_up:.0f} s of start-up"
     sheet.at_most(work, ours.seconds / seconds, 1.3, detail)
+    span = max(r.started + r.seconds for r in ours.records) - ours.records[0].started
+    busy = sum(r.seconds for r in ours.records) / WORKERS
+    rest = f"{span - busy:.1f} s between them, {ours.seconds - span:.1f} s after the last"
+    sheet.note("of that, each worker's time in trials", f"{busy:.1f} s", rest)
 
 
 def against_recipe(sheet: Sheet, trials: int, scratch: Path) -> None:

@@ -1,5 +1,5 @@
 # Which objective embeds 8×8 handwritten digits best when there are few labels?
-# The data comes with scikit-learn. About two minutes on two cores.
+# The data comes with scikit-learn. About three minutes on two cores.
 name: quickstart
 data:
   source: digits
