@@ -41,8 +41,8 @@ def difference(row: pd.Series) -> str:
     return (f"**{text}**" if row.conclusion in ("better", "worse") else text).replace("-", "−")
 
 
-def chosen(name: str, settings: Sequence[str], only: str = "method != 'raw'") -> str:
-    cells = read(name).query(f"sweep.isna() and {only}")
+def chosen(name: str, settings: Sequence[str]) -> str:
+    cells = read(name).query("sweep.isna() and method != 'raw'")
     values = cells[[f"param_{setting}" for setting in settings]].map(
         lambda value: "" if pd.isna(value) else value if isinstance(value, str) else f"{value:g}"
     )

@@ -13,6 +13,16 @@ from tests.studies import only, prepared, run
 DIGITS = load_digits()
 
 
+def assert_models_give_their_trials_scores(study, results, x, y):
+    (division,) = prepared(study).divisions.values()
+    sample = division.sample(0, 6, trial_seed(0, 0, "replicate", 0))[0]
+    test = division.splits[0].test
+    for trial in results.trials.itertuples():
+        embed = drtstudy.load_model(results.model_folder(trial.cell)).transform
+        classifier = KNeighborsClassifier(1).fit(embed(x[sample]), y[sample])
+        assert classifier.score(embed(x[test]), y[test]) == pytest.approx(trial.test_knn_accuracy)
+
+
 @pytest.mark.parametrize(
     ("methods", "preprocess"),
     [
@@ -25,17 +35,9 @@ def test_a_saved_model_takes_raw_rows_and_gives_the_test_score_of_its_trial(
     tmp_path, methods, preprocess
 ):
     study = only(methods=methods, preprocess=preprocess, search={"trials": 0}, replicates=1)
-    results, division = run(study, tmp_path), prepared(study).divisions["digits"]
-    sample, test = (
-        division.sample(0, 6, trial_seed(0, 0, "replicate", 0))[0],
-        division.splits[0].test,
-    )
+    results = run(study, tmp_path)
     assert len(results.trials) == len(methods)
-    for trial in results.trials.itertuples():
-        embed = drtstudy.load_model(results.model_folder(trial.cell)).transform
-        classifier = KNeighborsClassifier(1).fit(embed(DIGITS.data[sample]), DIGITS.target[sample])
-        score = classifier.score(embed(DIGITS.data[test]), DIGITS.target[test])
-        assert score == pytest.approx(trial.test_knn_accuracy)
+    assert_models_give_their_trials_scores(study, results, DIGITS.data, DIGITS.target)
 
 
 @pytest.mark.parametrize(
@@ -49,15 +51,9 @@ def test_so_does_one_for_larger_images(tmp_path, changes):
     images, y = np.kron(DIGITS.images[:300], np.ones((3, 3))), DIGITS.target[:300]
     np.savez(tmp_path / "large.npz", X=images, y=y)
     study = only("drt", data=str(tmp_path / "large.npz"), search={"trials": 0}, replicates=1)
-    results, division = run(study | changes, tmp_path / "out"), prepared(study).divisions["large"]
-    sample, test = (
-        division.sample(0, 6, trial_seed(0, 0, "replicate", 0))[0],
-        division.splits[0].test,
-    )
-    embed = drtstudy.load_model(results.model_folder("drt")).transform
-    classifier = KNeighborsClassifier(1).fit(embed(images[sample]), y[sample])
-    score = classifier.score(embed(images[test]), y[test])
-    assert score == pytest.approx(results.trials.test_knn_accuracy.item())
+    results = run(study | changes, tmp_path / "out")
+    assert len(results.trials) == 1
+    assert_models_give_their_trials_scores(study, results, images, y)
 
 
 def test_flat_rows_are_read_in_the_order_of_the_studys_own_colour_images(tmp_path):
