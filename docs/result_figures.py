@@ -3,6 +3,8 @@
 from collections.abc import Callable
 
 import pandas as pd
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from drtstudy import plots
@@ -15,16 +17,19 @@ def _training_size(results: Results, cells: pd.DataFrame, figure: Figure) -> Non
     plots.training_size(results, figure.add_subplot())
 
 
+def _against_lambda(ax: Axes, cells: pd.DataFrame, sweep: str, measure: str, look: int) -> Artist:
+    """From the table and not by `plots.sweep`, which has no band for the losses in one split."""
+    points = cells[cells.sweep == sweep].sort_values("param_lambda")
+    y = points[[measure, f"{measure}_ci_low", f"{measure}_ci_high"]].to_numpy(float).T
+    x, scale = list(points.param_lambda), plots.style.scale(measure.removeprefix("test_"))
+    return plots.style.curve(ax, x, scale * y, plots.style.nth_look(look))
+
+
 def _lambda_curves(results: Results, cells: pd.DataFrame, figure: Figure) -> None:
     figure.set_size_inches(9, 2.8)
-    curve = cells[cells.sweep == "lambda-curve"].sort_values("param_lambda")
-    shown = zip(
-        (*LOSSES, "test_knn_accuracy"), ("R_emp", "R − R_emp", "1-NN (%)"), (1, 1, 100), strict=True
-    )
-    for ax, (measure, label, scale) in zip(figure.subplots(1, 3), shown, strict=True):
-        y = scale * curve[[measure, f"{measure}_ci_low", f"{measure}_ci_high"]].to_numpy(float).T
-        plots.style.prepared(ax, "λ", label)
-        plots.style.curve(ax, list(curve.param_lambda), y, plots.style.nth_look(0))
+    shown = zip((*LOSSES, "test_knn_accuracy"), ("R_emp", "R − R_emp", "1-NN (%)"), strict=True)
+    for ax, (measure, label) in zip(figure.subplots(1, 3), shown, strict=True):
+        _against_lambda(plots.style.prepared(ax, "λ", label), cells, "lambda-curve", measure, 0)
 
 
 def _moons(results: Results, cells: pd.DataFrame, figure: Figure) -> None:
@@ -44,21 +49,23 @@ def _faces(results: Results, cells: pd.DataFrame, figure: Figure) -> None:
     left, right = figure.subplots(1, 2)
     plots.roc(results, left)
     plots.style.prepared(right, "λ", "verification accuracy (%)")
-    measure, entries = "test_verification_accuracy", []
-    for number, name in enumerate(("balanced", "uniform")):
-        curve = cells[cells.sweep == name]
-        y = 100 * curve[[measure, f"{measure}_ci_low", f"{measure}_ci_high"]].to_numpy(float).T
-        line = plots.style.curve(right, list(curve.param_lambda), y, plots.style.nth_look(number))
-        entries.append((line, name))
+    entries = [
+        (_against_lambda(right, cells, name, "test_verification_accuracy", number), name)
+        for number, name in enumerate(("balanced", "uniform"))
+    ]
     plots.style.legend(right, entries)
 
 
 def _dimensions(results: Results, cells: pd.DataFrame, figure: Figure) -> None:
     names = cells.dataset.unique()
-    figure.set_size_inches(1.5 + 3.5 * len(names), 4)
+    figure.set_size_inches(3 + 3 * len(names), 3.4)
     for place, name in enumerate(names, 1):
         ax = figure.add_subplot(1, len(names), place)
         plots.dimension(results, ax, dataset=name).set_title(name, loc="left", size=10)
+        key = ax.get_legend()
+        key.remove()
+    labels = [text.get_text() for text in key.get_texts()]
+    figure.legend(key.legend_handles, labels, loc="outside right center", frameon=False, fontsize=9)
 
 
 def _planes(results: Results, cells: pd.DataFrame, figure: Figure) -> None:

@@ -34,7 +34,10 @@ def collect(folder: Path) -> None:
     for more in (_over_replicates(results), _over_folds(results), _typical_settings(results)):
         cells = cells.combine_first(more).reindex(cells.index)
     cells.to_csv(FOLDER / f"{name}.csv", float_format="%.5g")
-    for ending, table in (("compared", results.compare()), ("added", _isometry_added(results))):
+    compared = {"compared": results.compare()}
+    if name == "regularisers":
+        compared["added"] = _isometry_added(results)
+    for ending, table in compared.items():
         if len(table):
             table.to_csv(FOLDER / f"{name}-{ending}.csv", index=False, float_format="%.5g")
     (FOLDER / f"{name}.json").write_text(json.dumps(_about(results), indent=1) + "\n")
@@ -73,15 +76,8 @@ def _typical_settings(results: Results) -> pd.DataFrame:
 
 def _isometry_added(results: Results) -> pd.DataFrame:
     """Each arm with isometry against the same arm without, as one family of tests."""
-    labels = results.view.study.labels
-    without = {label: label.removesuffix("-isometry") for label in labels} | {"isometry": "none"}
-    parts = [
-        results.compare(other, label)
-        for label, other in without.items()
-        if other != label and {label, other} <= set(labels)
-    ]
-    if not parts:
-        return pd.DataFrame()
+    arms = (label for label in results.view.study.labels if label.endswith("isometry"))
+    parts = [results.compare(arm.rpartition("-")[0] or "none", arm) for arm in arms]
     family = pd.concat(parts, ignore_index=True)
     family["p_adjusted"] = holm(family.p_value.to_numpy())
     family.loc[family.p_adjusted >= ALPHA, "conclusion"] = "unclear"
@@ -89,7 +85,8 @@ def _isometry_added(results: Results) -> pd.DataFrame:
 
 
 def _about(results: Results) -> dict[str, object]:
-    records = sorted(results.view.ledger.records.values(), key=lambda record: record.started)
+    counted = (record for cell in results.view.cells for record in cell.records)
+    records = sorted(counted, key=lambda record: record.started)
     busy = until = 0.0  # the time in which any trial ran, so that a pause does not count
     for record in records:
         end = record.started + record.seconds

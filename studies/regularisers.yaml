@@ -43,6 +43,6 @@ methods:
       input_noise: {low: 0.0, high: 0.8}
   all-isometry: {<<: *with, training: *all}
 
-search: {trials: 16, prune: true}
+search: {trials: 48, prune: true}
 replicates: 10
 compare: {baseline: isometry, methods: [none, decay, dropout, noise, warps]}

@@ -15,9 +15,9 @@ folds: 3
 dim: {grid: [1, 2, 4, auto]}
 
 methods:
+  # As in their papers, linear MCML and Xing et al. have no penalty, and so nothing to search.
   mcml: {form: convex, stop_below: 1e-3}
-  # At its defaults, so that one solution serves every dimension.
-  mcml-kernel: {objective: mcml, form: kernel, kernel_width: 1.0, kernel_penalty: 1e-3, stop_below: 1e-3}
+  mcml-kernel: {objective: mcml, form: kernel, stop_below: 1e-3}
   mcml-nonconvex: {objective: mcml, form: nonconvex, stop_below: 1e-3}
   xing: {stop_below: 1e-3}
   nca: {}

@@ -18,7 +18,7 @@ methods:
   nca: {}
   lda: {}
   pca: {}
-  raw: {}
+  raw: {preprocess: {pca: none}}
 
 search: {trials: 6}
 replicates: 10

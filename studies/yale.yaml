@@ -21,7 +21,7 @@ methods:
   nca: {}
   lda: {}
   pca: {}
-  raw: {}
+  raw: {preprocess: {pca: none}}
 
 search: {trials: 4}
 replicates: 1   # these methods draw nothing at random, so more would only repeat it

@@ -68,9 +68,8 @@ def _unequal_budgets(cells: list[CellStanding]) -> list[str]:
     fewest: dict[str, int] = {}
     for found in (found for found in cells if not found.cell.sweep):
         method = found.cell.method
-        tunable = "network.kind" in method.space or any(
-            setting.search and name in found.cell.space
-            for name, setting in own_settings(method.objective).items()
+        tunable = "network.kind" in found.cell.space or any(
+            name in found.cell.space for name in own_settings(method.objective)
         )
         for standing in found.splits if tunable or found.cell.searched else []:
             trials = len(standing.search) if found.cell.searched else 0

@@ -105,6 +105,13 @@ def test_a_partial_study_and_its_unequal_budgets_are_flagged(finished):
     assert not any("unequal" in note for note in finished.notes)
 
 
+def test_a_solver_with_no_search_is_flagged_but_not_a_method_with_no_setting():
+    methods = {"lda": {}, "xing": {}, "mcml": {"form": "convex"}, "pca": {}, "raw": {}}
+    study = only(methods=methods, data="iris", dim=2, search={"trials": 2}, replicates=0)
+    notes = Results(run_in_memory(study)).notes
+    assert any(note.endswith("2 for lda; 0 for xing and mcml.") for note in notes), notes
+
+
 def test_a_best_setting_at_the_end_of_a_range_that_could_be_wider_is_flagged():
     lam, training = {"low": 0.999, "high": 1}, {"steps": 5, "lr": {"low": 1e-9, "high": 1e-8}}
     study = only(
