@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from functools import partial
 
+import pandas as pd
 from result_text import FOLDER, chosen, difference, markdown, read, score, scores
 
 KNN, NOISY = "test_knn_accuracy", "test_perturbed_accuracy"
@@ -27,6 +28,16 @@ PUBLISHED_LFW = {
     "softmax": ("88.72", "95.50"),
     "dml": ("90.28", "96.74"),
     "drt": ("92.33", "97.77"),
+}
+MCML_STUDIES = ("uci", "usps", "yale")
+SOLVER_SETTINGS = {
+    "mcml": ("penalty",),
+    "mcml-kernel": ("kernel_width", "kernel_penalty"),
+    "mcml-nonconvex": ("penalty",),
+    "xing": ("penalty",),
+    "nca": ("max_iterations", "init_distance"),
+    "lda": ("shrinkage",),
+    "pca": ("variance",),
 }
 TITLES = {"test_empirical_loss": "R_emp", "test_generalization_error": "R − R_emp", KNN: "1-NN"}
 
@@ -170,7 +181,7 @@ def lfw_features() -> str:
 def errors(dim: str) -> str:
     """1-NN error on the data sets of the three MCML studies, each method beside convex MCML."""
     columns: dict[str, dict[str, str]] = {}
-    for study in ("uci", "usps", "yale"):
+    for study in MCML_STUDIES:
         cells, compared = read(study), read(f"{study}-compared")
         compared = compared[compared.baseline_cell.str.endswith(f"dim={dim}")]
         clear = set(compared[compared.conclusion.isin(["better", "worse"])].cell)
@@ -185,6 +196,22 @@ def errors(dim: str) -> str:
         for method in next(iter(columns.values()))
     )
     return markdown(["Error", *columns], rows)
+
+
+def solvers_chosen() -> str:
+    cells = pd.concat(map(read, MCML_STUDIES)).query("param_dim == 'auto'")
+    rows = (
+        [
+            f"`{method}`",
+            ", ".join(f"`{name}`" for name in names),
+            *(
+                ", ".join(f"{cell[f'param_{name}']:.2g}" for name in names)
+                for _, cell in cells[cells.method == method].iterrows()
+            ),
+        ]
+        for method, names in SOLVER_SETTINGS.items()
+    )
+    return markdown(["", "Settings", *cells.dataset.unique()], rows)
 
 
 _SEARCHED = ("lambda", "t_init", "t_pos_scale", "pair_weighting", "init_scale", "init_distance")
@@ -221,4 +248,5 @@ TABLES: dict[str, Callable[[], str]] = {
     ),
     "mcml-full": partial(errors, "auto"),
     "mcml-plane": partial(errors, "2"),
+    "mcml-chosen": solvers_chosen,
 }

@@ -10,7 +10,7 @@ methods:
   mcml: &convex
     objective: mcml
     form: convex
-    penalty: &penalty {low: 1e-3, high: 1.0, log: true}
+    penalty: &penalty {low: 0.01, high: 10.0, log: true}
     stop_below: 1e-3
   mcml-kernel: {objective: mcml, form: kernel, stop_below: 1e-3}
   mcml-nonconvex: {<<: *convex, form: nonconvex}
@@ -20,6 +20,6 @@ methods:
   pca: {}
   raw: {preprocess: {pca: none}}
 
-search: {trials: 6}
+search: {trials: 12}
 replicates: 10
 compare: {baseline: mcml}
