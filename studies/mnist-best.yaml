@@ -7,10 +7,10 @@ data:
 
 train_per_class: {grid: [30, 100]}
 
-# These settings were chosen on that validation pool at 30 per class, so nothing is searched.
+# These settings were chosen on that validation pool, so nothing is searched.
 dim: 128
 network: {kind: convnet}
-training: {steps: 1200, batch_size: 50, lr: 0.01, weight_decay: 0.1, augment: handwriting}
+training: {steps: 3000, batch_size: 50, lr: 0.01, weight_decay: 0.1, augment: handwriting}
 
 methods:
   mcml: {init_distance: 2.0}
