@@ -24,9 +24,7 @@ def test_the_results_page_is_what_the_committed_tables_say(monkeypatch):
     script = runpy.run_path(ROOT / "docs" / "write_results.py")
     text = script["PAGE"].read_text(encoding="utf-8")
     assert text == script["page"](), "run `make docs`"
-    for name in set(script["TABLES"]) - set(re.findall("<!-- table: (.+) -->", text)):
-        with pytest.raises(FileNotFoundError):  # only a study with no results may lack its table
-            script["TABLES"][name]()
+    assert set(re.findall("<!-- table: (.+) -->", text)) == set(script["TABLES"])
 
 
 def test_an_error_is_bold_only_for_a_difference_at_its_own_dimension(tmp_path, monkeypatch):
