@@ -97,5 +97,4 @@ def _about(results: Results) -> dict[str, object]:
         "trials": len(records),
         "minutes": round(busy / 60, 1),
         "processor": named[1] if named else platform.machine(),
-        "changes_after_test": results.view.header.changes_after_test,
     }

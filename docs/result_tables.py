@@ -80,6 +80,15 @@ def mnist_noise() -> str:
     return markdown(["Under noise", *cells.train_per_class.unique()], rows)
 
 
+def mnist_decay() -> str:
+    cells, rows = read("mnist-decay"), []
+    for method, own in cells.groupby("method", sort=False):
+        pairs = zip(scores(own, KNN, False), scores(own, NOISY), strict=True)
+        rows.append([NAMES[method], *map(" → ".join, pairs)])
+    decays = map("{:g}".format, cells.param_weight_decay.unique())
+    return markdown(["`weight_decay`", *decays], rows)
+
+
 def mnist_lambda() -> str:
     curve = read("mnist-lambda").query("sweep == 'lambda-curve'")
     columns = [scores(curve, measure) for measure in (*TITLES, NOISY)]
@@ -215,12 +224,14 @@ def solvers_chosen() -> str:
 
 
 _SEARCHED = ("lambda", "t_init", "t_pos_scale", "pair_weighting", "init_scale", "init_distance")
+_REGULARISERS = ("weight_decay", "dropout", "input_noise", "augment_strength")
 TABLES: dict[str, Callable[[], str]] = {
     "runs": runs,
     "mnist": mnist,
     "mnist-compared": mnist_compared,
     "mnist-noise": mnist_noise,
     "mnist-chosen": partial(chosen, "mnist-table", (*_SEARCHED, "lr", "weight_decay")),
+    "mnist-decay": mnist_decay,
     "mnist-lambda": mnist_lambda,
     "mnist-plane": mnist_plane,
     "mnist-lambda-chosen": partial(
@@ -234,7 +245,7 @@ TABLES: dict[str, Callable[[], str]] = {
     "regularisers-chosen": partial(
         chosen,
         "regularisers",
-        ("lambda", "lr", "weight_decay", "dropout", "input_noise", "augment_strength"),
+        ("lambda", "t_pos_scale", "init_scale", "lr", *_REGULARISERS),
     ),
     "quickstart": partial(by_size, "quickstart"),
     "mnist-best": partial(by_size, "mnist-best"),

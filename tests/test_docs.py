@@ -8,8 +8,9 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+import drtstudy
 from drtstudy.study.parse import read_study
-from tests.studies import ROOT
+from tests.studies import ROOT, only, run_in_memory
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -57,6 +58,29 @@ def test_a_study_folder_is_boiled_down_to_its_own_scores(finished, tmp_path, mon
     losses = finished.trials.query("cell == 'drt'").test_empirical_loss.dropna()
     expected = stats.ttest_1samp(losses, 0).confidence_interval().high
     assert kept.test_empirical_loss_ci_high[0] == pytest.approx(expected, rel=1e-4)
+
+
+def test_isometry_is_compared_within_each_arm_and_splits_are_summed_up(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "docs")
+    files = importlib.import_module("result_files")
+    arms = {"none": 1.0, "isometry": 0.5, "decay": 0.9, "decay-isometry": 0.1}
+    methods = {name: {"objective": "drt", "lambda": lam} for name, lam in arms.items()}
+    study = only(methods=methods, splits=3, replicates=1, search={"trials": 2})
+    results = drtstudy.Results(run_in_memory(study))
+    replicates = results.trials.query("phase == 'replicate'")
+    cells = replicates.groupby("cell")
+
+    added = files._isometry_added(results).set_index("cell")
+    assert added.baseline_cell.to_dict() == {"isometry": "none", "decay-isometry": "decay"}
+    means = cells.test_knn_accuracy.mean()
+    np.testing.assert_allclose(
+        added.difference, means[added.index].to_numpy() - means[added.baseline_cell].to_numpy()
+    )
+    assert added.p_adjusted.min() == pytest.approx(2 * added.p_value.min())  # one family of two
+
+    errors = files._over_folds(results).test_verification_accuracy_se
+    np.testing.assert_allclose(errors, cells.test_verification_accuracy.std() / 3**0.5)
+    assert files._typical_settings(results).param_lr.equals(cells.param_lr.median())
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

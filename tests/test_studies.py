@@ -27,6 +27,7 @@ SMALL = {"replicates": 1, "dim": 2, "train_per_class": 6, "search": {"trials": 0
         ),
         ("regularisers", {"data": "digits", "network": "linear", "training": {"steps": 2}}, []),
         ("mnist-table", {"data": "digits", "network": "linear", "training": {"steps": 2}}, []),
+        ("mnist-decay", {"data": "digits", "network": "linear", "training": {"steps": 2}}, []),
         ("mnist-best", {"data": "digits", "network": "linear", "training": {"steps": 2}}, []),
         (
             "lfw",
