@@ -65,13 +65,13 @@ def mnist() -> str:
     return markdown(["Per class", *cells.train_per_class.unique()], rows)
 
 
-def mnist_compared() -> str:
-    compared = read("mnist-table-compared")
+def against_drt(name: str, axis: str, title: str) -> str:
+    compared = read(f"{name}-compared")
     rows = (
         [NAMES[method], *(difference(row) for _, row in own.iterrows())]
         for method, own in compared.groupby("method", sort=False)
     )
-    return markdown(["Minus DRT", *compared.train_per_class.unique()], rows)
+    return markdown([title, *compared[axis].unique()], rows)
 
 
 def mnist_noise() -> str:
@@ -137,7 +137,7 @@ def thresholds() -> str:
 def regularisers() -> str:
     cells = read("regularisers").set_index("cell")
     against, added = (read(f"regularisers-{n}").set_index("cell") for n in ("compared", "added"))
-    rows = []
+    rows = [["`isometry`", score(cells.loc["isometry"], KNN), "", "", ""]]
     for both, gain in added.iterrows():
         alone = gain.baseline_cell
         pair = cells.loc[[alone, both]]
@@ -151,10 +151,11 @@ def regularisers() -> str:
 def by_size(name: str) -> str:
     cells = read(name)
     rows = (
-        [NAMES[method], *scores(own, KNN), " / ".join(scores(own, NOISY, False))]
+        [NAMES[method], *scores(own, KNN), *scores(own, NOISY, False)]
         for method, own in cells[cells.sweep.isna()].groupby("method", sort=False)
     )
-    return markdown(["Per class", *cells.train_per_class.unique(), "Under noise"], rows)
+    sizes = cells.train_per_class.unique()
+    return markdown(["Per class", *sizes, *(f"{size}, under noise" for size in sizes)], rows)
 
 
 def lfw() -> str:
@@ -228,10 +229,13 @@ _REGULARISERS = ("weight_decay", "dropout", "input_noise", "augment_strength")
 TABLES: dict[str, Callable[[], str]] = {
     "runs": runs,
     "mnist": mnist,
-    "mnist-compared": mnist_compared,
+    "mnist-compared": partial(against_drt, "mnist-table", "train_per_class", "Minus DRT"),
     "mnist-noise": mnist_noise,
     "mnist-chosen": partial(chosen, "mnist-table", (*_SEARCHED, "lr", "weight_decay")),
     "mnist-decay": mnist_decay,
+    "mnist-decay-compared": partial(
+        against_drt, "mnist-decay", "weight_decay", "Minus DRT, under noise"
+    ),
     "mnist-lambda": mnist_lambda,
     "mnist-plane": mnist_plane,
     "mnist-lambda-chosen": partial(
