@@ -4,9 +4,9 @@ import time
 from typing import Any
 
 from drtstudy.data.workspace import Workspace
-from drtstudy.execution.environment import variables
-from drtstudy.execution.tracking import sqlite_uri
+from drtstudy.environment import variables
 from drtstudy.study.cells import TrialSpec
+from drtstudy.tracking.uris import sqlite_uri
 
 
 def run_recipe(
@@ -22,8 +22,8 @@ def run_recipe(
     from ray.air.integrations.mlflow import MLflowLoggerCallback
     from ray.tune.search.optuna import OptunaSearch
 
-    from drtstudy.execution.ray_session import ray_session
     from drtstudy.ledger.searches import quiet
+    from drtstudy.runners.ray_session import ray_session
 
     runners: list[Any] = []  # an actor that is reused keeps its preprocessing, as our workers do
 

@@ -9,11 +9,11 @@ from harness import peak_megabytes
 
 import drtstudy
 from drtstudy.data.workspace import Workspace, make_workspace
-from drtstudy.execution.preparation import prepare
-from drtstudy.execution.request import read_request
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.records import Record
 from drtstudy.study.plan import Study
+from drtstudy.workflows.preparation import prepare
+from drtstudy.workflows.request import read_request
 
 
 @dataclass(frozen=True)

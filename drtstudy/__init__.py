@@ -9,11 +9,11 @@ if TYPE_CHECKING:
     from drtstudy import losses, plots
     from drtstudy.analysis.results import Results
     from drtstudy.api import run
-    from drtstudy.execution.export import export
     from drtstudy.loading import load, load_data
     from drtstudy.models.estimators import DML, DRT, MCML, DeepFace
     from drtstudy.models.saved import load_model
     from drtstudy.reporting.writing import write_report
+    from drtstudy.workflows.export import export
 
 __version__ = "0.2.0"
 __all__ = [
@@ -41,7 +41,7 @@ _HOMES = {
     "load_data": "loading",
     "load_model": "models.saved",
     "run": "api",
-    "export": "execution.export",
+    "export": "workflows.export",
     **dict.fromkeys(("DML", "DRT", "MCML", "DeepFace"), "models.estimators"),
     "write_report": "reporting.writing",
 }

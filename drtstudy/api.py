@@ -7,11 +7,11 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from drtstudy.analysis.results import Results
-from drtstudy.execution.driver import run_study
-from drtstudy.execution.request import read_request
+from drtstudy.cli.console import messages_shown
+from drtstudy.cli.progress import ProgressDisplay
 from drtstudy.study.parse import StudySource
-from drtstudy.terminal.console import messages_shown
-from drtstudy.terminal.progress import ProgressDisplay
+from drtstudy.workflows.request import read_request
+from drtstudy.workflows.run import run_study
 
 
 def run(

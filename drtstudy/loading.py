@@ -19,7 +19,7 @@ def load(
     `experiment` and `folder_id` say which, where MLflow holds several. No plug-in is run.
     """
     if isinstance(folder, str) and re.match(r"[\w+]+://|databricks$", folder):
-        from drtstudy.execution.fetching import fetch_ledger  # only this needs MLflow
+        from drtstudy.tracking.fetching import fetch_ledger  # only this needs MLflow
 
         return results.Results(fetch_ledger(folder, experiment, folder_id))
     if experiment or folder_id:
@@ -32,6 +32,6 @@ def load_data(study: results.Results, dataset: str | None = None, data: object =
 
     `data` is the study's data, if it has moved or was passed from Python.
     """
-    from drtstudy.execution.stored_data import stored_division
+    from drtstudy.workflows.stored_data import stored_division
 
     return stored_division(study.view.ledger, study.view.plan(dataset).name, data).data

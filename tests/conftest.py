@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import drtstudy
-import drtstudy.execution  # switches off Ray's and MLflow's reports before a test imports them
+import drtstudy.tracking  # switches off Ray's and MLflow's reports before a test imports them
 from drtstudy.data.cache import cache_folder
 from tests.studies import tiny
 

@@ -11,12 +11,12 @@ from mlflow import MlflowClient
 
 import drtstudy
 from drtstudy.data.workspace import make_workspace
-from drtstudy.execution.preparation import prepare
-from drtstudy.execution.request import read_request
-from drtstudy.execution.schedule import Schedule
-from drtstudy.execution.tracking import sqlite_uri
 from drtstudy.ledger.folder import Ledger
+from drtstudy.search.schedule import Schedule
+from drtstudy.tracking.uris import sqlite_uri
 from drtstudy.trial.run import TrialRunner
+from drtstudy.workflows.preparation import prepare
+from drtstudy.workflows.request import read_request
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "drtstudy"]

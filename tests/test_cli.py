@@ -14,7 +14,7 @@ from tests.studies import ROOT, command, mlflow_runs, only, tiny, write
 
 def test_help_and_check_load_no_heavy_library():
     code = (
-        "import sys, drtstudy, drtstudy.cli, drtstudy.execution.request;"
+        "import sys, drtstudy, drtstudy.cli, drtstudy.workflows.request;"
         "print({'ray', 'mlflow', 'torch', 'numpy', 'pandas'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -7,11 +7,11 @@ import pytest
 
 from drtstudy.analysis.chosen import chosen_files
 from drtstudy.analysis.results import Results
+from drtstudy.cli.listing import Listing
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.winner import pick_winner
 from drtstudy.study.parse import read_study
-from drtstudy.terminal.listing import Listing
 from tests.studies import command, only, run, run_in_memory, tiny
 
 

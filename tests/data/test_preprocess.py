@@ -12,8 +12,8 @@ from drtstudy.data import preprocess
 from drtstudy.data.cache import derived_array
 from drtstudy.data.preprocess import fit_preprocessor
 from drtstudy.errors import InputError
-from drtstudy.execution.preparation import _check_same_scaling
 from drtstudy.study.settings import PreprocessSettings
+from drtstudy.workflows.preparation import _check_same_scaling
 from tests.studies import only, prepared, run_in_memory
 
 RNG = np.random.default_rng(0)

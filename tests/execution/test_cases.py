@@ -7,12 +7,12 @@ import subprocess
 import pytest
 
 import drtstudy
+from drtstudy.cli.progress import ProgressDisplay
 from drtstudy.errors import InputError
-from drtstudy.execution.driver import run_study
-from drtstudy.execution.request import read_request
-from drtstudy.execution.tracking import sqlite_uri
 from drtstudy.ledger.folder import Ledger
-from drtstudy.terminal.progress import ProgressDisplay
+from drtstudy.tracking.uris import sqlite_uri
+from drtstudy.workflows.request import read_request
+from drtstudy.workflows.run import run_study
 from tests.execution.hosts import AS_ROOT, namespaces_missing
 from tests.studies import (
     COMMAND,

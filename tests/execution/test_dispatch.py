@@ -2,10 +2,10 @@
 
 import pytest
 
-from drtstudy.execution.dispatch import ATTEMPTS, Dispatcher
-from drtstudy.execution.proposals import propose_batch
-from drtstudy.execution.resources import Share
-from drtstudy.execution.schedule import Schedule
+from drtstudy.runners.dispatch import ATTEMPTS, Dispatcher
+from drtstudy.runners.resources import Share
+from drtstudy.search.proposals import propose_batch
+from drtstudy.search.schedule import Schedule
 from tests.studies import only, prepared, run_in_memory
 
 

@@ -14,8 +14,8 @@ from sqlalchemy import Engine, event
 
 import drtstudy
 from drtstudy.errors import InputError
-from drtstudy.execution.tracking import sqlite_uri, without_credentials
 from drtstudy.ledger.folder import Ledger
+from drtstudy.tracking.uris import sqlite_uri, without_credentials
 from tests.studies import mlflow_runs, only, run, start, tiny, wait_for
 
 X = load_digits().data[:5]

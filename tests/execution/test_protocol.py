@@ -8,9 +8,9 @@ import pytest
 import torch
 from sklearn.datasets import load_digits
 
-from drtstudy.execution.proposals import propose_batch
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.standing import standings
+from drtstudy.search.proposals import propose_batch
 from drtstudy.study.cells import cells_of
 from drtstudy.study.parse import read_study
 from tests.studies import essence, only, prepared, records_of, run_in_memory, tiny

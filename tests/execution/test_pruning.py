@@ -5,9 +5,9 @@ import pytest
 
 import drtstudy
 from drtstudy.data.workspace import make_workspace
-from drtstudy.execution.pruning import with_bars
 from drtstudy.ledger.searches import optuna_study
 from drtstudy.ledger.standing import standings
+from drtstudy.search.pruning import with_bars
 from drtstudy.study.cells import cells_of
 from drtstudy.study.measures import MEASURES
 from drtstudy.study.parse import read_study

@@ -13,7 +13,7 @@ import torch
 
 import drtstudy
 from drtstudy.errors import InputError
-from drtstudy.execution.resources import allocate
+from drtstudy.runners.resources import allocate
 from drtstudy.study.plan import ResourceOptions
 from tests.execution.hosts import namespaces_missing
 from tests.studies import (

@@ -9,11 +9,11 @@ import pandas as pd
 import pytest
 
 import drtstudy
-from drtstudy.execution.experiment import open_experiment
-from drtstudy.execution.mirror import Mirror
-from drtstudy.execution.mirror_thread import MirrorThread
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.standing import standings
+from drtstudy.tracking.experiment import open_experiment
+from drtstudy.tracking.mirror import Mirror
+from drtstudy.tracking.mirror_thread import MirrorThread
 from tests.execution.servers import PASSWORD
 from tests.studies import assert_mirrored, command, mlflow_runs, only, run, write
 
@@ -88,7 +88,7 @@ def test_a_run_that_a_repeated_request_created_twice_is_removed(server, tmp_path
 
 def test_a_server_that_never_answers_holds_nothing_up(tmp_path, monkeypatch, capfd):
     for name in ("OPENING_SECONDS", "SILENT_SECONDS"):
-        monkeypatch.setattr(f"drtstudy.execution.mirror_thread.{name}", 0.1)
+        monkeypatch.setattr(f"drtstudy.tracking.mirror_thread.{name}", 0.1)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         uri = f"http://127.0.0.1:{silent.getsockname()[1]}"
         assert run(only("raw"), tmp_path, tracking_uri=uri).complete

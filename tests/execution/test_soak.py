@@ -40,7 +40,7 @@ class Driver:
         while self.process.poll() is None:
             with suppress(psutil.Error):
                 self.seen |= set(psutil.Process(self.process.pid).children(recursive=True))
-            self.scratch |= {Path(c[-1]) for c, _ in self.commands() if "janitor" in c[-2]}
+            self.scratch |= {Path(c[-1]) for c, _ in self.commands() if "cleanup.py" in c[-2]}
             if time.monotonic() >= end and self.done() >= goal and (not worker or self.workers()):
                 return True
             assert time.monotonic() < end + 600

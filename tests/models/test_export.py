@@ -21,10 +21,10 @@ from sklearn.datasets import load_iris
 
 import drtstudy
 from drtstudy.errors import InputError
-from drtstudy.execution.tracking import sqlite_uri
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.standing import by_cell, standings
 from drtstudy.ledger.winner import pick_winner
+from drtstudy.tracking.uris import sqlite_uri
 from tests.own_data import birds, call, face, faces, tiny_backbone
 from tests.studies import ROOT, command, mlflow_runs, only, run, run_in_memory, wait_for, write
 

@@ -6,10 +6,10 @@ from collections.abc import Callable
 import torch
 
 from drtstudy.data.workspace import Workspace
-from drtstudy.execution.resources import allocate
-from drtstudy.execution.schedule import Schedule
-from drtstudy.execution.signals import raise_if_interrupted
 from drtstudy.ledger.records import Outcome
+from drtstudy.runners.resources import allocate
+from drtstudy.runners.signals import raise_if_interrupted
+from drtstudy.search.schedule import Schedule
 from drtstudy.trial.run import TrialRunner
 
 

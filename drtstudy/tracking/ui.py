@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import NoReturn
 
 from drtstudy.errors import InputError
-from drtstudy.execution import tracking
-from drtstudy.execution.saved_views import CELLS_VIEW, VIEW_TAG
 from drtstudy.ledger.folder import Ledger
+from drtstudy.tracking import uris
+from drtstudy.tracking.saved_views import CELLS_VIEW, VIEW_TAG
 
 HOST = "127.0.0.1"
 
@@ -28,15 +28,15 @@ def check_ui(folder: Path, port: int) -> None:
             f"{folder} was last logged to {uri}, not to a database of its own. "
             f"{how}, or run the study again without a tracking URI."
         )
-    if not (folder / tracking.DATABASE_FILE).is_file():
+    if not (folder / uris.DATABASE_FILE).is_file():
         raise InputError(
-            f"{folder} has no {tracking.DATABASE_FILE}. Run the study again to rebuild it."
+            f"{folder} has no {uris.DATABASE_FILE}. Run the study again to rebuild it."
         )
     try:
-        tracking.follow_moved_folder(folder)
+        uris.follow_moved_folder(folder)
     except sqlite3.Error as error:
         raise InputError(
-            f"{folder / tracking.DATABASE_FILE} cannot be used: {error}. If it is damaged, "
+            f"{folder / uris.DATABASE_FILE} cannot be used: {error}. If it is damaged, "
             "delete it and run the study again to rebuild it."
         ) from None
     try:
@@ -48,7 +48,7 @@ def check_ui(folder: Path, port: int) -> None:
 
 def first_page(folder: Path, port: int) -> str:
     """The study's runs. MLflow's own first page is for tracing language models."""
-    with closing(sqlite3.connect(folder / tracking.DATABASE_FILE)) as database:
+    with closing(sqlite3.connect(folder / uris.DATABASE_FILE)) as database:
         (newest,) = database.execute("SELECT max(experiment_id) FROM experiments").fetchone()
         saved = "SELECT 1 FROM experiment_tags WHERE experiment_id = ? AND key = ?"
         has_view = database.execute(saved, (newest, VIEW_TAG + CELLS_VIEW)).fetchone()
@@ -60,8 +60,8 @@ def serve_ui(folder: Path, port: int) -> NoReturn:
     """Become the server, so that signals reach it directly."""
     arguments = [
         *(sys.executable, "-m", "mlflow", "server", "--no-serve-artifacts"),
-        *("--backend-store-uri", tracking.sqlite_uri(folder / tracking.DATABASE_FILE)),
-        *("--default-artifact-root", tracking.artifact_uri(folder)),
+        *("--backend-store-uri", uris.sqlite_uri(folder / uris.DATABASE_FILE)),
+        *("--default-artifact-root", uris.artifact_uri(folder)),
         *("--host", HOST, "--port", str(port)),
         *("--workers", "1", "--uvicorn-opts", "--log-level critical"),
     ]

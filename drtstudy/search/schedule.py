@@ -4,10 +4,10 @@ import math
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
 
-from drtstudy.execution.proposals import propose_batch
-from drtstudy.execution.pruning import with_bars
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.standing import Standing, standing_of, standings
+from drtstudy.search.proposals import propose_batch
+from drtstudy.search.pruning import with_bars
 from drtstudy.study.cells import TrialSpec
 
 

@@ -8,14 +8,14 @@ from drtstudy.analysis import tables
 from drtstudy.analysis.captions import EXPLORATORY
 from drtstudy.analysis.results import Results
 from drtstudy.analysis.view import StudyView
+from drtstudy.cli.console import make_console
+from drtstudy.cli.formats import FOR_DOCUMENTS, FOR_PROGRAMS
+from drtstudy.cli.results import print_comparisons, print_summary, print_trials
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
 from drtstudy.study.document import advice
 from drtstudy.study.family import checked_family
 from drtstudy.study.measures import MEASURES
-from drtstudy.terminal.console import make_console
-from drtstudy.terminal.formats import FOR_DOCUMENTS, FOR_PROGRAMS
-from drtstudy.terminal.results import print_comparisons, print_summary, print_trials
 
 
 @dataclass(frozen=True)

@@ -12,15 +12,15 @@ from drtstudy.data.division import Division
 from drtstudy.data.images.backbone import files_of, folder_of
 from drtstudy.data.workspace import make_workspace
 from drtstudy.errors import InputError
-from drtstudy.execution.feasibility import too_many_rows
-from drtstudy.execution.logged_models import save_pyfunc
-from drtstudy.execution.stored_data import stored_division
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.standing import by_cell, standings
 from drtstudy.ledger.winner import Winner, pick_winner
 from drtstudy.models.description import BACKBONE_FOLDER
 from drtstudy.models.saved import Model, load_model
+from drtstudy.tracking.logged_models import save_pyfunc
 from drtstudy.trial.final import Finisher
+from drtstudy.workflows.feasibility import too_many_rows
+from drtstudy.workflows.stored_data import stored_division
 
 log = logging.getLogger("drtstudy")
 

@@ -14,16 +14,16 @@ from mlflow.entities import Metric, Param, Run, RunTag, ViewType
 
 from drtstudy.analysis.palette import colour
 from drtstudy.analysis.summary import cell_measures
-from drtstudy.execution import attachments
-from drtstudy.execution.experiment import Experiment, paged
-from drtstudy.execution.logged_models import log_model
-from drtstudy.execution.saved_views import save_views
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.standing import CellStanding, Standing, by_cell
 from drtstudy.study.catalogue import short_names
 from drtstudy.study.cells import Cell, cells_of
 from drtstudy.study.forms import Values, show
+from drtstudy.tracking import attachments
+from drtstudy.tracking.experiment import Experiment, paged
+from drtstudy.tracking.logged_models import log_model
+from drtstudy.tracking.saved_views import save_views
 
 SLOW_UPLOAD = 250_000  # bytes per second
 _ENDINGS = {"done": "FINISHED", "failed": "FAILED"}

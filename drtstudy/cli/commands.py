@@ -76,17 +76,17 @@ def run(
     ] = False,
 ) -> None:
     """Run a study, or continue it if DIR already holds it."""
-    from drtstudy.execution.request import read_request
-    from drtstudy.execution.signals import remember_interrupts
+    from drtstudy.runners.signals import remember_interrupts
+    from drtstudy.workflows.request import read_request
 
     remember_interrupts()
     request = read_request(study, out, overrides or [], redo or [])
 
-    from drtstudy.terminal.console import make_console, messages_shown
+    from drtstudy.cli.console import make_console, messages_shown
 
     if dry_run:
-        from drtstudy.execution.preparation import prepare
-        from drtstudy.terminal.overview import print_plan
+        from drtstudy.cli.overview import print_plan
+        from drtstudy.workflows.preparation import prepare
 
         with messages_shown(logging.INFO):
             print_plan(make_console(), prepare(request).ledger)
@@ -94,9 +94,9 @@ def run(
 
     try:
         from drtstudy.analysis.results import Results
-        from drtstudy.execution.driver import run_study
-        from drtstudy.terminal.progress import ProgressDisplay
-        from drtstudy.terminal.results import print_next_steps, print_summary
+        from drtstudy.cli.progress import ProgressDisplay
+        from drtstudy.cli.results import print_next_steps, print_summary
+        from drtstudy.workflows.run import run_study
 
         with messages_shown(logging.INFO):
             ledger = run_study(
@@ -137,9 +137,9 @@ def check(
 @app.command()
 def status(folder: Folder) -> None:
     """Show progress, failures and their causes, also while the study runs."""
+    from drtstudy.cli.console import make_console
+    from drtstudy.cli.overview import print_status
     from drtstudy.ledger.folder import Ledger
-    from drtstudy.terminal.console import make_console
-    from drtstudy.terminal.overview import print_status
 
     print_status(make_console(), Ledger.open(folder))
 
@@ -171,7 +171,7 @@ def results(
     ] = None,
 ) -> None:
     """Print the results, one row per cell."""
-    from drtstudy.terminal.listing import Listing
+    from drtstudy.cli.listing import Listing
 
     Listing(trials, compare, format, measure, baseline, methods or []).show(folder)
 
@@ -199,7 +199,7 @@ def ui(
     port: Annotated[int, typer.Option(min=1, max=65535, help="On this machine only.")] = 5000,
 ) -> None:
     """Open MLflow's web interface on the study's runs and models."""
-    from drtstudy.execution.ui import check_ui, first_page, serve_ui
+    from drtstudy.tracking.ui import check_ui, first_page, serve_ui
 
     check_ui(folder, port)
     print(f"MLflow is starting, and Ctrl-C stops it. Open\n{first_page(folder, port)}", flush=True)
@@ -265,10 +265,10 @@ def init(
     overrides: DataOverrides = None,
 ) -> None:
     """Read your data, say what is in it, and write a study file that suits it."""
-    from drtstudy.terminal import starting
+    from drtstudy.cli.init import write_study
 
     flags = {"label": label, "group": group, "test": test, "split_by": split_by}
-    starting.init(data, out, flags | {"backbone": backbone}, overrides or [])
+    write_study(data, out, flags | {"backbone": backbone}, overrides or [])
 
 
 @app.command()
@@ -290,8 +290,8 @@ def export(
     trust_code: TrustCode = False,
 ) -> None:
     """Write the model with the best mean validation score as a folder that stands alone."""
-    from drtstudy.terminal.console import messages_shown
-    from drtstudy.terminal.models import print_export
+    from drtstudy.cli.console import messages_shown
+    from drtstudy.cli.models import print_export
 
     with messages_shown(logging.INFO):
         model = drtstudy.export(
@@ -315,7 +315,7 @@ def embed(
     trust_code: TrustCode = False,
 ) -> None:
     """Write the embeddings of new data."""
-    from drtstudy.terminal import models
+    from drtstudy.cli import models
 
     models.embed(drtstudy.load_model(model, trust_code=trust_code), data, out, overrides or [])
 
@@ -328,7 +328,7 @@ def predict(
     trust_code: TrustCode = False,
 ) -> None:
     """Print the class of each new sample, by nearest neighbours, as CSV."""
-    from drtstudy.terminal import models
+    from drtstudy.cli import models
 
     models.predict(drtstudy.load_model(model, trust_code=trust_code), data, overrides or [])
 
@@ -346,7 +346,7 @@ def verify(
     trust_code: TrustCode = False,
 ) -> None:
     """Say whether two samples show the same class."""
-    from drtstudy.terminal import models
+    from drtstudy.cli import models
 
     models.verify(drtstudy.load_model(model, trust_code=trust_code), a, b, far, overrides or [])
 
@@ -357,7 +357,7 @@ def main() -> None:
     try:
         app(prog_name="drtstudy")
     except DrtStudyError as error:
-        from drtstudy.execution.tracking import without_credentials
+        from drtstudy.tracking.uris import without_credentials
 
         print(without_credentials(str(error)), file=sys.stderr)  # it may quote a study file's line
         sys.exit(error.exit_status)

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from drtstudy.errors import DrtStudyError
-from drtstudy.execution.resources import Nodes, Share
-from drtstudy.execution.schedule import Schedule
-from drtstudy.execution.tracking import without_credentials
 from drtstudy.ledger.records import Outcome, Record
+from drtstudy.runners.resources import Nodes, Share
+from drtstudy.search.schedule import Schedule
 from drtstudy.study.cells import TrialSpec
+from drtstudy.tracking.uris import without_credentials
 
 log = logging.getLogger("drtstudy")
 

@@ -11,20 +11,20 @@ from drtstudy.data.division import Division, load_division
 from drtstudy.data.notes import data_notes
 from drtstudy.data.preprocess import FAR, rescues_columns
 from drtstudy.errors import InputError
-from drtstudy.execution.faults import worth_retrying
-from drtstudy.execution.feasibility import impossible_cells
-from drtstudy.execution.request import Request
-from drtstudy.execution.stored_data import pinned
 from drtstudy.ledger.folder import Ledger, check_usable, holds_study
 from drtstudy.ledger.header import DataFacts, Header
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.standing import standings
+from drtstudy.search.faults import worth_retrying
 from drtstudy.study.cells import cells_of
 from drtstudy.study.changes import continue_study, remember, telling_changes
 from drtstudy.study.declare import build
 from drtstudy.study.forms import listed_values
 from drtstudy.study.plan import Study
 from drtstudy.study.settings import PreprocessSettings
+from drtstudy.workflows.feasibility import impossible_cells
+from drtstudy.workflows.request import Request
+from drtstudy.workflows.stored_data import pinned
 
 
 @dataclass(frozen=True)

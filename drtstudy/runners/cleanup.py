@@ -19,7 +19,7 @@ HOME = "home"  # in the scratch folder; only the processes of that one Ray have 
 @contextmanager
 def cleared_up(scratch: Path) -> Iterator[None]:
     """Remove `scratch` and end its Ray when the body ends, or this process does."""
-    janitor = subprocess.Popen(
+    cleaner = subprocess.Popen(
         [sys.executable, "-P", __file__, scratch],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
@@ -30,7 +30,7 @@ def cleared_up(scratch: Path) -> Iterator[None]:
         yield
     finally:
         with suppress(subprocess.TimeoutExpired):
-            janitor.communicate(timeout=30)
+            cleaner.communicate(timeout=30)
 
 
 def _processes_of(scratch: Path) -> list[psutil.Process]:

@@ -10,11 +10,11 @@ from typing import Any
 import ray
 from ray import tune
 
+from drtstudy import environment
 from drtstudy.data.workspace import Workspace
-from drtstudy.execution import environment
-from drtstudy.execution.dispatch import Order
-from drtstudy.execution.resources import Share
 from drtstudy.ledger.records import Outcome
+from drtstudy.runners.dispatch import Order
+from drtstudy.runners.resources import Share
 from drtstudy.study.cells import TrialSpec
 from drtstudy.study.plan import ResourceOptions
 

@@ -15,13 +15,13 @@ from mlflow import MlflowClient
 from mlflow.artifacts import download_artifacts
 from mlflow.entities import Run
 
+from drtstudy.environment import variables
 from drtstudy.errors import InputError
-from drtstudy.execution import tracking
-from drtstudy.execution.attachments import BUNDLE_FILE, STAMP_TAG
-from drtstudy.execution.environment import variables
-from drtstudy.execution.experiment import paged
 from drtstudy.ledger.folder import Ledger
 from drtstudy.study.document import advice
+from drtstudy.tracking import uris
+from drtstudy.tracking.attachments import BUNDLE_FILE, STAMP_TAG
+from drtstudy.tracking.experiment import paged
 
 MOST_BYTES = 2**35
 _MEMBER = re.compile(r"study\.json|(pools|trials)/[\w-]+\.(json|safetensors)")
@@ -67,7 +67,7 @@ def fetch_ledger(uri: str, experiment: str | None, folder_id: str | None) -> Led
                 raise FileNotFoundError("there is no such file")  # which MLflow would create
             client = MlflowClient(uri)
             experiment = experiment or (number and client.get_experiment(number[1]).name)
-            run = _study_run(client, tracking.without_credentials(uri), experiment, folder_id)
+            run = _study_run(client, uris.without_credentials(uri), experiment, folder_id)
             _unpack(_download(uri, f"{run.info.artifact_uri}/{BUNDLE_FILE}", str(folder)), folder)
         stored = Ledger.open(folder)
     except BaseException:
@@ -128,5 +128,5 @@ def _explained(uri: str) -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:  # of HTTP, SQL or an artifact store. Its text may hold a password
-        cause = tracking.cause_of(error, uri)
-        raise InputError(f"Cannot read {tracking.without_credentials(uri)}: {cause}") from None
+        cause = uris.cause_of(error, uri)
+        raise InputError(f"Cannot read {uris.without_credentials(uri)}: {cause}") from None

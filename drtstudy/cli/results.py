@@ -10,11 +10,11 @@ from drtstudy.analysis.notes import study_notes
 from drtstudy.analysis.verdict import verdict
 from drtstudy.analysis.view import StudyView
 from drtstudy.analysis.wording import number
+from drtstudy.cli.console import make_table, print_table
 from drtstudy.ledger.folder import REPORT_FILE, Ledger
 from drtstudy.study.family import METRICS, Family, family_of
 from drtstudy.study.forms import show
 from drtstudy.study.measures import MEASURES
-from drtstudy.terminal.console import make_table, print_table
 
 
 def print_summary(console: Console, ledger: Ledger, measure: str | None = None) -> None:

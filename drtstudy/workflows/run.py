@@ -10,16 +10,16 @@ from typing import Protocol
 from drtstudy.analysis.results import Results
 from drtstudy.data.workspace import Workspace, make_workspace
 from drtstudy.errors import DrtStudyError, InputError
-from drtstudy.execution import tracking
-from drtstudy.execution.faults import FaultWatch
-from drtstudy.execution.preparation import Prepared, pool_arrays, prepare
-from drtstudy.execution.request import Request
-from drtstudy.execution.schedule import Schedule
-from drtstudy.execution.signals import raise_if_interrupted
 from drtstudy.ledger.folder import Ledger, holds_study, locked
 from drtstudy.ledger.records import Outcome, Record
 from drtstudy.ledger.standing import Standing
 from drtstudy.reporting.writing import report_is_current, write_report
+from drtstudy.runners.signals import raise_if_interrupted
+from drtstudy.search.faults import FaultWatch
+from drtstudy.search.schedule import Schedule
+from drtstudy.tracking import uris
+from drtstudy.workflows.preparation import Prepared, pool_arrays, prepare
+from drtstudy.workflows.request import Request
 
 log = logging.getLogger("drtstudy")
 
@@ -60,9 +60,9 @@ def run_study(
 
 def _tracking_uri(given: str | None) -> str | None:
     uri = given or os.environ.get("MLFLOW_TRACKING_URI") or None
-    if uri and re.split("[:+]", uri)[0] not in tracking.SCHEMES:
+    if uri and re.split("[:+]", uri)[0] not in uris.SCHEMES:
         raise InputError(
-            f"The tracking URI {tracking.without_credentials(uri)} is not a server or database. "
+            f"The tracking URI {uris.without_credentials(uri)} is not a server or database. "
             "Write http://HOST:PORT or sqlite:///FILE, or leave it out."
         )
     return uri
@@ -76,7 +76,7 @@ def _open_folder(prepared: Prepared, uri: str | None) -> None:
         prepared.dropped, key=lambda r: (r.spec.phase == "search", -r.spec.number)
     ):
         ledger.delete(record.spec.key)
-    stored = dataclasses.replace(study.tracking, uri=uri and tracking.without_credentials(uri))
+    stored = dataclasses.replace(study.tracking, uri=uri and uris.without_credentials(uri))
     ledger.save_header(
         study=dataclasses.replace(study, tracking=stored),
         forgotten=ledger.header.forgotten + [record.id for record in prepared.dropped],
@@ -96,7 +96,7 @@ def _run(
     report: bool,
 ) -> None:
     # MLflow, Ray and torch are slow to import, so each waits until it is certain to be needed.
-    from drtstudy.execution.mirror_thread import MirrorThread
+    from drtstudy.tracking.mirror_thread import MirrorThread
 
     ledger, watch = prepared.ledger, FaultWatch(schedule.standings)
     mirror = MirrorThread(ledger, uri, [r for s in schedule.standings for r in s.records])
@@ -143,11 +143,11 @@ def _execute(
     if address is None:
         if schedule.study.resources.time_limit:
             log.warning("resources.time_limit does not apply under --in-process.")
-        from drtstudy.execution.in_process import run_in_process
+        from drtstudy.runners.in_process import run_in_process
 
         run_in_process(schedule, workspace, finish)
     else:
-        from drtstudy.execution.tuning import run_on_ray
+        from drtstudy.runners.ray_tune import run_on_ray
 
         run_on_ray(schedule, workspace, address, finish)
     if schedule.remaining:

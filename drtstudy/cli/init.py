@@ -6,12 +6,12 @@ import shlex
 import sys
 from pathlib import Path
 
+from drtstudy.cli.console import messages_shown
 from drtstudy.errors import InputError
-from drtstudy.execution.draft import draft_study
-from drtstudy.terminal.console import messages_shown
+from drtstudy.workflows.init import draft_study
 
 
-def init(data: str, out: Path, given: dict[str, str | None], overrides: list[str]) -> None:
+def write_study(data: str, out: Path, given: dict[str, str | None], overrides: list[str]) -> None:
     if os.path.lexists(out):
         raise InputError(f"{out} already exists. Remove it, or name a new file with --out.")
     flags = {key: value for key, value in given.items() if value is not None}

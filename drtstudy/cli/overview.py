@@ -7,11 +7,11 @@ from rich.console import Console
 
 from drtstudy.analysis.captions import data_line
 from drtstudy.analysis.notes import data_notes
+from drtstudy.cli.console import make_table, print_table
 from drtstudy.ledger.folder import Ledger, is_running
 from drtstudy.ledger.header import Header
 from drtstudy.ledger.standing import CellStanding, by_cell, standings
 from drtstudy.study.catalogue import short_names
-from drtstudy.terminal.console import make_table, print_table
 
 CAUSES_SHOWN = 20
 

@@ -18,7 +18,7 @@ from drtstudy.study.measures import MEASURES
 from drtstudy.study.plan import Study
 
 if TYPE_CHECKING:
-    from drtstudy.execution.experiment import Experiment
+    from drtstudy.tracking.experiment import Experiment
 
 CELLS_VIEW = "drtstudy-cells"
 VIEW_TAG = "mlflow.sharedViewState."

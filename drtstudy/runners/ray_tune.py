@@ -16,14 +16,14 @@ from ray.tune.experiment import Trial
 from ray.tune.search import Searcher
 
 from drtstudy.data.workspace import Workspace
-from drtstudy.execution.dispatch import Dispatcher
-from drtstudy.execution.environment import variables
-from drtstudy.execution.ray_session import ray_session
-from drtstudy.execution.resources import Share, allocate
-from drtstudy.execution.schedule import Schedule
-from drtstudy.execution.signals import interrupts_deferred, raise_if_interrupted
-from drtstudy.execution.worker import worker_for
+from drtstudy.environment import variables
 from drtstudy.ledger.records import Outcome
+from drtstudy.runners.dispatch import Dispatcher
+from drtstudy.runners.ray_session import ray_session
+from drtstudy.runners.resources import Share, allocate
+from drtstudy.runners.signals import interrupts_deferred, raise_if_interrupted
+from drtstudy.runners.worker import worker_for
+from drtstudy.search.schedule import Schedule
 
 log = logging.getLogger("drtstudy")
 

@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from drtstudy.cli.console import make_console, make_table, print_table
+from drtstudy.cli.formats import as_csv
+from drtstudy.cli.init import with_flag_hint
 from drtstudy.data.new_rows import NewRows
 from drtstudy.errors import InputError
 from drtstudy.models.saved import Model
 from drtstudy.study.data_options import FOR_NEW_FILES, read_data_options
-from drtstudy.terminal.console import make_console, make_table, print_table
-from drtstudy.terminal.formats import as_csv
-from drtstudy.terminal.starting import with_flag_hint
 
 OUTPUTS = (".npy", ".csv", ".parquet")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from drtstudy.data import advice, findings
+from drtstudy.data import findings
 from drtstudy.data.dataset import Dataset
 from drtstudy.data.division import Division, divided
 from drtstudy.data.notes import data_notes
@@ -17,12 +17,13 @@ from drtstudy.data.rows import Rows
 from drtstudy.data.sources import LOADERS
 from drtstudy.data.wording import as_text, listed, quoted
 from drtstudy.errors import InputError
-from drtstudy.execution.feasibility import impossible_cells
 from drtstudy.study.data_options import name_of, read_data_options
 from drtstudy.study.keys import MAX_LABEL
 from drtstudy.study.parse import read_study
 from drtstudy.study.plan import DataOptions
-from drtstudy.study.template import Entry, as_dict, as_yaml
+from drtstudy.workflows import recommendations
+from drtstudy.workflows.feasibility import impossible_cells
+from drtstudy.workflows.template import Entry, as_dict, as_yaml
 
 TINY_CLASS = 5
 _PATHS = ("source", "test", "pairs", "backbone")
@@ -73,9 +74,9 @@ def _draft(data: Dataset, options: DataOptions, home: Path) -> Draft:
 
     def paragraphs(start: Path) -> list[list[Entry]]:
         own = _data_section(options, start)
-        own += [e for e in advice.data_entries(data) if e.key not in as_dict(own)]
+        own += [e for e in recommendations.data_entries(data) if e.key not in as_dict(own)]
         head = [Entry("name", name, "results go to runs/NAME"), Entry("data", own)]
-        return [head, *advice.study_entries(data, options.by_class)]
+        return [head, *recommendations.study_entries(data, options.by_class)]
 
     study = read_study(as_dict(entry for part in paragraphs(Path()) for entry in part))
     plan = study.datasets[0]

@@ -17,9 +17,9 @@ from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema, TensorSpec
 import drtstudy
 from drtstudy.data.features import DESCRIPTORS
 from drtstudy.data.intake import Intake
-from drtstudy.execution.experiment import Experiment
 from drtstudy.ledger.records import Record
 from drtstudy.models.description import read_description
+from drtstudy.tracking.experiment import Experiment
 
 
 def log_model(

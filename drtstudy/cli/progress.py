@@ -6,11 +6,11 @@ from datetime import timedelta
 
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
+from drtstudy.cli.console import make_console
+from drtstudy.cli.overview import data_lines
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.standing import Standing
-from drtstudy.terminal.console import make_console
-from drtstudy.terminal.overview import data_lines
 
 LOG_LINE_SECONDS = 15
 LOOK_SECONDS = 0.5  # between looks at every cell, which in a large study cost more than a trial

@@ -19,10 +19,10 @@ from ray._private import ray_constants, services
 from ray.runtime_env import RuntimeEnv
 
 import drtstudy
+from drtstudy.environment import variables
 from drtstudy.errors import DrtStudyError, InputError
-from drtstudy.execution import janitor
-from drtstudy.execution.environment import variables
-from drtstudy.execution.signals import handlers_restored
+from drtstudy.runners import cleanup
+from drtstudy.runners.signals import handlers_restored
 
 log = logging.getLogger("drtstudy")
 
@@ -39,7 +39,7 @@ def ray_session(address: str, runtime_env: dict[str, Any] | None = None) -> Iter
         root = "/tmp"
     with ExitStack() as stack:
         scratch = Path(tempfile.mkdtemp(prefix="drt", dir=root))
-        stack.enter_context(janitor.cleared_up(scratch))
+        stack.enter_context(cleanup.cleared_up(scratch))
         stack.enter_context(_quiet())
         if not ray.is_initialized():
             stack.callback(ray.shutdown)
@@ -65,12 +65,12 @@ def _checked(runtime_env: dict[str, Any]) -> dict[str, Any]:
 def _start_local(scratch: Path, runtime_env: dict[str, Any]) -> None:
     # A Ray head asks the cloud providers' metadata addresses where it runs, whatever its usage
     # settings, unless its home holds this file. So Ray's processes get a home of their own.
-    home = scratch / janitor.HOME
+    home = scratch / cleanup.HOME
     home.mkdir()
     (home / "ray_bootstrap_config.yaml").write_text("{}")
     private = {
         "HOME": str(home),
-        "SPT_NOENV": "1",  # or a process's title overwrites the HOME by which the janitor finds it
+        "SPT_NOENV": "1",  # or a process's title overwrites the HOME by which `cleanup` finds it
         "PYTHONUSERBASE": site.getuserbase(),
         "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache"),
     }

@@ -16,7 +16,7 @@ from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
 from drtstudy.errors import InputError
-from drtstudy.execution import tracking
+from drtstudy.tracking import uris
 
 
 @dataclass(frozen=True)
@@ -27,19 +27,19 @@ class Experiment:
 
 def open_experiment(folder: Path, uri: str | None, name: str) -> Experiment:
     logging.getLogger("mlflow").setLevel(logging.ERROR)
-    database = folder / tracking.DATABASE_FILE
+    database = folder / uris.DATABASE_FILE
     if uri is None:
         _create_if_missing(database)
-        tracking.follow_moved_folder(folder)
-        client = MlflowClient(tracking.sqlite_uri(database))
-        return Experiment(client, _experiment_id(client, name, tracking.artifact_uri(folder)))
+        uris.follow_moved_folder(folder)
+        client = MlflowClient(uris.sqlite_uri(database))
+        return Experiment(client, _experiment_id(client, name, uris.artifact_uri(folder)))
     artifacts = None
     if uri.startswith("sqlite:"):
         database = Path(sqlalchemy.make_url(uri).database or "")
         _create_if_missing(database)
-        artifacts = tracking.artifact_uri(database.parent)  # MLflow would use the working folder
+        artifacts = uris.artifact_uri(database.parent)  # MLflow would use the working folder
     elif not uri.startswith(("http", "databricks")):
-        artifacts = tracking.artifact_uri(folder)  # likewise: a bare database stores no files
+        artifacts = uris.artifact_uri(folder)  # likewise: a bare database stores no files
     client = MlflowClient(uri)
     return Experiment(client, _experiment_id(client, name, artifacts))
 
@@ -70,7 +70,7 @@ def _create_if_missing(database: Path) -> None:
 
 @cachetools.cached({}, key=lambda scratch: None)  # its migrations take seconds
 def _empty_database(scratch: Path) -> bytes:
-    MlflowClient(tracking.sqlite_uri(scratch)).search_experiments()
+    MlflowClient(uris.sqlite_uri(scratch)).search_experiments()
     return scratch.read_bytes()
 
 
@@ -84,7 +84,7 @@ def _experiment_id(client: MlflowClient, name: str, artifacts: str | None) -> st
     if experiment.lifecycle_stage == "deleted":
         raise InputError(
             f'The MLflow experiment "{name}" was deleted, and MLflow keeps its name blocked. '
-            "Nothing is lost: add --set tracking.experiment=NEW_NAME to log every trial there, "
+            "Nothing is lost: add --set uris.experiment=NEW_NAME to log every trial there, "
             f"or run `mlflow experiments restore --experiment-id {experiment.experiment_id}`."
         )
     return experiment.experiment_id

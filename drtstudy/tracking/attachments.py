@@ -8,9 +8,9 @@ from pathlib import Path
 from mlflow.entities import Run
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
-from drtstudy.execution.experiment import Experiment
 from drtstudy.ledger.folder import REPORT_FILE, Ledger
 from drtstudy.reporting.writing import report_is_current
+from drtstudy.tracking.experiment import Experiment
 
 BUNDLE_FILE = "results.zip"
 STAMP_TAG = "drtstudy.stamp"  # set last, so it says that the files are whole

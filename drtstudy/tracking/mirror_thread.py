@@ -7,13 +7,13 @@ from collections import deque
 from collections.abc import Callable, Iterable
 
 from drtstudy.errors import InputError
-from drtstudy.execution.attachments import is_settled
-from drtstudy.execution.experiment import Experiment, open_experiment
-from drtstudy.execution.mirror import Mirror
-from drtstudy.execution.tracking import cause_of
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.standing import Standing
+from drtstudy.tracking.attachments import is_settled
+from drtstudy.tracking.experiment import Experiment, open_experiment
+from drtstudy.tracking.mirror import Mirror
+from drtstudy.tracking.uris import cause_of
 
 log = logging.getLogger("drtstudy")
 

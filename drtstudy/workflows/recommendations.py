@@ -6,7 +6,7 @@ import numpy as np
 
 from drtstudy.data.dataset import Dataset
 from drtstudy.data.preprocess import encoded_width
-from drtstudy.study.template import Entry
+from drtstudy.workflows.template import Entry
 
 FEW_ROWS = 1000  # below this, a validation pool would be too small to choose on
 SOME_ROWS = 3000  # below this, one test pool says more about the draw than about the methods
