@@ -23,8 +23,8 @@ from torch import Tensor
 from drtstudy.learning.networks import build_network
 from drtstudy.learning.training import fit
 from drtstudy.measures.neighbours import Points, knn_predict
+from drtstudy.settings.shared import TrainingSettings
 from drtstudy.study.objectives import OBJECTIVES
-from drtstudy.study.settings import TrainingSettings
 
 NAMES = ("drt", "dml", "softmax", "mcml")
 SHAPE = (1, 28, 28)

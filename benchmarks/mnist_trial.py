@@ -19,8 +19,8 @@ from running import loaded
 from torch import Tensor, nn
 
 from drtstudy.data.division import Division
+from drtstudy.seeds import seed_for
 from drtstudy.study.cells import TrialSpec, cells_of
-from drtstudy.study.seeds import seed_for
 from drtstudy.trial.run import TrialRunner
 
 STEPS, LR, DECAY, LAMBDA, KAPPA, SCALE = 100, 1e-3, 3.0, 0.75, 7, 2.0

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from drtstudy.settings.declare import Setting
+from drtstudy.settings.forms import show
 from drtstudy.study.catalogue import SHARED, own_settings
-from drtstudy.study.declare import Setting
-from drtstudy.study.forms import show
 from drtstudy.study.objectives import OBJECTIVES
 from drtstudy.study.parse import DATASET_OPTIONS, STUDY_OPTIONS
 from drtstudy.study.values import describe_type

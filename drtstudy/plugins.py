@@ -4,8 +4,8 @@ from drtstudy.learning.batches import Batch
 from drtstudy.learning.distances import distances, mean_distance, squared_distances
 from drtstudy.learning.objectives.base import Objective, Start
 from drtstudy.learning.pairs import pair_masks
-from drtstudy.study.declare import setting
-from drtstudy.study.forms import Choices, Range
+from drtstudy.settings.declare import setting
+from drtstudy.settings.forms import Choices, Range
 
 __all__ = [
     "Batch",

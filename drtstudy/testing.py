@@ -12,7 +12,7 @@ from drtstudy.learning.batches import Batch, batches
 from drtstudy.learning.networks import Network, build_network
 from drtstudy.learning.objectives.base import Objective, Start, check_terms
 from drtstudy.learning.training import descend, fit
-from drtstudy.study.settings import TrainingSettings
+from drtstudy.settings.shared import TrainingSettings
 
 _AWKWARD_LABELS = {
     "one class": [0, 0, 0, 0, 0],

@@ -10,7 +10,7 @@ from PIL import Image
 
 from drtstudy import cli
 from drtstudy.data.sources import load_source
-from drtstudy.study.plan import DataOptions
+from drtstudy.settings.data import DataOptions
 
 
 def birds(rows=60, seed=0):

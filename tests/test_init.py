@@ -5,7 +5,7 @@ from sklearn.datasets import load_wine
 
 import drtstudy
 from drtstudy.data.cache import cache_folder
-from drtstudy.study.forms import Choices
+from drtstudy.settings.forms import Choices
 from drtstudy.study.parse import read_study
 from tests.own_data import birds, call, faces
 from tests.studies import prepared

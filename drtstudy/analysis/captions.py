@@ -1,8 +1,8 @@
 """The sentences that say how a table is to be read."""
 
+from drtstudy.analysis.formatting import title
 from drtstudy.analysis.tables import beside
 from drtstudy.analysis.view import SIZE, StudyView
-from drtstudy.analysis.wording import title
 from drtstudy.ledger.header import Header
 from drtstudy.study.family import Family
 from drtstudy.study.measures import MEASURES

@@ -8,9 +8,9 @@ import yaml
 
 from drtstudy.analysis.view import StudyView
 from drtstudy.ledger.standing import CellStanding
+from drtstudy.settings.declare import Groups, settings_of_groups, values_of_groups
+from drtstudy.settings.forms import Values
 from drtstudy.study.catalogue import OVERRIDABLE_SECTIONS, SHARED
-from drtstudy.study.declare import Groups, settings_of_groups, values_of_groups
-from drtstudy.study.forms import Values
 from drtstudy.study.keys import MAX_LABEL
 from drtstudy.study.plan import DATASET_GROUPS, STUDY_GROUPS, DatasetPlan
 

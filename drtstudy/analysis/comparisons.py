@@ -18,9 +18,9 @@ from drtstudy.analysis.summary import overlap
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.standing import CellStanding, Standing
+from drtstudy.settings.forms import Values
 from drtstudy.study.cells import Cell
 from drtstudy.study.family import Family
-from drtstudy.study.forms import Values
 from drtstudy.study.measures import MEASURES
 
 Pairs = list[tuple[Record, Record]]

@@ -8,8 +8,8 @@ from drtstudy.analysis.comparisons import Comparison
 from drtstudy.analysis.outcomes import Outcomes
 from drtstudy.analysis.view import SIZE, StudyView
 from drtstudy.ledger.standing import CellStanding
+from drtstudy.settings.forms import show
 from drtstudy.study.catalogue import short_names
-from drtstudy.study.forms import show
 
 _FIRST = ["dataset", "method", "baseline"]
 _LAST = [

@@ -4,13 +4,13 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from drtstudy.analysis.wording import NAMES_SHOWN, listed
+from drtstudy.analysis.formatting import NAMES_SHOWN, listed
 from drtstudy.ledger.header import Header
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.selection import scores
 from drtstudy.ledger.standing import CellStanding
+from drtstudy.settings.forms import Range, show
 from drtstudy.study.catalogue import SHARED, own_settings, short_name
-from drtstudy.study.forms import Range, show
 from drtstudy.study.objectives import OBJECTIVES
 from drtstudy.study.plan import SearchOptions
 

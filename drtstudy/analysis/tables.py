@@ -4,12 +4,12 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from drtstudy.analysis.comparisons import Comparison
+from drtstudy.analysis.formatting import number, p_value, span
 from drtstudy.analysis.view import SIZE, StudyView, shares_thresholds
-from drtstudy.analysis.wording import number, p_value, span
 from drtstudy.ledger.standing import CellStanding
+from drtstudy.settings.forms import Values, show
 from drtstudy.study.catalogue import short_name, short_names
 from drtstudy.study.family import METRICS, family_of
-from drtstudy.study.forms import Values, show
 from drtstudy.study.measures import MEASURES
 from drtstudy.study.plan import Sweep
 

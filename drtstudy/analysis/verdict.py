@@ -6,13 +6,13 @@ Validation scores pick the method. Test scores only say how well that pick did.
 from collections import Counter, defaultdict
 
 from drtstudy.analysis.comparisons import Comparison
+from drtstudy.analysis.formatting import listed, number, span, title
 from drtstudy.analysis.paired import ALPHA
 from drtstudy.analysis.view import SIZE, StudyView
-from drtstudy.analysis.wording import listed, number, span, title
 from drtstudy.ledger.standing import CellStanding
 from drtstudy.ledger.winner import ranked
+from drtstudy.settings.forms import Value, Values, show
 from drtstudy.study.catalogue import short_names
-from drtstudy.study.forms import Value, Values, show
 from drtstudy.study.measures import MEASURES
 
 _COUNTED = {

@@ -11,9 +11,9 @@ from drtstudy.analysis.summary import cell_measures
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.standing import CellStanding, by_cell, standings
-from drtstudy.study.document import advice
+from drtstudy.messages import did_you_mean
+from drtstudy.settings.forms import Grid, Value
 from drtstudy.study.family import Family, family_of
-from drtstudy.study.forms import Grid, Value
 from drtstudy.study.measures import MEASURES
 from drtstudy.study.plan import DatasetPlan, Sweep
 
@@ -39,13 +39,13 @@ class StudyView:
         """The first, if none is named."""
         plans = {plan.name: plan for plan in self.study.datasets}
         if dataset is not None and dataset not in plans:
-            raise InputError(f"The study has no data set {dataset}. {advice(dataset, plans)}")
+            raise InputError(f"The study has no data set {dataset}. {did_you_mean(dataset, plans)}")
         return self.study.datasets[0] if dataset is None else plans[dataset]
 
     def checked(self, measure: str | None) -> str:
         """The study's own, if none is named."""
         if measure is not None and measure not in MEASURES:
-            raise InputError(f"{measure} is not a measure. {advice(measure, MEASURES)}")
+            raise InputError(f"{measure} is not a measure. {did_you_mean(measure, MEASURES)}")
         return measure or self.measure
 
     def measures(self, cell: CellStanding) -> dict[str, float]:
@@ -106,7 +106,7 @@ class StudyView:
         found = {c.cell.method.label: c for c in self.leaders(self.at_size(None))}
         found |= {cell.cell.name: cell for cell in self.cells}
         if name not in found:
-            raise InputError(f"The study has no cell {name}. {advice(name, found)}")
+            raise InputError(f"The study has no cell {name}. {did_you_mean(name, found)}")
         return found[name]
 
 

@@ -13,7 +13,7 @@ from drtstudy.cli.formats import FOR_DOCUMENTS, FOR_PROGRAMS
 from drtstudy.cli.results import print_comparisons, print_summary, print_trials
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
-from drtstudy.study.document import advice
+from drtstudy.messages import did_you_mean
 from drtstudy.study.family import checked_family
 from drtstudy.study.measures import MEASURES
 
@@ -69,7 +69,7 @@ class Listing:
             ("measure", self.measure, [*MEASURES]),
         ):
             if value is not None and value not in valid:
-                raise InputError(f"--{flag} cannot be {value}. {advice(value, valid)}")
+                raise InputError(f"--{flag} cannot be {value}. {did_you_mean(value, valid)}")
         if self.trials and self.compare:
             raise InputError("--trials and --compare are two tables. Give one of them.")
         if self.trials and self.format in FOR_DOCUMENTS:

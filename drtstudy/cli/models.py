@@ -14,7 +14,8 @@ from drtstudy.cli.init import with_flag_hint
 from drtstudy.data.new_rows import NewRows
 from drtstudy.errors import InputError
 from drtstudy.models.saved import Model
-from drtstudy.study.data_options import FOR_NEW_FILES, read_data_options
+from drtstudy.settings.data import FOR_NEW_FILES
+from drtstudy.study.data_options import read_data_options
 
 OUTPUTS = (".npy", ".csv", ".parquet")
 

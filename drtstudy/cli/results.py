@@ -6,14 +6,14 @@ import pandas as pd
 from rich.console import Console
 
 from drtstudy.analysis import captions, tables
+from drtstudy.analysis.formatting import number
 from drtstudy.analysis.notes import study_notes
 from drtstudy.analysis.verdict import verdict
 from drtstudy.analysis.view import StudyView
-from drtstudy.analysis.wording import number
 from drtstudy.cli.console import make_table, print_table
 from drtstudy.ledger.folder import REPORT_FILE, Ledger
+from drtstudy.settings.forms import show
 from drtstudy.study.family import METRICS, Family, family_of
-from drtstudy.study.forms import show
 from drtstudy.study.measures import MEASURES
 
 

@@ -7,9 +7,9 @@ import numpy as np
 from drtstudy.data.array_files import Arrays
 from drtstudy.data.labels import check_classes
 from drtstudy.data.rows import Rows, with_test
-from drtstudy.data.wording import listed
 from drtstudy.errors import InputError
-from drtstudy.study.plan import DataOptions
+from drtstudy.messages import listed
+from drtstudy.settings.data import DataOptions
 
 _NAMES = {
     "X": ("x", "fea", "data", "features", "embeddings", "images", "arr_0"),

@@ -11,8 +11,9 @@ from drtstudy.data.pairs import sample_pairs
 from drtstudy.data.sources import load_folds, load_source
 from drtstudy.data.splits import Split, Units, divide, draw_sample, make_folds, units_of
 from drtstudy.errors import InputError
-from drtstudy.study.plan import DatasetPlan, MeasureOptions
-from drtstudy.study.seeds import seed_for
+from drtstudy.seeds import seed_for
+from drtstudy.settings.data import MeasureOptions
+from drtstudy.study.plan import DatasetPlan
 
 Fold = tuple[np.ndarray, np.ndarray]  # training rows, validation rows
 

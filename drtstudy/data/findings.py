@@ -6,8 +6,8 @@ import numpy as np
 
 from drtstudy.data.dataset import Dataset
 from drtstudy.data.preprocess import fit_preprocessor
-from drtstudy.data.wording import listed
-from drtstudy.study.settings import PreprocessSettings
+from drtstudy.messages import listed
+from drtstudy.settings.shared import PreprocessSettings
 
 SAMPLED_ROWS = 5000
 NEAR_QUERIES = 2000

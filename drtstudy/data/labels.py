@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
-from drtstudy.data.wording import listed
 from drtstudy.errors import InputError
+from drtstudy.messages import listed
 
 MAX_FRACTIONAL_CLASSES = 20
 

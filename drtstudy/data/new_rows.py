@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from drtstudy.data.intake import Intake
-from drtstudy.data.wording import as_text, listed
 from drtstudy.errors import InputError
-from drtstudy.study.plan import DataOptions
+from drtstudy.messages import as_text, listed
+from drtstudy.settings.data import DataOptions
 
 if TYPE_CHECKING:
     from drtstudy.data.images.decoding import Picture

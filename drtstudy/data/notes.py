@@ -7,7 +7,7 @@ import numpy as np
 from drtstudy.data import findings
 from drtstudy.data.division import Division
 from drtstudy.data.splits import count_duplicates
-from drtstudy.data.wording import listed
+from drtstudy.messages import listed
 
 
 def data_notes(division: Division, sizes: Iterable[int]) -> list[str]:

@@ -7,7 +7,7 @@ from drtstudy.data.arrays import array_rows
 from drtstudy.data.dataset import Dataset
 from drtstudy.data.own import existing
 from drtstudy.data.rows import to_dataset
-from drtstudy.study.plan import DataOptions
+from drtstudy.settings.data import DataOptions
 
 
 def read_npz(path: Path, group: str | None = None) -> Dataset:

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any, TypeAlias
 
+from drtstudy.settings.data import IN_MEMORY
 from drtstudy.study.parse import StudySource
-from drtstudy.study.plan import IN_MEMORY
 
 Objects: TypeAlias = Mapping[str, object]
 """By the text that stands for each in the study."""

@@ -16,7 +16,7 @@ from drtstudy.data.images.labelled import image_dataset
 from drtstudy.data.objects import NONE, Objects
 from drtstudy.data.rows import Rows, to_dataset, with_test
 from drtstudy.errors import InputError
-from drtstudy.study.plan import IN_MEMORY, DataOptions
+from drtstudy.settings.data import IN_MEMORY, DataOptions
 
 if TYPE_CHECKING:
     from drtstudy.data.tables.table import Table

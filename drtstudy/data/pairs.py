@@ -6,7 +6,7 @@ import numpy as np
 
 from drtstudy.data.dataset import Dataset, members_of
 from drtstudy.errors import InputError
-from drtstudy.study.text import read_text
+from drtstudy.text import read_text
 
 MAX_FILE_MIB = 64
 _CANDIDATES = 4  # drawn for each pair wanted, since repeats and pairs within a group drop out

@@ -7,7 +7,7 @@ import numpy as np
 
 from drtstudy.data.dataset import Dataset
 from drtstudy.errors import DivergedError
-from drtstudy.study.settings import PreprocessSettings
+from drtstudy.settings.shared import PreprocessSettings
 
 EXACT_PCA_SIDE = 2000  # beyond this many rows and features, PCA is randomised
 MAX_CATEGORIES = 100  # of one column

@@ -13,7 +13,7 @@ from drtstudy.data.mnist import load_mnist
 from drtstudy.data.objects import NONE, Objects
 from drtstudy.data.own import as_dataset, read_rows
 from drtstudy.data.pairs import read_pairs
-from drtstudy.study.plan import DataOptions
+from drtstudy.settings.data import DataOptions
 
 
 def _bundled(name: str) -> Dataset:

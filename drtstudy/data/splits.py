@@ -6,7 +6,7 @@ import numpy as np
 
 from drtstudy.data.dataset import Dataset, members_of, numbered
 from drtstudy.data.findings import row_digests
-from drtstudy.study.plan import DataOptions
+from drtstudy.settings.data import DataOptions
 
 TRAIN, VALIDATION, TEST = range(3)
 

@@ -10,11 +10,11 @@ import drtstudy
 from drtstudy.data.cache import derived_array
 from drtstudy.data.division import Division
 from drtstudy.data.features import DESCRIPTORS
+from drtstudy.seeds import digest
+from drtstudy.settings.forms import listed_values
 from drtstudy.study.cells import cells_of
-from drtstudy.study.forms import listed_values
 from drtstudy.study.plan import Study
 from drtstudy.study.plugins import Sources
-from drtstudy.study.seeds import digest
 
 log = logging.getLogger("drtstudy")
 

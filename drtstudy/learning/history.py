@@ -8,7 +8,7 @@ from torch import Tensor
 
 from drtstudy.errors import DivergedError
 from drtstudy.learning.curves import Curves, curve_steps, thinned
-from drtstudy.study.settings import TrainingSettings
+from drtstudy.settings.shared import TrainingSettings
 
 STABLE_STEPS = 10
 UNREAD_STEPS = 1000  # after which a run on a GPU is checked for divergence

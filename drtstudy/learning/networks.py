@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from drtstudy.learning.devices import full_precision
 from drtstudy.learning.kernels import KernelFeatures
-from drtstudy.study.declare import NoSettings, build
+from drtstudy.settings.declare import NoSettings, build
 
 BLOCK_ROWS = 512
 NORM_MOMENTUM = 0.1

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.optim.adamw import adamw
 
-from drtstudy.study.settings import TrainingSettings
+from drtstudy.settings.shared import TrainingSettings
 
 WARM_UP_SHARE = 0.3
 

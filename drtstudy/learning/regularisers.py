@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from drtstudy.study.settings import TrainingSettings
+from drtstudy.settings.shared import TrainingSettings
 
 # The most that a warp of strength 1 does. Lengths are shares of half the image's side.
 ROTATION = math.radians(12)

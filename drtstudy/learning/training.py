@@ -20,7 +20,7 @@ from drtstudy.learning.networks import Network, draw_gaussian_weights
 from drtstudy.learning.objectives.base import Objective, Start, check_terms
 from drtstudy.learning.optimisers import optimiser
 from drtstudy.learning.regularisers import disturb
-from drtstudy.study.settings import AUTO_BATCH_ROWS, AUTO_FULL_BATCH_ROWS, TrainingSettings
+from drtstudy.settings.shared import AUTO_BATCH_ROWS, AUTO_FULL_BATCH_ROWS, TrainingSettings
 
 PROBE_ROWS = 2048  # initial distances are measured on at most this many rows
 

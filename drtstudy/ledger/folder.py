@@ -18,8 +18,8 @@ from drtstudy.errors import InputError
 from drtstudy.ledger.files import write_atomically, write_json
 from drtstudy.ledger.header import FORMAT, Header
 from drtstudy.ledger.records import Outcome, Record
+from drtstudy.seeds import digest
 from drtstudy.study.cells import TrialSpec
-from drtstudy.study.seeds import digest
 from drtstudy.study.stored import read_versioned
 
 HEADER_FILE = "study.json"

@@ -15,8 +15,8 @@ from optuna.trial import TrialState
 
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.selection import scores
+from drtstudy.settings.forms import Choices, Range, Searched, Value, Values, show
 from drtstudy.study.cells import Cell
-from drtstudy.study.forms import Choices, Range, Searched, Value, Values, show
 from drtstudy.study.measures import MEASURES
 from drtstudy.study.plan import Study
 

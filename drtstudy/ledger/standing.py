@@ -7,8 +7,8 @@ from drtstudy.errors import InputError
 from drtstudy.ledger.header import Header
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.selection import choose
+from drtstudy.settings.forms import Values
 from drtstudy.study.cells import Cell, TrialSpec, cells_of, search_budget, trial_key
-from drtstudy.study.forms import Values
 
 
 @dataclass(frozen=True)

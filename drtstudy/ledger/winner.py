@@ -8,8 +8,8 @@ from drtstudy.errors import InputError
 from drtstudy.ledger.header import Header
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.standing import CellStanding, Standing
+from drtstudy.messages import did_you_mean
 from drtstudy.study.cells import Cell
-from drtstudy.study.document import advice
 from drtstudy.study.measures import MEASURES
 
 
@@ -81,7 +81,7 @@ def _candidates(
 ) -> list[CellStanding]:
     names = [plan.name for plan in header.study.datasets]
     if dataset is not None and dataset not in names:
-        raise InputError(f"The study has no data set {dataset}. {advice(dataset, names)}")
+        raise InputError(f"The study has no data set {dataset}. {did_you_mean(dataset, names)}")
     found = [c for c in cells if not c.cell.sweep and dataset in (None, c.cell.dataset)]
     if method is not None:
         labels = list(dict.fromkeys(c.cell.method.label for c in found))
@@ -91,7 +91,7 @@ def _candidates(
             if method in (c.cell.method.label, c.cell.name, c.cell.name.removeprefix(c.cell.prefix))
         ]
         if not found:
-            raise InputError(f"The study has no method {method}. {advice(method, labels)}")
+            raise InputError(f"The study has no method {method}. {did_you_mean(method, labels)}")
     if len({c.cell.dataset for c in found}) > 1:
         raise InputError(
             f"The study has several data sets. Choose one (--dataset) of: {', '.join(names)}."

@@ -15,7 +15,14 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from drtstudy.data.preprocess import far_offsets
 from drtstudy.errors import InputError
 from drtstudy.models.learner import Learner
-from drtstudy.study.forms import Values
+from drtstudy.settings.forms import Values
+from drtstudy.settings.shared import (
+    IMAGE_NETWORKS,
+    MAX_SOLVER_ROWS,
+    NetworkSettings,
+    TrainingSettings,
+    has_solver_limit,
+)
 from drtstudy.study.objectives import (
     DmlSettings,
     DrtSettings,
@@ -25,13 +32,6 @@ from drtstudy.study.objectives import (
 )
 from drtstudy.study.parameters import checked_values
 from drtstudy.study.plugins import Sources, importable
-from drtstudy.study.settings import (
-    IMAGE_NETWORKS,
-    MAX_SOLVER_ROWS,
-    NetworkSettings,
-    TrainingSettings,
-    has_solver_limit,
-)
 
 _FLOATS = [np.float64, np.float32]
 _BLOCK = 512

@@ -15,11 +15,11 @@ from drtstudy.learning.networks import Network, build_network
 from drtstudy.learning.objectives.base import Objective
 from drtstudy.learning.solvers.projection import Projection
 from drtstudy.learning.training import Checkpoints, fit
-from drtstudy.study import settings as shared
-from drtstudy.study.declare import NoSettings, build
-from drtstudy.study.forms import Values
+from drtstudy.seeds import seed_for
+from drtstudy.settings import shared as shared
+from drtstudy.settings.declare import NoSettings, build
+from drtstudy.settings.forms import Values
 from drtstudy.study.objectives import OBJECTIVES
-from drtstudy.study.seeds import seed_for
 
 Recall = Callable[[Any, Callable[[], Projection]], Projection]
 """Given a key and a way to solve, returns the solution, perhaps from memory."""

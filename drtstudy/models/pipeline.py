@@ -16,12 +16,12 @@ from drtstudy.data.new_rows import RowReader
 from drtstudy.data.preprocess import fit_preprocessor
 from drtstudy.models.decisions import Gallery
 from drtstudy.models.estimators import BY_OBJECTIVE, Method
+from drtstudy.settings.declare import build
+from drtstudy.settings.shared import EvaluateSettings, PreprocessSettings
 from drtstudy.study.catalogue import FOR_EVERY_METHOD
 from drtstudy.study.cells import TrialSpec
-from drtstudy.study.declare import build
 from drtstudy.study.parameters import keywords
 from drtstudy.study.plugins import Sources
-from drtstudy.study.settings import EvaluateSettings, PreprocessSettings
 
 
 @dataclass(eq=False, repr=False)

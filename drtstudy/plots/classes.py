@@ -12,7 +12,7 @@ from drtstudy.analysis.verdict import pick
 from drtstudy.errors import InputError
 from drtstudy.measures.verification import Roc, has_both_kinds
 from drtstudy.plots import style
-from drtstudy.study.forms import Value
+from drtstudy.settings.forms import Value
 
 MOST_CLASSES = 25
 

@@ -7,14 +7,14 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
+from drtstudy.analysis.formatting import title
 from drtstudy.analysis.results import Results
 from drtstudy.analysis.view import StudyView, shares_thresholds, swept
-from drtstudy.analysis.wording import title
 from drtstudy.errors import InputError
 from drtstudy.ledger.standing import CellStanding
+from drtstudy.messages import did_you_mean
 from drtstudy.plots import style
-from drtstudy.study.document import advice
-from drtstudy.study.forms import Value, show
+from drtstudy.settings.forms import Value, show
 from drtstudy.study.measures import MEASURES
 from drtstudy.study.plan import Sweep
 
@@ -41,7 +41,7 @@ def trade_off(
     """
     view = results.view
     if cost not in COSTS:
-        raise InputError(f"cost cannot be {cost}. {advice(cost, COSTS)}")
+        raise InputError(f"cost cannot be {cost}. {did_you_mean(cost, COSTS)}")
     measure, other = view.measure, COSTS[cost]
     cells = [c for c in view.at_size(dataset, size) if view.has(c, measure) and view.has(c, other)]
     style.require(cells[1:], f"two cells with {title(other)}")

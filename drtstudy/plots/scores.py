@@ -3,12 +3,12 @@
 import numpy as np
 from matplotlib.axes import Axes
 
+from drtstudy.analysis.formatting import title
 from drtstudy.analysis.results import Results
 from drtstudy.analysis.view import SIZE, StudyView
-from drtstudy.analysis.wording import title
 from drtstudy.ledger.standing import CellStanding
 from drtstudy.plots import style
-from drtstudy.study.forms import Value, show
+from drtstudy.settings.forms import Value, show
 from drtstudy.study.measures import MEASURES
 
 MOST_ROWS = 60

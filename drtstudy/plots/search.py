@@ -10,8 +10,8 @@ from drtstudy.analysis.view import StudyView
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.standing import CellStanding
 from drtstudy.plots import style
+from drtstudy.settings.forms import Range, Value, show
 from drtstudy.study.catalogue import short_name
-from drtstudy.study.forms import Range, Value, show
 from drtstudy.study.measures import MEASURES
 
 

@@ -8,13 +8,13 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from drtstudy.analysis.formatting import title
 from drtstudy.analysis.intervals import Interval
 from drtstudy.analysis.palette import colour
 from drtstudy.analysis.view import SIZE, StudyView
-from drtstudy.analysis.wording import title
 from drtstudy.errors import InputError
+from drtstudy.settings.forms import Value, show
 from drtstudy.study.catalogue import short_name
-from drtstudy.study.forms import Value, show
 from drtstudy.study.measures import MEASURES
 
 # Classes get Tol's muted colours, so that none is taken for a method.

@@ -12,12 +12,12 @@ import matplotlib.style
 from matplotlib.figure import Figure
 
 from drtstudy import plots
+from drtstudy.analysis.formatting import title
 from drtstudy.analysis.results import Results
 from drtstudy.analysis.view import SIZE, shares_thresholds, swept
-from drtstudy.analysis.wording import title
 from drtstudy.plots import style
+from drtstudy.settings.forms import show
 from drtstudy.study.catalogue import short_name
-from drtstudy.study.forms import show
 from drtstudy.study.plan import DatasetPlan, Sweep
 
 THRESHOLD_SETTINGS = (

@@ -4,9 +4,9 @@ from collections import Counter
 from datetime import UTC, datetime
 
 import drtstudy
+from drtstudy.analysis.formatting import listed, title
 from drtstudy.analysis.view import StudyView
-from drtstudy.analysis.wording import listed, title
-from drtstudy.study.forms import show
+from drtstudy.settings.forms import show
 
 _LIBRARIES = ("drtstudy", "python", "torch", "numpy", "scikit-learn", "ray", "optuna", "mlflow")
 

@@ -8,7 +8,7 @@ from drtstudy.analysis.results import Results
 from drtstudy.errors import InputError
 from drtstudy.ledger.files import write_atomically
 from drtstudy.ledger.folder import REPORT_FILE, Ledger
-from drtstudy.study.document import advice
+from drtstudy.messages import did_you_mean
 
 FIGURE_FORMATS = ("svg", "pdf", "png")
 LIST_FILE = ".written"  # so that a later report removes its own stale files, and no others
@@ -22,7 +22,7 @@ def write_report(
     The figures, tables and chosen settings also go into a folder beside it, as `report-files`.
     """
     if figures not in FIGURE_FORMATS:
-        raise InputError(f"figures cannot be {figures}. {advice(figures, FIGURE_FORMATS)}")
+        raise InputError(f"figures cannot be {figures}. {did_you_mean(figures, FIGURE_FORMATS)}")
     path = results.folder / REPORT_FILE if path is None else Path(path)
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{path}: the report's name must end in .html.")

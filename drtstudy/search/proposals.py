@@ -6,10 +6,10 @@ import optuna
 
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.searches import choice_name, optuna_study, parameters_of, quiet
+from drtstudy.seeds import seed_for
+from drtstudy.settings.forms import Choices, Searched, Value, Values
 from drtstudy.study.cells import Cell
-from drtstudy.study.forms import Choices, Searched, Value, Values
 from drtstudy.study.plan import Study
-from drtstudy.study.seeds import seed_for
 
 
 def propose_batch(

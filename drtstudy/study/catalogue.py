@@ -8,10 +8,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from drtstudy.errors import InputError
-from drtstudy.study import settings as shared
-from drtstudy.study.declare import NoSettings, Setting, is_reference, settings_of
+from drtstudy.settings import shared as shared
+from drtstudy.settings.declare import NoSettings, Setting, is_reference, settings_of
+from drtstudy.settings.forms import Choices, Range
 from drtstudy.study.document import Node, from_python
-from drtstudy.study.forms import Choices, Range
 from drtstudy.study.objectives import OBJECTIVES
 from drtstudy.study.plugins import Sources, importable, read_sources
 from drtstudy.study.values import describe_type, read_form

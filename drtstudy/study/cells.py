@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Literal
 
-from drtstudy.study.catalogue import short_names
-from drtstudy.study.forms import (
+from drtstudy.seeds import digest, seed_for
+from drtstudy.settings.forms import (
     Choices,
     Fixed,
     Grid,
@@ -19,8 +19,8 @@ from drtstudy.study.forms import (
     listed_values,
     show,
 )
+from drtstudy.study.catalogue import short_names
 from drtstudy.study.plan import Method, Study, Sweep
-from drtstudy.study.seeds import digest, seed_for
 
 Phase = Literal["search", "replicate", "sweep"]
 

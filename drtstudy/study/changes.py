@@ -6,12 +6,12 @@ from collections.abc import Collection
 from typing import Any
 
 from drtstudy.errors import InputError
+from drtstudy.settings.data import CHECKED_BY_CONTENT
+from drtstudy.settings.declare import Groups, build_groups, values_of_groups
+from drtstudy.settings.forms import Fixed, Form, Grid, Space, Value, listed_values, show
 from drtstudy.study.catalogue import SHARED
 from drtstudy.study.cells import cells_of, search_budget
-from drtstudy.study.data_options import CHECKED_BY_CONTENT
-from drtstudy.study.declare import Groups, build_groups, values_of_groups
 from drtstudy.study.family import family_of
-from drtstudy.study.forms import Fixed, Form, Grid, Space, Value, listed_values, show
 from drtstudy.study.plan import DATASET_GROUPS, STUDY_GROUPS, DatasetPlan, Method, Study
 
 _FOR_ONE_RUN = ("resources.", "tracking.", "compare.")

@@ -6,20 +6,14 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path, PurePath
 
-from drtstudy.study.declare import build, settings_of
-from drtstudy.study.document import Node, advice
+from drtstudy.messages import did_you_mean
+from drtstudy.settings.data import CHECKED_BY_CONTENT, IN_MEMORY, DataOptions
+from drtstudy.settings.declare import build, settings_of
+from drtstudy.study.document import Node
 from drtstudy.study.keys import Given, gather
 from drtstudy.study.overrides import apply_override
-from drtstudy.study.plan import BUILT_IN_SOURCES, IN_MEMORY, DataOptions
+from drtstudy.study.plan import BUILT_IN_SOURCES
 from drtstudy.study.values import read_value
-
-# They only say how to read the rows, and a change to those shows in the data's fingerprint.
-CHECKED_BY_CONTENT = (
-    *("label", "test", "split_column", "ignore", "keep", "categorical", "missing", "header"),
-    *("separator", "decimal", "encoding", "sheet", "array", "image", "image_size", "colour"),
-    *("backbone", "backbone_revision"),
-)
-FOR_NEW_FILES = ("header", "separator", "decimal", "encoding", "sheet", "array")
 
 
 def read_data_options(
@@ -52,7 +46,7 @@ def check_data_options(data: DataOptions, given: Given, folder: Path) -> None:
     elif source and _is_unknown_word(data.source, folder):
         raise source.error(
             f"is {source.describe()}, which is neither a built-in data set nor a file or "
-            f"folder. {advice(data.source, BUILT_IN_SOURCES)}"
+            f"folder. {did_you_mean(data.source, BUILT_IN_SOURCES)}"
         )
     if len(data.image_size) > 2:
         raise given["data.image_size"].error("must be [height, width], or one side of a square.")

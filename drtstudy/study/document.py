@@ -4,10 +4,9 @@ Scalars stay text until a setting says what type it wants. So `1e-4` can be a nu
 method can be called `no`, whatever YAML 1.1 thinks of them.
 """
 
-import difflib
 import itertools
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ from typing import Any
 import yaml
 
 from drtstudy.errors import InputError
-from drtstudy.study.text import read_text
+from drtstudy.text import read_text
 
 MAX_FILE_KIB = 256
 MAX_ENTRIES = 100_000  # after aliases are expanded
@@ -54,19 +53,6 @@ class Node:
 
     def section(self, key: str) -> "Node":
         return self.entries().get(key) or Node(None, self.place, self.child_path(key))
-
-
-def nearest(word: str, names: Iterable[str]) -> str | None:
-    lowered = {name.lower(): name for name in names}
-    close = difflib.get_close_matches(word.lower(), lowered, n=1)
-    return lowered[close[0]] if close else None
-
-
-def advice(word: str, names: Iterable[str]) -> str:
-    """The nearest of the valid names or, when none is near, all of them."""
-    names = list(names)
-    close = nearest(word, names)
-    return f"Did you mean {close}?" if close else f"Use one of: {', '.join(names)}."
 
 
 def read_file(path: Path) -> Node:

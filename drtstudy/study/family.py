@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from drtstudy.errors import InputError
-from drtstudy.study.document import advice
+from drtstudy.messages import did_you_mean
 from drtstudy.study.measures import Target
 from drtstudy.study.plan import Study
 
@@ -25,12 +25,12 @@ class Family:
             for label in (label for label in named if label not in labels):
                 yield (
                     key,
-                    f"names {label}, which is no method of this study. {advice(label, labels)}",
+                    f"names {label}, which is no method of this study. {did_you_mean(label, labels)}",
                 )
         if self.baseline in self.methods:
             yield "methods", f"lists {self.baseline}, which is the baseline."
         if self.metric not in METRICS:
-            yield "metric", f"cannot be {self.metric}. {advice(self.metric, METRICS)}"
+            yield "metric", f"cannot be {self.metric}. {did_you_mean(self.metric, METRICS)}"
 
 
 def family_of(

@@ -4,8 +4,9 @@ import dataclasses
 import unicodedata
 from typing import TypeAlias
 
+from drtstudy.messages import did_you_mean, nearest
 from drtstudy.study.catalogue import SHARED, own_settings
-from drtstudy.study.document import Node, advice, nearest
+from drtstudy.study.document import Node
 from drtstudy.study.objectives import OBJECTIVES
 
 MAX_LABEL = 100
@@ -58,4 +59,4 @@ def _where_it_belongs(key: str, keys: list[str], names: list[str]) -> str:
         return "This objective trains no network."
     if key in SHARED or key == "evaluate":
         return "It belongs at the top level, where it holds for every method."
-    return advice(key, keys)
+    return did_you_mean(key, keys)

@@ -2,11 +2,12 @@
 
 from typing import Any
 
+from drtstudy.messages import did_you_mean
+from drtstudy.settings.declare import Setting, is_reference
+from drtstudy.settings.forms import Choices, Fixed, Range, Space, listed_values, show
 from drtstudy.study.catalogue import OVERRIDABLE_SECTIONS, SHARED, Catalogue
 from drtstudy.study.cells import applicable
-from drtstudy.study.declare import Setting, is_reference
-from drtstudy.study.document import Node, advice
-from drtstudy.study.forms import Choices, Fixed, Range, Space, listed_values, show
+from drtstudy.study.document import Node
 from drtstudy.study.keys import Given, check_label, gather
 from drtstudy.study.objectives import OBJECTIVES
 from drtstudy.study.plan import Method, Sweep
@@ -80,11 +81,11 @@ class MethodReader:
         if is_reference(objective):
             self.catalogue.load(objective, named, "terms")
         elif objective not in OBJECTIVES and named.value is not None:
-            hint = f"{advice(objective, OBJECTIVES)} Your own is written module:Class."
+            hint = f"{did_you_mean(objective, OBJECTIVES)} Your own is written module:Class."
             raise named.error(f"is {named.describe()}. {hint}")
         elif objective not in OBJECTIVES:
             raise node.error(
-                f"is not an objective. {advice(label, OBJECTIVES)} "
+                f"is not an objective. {did_you_mean(label, OBJECTIVES)} "
                 "A label of your own needs `objective:` under it."
             )
         return objective
@@ -99,7 +100,7 @@ class MethodReader:
         if not isinstance(origin.value, str) or origin.value not in methods:
             raise origin.error(
                 f"is {origin.describe()}, but must name a method of this study. "
-                + advice(str(origin.value), methods)
+                + did_you_mean(str(origin.value), methods)
             )
         method, declared, inherited = methods[origin.value]
         given = gather(node, list(declared), besides=("from",))

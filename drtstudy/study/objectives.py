@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-from drtstudy.study.declare import Condition, setting
-from drtstudy.study.forms import Choices, Range
-from drtstudy.study.settings import Distance
+from drtstudy.settings.declare import Condition, setting
+from drtstudy.settings.forms import Choices, Range
+from drtstudy.settings.shared import Distance
 
 INIT_SCALE = "Mean distance in the untrained embedding, over the mean input distance."
 INIT_DISTANCE = "Mean distance in the untrained embedding."

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from drtstudy.settings.declare import Setting
+from drtstudy.settings.forms import Values, show
 from drtstudy.study.catalogue import FOR_EVERY_METHOD, Catalogue
-from drtstudy.study.declare import Setting
 from drtstudy.study.document import Node, from_python
-from drtstudy.study.forms import Values, show
 from drtstudy.study.values import read_value
 
 

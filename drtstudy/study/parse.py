@@ -6,14 +6,14 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from drtstudy.settings.declare import build_groups, is_reference, settings_of_groups
+from drtstudy.settings.forms import Grid, Space
 from drtstudy.study import document
 from drtstudy.study.catalogue import SHARED, Catalogue
 from drtstudy.study.cells import cells_of
 from drtstudy.study.data_options import check_data_options, name_of
-from drtstudy.study.declare import build_groups, is_reference, settings_of_groups
 from drtstudy.study.document import Node
 from drtstudy.study.family import family_of
-from drtstudy.study.forms import Grid, Space
 from drtstudy.study.keys import Given, check_label, gather
 from drtstudy.study.measures import MEASURES
 from drtstudy.study.methods import MethodReader

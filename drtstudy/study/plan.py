@@ -3,8 +3,9 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-from drtstudy.study.declare import Groups, setting
-from drtstudy.study.forms import Space, Value, space_from_json, space_to_json
+from drtstudy.settings.data import DataOptions, MeasureOptions, ProtocolOptions
+from drtstudy.settings.declare import Groups, setting
+from drtstudy.settings.forms import Space, Value, space_from_json, space_to_json
 from drtstudy.study.measures import Target
 from drtstudy.study.plugins import Sources
 
@@ -12,7 +13,6 @@ BUILT_IN_SOURCES = (
     *("digits", "wine", "iris", "breast_cancer", "moons", "mnist", "usps", "ionosphere"),
     *("balance_scale", "soybean_small", "soybean_large", "spambase", "yale", "yale64", "lfw"),
 )
-IN_MEMORY = "python:"  # starts the source of data that was passed as an object
 MAX_TRIALS = 100_000
 
 
@@ -29,99 +29,6 @@ class StudyOptions:
         doc="Trainings of each cell's chosen settings in each split, scored on the test pool. "
         "0 explores on validation data alone.",
     )
-
-
-@dataclass(frozen=True)
-class DataOptions:
-    source: str = setting(
-        None,
-        doc="Required: a built-in name, or the path of a table, an array file, or a folder or "
-        "archive of images, relative to the study file.",
-    )
-    split_by: Literal["auto", "row", "class"] = setting(
-        "auto",
-        doc="With `class`, held-out classes are never trained on. `auto` is `class` when there is "
-        "a pairs file, else `row`.",
-    )
-    group: str | None = setting(
-        None,
-        doc="The column or array that says which rows belong together. For an image folder, "
-        "`folder` means the folders inside each class.",
-    )
-    pairs: str | None = setting(None, doc="A pairs file with folds, or `view2` for LFW's.")
-    validation_fraction: float = setting(
-        0.2, above=0, at_most=0.9, doc="Share of the data in the validation pool. Unused with `cv`."
-    )
-    test_fraction: float = setting(
-        0.2,
-        above=0,
-        at_most=0.9,
-        doc="Share of the data in the test pool. Unused when the splits are predefined.",
-    )
-    label: str | None = setting(
-        None,
-        doc="The column or array of classes. A column goes by its name, its number from 1, `first` "
-        "or `last`. By default, the one that is named like a label or alone looks like one.",
-    )
-    test: str | None = setting(None, doc="A second file or folder, which is the test pool.")
-    split_column: str | None = setting(
-        None, doc="The column that puts each row in `train`, `test` or perhaps `validation`."
-    )
-    ignore: list[str] = setting([], doc="Columns that are not features.")
-    keep: list[str] = setting([], doc="Columns that are features, though they look like ids.")
-    categorical: list[str] = setting([], doc="Columns whose numbers are codes, not quantities.")
-    missing: list[str] = setting([], doc="Further values that mean a gap, such as `-999`.")
-    header: int | Literal["auto", "none"] = setting(
-        "auto", at_least=1, at_most=10_000, doc="The row that names a table's columns."
-    )
-    separator: Literal["auto", "comma", "semicolon", "tab", "pipe", "space"] = setting(
-        "auto", doc="Between the cells of a text file."
-    )
-    decimal: Literal["auto", "point", "comma"] = setting(
-        "auto", doc="Settles what `1.234` and `1,234` mean, where no other number does."
-    )
-    encoding: str = setting("auto", doc="Of a text file, such as `cp1250` or `shift_jis`.")
-    sheet: str | None = setting(None, doc="Of a workbook that holds several tables.")
-    array: str | None = setting(None, doc="The array of rows in an `.npz` or `.mat` file.")
-    image: str | None = setting(None, doc="A table's column of image paths, relative to it.")
-    image_size: list[int] = setting(
-        [],
-        at_least=1,
-        at_most=4096,
-        doc="`[height, width]`, or one side of a square. By default the images' median size, "
-        "scaled down to at most 64 pixels a side.",
-    )
-    colour: Literal["auto", "grey", "rgb"] = setting(
-        "auto", doc="Of image files. `auto` is `grey` if all of them are."
-    )
-    backbone: str | None = setting(
-        None,
-        doc="A Hugging Face image model, by name or folder, whose features replace the pixels.",
-    )
-    backbone_revision: str | None = setting(
-        None, doc="Its commit, tag or branch on the Hub. By default, the newest."
-    )
-
-    @property
-    def by_class(self) -> bool:
-        return self.split_by == "class" or self.pairs is not None
-
-
-@dataclass(frozen=True)
-class ProtocolOptions:
-    splits: int | Literal["auto", "predefined"] = setting(
-        "auto",
-        at_least=1,
-        at_most=1000,
-        doc="Random splits, each with a search of its own; with a pairs file, its first so many "
-        "folds. `predefined` is the data's own test set or folds. `auto` is that if there are "
-        "any, else 1.",
-    )
-    validation: Literal["holdout", "cv"] = setting(
-        "holdout",
-        doc="Settings are chosen on a validation pool, or on folds of the training sample.",
-    )
-    folds: int = setting(5, at_least=2, at_most=100, doc="Folds of `cv`.")
 
 
 @dataclass(frozen=True)
@@ -180,29 +87,6 @@ class CompareOptions:
     methods: list[str] = setting([], doc="The methods compared with it. By default, all others.")
     metric: Target | None = setting(
         None, doc="The test measure that is compared. By default, the search's first."
-    )
-
-
-@dataclass(frozen=True)
-class MeasureOptions:
-    pairs: int = setting(
-        6000,
-        at_least=4,
-        at_most=10**6,
-        doc="Most pairs drawn from a pool, half of them same-class.",
-    )
-    far: float = setting(0.01, above=0, at_most=1, doc="The false accept rate of `tar_at_far`.")
-    noise: float = setting(
-        1.0,
-        at_least=0,
-        doc="Length of the noise of `perturbed_accuracy`, in median distances between a training "
-        "row and its nearest neighbour.",
-    )
-    kappa: int = setting(7, at_least=1, doc="Neighbours per row for the distortion and for γ.")
-    rows: int = setting(
-        4000,
-        at_least=2,
-        doc="Most rows of a pool that the hinge losses, the distortion and the theorem look at.",
     )
 
 

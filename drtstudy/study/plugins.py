@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from types import ModuleType
 from typing import TypeAlias
 
-from drtstudy.study.seeds import digest
+from drtstudy.seeds import digest
 
 Sources: TypeAlias = dict[str, str]
 """Python source by path, relative to the study file."""

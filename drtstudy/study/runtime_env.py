@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from drtstudy.study.document import Node, advice
+from drtstudy.messages import did_you_mean
+from drtstudy.study.document import Node
 
 FIELDS = (
     *("pip", "uv", "conda", "env_vars", "py_modules", "working_dir", "excludes"),
@@ -17,7 +18,7 @@ def read_runtime_env(node: Node, folder: Path) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for key, entry in node.entries().items():
         if key not in FIELDS:
-            raise entry.error(f"is not part of a runtime environment. {advice(key, FIELDS)}")
+            raise entry.error(f"is not part of a runtime environment. {did_you_mean(key, FIELDS)}")
         if entry.value is None:
             continue
         if key == "env_vars":

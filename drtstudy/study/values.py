@@ -7,9 +7,10 @@ import types
 import typing
 from typing import Any, Literal
 
-from drtstudy.study.declare import Reference, Setting, is_reference
-from drtstudy.study.document import Node, advice, nearest
-from drtstudy.study.forms import Choices, Fixed, Form, Grid, Range, Value, show
+from drtstudy.messages import did_you_mean, nearest
+from drtstudy.settings.declare import Reference, Setting, is_reference
+from drtstudy.settings.forms import Choices, Fixed, Form, Grid, Range, Value, show
+from drtstudy.study.document import Node
 
 MAX_LIST = 1000
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -26,7 +27,9 @@ def read_form(node: Node, setting: Setting) -> Form:
     entries = node.value
     for key, entry in entries.items():
         if key not in _FORM_KEYS:
-            raise entry.error(f"is not part of a grid, range or choice. {advice(key, _FORM_KEYS)}")
+            raise entry.error(
+                f"is not part of a grid, range or choice. {did_you_mean(key, _FORM_KEYS)}"
+            )
     if entries.keys() == {"grid"}:
         return Grid(_read_list(entries["grid"], setting))
     if entries.keys() == {"choices"}:

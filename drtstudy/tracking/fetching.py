@@ -18,7 +18,7 @@ from mlflow.entities import Run
 from drtstudy.environment import variables
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
-from drtstudy.study.document import advice
+from drtstudy.messages import did_you_mean
 from drtstudy.tracking import uris
 from drtstudy.tracking.attachments import BUNDLE_FILE, STAMP_TAG
 from drtstudy.tracking.experiment import paged
@@ -82,7 +82,7 @@ def fetch_ledger(uri: str, experiment: str | None, folder_id: str | None) -> Led
 def _study_run(client: MlflowClient, shown: str, name: str | None, folder_id: str | None) -> Run:
     names = {each.experiment_id: each.name for each in paged(client.search_experiments)}
     if name and name not in names.values():
-        raise InputError(f"{shown} has no experiment {name}. {advice(name, names.values())}")
+        raise InputError(f"{shown} has no experiment {name}. {did_you_mean(name, names.values())}")
     ids = [key for key, found in names.items() if name in (None, found)]
     runs = [
         run

@@ -17,9 +17,9 @@ from drtstudy.analysis.summary import cell_measures
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.standing import CellStanding, Standing, by_cell
+from drtstudy.settings.forms import Values, show
 from drtstudy.study.catalogue import short_names
 from drtstudy.study.cells import Cell, cells_of
-from drtstudy.study.forms import Values, show
 from drtstudy.tracking import attachments
 from drtstudy.tracking.experiment import Experiment, paged
 from drtstudy.tracking.logged_models import log_model

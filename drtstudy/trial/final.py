@@ -11,10 +11,10 @@ from drtstudy.data.workspace import Workspace
 from drtstudy.measures.verification import has_both_kinds
 from drtstudy.models.decisions import Calibration, Gallery
 from drtstudy.models.saved import Model
-from drtstudy.study import settings as shared
+from drtstudy.seeds import seed_for
+from drtstudy.settings import shared as shared
+from drtstudy.settings.declare import build
 from drtstudy.study.cells import TrialSpec
-from drtstudy.study.declare import build
-from drtstudy.study.seeds import seed_for
 from drtstudy.trial.fitting import fit_model
 from drtstudy.trial.run import TrialRunner
 from drtstudy.trial.scoring import pair_distances

@@ -12,9 +12,9 @@ from drtstudy.learning.objectives.base import Objective
 from drtstudy.learning.solvers.projection import Projection
 from drtstudy.models.learner import Learned, Learner, Watch
 from drtstudy.models.saved import Description, Model
-from drtstudy.study import settings as shared
+from drtstudy.settings import shared as shared
+from drtstudy.settings.declare import build, is_reference
 from drtstudy.study.cells import TrialSpec
-from drtstudy.study.declare import build, is_reference
 from drtstudy.study.plugins import Sources
 from drtstudy.trial.stage import Stage
 

@@ -20,9 +20,9 @@ import drtstudy
 from drtstudy.data.workspace import Workspace
 from drtstudy.errors import DivergedError
 from drtstudy.ledger.records import Outcome, Record
-from drtstudy.study import settings as shared
+from drtstudy.settings import shared as shared
+from drtstudy.settings.declare import build
 from drtstudy.study.cells import TrialSpec
-from drtstudy.study.declare import build
 from drtstudy.study.plugins import importable
 from drtstudy.trial.fitting import Fitted, fit_model
 from drtstudy.trial.picture import picture

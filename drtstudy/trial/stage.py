@@ -16,9 +16,9 @@ from drtstudy.data.preprocess import Preprocessor, fit_preprocessor
 from drtstudy.learning.neighbourhoods import Neighbours, nearest_classmates
 from drtstudy.measures.neighbours import Points
 from drtstudy.measures.robustness import greedy_cover, neighbour_spacing
-from drtstudy.study.plan import MeasureOptions
-from drtstudy.study.seeds import seed_for
-from drtstudy.study.settings import PreprocessSettings
+from drtstudy.seeds import seed_for
+from drtstudy.settings.data import MeasureOptions
+from drtstudy.settings.shared import PreprocessSettings
 
 MEMORY_BYTES = 2**30
 

@@ -9,16 +9,16 @@ from drtstudy.data.division import Division
 from drtstudy.data.features import DESCRIPTORS
 from drtstudy.data.preprocess import encoded_width
 from drtstudy.errors import InputError
-from drtstudy.study.cells import Cell, TrialSpec, cells_of, trial_seed
-from drtstudy.study.forms import Value, listed_values
-from drtstudy.study.measures import MEASURES
-from drtstudy.study.plan import Study
-from drtstudy.study.settings import (
+from drtstudy.settings.forms import Value, listed_values
+from drtstudy.settings.shared import (
     IMAGE_NETWORKS,
     MAX_BATCH_ROWS,
     MAX_SOLVER_ROWS,
     has_solver_limit,
 )
+from drtstudy.study.cells import Cell, TrialSpec, cells_of, trial_seed
+from drtstudy.study.measures import MEASURES
+from drtstudy.study.plan import Study
 
 
 def impossible_cells(origin: str, study: Study, divisions: dict[str, Division]) -> dict[str, str]:

@@ -15,12 +15,12 @@ from drtstudy.data.notes import data_notes
 from drtstudy.data.own import as_dataset, read_rows
 from drtstudy.data.rows import Rows
 from drtstudy.data.sources import LOADERS
-from drtstudy.data.wording import as_text, listed, quoted
 from drtstudy.errors import InputError
+from drtstudy.messages import as_text, listed, quoted
+from drtstudy.settings.data import DataOptions
 from drtstudy.study.data_options import name_of, read_data_options
 from drtstudy.study.keys import MAX_LABEL
 from drtstudy.study.parse import read_study
-from drtstudy.study.plan import DataOptions
 from drtstudy.workflows import recommendations
 from drtstudy.workflows.feasibility import impossible_cells
 from drtstudy.workflows.template import Entry, as_dict, as_yaml

@@ -16,12 +16,12 @@ from drtstudy.ledger.header import DataFacts, Header
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.standing import standings
 from drtstudy.search.faults import worth_retrying
+from drtstudy.settings.declare import build
+from drtstudy.settings.forms import listed_values
+from drtstudy.settings.shared import PreprocessSettings
 from drtstudy.study.cells import cells_of
 from drtstudy.study.changes import continue_study, remember, telling_changes
-from drtstudy.study.declare import build
-from drtstudy.study.forms import listed_values
 from drtstudy.study.plan import Study
-from drtstudy.study.settings import PreprocessSettings
 from drtstudy.workflows.feasibility import impossible_cells
 from drtstudy.workflows.request import Request
 from drtstudy.workflows.stored_data import pinned

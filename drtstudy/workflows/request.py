@@ -8,7 +8,7 @@ from pathlib import Path
 
 from drtstudy.data.objects import set_aside
 from drtstudy.errors import InputError
-from drtstudy.study.document import advice
+from drtstudy.messages import did_you_mean
 from drtstudy.study.parse import StudySource, read_study
 from drtstudy.study.plan import Study
 
@@ -34,7 +34,9 @@ def read_request(
     study = read_study(source, overrides)
     redo, labels = list(dict.fromkeys(redo)), study.labels
     for label in (label for label in redo if label not in labels):
-        raise InputError(f"--redo {label}: the study has no such method. {advice(label, labels)}")
+        raise InputError(
+            f"--redo {label}: the study has no such method. {did_you_mean(label, labels)}"
+        )
     origin = "study" if isinstance(source, Mapping) else str(Path(source))
     # The name is text, not a path: it must not climb out of runs/.
     name = re.sub(r"^\.|[/\\:]", "_", study.options.name).encode()[:200].decode(errors="ignore")

@@ -7,7 +7,7 @@ import pytest
 from scipy import ndimage
 
 from drtstudy.data.features import DESCRIPTORS, described, hog, lbp
-from drtstudy.study.settings import PreprocessSettings
+from drtstudy.settings.shared import PreprocessSettings
 
 RNG = np.random.default_rng(0)
 

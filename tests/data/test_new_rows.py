@@ -10,7 +10,7 @@ from drtstudy.data.intake import Intake
 from drtstudy.data.new_rows import RowReader
 from drtstudy.data.preprocess import fit_preprocessor
 from drtstudy.errors import InputError
-from drtstudy.study.settings import PreprocessSettings
+from drtstudy.settings.shared import PreprocessSettings
 from tests.own_data import read
 
 RNG = np.random.default_rng(0)

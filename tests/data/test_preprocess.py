@@ -12,7 +12,7 @@ from drtstudy.data import preprocess
 from drtstudy.data.cache import derived_array
 from drtstudy.data.preprocess import fit_preprocessor
 from drtstudy.errors import InputError
-from drtstudy.study.settings import PreprocessSettings
+from drtstudy.settings.shared import PreprocessSettings
 from drtstudy.workflows.preparation import _check_same_scaling
 from tests.studies import only, prepared, run_in_memory
 

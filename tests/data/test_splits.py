@@ -6,7 +6,7 @@ import pytest
 from drtstudy.data.dataset import from_arrays
 from drtstudy.data.splits import Split, count_duplicates, divide, draw_sample, make_folds, units_of
 from drtstudy.errors import InputError
-from drtstudy.study.plan import DataOptions
+from drtstudy.settings.data import DataOptions
 from tests.studies import prepared
 
 

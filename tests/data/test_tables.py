@@ -12,7 +12,7 @@ import pytest
 from drtstudy.data.preprocess import fit_preprocessor
 from drtstudy.data.tables import delimited
 from drtstudy.errors import InputError
-from drtstudy.study.settings import PreprocessSettings
+from drtstudy.settings.shared import PreprocessSettings
 from tests.own_data import birds, read
 from tests.studies import only, prepared
 

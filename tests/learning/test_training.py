@@ -15,8 +15,8 @@ from drtstudy.learning.history import History
 from drtstudy.learning.networks import build_network
 from drtstudy.learning.regularisers import disturb
 from drtstudy.learning.training import Checkpoints, descend, fit
+from drtstudy.settings.shared import IMAGE_NETWORKS, TrainingSettings
 from drtstudy.study.objectives import OBJECTIVES
-from drtstudy.study.settings import IMAGE_NETWORKS, TrainingSettings
 
 CPU = torch.device("cpu")
 Y = torch.arange(48) % 3

@@ -2,11 +2,11 @@ import os
 import subprocess
 import sys
 
+from drtstudy.seeds import seed_for
 from drtstudy.study.catalogue import Catalogue, short_name
 from drtstudy.study.cells import cells_of
 from drtstudy.study.objectives import OBJECTIVES
 from drtstudy.study.parse import read_study
-from drtstudy.study.seeds import seed_for
 
 
 def cells(**study):

@@ -3,9 +3,9 @@ import dataclasses
 import pytest
 
 from drtstudy.errors import InputError
+from drtstudy.settings.forms import Fixed, Range
 from drtstudy.study.cells import cells_of
 from drtstudy.study.changes import continue_study, telling_changes
-from drtstudy.study.forms import Fixed, Range
 from drtstudy.study.parse import read_study
 
 STUDY = {

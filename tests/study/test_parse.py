@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from drtstudy.errors import InputError
+from drtstudy.settings.forms import Choices, Fixed, Grid, Range
 from drtstudy.study.cells import cells_of, search_budget
-from drtstudy.study.forms import Choices, Fixed, Grid, Range
 from drtstudy.study.parse import read_study
 from drtstudy.study.plan import Study
 

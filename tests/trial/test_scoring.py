@@ -15,9 +15,9 @@ from drtstudy.learning.objectives.mcml import Mcml
 from drtstudy.learning.solvers.projection import Projection
 from drtstudy.learning.thresholds import Thresholds
 from drtstudy.learning.tiled import layout
+from drtstudy.settings.shared import PreprocessSettings
 from drtstudy.study.cells import cells_of
 from drtstudy.study.measures import MEASURES
-from drtstudy.study.settings import PreprocessSettings
 from drtstudy.trial.fitting import fit_model
 from drtstudy.trial.scoring import Scorer
 from drtstudy.trial.stage import Memory, Stage

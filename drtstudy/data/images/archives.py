@@ -14,8 +14,8 @@ from drtstudy.data.cache import derived_folder, files_digest
 from drtstudy.data.images.decoding import SUFFIXES
 from drtstudy.data.images.folders import is_hidden
 from drtstudy.data.limits import check_unpacked, check_zip
-from drtstudy.data.wording import quoted
 from drtstudy.errors import InputError
+from drtstudy.messages import quoted
 
 MAX_UNPACKED_GIB = 64
 ENDINGS = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")

@@ -16,7 +16,7 @@ from drtstudy.data.cache import derived_array, files_digest
 from drtstudy.data.images.decoding import Picture, decode
 from drtstudy.data.intake import Backbone
 from drtstudy.errors import InputError
-from drtstudy.study.seeds import digest
+from drtstudy.seeds import digest
 
 log = logging.getLogger("drtstudy")
 

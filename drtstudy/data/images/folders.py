@@ -12,8 +12,8 @@ from drtstudy.data.images.decoding import SUFFIXES
 from drtstudy.data.intake import Intake
 from drtstudy.data.limits import MAX_MEMBERS
 from drtstudy.data.rows import POOL_WORDS, POOLS, Rows, with_test_pool
-from drtstudy.data.wording import as_text, listed, quoted
 from drtstudy.errors import InputError
+from drtstudy.messages import as_text, listed, quoted
 
 if TYPE_CHECKING:
     from drtstudy.data.tables.table import Table

@@ -7,7 +7,7 @@ from drtstudy.data.dataset import Dataset
 from drtstudy.data.images import backbone
 from drtstudy.data.images.decoding import is_grey, pixels, to_grey, upright_size, usual_size
 from drtstudy.data.rows import POOLS, Rows, to_dataset
-from drtstudy.study.plan import DataOptions
+from drtstudy.settings.data import DataOptions
 
 
 def image_dataset(rows: Rows, options: DataOptions, base: Path) -> Dataset:

@@ -8,7 +8,7 @@ import numpy as np
 from drtstudy.data.intake import TableLayout
 from drtstudy.data.tables.features import category_code
 from drtstudy.data.tables.table import Table, is_text
-from drtstudy.data.wording import listed, quoted
+from drtstudy.messages import listed, quoted
 
 _GAPS_TO_PANDAS = ("None", "NA", "N/A", "n/a", "NULL", "null", "NaN", "nan", "<NA>", "#N/A")
 _AS_TEXT = "With pandas, read the file with dtype=str, keep_default_na=False."

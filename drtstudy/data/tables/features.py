@@ -9,8 +9,8 @@ import numpy as np
 from drtstudy.data.intake import Column, TableLayout
 from drtstudy.data.tables.numbers import NumberReader
 from drtstudy.data.tables.table import Table
-from drtstudy.data.wording import listed
 from drtstudy.errors import InputError
+from drtstudy.messages import listed
 
 
 def category_code(text: str, missing: Collection[str] = ()) -> float:

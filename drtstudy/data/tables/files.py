@@ -7,7 +7,7 @@ from drtstudy.data.tables.delimited import read_delimited
 from drtstudy.data.tables.layout import Expectation
 from drtstudy.data.tables.table import Table
 from drtstudy.errors import InputError
-from drtstudy.study.plan import DataOptions
+from drtstudy.settings.data import DataOptions
 
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 

@@ -12,8 +12,8 @@ import pyarrow.parquet as pq
 
 from drtstudy.data.limits import check_unpacked
 from drtstudy.data.tables.table import MAX_COLUMNS, Table, tidy, trimmed
-from drtstudy.data.wording import quoted
 from drtstudy.errors import InputError
+from drtstudy.messages import quoted
 
 MAX_CELLS = 2_000_000_000
 

@@ -15,9 +15,9 @@ from drtstudy.data.tables.features import feature_rows, locate
 from drtstudy.data.tables.numbers import NumberReader, readings
 from drtstudy.data.tables.roles import Kind, guess_label, kind_of, names_a_group, why_useless
 from drtstudy.data.tables.table import Table, plain
-from drtstudy.data.wording import listed, quoted
 from drtstudy.errors import InputError
-from drtstudy.study.plan import DataOptions
+from drtstudy.messages import listed, quoted
+from drtstudy.settings.data import DataOptions
 
 _NO_FEATURE = {"empty": "empty", "date": "dates", "split": "a split", "image": "image paths"}
 

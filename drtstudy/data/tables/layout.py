@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from drtstudy.data.tables.numbers import is_gap, readings
 from drtstudy.data.tables.table import MAX_COLUMNS, Table, plain, tidy, trimmed
-from drtstudy.data.wording import listed, quoted
 from drtstudy.errors import InputError
+from drtstudy.messages import listed, quoted
 
 HEAD_ROWS = 200
 JUDGED_COLUMNS = 200  # from each end of a wider table

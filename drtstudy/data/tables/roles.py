@@ -13,8 +13,8 @@ from drtstudy.data.images.decoding import SUFFIXES
 from drtstudy.data.rows import POOL_WORDS
 from drtstudy.data.tables.numbers import is_gap, readings
 from drtstudy.data.tables.table import Table, is_text, plain
-from drtstudy.data.wording import listed
 from drtstudy.errors import InputError
+from drtstudy.messages import listed
 
 Kind = Literal["number", "category", "empty", "date", "image", "split"]
 

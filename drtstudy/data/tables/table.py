@@ -11,9 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from drtstudy.data.wording import listed, quoted
 from drtstudy.errors import InputError
-from drtstudy.study.document import nearest
+from drtstudy.messages import listed, nearest, quoted
 
 MAX_COLUMNS = 200_000
 

@@ -19,8 +19,8 @@ from openpyxl.utils.cell import range_boundaries
 from drtstudy.data.limits import check_zip
 from drtstudy.data.tables.layout import HEAD_ROWS, Expectation, Row, find_table
 from drtstudy.data.tables.table import Table, plain
-from drtstudy.data.wording import listed, quoted
 from drtstudy.errors import InputError
+from drtstudy.messages import listed, quoted
 
 MAX_UNPACKED_GIB = 4
 _MERGED = re.compile(rb'<(?:\w+:)?mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')

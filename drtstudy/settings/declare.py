@@ -6,7 +6,7 @@ import typing
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
-from drtstudy.study.forms import Fixed, Form, Range, Searched, Value, Values
+from drtstudy.settings.forms import Fixed, Form, Range, Searched, Value, Values
 
 Group = TypeVar("Group")
 Condition: TypeAlias = tuple[Any, ...]

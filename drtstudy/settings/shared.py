@@ -4,8 +4,8 @@ from collections.abc import Container
 from dataclasses import dataclass
 from typing import Literal
 
-from drtstudy.study.declare import Reference, setting
-from drtstudy.study.forms import Range
+from drtstudy.settings.declare import Reference, setting
+from drtstudy.settings.forms import Range
 
 AUTO_DIM = 128
 AUTO_FULL_BATCH_ROWS = 512
