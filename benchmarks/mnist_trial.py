@@ -18,7 +18,7 @@ from pytorch_metric_learning import distances, losses, reducers
 from running import loaded
 from torch import Tensor, nn
 
-from drtstudy.data.division import Division
+from drtstudy.data.split_dataset import Division
 from drtstudy.seeds import seed_for
 from drtstudy.study.cells import TrialSpec, cells_of
 from drtstudy.trial.run import TrialRunner

@@ -3,10 +3,10 @@
 import time
 from typing import Any
 
-from drtstudy.data.workspace import Workspace
 from drtstudy.environment import variables
 from drtstudy.study.cells import TrialSpec
 from drtstudy.tracking.uris import sqlite_uri
+from drtstudy.trial.workspace import Workspace
 
 
 def run_recipe(

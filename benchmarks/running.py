@@ -8,10 +8,10 @@ from typing import Any
 from harness import peak_megabytes
 
 import drtstudy
-from drtstudy.data.workspace import Workspace, make_workspace
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.records import Record
 from drtstudy.study.plan import Study
+from drtstudy.trial.workspace import Workspace, make_workspace
 from drtstudy.workflows.preparation import prepare
 from drtstudy.workflows.request import read_request
 

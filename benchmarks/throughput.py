@@ -18,9 +18,9 @@ from harness import Sheet, in_new_process
 from ray_recipe import run_recipe
 from running import Timed, loaded, timed_study
 
-from drtstudy.data.workspace import Workspace
 from drtstudy.ledger.records import Outcome
 from drtstudy.study.cells import TrialSpec, cells_of
+from drtstudy.trial.workspace import Workspace
 
 WORKERS = 2
 BASE = {

@@ -5,7 +5,7 @@ import pytest
 
 import drtstudy
 import drtstudy.tracking  # switches off Ray's and MLflow's reports before a test imports them
-from drtstudy.data.cache import cache_folder
+from drtstudy.datasets.downloads import cache_folder
 from tests.studies import tiny
 
 for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI"):

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from drtstudy import cli
-from drtstudy.data.sources import load_source
+from drtstudy.inputs.sources import load_source
 from drtstudy.settings.data import DataOptions
 
 

@@ -10,11 +10,11 @@ import pandas as pd
 from mlflow import MlflowClient
 
 import drtstudy
-from drtstudy.data.workspace import make_workspace
 from drtstudy.ledger.folder import Ledger
 from drtstudy.search.schedule import Schedule
 from drtstudy.tracking.uris import sqlite_uri
 from drtstudy.trial.run import TrialRunner
+from drtstudy.trial.workspace import make_workspace
 from drtstudy.workflows.preparation import prepare
 from drtstudy.workflows.request import read_request
 

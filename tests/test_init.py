@@ -4,7 +4,7 @@ import pytest
 from sklearn.datasets import load_wine
 
 import drtstudy
-from drtstudy.data.cache import cache_folder
+from drtstudy.datasets.downloads import cache_folder
 from drtstudy.settings.forms import Choices
 from drtstudy.study.parse import read_study
 from tests.own_data import birds, call, faces

@@ -2,7 +2,7 @@
 
 from sklearn.pipeline import Pipeline
 
-from drtstudy.data.intake import Intake
+from drtstudy.data.schema import InputSchema
 from drtstudy.errors import InputError
 from drtstudy.ledger.header import Header
 from drtstudy.ledger.standing import CellStanding
@@ -25,5 +25,5 @@ def chosen_pipeline(
             "Pass trust_code=True to run it."
         )
     facts = header.data[winner.cell.dataset]
-    intake = Intake.from_json(facts.intake)
+    intake = InputSchema.from_json(facts.intake)
     return pipeline_of(winner.record.spec, facts.shape, facts.channels_last, intake, code)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from drtstudy.data.intake import Intake
+from drtstudy.data.schema import InputSchema
 
 MAX_CHANNELS = 4
 
@@ -21,7 +21,7 @@ class Dataset:
     test_rows: int = 0  # this many rows at the end are the source's own test set
     channels_last: bool = False  # the source had them so; `x` and `shape` have them first
     validation_rows: int = 0  # this many before the test rows are the source's own validation set
-    intake: Intake = field(default_factory=Intake)
+    intake: InputSchema = field(default_factory=InputSchema)
     notes: list[str] = field(default_factory=list)  # what its reader decided or left out
     identity: str | None = None  # stands for `x` where another machine would round it otherwise
 

@@ -1,53 +1,6 @@
-"""How a source's raw data became rows of numbers. A model keeps this, to read new data alike."""
+"""Estimators that release 0.2 pickled look for their classes under these names."""
 
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from drtstudy.data.schema import Backbone, Column, TableLayout
+from drtstudy.data.schema import InputSchema as Intake
 
-
-@dataclass(frozen=True)
-class Column:
-    name: str
-    position: int  # in the source's table, from 0
-    categorical: bool = False
-
-
-@dataclass(frozen=True)
-class TableLayout:
-    columns: list[Column]  # the features, or the one column of image paths
-    width: int  # of the source's table
-    label: int  # the label's position
-    named: bool  # the table had a header
-    missing: list[str] = field(default_factory=list)  # the user's own words for a gap
-    decimal: str = "auto"  # for a file whose own numbers do not settle it
-
-
-@dataclass(frozen=True)
-class Backbone:
-    name: str  # on the Hugging Face Hub, or a folder
-    revision: str | None  # the Hub's commit
-    sha256: str  # of its files
-
-
-@dataclass(frozen=True)
-class Intake:
-    """Empty for a source that is already an array."""
-
-    table: TableLayout | None = None
-    images: bool = False  # the rows come from image files
-    backbone: Backbone | None = None
-
-    @property
-    def categorical(self) -> list[int]:
-        """Positions among the features."""
-        columns = self.table.columns if self.table else []
-        return [place for place, column in enumerate(columns) if column.categorical]
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
-
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Intake":
-        table, backbone = stored.get("table"), stored.get("backbone")
-        if table:
-            table = TableLayout(**table | {"columns": [Column(**c) for c in table["columns"]]})
-        return cls(table, stored.get("images", False), backbone and Backbone(**backbone))
+__all__ = ["Backbone", "Column", "Intake", "TableLayout"]

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from drtstudy.data import findings
-from drtstudy.data.division import Division
+from drtstudy.data import checks
+from drtstudy.data.split_dataset import Division
 from drtstudy.data.splits import count_duplicates
 from drtstudy.messages import listed
 
@@ -21,7 +21,7 @@ def data_notes(division: Division, sizes: Iterable[int]) -> list[str]:
         np.bincount(data.labels[rows], minlength=len(data.classes))
         for rows in split.pools().values()
     )
-    notes = [*data.notes, *findings.idle_feature_notes(data), *findings.giveaway_notes(data)]
+    notes = [*data.notes, *checks.idle_feature_notes(data), *checks.giveaway_notes(data)]
     if not division.unseen_classes:
         if (small := (train > 0) & (validation + test == 0)).any():
             notes.append(
@@ -47,7 +47,7 @@ def data_notes(division: Division, sizes: Iterable[int]) -> list[str]:
             )
         if gaps := int(by_column[categorical].sum()):
             notes.append(f"Missing categories, which count as a category of their own: {gaps:,}.")
-    notes += findings.duplicate_notes(data)
+    notes += checks.duplicate_notes(data)
     if duplicates := count_duplicates(data.x, split):
         notes.append(
             f"Held-out rows that repeat a row of another pool: {duplicates:,}. "

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from drtstudy.data.checks import row_digests
 from drtstudy.data.dataset import Dataset, members_of, numbered
-from drtstudy.data.findings import row_digests
 from drtstudy.settings.data import DataOptions
 
 TRAIN, VALIDATION, TEST = range(3)

@@ -11,9 +11,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from drtstudy.data.features import described
-from drtstudy.data.intake import Intake
-from drtstudy.data.new_rows import RowReader
 from drtstudy.data.preprocess import fit_preprocessor
+from drtstudy.data.schema import InputSchema
+from drtstudy.inputs.new_rows import RowReader
 from drtstudy.models.decisions import Gallery
 from drtstudy.models.estimators import BY_OBJECTIVE, Method
 from drtstudy.settings.declare import build
@@ -77,7 +77,7 @@ class Vote(ClassifierMixin, TransformerMixin, BaseEstimator):
 
 
 def pipeline_of(
-    spec: TrialSpec, shape: Sequence[int], channels_last: bool, intake: Intake, code: Sources
+    spec: TrialSpec, shape: Sequence[int], channels_last: bool, intake: InputSchema, code: Sources
 ) -> Pipeline:
     values = spec.settings
     before = build(PreprocessSettings, values, "preprocess")

@@ -13,10 +13,10 @@ import safetensors.numpy
 import torch
 
 from drtstudy.data.features import DESCRIPTORS, described
-from drtstudy.data.intake import Intake
-from drtstudy.data.new_rows import RowReader
 from drtstudy.data.preprocess import Preprocessor
+from drtstudy.data.schema import InputSchema
 from drtstudy.errors import InputError
+from drtstudy.inputs.new_rows import RowReader
 from drtstudy.learning.distances import listed_distances
 from drtstudy.learning.networks import Network, build_network
 from drtstudy.models.decisions import Calibration, Gallery, Verdicts, as_labels
@@ -43,7 +43,7 @@ class Description:
     dim: int
     distance: str
     code: Sources  # of a plug-in network
-    intake: Intake = field(default_factory=Intake)
+    intake: InputSchema = field(default_factory=InputSchema)
     k: int = 1
     classes: list[str] = field(default_factory=list)  # of the gallery
     origin: dict[str, Any] = field(default_factory=dict)  # how an export was chosen and trained
@@ -171,7 +171,7 @@ def load_model(folder: str | os.PathLike[str], *, trust_code: bool = False) -> M
 
 
 def _description(stored: dict[str, Any], folder: Path) -> Description:
-    intake = Intake.from_json(stored.get("intake", {}))
+    intake = InputSchema.from_json(stored.get("intake", {}))
     if intake.backbone and (copy := folder / BACKBONE_FOLDER).is_dir():
         carried = dataclasses.replace(intake.backbone, name=str(copy.resolve()), revision=None)
         intake = dataclasses.replace(intake, backbone=carried)

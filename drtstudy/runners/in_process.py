@@ -5,12 +5,12 @@ from collections.abc import Callable
 
 import torch
 
-from drtstudy.data.workspace import Workspace
 from drtstudy.ledger.records import Outcome
 from drtstudy.runners.resources import allocate
 from drtstudy.runners.signals import raise_if_interrupted
 from drtstudy.search.schedule import Schedule
 from drtstudy.trial.run import TrialRunner
+from drtstudy.trial.workspace import Workspace
 
 
 def run_in_process(

@@ -15,7 +15,6 @@ from ray import tune
 from ray.tune.experiment import Trial
 from ray.tune.search import Searcher
 
-from drtstudy.data.workspace import Workspace
 from drtstudy.environment import variables
 from drtstudy.ledger.records import Outcome
 from drtstudy.runners.dispatch import Dispatcher
@@ -24,6 +23,7 @@ from drtstudy.runners.resources import Share, allocate
 from drtstudy.runners.signals import interrupts_deferred, raise_if_interrupted
 from drtstudy.runners.worker import worker_for
 from drtstudy.search.schedule import Schedule
+from drtstudy.trial.workspace import Workspace
 
 log = logging.getLogger("drtstudy")
 

@@ -11,12 +11,12 @@ import ray
 from ray import tune
 
 from drtstudy import environment
-from drtstudy.data.workspace import Workspace
 from drtstudy.ledger.records import Outcome
 from drtstudy.runners.dispatch import Order
 from drtstudy.runners.resources import Share
 from drtstudy.study.cells import TrialSpec
 from drtstudy.study.plan import ResourceOptions
+from drtstudy.trial.workspace import Workspace
 
 
 def worker_for(workspace: Workspace, options: ResourceOptions) -> type[tune.Trainable]:

@@ -16,7 +16,7 @@ from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema, TensorSpec
 
 import drtstudy
 from drtstudy.data.features import DESCRIPTORS
-from drtstudy.data.intake import Intake
+from drtstudy.data.schema import InputSchema
 from drtstudy.ledger.records import Record
 from drtstudy.models.description import read_description
 from drtstudy.tracking.experiment import Experiment
@@ -64,7 +64,7 @@ def _save(
 
 
 def _signature(description: dict[str, Any]) -> ModelSignature:
-    intake = Intake.from_json(description.get("intake", {}))
+    intake = InputSchema.from_json(description.get("intake", {}))
     # Columns rather than a tensor, whose signature would accept only one exact dtype.
     inputs: Schema | None = Schema([ColSpec("double")] * math.prod(description["shape"]))
     if intake.table or intake.images:
@@ -80,7 +80,7 @@ def _signature(description: dict[str, Any]) -> ModelSignature:
 
 
 def _requirements(description: dict[str, Any], versions: Mapping[str, str]) -> list[str]:
-    intake = Intake.from_json(description.get("intake", {}))
+    intake = InputSchema.from_json(description.get("intake", {}))
     names = ["torch", "numpy", "safetensors"]
     descriptor = DESCRIPTORS.get(description["features"])
     names += [descriptor.library] if descriptor else []

@@ -5,9 +5,8 @@ import dataclasses
 import numpy as np
 import torch
 
-from drtstudy.data.division import Fold
+from drtstudy.data.split_dataset import Fold
 from drtstudy.data.splits import make_folds
-from drtstudy.data.workspace import Workspace
 from drtstudy.measures.verification import has_both_kinds
 from drtstudy.models.decisions import Calibration, Gallery
 from drtstudy.models.saved import Model
@@ -19,6 +18,7 @@ from drtstudy.trial.fitting import fit_model
 from drtstudy.trial.run import TrialRunner
 from drtstudy.trial.scoring import pair_distances
 from drtstudy.trial.stage import Pool, Stage
+from drtstudy.trial.workspace import Workspace
 
 REFIT_FOLDS = 5
 

@@ -17,7 +17,6 @@ import threadpoolctl
 import torch
 
 import drtstudy
-from drtstudy.data.workspace import Workspace
 from drtstudy.errors import DivergedError
 from drtstudy.ledger.records import Outcome, Record
 from drtstudy.settings import shared as shared
@@ -29,6 +28,7 @@ from drtstudy.trial.picture import picture
 from drtstudy.trial.pruner import Pruner
 from drtstudy.trial.scoring import Scorer, Scores
 from drtstudy.trial.stage import Memory, Stage
+from drtstudy.trial.workspace import Workspace
 
 
 class TrialRunner:

@@ -10,9 +10,9 @@ import cachetools
 import numpy as np
 import torch
 
-from drtstudy.data.division import Division
 from drtstudy.data.pairs import sample_pairs
 from drtstudy.data.preprocess import Preprocessor, fit_preprocessor
+from drtstudy.data.split_dataset import Division
 from drtstudy.learning.neighbourhoods import Neighbours, nearest_classmates
 from drtstudy.measures.neighbours import Points
 from drtstudy.measures.robustness import greedy_cover, neighbour_spacing

@@ -8,10 +8,9 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from drtstudy.data.division import Division
-from drtstudy.data.images.backbone import files_of, folder_of
-from drtstudy.data.workspace import make_workspace
+from drtstudy.data.split_dataset import Division
 from drtstudy.errors import InputError
+from drtstudy.inputs.images.backbone import files_of, folder_of
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.standing import by_cell, standings
 from drtstudy.ledger.winner import Winner, pick_winner
@@ -19,6 +18,7 @@ from drtstudy.models.description import BACKBONE_FOLDER
 from drtstudy.models.saved import Model, load_model
 from drtstudy.tracking.logged_models import save_pyfunc
 from drtstudy.trial.final import Finisher
+from drtstudy.trial.workspace import make_workspace
 from drtstudy.workflows.feasibility import too_many_rows
 from drtstudy.workflows.stored_data import stored_division
 

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from drtstudy.data.dataset import Dataset
-from drtstudy.data.division import Division
 from drtstudy.data.features import DESCRIPTORS
 from drtstudy.data.preprocess import encoded_width
+from drtstudy.data.split_dataset import Division
 from drtstudy.errors import InputError
 from drtstudy.settings.forms import Value, listed_values
 from drtstudy.settings.shared import (

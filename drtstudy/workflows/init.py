@@ -8,14 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from drtstudy.data import findings
+from drtstudy.data import checks
 from drtstudy.data.dataset import Dataset
-from drtstudy.data.division import Division, divided
 from drtstudy.data.notes import data_notes
-from drtstudy.data.own import as_dataset, read_rows
-from drtstudy.data.rows import Rows
-from drtstudy.data.sources import LOADERS
+from drtstudy.data.split_dataset import Division, divided
 from drtstudy.errors import InputError
+from drtstudy.inputs.own import as_dataset, read_rows
+from drtstudy.inputs.rows import Rows
+from drtstudy.inputs.sources import LOADERS
 from drtstudy.messages import as_text, listed, quoted
 from drtstudy.settings.data import DataOptions
 from drtstudy.study.data_options import name_of, read_data_options
@@ -134,7 +134,7 @@ def _facts(data: Dataset, options: DataOptions) -> list[str]:
 
 def _notes(division: Division) -> list[str]:
     data = division.data
-    notes = data_notes(division, []) + findings.id_notes(data) + findings.near_duplicate_notes(data)
+    notes = data_notes(division, []) + checks.id_notes(data) + checks.near_duplicate_notes(data)
     if len(tiny := np.flatnonzero(np.bincount(data.labels) < TINY_CLASS)):
         names = listed(data.classes[label] for label in tiny)
         notes.append(f"Classes of fewer than {TINY_CLASS} rows, whose scores mean little: {names}.")

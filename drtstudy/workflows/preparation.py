@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from drtstudy.data.division import Division, load_division
 from drtstudy.data.notes import data_notes
 from drtstudy.data.preprocess import FAR, rescues_columns
+from drtstudy.data.split_dataset import Division, load_division
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger, check_usable, holds_study
 from drtstudy.ledger.header import DataFacts, Header

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from drtstudy.data.objects import set_aside
 from drtstudy.errors import InputError
 from drtstudy.messages import did_you_mean
+from drtstudy.study.objects import set_aside
 from drtstudy.study.parse import StudySource, read_study
 from drtstudy.study.plan import Study
 

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from typing import Protocol
 
 from drtstudy.analysis.results import Results
-from drtstudy.data.workspace import Workspace, make_workspace
 from drtstudy.errors import DrtStudyError, InputError
 from drtstudy.ledger.folder import Ledger, holds_study, locked
 from drtstudy.ledger.records import Outcome, Record
@@ -18,6 +17,7 @@ from drtstudy.runners.signals import raise_if_interrupted
 from drtstudy.search.faults import FaultWatch
 from drtstudy.search.schedule import Schedule
 from drtstudy.tracking import uris
+from drtstudy.trial.workspace import Workspace, make_workspace
 from drtstudy.workflows.preparation import Prepared, pool_arrays, prepare
 from drtstudy.workflows.request import Request
 

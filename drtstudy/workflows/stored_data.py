@@ -5,18 +5,18 @@ import os
 from pathlib import Path
 from typing import Any
 
-from drtstudy.data.division import Division, load_division
-from drtstudy.data.intake import Intake
-from drtstudy.data.objects import is_object, set_aside
+from drtstudy.data.schema import InputSchema
+from drtstudy.data.split_dataset import Division, load_division
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.header import DataFacts
+from drtstudy.study.objects import is_object, set_aside
 from drtstudy.study.plan import DatasetPlan
 
 
 def pinned(plan: DatasetPlan, facts: DataFacts | None) -> DatasetPlan:
     """With the backbone's commit that the study began on, however the Hub has moved since."""
-    backbone = Intake.from_json(facts.intake).backbone if facts else None
+    backbone = InputSchema.from_json(facts.intake).backbone if facts else None
     if not backbone or backbone.name != plan.data.backbone or plan.data.backbone_revision:
         return plan
     data = dataclasses.replace(plan.data, backbone_revision=backbone.revision)

@@ -7,8 +7,8 @@ import threading
 import numpy as np
 import pytest
 
-from drtstudy.data import mnist
-from drtstudy.data.cache import cache_folder
+from drtstudy.datasets import mnist
+from drtstudy.datasets.downloads import cache_folder
 from drtstudy.errors import InputError
 
 IMAGES = np.random.default_rng(0).integers(256, size=(7, 28, 28), dtype=np.uint8)

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from drtstudy.data.intake import Intake
-from drtstudy.data.new_rows import RowReader
 from drtstudy.data.preprocess import fit_preprocessor
+from drtstudy.data.schema import InputSchema
 from drtstudy.errors import InputError
+from drtstudy.inputs.new_rows import RowReader
 from drtstudy.settings.shared import PreprocessSettings
 from tests.own_data import read
 
@@ -32,7 +32,7 @@ def here(tmp_path, monkeypatch):
 def studied(frame=FRAME, sep=",", **options):
     frame.to_csv("old.csv", index=False, sep=sep)
     data = read("old.csv", **options)
-    return data, RowReader(data.shape, False, Intake.from_json(data.intake.to_json()))
+    return data, RowReader(data.shape, False, InputSchema.from_json(data.intake.to_json()))
 
 
 def new(text):
@@ -52,7 +52,7 @@ def test_the_studys_decimal_mark_settles_what_a_new_file_does_not():
     assert reader.read(new("q;a;b\ngood;3.686;2\n")).x[0, 1] == 3686
     stored = data.intake.to_json()
     del stored["table"]["decimal"]
-    assert Intake.from_json(stored).table.decimal == "auto"
+    assert InputSchema.from_json(stored).table.decimal == "auto"
     with pytest.raises(InputError, match=r"Set data\.decimal"):
         studied()[1].read("new.csv")
 
@@ -86,7 +86,7 @@ def test_an_empty_row_of_a_sheet_is_kept_and_python_is_told(caplog):
 
 
 def test_one_colour_image_is_one_sample():
-    reader = RowReader([3, 8, 8], False, Intake(images=True))
+    reader = RowReader([3, 8, 8], False, InputSchema(images=True))
     image = RNG.integers(0, 255, (40, 30, 3), dtype=np.uint8)
     np.save("one.npy", image)
     for given in (image, image.tolist(), image[None], "one.npy"):

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from drtstudy.data import array_files
-from drtstudy.data.npz import read_npz
 from drtstudy.errors import InputError
+from drtstudy.inputs.arrays import files
+from drtstudy.inputs.npz import read_npz
 from tests.own_data import read
 
 X = np.arange(24.0).reshape(6, 4)
@@ -74,7 +74,7 @@ def test_groups_are_read_by_name(tmp_path):
 
 
 def test_an_archive_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(array_files, "MAX_UNPACKED_GIB", 1e-7)
+    monkeypatch.setattr(files, "MAX_UNPACKED_GIB", 1e-7)
     with pytest.raises(InputError, match="unpacks to more than"):
         read(saved(tmp_path, X=X, y=Y))
 

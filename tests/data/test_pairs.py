@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from drtstudy.data.dataset import from_arrays
-from drtstudy.data.pairs import read_pairs, sample_pairs
+from drtstudy.data.pairs import sample_pairs
 from drtstudy.errors import InputError
+from drtstudy.inputs.pairs import read_pairs
 
 DATA = from_arrays(np.zeros((9, 1)), np.array(["Zoë", "b", "Zoë", "b", "c", "d", "c", "d", "Zoë"]))
 TEXT = "2\t1\nZoë\t1\t3\nZoë\t2\tb\t1\nc\t1\t2\nc\t2\td\t2\n"

@@ -6,10 +6,10 @@ import pytest
 from PIL import Image
 from scipy.io import savemat
 
-from drtstudy.data import lfw
-from drtstudy.data.cache import cache_folder
-from drtstudy.data.sources import LOADERS
+from drtstudy.datasets import lfw
+from drtstudy.datasets.downloads import cache_folder
 from drtstudy.errors import InputError
+from drtstudy.inputs.sources import LOADERS
 from drtstudy.study.plan import BUILT_IN_SOURCES
 from tests.studies import prepared
 

@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 from drtstudy.data.preprocess import fit_preprocessor
-from drtstudy.data.tables import delimited
 from drtstudy.errors import InputError
+from drtstudy.inputs.tables import delimited
 from drtstudy.settings.shared import PreprocessSettings
 from tests.own_data import birds, read
 from tests.studies import only, prepared
@@ -208,7 +208,7 @@ def test_files_past_a_limit_are_refused(tmp_path, monkeypatch):
         read(written(tmp_path, ("1," * 200_000 + "a\n") * 2))
     with pytest.raises(InputError, match="a line of more than 16 MiB"):
         read(written(tmp_path, gzip.compress(b"1," * 2**23, 1)))
-    monkeypatch.setattr("drtstudy.data.tables.frames.MAX_CELLS", 99)
+    monkeypatch.setattr("drtstudy.inputs.tables.frames.MAX_CELLS", 99)
     pd.DataFrame({"z": [np.zeros(49)] * 2, "y": [0, 1]}).to_parquet(tmp_path / "z.parquet")
     with pytest.raises(InputError, match="more than 99 cells"):
         read(tmp_path / "z.parquet")
@@ -218,7 +218,7 @@ def test_files_past_a_limit_are_refused(tmp_path, monkeypatch):
 
 
 def test_a_long_table_is_never_held_as_python_objects(tmp_path, monkeypatch):
-    monkeypatch.setattr("drtstudy.data.tables.layout.BLOCK_CELLS", 5000)
+    monkeypatch.setattr("drtstudy.inputs.tables.layout.BLOCK_CELLS", 5000)
     monkeypatch.setattr(delimited, "MAX_LINE_MIB", 1)
     x = np.random.default_rng(0).normal(size=(20_000, 10)).round(4)
     path = written(tmp_path, pd.DataFrame(x).add_prefix("x").assign(y="a").to_csv(index=False))

@@ -4,7 +4,6 @@ from dataclasses import replace
 import pytest
 
 import drtstudy
-from drtstudy.data.workspace import make_workspace
 from drtstudy.ledger.searches import optuna_study
 from drtstudy.ledger.standing import standings
 from drtstudy.search.pruning import with_bars
@@ -13,6 +12,7 @@ from drtstudy.study.measures import MEASURES
 from drtstudy.study.parse import read_study
 from drtstudy.study.plan import SearchOptions
 from drtstudy.trial.run import TrialRunner
+from drtstudy.trial.workspace import make_workspace
 from tests.studies import (
     assert_mirrored,
     assert_same_results,

@@ -5,9 +5,9 @@ from collections.abc import Collection
 
 import numpy as np
 
-from drtstudy.data.intake import TableLayout
-from drtstudy.data.tables.features import category_code
-from drtstudy.data.tables.table import Table, is_text
+from drtstudy.data.schema import TableLayout
+from drtstudy.inputs.tables.features import category_code
+from drtstudy.inputs.tables.table import Table, is_text
 from drtstudy.messages import listed, quoted
 
 _GAPS_TO_PANDAS = ("None", "NA", "N/A", "n/a", "NULL", "null", "NaN", "nan", "<NA>", "#N/A")

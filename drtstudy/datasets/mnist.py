@@ -4,8 +4,8 @@ import gzip
 
 import numpy as np
 
-from drtstudy.data.cache import cached_file
 from drtstudy.data.dataset import Dataset, from_arrays
+from drtstudy.datasets.downloads import cached_file
 
 URL = "https://ossci-datasets.s3.amazonaws.com/mnist/"
 SHA256 = {

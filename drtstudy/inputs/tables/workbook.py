@@ -16,10 +16,10 @@ from xml.etree.ElementTree import ParseError
 import openpyxl
 from openpyxl.utils.cell import range_boundaries
 
-from drtstudy.data.limits import check_zip
-from drtstudy.data.tables.layout import HEAD_ROWS, Expectation, Row, find_table
-from drtstudy.data.tables.table import Table, plain
 from drtstudy.errors import InputError
+from drtstudy.inputs.limits import check_zip
+from drtstudy.inputs.tables.layout import HEAD_ROWS, Expectation, Row, find_table
+from drtstudy.inputs.tables.table import Table, plain
 from drtstudy.messages import listed, quoted
 
 MAX_UNPACKED_GIB = 4

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from drtstudy.data.dataset import Dataset, from_arrays
-from drtstudy.data.intake import Intake
+from drtstudy.data.schema import InputSchema
 from drtstudy.errors import InputError
 
 POOLS = ("train", "validation", "test")
@@ -26,7 +26,7 @@ class Rows:
     labels: np.ndarray
     groups: np.ndarray | None = None
     pools: np.ndarray | None = None  # places in POOLS, if the source divides its rows
-    intake: Intake = field(default_factory=Intake)
+    intake: InputSchema = field(default_factory=InputSchema)
     notes: list[str] = field(default_factory=list)
     likely_groups: list[str] = field(default_factory=list)  # columns that were left out
     roles: dict[str, Any] = field(default_factory=dict)  # options that were worked out

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from drtstudy.data.images.folders import listed_images
-from drtstudy.data.intake import Column, Intake, TableLayout
-from drtstudy.data.labels import check_classes
-from drtstudy.data.rows import POOL_WORDS, POOLS, Rows, with_test_pool
-from drtstudy.data.tables.features import feature_rows, locate
-from drtstudy.data.tables.numbers import NumberReader, readings
-from drtstudy.data.tables.roles import Kind, guess_label, kind_of, names_a_group, why_useless
-from drtstudy.data.tables.table import Table, plain
+from drtstudy.data.schema import Column, InputSchema, TableLayout
 from drtstudy.errors import InputError
+from drtstudy.inputs.images.folders import listed_images
+from drtstudy.inputs.labels import check_classes
+from drtstudy.inputs.rows import POOL_WORDS, POOLS, Rows, with_test_pool
+from drtstudy.inputs.tables.features import feature_rows, locate
+from drtstudy.inputs.tables.numbers import NumberReader, readings
+from drtstudy.inputs.tables.roles import Kind, guess_label, kind_of, names_a_group, why_useless
+from drtstudy.inputs.tables.table import Table, plain
 from drtstudy.messages import listed, quoted
 from drtstudy.settings.data import DataOptions
 
@@ -86,7 +86,7 @@ def labelled_rows(table: Table, options: DataOptions, folder: Path) -> Rows:
     layout = TableLayout(
         columns, len(table.columns), label, bool(table.header), options.missing, reader.decimal
     )
-    intake = Intake(layout, images=image is not None)
+    intake = InputSchema(layout, images=image is not None)
     return Rows(table.origin, x, labels, _groups(table, group), pools, intake, notes, likely, roles)
 
 

@@ -11,8 +11,8 @@ from typing import IO
 
 import numpy as np
 
-from drtstudy.data.limits import check_unpacked, check_zip
 from drtstudy.errors import InputError
+from drtstudy.inputs.limits import check_unpacked, check_zip
 
 MAX_UNPACKED_GIB = 32
 SUFFIXES = (".npz", ".npy", ".mat")

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
-from drtstudy.data.tables.numbers import is_gap, readings
-from drtstudy.data.tables.table import MAX_COLUMNS, Table, plain, tidy, trimmed
 from drtstudy.errors import InputError
+from drtstudy.inputs.tables.numbers import is_gap, readings
+from drtstudy.inputs.tables.table import MAX_COLUMNS, Table, plain, tidy, trimmed
 from drtstudy.messages import listed, quoted
 
 HEAD_ROWS = 200

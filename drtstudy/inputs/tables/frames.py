@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from drtstudy.data.limits import check_unpacked
-from drtstudy.data.tables.table import MAX_COLUMNS, Table, tidy, trimmed
 from drtstudy.errors import InputError
+from drtstudy.inputs.limits import check_unpacked
+from drtstudy.inputs.tables.table import MAX_COLUMNS, Table, tidy, trimmed
 from drtstudy.messages import quoted
 
 MAX_CELLS = 2_000_000_000

@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from drtstudy.data import array_files
-from drtstudy.data.arrays import array_rows
 from drtstudy.data.dataset import Dataset
-from drtstudy.data.images import archives
-from drtstudy.data.images.folders import class_folders
-from drtstudy.data.images.labelled import image_dataset
-from drtstudy.data.objects import NONE, Objects
-from drtstudy.data.rows import Rows, to_dataset, with_test
 from drtstudy.errors import InputError
+from drtstudy.inputs.arrays import files
+from drtstudy.inputs.arrays.labelled import array_rows
+from drtstudy.inputs.images import archives
+from drtstudy.inputs.images.folders import class_folders
+from drtstudy.inputs.images.labelled import image_dataset
+from drtstudy.inputs.rows import Rows, to_dataset, with_test
 from drtstudy.settings.data import IN_MEMORY, DataOptions
+from drtstudy.study.objects import NONE, Objects
 
 if TYPE_CHECKING:
-    from drtstudy.data.tables.table import Table
+    from drtstudy.inputs.tables.table import Table
 
 _FOR_TEXT = ("header", "separator", "decimal", "encoding", "sheet")
 _FOR_TABLES = ("split_column", "ignore", "keep", "categorical", "missing", "image", *_FOR_TEXT)
@@ -61,12 +61,12 @@ def _read(key: str, options: DataOptions, base: Path, objects: Objects, like: Ro
     if source.startswith(IN_MEMORY):
         raise InputError(f"data.{key} was passed from Python, and must be passed again.")
     path = existing(base / os.path.expanduser(source), f"data.{key}: ")  # noqa: PTH111
-    if array_files.holds_arrays(path):
-        return array_rows(array_files.open_arrays(path), options)
+    if files.holds_arrays(path):
+        return array_rows(files.open_arrays(path), options)
     if folder := image_folder(path):
         return class_folders(folder, str(path), options.group)
-    from drtstudy.data.tables.files import read_table
-    from drtstudy.data.tables.labelled import expected_names
+    from drtstudy.inputs.tables.files import read_table
+    from drtstudy.inputs.tables.labelled import expected_names
 
     names = [c.name for c in like.intake.table.columns] if like and like.intake.table else []
     table = read_table(path, options, [*expected_names(options), *names])
@@ -74,7 +74,7 @@ def _read(key: str, options: DataOptions, base: Path, objects: Objects, like: Ro
 
 
 def _from_table(table: "Table", options: DataOptions, folder: Path, like: Rows | None) -> Rows:
-    from drtstudy.data.tables.labelled import labelled_rows, rows_like
+    from drtstudy.inputs.tables.labelled import labelled_rows, rows_like
 
     if like is None:
         return labelled_rows(table, options, folder)
@@ -87,7 +87,7 @@ def _from_object(
     origin: str, given: Any, options: DataOptions, base: Path, like: Rows | None
 ) -> Rows:
     """A DataFrame, or (X, y), or (X, y, groups)."""
-    from drtstudy.data.tables.frames import from_frame
+    from drtstudy.inputs.tables.frames import from_frame
 
     if hasattr(given, "columns"):
         return _from_table(from_frame(origin, given), options, base, like)
@@ -111,7 +111,7 @@ def _from_object(
         parts["X"] = np.asarray(x.toarray() if hasattr(x, "toarray") else x)
     except (ValueError, TypeError, RuntimeError) as error:
         raise InputError(f"{origin}: X is not an array ({error}).") from None
-    return array_rows(array_files.Arrays(origin, list(parts), parts.__getitem__), options)
+    return array_rows(files.Arrays(origin, list(parts), parts.__getitem__), options)
 
 
 def _vector(values: Any) -> np.ndarray:

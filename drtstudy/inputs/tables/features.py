@@ -6,10 +6,10 @@ from collections.abc import Collection
 
 import numpy as np
 
-from drtstudy.data.intake import Column, TableLayout
-from drtstudy.data.tables.numbers import NumberReader
-from drtstudy.data.tables.table import Table
+from drtstudy.data.schema import Column, TableLayout
 from drtstudy.errors import InputError
+from drtstudy.inputs.tables.numbers import NumberReader
+from drtstudy.inputs.tables.table import Table
 from drtstudy.messages import listed
 
 

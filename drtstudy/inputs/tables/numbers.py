@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from drtstudy.data.tables.table import Table, is_text
+from drtstudy.inputs.tables.table import Table, is_text
 
 GAPS = {
     *("", "?", "-", "--", "–", "—", ".", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "null"),

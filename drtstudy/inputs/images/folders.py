@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from drtstudy.data.images.decoding import SUFFIXES
-from drtstudy.data.intake import Intake
-from drtstudy.data.limits import MAX_MEMBERS
-from drtstudy.data.rows import POOL_WORDS, POOLS, Rows, with_test_pool
+from drtstudy.data.schema import InputSchema
 from drtstudy.errors import InputError
+from drtstudy.inputs.images.decoding import SUFFIXES
+from drtstudy.inputs.limits import MAX_MEMBERS
+from drtstudy.inputs.rows import POOL_WORDS, POOLS, Rows, with_test_pool
 from drtstudy.messages import as_text, listed, quoted
 
 if TYPE_CHECKING:
-    from drtstudy.data.tables.table import Table
+    from drtstudy.inputs.tables.table import Table
 
 
 def image_files(folder: Path, origin: str) -> tuple[list[Path], list[str]]:
@@ -95,7 +95,9 @@ def class_folders(folder: Path, origin: str, group: str | None) -> Rows:
     owners = (p[divided : 2 + divided] if len(p) > 2 + divided else p for p in places.values())
     groups = np.array(["/".join(parts) for parts in owners], dtype=object)
     paths = np.array(list(places), dtype=object)
-    return Rows(origin, paths, labels, groups if group else None, pools, Intake(images=True), notes)
+    return Rows(
+        origin, paths, labels, groups if group else None, pools, InputSchema(images=True), notes
+    )
 
 
 def image_column(table: "Table", name: str | None) -> int:

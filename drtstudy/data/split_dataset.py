@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from drtstudy.data.dataset import Dataset
-from drtstudy.data.objects import NONE, Objects
 from drtstudy.data.pairs import sample_pairs
-from drtstudy.data.sources import load_folds, load_source
 from drtstudy.data.splits import Split, Units, divide, draw_sample, make_folds, units_of
 from drtstudy.errors import InputError
+from drtstudy.inputs.sources import load_folds, load_source
 from drtstudy.seeds import seed_for
 from drtstudy.settings.data import MeasureOptions
+from drtstudy.study.objects import NONE, Objects
 from drtstudy.study.plan import DatasetPlan
 
 Fold = tuple[np.ndarray, np.ndarray]  # training rows, validation rows

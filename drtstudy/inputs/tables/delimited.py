@@ -13,10 +13,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from drtstudy.data.limits import check_unpacked
-from drtstudy.data.tables.layout import HEAD_ROWS, Expectation, Row, find_table
-from drtstudy.data.tables.table import Table
 from drtstudy.errors import InputError
+from drtstudy.inputs.limits import check_unpacked
+from drtstudy.inputs.tables.layout import HEAD_ROWS, Expectation, Row, find_table
+from drtstudy.inputs.tables.table import Table
 
 MAX_TEXT_GIB = 8
 MAX_LINE_MIB = 16

@@ -8,8 +8,8 @@ from importlib.metadata import version
 
 import drtstudy
 from drtstudy.data.cache import derived_array
-from drtstudy.data.division import Division
 from drtstudy.data.features import DESCRIPTORS
+from drtstudy.data.split_dataset import Division
 from drtstudy.seeds import digest
 from drtstudy.settings.forms import listed_values
 from drtstudy.study.cells import cells_of

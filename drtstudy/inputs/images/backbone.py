@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from drtstudy.data.cache import derived_array, files_digest
-from drtstudy.data.images.decoding import Picture, decode
-from drtstudy.data.intake import Backbone
+from drtstudy.data.schema import Backbone
 from drtstudy.errors import InputError
+from drtstudy.inputs.images.decoding import Picture, decode
 from drtstudy.seeds import digest
 
 log = logging.getLogger("drtstudy")

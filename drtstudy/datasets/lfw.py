@@ -6,8 +6,8 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from drtstudy.data.cache import cache_folder, cached_file, damaged
 from drtstudy.data.dataset import Dataset, from_arrays
+from drtstudy.datasets.downloads import cache_folder, cached_file, damaged
 
 FRONTALISED = "lfw/lfw3d.tgz"  # Hassner, Harel, Paz and Enbar's edition; used if it is there
 FUNNELED = (

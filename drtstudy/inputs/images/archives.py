@@ -11,10 +11,10 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from drtstudy.data.cache import derived_folder, files_digest
-from drtstudy.data.images.decoding import SUFFIXES
-from drtstudy.data.images.folders import is_hidden
-from drtstudy.data.limits import check_unpacked, check_zip
 from drtstudy.errors import InputError
+from drtstudy.inputs.images.decoding import SUFFIXES
+from drtstudy.inputs.images.folders import is_hidden
+from drtstudy.inputs.limits import check_unpacked, check_zip
 from drtstudy.messages import quoted
 
 MAX_UNPACKED_GIB = 64

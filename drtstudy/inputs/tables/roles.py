@@ -9,11 +9,11 @@ from typing import Literal
 import numpy as np
 import pyarrow.compute as pc
 
-from drtstudy.data.images.decoding import SUFFIXES
-from drtstudy.data.rows import POOL_WORDS
-from drtstudy.data.tables.numbers import is_gap, readings
-from drtstudy.data.tables.table import Table, is_text, plain
 from drtstudy.errors import InputError
+from drtstudy.inputs.images.decoding import SUFFIXES
+from drtstudy.inputs.rows import POOL_WORDS
+from drtstudy.inputs.tables.numbers import is_gap, readings
+from drtstudy.inputs.tables.table import Table, is_text, plain
 from drtstudy.messages import listed
 
 Kind = Literal["number", "category", "empty", "date", "image", "split"]

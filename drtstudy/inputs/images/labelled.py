@@ -4,9 +4,9 @@ import dataclasses
 from pathlib import Path
 
 from drtstudy.data.dataset import Dataset
-from drtstudy.data.images import backbone
-from drtstudy.data.images.decoding import is_grey, pixels, to_grey, upright_size, usual_size
-from drtstudy.data.rows import POOLS, Rows, to_dataset
+from drtstudy.inputs.images import backbone
+from drtstudy.inputs.images.decoding import is_grey, pixels, to_grey, upright_size, usual_size
+from drtstudy.inputs.rows import POOLS, Rows, to_dataset
 from drtstudy.settings.data import DataOptions
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from drtstudy.data.tables.delimited import read_delimited
-from drtstudy.data.tables.layout import Expectation
-from drtstudy.data.tables.table import Table
 from drtstudy.errors import InputError
+from drtstudy.inputs.tables.delimited import read_delimited
+from drtstudy.inputs.tables.layout import Expectation
+from drtstudy.inputs.tables.table import Table
 from drtstudy.settings.data import DataOptions
 
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
@@ -24,7 +24,7 @@ def read_table(
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
     if start == b"PAR1" or suffix in (".parquet", ".pq"):
-        from drtstudy.data.tables.frames import read_parquet
+        from drtstudy.inputs.tables.frames import read_parquet
 
         return read_parquet(path)
     if start == _OLD_OFFICE or suffix in (".ods", ".numbers", ".xlsb"):
@@ -33,7 +33,7 @@ def read_table(
             "Save it as .xlsx or CSV."
         )
     if start == b"PK\x03\x04":
-        from drtstudy.data.tables.workbook import read_workbook
+        from drtstudy.inputs.tables.workbook import read_workbook
 
         return read_workbook(path, options.sheet, expected)
     return read_delimited(path, options.separator, options.encoding, expected)

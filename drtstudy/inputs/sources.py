@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from drtstudy.data import lfw, public
-from drtstudy.data.cache import cached_file
 from drtstudy.data.dataset import Dataset, from_arrays
-from drtstudy.data.mnist import load_mnist
-from drtstudy.data.objects import NONE, Objects
-from drtstudy.data.own import as_dataset, read_rows
-from drtstudy.data.pairs import read_pairs
+from drtstudy.datasets import lfw, public
+from drtstudy.datasets.downloads import cached_file
+from drtstudy.datasets.mnist import load_mnist
+from drtstudy.inputs.own import as_dataset, read_rows
+from drtstudy.inputs.pairs import read_pairs
 from drtstudy.settings.data import DataOptions
+from drtstudy.study.objects import NONE, Objects
 
 
 def _bundled(name: str) -> Dataset:

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from drtstudy.data.array_files import MAX_UNPACKED_GIB, open_arrays
-from drtstudy.data.arrays import array_rows
 from drtstudy.data.dataset import Dataset
-from drtstudy.data.own import existing
-from drtstudy.data.rows import to_dataset
+from drtstudy.inputs.arrays.files import MAX_UNPACKED_GIB, open_arrays
+from drtstudy.inputs.arrays.labelled import array_rows
+from drtstudy.inputs.own import existing
+from drtstudy.inputs.rows import to_dataset
 from drtstudy.settings.data import DataOptions
 
 

@@ -4,10 +4,10 @@ import dataclasses
 
 import numpy as np
 
-from drtstudy.data.array_files import Arrays
-from drtstudy.data.labels import check_classes
-from drtstudy.data.rows import Rows, with_test
 from drtstudy.errors import InputError
+from drtstudy.inputs.arrays.files import Arrays
+from drtstudy.inputs.labels import check_classes
+from drtstudy.inputs.rows import Rows, with_test
 from drtstudy.messages import listed
 from drtstudy.settings.data import DataOptions
 

@@ -5,8 +5,8 @@ import zlib
 
 import numpy as np
 
-from drtstudy.data.cache import cached_file, damaged
 from drtstudy.data.dataset import Dataset, from_arrays
+from drtstudy.datasets.downloads import cached_file, damaged
 
 UCI_URL = "https://archive.ics.uci.edu/ml/machine-learning-databases/"
 UCI = {  # upstream path, rows, features, the label's column

@@ -1,0 +1,1 @@
+"""Reads a study's own data, and a model's new rows."""

@@ -1,0 +1,1 @@
+"""Arrays, from a file or from Python."""
