@@ -18,7 +18,7 @@ from pytorch_metric_learning import distances, losses, reducers
 from running import loaded
 from torch import Tensor, nn
 
-from drtstudy.data.split_dataset import Division
+from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.seeds import seed_for
 from drtstudy.study.cells import TrialSpec, cells_of
 from drtstudy.trial.run import TrialRunner
@@ -43,10 +43,10 @@ def one_cycle(step: int) -> float:
     return done / 0.3 if done < 0.3 else (1 + math.cos(math.pi * (done - 0.3) / 0.7)) / 2
 
 
-def plain_script(division: Division, spec: TrialSpec) -> float:
+def plain_script(split_data: SplitDataset, spec: TrialSpec) -> float:
     """Returns the test accuracy."""
-    rows, split = division.sample(0, 30, spec.seed)[0], division.splits[0]
-    pixels, labels = division.data.x, torch.tensor(division.data.labels)
+    rows, split = split_data.sample(0, 30, spec.seed)[0], split_data.splits[0]
+    pixels, labels = split_data.data.x, torch.tensor(split_data.data.labels)
     mean, spread = float(pixels[rows].mean()), float(pixels[rows].std())
 
     def images(chosen: object) -> Tensor:
@@ -99,7 +99,7 @@ def main() -> int:
         record = TrialRunner(workspace).run(spec).record  # a new runner, which has nothing cached
         ours.append((record.seconds, record.measures["test_knn_accuracy"]))
         began = time.perf_counter()
-        accuracy = plain_script(workspace.divisions["mnist"], spec)
+        accuracy = plain_script(workspace.split_datasets["mnist"], spec)
         plain.append((time.perf_counter() - began, accuracy))
     (own, own_score), (other, score) = (
         map(statistics.mean, zip(*r, strict=True)) for r in (ours, plain)

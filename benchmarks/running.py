@@ -36,4 +36,6 @@ def timed_study(study: dict[str, Any] | Path, folder: Path) -> Timed:
 
 def loaded(study: dict[str, Any]) -> tuple[Study, Workspace]:
     ready = prepare(read_request(study, Path("never-written"), []))
-    return ready.ledger.header.study, make_workspace(ready.ledger.header.study, ready.divisions)
+    return ready.ledger.header.study, make_workspace(
+        ready.ledger.header.study, ready.split_datasets
+    )

@@ -32,6 +32,6 @@ def load_data(study: results.Results, dataset: str | None = None, data: object =
 
     `data` is the study's data, if it has moved or was passed from Python.
     """
-    from drtstudy.workflows.stored_data import stored_division
+    from drtstudy.workflows.stored_data import stored_split_dataset
 
-    return stored_division(study.view.ledger, study.view.plan(dataset).name, data).data
+    return stored_split_dataset(study.view.ledger, study.view.plan(dataset).name, data).data

@@ -88,7 +88,10 @@ def prepared(study):
 def run_in_memory(study, order=None, memory=True):
     """The ledger of a study, with no folder or MLflow. `order` picks which trial ends next."""
     ready = prepared(study)
-    ledger, workspace = ready.ledger, make_workspace(ready.ledger.header.study, ready.divisions)
+    ledger, workspace = (
+        ready.ledger,
+        make_workspace(ready.ledger.header.study, ready.split_datasets),
+    )
     schedule, runner, running = Schedule(ledger), TrialRunner(workspace), []
     while schedule.remaining:
         while spec := schedule.next_trial():

@@ -82,7 +82,7 @@ def test_a_group_or_split_column_is_taken_up(capsys):
         "part",
     )
     assert '"patient" is taken as data.group' in said
-    assert len(prepared("study.yaml").divisions["birds"].splits[0].test) == 27
+    assert len(prepared("study.yaml").split_datasets["birds"].splits[0].test) == 27
 
 
 @pytest.mark.parametrize("name", ["null", "a: b # c", 'say "x"\\', "two\nlines", "*[é]", "1e3"])
@@ -99,7 +99,7 @@ def test_odd_names_stay_text_and_paths_start_from_the_study_file(capsys, name):
 def test_a_folder_of_faces_can_be_split_by_person(capsys, tmp_path):
     faces(tmp_path / "faces", people=10)
     assert "40 grey images of 20×16" in call(capsys, "init", "faces", "--split-by", "class")[1]
-    assert prepared("study.yaml").divisions["faces"].unseen_classes
+    assert prepared("study.yaml").split_datasets["faces"].unseen_classes
 
 
 def test_bad_input_gets_one_message_and_no_file(capsys, tmp_path):

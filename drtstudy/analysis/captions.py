@@ -43,8 +43,7 @@ def other_columns(view: StudyView) -> list[str]:
             f"`validation` is the {title(view.study.search.metric[0])} that picks a method."
         )
     if any(
-        len({repr(standing.chosen) for standing in c.splits if standing.chosen}) > 1
-        for c in view.cells
+        len({repr(status.chosen) for status in c.splits if status.chosen}) > 1 for c in view.cells
     ):
         found.append(
             "Where splits chose differently, settings show as `least..most` or `this|that`."
@@ -84,8 +83,8 @@ def labels_used(view: StudyView, plan: DatasetPlan) -> str:
     sizes = {
         int(record.facts["train_rows"])
         for found in view.cells_of(plan.name)
-        for standing in found.splits
-        for record in standing.search
+        for status in found.splits
+        for record in status.search
         if record.state == "complete"
     }
     if not sizes:

@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from drtstudy.analysis.view import StudyView
-from drtstudy.ledger.standing import CellStanding
+from drtstudy.ledger.status import CellStatus
 from drtstudy.settings.declare import Groups, settings_of_groups, values_of_groups
 from drtstudy.settings.forms import Values
 from drtstudy.study.catalogue import OVERRIDABLE_SECTIONS, SHARED
@@ -23,7 +23,7 @@ class ChosenFile:
 
 def chosen_files(view: StudyView, dataset: str) -> list[ChosenFile]:
     """Cells share a file where they agree on the settings that no method can have for itself."""
-    groups: dict[str, list[CellStanding]] = defaultdict(list)
+    groups: dict[str, list[CellStatus]] = defaultdict(list)
     cells = [c for c in view.cells_of(dataset) if c.splits and c.splits[0].chosen]
     for cell in sorted(cells, key=lambda cell: "dim" not in _choice(cell)):
         own = _study_wide(cell).items()
@@ -41,16 +41,16 @@ def chosen_files(view: StudyView, dataset: str) -> list[ChosenFile]:
     return files
 
 
-def _choice(cell: CellStanding) -> Values:
+def _choice(cell: CellStatus) -> Values:
     return {name: v for name, v in (cell.splits[0].chosen or {}).items() if v is not None}
 
 
-def _study_wide(cell: CellStanding) -> Values:
+def _study_wide(cell: CellStatus) -> Values:
     shared = {name: value for name, value in _choice(cell).items() if name in SHARED}
     return {n: v for n, v in shared.items() if not n.startswith(OVERRIDABLE_SECTIONS)}
 
 
-def _agreed(cells: list[CellStanding]) -> Values:
+def _agreed(cells: list[CellStatus]) -> Values:
     """The shared settings that have one value among these cells, and so need no override."""
     choices = [_choice(cell) for cell in cells]
     found = {n: v for own in choices for n, v in own.items() if n.startswith(OVERRIDABLE_SECTIONS)}
@@ -62,7 +62,7 @@ def _fits(own: Any, other: Values) -> bool:
 
 
 def _file(
-    view: StudyView, plan: DatasetPlan, name: str, wide: Values, cells: list[CellStanding]
+    view: StudyView, plan: DatasetPlan, name: str, wide: Values, cells: list[CellStatus]
 ) -> ChosenFile:
     study, remarks = view.study, ["Copy this file beside the study's own, so that its paths hold."]
     options = _set(STUDY_GROUPS, study, study.given)

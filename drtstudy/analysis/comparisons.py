@@ -17,7 +17,7 @@ from drtstudy.analysis.paired import (
 from drtstudy.analysis.summary import overlap
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.records import Record
-from drtstudy.ledger.standing import CellStanding, Standing
+from drtstudy.ledger.status import CellStatus, SplitStatus
 from drtstudy.settings.forms import Values
 from drtstudy.study.cells import Cell
 from drtstudy.study.family import Family
@@ -55,7 +55,7 @@ class Comparison:
         return "better" if MEASURES[self.metric].sign * self.difference.mean > 0 else "worse"
 
 
-def compare(ledger: Ledger, cells: list[CellStanding], family: Family) -> list[Comparison]:
+def compare(ledger: Ledger, cells: list[CellStatus], family: Family) -> list[Comparison]:
     """Sweeps take no part, since their points were never chosen on validation data."""
     if not ledger.header.study.options.replicates:
         return []
@@ -79,13 +79,13 @@ def _side_by_side(cell: Cell, other: Cell) -> bool:
     return cell.dataset == other.dataset and all(agree)
 
 
-def _compare(ledger: Ledger, own: CellStanding, other: CellStanding, metric: str) -> Comparison:
+def _compare(ledger: Ledger, own: CellStatus, other: CellStatus, metric: str) -> Comparison:
     key, splits = f"test_{metric}", list(zip(own.splits, other.splits, strict=True))
     groups = [pairs for both in splits if (pairs := _paired(*both, key))]
     failed = {
         (record.spec.split, record.spec.number)
-        for standing in (*own.splits, *other.splits)
-        for record in standing.replicates
+        for status in (*own.splits, *other.splits)
+        for record in status.replicates
         if record.state == "failed"
     }
     differences = [[a.measures[key] - b.measures[key] for a, b in pairs] for pairs in groups]
@@ -108,7 +108,7 @@ def _compare(ledger: Ledger, own: CellStanding, other: CellStanding, metric: str
     )
 
 
-def _paired(own: Standing, other: Standing, key: str) -> Pairs:
+def _paired(own: SplitStatus, other: SplitStatus, key: str) -> Pairs:
     theirs = {r.spec.number: r for r in other.replicates if key in r.measures}
     ours = (r for r in own.replicates if key in r.measures and r.spec.number in theirs)
     return [(record, theirs[record.spec.number]) for record in ours]

@@ -5,14 +5,14 @@ from sklearn.pipeline import Pipeline
 from drtstudy.data.schema import InputSchema
 from drtstudy.errors import InputError
 from drtstudy.ledger.header import Header
-from drtstudy.ledger.standing import CellStanding
+from drtstudy.ledger.status import CellStatus
 from drtstudy.ledger.winner import pick_winner
 from drtstudy.models.pipeline import pipeline_of
 
 
 def chosen_pipeline(
     header: Header,
-    cells: list[CellStanding],
+    cells: list[CellStatus],
     method: str | None,
     dataset: str | None,
     trust_code: bool,

@@ -7,7 +7,7 @@ from drtstudy.analysis.captions import drawn
 from drtstudy.analysis.comparisons import Comparison
 from drtstudy.analysis.outcomes import Outcomes
 from drtstudy.analysis.view import SIZE, StudyView
-from drtstudy.ledger.standing import CellStanding
+from drtstudy.ledger.status import CellStatus
 from drtstudy.settings.forms import show
 from drtstudy.study.catalogue import short_names
 
@@ -45,7 +45,7 @@ def _varies_over(view: StudyView, found: Comparison) -> str | None:
 
 
 def prediction_frame(
-    view: StudyView, found: CellStanding, replicate: int, split: int
+    view: StudyView, found: CellStatus, replicate: int, split: int
 ) -> pd.DataFrame:
     outcomes = Outcomes(view.ledger, [found.replicate(replicate, split)])
     # A row that was not scored holds −1, which finds the None.
@@ -57,12 +57,12 @@ def prediction_frame(
     return pd.DataFrame(columns)
 
 
-def recall_frame(view: StudyView, cells: list[CellStanding]) -> pd.DataFrame:
+def recall_frame(view: StudyView, cells: list[CellStatus]) -> pd.DataFrame:
     """A row for each tested class and a column for each cell, over all replicates and splits."""
     classes, columns = view.header.data[cells[0].cell.dataset].classes, {}
     for found in cells:
         right, asked = np.zeros((2, len(classes)))
-        for records in filter(None, (standing.complete_replicates for standing in found.splits)):
+        for records in filter(None, (status.complete_replicates for status in found.splits)):
             outcomes = Outcomes(view.ledger, records)
             if (predicted := outcomes.stacked("knn_predicted")) is not None:
                 for total, hits in ((right, predicted == outcomes.labels), (asked, predicted >= 0)):

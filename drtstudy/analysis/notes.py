@@ -8,7 +8,7 @@ from drtstudy.analysis.formatting import NAMES_SHOWN, listed
 from drtstudy.ledger.header import Header
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.selection import scores
-from drtstudy.ledger.standing import CellStanding
+from drtstudy.ledger.status import CellStatus
 from drtstudy.settings.forms import Range, show
 from drtstudy.study.catalogue import SHARED, own_settings, short_name
 from drtstudy.study.objectives import OBJECTIVES
@@ -23,7 +23,7 @@ def data_notes(header: Header) -> list[str]:
     return [prefix.format(p.name) + note for p in plans for note in header.data[p.name].notes]
 
 
-def study_notes(header: Header, cells: list[CellStanding]) -> list[str]:
+def study_notes(header: Header, cells: list[CellStatus]) -> list[str]:
     notes = data_notes(header)
     if remaining := sum(cell.remaining for cell in cells):
         notes.append(f"The study is not finished. Trials still to run: {remaining:,}.")
@@ -63,7 +63,7 @@ def study_notes(header: Header, cells: list[CellStanding]) -> list[str]:
     return notes
 
 
-def _unequal_budgets(cells: list[CellStanding]) -> list[str]:
+def _unequal_budgets(cells: list[CellStatus]) -> list[str]:
     """By method. One that learns nothing, or has no setting, is not short of a search."""
     fewest: dict[str, int] = {}
     for found in (found for found in cells if not found.cell.sweep):
@@ -71,8 +71,8 @@ def _unequal_budgets(cells: list[CellStanding]) -> list[str]:
         tunable = "network.kind" in found.cell.space or any(
             name in found.cell.space for name in own_settings(method.objective)
         )
-        for standing in found.splits if tunable or found.cell.searched else []:
-            trials = len(standing.search) if found.cell.searched else 0
+        for status in found.splits if tunable or found.cell.searched else []:
+            trials = len(status.search) if found.cell.searched else 0
             fewest[method.label] = min(trials, fewest.get(method.label, trials))
     counts: dict[int, list[str]] = defaultdict(list)
     for label, trials in fewest.items():
@@ -85,7 +85,7 @@ def _unequal_budgets(cells: list[CellStanding]) -> list[str]:
     return [f"Search budgets are unequal. The fewest trials in a cell: {'; '.join(parts)}."]
 
 
-def _at_an_edge(found: CellStanding) -> Iterator[str]:
+def _at_an_edge(found: CellStatus) -> Iterator[str]:
     """Settings that most splits chose at an end of a range which could be wider."""
     objective = found.cell.method.objective
     declared = SHARED | (own_settings(objective) if objective in OBJECTIVES else {})
@@ -116,20 +116,20 @@ def _preprocessing_differs(records: list[Record], search: SearchOptions) -> bool
     return any(len(found) > 1 for found in kinds.values())
 
 
-def _remarks(header: Header, found: CellStanding) -> Iterator[str]:
+def _remarks(header: Header, found: CellStatus) -> Iterator[str]:
     cell, search = found.cell, header.study.search
     if found.skipped:
         yield f"Skipped: {found.skipped}"
         return
     causes = Counter(record.cause for record in found.records if record.cause)
     usual = f", as with “{causes.most_common(1)[0][0]}”" if causes else ""
-    if any(standing.hopeless for standing in found.splits) and not cell.sweep:
+    if any(status.search_failed for status in found.splits) and not cell.sweep:
         where = " in a split" if len(found.splits) > 1 else ""
         yield f"No result{where}: every search trial failed{usual}"
-    replicates = [record for standing in found.splits for record in standing.replicates]
+    replicates = [record for status in found.splits for record in status.replicates]
     if failed := found.failed_replicates:
         yield f"{failed} of {len(replicates)} replicates failed and are left out of the mean{usual}"
-    decisive = replicates or [standing.best for standing in found.splits if standing.best]
+    decisive = replicates or [status.best for status in found.splits if status.best]
     facts = [record.facts for record in decisive]
     if any(fact.get("threshold_lowered") for fact in facts):
         yield "t(+1) came out at or above t(−1), and was lowered below it"

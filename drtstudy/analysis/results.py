@@ -17,7 +17,7 @@ from drtstudy.analysis.view import StudyView
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.selection import pareto_front
-from drtstudy.ledger.standing import CellStanding
+from drtstudy.ledger.status import CellStatus
 from drtstudy.settings.forms import Values, show
 from drtstudy.study.catalogue import short_names
 from drtstudy.study.cells import Cell
@@ -70,10 +70,10 @@ class Results:
     def trials(self) -> pd.DataFrame:
         """One row per trial that counts."""
         rows, search = [], self._ledger.header.study.search
-        for standing in (standing for cell in self._cells for standing in cell.splits):
-            front = {record.id for record in pareto_front(search, standing.search)}
+        for status in (status for cell in self._cells for status in cell.splits):
+            front = {record.id for record in pareto_front(search, status.search)}
             rows += [
-                _where(standing.cell, standing.split)
+                _where(status.cell, status.split)
                 | {
                     "phase": record.spec.phase,
                     "number": record.spec.number,
@@ -83,11 +83,11 @@ class Results:
                     **record.measures,
                     **record.facts,
                     "pareto": record.id in front,
-                    "chosen": record is standing.best and standing.chosen is not None,
+                    "chosen": record is status.best and status.chosen is not None,
                     "cause": record.cause,
                     "key": record.spec.key,
                 }
-                for record in standing.records
+                for record in status.records
             ]
         first = [*_WHERE, "phase", "number", "state", "train_per_class", "seconds"]
         return _frame(rows, first, last=["pareto", "chosen", "cause", "key"])
@@ -99,7 +99,7 @@ class Results:
         """
         parts, pruned = self._cells, ["pruned"] if self.view.study.search.prune else []
         if by_split:
-            parts = [CellStanding(c.cell, [s], None) for c in self._cells for s in c.splits]
+            parts = [CellStatus(c.cell, [s], None) for c in self._cells for s in c.splits]
         rows = [
             _where(part.cell, part.splits[0].split if len(part.splits) == 1 else None)
             | {
@@ -107,8 +107,8 @@ class Results:
                 "state": part.state,
                 "train_per_class": part.cell.fixed.get("train_per_class"),
                 "splits": len(part.splits),
-                "trials": sum(len(standing.search) for standing in part.splits),
-                "replicates": sum(len(standing.complete_replicates) for standing in part.splits),
+                "trials": sum(len(status.search) for status in part.splits),
+                "replicates": sum(len(status.complete_replicates) for status in part.splits),
                 "failed": sum(record.state == "failed" for record in part.records),
                 **{name: sum(r.state == name for r in part.records) for name in pruned},
                 **_params(part.chosen),

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from drtstudy.analysis.view import StudyView
 from drtstudy.errors import InputError
-from drtstudy.ledger.standing import CellStanding
+from drtstudy.ledger.status import CellStatus
 
 if TYPE_CHECKING:
     import optuna
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 LEAST_TRIALS = 5  # complete ones, for importances
 
 
-def search_of(view: StudyView, found: CellStanding, split: int) -> "optuna.Study":
+def search_of(view: StudyView, found: CellStatus, split: int) -> "optuna.Study":
     from drtstudy.ledger.searches import optuna_study, quiet  # only this needs Optuna
 
     if not 0 <= split < len(found.splits) or not found.splits[split].search:
@@ -24,13 +24,13 @@ def search_of(view: StudyView, found: CellStanding, split: int) -> "optuna.Study
         return optuna_study(view.study, found.cell, complete)
 
 
-def importances(view: StudyView, found: CellStanding) -> dict[str, float]:
+def importances(view: StudyView, found: CellStatus) -> dict[str, float]:
     """Each searched setting's PED-ANOVA share, as a mean over the splits that have one."""
     import optuna
 
     total: Counter[str] = Counter()
-    for standing in (standing for standing in found.splits if standing.search):
-        search = search_of(view, found, standing.split)
+    for status in (status for status in found.splits if status.search):
+        search = search_of(view, found, status.split)
         if len(search.trials) < LEAST_TRIALS or len({t.values[0] for t in search.trials}) < 2:
             continue
         with warnings.catch_warnings(action="ignore"):

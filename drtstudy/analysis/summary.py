@@ -9,13 +9,13 @@ from drtstudy.analysis.outcomes import BY_ROW, Outcomes
 from drtstudy.analysis.paired import jackknifed
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.header import DataFacts
-from drtstudy.ledger.standing import Standing
+from drtstudy.ledger.status import SplitStatus
 from drtstudy.study.family import family_of
 from drtstudy.study.measures import MEASURES
 
 
 def cell_measures(
-    ledger: Ledger, splits: list[Standing], asked: Collection[str] = ()
+    ledger: Ledger, splits: list[SplitStatus], asked: Collection[str] = ()
 ) -> dict[str, float]:
     """Each split with a result weighs the same. Without replicates, `val_*` is the best's.
 
@@ -24,10 +24,10 @@ def cell_measures(
     if not splits:  # a skipped cell
         return {}
     study, found = ledger.header.study, {}
-    if bests := [standing.best for standing in splits if standing.best]:
+    if bests := [status.best for status in splits if status.best]:
         first = f"val_{study.search.metric[0]}"
         found["search_best"] = float(np.mean([record.measures[first] for record in bests]))
-    groups = [standing.complete_replicates for standing in splits if standing.complete_replicates]
+    groups = [status.complete_replicates for status in splits if status.complete_replicates]
     in_one_split = {}
     if len(groups) == 1:
         wanted = {*BY_ROW, *study.search.metric, family_of(study).metric, *asked}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from drtstudy.analysis.comparisons import Comparison
 from drtstudy.analysis.formatting import number, p_value, span
 from drtstudy.analysis.view import SIZE, StudyView, shares_thresholds
-from drtstudy.ledger.standing import CellStanding
+from drtstudy.ledger.status import CellStatus
 from drtstudy.settings.forms import Values, show
 from drtstudy.study.catalogue import short_name, short_names
 from drtstudy.study.family import METRICS, family_of
@@ -56,12 +56,12 @@ def settings_table(view: StudyView, dataset: str) -> Table:
     return _places(cells) + _settings(cells) if cells else []
 
 
-def _settings(cells: list[CellStanding]) -> Table:
+def _settings(cells: list[CellStatus]) -> Table:
     searched = any(found.cell.searched for found in cells)
     return [Column("chosen settings", list(map(_chosen, cells)), False)] if searched else []
 
 
-def _places(cells: list[CellStanding]) -> Table:
+def _places(cells: list[CellStatus]) -> Table:
     methods = Column("method", [found.cell.method.label for found in cells], False)
     return [methods, *_axes([found.cell.axes for found in cells])]
 
@@ -93,7 +93,7 @@ def _pairs(found: Comparison) -> str:
     return f"{found.pairs}" + (f" ({found.unpaired} failed)" if found.unpaired else "")
 
 
-def _by_size(cells: list[CellStanding]) -> list[CellStanding]:
+def _by_size(cells: list[CellStatus]) -> list[CellStatus]:
     sizes = list(dict.fromkeys(found.cell.axes.get(SIZE) for found in cells))
     return sorted(cells, key=lambda found: sizes.index(found.cell.axes.get(SIZE)))
 
@@ -105,7 +105,7 @@ def _axes(points: list[Values]) -> Table:
     ]
 
 
-def _scores(view: StudyView, cells: list[CellStanding]) -> Table:
+def _scores(view: StudyView, cells: list[CellStatus]) -> Table:
     main, scores = view.measure, [view.score(found, view.measure) for found in cells]
     means = [
         number(main, score.mean) or ("-" if found.state == "done" else found.state)
@@ -125,7 +125,7 @@ def _scores(view: StudyView, cells: list[CellStanding]) -> Table:
     return [*table, Column("95% interval", intervals), Column("n", counts)]
 
 
-def _means(view: StudyView, cells: list[CellStanding], names: list[str]) -> Table:
+def _means(view: StudyView, cells: list[CellStatus], names: list[str]) -> Table:
     return [
         Column(_HEADINGS.get(name, name), [number(name, view.score(c, name).mean) for c in cells])
         for name in dict.fromkeys(names)
@@ -133,7 +133,7 @@ def _means(view: StudyView, cells: list[CellStanding], names: list[str]) -> Tabl
     ]
 
 
-def _against_baseline(view: StudyView, cells: list[CellStanding]) -> Table:
+def _against_baseline(view: StudyView, cells: list[CellStatus]) -> Table:
     if view.measure not in METRICS:
         return []
     family, texts = family_of(view.study, metric=view.measure), defaultdict(list)
@@ -145,9 +145,9 @@ def _against_baseline(view: StudyView, cells: list[CellStanding]) -> Table:
     return [Column(f"against {family.baseline}", shown, False)] if any(shown) else []
 
 
-def _chosen(found: CellStanding) -> str:
+def _chosen(found: CellStatus) -> str:
     """Where splits chose differently: the range of a number, or each word."""
-    chosen: list[Values] = [standing.chosen for standing in found.splits if standing.chosen]
+    chosen: list[Values] = [status.chosen for status in found.splits if status.chosen]
     parts = []
     for name, short in short_names(found.cell.searched).items():
         values = [settings[name] for settings in chosen if name in settings]

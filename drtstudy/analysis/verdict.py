@@ -9,7 +9,7 @@ from drtstudy.analysis.comparisons import Comparison
 from drtstudy.analysis.formatting import listed, number, span, title
 from drtstudy.analysis.paired import ALPHA
 from drtstudy.analysis.view import SIZE, StudyView
-from drtstudy.ledger.standing import CellStanding
+from drtstudy.ledger.status import CellStatus
 from drtstudy.ledger.winner import ranked
 from drtstudy.settings.forms import Value, Values, show
 from drtstudy.study.catalogue import short_names
@@ -36,7 +36,7 @@ def verdict(view: StudyView, dataset: str | None = None) -> list[str]:
     return [f"{opening} picks {sentences[0]}", *filter(None, sentences[1:])]
 
 
-def pick(view: StudyView, dataset: str, size: Value = None) -> CellStanding:
+def pick(view: StudyView, dataset: str, size: Value = None) -> CellStatus:
     return ranked(
         view.header, view.scored(dataset) if size is None else view.at_size(dataset, size)
     )[0]
@@ -79,7 +79,7 @@ def _within(view: StudyView, dataset: str) -> list[str]:
     ]
 
 
-def _certainty(view: StudyView, best: CellStanding, rivals: list[CellStanding]) -> str:
+def _certainty(view: StudyView, best: CellStatus, rivals: list[CellStatus]) -> str:
     # For each method, the comparison nearest to the pick: of it, against it, or of the leaders.
     leading, chosen, found = {cell.cell.id for cell in (best, *rivals)}, best.cell, []
     near = [c for c in view.comparisons() if c.cell.dataset == chosen.dataset]
@@ -137,7 +137,7 @@ def _certainty(view: StudyView, best: CellStanding, rivals: list[CellStanding]) 
     return f"Paired against {baseline}{allowing}, {'; '.join(clauses)}."
 
 
-def _robustness(view: StudyView, best: CellStanding, rivals: list[CellStanding]) -> str:
+def _robustness(view: StudyView, best: CellStatus, rivals: list[CellStatus]) -> str:
     noisy = "perturbed_accuracy"
     if not view.has(best, noisy):
         return ""
@@ -156,7 +156,7 @@ def _robustness(view: StudyView, best: CellStanding, rivals: list[CellStanding])
     return f"{own}, and no other method's pick keeps more."
 
 
-def _bounds(view: StudyView, cell: CellStanding) -> str:
+def _bounds(view: StudyView, cell: CellStatus) -> str:
     score = view.score(cell, "perturbed_accuracy")
     interval = span("perturbed_accuracy", score.low, score.high)
     return interval and f" ({interval})"
@@ -187,7 +187,7 @@ def _across(view: StudyView, names: list[str]) -> list[str]:
     ]
 
 
-def _name(found: CellStanding) -> str:
+def _name(found: CellStatus) -> str:
     return _at(found.cell.method.label, found.cell.axes)
 
 
@@ -206,5 +206,5 @@ def _per_class(size: Value) -> str:
     return "all the labels" if size == "all" else f"{show(size)} labels per class"
 
 
-def _tied(view: StudyView, best: CellStanding, rivals: list[CellStanding]) -> list[str]:
+def _tied(view: StudyView, best: CellStatus, rivals: list[CellStatus]) -> list[str]:
     return [_name(cell) for cell in rivals if abs(view.merit(cell) - view.merit(best)) < 1e-12]

@@ -10,7 +10,7 @@ from drtstudy.analysis.intervals import Interval
 from drtstudy.analysis.summary import cell_measures
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
-from drtstudy.ledger.standing import CellStanding, by_cell, standings
+from drtstudy.ledger.status import CellStatus, by_cell, statuses
 from drtstudy.messages import did_you_mean
 from drtstudy.settings.forms import Grid, Value
 from drtstudy.study.family import Family, family_of
@@ -26,7 +26,7 @@ class StudyView:
     def __init__(self, ledger: Ledger, measure: str | None = None) -> None:
         """`measure` is the one to show first, if not the study's own."""
         self.ledger, self.header, self.study = ledger, ledger.header, ledger.header.study
-        self.cells = by_cell(ledger.header, standings(ledger.header, ledger.records))
+        self.cells = by_cell(ledger.header, statuses(ledger.header, ledger.records))
         self.tested = self.study.options.replicates > 0
         self.pool = "test" if self.tested else "val"
         self.labels = self.study.labels
@@ -48,17 +48,17 @@ class StudyView:
             raise InputError(f"{measure} is not a measure. {did_you_mean(measure, MEASURES)}")
         return measure or self.measure
 
-    def measures(self, cell: CellStanding) -> dict[str, float]:
+    def measures(self, cell: CellStatus) -> dict[str, float]:
         if cell.cell.id not in self._measures:
             self._measures[cell.cell.id] = cell_measures(self.ledger, cell.splits, [self.measure])
         return self._measures[cell.cell.id]
 
-    def score(self, cell: CellStanding, measure: str) -> Interval:
+    def score(self, cell: CellStatus, measure: str) -> Interval:
         """On the test pool or, in a study without replicates, on validation. NaN where absent."""
         found, key = self.measures(cell), f"{self.pool}_{measure}"
         return Interval(*(found.get(key + end, np.nan) for end in ("", "_ci_low", "_ci_high")))
 
-    def has(self, cell: CellStanding, measure: str) -> bool:
+    def has(self, cell: CellStatus, measure: str) -> bool:
         return f"{self.pool}_{measure}" in self.measures(cell)
 
     def comparisons(self, family: Family | None = None) -> list[Comparison]:
@@ -67,15 +67,15 @@ class StudyView:
             self._comparisons[family] = compare(self.ledger, self.cells, family)
         return self._comparisons[family]
 
-    def cells_of(self, dataset: str | None, sweep: str | None = None) -> list[CellStanding]:
+    def cells_of(self, dataset: str | None, sweep: str | None = None) -> list[CellStatus]:
         name = self.plan(dataset).name
         return [c for c in self.cells if c.cell.dataset == name and c.cell.sweep == sweep]
 
-    def scored(self, dataset: str | None) -> list[CellStanding]:
+    def scored(self, dataset: str | None) -> list[CellStatus]:
         """The cells with a validation score, sweep points apart."""
         return [cell for cell in self.cells_of(dataset) if not math.isinf(self.merit(cell))]
 
-    def merit(self, cell: CellStanding) -> float:
+    def merit(self, cell: CellStatus) -> float:
         """The mean validation score, signed so that more is better. Every choice goes by it."""
         metric = self.study.search.metric[0]
         found = self.measures(cell).get(f"val_{metric}")
@@ -86,7 +86,7 @@ class StudyView:
         found = {str(c.cell.axes.get(SIZE)): c.cell.axes.get(SIZE) for c in self.scored(dataset)}
         return sorted(found.values(), key=lambda n: n if isinstance(n, int) else math.inf)
 
-    def at_size(self, dataset: str | None, size: Value = None) -> list[CellStanding]:
+    def at_size(self, dataset: str | None, size: Value = None) -> list[CellStatus]:
         """By default, at the largest."""
         sizes = self.sizes(dataset)
         if size is not None and size not in sizes:
@@ -94,14 +94,14 @@ class StudyView:
         wanted = sizes[-1:] if size is None else [size]
         return [cell for cell in self.scored(dataset) if cell.cell.axes.get(SIZE) in wanted]
 
-    def leaders(self, cells: Iterable[CellStanding]) -> list[CellStanding]:
+    def leaders(self, cells: Iterable[CellStatus]) -> list[CellStatus]:
         """Of these cells, each method's best on validation, in the order of the methods."""
-        best: dict[str, CellStanding] = {}
+        best: dict[str, CellStatus] = {}
         for cell in sorted(cells, key=self.merit, reverse=True):  # a tie goes to the earlier
             best.setdefault(cell.cell.method.label, cell)
         return [best[label] for label in self.labels if label in best]
 
-    def named(self, name: str) -> CellStanding:
+    def named(self, name: str) -> CellStatus:
         """A cell by its name, or a method's best cell at the largest size of the first data set."""
         found = {c.cell.method.label: c for c in self.leaders(self.at_size(None))}
         found |= {cell.cell.name: cell for cell in self.cells}

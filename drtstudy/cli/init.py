@@ -8,7 +8,7 @@ from pathlib import Path
 
 from drtstudy.cli.console import messages_shown
 from drtstudy.errors import InputError
-from drtstudy.workflows.init import draft_study
+from drtstudy.workflows.init import propose_study
 
 
 def write_study(data: str, out: Path, given: dict[str, str | None], overrides: list[str]) -> None:
@@ -17,16 +17,16 @@ def write_study(data: str, out: Path, given: dict[str, str | None], overrides: l
     flags = {key: value for key, value in given.items() if value is not None}
     try:
         with messages_shown(logging.INFO):
-            draft = draft_study(data, flags, overrides, out.parent)
+            proposed = propose_study(data, flags, overrides, out.parent)
     except InputError as error:
         raise with_flag_hint(error) from None
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         with out.open("x", encoding="utf-8") as file:
-            file.write(draft.text)
+            file.write(proposed.text)
     except OSError as error:
         raise InputError(f"Cannot write {out}: {error.strerror}.") from None
-    print(*draft.facts, *(f"- {note}" for note in draft.notes), sep="\n", flush=True)
+    print(*proposed.facts, *(f"- {note}" for note in proposed.notes), sep="\n", flush=True)
     written = shlex.quote(str(out))
     print(f"\nWrote {written}. Next: drtstudy run {written}", file=sys.stderr)
 

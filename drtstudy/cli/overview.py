@@ -10,7 +10,7 @@ from drtstudy.analysis.notes import data_notes
 from drtstudy.cli.console import make_table, print_table
 from drtstudy.ledger.folder import Ledger, is_running
 from drtstudy.ledger.header import Header
-from drtstudy.ledger.standing import CellStanding, by_cell, standings
+from drtstudy.ledger.status import CellStatus, by_cell, statuses
 from drtstudy.study.catalogue import short_names
 
 CAUSES_SHOWN = 20
@@ -26,7 +26,7 @@ def print_plan(console: Console, ledger: Ledger) -> None:
         console.print(line)
     table = make_table("cell", ">search", ">replicates", "searched")
     for found in cells:
-        cell, budget = found.cell, sum(standing.budget for standing in found.splits)
+        cell, budget = found.cell, sum(status.budget for status in found.splits)
         searched = ", ".join(short_names(cell.searched).values()) if budget else ""
         if cell.source:
             searched = f"frozen from {cell.source.name}"
@@ -52,7 +52,7 @@ def print_status(console: Console, ledger: Ledger) -> None:
     pruned = [">pruned"] if study.search.prune else []
     table = make_table("cell", "state", ">search", *pruned, ">replicates", ">failed", ">best val %")
     for found in cells:
-        budget, splits = sum(standing.budget for standing in found.splits), found.splits
+        budget, splits = sum(status.budget for status in found.splits), found.splits
         best = [s.best.measures[f"val_{study.search.metric[0]}"] for s in splits if s.best]
         table.add_row(
             found.cell.name,
@@ -72,12 +72,12 @@ def print_status(console: Console, ledger: Ledger) -> None:
         console.print(f"\nTo continue, repeat the `drtstudy run` that wrote {out}, with any --set.")
 
 
-def _progress(ledger: Ledger) -> tuple[list[CellStanding], int, int]:
-    cells = by_cell(ledger.header, standings(ledger.header, ledger.records))
+def _progress(ledger: Ledger) -> tuple[list[CellStatus], int, int]:
+    cells = by_cell(ledger.header, statuses(ledger.header, ledger.records))
     return cells, sum(len(cell.records) for cell in cells), sum(cell.remaining for cell in cells)
 
 
-def _print_failures(console: Console, cells: list[CellStanding]) -> None:
+def _print_failures(console: Console, cells: list[CellStatus]) -> None:
     failed = [(c.cell.name, r) for c in cells for r in c.records if r.state == "failed"]
     counts = Counter((name, record.cause) for name, record in failed)
     examples = {(name, record.cause): record for name, record in reversed(failed)}

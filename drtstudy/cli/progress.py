@@ -10,7 +10,7 @@ from drtstudy.cli.console import make_console
 from drtstudy.cli.overview import data_lines
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.records import Record
-from drtstudy.ledger.standing import Standing
+from drtstudy.ledger.status import SplitStatus
 
 LOG_LINE_SECONDS = 15
 LOOK_SECONDS = 0.5  # between looks at every cell, which in a large study cost more than a trial
@@ -34,7 +34,7 @@ class TimeLeft:
         self.seconds[record.spec.cell_id] += record.seconds
         self.trials[record.spec.cell_id] += 1
 
-    def estimate(self, record: Record, standings: list[Standing], now: float) -> float | None:
+    def estimate(self, record: Record, statuses: list[SplitStatus], now: float) -> float | None:
         """Notes the trial too."""
         self.note(record, now)
         if not self.seconds:
@@ -43,7 +43,7 @@ class TimeLeft:
         typical = sum(cost.values()) / len(cost)
         work = sum(
             s.remaining * cost.get(s.cell.id, cost.get((s.cell.source or s.cell).id, typical))
-            for s in standings
+            for s in statuses
         )
         return work * (now - self.began) / max(sum(self.seconds.values()), 1e-9)
 
@@ -69,8 +69,8 @@ class ProgressDisplay:
         self.time_left = TimeLeft()
         self.last_line, self.last_look = time.monotonic(), -LOOK_SECONDS
 
-    def begin(self, ledger: Ledger, standings: list[Standing]) -> None:
-        done, total = _counts(standings)
+    def begin(self, ledger: Ledger, statuses: list[SplitStatus]) -> None:
+        done, total = _counts(statuses)
         for line in data_lines(ledger.header):
             self.console.print(line)
         state = "all done" if done == total else f"{done:,} already done" if done else "none done"
@@ -79,14 +79,14 @@ class ProgressDisplay:
         if self.live and done < total:
             self.bar.start()
 
-    def advance(self, record: Record, standings: list[Standing]) -> None:
+    def advance(self, record: Record, statuses: list[SplitStatus]) -> None:
         if (now := time.monotonic()) - self.last_look < LOOK_SECONDS:
             self.time_left.note(record, now)
             return
-        self.last_look, (done, total) = now, _counts(standings)
-        left = self.time_left.estimate(record, standings, now)
+        self.last_look, (done, total) = now, _counts(statuses)
+        left = self.time_left.estimate(record, statuses, now)
         text = "warming up" if left is None else f"about {timedelta(seconds=round(left))} left"
-        if failed := sum(r.state == "failed" for standing in standings for r in standing.records):
+        if failed := sum(r.state == "failed" for status in statuses for r in status.records):
             text += f", {failed} failed"
         self.bar.update(self.task, completed=done, total=total, description=text)
         if not self.live and now - self.last_line >= LOG_LINE_SECONDS:
@@ -97,6 +97,6 @@ class ProgressDisplay:
         self.bar.live.stop()
 
 
-def _counts(standings: list[Standing]) -> tuple[int, int]:
-    done = sum(len(standing.records) for standing in standings)
-    return done, done + sum(standing.remaining for standing in standings)
+def _counts(statuses: list[SplitStatus]) -> tuple[int, int]:
+    done = sum(len(status.records) for status in statuses)
+    return done, done + sum(status.remaining for status in statuses)

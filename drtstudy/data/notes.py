@@ -5,14 +5,14 @@ from collections.abc import Iterable
 import numpy as np
 
 from drtstudy.data import checks
-from drtstudy.data.split_dataset import Division
+from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.data.splits import count_duplicates
 from drtstudy.messages import listed
 
 
-def data_notes(division: Division, sizes: Iterable[int]) -> list[str]:
+def data_notes(split_data: SplitDataset, sizes: Iterable[int]) -> list[str]:
     """`sizes` are the study's values of train_per_class. Counts are those of the first split."""
-    data, split = division.data, division.splits[0]
+    data, split = split_data.data, split_data.splits[0]
 
     def named(mask: np.ndarray) -> str:
         return listed(data.classes[label] for label in np.flatnonzero(mask))
@@ -22,7 +22,7 @@ def data_notes(division: Division, sizes: Iterable[int]) -> list[str]:
         for rows in split.pools().values()
     )
     notes = [*data.notes, *checks.idle_feature_notes(data), *checks.giveaway_notes(data)]
-    if not division.unseen_classes:
+    if not split_data.unseen_classes:
         if (small := (train > 0) & (validation + test == 0)).any():
             notes.append(
                 f"Classes too small to hold out are used for training only: {named(small)}."
@@ -37,7 +37,7 @@ def data_notes(division: Division, sizes: Iterable[int]) -> list[str]:
                 f"At train_per_class {size}, smaller classes give all the training rows they "
                 f"have (as few as {train[short].min()}): {named(short)}."
             )
-    if data.test_rows and not division.predefined:
+    if data.test_rows and not split_data.predefined:
         notes.append("Its own test set is mixed with the other rows, since splits is a number.")
     if data.x.dtype.kind == "f":
         by_column, categorical = np.isnan(data.x).sum(axis=0), data.intake.categorical

@@ -19,7 +19,7 @@ Fold = tuple[np.ndarray, np.ndarray]  # training rows, validation rows
 
 
 @dataclass(frozen=True)
-class Division:
+class SplitDataset:
     data: Dataset
     units: Units
     splits: list[Split]
@@ -39,16 +39,16 @@ class Division:
         return rows, make_folds(rows, self.units, self.folds, seed_for(seed, "folds"))
 
 
-def load_division(
+def load_split_dataset(
     plan: DatasetPlan, folder: Path, measures: MeasureOptions, seed: int, objects: Objects = NONE
-) -> Division:
+) -> SplitDataset:
     """`objects` are the data that were passed from Python."""
     return divided(load_source(plan.data, folder, objects), plan, folder, measures, seed)
 
 
 def divided(
     data: Dataset, plan: DatasetPlan, folder: Path, measures: MeasureOptions, seed: int
-) -> Division:
+) -> SplitDataset:
     options, protocol = plan.data, plan.protocol
     if len(data.classes) < 2:
         raise InputError(
@@ -78,7 +78,7 @@ def divided(
             pairs = sample_pairs(data.labels[test], data.groups[test], measures.pairs, pair_seed)
         splits.append(Split(train, validation, test, pairs))
     folds = 0 if holdout else protocol.folds
-    return Division(data, units, splits, bool(own), options.by_class, folds, measures, seed)
+    return SplitDataset(data, units, splits, bool(own), options.by_class, folds, measures, seed)
 
 
 def _own_tests(

@@ -39,7 +39,7 @@ class Network(nn.Module):
             return torch.cat([self(block.to(device)).float() for block in x.split(BLOCK_ROWS)])
 
     @torch.no_grad()
-    def settle(self, x: Tensor) -> None:
+    def init_batch_norm(self, x: Tensor) -> None:
         """Start batch normalisation from these rows, so that `embed` shows what training will."""
         if norms := [layer for layer in self.layers if isinstance(layer, nn.BatchNorm2d)]:
             self.eval()

@@ -58,7 +58,7 @@ def fit(
         draw_gaussian_weights(network)
     rng = np.random.default_rng(seed)
     probe = torch.tensor(next(rows_by_class(labels.numpy(), min(len(labels), PROBE_ROWS), rng)))
-    network.to(device).settle(x[probe])
+    network.to(device).init_batch_norm(x[probe])
     z = network.embed(x[probe]).cpu()
     if mean_distance(z) == 0:
         raise DivergedError("the untrained network maps every training row to one point")

@@ -7,7 +7,7 @@ from statistics import fmean
 from drtstudy.errors import InputError
 from drtstudy.ledger.header import Header
 from drtstudy.ledger.records import Record
-from drtstudy.ledger.standing import CellStanding, Standing
+from drtstudy.ledger.status import CellStatus, SplitStatus
 from drtstudy.messages import did_you_mean
 from drtstudy.study.cells import Cell
 from drtstudy.study.measures import MEASURES
@@ -24,7 +24,7 @@ class Winner:
 
 
 def pick_winner(
-    header: Header, cells: list[CellStanding], method: str | None, dataset: str | None
+    header: Header, cells: list[CellStatus], method: str | None, dataset: str | None
 ) -> Winner:
     """The best mean over all splits and replicates. `method` is a method's label or a cell's name.
 
@@ -49,18 +49,18 @@ def pick_winner(
     )
 
 
-def mean_validation(header: Header, found: CellStanding) -> float | None:
+def mean_validation(header: Header, found: CellStatus) -> float | None:
     """Of the searched measure. Each split that has it weighs the same."""
     key = f"val_{header.study.search.metric[0]}"
     values = [[r.measures[key] for r in _counted(s) if key in r.measures] for s in found.splits]
     return fmean(map(fmean, filter(None, values))) if any(values) else None
 
 
-def ranked(header: Header, cells: list[CellStanding]) -> list[CellStanding]:
+def ranked(header: Header, cells: list[CellStatus]) -> list[CellStatus]:
     """Cells that have a validation score, the best first. The verdict and export go by it."""
     sign = MEASURES[header.study.search.metric[0]].sign
 
-    def rank(found: CellStanding) -> tuple[bool, float, float, bool]:
+    def rank(found: CellStatus) -> tuple[bool, float, float, bool]:
         size = found.cell.axes.get("train_per_class")
         return (
             found.state == "failed",
@@ -72,13 +72,13 @@ def ranked(header: Header, cells: list[CellStanding]) -> list[CellStanding]:
     return sorted(cells, key=rank)
 
 
-def _counted(split: Standing) -> list[Record]:
+def _counted(split: SplitStatus) -> list[Record]:
     return split.complete_replicates or ([split.best] if split.best else [])
 
 
 def _candidates(
-    header: Header, cells: list[CellStanding], method: str | None, dataset: str | None
-) -> list[CellStanding]:
+    header: Header, cells: list[CellStatus], method: str | None, dataset: str | None
+) -> list[CellStatus]:
     names = [plan.name for plan in header.study.datasets]
     if dataset is not None and dataset not in names:
         raise InputError(f"The study has no data set {dataset}. {did_you_mean(dataset, names)}")

@@ -44,7 +44,7 @@ def roc(
     view, curves, fewest = results.view, {}, np.inf
     for cell in view.leaders(view.at_size(dataset, size)):
         found = []
-        for records in filter(None, (standing.complete_replicates for standing in cell.splits)):
+        for records in filter(None, (status.complete_replicates for status in cell.splits)):
             outcomes = Outcomes(view.ledger, records)
             same, distances = outcomes.same, outcomes.stacked("pair_distance")
             if distances is not None and has_both_kinds(same):

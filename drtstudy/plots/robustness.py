@@ -11,7 +11,7 @@ from drtstudy.analysis.formatting import title
 from drtstudy.analysis.results import Results
 from drtstudy.analysis.view import StudyView, shares_thresholds, swept
 from drtstudy.errors import InputError
-from drtstudy.ledger.standing import CellStanding
+from drtstudy.ledger.status import CellStatus
 from drtstudy.messages import did_you_mean
 from drtstudy.plots import style
 from drtstudy.settings.forms import Value, show
@@ -140,7 +140,7 @@ def _look(view: StudyView, plan: Sweep, number: int) -> dict[str, Any]:
 
 def _lines(
     view: StudyView, dataset: str | None, name: str | None, source: str | None, measure: str
-) -> tuple[Sweep, str, dict[str, list[CellStanding]]]:
+) -> tuple[Sweep, str, dict[str, list[CellStatus]]]:
     """The sweep, its first axis, and its points along that for each value of the other axes."""
     dataset = view.named(source).cell.dataset if source else dataset
     plans = [s for s in view.plan(dataset).sweeps if swept(s) and name in (None, s.label)]

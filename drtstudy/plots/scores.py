@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from drtstudy.analysis.formatting import title
 from drtstudy.analysis.results import Results
 from drtstudy.analysis.view import SIZE, StudyView
-from drtstudy.ledger.standing import CellStanding
+from drtstudy.ledger.status import CellStatus
 from drtstudy.plots import style
 from drtstudy.settings.forms import Value, show
 from drtstudy.study.measures import MEASURES
@@ -100,8 +100,8 @@ def along(
 
 
 def _best_along(
-    view: StudyView, cells: list[CellStanding], axis: str, values: list[Value]
-) -> list[CellStanding]:
+    view: StudyView, cells: list[CellStatus], axis: str, values: list[Value]
+) -> list[CellStatus]:
     groups = ([c for c in cells if show(c.cell.axes.get(axis)) == show(v)] for v in values)
     return [max(group, key=view.merit) for group in groups if group]
 

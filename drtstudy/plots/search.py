@@ -8,7 +8,7 @@ from drtstudy.analysis import searches
 from drtstudy.analysis.results import Results
 from drtstudy.analysis.view import StudyView
 from drtstudy.ledger.records import Record
-from drtstudy.ledger.standing import CellStanding
+from drtstudy.ledger.status import CellStatus
 from drtstudy.plots import style
 from drtstudy.settings.forms import Range, Value, show
 from drtstudy.study.catalogue import short_name
@@ -125,7 +125,7 @@ def setting_plane(
     raise style.NothingToPlot(f"No method of this study varies both {x} and {y}.")
 
 
-def _grid(view: StudyView, ax: Axes | None, cells: list[CellStanding], x: str, y: str) -> Axes:
+def _grid(view: StudyView, ax: Axes | None, cells: list[CellStatus], x: str, y: str) -> Axes:
     columns, rows = (style.ordered([cell.cell.axes[name] for cell in cells]) for name in (x, y))
     table = np.full((len(rows), len(columns)), np.nan)
     for cell in sorted(cells, key=view.merit):  # of several at one point, validation's best stays
@@ -154,7 +154,7 @@ def _coloured(ax: Axes, view: StudyView, points: np.ndarray, scores: np.ndarray)
     ax.figure.colorbar(dots, ax=ax, label=_label(view), extend="min" if rising else "max")
 
 
-def _set_up_range(ax: Axes, which: str, cell: CellStanding, name: str) -> bool:
+def _set_up_range(ax: Axes, which: str, cell: CellStatus, name: str) -> bool:
     if not isinstance(form := cell.cell.space.get(name), Range):
         return False
     axis = getattr(ax, f"{which}axis")
@@ -179,10 +179,8 @@ def _leave_out_the_worst(ax: Axes, view: StudyView, groups: list[np.ndarray]) ->
         ax.set_xlabel(f"{ax.get_xlabel()} ({hidden} worse off the scale)")
 
 
-def _trials(cell: CellStanding, splits: int | None = None) -> list[Record]:
-    return [
-        r for standing in cell.splits[:splits] for r in standing.search if r.state == "complete"
-    ]
+def _trials(cell: CellStatus, splits: int | None = None) -> list[Record]:
+    return [r for status in cell.splits[:splits] for r in status.search if r.state == "complete"]
 
 
 def _scores(view: StudyView, records: list[Record]) -> np.ndarray:

@@ -66,7 +66,7 @@ class Dispatcher:
     def over(self) -> bool:
         return self.error is not None or not self.schedule.remaining
 
-    def hire(self, name: str) -> Share | None:
+    def add_worker(self, name: str) -> Share | None:
         """The share of one more worker, if a trial is waiting for one."""
         self.look()
         self._refill()

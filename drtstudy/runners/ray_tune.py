@@ -88,7 +88,7 @@ def _tuner(link: "_Link", worker: type[tune.Trainable], usual: Share, scratch: P
     return tune.Tuner(
         tune.with_resources(worker, reserve),
         tune_config=tune.TuneConfig(
-            search_alg=_Hirer(link),
+            search_alg=_WorkerSearcher(link),
             num_samples=-1,
             reuse_actors=False,
             trial_dirname_creator=lambda trial: trial.trial_id,
@@ -118,7 +118,7 @@ class _Link:
         return self
 
 
-class _Hirer(Searcher):
+class _WorkerSearcher(Searcher):
     def __init__(self, link: _Link) -> None:
         super().__init__(metric="done", mode="max")  # Tune insists on a metric; none is used
         self.link = link
@@ -127,7 +127,7 @@ class _Hirer(Searcher):
         dispatcher = self.link.dispatcher
         if dispatcher.error:
             return Searcher.FINISHED
-        share = dispatcher.hire(trial_id)
+        share = dispatcher.add_worker(trial_id)
         return share and {"share": share}
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:

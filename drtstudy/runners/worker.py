@@ -27,27 +27,27 @@ def worker_for(workspace: Workspace, options: ResourceOptions) -> type[tune.Trai
 
         def setup(self, config: dict[str, Any]) -> None:
             self.order = Order(pause=1e-3)  # the first step only says that it is up
-            self.seat: _Seat | str
+            self.executor: _Executor | str
             try:
-                self.seat = _Seat(data, options, config["share"])
+                self.executor = _Executor(data, options, config["share"])
             except ImportError as error:
-                self.seat = f"{platform.node()} lacks a package: {error}"
+                self.executor = f"{platform.node()} lacks a package: {error}"
 
         def take(self, order: Order) -> None:
             self.order = order
 
         def step(self) -> dict[str, Any]:
-            if isinstance(self.seat, str):
-                return {"done": True, "unfit": self.seat}
+            if isinstance(self.executor, str):
+                return {"done": True, "unfit": self.executor}
             if self.order.spec:
-                return {"done": False, "outcome": self.seat.run(self.order.spec)}
+                return {"done": False, "outcome": self.executor.run(self.order.spec)}
             time.sleep(self.order.pause)
             return {"done": not self.order.pause}
 
     return Worker
 
 
-class _Seat:
+class _Executor:
     """A worker's device, its limits, and the runner of its trials."""
 
     def __init__(self, data: ray.ObjectRef, options: ResourceOptions, share: Share) -> None:

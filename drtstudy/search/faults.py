@@ -5,7 +5,7 @@ from collections import Counter
 
 from drtstudy.ledger.header import Header
 from drtstudy.ledger.records import Record
-from drtstudy.ledger.standing import Standing
+from drtstudy.ledger.status import SplitStatus
 
 FAILURES_IN_A_ROW = 8
 
@@ -16,13 +16,13 @@ class FaultWatch:
     `raw` counts only when it is alone, because it survives most faults of training.
     """
 
-    def __init__(self, standings: list[Standing]) -> None:
-        self.only_raw = not any("dim" in standing.cell.space for standing in standings)
-        records = (record for standing in standings for record in standing.records)
+    def __init__(self, statuses: list[SplitStatus]) -> None:
+        self.only_raw = not any("dim" in status.cell.space for status in statuses)
+        records = (record for status in statuses for record in status.records)
         self.ever_worked = any(r.state == "complete" and self._counts(r) for r in records)
         self.streak: list[Record] = []
 
-    def tripped_by(self, record: Record, standings: list[Standing]) -> bool:
+    def tripped_by(self, record: Record, statuses: list[SplitStatus]) -> bool:
         if not self._counts(record):
             return False
         self.ever_worked |= record.state != "failed"
@@ -32,7 +32,7 @@ class FaultWatch:
         if len(self.streak) < FAILURES_IN_A_ROW:
             return False
         cells = [
-            s.cell for s in standings if s.remaining and (self.only_raw or "dim" in s.cell.space)
+            s.cell for s in statuses if s.remaining and (self.only_raw or "dim" in s.cell.space)
         ]
         busy = {(cell.dataset, cell.method.label) for cell in cells}
         return bool(busy) and busy <= {(r.spec.dataset, r.spec.method) for r in self.streak}
@@ -45,13 +45,13 @@ class FaultWatch:
         return self.only_raw or "dim" in record.spec.settings
 
 
-def worth_retrying(header: Header, standings: list[Standing]) -> list[Record]:
+def worth_retrying(header: Header, statuses: list[SplitStatus]) -> list[Record]:
     """The failed trials whose fault may be mended, and that no other result depends on.
 
     They ran out of a time limit that has since been raised, or they raised. But a study that ended
     with a result in every cell does not repeat the latter.
     """
-    unfinished = any(standing.remaining or standing.failed for standing in standings)
+    unfinished = any(status.remaining or status.failed for status in statuses)
     limit = header.study.resources.time_limit or math.inf
 
     def mendable(record: Record) -> bool:
@@ -61,18 +61,15 @@ def worth_retrying(header: Header, standings: list[Standing]) -> list[Record]:
 
     batch, found = header.study.search.batch, []
     swept = {
-        (standing.cell.source.id, standing.split)
-        for standing in standings
-        if standing.cell.source and not all(map(mendable, standing.replicates))
+        (status.cell.source.id, status.split)
+        for status in statuses
+        if status.cell.source and not all(map(mendable, status.replicates))
     }
-    for standing in standings:
-        raised = [record for record in standing.replicates if mendable(record)]
+    for status in statuses:
+        raised = [record for record in status.replicates if mendable(record)]
         found += raised
-        if (
-            len(raised) == len(standing.replicates)
-            and (standing.cell.id, standing.split) not in swept
-        ):
-            sound = [record.spec.number for record in standing.search if not mendable(record)]
+        if len(raised) == len(status.replicates) and (status.cell.id, status.split) not in swept:
+            sound = [record.spec.number for record in status.search if not mendable(record)]
             first = max(sound, default=0) // batch * batch
-            found += [r for r in standing.search if mendable(r) and r.spec.number >= first]
+            found += [r for r in status.search if mendable(r) and r.spec.number >= first]
     return found

@@ -31,7 +31,7 @@ def propose_batch(
             )
             if number == 0:
                 search.enqueue_trial(parameters_of(cell, cell.start()))
-            proposals.append(cell.settle(partial(_suggest, search.ask())))
+            proposals.append(cell.resolve(partial(_suggest, search.ask())))
     return proposals
 
 

@@ -104,7 +104,7 @@ class Cell:
     def searched(self) -> list[str]:
         return [name for name, form in self.space.items() if isinstance(form, Range | Choices)]
 
-    def settle(self, pick: Callable[[str, Searched], Value]) -> Values:
+    def resolve(self, pick: Callable[[str, Searched], Value]) -> Values:
         """A value for each setting that applies, asking `pick` for the searched ones."""
         values: Values = {}
         for name, form in self.space.items():
@@ -117,11 +117,11 @@ class Cell:
 
     def start(self) -> Values:
         """The settings of the first trial: the defaults, moved into the searched ranges."""
-        return self.settle(lambda _, form: form.start)
+        return self.resolve(lambda _, form: form.start)
 
     def frozen_from(self, chosen: Values) -> Values:
         """A sweep point's settings: its own values, and the source's choice for the rest."""
-        return self.settle(lambda name, form: chosen.get(name, form.start))
+        return self.resolve(lambda name, form: chosen.get(name, form.start))
 
     def trial(
         self, split: int, phase: Phase, number: int, settings: Values, seed: int

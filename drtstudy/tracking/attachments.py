@@ -14,7 +14,7 @@ from drtstudy.tracking.experiment import Experiment
 
 BUNDLE_FILE = "results.zip"
 STAMP_TAG = "drtstudy.stamp"  # set last, so it says that the files are whole
-SETTLED_TAG = "drtstudy.settled"  # the stamp at which every run of the study was complete too
+UP_TO_DATE_TAG = "drtstudy.settled"  # the stamp at which every run of the study was complete too
 
 
 def create_study_run(experiment: Experiment, ledger: Ledger) -> Run:
@@ -44,11 +44,11 @@ def attach(experiment: Experiment, ledger: Ledger, run_id: str) -> None:
         client.set_terminated(run_id)
 
 
-def mark_settled(experiment: Experiment, ledger: Ledger, run_id: str) -> None:
-    experiment.client.set_tag(run_id, SETTLED_TAG, _stamp(ledger))
+def mark_up_to_date(experiment: Experiment, ledger: Ledger, run_id: str) -> None:
+    experiment.client.set_tag(run_id, UP_TO_DATE_TAG, _stamp(ledger))
 
 
-def is_settled(experiment: Experiment, ledger: Ledger) -> bool:
+def is_up_to_date(experiment: Experiment, ledger: Ledger) -> bool:
     """Whether MLflow holds the study as it now is. Two requests tell, however large it is."""
 
     def has_run(condition: str) -> bool:
@@ -56,7 +56,7 @@ def is_settled(experiment: Experiment, ledger: Ledger) -> bool:
         return bool(experiment.client.search_runs([experiment.id], ours, max_results=1))
 
     stamp = _stamp(ledger)
-    marked = has_run(f"tags.`{SETTLED_TAG}` = '{stamp}' AND tags.`{STAMP_TAG}` = '{stamp}'")
+    marked = has_run(f"tags.`{UP_TO_DATE_TAG}` = '{stamp}' AND tags.`{STAMP_TAG}` = '{stamp}'")
     return marked and not has_run("attributes.status = 'RUNNING'")
 
 

@@ -16,7 +16,7 @@ from drtstudy.analysis.palette import colour
 from drtstudy.analysis.summary import cell_measures
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.records import Record
-from drtstudy.ledger.standing import CellStanding, Standing, by_cell
+from drtstudy.ledger.status import CellStatus, SplitStatus, by_cell
 from drtstudy.settings.forms import Values, show
 from drtstudy.study.catalogue import short_names
 from drtstudy.study.cells import Cell, cells_of
@@ -44,7 +44,7 @@ class Mirror:
     def __init__(
         self, experiment: Experiment, ledger: Ledger, alive: Callable[[], None] = lambda: None
     ) -> None:
-        """Reads the study's runs, and calls `alive` as they arrive. It is no longer settled."""
+        """Reads the study's runs, and calls `alive` as they arrive. It is no longer marked as up to date."""
         self.experiment, self.client, self.ledger = experiment, experiment.client, ledger
         self.cells = {cell.id: cell for cell in cells_of(ledger.header.study)}
         self.parents: dict[str, Run] = {}  # by cell id
@@ -67,8 +67,8 @@ class Mirror:
             elif run.info.lifecycle_stage == "active":
                 self.study_run = run
             self.own[_subject(run)] = run.info.run_id
-        if self.study_run and attachments.SETTLED_TAG in self.study_run.data.tags:
-            self.client.delete_tag(self.study_run.info.run_id, attachments.SETTLED_TAG)
+        if self.study_run and attachments.UP_TO_DATE_TAG in self.study_run.data.tags:
+            self.client.delete_tag(self.study_run.info.run_id, attachments.UP_TO_DATE_TAG)
 
     def add(self, record: Record) -> None:
         seen = self.children.get(record.id)
@@ -116,30 +116,30 @@ class Mirror:
             self.own[_subject(self.study_run)] = self.study_run.info.run_id
         attachments.attach(self.experiment, self.ledger, self.study_run.info.run_id)
 
-    def settle(self, standings: Iterable[Standing]) -> None:
+    def finalise(self, statuses: Iterable[SplitStatus]) -> None:
         """End the cells' runs with their summaries, and mark trials that no longer count."""
-        deque(self.settling(standings), maxlen=0)
+        deque(self.finalise_steps(statuses), maxlen=0)
 
-    def settling(self, standings: Iterable[Standing]) -> Iterator[float]:
+    def finalise_steps(self, statuses: Iterable[SplitStatus]) -> Iterator[float]:
         """The same, with a pause after each run. It yields the extra seconds to allow next."""
         self._remove_twins()
         counted = set()
-        for standing in by_cell(self.ledger.header, standings):
-            counted |= {record.id for record in standing.records}
-            parent = self.parents.get(standing.cell.id)
+        for status in by_cell(self.ledger.header, statuses):
+            counted |= {record.id for record in status.records}
+            parent = self.parents.get(status.cell.id)
             if parent and parent.info.lifecycle_stage == "active":
-                self._summarise(parent, standing)
+                self._summarise(parent, status)
                 yield 0
         for cell_id, parent in self.parents.items():
             if cell_id not in self.cells and parent.info.status == "RUNNING":
                 self.client.set_terminated(parent.info.run_id, "KILLED")
         recorded = {record.id for record in list(self.ledger.records.values())}
         forgotten = set(self.ledger.header.forgotten)
-        for record_id, (_, run_id, status, deleted, superseded) in self.children.items():
+        for record_id, (_, run_id, state, deleted, superseded) in self.children.items():
             # A run that this ledger never knew may belong to a copy of the folder.
             if deleted or not (record_id in recorded or record_id in forgotten):
                 continue
-            if record_id not in counted and status == "RUNNING":
+            if record_id not in counted and state == "RUNNING":
                 self.client.set_terminated(run_id, "KILLED")
             if record_id in forgotten:
                 self.client.delete_run(run_id)
@@ -153,10 +153,10 @@ class Mirror:
         self.attach()
         self._remove_twins()
 
-    def mark_settled(self) -> None:
-        """After `settle`, if no trial was left out. A rerun then need not read the runs."""
+    def mark_up_to_date(self) -> None:
+        """After `finalise`, if no trial was left out. A rerun then need not read the runs."""
         assert self.study_run
-        attachments.mark_settled(self.experiment, self.ledger, self.study_run.info.run_id)
+        attachments.mark_up_to_date(self.experiment, self.ledger, self.study_run.info.run_id)
 
     def _remove_twins(self) -> None:
         """MLflow's client repeats a request whose answer was lost, which can create a run twice."""
@@ -193,16 +193,16 @@ class Mirror:
             self.own[cell.id] = self.parents[cell.id].info.run_id
         return self.parents[cell.id]
 
-    def _summarise(self, parent: Run, standing: CellStanding) -> None:
-        cell, now = standing.cell, int(time.time() * 1000)
+    def _summarise(self, parent: Run, status: CellStatus) -> None:
+        cell, now = status.cell, int(time.time() * 1000)
         fixed = cell.fixed
         params = _identity(cell) | _params(fixed)
         # Tags, since a param cannot change and a longer search may choose otherwise.
-        chosen = {n: v for n, v in standing.chosen.items() if n not in fixed}
+        chosen = {n: v for n, v in status.chosen.items() if n not in fixed}
         tags = {f"chosen.{name}": value for name, value in _params(chosen).items()}
         tags |= self._tags(cell) | {"mlflow.runName": cell.name}
         # And metrics, since MLflow's charts take no tags.
-        measures = cell_measures(self.ledger, standing.splits) | {
+        measures = cell_measures(self.ledger, status.splits) | {
             f"chosen.{short}": float(value)
             for name, short in short_names(chosen).items()
             if isinstance(value := chosen[name], int | float)
@@ -223,7 +223,7 @@ class Mirror:
             [Param(*item) for item in params.items() - stored.params.items()],
             [RunTag(*item) for item in tags.items() - stored.tags.items()],
         )
-        if parent.info.status != (ending := _ENDINGS.get(standing.state, "KILLED")):
+        if parent.info.status != (ending := _ENDINGS.get(status.state, "KILLED")):
             self.client.set_terminated(run_id, ending)
 
     def _has_model(self, run_id: str) -> bool:

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterable
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.records import Record
-from drtstudy.ledger.standing import Standing
-from drtstudy.tracking.attachments import is_settled
+from drtstudy.ledger.status import SplitStatus
+from drtstudy.tracking.attachments import is_up_to_date
 from drtstudy.tracking.experiment import Experiment, open_experiment
 from drtstudy.tracking.mirror import Mirror
 from drtstudy.tracking.uris import cause_of
@@ -35,11 +35,11 @@ class MirrorThread:
         self._ledger, self._uri, self._waiting = ledger, uri, deque(backlog)
         self._experiment: Experiment | None = None
         self._mirror: Mirror | None = None
-        self._final: list[Standing] | None = None  # set when the study has ended
+        self._final: list[SplitStatus] | None = None  # set when the study has ended
         self._work, self._closing, self._opened = (threading.Event() for _ in range(3))
         self._refusal: InputError | None = None
         self._errors, self._stepped = 0, time.monotonic()
-        self._abandoned = self._behind = self._settled = self._hurry = False
+        self._abandoned = self._behind = self._up_to_date = self._hurry = False
         for handler in logging.getLogger("mlflow").handlers:
             handler.addFilter(_from_another_thread)
         self._thread = threading.Thread(target=self._copy, name=THREAD, daemon=True)
@@ -53,12 +53,12 @@ class MirrorThread:
         self._waiting.append(record)
         self._work.set()
 
-    def close(self, standings: list[Standing], hurry: bool) -> None:
+    def close(self, statuses: list[SplitStatus], hurry: bool) -> None:
         """Finish copying, or with `hurry` leave what is waiting to the next run."""
         self._hurry = hurry
         if hurry:
             self._waiting.clear()
-        self._final, self._stepped = standings, time.monotonic()
+        self._final, self._stepped = statuses, time.monotonic()
         self._closing.set()
         self._work.set()
         try:
@@ -70,7 +70,7 @@ class MirrorThread:
                 self._thread.join(timeout=0.2)
         finally:
             self._abandon()  # the thread must not outlive the folder's lock for long
-        if not self._settled and not hurry:
+        if not self._up_to_date and not hurry:
             log.warning("MLflow is behind. Run the same command again to bring it up to date.")
 
     def _abandon(self) -> None:
@@ -83,9 +83,9 @@ class MirrorThread:
         self._opened.set()
         self._work.wait()  # nothing sooner: while Ray starts, the process has a temporary HOME
         if self._closing.is_set() and self._experiment and not self._abandoned:
-            self._attempt(self._check_settled)
+            self._attempt(self._check_up_to_date)
         last_tries, attached = 0, time.monotonic()
-        while not (self._abandoned or self._settled or last_tries == LAST_TRIES):
+        while not (self._abandoned or self._up_to_date or last_tries == LAST_TRIES):
             self._work.clear()
             closing = self._closing.is_set()
             if self._uri and not closing and time.monotonic() - attached > ATTACH_SECONDS:
@@ -93,7 +93,7 @@ class MirrorThread:
             elif self._waiting:
                 done = self._attempt(self._copy_one)
             elif closing:
-                done = self._settled = self._attempt(self._settle)
+                done = self._up_to_date = self._attempt(self._finalise)
             else:
                 self._work.wait()
                 continue
@@ -101,7 +101,7 @@ class MirrorThread:
             if not done:
                 self._closing.wait(min(2 ** min(self._errors - 1, 10), LONGEST_PAUSE))
         if self._waiting and not self._abandoned:  # a trial that MLflow refuses holds up no cell
-            self._attempt(self._settle)
+            self._attempt(self._finalise)
 
     def _open(self) -> Experiment:
         if self._experiment is None:
@@ -115,9 +115,9 @@ class MirrorThread:
         self._mirror = self._mirror or Mirror(self._open(), self._ledger, self._alive)
         return self._mirror
 
-    def _check_settled(self) -> None:
-        if is_settled(self._open(), self._ledger):
-            self._settled = True
+    def _check_up_to_date(self) -> None:
+        if is_up_to_date(self._open(), self._ledger):
+            self._up_to_date = True
             self._waiting.clear()
 
     def _alive(self) -> None:
@@ -136,13 +136,13 @@ class MirrorThread:
             self._waiting.append(record)  # at the back, so that one odd trial blocks no other
             raise
 
-    def _settle(self) -> None:
+    def _finalise(self) -> None:
         assert self._final is not None
         mirror = self._mirrored()
-        for extra in mirror.settling(self._final):
+        for extra in mirror.finalise_steps(self._final):
             self._stepped = time.monotonic() + extra * (not self._hurry)
         if not (self._waiting or self._hurry):
-            mirror.mark_settled()
+            mirror.mark_up_to_date()
 
     def _attempt(self, step: Callable[[], object]) -> bool:
         try:

@@ -15,9 +15,9 @@ from drtstudy.settings import shared as shared
 from drtstudy.settings.declare import build
 from drtstudy.study.cells import TrialSpec
 from drtstudy.trial.fitting import fit_model
+from drtstudy.trial.preprocessed import Pool, Preprocessed
 from drtstudy.trial.run import TrialRunner
 from drtstudy.trial.scoring import pair_distances
-from drtstudy.trial.stage import Pool, Stage
 from drtstudy.trial.workspace import Workspace
 
 REFIT_FOLDS = 5
@@ -25,61 +25,69 @@ REFIT_FOLDS = 5
 
 class Finisher:
     def __init__(self, workspace: Workspace, spec: TrialSpec) -> None:
-        self.spec, self.division = spec, workspace.divisions[spec.dataset]
+        self.spec, self.split_data = spec, workspace.split_datasets[spec.dataset]
         self.runner = TrialRunner(workspace)
 
     def as_trained(self, model: Model) -> Model:
         """The trial's own model. Its threshold comes from the trial's validation rows."""
         per_class = build(shared.SampleSettings, self.spec.settings).train_per_class
-        sample, folds = self.division.sample(self.spec.split, per_class, self.spec.seed)
+        sample, folds = self.split_data.sample(self.spec.split, per_class, self.spec.seed)
         with self.runner.isolated(self.spec):
-            stage = self._stage(sample)
-            if self.division.folds:
-                return self._finished(model, stage, self._out_of_fold(model, stage, folds))
-            return self._finished(model, stage, [_pairs(model, stage.pool(folds[0][1]))])
+            preprocessed = self._preprocessed(sample)
+            if self.split_data.folds:
+                return self._finished(
+                    model, preprocessed, self._out_of_fold(model, preprocessed, folds)
+                )
+            return self._finished(
+                model, preprocessed, [_pairs(model, preprocessed.pool(folds[0][1]))]
+            )
 
     def refitted(self) -> Model:
         """The trial's settings on every labelled row."""
-        rows, seed = np.arange(len(self.division.data.labels)), seed_for(self.spec.seed, "refit")
-        folds = make_folds(rows, self.division.units, REFIT_FOLDS, seed)
+        rows, seed = np.arange(len(self.split_data.data.labels)), seed_for(self.spec.seed, "refit")
+        folds = make_folds(rows, self.split_data.units, REFIT_FOLDS, seed)
         with self.runner.isolated(self.spec):
-            model = self._fit(stage := self._stage(rows))
-            return self._finished(model, stage, self._out_of_fold(model, stage, folds))
+            model = self._fit(preprocessed := self._preprocessed(rows))
+            return self._finished(
+                model, preprocessed, self._out_of_fold(model, preprocessed, folds)
+            )
 
     def _out_of_fold(
-        self, model: Model, stage: Stage, folds: list[Fold]
+        self, model: Model, preprocessed: Preprocessed, folds: list[Fold]
     ) -> list[tuple[np.ndarray, np.ndarray]]:
         """Each fold's model has a scale of its own, so its distances are brought to `model`'s."""
-        found, size = [], _size(model, stage)
+        found, size = [], _size(model, preprocessed)
         for train, held_out in folds:
-            own = self._fit(part := self._stage(train))
+            own = self._fit(part := self._preprocessed(train))
             d, same = _pairs(own, part.pool(held_out))
             found.append((d * np.float32(size / _size(own, part)), same))
         return found
 
     def _finished(
-        self, model: Model, stage: Stage, pairs: list[tuple[np.ndarray, np.ndarray]]
+        self, model: Model, preprocessed: Preprocessed, pairs: list[tuple[np.ndarray, np.ndarray]]
     ) -> Model:
         calibration = None
         if pairs:
             d, same = map(np.concatenate, zip(*pairs, strict=True))
             if has_both_kinds(same, each=2):
                 calibration = Calibration(np.sort(d[same]), np.sort(d[~same]))
-        z = model.network.embed(stage.train.inputs.z).numpy()
+        z = model.network.embed(preprocessed.train.inputs.z).numpy()
         about = dataclasses.replace(
             model.description,
             k=build(shared.EvaluateSettings, self.spec.settings, "evaluate").k,
-            classes=self.division.data.classes,
+            classes=self.split_data.data.classes,
         )
-        gallery = Gallery(z, stage.train.labels.astype(np.int32))
+        gallery = Gallery(z, preprocessed.train.labels.astype(np.int32))
         return Model(about, model.preprocessor, model.network, gallery, calibration)
 
-    def _stage(self, rows: np.ndarray) -> Stage:
+    def _preprocessed(self, rows: np.ndarray) -> Preprocessed:
         settings = build(shared.PreprocessSettings, self.spec.settings, "preprocess")
-        return Stage(self.runner.memory, self.spec.dataset, self.division, rows, settings)
+        return Preprocessed(self.runner.cache, self.spec.dataset, self.split_data, rows, settings)
 
-    def _fit(self, stage: Stage) -> Model:
-        return fit_model(self.spec, stage, self.runner.workspace.code, torch.device("cpu")).model
+    def _fit(self, preprocessed: Preprocessed) -> Model:
+        return fit_model(
+            self.spec, preprocessed, self.runner.workspace.code, torch.device("cpu")
+        ).model
 
 
 def _pairs(model: Model, pool: Pool) -> tuple[np.ndarray, np.ndarray]:
@@ -88,7 +96,7 @@ def _pairs(model: Model, pool: Pool) -> tuple[np.ndarray, np.ndarray]:
     return pair_distances(z, pool.pairs, model.description.distance), pool.same(pool.pairs)
 
 
-def _size(model: Model, stage: Stage) -> float:
+def _size(model: Model, preprocessed: Preprocessed) -> float:
     """The mean distance between training rows of different classes."""
-    d, same = _pairs(model, stage.train)
+    d, same = _pairs(model, preprocessed.train)
     return float(d[~same].mean()) if d[~same].any() else 1.0

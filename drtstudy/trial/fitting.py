@@ -16,7 +16,7 @@ from drtstudy.settings import shared as shared
 from drtstudy.settings.declare import build, is_reference
 from drtstudy.study.cells import TrialSpec
 from drtstudy.study.plugins import Sources
-from drtstudy.trial.stage import Stage
+from drtstudy.trial.preprocessed import Preprocessed
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Fitted:
 
 def fit_model(
     spec: TrialSpec,
-    stage: Stage,
+    preprocessed: Preprocessed,
     code: dict[str, Sources],
     device: torch.device,
     goes_on: Callable[[Fitted, int], bool] | None = None,
@@ -47,25 +47,29 @@ def fit_model(
 
     def recall(key: Hashable, solve: Callable[[], Projection]) -> Projection:
         """Solvers draw nothing at random, so a solution serves every trial with the same rows."""
-        return stage.memory.get(
-            (stage.key, key),
+        return preprocessed.cache.get(
+            (preprocessed.key, key),
             solve,
             lambda found: found.matrix.nbytes + (found.kernel.rows.nbytes if found.kernel else 0),
         )
 
     def fitted(learned: Learned) -> Fitted:
-        about = _describe(spec, stage, code, learned)
-        model = Model(about, stage.preprocessor, learned.network.to(device))
+        about = _describe(spec, preprocessed, code, learned)
+        model = Model(about, preprocessed.preprocessor, learned.network.to(device))
         return Fitted(model, learned.objective, learned.curves, classes)
 
-    classes, numbers = np.unique(stage.train.labels, return_inverse=True)
+    classes, numbers = np.unique(preprocessed.train.labels, return_inverse=True)
     watch = goes_on and Watch(spec.rungs, lambda learned, taken: goes_on(fitted(learned), taken))
     learner = Learner(spec.objective, spec.settings, spec.seed, device, watch)
-    return fitted(learner.learn(stage.train.inputs.z, torch.tensor(numbers), stage.shape, recall))
+    return fitted(
+        learner.learn(
+            preprocessed.train.inputs.z, torch.tensor(numbers), preprocessed.shape, recall
+        )
+    )
 
 
 def _describe(
-    spec: TrialSpec, stage: Stage, code: dict[str, Sources], learned: Learned
+    spec: TrialSpec, preprocessed: Preprocessed, code: dict[str, Sources], learned: Learned
 ) -> Description:
     objective = learned.objective
     distance: str = build(shared.EvaluateSettings, spec.settings, "evaluate").distance
@@ -73,13 +77,13 @@ def _describe(
         distance = (
             objective.hinge.feature_distance if objective and objective.hinge else "euclidean"
         )
-    data = stage.division.data
+    data = preprocessed.split_data.data
     return Description(
         objective=spec.objective,
         shape=list(data.shape),
         channels_last=data.channels_last,
-        features=stage.settings.features,
-        network_shape=list(stage.shape),
+        features=preprocessed.settings.features,
+        network_shape=list(preprocessed.shape),
         network=learned.architecture,
         dim=learned.dim,
         distance=distance,

@@ -25,9 +25,9 @@ from drtstudy.study.cells import TrialSpec
 from drtstudy.study.plugins import importable
 from drtstudy.trial.fitting import Fitted, fit_model
 from drtstudy.trial.picture import picture
+from drtstudy.trial.preprocessed import Cache, Preprocessed
 from drtstudy.trial.pruner import Pruner
 from drtstudy.trial.scoring import Scorer, Scores
-from drtstudy.trial.stage import Memory, Stage
 from drtstudy.trial.workspace import Workspace
 
 
@@ -36,7 +36,7 @@ class TrialRunner:
 
     def __init__(self, workspace: Workspace, device: str = "cpu", threads: int = 1) -> None:
         self.workspace, self.device, self.threads = workspace, device, threads
-        self.memory = Memory()
+        self.cache = Cache()
 
     def run(self, spec: TrialSpec) -> Outcome:
         """If the trial diverges or raises, the outcome says so; nothing is raised."""
@@ -80,22 +80,24 @@ class TrialRunner:
         self, spec: TrialSpec, pruner: Pruner
     ) -> tuple[Fitted, Scores, dict[str, float]]:
         """The last model, the measures of both pools with the test outcomes, and the facts."""
-        division = self.workspace.divisions[spec.dataset]
+        split_data = self.workspace.split_datasets[spec.dataset]
         preprocess = build(shared.PreprocessSettings, spec.settings, "preprocess")
         k = build(shared.EvaluateSettings, spec.settings, "evaluate").k
 
         def fit_on(rows: np.ndarray, judged_on: np.ndarray | None = None) -> Scorer:
             def goes_on(fitted: Fitted, taken: int) -> bool:
                 return judged_on is None or pruner.goes_on(
-                    Scorer(fitted, stage, k), judged_on, taken
+                    Scorer(fitted, preprocessed, k), judged_on, taken
                 )
 
-            stage = Stage(self.memory, spec.dataset, division, rows, preprocess)
+            preprocessed = Preprocessed(self.cache, spec.dataset, split_data, rows, preprocess)
             device = torch.device(self.device)
-            return Scorer(fit_model(spec, stage, self.workspace.code, device, goes_on), stage, k)
+            return Scorer(
+                fit_model(spec, preprocessed, self.workspace.code, device, goes_on), preprocessed, k
+            )
 
         per_class = build(shared.SampleSettings, spec.settings).train_per_class
-        sample, folds = division.sample(spec.split, per_class, spec.seed)
+        sample, folds = split_data.sample(spec.split, per_class, spec.seed)
         scorers = [fit_on(*folds[0])]  # under cv, the first fold decides whether it is pruned
         if pruner.pruned_at is not None:
             assert pruner.checks[-1] is not None
@@ -109,12 +111,12 @@ class TrialRunner:
         ]
         test = Scores()
         if spec.phase != "search":  # the only place where a trial is handed the test pool
-            split = division.splits[spec.split]
+            split = split_data.splits[spec.split]
             # A threshold suits only the model that it was found for, so each fold uses its own.
             for found, scorer in zip(by_fold, scorers, strict=True):
                 if (accuracy := scorer.verify(split.test, split.test_pairs)) is not None:
                     found["test_verification_accuracy"] = accuracy
-            scorers += [fit_on(sample)] if division.folds else []
+            scorers += [fit_on(sample)] if split_data.folds else []
             test = scorers[-1].score(split.test, split.test_pairs)
             if spec.number == spec.split == 0:
                 last = scorers[-1]

@@ -16,7 +16,7 @@ from drtstudy.measures.neighbours import NOT_SCORED, Points, knn_predict, matche
 from drtstudy.measures.verification import Roc, has_both_kinds
 from drtstudy.study.measures import MEASURES
 from drtstudy.trial.fitting import Fitted
-from drtstudy.trial.stage import Pool, Stage
+from drtstudy.trial.preprocessed import Pool, Preprocessed
 
 
 @dataclass
@@ -28,9 +28,17 @@ class Scores:
 
 
 class Scorer:
-    def __init__(self, fitted: Fitted, stage: Stage, k: int) -> None:
-        self.fitted, self.stage, self.train, self.k = fitted, stage, stage.train, k
-        self.options, self.unseen = stage.division.measures, stage.division.unseen_classes
+    def __init__(self, fitted: Fitted, preprocessed: Preprocessed, k: int) -> None:
+        self.fitted, self.preprocessed, self.train, self.k = (
+            fitted,
+            preprocessed,
+            preprocessed.train,
+            k,
+        )
+        self.options, self.unseen = (
+            preprocessed.split_data.measures,
+            preprocessed.split_data.unseen_classes,
+        )
         self.distance = fitted.model.description.distance
         self.hinge = fitted.objective.hinge if fitted.objective else None
         self.threshold: float | None = None  # only `validate` sets it
@@ -43,7 +51,7 @@ class Scorer:
 
     def validate(self, rows: np.ndarray) -> dict[str, float]:
         """The measures of these validation rows. Their pairs also set the threshold."""
-        pool = self.stage.pool(rows)
+        pool = self.preprocessed.pool(rows)
         scores = self.score(rows, pool.pairs)
         self._cross_fitted(scores, pool, pool.pairs)
         if "verification_accuracy" in scores.measures:
@@ -53,7 +61,7 @@ class Scorer:
     @torch.no_grad()
     def validate_one(self, rows: np.ndarray, name: str) -> float | None:
         """One of the measures that a search can start with, at the cost of that one alone."""
-        scores, pool = Scores(), self.stage.pool(rows)
+        scores, pool = Scores(), self.preprocessed.pool(rows)
         if MEASURES[name].on_pairs:
             part = self._cross_fitted if name == "verification_accuracy" else self._roc
             part(scores, pool, pool.pairs)
@@ -65,7 +73,7 @@ class Scorer:
 
     def verify(self, rows: np.ndarray, pairs: np.ndarray) -> float | None:
         """The accuracy on these pairs at the threshold that the validation pairs set."""
-        d, same = self._pairs(self.stage.pool(rows), pairs)
+        d, same = self._pairs(self.preprocessed.pool(rows), pairs)
         if self.threshold is None or not has_both_kinds(same):
             return None
         return verification.verification_accuracy(d, same, self.threshold)
@@ -73,7 +81,7 @@ class Scorer:
     @torch.no_grad()
     def score(self, rows: np.ndarray, pairs: np.ndarray) -> Scores:
         """Every measure that needs no threshold."""
-        scores, pool = Scores(), self.stage.pool(rows)
+        scores, pool = Scores(), self.preprocessed.pool(rows)
         for part in (self._knn, self._perturbed, self._head, self._retrieval):
             part(scores, pool)
         self._roc(scores, pool, pairs)
@@ -90,7 +98,7 @@ class Scorer:
         return scores
 
     def embedded(self, rows: np.ndarray) -> Points:
-        return self._points(self.stage.pool(rows))
+        return self._points(self.preprocessed.pool(rows))
 
     def _pairs(self, pool: Pool, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The distance of each pair, and whether it is of one class."""

@@ -9,7 +9,7 @@ from importlib.metadata import version
 import drtstudy
 from drtstudy.data.cache import derived_array
 from drtstudy.data.features import DESCRIPTORS
-from drtstudy.data.split_dataset import Division
+from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.seeds import digest
 from drtstudy.settings.forms import listed_values
 from drtstudy.study.cells import cells_of
@@ -21,14 +21,14 @@ log = logging.getLogger("drtstudy")
 
 @dataclass(frozen=True)
 class Workspace:
-    divisions: dict[str, Division]  # by data set
+    split_datasets: dict[str, SplitDataset]  # by data set
     code: dict[str, Sources]  # of each plug-in
     targets: list[str]  # the measures that a search trial must have
 
 
-def make_workspace(study: Study, divisions: dict[str, Division]) -> Workspace:
+def make_workspace(study: Study, split_datasets: dict[str, SplitDataset]) -> Workspace:
     """Adds the image features that the cells need. Nothing is fitted, so splits share them."""
-    divisions, cells = dict(divisions), cells_of(study)
+    split_datasets, cells = dict(split_datasets), cells_of(study)
     wanted = {
         (cell.dataset, str(kind))
         for cell in cells
@@ -36,14 +36,14 @@ def make_workspace(study: Study, divisions: dict[str, Division]) -> Workspace:
         if kind != "none"
     }
     for name, kind in sorted(wanted):
-        data, descriptor = divisions[name].data, DESCRIPTORS[kind]
+        data, descriptor = split_datasets[name].data, DESCRIPTORS[kind]
         log.info("Preparing the %s features of %s.", kind, name)
         key = digest(data.fingerprint(), drtstudy.__version__, version(descriptor.library))
         array = derived_array(f"{kind}-{key}", partial(descriptor.compute, data.x, data.shape))
-        features = divisions[name].features | {kind: array}
-        divisions[name] = dataclasses.replace(divisions[name], features=features)
+        features = split_datasets[name].features | {kind: array}
+        split_datasets[name] = dataclasses.replace(split_datasets[name], features=features)
     return Workspace(
-        divisions,
+        split_datasets,
         {ref: s for cell in cells for ref, s in cell.method.code.items()},
         list(study.search.metric),
     )

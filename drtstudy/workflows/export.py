@@ -8,11 +8,11 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from drtstudy.data.split_dataset import Division
+from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.errors import InputError
 from drtstudy.inputs.images.backbone import files_of, folder_of
 from drtstudy.ledger.folder import Ledger
-from drtstudy.ledger.standing import by_cell, standings
+from drtstudy.ledger.status import by_cell, statuses
 from drtstudy.ledger.winner import Winner, pick_winner
 from drtstudy.models.description import BACKBONE_FOLDER
 from drtstudy.models.saved import Model, load_model
@@ -20,7 +20,7 @@ from drtstudy.tracking.logged_models import save_pyfunc
 from drtstudy.trial.final import Finisher
 from drtstudy.trial.workspace import make_workspace
 from drtstudy.workflows.feasibility import too_many_rows
-from drtstudy.workflows.stored_data import stored_division
+from drtstudy.workflows.stored_data import stored_split_dataset
 
 log = logging.getLogger("drtstudy")
 
@@ -43,9 +43,7 @@ def export(
     ledger, to = Ledger.open(folder), Path(to)
     _check_free(to)
     header = ledger.header
-    winner = pick_winner(
-        header, by_cell(header, standings(header, ledger.records)), method, dataset
-    )
+    winner = pick_winner(header, by_cell(header, statuses(header, ledger.records)), method, dataset)
     if winner.cell.method.code and not trust_code:
         raise InputError(
             f"{winner.cell.name} is a plug-in, whose Python code is stored in {ledger.folder}. "
@@ -72,22 +70,22 @@ class _Export:
         spec = self.winner.record.spec
         if spec.phase == "search" and not self.refit:
             raise InputError("The study has replicates: 0, so it kept no model. Add --refit.")
-        division = self._division(data)
-        if self.refit and division:
-            rows = len(division.data.labels)
+        split_data = self._split_data(data)
+        if self.refit and split_data:
+            rows = len(split_data.data.labels)
             if problem := too_many_rows(spec, rows):
                 raise InputError(f"{self.winner.cell.name} cannot be refitted: {problem}.")
             log.info("Refitting %s on all %s rows.", self.winner.cell.name, f"{rows:,}")
-            model = self._finisher(division).refitted()
+            model = self._finisher(split_data).refitted()
         else:
             model = load_model(self.ledger.model_folder(spec.key), trust_code=True)
-            model = self._finisher(division).as_trained(model) if division else model
+            model = self._finisher(split_data).as_trained(model) if split_data else model
         about = dataclasses.replace(model.description, origin=self._origin())
         return dataclasses.replace(model, description=about)
 
-    def _division(self, data: object) -> Division | None:
+    def _split_data(self, data: object) -> SplitDataset | None:
         try:
-            return stored_division(self.ledger, self.winner.cell.dataset, data)
+            return stored_split_dataset(self.ledger, self.winner.cell.dataset, data)
         except InputError as error:
             remedy = "Give the study's data as --data (data=)."
             if data is not None:
@@ -97,12 +95,12 @@ class _Export:
             log.warning("%s So the model embeds, but cannot predict or verify. %s", error, remedy)
             return None
 
-    def _finisher(self, division: Division) -> Finisher:
+    def _finisher(self, split_data: SplitDataset) -> Finisher:
         study, cell = self.ledger.header.study, self.winner.cell
         plan = next(plan for plan in study.datasets if plan.name == cell.dataset)
         alone = dataclasses.replace(plan, methods=[cell.method], sweeps=[])
         study = dataclasses.replace(study, datasets=[alone])
-        return Finisher(make_workspace(study, {cell.dataset: division}), self.winner.record.spec)
+        return Finisher(make_workspace(study, {cell.dataset: split_data}), self.winner.record.spec)
 
     def _origin(self) -> dict[str, object]:
         winner, spec = self.winner, self.winner.record.spec

@@ -7,7 +7,7 @@ import numpy as np
 from drtstudy.data.dataset import Dataset
 from drtstudy.data.features import DESCRIPTORS
 from drtstudy.data.preprocess import encoded_width
-from drtstudy.data.split_dataset import Division
+from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.errors import InputError
 from drtstudy.settings.forms import Value, listed_values
 from drtstudy.settings.shared import (
@@ -21,28 +21,30 @@ from drtstudy.study.measures import MEASURES
 from drtstudy.study.plan import Study
 
 
-def impossible_cells(origin: str, study: Study, divisions: dict[str, Division]) -> dict[str, str]:
+def impossible_cells(
+    origin: str, study: Study, split_datasets: dict[str, SplitDataset]
+) -> dict[str, str]:
     """The reason for each cell to skip, by id. Raises InputError where the file must change."""
     skipped: dict[str, str] = {}
     checked = set()
     cells = cells_of(study)
     for cell in cells:
-        division = divisions[cell.dataset]
+        split_data = split_datasets[cell.dataset]
         values = {name: listed_values(form) for name, form in cell.space.items()}
         sizes = values["train_per_class"]
         for size in (size for size in sizes if (cell.dataset, size) not in checked):
             checked.add((cell.dataset, size))
-            _check_validation(origin, study, cell.dataset, division, size)
-        class_rows = np.bincount(division.data.labels[division.splits[0].train])
+            _check_validation(origin, study, cell.dataset, split_data, size)
+        class_rows = np.bincount(split_data.data.labels[split_data.splits[0].train])
         rows = max(
             int(class_rows.clip(max=s).sum() if isinstance(s, int) else class_rows.sum())
             for s in sizes
         )
-        if problem := _mistake(cell, values, division.data.shape, rows):
+        if problem := _mistake(cell, values, split_data.data.shape, rows):
             raise InputError(f"{origin}: {problem}")
         inherited = skipped.get(cell.source.id) if cell.source else None
         if reason := inherited or _impossible(
-            cell, values, division, rows, int((class_rows > 0).sum())
+            cell, values, split_data, rows, int((class_rows > 0).sum())
         ):
             skipped[cell.id] = reason
     if len(skipped) == len(cells):
@@ -97,17 +99,17 @@ def _mistake(
 
 
 def _impossible(
-    cell: Cell, values: dict[str, list[Value]], division: Division, rows: int, classes: int
+    cell: Cell, values: dict[str, list[Value]], split_data: SplitDataset, rows: int, classes: int
 ) -> str | None:
     def least(name: str) -> int:
         return min(value if isinstance(value, int) else 0 for value in values.get(name, [0]))
 
-    if not division.unseen_classes and least("evaluate.k") >= rows:
+    if not split_data.unseen_classes and least("evaluate.k") >= rows:
         return f"k is {least('evaluate.k')}, but all {rows} training rows would vote"
     objective = cell.method.objective
     fitted_rows = (
-        rows - math.ceil(rows / division.folds)
-        if division.folds and not division.unseen_classes
+        rows - math.ceil(rows / split_data.folds)
+        if split_data.folds and not split_data.unseen_classes
         else rows
     )
     if objective in ("mcml", "lda", "nca", "xing") and fitted_rows <= classes:
@@ -118,7 +120,7 @@ def _impossible(
         return f"its solver takes at most {MAX_SOLVER_ROWS:,} training rows, not {rows:,}"
     limits = {f"{rows} training rows span": rows - 1}
     if "kernel" not in values:
-        encoded = max(encoded_width(division.data, split.train) for split in division.splits)
+        encoded = max(encoded_width(split_data.data, split.train) for split in split_data.splits)
         widths = {"none": encoded} | {kind: each.width for kind, each in DESCRIPTORS.items()}
         width = max(widths[str(kind)] for kind in values["preprocess.features"])
         kept = max(min(width, n) if isinstance(n, int) else width for n in values["preprocess.pca"])
@@ -130,26 +132,30 @@ def _impossible(
 
 
 def _check_validation(
-    origin: str, study: Study, name: str, division: Division, size: Value
+    origin: str, study: Study, name: str, split_data: SplitDataset, size: Value
 ) -> None:
     """The searched measures must exist on the validation rows of the search, in every split."""
     assert isinstance(size, int | str)
-    data = division.data
-    needy = [m for m in study.search.metric if MEASURES[m].on_pairs or division.unseen_classes]
+    data = split_data.data
+    needy = [m for m in study.search.metric if MEASURES[m].on_pairs or split_data.unseen_classes]
     if "generalization_gap" in needy and size == 1:
         raise InputError(
             f"{origin}: generalization_gap needs training pairs of one class, "
             "but train_per_class is 1."
         )
-    for split in range(len(division.splits)):
-        _, folds = division.sample(split, size, trial_seed(study.options.seed, split, "search", 0))
+    for split in range(len(split_data.splits)):
+        _, folds = split_data.sample(
+            split, size, trial_seed(study.options.seed, split, "search", 0)
+        )
         if not folds or any(len(np.unique(data.labels[train])) < 2 for train, _ in folds):
             raise InputError(
                 f"{origin}: at train_per_class {size}, {name} has too few rows, groups or classes "
                 "for validation: cv. Raise it, or use validation: holdout."
             )
         if needy and not any(_has_pairs(data, held_out) for _, held_out in folds):
-            more = "fewer folds or more rows" if division.folds else "a larger validation_fraction"
+            more = (
+                "fewer folds or more rows" if split_data.folds else "a larger validation_fraction"
+            )
             grouped = data.groups.max() < len(data.groups) - 1
             why = " Rows of one data.group are no pair." if grouped else ""
             raise InputError(

@@ -11,7 +11,7 @@ import numpy as np
 from drtstudy.data import checks
 from drtstudy.data.dataset import Dataset
 from drtstudy.data.notes import data_notes
-from drtstudy.data.split_dataset import Division, divided
+from drtstudy.data.split_dataset import SplitDataset, divided
 from drtstudy.errors import InputError
 from drtstudy.inputs.own import as_dataset, read_rows
 from drtstudy.inputs.rows import Rows
@@ -35,17 +35,19 @@ _WHY = {
 
 
 @dataclass(frozen=True)
-class Draft:
+class ProposedStudy:
     facts: list[str]  # what was read
     notes: list[str]  # what was decided or left out, and what to beware of
     text: str  # the study file
 
 
-def draft_study(source: str, given: dict[str, str], overrides: Iterable[str], home: Path) -> Draft:
+def propose_study(
+    source: str, given: dict[str, str], overrides: Iterable[str], home: Path
+) -> ProposedStudy:
     """`given` and `overrides` set data options. Paths in the file will start from `home`."""
     options = read_data_options({"source": source, **given}, overrides)
     if options.source in LOADERS:
-        return _draft(LOADERS[options.source](), options, home)
+        return _proposed(LOADERS[options.source](), options, home)
     rows = read_rows(options, Path())
     options = dataclasses.replace(options, **rows.roles)
     if len(rows.likely_groups) == 1 and not options.group:
@@ -54,17 +56,17 @@ def draft_study(source: str, given: dict[str, str], overrides: Iterable[str], ho
             f"Column {quoted(grouped.group)} is taken as data.group, since rows share its values."
         )
         try:
-            return _draft(_dataset(read_rows(grouped, Path()), grouped, note), grouped, home)
+            return _proposed(_dataset(read_rows(grouped, Path()), grouped, note), grouped, home)
         except InputError:  # it has gaps, or too few values to fill the pools
             pass
-    return _draft(_dataset(rows, options), options, home)
+    return _proposed(_dataset(rows, options), options, home)
 
 
 def _dataset(rows: Rows, options: DataOptions, *notes: str) -> Dataset:
     return as_dataset(dataclasses.replace(rows, notes=[*notes, *rows.notes]), options, Path())
 
 
-def _draft(data: Dataset, options: DataOptions, home: Path) -> Draft:
+def _proposed(data: Dataset, options: DataOptions, home: Path) -> ProposedStudy:
     if options.split_by == "auto" and not options.pairs:
         options = dataclasses.replace(options, split_by="row")
     if data.intake.backbone:
@@ -80,11 +82,11 @@ def _draft(data: Dataset, options: DataOptions, home: Path) -> Draft:
 
     study = read_study(as_dict(entry for part in paragraphs(Path()) for entry in part))
     plan = study.datasets[0]
-    division = divided(data, plan, Path(), study.measures, study.options.seed)
-    impossible_cells(options.source, study, {plan.name: division})
-    facts, notes = _facts(data, options), _notes(division)
+    split_data = divided(data, plan, Path(), study.measures, study.options.seed)
+    impossible_cells(options.source, study, {plan.name: split_data})
+    facts, notes = _facts(data, options), _notes(split_data)
     closing = "Settings that are left out are searched over their default ranges."
-    return Draft(facts, notes, as_yaml([*facts, *notes, closing], paragraphs(home)))
+    return ProposedStudy(facts, notes, as_yaml([*facts, *notes, closing], paragraphs(home)))
 
 
 def _data_section(options: DataOptions, start: Path) -> list[Entry]:
@@ -132,9 +134,9 @@ def _facts(data: Dataset, options: DataOptions) -> list[str]:
     return facts
 
 
-def _notes(division: Division) -> list[str]:
-    data = division.data
-    notes = data_notes(division, []) + checks.id_notes(data) + checks.near_duplicate_notes(data)
+def _notes(split_data: SplitDataset) -> list[str]:
+    data = split_data.data
+    notes = data_notes(split_data, []) + checks.id_notes(data) + checks.near_duplicate_notes(data)
     if len(tiny := np.flatnonzero(np.bincount(data.labels) < TINY_CLASS)):
         names = listed(data.classes[label] for label in tiny)
         notes.append(f"Classes of fewer than {TINY_CLASS} rows, whose scores mean little: {names}.")

@@ -9,12 +9,12 @@ import numpy as np
 
 from drtstudy.data.notes import data_notes
 from drtstudy.data.preprocess import FAR, rescues_columns
-from drtstudy.data.split_dataset import Division, load_division
+from drtstudy.data.split_dataset import SplitDataset, load_split_dataset
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger, check_usable, holds_study
 from drtstudy.ledger.header import DataFacts, Header
 from drtstudy.ledger.records import Record
-from drtstudy.ledger.standing import standings
+from drtstudy.ledger.status import statuses
 from drtstudy.search.faults import worth_retrying
 from drtstudy.settings.declare import build
 from drtstudy.settings.forms import listed_values
@@ -30,7 +30,7 @@ from drtstudy.workflows.stored_data import pinned
 @dataclass(frozen=True)
 class Prepared:
     ledger: Ledger  # as it will be when the run starts
-    divisions: dict[str, Division]
+    split_datasets: dict[str, SplitDataset]
     dropped: list[Record]  # still on disk, but to be run again
 
 
@@ -45,8 +45,8 @@ def prepare(request: Request) -> Prepared:
         free = {label for label, _ in states if (label, "complete") not in states}
         old = stored.header
         study = continue_study(old.study, old.known, study, str(folder), {*request.redo, *free})
-    divisions = {
-        plan.name: load_division(
+    split_datasets = {
+        plan.name: load_split_dataset(
             pinned(plan, stored.header.data.get(plan.name) if stored else None),
             request.base,
             study.measures,
@@ -55,16 +55,21 @@ def prepare(request: Request) -> Prepared:
         )
         for plan in study.datasets
     }
-    skipped = impossible_cells(request.origin, study, divisions)
-    facts = {name: _facts(request, study, name, division) for name, division in divisions.items()}
+    skipped = impossible_cells(request.origin, study, split_datasets)
+    facts = {
+        name: _facts(request, study, name, split_data)
+        for name, split_data in split_datasets.items()
+    }
     if stored is None:
         return Prepared(
-            Ledger(folder, Header(study, remember([], study), facts, skipped), {}), divisions, []
+            Ledger(folder, Header(study, remember([], study), facts, skipped), {}),
+            split_datasets,
+            [],
         )
 
-    for name in divisions.keys() & old.data.keys():
-        _check_same_data(stored, name, facts[name], divisions[name])
-        _check_same_scaling(stored, name, divisions[name], request.redo)
+    for name in split_datasets.keys() & old.data.keys():
+        _check_same_data(stored, name, facts[name], split_datasets[name])
+        _check_same_scaling(stored, name, split_datasets[name], request.redo)
     changes = telling_changes(old.study, study) + [f"ran {label} afresh" for label in request.redo]
     header = dataclasses.replace(
         old,
@@ -75,35 +80,35 @@ def prepare(request: Request) -> Prepared:
         changes_after_test=old.changes_after_test + (changes if stored.has_test_scores else []),
         stopped=None,
     )
-    redone = {(name, label) for name in divisions for label in request.redo}
+    redone = {(name, label) for name in split_datasets for label in request.redo}
     records = {
         k: r for k, r in stored.records.items() if (r.spec.dataset, r.spec.method) not in redone
     }
-    for record in worth_retrying(header, standings(header, records)):
+    for record in worth_retrying(header, statuses(header, records)):
         del records[record.spec.key]
     dropped = [record for key, record in stored.records.items() if key not in records]
-    return Prepared(Ledger(folder, header, records), divisions, dropped)
+    return Prepared(Ledger(folder, header, records), split_datasets, dropped)
 
 
-def pool_arrays(division: Division, number: int) -> dict[str, np.ndarray]:
-    data, split = division.data, division.splits[number]
-    arrays = {"test_pairs": split.test_pairs, "test_units": division.units.of_row[split.test]}
+def pool_arrays(split_data: SplitDataset, number: int) -> dict[str, np.ndarray]:
+    data, split = split_data.data, split_data.splits[number]
+    arrays = {"test_pairs": split.test_pairs, "test_units": split_data.units.of_row[split.test]}
     for name, rows in split.pools().items():
         arrays |= {f"{name}_rows": rows, f"{name}_labels": data.labels[rows]}
     return {name: array.astype(np.int32, order="C") for name, array in arrays.items()}
 
 
-def _facts(request: Request, study: Study, name: str, division: Division) -> DataFacts:
+def _facts(request: Request, study: Study, name: str, split_data: SplitDataset) -> DataFacts:
     forms = (cell.space["train_per_class"] for cell in cells_of(study) if cell.dataset == name)
     sizes = {size for form in forms for size in listed_values(form) if isinstance(size, int)}
-    data = division.data
+    data = split_data.data
     return DataFacts(
         data.fingerprint(),
         list(data.shape),
         data.classes,
-        division.predefined,
-        [{pool: len(rows) for pool, rows in split.pools().items()} for split in division.splits],
-        data_notes(division, sizes),
+        split_data.predefined,
+        [{pool: len(rows) for pool, rows in split.pools().items()} for split in split_data.splits],
+        data_notes(split_data, sizes),
         data.intake.to_json(),
         data.channels_last,
         # Both, so that the data is found after a move of the whole project or of the folder alone.
@@ -114,7 +119,7 @@ def _facts(request: Request, study: Study, name: str, division: Division) -> Dat
     )
 
 
-def _check_same_data(stored: Ledger, name: str, facts: DataFacts, division: Division) -> None:
+def _check_same_data(stored: Ledger, name: str, facts: DataFacts, split_data: SplitDataset) -> None:
     def refuse(problem: str) -> InputError:
         return InputError(
             f"{stored.folder} holds this study {problem}. Restore that, or choose a new folder "
@@ -126,9 +131,9 @@ def _check_same_data(stored: Ledger, name: str, facts: DataFacts, division: Divi
         raise refuse(f"on other data: the content of data.source for {name} has changed")
     if facts.predefined != before.predefined:
         raise refuse(f"with splits {'predefined' if before.predefined else 'a number'} for {name}")
-    for number in range(len(division.splits)):
+    for number in range(len(split_data.splits)):
         pools = stored.pools(name, number) if stored.has_pools(name, number) else {}
-        now = pool_arrays(division, number)
+        now = pool_arrays(split_data, number)
         if not all(np.array_equal(array, now[key]) for key, array in pools.items()):
             raise refuse(
                 f"on other pools of {name}: the file in data.pairs has changed, or this version "
@@ -137,10 +142,10 @@ def _check_same_data(stored: Ledger, name: str, facts: DataFacts, division: Divi
 
 
 def _check_same_scaling(
-    stored: Ledger, name: str, division: Division, redo: Collection[str]
+    stored: Ledger, name: str, split_data: SplitDataset, redo: Collection[str]
 ) -> None:
     """Trials of format 1, whose facts have no `bases`, rescued no column that was far from 0."""
-    data = division.data
+    data = split_data.data
     if stored.header.data[name].bases or not ((data.x > FAR / 2) | (data.x < -FAR / 2)).any():
         return
     affected: set[str] = set()
@@ -148,12 +153,12 @@ def _check_same_scaling(
         if spec.dataset != name or spec.method in {*redo, *affected}:
             continue
         settings = build(PreprocessSettings, spec.settings, "preprocess")
-        if settings.features != "none" or spec.split >= len(division.splits):
+        if settings.features != "none" or spec.split >= len(split_data.splits):
             continue
         size = spec.settings["train_per_class"]
         assert isinstance(size, int | str)
-        rows, folds = division.sample(spec.split, size, spec.seed)
-        samples = [rows, *(train for train, _ in folds if division.folds)]
+        rows, folds = split_data.sample(spec.split, size, spec.seed)
+        samples = [rows, *(train for train, _ in folds if split_data.folds)]
         if any(rescues_columns(data.x[sample], data.images, settings) for sample in samples):
             affected.add(spec.method)
     if affected:

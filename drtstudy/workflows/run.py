@@ -11,7 +11,7 @@ from drtstudy.analysis.results import Results
 from drtstudy.errors import DrtStudyError, InputError
 from drtstudy.ledger.folder import Ledger, holds_study, locked
 from drtstudy.ledger.records import Outcome, Record
-from drtstudy.ledger.standing import Standing
+from drtstudy.ledger.status import SplitStatus
 from drtstudy.reporting.writing import report_is_current, write_report
 from drtstudy.runners.signals import raise_if_interrupted
 from drtstudy.search.faults import FaultWatch
@@ -25,9 +25,9 @@ log = logging.getLogger("drtstudy")
 
 
 class Observer(Protocol):
-    def begin(self, ledger: Ledger, standings: list[Standing]) -> None: ...
+    def begin(self, ledger: Ledger, statuses: list[SplitStatus]) -> None: ...
 
-    def advance(self, record: Record, standings: list[Standing]) -> None: ...
+    def advance(self, record: Record, statuses: list[SplitStatus]) -> None: ...
 
     def end(self) -> None: ...
 
@@ -50,7 +50,7 @@ def run_study(
         prepared = fresh if fresh and not holds_study(request.folder) else prepare(request)
         _open_folder(prepared, uri)
         schedule = Schedule(prepared.ledger)
-        observer.begin(prepared.ledger, schedule.standings)
+        observer.begin(prepared.ledger, schedule.statuses)
         try:
             _run(prepared, schedule, observer.advance, address, uri, report)
         finally:
@@ -81,16 +81,16 @@ def _open_folder(prepared: Prepared, uri: str | None) -> None:
         study=dataclasses.replace(study, tracking=stored),
         forgotten=ledger.header.forgotten + [record.id for record in prepared.dropped],
     )
-    for name, division in prepared.divisions.items():
-        for number in range(len(division.splits)):
+    for name, split_data in prepared.split_datasets.items():
+        for number in range(len(split_data.splits)):
             if not ledger.has_pools(name, number):
-                ledger.save_pools(name, number, pool_arrays(division, number))
+                ledger.save_pools(name, number, pool_arrays(split_data, number))
 
 
 def _run(
     prepared: Prepared,
     schedule: Schedule,
-    advance: Callable[[Record, list[Standing]], None],
+    advance: Callable[[Record, list[SplitStatus]], None],
     address: str | None,
     uri: str | None,
     report: bool,
@@ -98,16 +98,16 @@ def _run(
     # MLflow, Ray and torch are slow to import, so each waits until it is certain to be needed.
     from drtstudy.tracking.mirror_thread import MirrorThread
 
-    ledger, watch = prepared.ledger, FaultWatch(schedule.standings)
-    mirror = MirrorThread(ledger, uri, [r for s in schedule.standings for r in s.records])
+    ledger, watch = prepared.ledger, FaultWatch(schedule.statuses)
+    mirror = MirrorThread(ledger, uri, [r for s in schedule.statuses for r in s.records])
 
     def finish(outcome: Outcome) -> None:
         ledger.add(outcome)
         schedule.finished(outcome.record.spec)
         mirror.add(ledger.records[outcome.record.spec.key])
-        standings = schedule.standings
-        advance(outcome.record, standings)
-        if watch.tripped_by(outcome.record, standings):
+        statuses = schedule.statuses
+        advance(outcome.record, statuses)
+        if watch.tripped_by(outcome.record, statuses):
             ledger.save_header(stopped=watch.cause())
             raise DrtStudyError(
                 f"Stopped early: {watch.cause()}\n"
@@ -118,14 +118,16 @@ def _run(
     try:
         raise_if_interrupted()
         if schedule.remaining:
-            _execute(schedule, make_workspace(schedule.study, prepared.divisions), address, finish)
+            _execute(
+                schedule, make_workspace(schedule.study, prepared.split_datasets), address, finish
+            )
         if report and not report_is_current(ledger):
             _write_report(ledger)
     except KeyboardInterrupt:
         interrupted = True
         raise
     finally:
-        mirror.close(schedule.standings, hurry=interrupted)
+        mirror.close(schedule.statuses, hurry=interrupted)
 
 
 def _write_report(ledger: Ledger) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from drtstudy.data.schema import InputSchema
-from drtstudy.data.split_dataset import Division, load_division
+from drtstudy.data.split_dataset import SplitDataset, load_split_dataset
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.header import DataFacts
@@ -23,7 +23,7 @@ def pinned(plan: DatasetPlan, facts: DataFacts | None) -> DatasetPlan:
     return dataclasses.replace(plan, data=data)
 
 
-def stored_division(ledger: Ledger, name: str, data: object = None) -> Division:
+def stored_split_dataset(ledger: Ledger, name: str, data: object = None) -> SplitDataset:
     """`data` replaces data.source: a path, an object, or a dict with `source` and `test`."""
     study, facts = ledger.header.study, ledger.header.data[name]
     plan = pinned(next(plan for plan in study.datasets if plan.name == name), facts)
@@ -40,11 +40,11 @@ def stored_division(ledger: Ledger, name: str, data: object = None) -> Division:
     bases = dict.fromkeys((ledger.folder.resolve() / base).resolve() for base in facts.bases)
     for base in bases or [Path()]:
         try:
-            division = load_division(plan, base, study.measures, study.options.seed, objects)
+            split_data = load_split_dataset(plan, base, study.measures, study.options.seed, objects)
         except InputError as error:
             problems.append(str(error))
             continue
-        if division.data.fingerprint() == facts.fingerprint:
-            return division
+        if split_data.data.fingerprint() == facts.fingerprint:
+            return split_data
         problems.insert(0, f"{plan.data.source} is no longer the data that the study ran on.")
     raise InputError(problems[0])

@@ -59,7 +59,7 @@ def test_identical_rows_give_finite_losses_and_are_counted():
 def test_a_class_of_one_row_is_named_and_trains():
     data = X[:9], np.array([0, 0, 0, 0, 1, 1, 1, 1, 2])
     assert 'Classes too small to hold out are used for training only: "2".' in facts(data).notes
-    assert 8 in prepared(study(data)).divisions["data"].splits[0].train
+    assert 8 in prepared(study(data)).split_datasets["data"].splits[0].train
     assert scores(data, methods=("drt",))
     for estimator in (drtstudy.DRT(kappa=3), drtstudy.DML(), drtstudy.DeepFace(), drtstudy.MCML()):
         assert np.isfinite(estimator.set_params(steps=5).fit_transform(*data)).all()
@@ -83,7 +83,7 @@ def test_no_burst_straddles_the_pools_and_no_match_inside_one_is_scored(tmp_path
     for split_by in ("row", "class"):
         loose = {"source": str(path), "split_by": split_by}
         tied = loose | {"group": "burst"}
-        split = prepared(study(tied)).divisions["all"].splits[0]
+        split = prepared(study(tied)).split_datasets["all"].splits[0]
         bursts = [set(pool // 3) for pool in split.pools().values()]
         assert sum(map(len, bursts)) == len(set.union(*bursts)) == 36
         first, second = split.test[split.test_pairs].T // 3

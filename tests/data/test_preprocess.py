@@ -73,10 +73,10 @@ def test_only_a_column_that_single_precision_would_lose_is_centred(scale):
 def test_a_format_1_study_is_not_continued_under_another_centring(offset, scale, refused):
     data = np.random.default_rng(0).normal(size=(30, 2)) + np.array([offset, 0]), np.arange(30) % 2
     study = only("raw", data=data, preprocess={"scale": scale}, search={"trials": 0}, replicates=1)
-    ledger, division = run_in_memory(study), prepared(study).divisions["data"]
-    _check_same_scaling(ledger, "data", division, [])
+    ledger, split_data = run_in_memory(study), prepared(study).split_datasets["data"]
+    _check_same_scaling(ledger, "data", split_data, [])
     ledger.header.data["data"] = dataclasses.replace(ledger.header.data["data"], bases=[])
-    _check_same_scaling(ledger, "data", division, ["raw"] * refused)
+    _check_same_scaling(ledger, "data", split_data, ["raw"] * refused)
     if refused:
         with pytest.raises(InputError, match=r"earlier release.*--redo raw"):
-            _check_same_scaling(ledger, "data", division, [])
+            _check_same_scaling(ledger, "data", split_data, [])

@@ -59,10 +59,10 @@ def test_a_source_loads(name):
 
 def test_no_person_of_a_view_2_fold_is_trained_or_validated_on():
     need(lfw.FRONTALISED, lfw.VIEW_2[0])
-    division = prepared({"data": {"source": "lfw", "pairs": "view2"}}).divisions["lfw"]
-    labels = division.data.labels
-    assert (len(labels), len(division.data.classes), len(division.splits)) == (13233, 5749, 10)
-    for split in division.splits:
+    split_data = prepared({"data": {"source": "lfw", "pairs": "view2"}}).split_datasets["lfw"]
+    labels = split_data.data.labels
+    assert (len(labels), len(split_data.data.classes), len(split_data.splits)) == (13233, 5749, 10)
+    for split in split_data.splits:
         first, second = labels[split.test[split.test_pairs]].T
         assert (first == second).tolist() == [True] * 300 + [False] * 300
         assert not {*first, *second} & {*labels[split.train], *labels[split.validation]}

@@ -90,7 +90,7 @@ def division_of(folder, study=(), **arrays):
     np.savez(folder / "rows.npz", **arrays)
     return prepared(
         {"data": str(folder / "rows.npz"), "methods": ["raw"], **dict(study)}
-    ).divisions["rows"]
+    ).split_datasets["rows"]
 
 
 def test_a_source_keeps_its_own_test_set_unless_splits_is_a_number(tmp_path):

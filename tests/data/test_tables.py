@@ -84,7 +84,7 @@ def test_parquet_and_dataframes_give_the_same_data(tmp_path):
     assert_is_birds(read(tmp_path / "birds.parquet"))
     x, y = BIRDS.drop(columns="species"), BIRDS.species
     for data in ({"source": typed, "label": "species"}, (x, y), {"X": x, "y": list(y)}):
-        assert_is_birds(prepared(only("raw", data=data)).divisions["data"].data)
+        assert_is_birds(prepared(only("raw", data=data)).split_datasets["data"].data)
 
 
 def test_a_column_of_vectors_is_precomputed_embeddings(tmp_path):

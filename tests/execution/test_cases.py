@@ -29,8 +29,8 @@ TWO_BY_FOUR = only("drt", "mcml", search={"trials": 4, "startup": 1, "batch": 1}
 
 
 class InterruptAfterThree(ProgressDisplay):
-    def advance(self, record, standings):
-        if sum(len(standing.records) for standing in standings) == 3:
+    def advance(self, record, statuses):
+        if sum(len(status.records) for status in statuses) == 3:
             raise KeyboardInterrupt
 
 

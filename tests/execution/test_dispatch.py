@@ -27,20 +27,20 @@ def dispatcher(nodes, outcomes):
 
 def lose(dispatcher, details="died", before=lambda: None):
     """The trial and the share of a worker that is lost in that trial."""
-    share, spec = dispatcher.hire("worker"), dispatcher.order("worker").spec
+    share, spec = dispatcher.add_worker("worker"), dispatcher.order("worker").spec
     before()
     dispatcher.lost("worker", details)
     return spec, share
 
 
 def test_workers_are_hired_for_waiting_trials_and_one_that_never_starts_costs_none(dispatcher):
-    assert [dispatcher.hire(name) for name in ("slow", "quick", "spare")] == [
+    assert [dispatcher.add_worker(name) for name in ("slow", "quick", "spare")] == [
         Share(1, 0),
         None,
         None,
     ]
     dispatcher.lost("slow", "never came up")
-    dispatcher.hire("quick")
+    dispatcher.add_worker("quick")
     assert dispatcher.order("quick").spec.number == 0
 
 
@@ -71,7 +71,7 @@ def test_a_gpu_share_doubles_up_to_a_whole_gpu(gpu, larger):
 
 
 def test_a_runtime_environment_that_fails_stops_the_study_with_its_cause(dispatcher):
-    dispatcher.hire("worker")
+    dispatcher.add_worker("worker")
     dispatcher.lost(
         "worker",
         "RuntimeEnvSetupError: failed\nERROR: No matching distribution: https://me:secret@host/x",
@@ -84,7 +84,7 @@ def test_the_random_opening_is_handed_out_at_once_and_equals_its_batches():
     study = only("drt", search={"trials": 8, "startup": 5, "batch": 2})
     schedule = Schedule(prepared(study).ledger)
     assert [spec.number for spec in iter(schedule.next_trial, None)] == list(range(6))
-    (standing,) = Schedule(run_in_memory(study)).standings
+    (status,) = Schedule(run_in_memory(study)).statuses
     for first in range(0, 8, 2):
-        batch = propose_batch(schedule.study, standing.cell, 0, standing.search[:first])
-        assert batch == [record.spec.settings for record in standing.search[first : first + 2]]
+        batch = propose_batch(schedule.study, status.cell, 0, status.search[:first])
+        assert batch == [record.spec.settings for record in status.search[first : first + 2]]

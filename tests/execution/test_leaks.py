@@ -5,7 +5,7 @@ import pytest
 from sklearn.metrics import balanced_accuracy_score
 
 from drtstudy.ledger.folder import Ledger
-from drtstudy.ledger.standing import standings
+from drtstudy.ledger.status import statuses
 from drtstudy.measures.verification import Roc
 from tests.studies import only, prepared, run, run_in_memory
 
@@ -47,7 +47,7 @@ def study_on(folder, x, data, validation):
 
 
 def all_but_the_test_scores(ledger):
-    chosen = [standing.chosen for standing in standings(ledger.header, ledger.records)]
+    chosen = [status.chosen for status in statuses(ledger.header, ledger.records)]
     return chosen, {
         key: (
             r.losses,
@@ -67,7 +67,7 @@ def test_replacing_every_row_of_the_test_people_or_groups_changes_only_test_scor
     study = study_on(tmp_path, X, data, validation)
     before = run_in_memory(study)
     # Every row of each test owner, wherever it went: one that had strayed would show.
-    theirs = np.isin(owner, owner[prepared(study).divisions["faces"].splits[0].test])
+    theirs = np.isin(owner, owner[prepared(study).split_datasets["faces"].splits[0].test])
     scrambled = np.where(theirs[:, None], RNG.normal(40, 30, X.shape), X)
     after = run_in_memory(study_on(tmp_path, scrambled, data, validation))
 

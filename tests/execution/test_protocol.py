@@ -9,7 +9,7 @@ import torch
 from sklearn.datasets import load_digits
 
 from drtstudy.ledger.records import Record
-from drtstudy.ledger.standing import standings
+from drtstudy.ledger.status import statuses
 from drtstudy.search.proposals import propose_batch
 from drtstudy.study.cells import cells_of
 from drtstudy.study.parse import read_study
@@ -22,9 +22,7 @@ def on_arrays(folder, study, **arrays):
     np.savez(folder / "data.npz", **arrays)
     study = study | {"data": str(folder / "data.npz")}
     ledger = run_in_memory(study)
-    return ledger.records, [
-        standing.chosen for standing in standings(ledger.header, ledger.records)
-    ]
+    return ledger.records, [status.chosen for status in statuses(ledger.header, ledger.records)]
 
 
 def search_of(records):
@@ -36,7 +34,7 @@ def scores(records, measure):
 
 
 def pools():
-    return prepared(tiny()).divisions["digits"].splits[0]
+    return prepared(tiny()).split_datasets["digits"].splits[0]
 
 
 @pytest.mark.parametrize("own_test_set", [False, True])

@@ -5,7 +5,7 @@ import pytest
 
 import drtstudy
 from drtstudy.ledger.searches import optuna_study
-from drtstudy.ledger.standing import standings
+from drtstudy.ledger.status import statuses
 from drtstudy.search.pruning import with_bars
 from drtstudy.study.cells import cells_of
 from drtstudy.study.measures import MEASURES
@@ -37,7 +37,7 @@ def pruning(*methods, search=None, **changes):
 
 def runner_of(study):
     ready = prepared(study)
-    return TrialRunner(make_workspace(ready.ledger.header.study, ready.divisions))
+    return TrialRunner(make_workspace(ready.ledger.header.study, ready.split_datasets))
 
 
 @pytest.fixture(scope="module")
@@ -46,14 +46,14 @@ def ledger():
 
 
 def test_every_network_is_pruned_by_one_rule_and_nothing_else_is(ledger):
-    for standing in standings(ledger.header, ledger.records):
-        states = [record.state for record in standing.search]
+    for status in statuses(ledger.header, ledger.records):
+        states = [record.state for record in status.search]
         assert len(states) == 8
-        assert ("pruned" in states) == (standing.cell.method.label != "lda")
+        assert ("pruned" in states) == (status.cell.method.label != "lda")
         assert states[:2] == ["complete", "complete"]
-        assert standing.best.state == "complete"
-        assert [(r.state, r.checks) for r in standing.replicates] == [("complete", [])]
-        for record in standing.search:
+        assert status.best.state == "complete"
+        assert [(r.state, r.checks) for r in status.replicates] == [("complete", [])]
+        for record in status.search:
             behind = [
                 bar is not None and s < bar
                 for s, bar in zip(record.checks, record.spec.bars, strict=False)
@@ -114,12 +114,12 @@ def test_a_bar_is_the_last_score_in_the_best_share(ledger, metric, keep, bars):
 
 
 def test_optuna_hears_how_far_each_trial_got(ledger):
-    standing = standings(ledger.header, ledger.records)[0]
+    status = statuses(ledger.header, ledger.records)[0]
     records = [
-        *standing.search,
-        replace(standing.search[0], state="failed", checks=[], measures={}),
+        *status.search,
+        replace(status.search[0], state="failed", checks=[], measures={}),
     ]
-    trials = optuna_study(ledger.header.study, standing.cell, records).trials
+    trials = optuna_study(ledger.header.study, status.cell, records).trials
     for trial, record in zip(trials, records, strict=True):
         assert (trial.state.name == "COMPLETE") == (record.state == "complete")
         if record.state != "complete":
@@ -127,10 +127,10 @@ def test_optuna_hears_how_far_each_trial_got(ledger):
 
 
 def test_optuna_hears_that_a_lower_error_is_better(ledger):
-    standing, study = standings(ledger.header, ledger.records)[0], ledger.header.study
+    status, study = statuses(ledger.header, ledger.records)[0], ledger.header.study
     by_error = replace(study, search=replace(study.search, metric=["eer"]))
-    records = [replace(standing.search[0], state="pruned", checks=[eer]) for eer in (0.1, 0.4)]
-    search = optuna_study(by_error, standing.cell, records)
+    records = [replace(status.search[0], state="pruned", checks=[eer]) for eer in (0.1, 0.4)]
+    search = optuna_study(by_error, status.cell, records)
     assert search.direction.name == "MAXIMIZE"
     assert [trial.intermediate_values[0] for trial in search.trials] == [-0.1, -0.4]
 

@@ -10,7 +10,7 @@ import pytest
 
 import drtstudy
 from drtstudy.ledger.folder import Ledger
-from drtstudy.ledger.standing import standings
+from drtstudy.ledger.status import statuses
 from drtstudy.tracking.experiment import open_experiment
 from drtstudy.tracking.mirror import Mirror
 from drtstudy.tracking.mirror_thread import MirrorThread
@@ -70,7 +70,7 @@ def test_a_server_that_comes_back_catches_up_within_the_run(server, tmp_path):
         mirror.add(record)
     server.start()
     server.wait()
-    mirror.close(standings(ledger.header, ledger.records), hurry=False)
+    mirror.close(statuses(ledger.header, ledger.records), hurry=False)
     assert_mirrored(finished.folder, uri=server.uri)
 
 
@@ -82,7 +82,7 @@ def test_a_run_that_a_repeated_request_created_twice_is_removed(server, tmp_path
         client.create_run(original.info.experiment_id, original.info.start_time, tags)
     ledger = Ledger.open(tmp_path)
     mirror = Mirror(open_experiment(tmp_path, server.uri, "twins"), ledger)
-    mirror.settle(standings(ledger.header, ledger.records))
+    mirror.finalise(statuses(ledger.header, ledger.records))
     assert_mirrored(tmp_path, "twins", server.uri)
 
 

@@ -90,10 +90,10 @@ def test_a_wrong_parameter_is_named(estimator, message):
 
 @pytest.mark.parametrize("method", ["drt", "dml", "softmax", "mcml", "raw"])
 def test_a_studys_estimator_repeats_its_first_replicate(finished, method):
-    digits, division = load_digits(), prepared(tiny()).divisions["digits"]
+    digits, split_data = load_digits(), prepared(tiny()).split_datasets["digits"]
     sample, test = (
-        division.sample(0, 6, trial_seed(0, 0, "replicate", 0))[0],
-        division.splits[0].test,
+        split_data.sample(0, 6, trial_seed(0, 0, "replicate", 0))[0],
+        split_data.splits[0].test,
     )
     pipeline = clone(finished.estimator(method)).fit(digits.data[sample], digits.target[sample])
     own = drtstudy.load_model(finished.model_folder(method)).transform(digits.data[test])

@@ -22,7 +22,7 @@ from sklearn.datasets import load_iris
 import drtstudy
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
-from drtstudy.ledger.standing import by_cell, standings
+from drtstudy.ledger.status import by_cell, statuses
 from drtstudy.ledger.winner import pick_winner
 from drtstudy.tracking.uris import sqlite_uri
 from tests.own_data import birds, call, face, faces, tiny_backbone
@@ -69,7 +69,7 @@ def test_the_best_mean_wins_not_the_luckiest_split_nor_the_best_test_score():
             for key, r in ledger.records.items()
             if r.spec.split < len(table[r.spec.method])
         }
-        cells = by_cell(ledger.header, standings(ledger.header, records))
+        cells = by_cell(ledger.header, statuses(ledger.header, records))
         return pick_winner(ledger.header, cells, method, None)
 
     table = {"pca": [0.6, 0.99, 0.6], "lda": [0.7, 0.8, 0.9], "raw": [0.7, 0.7, 0.7]}

@@ -14,9 +14,9 @@ DIGITS = load_digits()
 
 
 def assert_models_give_their_trials_scores(study, results, x, y):
-    (division,) = prepared(study).divisions.values()
-    sample = division.sample(0, 6, trial_seed(0, 0, "replicate", 0))[0]
-    test = division.splits[0].test
+    (split_data,) = prepared(study).split_datasets.values()
+    sample = split_data.sample(0, 6, trial_seed(0, 0, "replicate", 0))[0]
+    test = split_data.splits[0].test
     for trial in results.trials.itertuples():
         embed = drtstudy.load_model(results.model_folder(trial.cell)).transform
         classifier = KNeighborsClassifier(1).fit(embed(x[sample]), y[sample])

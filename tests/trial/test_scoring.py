@@ -19,8 +19,8 @@ from drtstudy.settings.shared import PreprocessSettings
 from drtstudy.study.cells import cells_of
 from drtstudy.study.measures import MEASURES
 from drtstudy.trial.fitting import fit_model
+from drtstudy.trial.preprocessed import Cache, Preprocessed
 from drtstudy.trial.scoring import Scorer
-from drtstudy.trial.stage import Memory, Stage
 from tests.learning import reference
 from tests.studies import only, prepared, records_of
 
@@ -39,10 +39,12 @@ def score(request, tmp_path):
     ready = prepared(
         {"data": {"source": str(tmp_path / "a.npz"), "split_by": request.param}, "methods": ["raw"]}
     )
-    division, (cell,) = ready.divisions["a"], cells_of(ready.ledger.header.study)
-    split = division.splits[0]
-    stage = Stage(Memory(), "a", division, split.train, PreprocessSettings())
-    raw = fit_model(cell.trial(0, "replicate", 0, cell.start(), 0), stage, {}, torch.device("cpu"))
+    split_data, (cell,) = ready.split_datasets["a"], cells_of(ready.ledger.header.study)
+    split = split_data.splits[0]
+    preprocessed = Preprocessed(Cache(), "a", split_data, split.train, PreprocessSettings())
+    raw = fit_model(
+        cell.trial(0, "replicate", 0, cell.start(), 0), preprocessed, {}, torch.device("cpu")
+    )
 
     def score(matrix, hinge=None):
         _, network, dim = Projection(torch.tensor(matrix)).network(FEATURES, None)
@@ -50,12 +52,18 @@ def score(request, tmp_path):
         objective = Mcml(None)
         objective.hinge = hinge
         model = dataclasses.replace(raw.model, description=about, network=network)
-        scorer = Scorer(dataclasses.replace(raw, model=model, objective=objective), stage, k=3)
+        scorer = Scorer(
+            dataclasses.replace(raw, model=model, objective=objective), preprocessed, k=3
+        )
         scorer.validate(split.validation)
         verified = {"verification_accuracy": scorer.verify(split.test, split.test_pairs)}
         return scorer.score(split.test, split.test_pairs).measures | verified
 
-    score.train, score.test, score.pairs = stage.train, stage.pool(split.test), split.test_pairs
+    score.train, score.test, score.pairs = (
+        preprocessed.train,
+        preprocessed.pool(split.test),
+        split.test_pairs,
+    )
     return score
 
 

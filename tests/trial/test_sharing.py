@@ -1,7 +1,7 @@
 """What trials share must save work and change nothing."""
 
 from drtstudy.learning.solvers import mcml
-from drtstudy.trial import stage
+from drtstudy.trial import preprocessed
 from tests.studies import essence, only, records_of
 
 
@@ -12,7 +12,7 @@ def spy_on(monkeypatch, module, name):
 
 
 def test_preprocessing_is_fitted_once_per_split(monkeypatch):
-    fits = spy_on(monkeypatch, stage, "fit_preprocessor")
+    fits = spy_on(monkeypatch, preprocessed, "fit_preprocessor")
     study = only(
         "drt",
         "lda",

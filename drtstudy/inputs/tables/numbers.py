@@ -100,7 +100,7 @@ class NumberReader:
     def _parse(self, position: int) -> np.ndarray:
         column = self.table.columns[position]
         has = {m for m in ".," if pc.any(pc.match_substring(column, m)).as_py()}
-        mark = self.given or (self._settled(position, has) if has else None)
+        mark = self.given or (self._decimal_mark(position, has) if has else None)
         if mark and has:
             self._used.add(mark)
             self._needed |= mark == "," or "," in has or self.table.semicolons
@@ -125,7 +125,7 @@ class NumberReader:
         values[rows] = parsed[places]
         return values
 
-    def _settled(self, position: int, has: set[str]) -> str | None:
+    def _decimal_mark(self, position: int, has: set[str]) -> str | None:
         """The column's own evidence counts first, then the table's, then the study's mark."""
         marks = self._marks_in(position) or self._table_marks
         if len(marks) == 1:

@@ -12,7 +12,7 @@ from drtstudy.study.cells import Cell, TrialSpec, cells_of, search_budget, trial
 
 
 @dataclass(frozen=True)
-class Standing:
+class SplitStatus:
     """Of one cell in one split."""
 
     cell: Cell
@@ -23,7 +23,7 @@ class Standing:
     chosen: Values | None  # known once the search is over, unless all of it failed
     replicates: list[Record]  # the finished trials of the chosen settings, by number
     missing: list[TrialSpec]  # and the ones still to run
-    hopeless: bool  # every search trial failed, so nothing can be chosen
+    search_failed: bool  # every search trial failed, so nothing can be chosen
     remaining: int
 
     @property
@@ -39,31 +39,31 @@ class Standing:
     def failed(self) -> bool:
         """It has ended without a result."""
         ended_badly = bool(self.replicates) and not (self.complete_replicates or self.remaining)
-        return self.hopeless or ended_badly
+        return self.search_failed or ended_badly
 
 
 @dataclass(frozen=True)
-class CellStanding:
+class CellStatus:
     """Of one cell in all its splits."""
 
     cell: Cell
-    splits: list[Standing]  # none if it is skipped
+    splits: list[SplitStatus]  # none if it is skipped
     skipped: str | None
 
     @property
     def records(self) -> list[Record]:
-        return [record for standing in self.splits for record in standing.records]
+        return [record for status in self.splits for record in status.records]
 
     @property
     def remaining(self) -> int:
-        return sum(standing.remaining for standing in self.splits)
+        return sum(status.remaining for status in self.splits)
 
     @property
     def failed_replicates(self) -> int:
-        return sum(r.state == "failed" for standing in self.splits for r in standing.replicates)
+        return sum(r.state == "failed" for status in self.splits for r in status.replicates)
 
     def replicate(self, number: int, split: int) -> Record:
-        for record in (r for standing in self.splits for r in standing.complete_replicates):
+        for record in (r for status in self.splits for r in status.complete_replicates):
             if (record.spec.number, record.spec.split) == (number, split):
                 return record
         raise InputError(f"{self.cell.name} has no complete replicate {number} in split {split}.")
@@ -71,7 +71,7 @@ class CellStanding:
     @property
     def chosen(self) -> Values:
         """The settings on which the splits agree."""
-        first, *others = [standing.chosen or {} for standing in self.splits] or [{}]
+        first, *others = [status.chosen or {} for status in self.splits] or [{}]
         agreed = {k: v for k, v in first.items() if all(other.get(k) == v for other in others)}
         return {
             name: value for name, value in self.cell.fixed.items() if name in self.cell.axes
@@ -83,47 +83,54 @@ class CellStanding:
             return "skipped"
         if self.remaining:
             return "partial" if self.records else "pending"
-        return "failed" if any(standing.failed for standing in self.splits) else "done"
+        return "failed" if any(status.failed for status in self.splits) else "done"
 
 
-def standings(header: Header, records: Mapping[str, Record]) -> list[Standing]:
+def statuses(header: Header, records: Mapping[str, Record]) -> list[SplitStatus]:
     """For every cell that can run, in each split."""
-    found: dict[tuple[str, int], Standing] = {}
+    found: dict[tuple[str, int], SplitStatus] = {}
     for cell in cells_of(header.study):
         for split in range(
             0 if cell.id in header.skipped else len(header.data[cell.dataset].pools)
         ):
             source = found[cell.source.id, split] if cell.source else None
-            found[cell.id, split] = standing_of(header, cell, split, records, source)
+            found[cell.id, split] = split_status(header, cell, split, records, source)
     return list(found.values())
 
 
-def by_cell(header: Header, found: Iterable[Standing]) -> list[CellStanding]:
-    cells = {c.id: CellStanding(c, [], header.skipped.get(c.id)) for c in cells_of(header.study)}
-    for standing in found:
-        cells[standing.cell.id].splits.append(standing)
+def by_cell(header: Header, found: Iterable[SplitStatus]) -> list[CellStatus]:
+    cells = {c.id: CellStatus(c, [], header.skipped.get(c.id)) for c in cells_of(header.study)}
+    for status in found:
+        cells[status.cell.id].splits.append(status)
     return list(cells.values())
 
 
-def standing_of(
-    header: Header, cell: Cell, split: int, records: Mapping[str, Record], source: Standing | None
-) -> Standing:
-    """`source` is the standing of the cell that a sweep point freezes."""
+def split_status(
+    header: Header,
+    cell: Cell,
+    split: int,
+    records: Mapping[str, Record],
+    source: SplitStatus | None,
+) -> SplitStatus:
+    """`source` is the status of the cell that a sweep point freezes."""
     study = header.study
     budget = search_budget(study, cell)
     keys = (trial_key(cell.id, split, "search", number, None) for number in range(budget))
     search = [records[key] for key in keys if key in records]
     best = choose(study.search, search)
 
-    chosen, hopeless = None, False
+    chosen, search_failed = None, False
     if source:
-        chosen, hopeless = source.chosen and cell.frozen_from(source.chosen), source.hopeless
+        chosen, search_failed = (
+            source.chosen and cell.frozen_from(source.chosen),
+            source.search_failed,
+        )
     elif budget == 0:
         chosen = cell.start()
     elif len(search) == budget:
-        chosen, hopeless = (best.spec.settings, False) if best else (None, True)
+        chosen, search_failed = (best.spec.settings, False) if best else (None, True)
 
-    wanted = 0 if hopeless else study.options.replicates
+    wanted = 0 if search_failed else study.options.replicates
     specs = [
         cell.trial(split, "sweep" if source else "replicate", number, chosen, study.options.seed)
         for number in range(wanted)
@@ -132,4 +139,6 @@ def standing_of(
     done = [records[spec.key] for spec in specs if spec.key in records]
     missing = [spec for spec in specs if spec.key not in records]
     remaining = budget + wanted - len(search) - len(done)
-    return Standing(cell, split, budget, search, best, chosen, done, missing, hopeless, remaining)
+    return SplitStatus(
+        cell, split, budget, search, best, chosen, done, missing, search_failed, remaining
+    )

@@ -12,7 +12,7 @@ import torch
 
 from drtstudy.data.pairs import sample_pairs
 from drtstudy.data.preprocess import Preprocessor, fit_preprocessor
-from drtstudy.data.split_dataset import Division
+from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.learning.neighbourhoods import Neighbours, nearest_classmates
 from drtstudy.measures.neighbours import Points
 from drtstudy.measures.robustness import greedy_cover, neighbour_spacing
@@ -25,7 +25,7 @@ MEMORY_BYTES = 2**30
 Kept = TypeVar("Kept")
 
 
-class Memory:
+class Cache:
     """Keeps what is slow to compute. A key must hold all that its value depends on."""
 
     def __init__(self) -> None:
@@ -86,22 +86,22 @@ class Pool:
         return self._regions[distance]
 
 
-class Stage:
+class Preprocessed:
     """Preprocessing that was fitted on `train_rows`, and on nothing else."""
 
     def __init__(
         self,
-        memory: Memory,
+        cache: Cache,
         dataset: str,
-        division: Division,
+        split_data: SplitDataset,
         train_rows: np.ndarray,
         settings: PreprocessSettings,
     ) -> None:
-        self.memory, self.division, self.settings = memory, division, settings
+        self.cache, self.split_data, self.settings = cache, split_data, settings
         self.key = (dataset, settings, _identify(train_rows))
-        data = division.data
-        self._x = data.x if settings.features == "none" else division.features[settings.features]
-        self.preprocessor: Preprocessor = memory.get(
+        data = split_data.data
+        self._x = data.x if settings.features == "none" else split_data.features[settings.features]
+        self.preprocessor: Preprocessor = cache.get(
             self.key,
             lambda: fit_preprocessor(
                 self._x[train_rows], data.images, settings, data.intake.categorical
@@ -114,7 +114,7 @@ class Stage:
 
     def pool(self, rows: np.ndarray) -> Pool:
         def compute() -> Pool:
-            data = self.division.data
+            data = self.split_data.data
             arrays = (
                 self.preprocessor.transform(self._x[rows]),
                 data.labels[rows],
@@ -122,12 +122,12 @@ class Stage:
             )
             return Pool(
                 Points(*map(torch.tensor, arrays)),
-                seed_for(self.division.seed, name),
-                self.division.measures,
+                seed_for(self.split_data.seed, name),
+                self.split_data.measures,
             )
 
         name = _identify(rows)
-        return self.memory.get((self.key, name), compute, lambda pool: pool.inputs.z.nbytes)
+        return self.cache.get((self.key, name), compute, lambda pool: pool.inputs.z.nbytes)
 
 
 def _identify(rows: np.ndarray) -> str:
