@@ -22,8 +22,8 @@ format: .venv/installed
 	$(BIN)/ruff format .
 
 docs: .venv/installed
-	$(BIN)/python docs/write_settings.py
-	$(BIN)/python docs/write_results.py
+	$(BIN)/python tools/write_settings.py
+	$(BIN)/python tools/write_results.py
 
 .venv/installed: pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv

@@ -16,20 +16,20 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def test_the_settings_page_is_what_the_code_declares():
-    script = runpy.run_path(ROOT / "docs" / "write_settings.py")
+    script = runpy.run_path(ROOT / "tools" / "write_settings.py")
     assert script["PAGE"].read_text(encoding="utf-8") == script["page"](), "run `make docs`"
 
 
 def test_the_results_page_is_what_the_committed_tables_say(monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "docs")
-    script = runpy.run_path(ROOT / "docs" / "write_results.py")
+    monkeypatch.syspath_prepend(ROOT / "tools")
+    script = runpy.run_path(ROOT / "tools" / "write_results.py")
     text = script["PAGE"].read_text(encoding="utf-8")
     assert text == script["page"](), "run `make docs`"
     assert set(re.findall("<!-- table: (.+) -->", text)) == set(script["TABLES"])
 
 
 def test_an_error_is_bold_only_for_a_difference_at_its_own_dimension(tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "docs")
+    monkeypatch.syspath_prepend(ROOT / "tools")
     monkeypatch.setattr("result_text.FOLDER", tmp_path)
     score = "test_knn_accuracy"
     for name in ("uci", "usps", "yale"):
@@ -48,7 +48,7 @@ def test_an_error_is_bold_only_for_a_difference_at_its_own_dimension(tmp_path, m
 
 
 def test_a_study_folder_is_boiled_down_to_its_own_scores(finished, tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "docs")
+    monkeypatch.syspath_prepend(ROOT / "tools")
     monkeypatch.setattr("result_files.FOLDER", tmp_path)
     importlib.import_module("result_files").collect(finished.folder)
     kept, whole = pd.read_csv(tmp_path / "tiny.csv"), finished.summary()
@@ -61,7 +61,7 @@ def test_a_study_folder_is_boiled_down_to_its_own_scores(finished, tmp_path, mon
 
 
 def test_isometry_is_compared_within_each_arm_and_splits_are_summed_up(monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "docs")
+    monkeypatch.syspath_prepend(ROOT / "tools")
     files = importlib.import_module("result_files")
     arms = {"none": 1.0, "isometry": 0.5, "decay": 0.9, "decay-isometry": 0.1}
     methods = {name: {"objective": "drt", "lambda": lam} for name, lam in arms.items()}

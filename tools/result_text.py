@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-FOLDER = Path(__file__).with_name("results")
+FOLDER = Path(__file__).parents[1] / "docs" / "results"
 Rows = Iterable[Sequence[object]]
 
 

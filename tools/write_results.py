@@ -1,6 +1,6 @@
 """Writes the tables and figures of results.md.
 
-    python docs/write_results.py [runs/NAME ...]
+    python tools/write_results.py [runs/NAME ...]
 
 Each study folder that is named replaces its small files in docs/results/. The page's tables are
 then written from those files alone, so they need no rerun. `make docs` does just that.
@@ -13,7 +13,7 @@ from pathlib import Path
 from result_files import collect
 from result_tables import TABLES
 
-PAGE = Path(__file__).with_name("results.md")
+PAGE = Path(__file__).parents[1] / "docs" / "results.md"
 _BLOCK = re.compile(r"(<!-- table: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
