@@ -1,1 +1,1 @@
-"""Data sources, their division into pools, and preprocessing."""
+"""A loaded data set: its pools, its samples and its preprocessing."""

@@ -46,7 +46,7 @@ class InputSchema:
         return asdict(self)
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Intake":
+    def from_json(cls, stored: dict[str, Any]) -> "InputSchema":
         table, backbone = stored.get("table"), stored.get("backbone")
         if table:
             table = TableLayout(**table | {"columns": [Column(**c) for c in table["columns"]]})

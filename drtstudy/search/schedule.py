@@ -19,8 +19,8 @@ class _CellQueue:
     place: int  # among the statuses
     ready: deque[TrialSpec] = field(default_factory=deque)
     unfinished: set[str] = field(default_factory=set)  # the keys of the current round
-    sweep_points: list["_Lane"] = field(default_factory=list)
-    source: "_Lane | None" = None
+    sweep_points: list["_CellQueue"] = field(default_factory=list)
+    source: "_CellQueue | None" = None
 
 
 class Schedule:

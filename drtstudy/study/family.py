@@ -23,10 +23,8 @@ class Family:
         labels = study.labels
         for key, named in (("baseline", [self.baseline]), ("methods", self.methods)):
             for label in (label for label in named if label not in labels):
-                yield (
-                    key,
-                    f"names {label}, which is no method of this study. {did_you_mean(label, labels)}",
-                )
+                hint = did_you_mean(label, labels)
+                yield key, f"names {label}, which is no method of this study. {hint}"
         if self.baseline in self.methods:
             yield "methods", f"lists {self.baseline}, which is the baseline."
         if self.metric not in METRICS:

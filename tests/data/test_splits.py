@@ -86,7 +86,7 @@ def test_smaller_samples_lie_in_larger_ones_and_small_classes_give_all():
     assert set(small) != set(draw_sample(train, data.labels, 4, seed=4))
 
 
-def division_of(folder, study=(), **arrays):
+def split_data_of(folder, study=(), **arrays):
     np.savez(folder / "rows.npz", **arrays)
     return prepared(
         {"data": str(folder / "rows.npz"), "methods": ["raw"], **dict(study)}
@@ -96,13 +96,15 @@ def division_of(folder, study=(), **arrays):
 def test_a_source_keeps_its_own_test_set_unless_splits_is_a_number(tmp_path):
     x, y = np.arange(100)[:, None], np.arange(100) % 2
     arrays = {"X": x[:70], "y": y[:70], "X_test": x[70:], "y_test": y[70:]}
-    assert [s.test.tolist() for s in division_of(tmp_path, **arrays).splits] == [
+    assert [s.test.tolist() for s in split_data_of(tmp_path, **arrays).splits] == [
         list(range(70, 100))
     ]
-    assert len({tuple(s.test) for s in division_of(tmp_path, {"splits": 3}, **arrays).splits}) == 3
+    assert (
+        len({tuple(s.test) for s in split_data_of(tmp_path, {"splits": 3}, **arrays).splits}) == 3
+    )
     by_class = {"data": {"source": str(tmp_path / "rows.npz"), "split_by": "class"}}
     with pytest.raises(InputError, match="its own test set shares classes"):
-        division_of(tmp_path, by_class, **arrays)
+        split_data_of(tmp_path, by_class, **arrays)
 
 
 @pytest.mark.parametrize(
@@ -110,7 +112,7 @@ def test_a_source_keeps_its_own_test_set_unless_splits_is_a_number(tmp_path):
 )
 def test_labels_that_allow_no_study_are_refused(tmp_path, y, cause):
     with pytest.raises(InputError, match=rf"rows\.npz: .*{cause}"):
-        division_of(tmp_path, X=np.eye(9), y=np.array(y))
+        split_data_of(tmp_path, X=np.eye(9), y=np.array(y))
 
 
 def test_duplicates_are_counted_across_pools():
