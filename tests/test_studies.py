@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 import drtstudy
-from tests.data.test_sources import need
+from tests.datasets.test_sources import need
 from tests.studies import ROOT, run_in_memory
 
 SMALL = {"replicates": 1, "dim": 2, "train_per_class": 6, "search": {"trials": 0}}

@@ -20,7 +20,7 @@ from drtstudy.study.objectives import (
     PcaSettings,
     XingSettings,
 )
-from tests.data.test_sources import EXPECTED, need
+from tests.datasets.test_sources import EXPECTED, need
 
 
 def standardised(name):

@@ -9,8 +9,8 @@ from markdown_it import MarkdownIt
 import drtstudy
 from drtstudy.errors import InputError
 from tests.browser import browser_page
-from tests.execution.servers import answers, free_port
 from tests.studies import ROOT, command, mlflow_runs, only, run, start, wait_for
+from tests.tracking.servers import answers, free_port
 
 pytestmark = pytest.mark.xdist_group("report")
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.execution.servers import TrackingServer, postgresql
+from tests.tracking.servers import TrackingServer, postgresql
 
 
 @pytest.fixture(scope="session")

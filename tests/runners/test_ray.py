@@ -15,7 +15,7 @@ import drtstudy
 from drtstudy.errors import InputError
 from drtstudy.runners.resources import allocate
 from drtstudy.study.plan import ResourceOptions
-from tests.execution.hosts import namespaces_missing
+from tests.runners.hosts import namespaces_missing
 from tests.studies import (
     COMMAND,
     assert_same_results,

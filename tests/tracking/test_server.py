@@ -14,8 +14,8 @@ from drtstudy.ledger.status import statuses
 from drtstudy.tracking.experiment import open_experiment
 from drtstudy.tracking.mirror import Mirror
 from drtstudy.tracking.mirror_thread import MirrorThread
-from tests.execution.servers import PASSWORD
 from tests.studies import assert_mirrored, command, mlflow_runs, only, run, write
+from tests.tracking.servers import PASSWORD
 
 pytestmark = pytest.mark.xdist_group("server")
 

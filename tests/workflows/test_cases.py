@@ -13,7 +13,7 @@ from drtstudy.ledger.folder import Ledger
 from drtstudy.tracking.uris import sqlite_uri
 from drtstudy.workflows.request import read_request
 from drtstudy.workflows.run import run_study
-from tests.execution.hosts import AS_ROOT, namespaces_missing
+from tests.runners.hosts import AS_ROOT, namespaces_missing
 from tests.studies import (
     COMMAND,
     assert_mirrored,

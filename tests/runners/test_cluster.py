@@ -7,7 +7,7 @@ import pytest
 
 import drtstudy
 from drtstudy.ledger.folder import Ledger
-from tests.execution.hosts import ADDRESS, RAY, Network, namespaces_missing
+from tests.runners.hosts import ADDRESS, RAY, Network, namespaces_missing
 from tests.studies import COMMAND, ROOT, assert_same_results, only, run, wait_for, write
 
 MISSING = namespaces_missing()
