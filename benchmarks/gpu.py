@@ -9,7 +9,6 @@ DRT paper's network on seeded 28×28 images. The exit status is 1 if a check fai
 import argparse
 import multiprocessing
 import os
-import pkgutil
 import sys
 import time
 from pathlib import Path
@@ -20,11 +19,11 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 import torch
 from torch import Tensor
 
+from drtstudy.learning.knn import Points, knn_predict
 from drtstudy.learning.networks import build_network
 from drtstudy.learning.training import fit
-from drtstudy.measures.neighbours import Points, knn_predict
+from drtstudy.methods import METHODS
 from drtstudy.settings.shared import TrainingSettings
-from drtstudy.study.objectives import OBJECTIVES
 
 NAMES = ("drt", "dml", "softmax", "mcml")
 SHAPE = (1, 28, 28)
@@ -45,9 +44,9 @@ def trial(name: str, device: str, rows: int, steps: int) -> tuple[Tensor, Tensor
     torch.set_num_threads(1)
     torch.use_deterministic_algorithms(True, warn_only=True)
     torch.manual_seed(0)
-    train, test, settings = images(rows, 1), images(3 * rows, 2), OBJECTIVES[name]()
+    train, test, method = images(rows, 1), images(3 * rows, 2), METHODS[name]()
     network = build_network({"kind": "lenet", "activation": "relu"}, SHAPE, 128)
-    objective = pkgutil.resolve_name(str(settings.implementation))(settings)
+    objective = method.objective()
     x, training = train.z.view(-1, *SHAPE), TrainingSettings(steps=steps, batch_size="full")
     curves = fit(network, objective, x, train.labels, training, 0, torch.device(device))
     predicted = knn_predict(*(part.moved_to(network.embed(part.z)) for part in (test, train)))

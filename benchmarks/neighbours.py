@@ -14,7 +14,8 @@ import torch
 from harness import Sheet, in_new_process, medians, peak_megabytes
 from torch import Tensor
 
-from drtstudy.measures.neighbours import Points, knn_predict, retrieval
+from drtstudy.learning.knn import Points, knn_predict
+from drtstudy.measures.retrieval import retrieval
 
 DIM = 128
 

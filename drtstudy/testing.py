@@ -10,8 +10,8 @@ from torch import Tensor
 
 from drtstudy.learning.batches import Batch, batches
 from drtstudy.learning.networks import Network, build_network
-from drtstudy.learning.objectives.base import Objective, Start, check_terms
 from drtstudy.learning.training import descend, fit
+from drtstudy.objective import BaseObjective, Start, check_terms, own_weights
 from drtstudy.settings.shared import TrainingSettings
 
 _AWKWARD_LABELS = {
@@ -23,7 +23,7 @@ _LABELS = [0, 1, 2] * 16
 
 
 class ObjectiveContract:
-    def make(self) -> Objective:
+    def make(self) -> BaseObjective:
         """A new objective. Subclass once for each group of settings worth checking."""
         raise NotImplementedError
 
@@ -34,7 +34,7 @@ class ObjectiveContract:
 
     def test_the_gradient_matches_finite_differences(self) -> None:
         objective, z, batch = self._prepared(*_rows(_LABELS[:12]))
-        objective.double()
+        own_weights(objective).double()
         # Moved a little, since a threshold may be one of the first distances, and so a kink.
         nudge = torch.randn(z.shape, generator=torch.Generator().manual_seed(0))
         z = (z + 0.01 * z.std() * nudge).detach().double().requires_grad_()
@@ -73,14 +73,15 @@ class ObjectiveContract:
         # and on a tensor made on the CPU. Each of them would stall or break a GPU.
         x, labels = _rows(_LABELS)
         for size in (len(x), 16):
-            objective = self._prepared(x, labels)[0].to("meta")
+            objective = self._prepared(x, labels)[0]
+            own_weights(objective).to("meta")
             source = batches(x.to("meta"), labels, objective.neighbours, size, 0)
             steps = descend(
                 _network().to("meta"), objective, source, TrainingSettings(steps=2), lambda x: x
             )
             assert all(term.is_meta for terms in steps for term in terms.values())
 
-    def _prepared(self, x: Tensor, labels: Tensor) -> tuple[Objective, Tensor, Batch]:
+    def _prepared(self, x: Tensor, labels: Tensor) -> tuple[BaseObjective, Tensor, Batch]:
         z, objective = _network().embed(x), self.make()
         z = objective.multiplier(x, z) * z
         objective.prepare(Start(x, labels, torch.arange(len(x)), z))
@@ -97,9 +98,9 @@ def _network() -> Network:
     return build_network({"kind": "mlp", "hidden": [16], "activation": "tanh"}, (12,), 4)
 
 
-def _loss(objective: Objective, z: Tensor, batch: Batch) -> Tensor:
+def _loss(objective: BaseObjective, z: Tensor, batch: Batch) -> Tensor:
     return torch.stack(list(objective.terms(z, batch).values())).sum()
 
 
-def _gradient(objective: Objective, z: Tensor, batch: Batch) -> Tensor:
+def _gradient(objective: BaseObjective, z: Tensor, batch: Batch) -> Tensor:
     return torch.autograd.grad(_loss(objective, z, batch), z)[0]

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from drtstudy.methods import METHODS
 from drtstudy.settings.declare import Setting
 from drtstudy.settings.forms import show
-from drtstudy.study.catalogue import SHARED, own_settings
-from drtstudy.study.objectives import OBJECTIVES
+from drtstudy.settings.shared import SHARED
 from drtstudy.study.parse import DATASET_OPTIONS, STUDY_OPTIONS
 from drtstudy.study.values import describe_type
 
@@ -33,8 +33,8 @@ def page() -> str:
     parts = [INTRODUCTION, "## Of the study", "These take one value.", table(STUDY_OPTIONS, False)]
     parts += ["## Of a data set", "These too take one value.", table(DATASET_OPTIONS, False)]
     parts += ["## Shared by the methods", table(SHARED)]
-    for name in OBJECTIVES:
-        if own := own_settings(name):
+    for name, method in METHODS.items():
+        if own := method.own_settings():
             parts += [f"## Under `{name}`", table(own)]
     return "\n\n".join(parts) + "\n"
 

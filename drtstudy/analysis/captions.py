@@ -4,15 +4,11 @@ from drtstudy.analysis.formatting import title
 from drtstudy.analysis.tables import beside
 from drtstudy.analysis.view import SIZE, StudyView
 from drtstudy.ledger.header import Header
+from drtstudy.measures import MEASURES
 from drtstudy.study.family import Family
-from drtstudy.study.measures import MEASURES
 from drtstudy.study.plan import DatasetPlan
 
 EXPLORATORY = "The study file declared other comparisons, so take these as exploratory."
-COLUMNS = {
-    "perturbed_accuracy": "`noisy` is k-NN accuracy when the held-out inputs get noise.",
-    "generalization_gap": "`gap` is the ROC AUC on training pairs minus that on held-out pairs.",
-}
 
 
 def data_line(header: Header, plan: DatasetPlan) -> str:
@@ -37,7 +33,7 @@ def heading(view: StudyView) -> str:
 
 
 def other_columns(view: StudyView) -> list[str]:
-    found = [COLUMNS[name] for name in beside(view) if name in COLUMNS]
+    found = [text for name in beside(view) if (text := MEASURES[name].explanation)]
     if view.tested:
         found.append(
             f"`validation` is the {title(view.study.search.metric[0])} that picks a method."

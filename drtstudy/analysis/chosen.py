@@ -10,7 +10,8 @@ from drtstudy.analysis.view import StudyView
 from drtstudy.ledger.status import CellStatus
 from drtstudy.settings.declare import Groups, settings_of_groups, values_of_groups
 from drtstudy.settings.forms import Values
-from drtstudy.study.catalogue import OVERRIDABLE_SECTIONS, SHARED
+from drtstudy.settings.shared import SHARED
+from drtstudy.study.catalogue import OVERRIDABLE_SECTIONS
 from drtstudy.study.keys import MAX_LABEL
 from drtstudy.study.plan import DATASET_GROUPS, STUDY_GROUPS, DatasetPlan
 

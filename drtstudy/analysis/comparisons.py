@@ -18,10 +18,10 @@ from drtstudy.analysis.summary import overlap
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.status import CellStatus, SplitStatus
+from drtstudy.measures import MEASURES
 from drtstudy.settings.forms import Values
 from drtstudy.study.cells import Cell
 from drtstudy.study.family import Family
-from drtstudy.study.measures import MEASURES
 
 Pairs = list[tuple[Record, Record]]
 

@@ -3,31 +3,13 @@
 import math
 from collections.abc import Sequence
 
-from drtstudy.study.measures import MEASURES
+from drtstudy.measures import MEASURES
 
 NAMES_SHOWN = 6
 
-TITLES = {
-    "knn_accuracy": "k-NN accuracy",
-    "balanced_accuracy": "balanced accuracy",
-    "head_accuracy": "accuracy of the head",
-    "map_at_r": "MAP@R",
-    "r_precision": "R-precision",
-    "verification_accuracy": "verification accuracy",
-    "roc_auc": "ROC AUC",
-    "eer": "equal error rate",
-    "tar_at_far": "true accept rate",
-    "perturbed_accuracy": "accuracy under noise",
-    "generalization_gap": "generalisation gap",
-    "isometry_distortion": "isometry distortion",
-    "empirical_loss": "R_emp",
-    "expected_loss": "R",
-    "generalization_error": "R − R_emp",
-}
-
 
 def title(measure: str) -> str:
-    return TITLES.get(measure, measure)
+    return MEASURES[measure].title or measure
 
 
 def number(measure: str, value: float | None, signed: bool = False) -> str:

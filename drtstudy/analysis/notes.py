@@ -9,9 +9,10 @@ from drtstudy.ledger.header import Header
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.selection import scores
 from drtstudy.ledger.status import CellStatus
+from drtstudy.methods import method_class
 from drtstudy.settings.forms import Range, show
-from drtstudy.study.catalogue import SHARED, own_settings, short_name
-from drtstudy.study.objectives import OBJECTIVES
+from drtstudy.settings.shared import SHARED
+from drtstudy.study.catalogue import short_name
 from drtstudy.study.plan import SearchOptions
 
 EDGE = 0.02  # of a range's length
@@ -68,9 +69,8 @@ def _unequal_budgets(cells: list[CellStatus]) -> list[str]:
     fewest: dict[str, int] = {}
     for found in (found for found in cells if not found.cell.sweep):
         method = found.cell.method
-        tunable = "network.kind" in found.cell.space or any(
-            name in found.cell.space for name in own_settings(method.objective)
-        )
+        start = found.cell.variants()[0]
+        tunable = start.trains_network or start.own_settings().keys() & found.cell.space.keys()
         for status in found.splits if tunable or found.cell.searched else []:
             trials = len(status.search) if found.cell.searched else 0
             fewest[method.label] = min(trials, fewest.get(method.label, trials))
@@ -87,8 +87,7 @@ def _unequal_budgets(cells: list[CellStatus]) -> list[str]:
 
 def _at_an_edge(found: CellStatus) -> Iterator[str]:
     """Settings that most splits chose at an end of a range which could be wider."""
-    objective = found.cell.method.objective
-    declared = SHARED | (own_settings(objective) if objective in OBJECTIVES else {})
+    declared = SHARED | method_class(found.cell.method.objective).own_settings()
     chosen = [s.chosen for s in found.splits if s.chosen and len(s.search) > 1]
     for name, form in found.cell.space.items():
         if not isinstance(form, Range):

@@ -6,20 +6,11 @@ import numpy as np
 
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.records import Record
-from drtstudy.measures.verification import Roc, has_both_kinds, verification_accuracy
+from drtstudy.measures import MEASURES
+from drtstudy.measures.base import PAIR_DISTANCE, PairMeasure
+from drtstudy.measures.pairs import Pairs
 
 BLOCKS = 20  # of the jackknife
-
-# The measures that are means over test rows, and the array that holds their outcomes.
-BY_ROW = {
-    "knn_accuracy": "knn_predicted",
-    "balanced_accuracy": "knn_predicted",
-    "head_accuracy": "head_predicted",
-    "perturbed_accuracy": "perturbed_predicted",
-    "map_at_r": "map_at_r",
-    "r_precision": "r_precision",
-}
-BY_PAIR = ("verification_accuracy", "roc_auc", "eer", "tar_at_far")
 
 
 @dataclass(frozen=True)
@@ -46,14 +37,15 @@ class Outcomes:
         return np.stack([rows[array] for rows in self._stored])
 
     def by_row(self, measure: str) -> RowTable | None:
-        if measure not in BY_ROW or (table := self.stacked(BY_ROW[measure])) is None:
+        own = MEASURES[measure]
+        if not own.outcomes or (table := self.stacked(own.outcomes)) is None:
             return None
         scored = (table >= 0).all(axis=0)  # a row that was not scored holds −1 or NaN
         if not scored.any():
             return None
         labels, units = self.labels[scored], self.pools["test_units"][scored]
         values = table[:, scored] == labels if table.dtype.kind == "i" else table[:, scored]
-        if measure != "balanced_accuracy":
+        if not own.per_class:
             return RowTable(values.astype(float), None, units)
         if not self._unseen:
             return RowTable(values.astype(float), labels, units)
@@ -69,28 +61,22 @@ class Outcomes:
 
     def by_block(self, measure: str) -> tuple[np.ndarray, np.ndarray] | None:
         """For `paired.jackknifed`. A block is whole units, and takes every pair that touches it."""
-        if measure not in BY_PAIR or (distances := self.stacked("pair_distance")) is None:
+        own = MEASURES[measure]
+        if not isinstance(own, PairMeasure) or (distances := self.stacked(PAIR_DISTANCE)) is None:
             return None
         same = self.same
         thresholds = [record.facts.get("verification_threshold") for record in self.records]
-        if measure == "verification_accuracy" and None in thresholds:  # each fold had its own
+        if own.needs_validation and None in thresholds:  # each fold had its own
             return None
         units = np.unique(self.pools["test_units"], return_inverse=True)[1]
         blocks = np.random.default_rng(0).permutation(units.max() + 1)[units] % BLOCKS
         ends = blocks[self.pools["test_pairs"]]
         kept = [(ends != block).all(axis=1) for block in range(blocks.max() + 1)]
-        if len(kept) < 3 or not all(has_both_kinds(same[part]) for part in kept):
+        each = [Pairs(d, same) for d in distances]
+        if len(kept) < 3 or not all(each[0].take(part).has_both_kinds() for part in kept):
             return None
         without = [
-            [self._on_pairs(measure, d[part], same[part], threshold or 0.0) for part in kept]
-            for d, threshold in zip(distances, thresholds, strict=True)
+            [own.of_pairs(pairs.take(part), self.far, threshold) for part in kept]
+            for pairs, threshold in zip(each, thresholds, strict=True)
         ]
         return np.array([r.measures[f"test_{measure}"] for r in self.records]), np.array(without)
-
-    def _on_pairs(self, measure: str, d: np.ndarray, same: np.ndarray, threshold: float) -> float:
-        if measure == "verification_accuracy":
-            return verification_accuracy(d, same, threshold)
-        roc = Roc.of(d, same)
-        if measure == "tar_at_far":
-            return roc.tar_at(self.far)
-        return roc.eer() if measure == "eer" else roc.auc()

@@ -18,11 +18,11 @@ from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.selection import pareto_front
 from drtstudy.ledger.status import CellStatus
+from drtstudy.measures import MEASURES
 from drtstudy.settings.forms import Values, show
 from drtstudy.study.catalogue import short_names
 from drtstudy.study.cells import Cell
 from drtstudy.study.family import checked_family
-from drtstudy.study.measures import MEASURES
 
 if TYPE_CHECKING:
     import optuna

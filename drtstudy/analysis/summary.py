@@ -5,13 +5,13 @@ from collections.abc import Collection
 import numpy as np
 
 from drtstudy.analysis.intervals import Interval, row_interval, split_interval
-from drtstudy.analysis.outcomes import BY_ROW, Outcomes
+from drtstudy.analysis.outcomes import Outcomes
 from drtstudy.analysis.paired import jackknifed
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.header import DataFacts
 from drtstudy.ledger.status import SplitStatus
+from drtstudy.measures import MEASURES
 from drtstudy.study.family import family_of
-from drtstudy.study.measures import MEASURES
 
 
 def cell_measures(
@@ -30,7 +30,8 @@ def cell_measures(
     groups = [status.complete_replicates for status in splits if status.complete_replicates]
     in_one_split = {}
     if len(groups) == 1:
-        wanted = {*BY_ROW, *study.search.metric, family_of(study).metric, *asked}
+        by_row = (name for name, measure in MEASURES.items() if measure.outcomes)
+        wanted = {*by_row, *study.search.metric, family_of(study).metric, *asked}
         in_one_split = _intervals(Outcomes(ledger, groups[0]), wanted)
     if study.options.replicates == 0:
         groups = [[record] for record in bests]

@@ -7,20 +7,11 @@ from drtstudy.analysis.comparisons import Comparison
 from drtstudy.analysis.formatting import number, p_value, span
 from drtstudy.analysis.view import SIZE, StudyView, shares_thresholds
 from drtstudy.ledger.status import CellStatus
+from drtstudy.measures import MEASURES, TARGETS
 from drtstudy.settings.forms import Values, show
 from drtstudy.study.catalogue import short_name, short_names
-from drtstudy.study.family import METRICS, family_of
-from drtstudy.study.measures import MEASURES
+from drtstudy.study.family import family_of
 from drtstudy.study.plan import Sweep
-
-_HEADINGS = {
-    SIZE: "per class",
-    "perturbed_accuracy": "noisy",
-    "generalization_gap": "gap",
-    "isometry_distortion": "distortion",
-    "empirical_loss": "R_emp",
-    "generalization_error": "R − R_emp",
-}
 
 
 @dataclass(frozen=True)
@@ -100,7 +91,10 @@ def _by_size(cells: list[CellStatus]) -> list[CellStatus]:
 
 def _axes(points: list[Values]) -> Table:
     return [
-        Column(_HEADINGS.get(axis, short_name(axis)), [show(at.get(axis, "")) for at in points])
+        Column(
+            "per class" if axis == SIZE else short_name(axis),
+            [show(at.get(axis, "")) for at in points],
+        )
         for axis in dict.fromkeys(axis for point in points for axis in point)
     ]
 
@@ -127,14 +121,16 @@ def _scores(view: StudyView, cells: list[CellStatus]) -> Table:
 
 def _means(view: StudyView, cells: list[CellStatus], names: list[str]) -> Table:
     return [
-        Column(_HEADINGS.get(name, name), [number(name, view.score(c, name).mean) for c in cells])
+        Column(
+            MEASURES[name].heading or name, [number(name, view.score(c, name).mean) for c in cells]
+        )
         for name in dict.fromkeys(names)
         if name != view.measure and any(view.has(found, name) for found in cells)
     ]
 
 
 def _against_baseline(view: StudyView, cells: list[CellStatus]) -> Table:
-    if view.measure not in METRICS:
+    if view.measure not in TARGETS:
         return []
     family, texts = family_of(view.study, metric=view.measure), defaultdict(list)
     for found in (found for found in view.comparisons(family) if found.pairs):

@@ -11,9 +11,9 @@ from drtstudy.analysis.paired import ALPHA
 from drtstudy.analysis.view import SIZE, StudyView
 from drtstudy.ledger.status import CellStatus
 from drtstudy.ledger.winner import ranked
+from drtstudy.measures import MEASURES
 from drtstudy.settings.forms import Value, Values, show
 from drtstudy.study.catalogue import short_names
-from drtstudy.study.measures import MEASURES
 
 _COUNTED = {
     "better": "the other method is better",

@@ -11,10 +11,10 @@ from drtstudy.analysis.summary import cell_measures
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.status import CellStatus, by_cell, statuses
+from drtstudy.measures import MEASURES
 from drtstudy.messages import did_you_mean
 from drtstudy.settings.forms import Grid, Value
 from drtstudy.study.family import Family, family_of
-from drtstudy.study.measures import MEASURES
 from drtstudy.study.plan import DatasetPlan, Sweep
 
 SIZE = "train_per_class"

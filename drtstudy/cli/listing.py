@@ -13,9 +13,9 @@ from drtstudy.cli.formats import FOR_DOCUMENTS, FOR_PROGRAMS
 from drtstudy.cli.results import print_comparisons, print_summary, print_trials
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
+from drtstudy.measures import MEASURES
 from drtstudy.messages import did_you_mean
 from drtstudy.study.family import checked_family
-from drtstudy.study.measures import MEASURES
 
 
 @dataclass(frozen=True)

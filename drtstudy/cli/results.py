@@ -12,9 +12,9 @@ from drtstudy.analysis.verdict import verdict
 from drtstudy.analysis.view import StudyView
 from drtstudy.cli.console import make_table, print_table
 from drtstudy.ledger.folder import REPORT_FILE, Ledger
+from drtstudy.measures import MEASURES, TARGETS
 from drtstudy.settings.forms import show
-from drtstudy.study.family import METRICS, Family, family_of
-from drtstudy.study.measures import MEASURES
+from drtstudy.study.family import Family, family_of
 
 
 def print_summary(console: Console, ledger: Ledger, measure: str | None = None) -> None:
@@ -33,7 +33,7 @@ def print_summary(console: Console, ledger: Ledger, measure: str | None = None) 
             _print(console, tables.sweep_table(view, plan.name, sweep))
         scope = f"{captions.interval_scope(view, plan)} {captions.labels_used(view, plan)}"
         console.print(f"\n{scope.strip()}\n")
-    if main in METRICS and view.comparisons(family := family_of(study, metric=main)):
+    if main in TARGETS and view.comparisons(family := family_of(study, metric=main)):
         console.print(captions.family_scope(view, family))
     if explained := captions.other_columns(view):
         console.print(" ".join(explained))

@@ -59,7 +59,7 @@ def fit_preprocessor(
         # Two categories are then as far apart as two values of a column are on average,
         # however rare they are.
         divisor[-len(levels) :] = 1.0
-    if settings.pca == "none" and not settings.whiten:
+    if not settings.projects:
         return Preprocessor(mean, offset, divisor, levels=levels)
     centred = Preprocessor(mean, mean, divisor).transform(x)
     return Preprocessor(mean, mean, divisor, _components(centred, settings), levels)

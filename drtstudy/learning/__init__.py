@@ -1,1 +1,37 @@
-"""Networks, objectives and the one training loop. Needs only torch and numpy."""
+"""Networks, pair losses, neighbours, solvers and the training loop. Needs only torch and numpy.
+
+The names below are what methods and measures build on, by way of `drtstudy.lazy`.
+"""
+
+# ruff: noqa: F401
+
+from drtstudy.learning.batches import Batch, Sample
+from drtstudy.learning.curves import Curves, thinned
+from drtstudy.learning.distances import (
+    distance_blocks,
+    listed_distances,
+    mean_distance,
+    root,
+    squared_distances,
+    to_mean_distance,
+)
+from drtstudy.learning.distances import distances as distance_matrix
+from drtstudy.learning.fit import Fit
+from drtstudy.learning.kernels import KernelFeatures
+from drtstudy.learning.knn import NOT_SCORED, Points, knn_predict, matches, ranked_labels
+from drtstudy.learning.neighbourhoods import Neighbours, distortion, nearest_classmates
+from drtstudy.learning.networks import build_network
+from drtstudy.learning.pairs import (
+    Weighting,
+    collapse_divergence,
+    pair_hinge,
+    pair_masks,
+    pair_mean,
+    weighted_mean,
+)
+from drtstudy.learning.solvers.projection import Projection, by_importance, kernel_span, span_of
+from drtstudy.learning.solvers.semidefinite import Whitened, has_converged, minimise
+from drtstudy.learning.tiled.collapse import euclidean_collapse
+from drtstudy.learning.tiled.hinge import euclidean_hinge
+from drtstudy.learning.tiled.isometry import euclidean_distortion
+from drtstudy.learning.training import Training

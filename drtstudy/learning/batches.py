@@ -1,7 +1,7 @@
 """The rows of each training step. Every objective gets the same labelled rows in the same order."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +15,28 @@ CLASSMATES_TOGETHER = 4
 
 
 @dataclass(frozen=True)
+class Sample:
+    """The training rows, on the CPU.
+
+    The network is given `inputs`, of any type. Objectives see the `reference` features, in which
+    DRT finds neighbours and measures d⁰. Without them, the inputs serve as both.
+    """
+
+    inputs: Tensor  # flat rows
+    labels: Tensor  # 0 to classes − 1
+    shape: Sequence[int]  # of a row: (features,) or (channels, height, width)
+    reference: Tensor | None = None
+
+    @property
+    def x(self) -> Tensor:
+        return self.inputs if self.reference is None else self.reference
+
+    def copy(self) -> "Sample":
+        reference = None if self.reference is None else self.reference.clone()
+        return Sample(self.inputs.clone(), self.labels, self.shape, reference)
+
+
+@dataclass(frozen=True)
 class Batch:
     """One step's input.
 
@@ -22,9 +44,10 @@ class Batch:
     neighbours can more rows follow: the far ends of the pairs in `neighbours`.
     """
 
-    x: Tensor
+    x: Tensor  # the reference features
     labels: Tensor
     neighbours: Neighbours | None = None
+    inputs: Tensor | None = None  # the same rows as the network takes them, if that is not `x`
 
 
 def rows_by_class(labels: np.ndarray, size: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
@@ -43,11 +66,16 @@ def rows_by_class(labels: np.ndarray, size: int, rng: np.random.Generator) -> It
 
 
 def batches(
-    x: Tensor, labels: Tensor, neighbours: Neighbours | None, size: int, seed: int
+    x: Tensor,
+    labels: Tensor,
+    neighbours: Neighbours | None,
+    size: int,
+    seed: int,
+    inputs: Tensor | None = None,
 ) -> Iterator[Batch]:
-    """Endless batches on the device of `x`. `labels` and `neighbours` are on the CPU."""
+    """Endless batches on the device of `x`. Only `labels` and `neighbours` are on the CPU."""
     if size >= len(labels):
-        whole = Batch(x, labels.to(x.device), neighbours and neighbours.to(x.device))
+        whole = Batch(x, labels.to(x.device), neighbours and neighbours.to(x.device), inputs)
         yield from itertools.repeat(whole)
     # Two streams, so that drawing neighbours does not change which labelled rows come next.
     row_rng, pair_rng = np.random.default_rng(seed).spawn(2)
@@ -56,9 +84,9 @@ def batches(
         batch_labels, pairs = send(labels[rows], x.device), None
         if neighbours is not None:
             rows, pairs = _with_neighbours(rows, neighbours, pair_rng)
-        yield Batch(
-            x.index_select(0, send(rows, x.device)), batch_labels, pairs and pairs.to(x.device)
-        )
+        rows = send(rows, x.device)
+        own = None if inputs is None else inputs.index_select(0, rows)
+        yield Batch(x.index_select(0, rows), batch_labels, pairs and pairs.to(x.device), own)
 
 
 def _with_neighbours(

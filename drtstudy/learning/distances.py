@@ -85,3 +85,8 @@ def smallest(d: Tensor, k: int) -> Tensor:
     chosen = below | (tied & (tied.cumsum(dim=1) <= k - below.sum(dim=1, keepdim=True)))
     columns = chosen.nonzero()[:, 1].view(len(d), k)
     return columns.gather(1, d.gather(1, columns).argsort(dim=1, stable=True))
+
+
+def to_mean_distance(wanted: float, z: Tensor, kind: str = "euclidean") -> float:
+    """The factor that gives `z` this mean distance."""
+    return wanted / mean_distance(z, kind)

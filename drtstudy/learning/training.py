@@ -1,9 +1,7 @@
-"""The one training loop. What differs between objectives is only their `Objective`."""
+"""The one training loop. What differs between objectives is only their loss."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -11,116 +9,138 @@ import torch
 from torch import Tensor
 
 from drtstudy.errors import DivergedError
-from drtstudy.learning.batches import Batch, batches, rows_by_class
+from drtstudy.learning.batches import Batch, Sample, batches, rows_by_class
 from drtstudy.learning.curves import Curves
 from drtstudy.learning.devices import full_precision
 from drtstudy.learning.distances import mean_distance
 from drtstudy.learning.history import History
 from drtstudy.learning.networks import Network, draw_gaussian_weights
-from drtstudy.learning.objectives.base import Objective, Start, check_terms
 from drtstudy.learning.optimisers import optimiser
 from drtstudy.learning.regularisers import disturb
+from drtstudy.objective import BaseObjective, Start, check_terms, own_weights
 from drtstudy.settings.shared import AUTO_BATCH_ROWS, AUTO_FULL_BATCH_ROWS, TrainingSettings
 
 PROBE_ROWS = 2048  # initial distances are measured on at most this many rows
 
 
-@dataclass(frozen=True)
-class Checkpoints:
-    """After each share of the steps, `goes_on` is given the steps taken and may end the run."""
+class Training:
+    """Trains `network` in place, and leaves it on `device`. Any step may raise DivergedError.
 
-    shares: Sequence[float] = ()
-    goes_on: Callable[[int], bool] = lambda taken: True
+    `seed` fixes the batches, and torch's global generators are seeded with it for noise, warps
+    and dropout.
+    """
 
-    def steps(self, count: int) -> list[int]:
-        """In a very short run, some coincide or are left out."""
-        return [step for share in self.shares if (step := math.ceil(share * count)) < count]
+    def __init__(
+        self,
+        network: Network,
+        objective: BaseObjective,
+        sample: Sample,
+        settings: TrainingSettings,
+        seed: int,
+        device: torch.device,
+    ) -> None:
+        self.network, self.objective, self.settings, self.device = (
+            network,
+            objective,
+            settings,
+            device,
+        )
+        labels, rng = sample.labels, np.random.default_rng(seed)
+        if settings.solver == "descent":
+            draw_gaussian_weights(network)
+        probe = torch.tensor(next(rows_by_class(labels.numpy(), min(len(labels), PROBE_ROWS), rng)))
+        self._probe = sample.inputs[probe]
+        network.to(device).init_batch_norm(self._probe)
+        z = network.embed(self._probe).cpu()
+        if mean_distance(z) == 0:
+            raise DivergedError("the untrained network maps every training row to one point")
+        multiplier = objective.multiplier(sample.x[probe], z)
+        network.multiplier.fill_(multiplier)
+        self._first_size = mean_distance(multiplier * z)
+        objective.prepare(Start(sample.x, labels, probe, multiplier * z))
+        own_weights(objective).to(device)
+
+        # After `prepare`, which may draw weights: every objective then gets the same noise.
+        generator = torch.cuda if device.type == "cuda" else torch.default_generator
+        generator.manual_seed(seed)
+        inputs = None if sample.reference is None else sample.inputs.to(device)
+        size = batch_rows(settings, len(labels))
+        source = batches(sample.x.to(device), labels, objective.neighbours, size, seed, inputs)
+        disturbed = _disturbance(self._probe, sample.shape, settings)
+        self._steps = descend(network, objective, source, settings, disturbed)
+        self._history = History(settings)
+
+    def checkpoints(self, shares: Sequence[float]) -> Iterator[int]:
+        """Train up to each of these rising shares of the steps, and yield the steps taken.
+
+        Whatever the caller does with the network meanwhile, training goes on as it would have.
+        In a very short run, some checkpoints coincide or are left out.
+        """
+        count, device = self.settings.steps, self.device
+        for stop in (step for share in shares if (step := math.ceil(share * count)) < count):
+            self._train_to(stop)
+            if self._history.stable:
+                return
+            self._history.read()
+            with torch.random.fork_rng([device] if device.type == "cuda" else []):
+                own_weights(self.objective).eval()
+                yield stop
+            self.network.train()
+            own_weights(self.objective).train()
+
+    def finish(self, early: bool = False) -> Curves:
+        """Take the remaining steps, unless it is to end `early`, and check the result."""
+        if not early:
+            self._train_to(self.settings.steps)
+        self._steps.close()  # which frees the optimiser's state
+        curves = self._history.curves()
+        _check_end(curves, mean_distance(self.network.embed(self._probe)) / self._first_size)
+        own_weights(self.objective).eval()
+        return curves
+
+    def _train_to(self, stop: int) -> None:
+        with full_precision(self.device):
+            while self._history.taken < stop and not self._history.stable:
+                self._history.add(next(self._steps))
 
 
 def fit(
     network: Network,
-    objective: Objective,
+    objective: BaseObjective,
     x: Tensor,
     labels: Tensor,
     settings: TrainingSettings,
     seed: int,
     device: torch.device,
-    checkpoints: Checkpoints | None = None,
 ) -> Curves:
-    """Train `network` in place and leave it on `device`. All arguments start on the CPU.
-
-    `x` is (rows, features) or (rows, channels, height, width). `seed` fixes the batches, and
-    torch's global generators are seeded with it for noise, warps and dropout.
-    Raises DivergedError.
-    """
-    shape, x = x.shape[1:], x.flatten(1)
-    if settings.solver == "descent":
-        draw_gaussian_weights(network)
-    rng = np.random.default_rng(seed)
-    probe = torch.tensor(next(rows_by_class(labels.numpy(), min(len(labels), PROBE_ROWS), rng)))
-    network.to(device).init_batch_norm(x[probe])
-    z = network.embed(x[probe]).cpu()
-    if mean_distance(z) == 0:
-        raise DivergedError("the untrained network maps every training row to one point")
-    multiplier = objective.multiplier(x[probe], z)
-    network.multiplier.fill_(multiplier)
-    objective.prepare(Start(x, labels, probe, multiplier * z))
-
-    # After `prepare`, which may draw weights: every objective then gets the same noise.
-    (torch.cuda.manual_seed if device.type == "cuda" else torch.default_generator.manual_seed)(seed)
-    size = batch_rows(settings, len(labels))
-    source = batches(x.to(device), labels, objective.neighbours, size, seed)
-    disturbed = _disturbance(x[probe], shape, settings)
-    history, checkpoints = History(settings), checkpoints or Checkpoints()
-    stops = checkpoints.steps(settings.steps)
-    with full_precision(device):
-        for terms in descend(network, objective.to(device), source, settings, disturbed):
-            history.add(terms)
-            if history.stable:
-                break
-            if history.taken in stops:
-                history.read()
-                with _looked_at(network, objective, device):
-                    due = range(stops.count(history.taken))
-                    if not all(checkpoints.goes_on(history.taken) for _ in due):
-                        break
-    curves = history.curves()
-    _check_end(curves, mean_distance(network.embed(x[probe])) / mean_distance(multiplier * z))
-    objective.eval()
-    return curves
-
-
-@contextmanager
-def _looked_at(network: Network, objective: Objective, device: torch.device) -> Iterator[None]:
-    """Training goes on afterwards exactly as it would have without the look."""
-    with torch.random.fork_rng([device] if device.type == "cuda" else []):
-        objective.eval()
-        yield
-    network.train()
-    objective.train()
+    """A whole `Training` on `x`, which is (rows, features) or (rows, channels, height, width)."""
+    sample = Sample(x.flatten(1), labels, x.shape[1:])
+    return Training(network, objective, sample, settings, seed, device).finish()
 
 
 def batch_rows(settings: TrainingSettings, rows: int) -> int:
-    if settings.solver == "descent" or settings.batch_size == "full":
+    if settings.full_batch:
         return rows
     if settings.batch_size == "auto":
         return rows if rows <= AUTO_FULL_BATCH_ROWS else AUTO_BATCH_ROWS
-    return min(rows, settings.batch_size)
+    return min(rows, int(settings.batch_size))
 
 
 def descend(
     network: Network,
-    objective: Objective,
+    objective: BaseObjective,
     source: Iterator[Batch],
     settings: TrainingSettings,
     disturbed: Callable[[Tensor], Tensor],
-) -> Iterator[dict[str, Tensor]]:
+) -> Generator[dict[str, Tensor], None, None]:
     """Take the steps, yielding each one's loss terms. It never reads a value from the device."""
-    update = optimiser([*dict.fromkeys([*network.parameters(), *objective.parameters()])], settings)
+    own = own_weights(objective)
+    update = optimiser([*dict.fromkeys([*network.parameters(), *own.parameters()])], settings)
     network.train().zero_grad()
-    objective.zero_grad()
+    own.zero_grad()
     for step, batch in zip(range(settings.steps), source, strict=False):
-        terms = objective.terms(_forward(network, disturbed(batch.x), settings), batch)
+        inputs = batch.x if batch.inputs is None else batch.inputs
+        terms = objective.terms(_forward(network, disturbed(inputs), settings), batch)
         if step == 0:
             check_terms(terms)
         torch.stack(list(terms.values())).sum().backward()
@@ -138,7 +158,7 @@ def _forward(network: Network, x: Tensor, settings: TrainingSettings) -> Tensor:
 def _disturbance(
     x: Tensor, shape: Sequence[int], settings: TrainingSettings
 ) -> Callable[[Tensor], Tensor]:
-    spread = float(x.var(dim=0, correction=0).mean().sqrt())
+    spread = float(x.var(dim=0, correction=0).mean().sqrt()) if settings.input_noise else 0.0
     return partial(disturb, shape=shape, spread=spread, settings=settings)
 
 

@@ -15,9 +15,9 @@ from optuna.trial import TrialState
 
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.selection import scores
+from drtstudy.measures import MEASURES
 from drtstudy.settings.forms import Choices, Range, Searched, Value, Values, show
 from drtstudy.study.cells import Cell
-from drtstudy.study.measures import MEASURES
 from drtstudy.study.plan import Study
 
 

@@ -1,7 +1,7 @@
 """Which search trial wins. Only validation measures enter, and a tie goes to the earlier trial."""
 
 from drtstudy.ledger.records import Record
-from drtstudy.study.measures import MEASURES
+from drtstudy.measures import MEASURES
 from drtstudy.study.plan import SearchOptions
 
 

@@ -8,9 +8,10 @@ from drtstudy.errors import InputError
 from drtstudy.ledger.header import Header
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.status import CellStatus, SplitStatus
+from drtstudy.measures import MEASURES
 from drtstudy.messages import did_you_mean
+from drtstudy.methods import method_class
 from drtstudy.study.cells import Cell
-from drtstudy.study.measures import MEASURES
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def ranked(header: Header, cells: list[CellStatus]) -> list[CellStatus]:
             found.state == "failed",
             -size if isinstance(size, int) else -math.inf,  # fewer labels win only by luck
             -round(sign * (mean_validation(header, found) or 0), 12),
-            found.cell.method.objective != "raw",  # of equals, none has beaten learning nothing
+            method_class(found.cell.method.objective).learns,  # of equals, the simplest
         )
 
     return sorted(cells, key=rank)

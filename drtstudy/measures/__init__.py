@@ -1,1 +1,31 @@
-"""How an embedding is scored. Needs only torch and numpy."""
+"""The measures of a trial, in the order of the results' columns. docs/measures.md defines them."""
+
+import pkgutil
+
+from drtstudy.measures.base import Measure
+
+_CLASSES = {
+    "knn_accuracy": "knn_accuracy:KnnAccuracy",
+    "balanced_accuracy": "balanced_accuracy:BalancedAccuracy",
+    "head_accuracy": "head_accuracy:HeadAccuracy",
+    "map_at_r": "retrieval:MapAtR",
+    "r_precision": "retrieval:RPrecision",
+    "verification_accuracy": "verification:VerificationAccuracy",
+    "roc_auc": "verification:RocAuc",
+    "eer": "verification:EqualErrorRate",
+    "tar_at_far": "verification:TrueAcceptRate",
+    "perturbed_accuracy": "perturbed_accuracy:PerturbedAccuracy",
+    "generalization_gap": "generalization_gap:GeneralizationGap",
+    "isometry_distortion": "isometry_distortion:IsometryDistortion",
+    "empirical_loss": "hinge_losses:EmpiricalLoss",
+    "expected_loss": "hinge_losses:ExpectedLoss",
+    "generalization_error": "hinge_losses:GeneralizationError",
+    "theorem_gamma": "theorem:Gamma",
+    "theorem_delta": "theorem:Delta",
+    "theorem_k": "theorem:K",
+    "theorem_epsilon": "theorem:Epsilon",
+}
+MEASURES: dict[str, Measure] = {
+    name: pkgutil.resolve_name(f"{__name__}.{place}")() for name, place in _CLASSES.items()
+}
+TARGETS = tuple(name for name, measure in MEASURES.items() if measure.is_target)

@@ -1,58 +1,51 @@
-"""Same-or-different decisions on pairs: a pair is accepted when its distance is small."""
+"""How well distances tell pairs of one class from pairs of two."""
 
-from dataclasses import dataclass
+from __future__ import annotations
 
-import numpy as np
-
-
-@dataclass(frozen=True)
-class Roc:
-    """The shares of different-class (`far`) and same-class (`tar`) pairs at or below each cut."""
-
-    cuts: np.ndarray  # −∞, then each distinct distance
-    far: np.ndarray
-    tar: np.ndarray
-
-    @classmethod
-    def of(cls, distances: np.ndarray, same: np.ndarray) -> "Roc":
-        cuts = np.concatenate([[-np.inf], np.unique(distances)])
-        far, tar = (
-            np.searchsorted(np.sort(part), cuts, side="right") / len(part)
-            for part in (distances[~same], distances[same])
-        )
-        return cls(cuts, far, tar)
-
-    def auc(self) -> float:
-        return float(np.trapezoid(self.tar, self.far))
-
-    def eer(self) -> float:
-        """Where the line through the curve's points has as many false accepts as false rejects."""
-        return float(np.interp(1, self.far + self.tar, self.far))
-
-    def tar_at(self, far: float) -> float:
-        return float(self.tar[self.far <= far].max())
-
-    def best_threshold(self) -> float:
-        """Midway between the distances on either side of the most accurate cut."""
-        best = 1 + int(np.argmax((self.tar - self.far)[1:]))
-        return float(self.cuts[best : best + 2].mean())
+from drtstudy.lazy import np
+from drtstudy.measures.base import PairMeasure, Score
+from drtstudy.measures.evaluation import Evaluation
+from drtstudy.measures.pairs import Pairs
 
 
-def has_both_kinds(same: np.ndarray, each: int = 1) -> bool:
-    return bool(min(same.sum(), (~same).sum()) >= each)
+class VerificationAccuracy(PairMeasure):
+    title = "verification accuracy"
+    needs_validation = True
+
+    def of_pairs(self, pairs: Pairs, far: float, threshold: float | None) -> float | None:
+        return None if threshold is None else pairs.accuracy(threshold)
+
+    def score(self, on: Evaluation) -> Score:
+        if on.test_pairs is not None:
+            return super().score(on)
+        return Score(cross_fitted_accuracy(on.pairs) if on.pairs.has_both_kinds(each=2) else None)
 
 
-def verification_accuracy(distances: np.ndarray, same: np.ndarray, threshold: float) -> float:
-    """Each kind of pair counts for half, which is plain accuracy when they are equally many."""
-    accepted = distances.astype(np.float64) <= threshold
-    return float(accepted[same].mean() + (~accepted[~same]).mean()) / 2
+class RocAuc(PairMeasure):
+    title = "ROC AUC"
+
+    def of_pairs(self, pairs: Pairs, far: float, threshold: float | None) -> float:
+        return pairs.roc.auc()
 
 
-def cross_fitted_accuracy(distances: np.ndarray, same: np.ndarray) -> float:
+class EqualErrorRate(PairMeasure):
+    title = "equal error rate"
+    sign = -1
+
+    def of_pairs(self, pairs: Pairs, far: float, threshold: float | None) -> float:
+        return pairs.roc.eer()
+
+
+class TrueAcceptRate(PairMeasure):
+    title = "true accept rate"
+
+    def of_pairs(self, pairs: Pairs, far: float, threshold: float | None) -> float:
+        return pairs.roc.tar_at(far)
+
+
+def cross_fitted_accuracy(pairs: Pairs) -> float:
     """Scores each half of the pairs with the other half's threshold. Needs two of each kind."""
-    odd = np.where(same, same.cumsum(), (~same).cumsum()) % 2 == 1
-    scores = []
-    for half in (odd, ~odd):
-        threshold = Roc.of(distances[~half], same[~half]).best_threshold()
-        scores.append(verification_accuracy(distances[half], same[half], threshold))
-    return float(np.mean(scores))
+    odd = np.where(pairs.same, pairs.same.cumsum(), (~pairs.same).cumsum()) % 2 == 1
+    first, second = pairs.take(odd), pairs.take(~odd)
+    halves = (first, second), (second, first)
+    return float(np.mean([own.accuracy(other.roc.best_threshold()) for own, other in halves]))

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 
 from drtstudy.errors import InputError
-from drtstudy.measures.neighbours import Points, knn_predict
-from drtstudy.measures.verification import Roc
+from drtstudy.learning.knn import Points, knn_predict
+from drtstudy.measures.pairs import Roc
 
 
 @dataclass(frozen=True)

@@ -14,21 +14,19 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from drtstudy.data.preprocess import far_offsets
 from drtstudy.errors import InputError
-from drtstudy.models.learner import Learner
+from drtstudy.learning.batches import Sample
+from drtstudy.methods.base import Task
+from drtstudy.methods.config import TrialConfig
+from drtstudy.methods.dml import Dml
+from drtstudy.methods.drt import Drt
+from drtstudy.methods.hinge import HingeMethod
+from drtstudy.methods.mcml import Mcml
+from drtstudy.methods.softmax import Softmax
 from drtstudy.settings.forms import Values
 from drtstudy.settings.shared import (
     IMAGE_NETWORKS,
-    MAX_SOLVER_ROWS,
     NetworkSettings,
     TrainingSettings,
-    has_solver_limit,
-)
-from drtstudy.study.objectives import (
-    DmlSettings,
-    DrtSettings,
-    McmlSettings,
-    PairSettings,
-    SoftmaxSettings,
 )
 from drtstudy.study.parameters import checked_values
 from drtstudy.study.plugins import Sources, importable
@@ -54,20 +52,20 @@ class _Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         if len(self.classes_) < 2:
             raise InputError("y holds one class, and there is nothing to learn from one.")
         objective, values, self.code_ = self._method()
-        shape = tuple(self.shape or x.shape[1:])
-        _check_input(objective, values, shape, x)
-        deep, device = "network.kind" in values, torch.device(self.device)
+        config, shape = TrialConfig.of(objective, values), tuple(self.shape or x.shape[1:])
+        _check_input(config, shape, x)
+        deep, device = config.method.trains_network, torch.device(self.device)
         # Training is in single precision, which would lose the detail of a column far from 0.
         self.offset_ = far_offsets(x) if deep else np.zeros(x.shape[1])
         rows = torch.tensor(np.ascontiguousarray(x - self.offset_, np.float32 if deep else None))
-        learner = Learner(objective, values, self._seed(), device)
+        task = Task(Sample(rows, torch.tensor(labels), shape), config, self._seed(), device)
         generators = torch.random.fork_rng([device] if device.type == "cuda" else [])
         with generators, torch.enable_grad(), importable(self.code_):
-            learned = learner.learn(rows, torch.tensor(labels), shape)
+            fit = config.method.fit(task).finish()
         # In double precision, a row's embedding does not depend on the rows that come with it.
-        self.network_ = learned.network.cpu().double().eval()
-        self.loss_curves_ = learned.curves.terms
-        self._n_features_out = learned.dim
+        self.network_ = fit.network.cpu().double().eval()
+        self.loss_curves_ = fit.curves.terms
+        self._n_features_out = fit.dim
         return self
 
     def transform(self, X: ArrayLike) -> np.ndarray:
@@ -90,19 +88,19 @@ class _Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         return tags
 
 
-def _check_input(objective: str, values: Values, shape: tuple[int, ...], x: np.ndarray) -> None:
+def _check_input(config: TrialConfig, shape: tuple[int, ...], x: np.ndarray) -> None:
     if np.prod(shape) != x.shape[1]:
         raise InputError(f"shape is {shape}, but X has {x.shape[1]} features.")
-    warps = values.get("training.augment", "none") != "none"
-    side = IMAGE_NETWORKS.get(kind := str(values.get("network.kind")), 0)
+    warps = config.training.augment != "none"
+    side = IMAGE_NETWORKS.get(kind := config.architecture.get("kind", ""), 0)
     if len(shape) != 3 and (warps or side):
         raise InputError(
             "lenet, convnet and augment need images: pass shape=(channels, height, width)."
         )
     if side and min(shape[1:]) < side:
         raise InputError(f"{kind} needs images of at least {side}×{side} pixels, not {shape}.")
-    if has_solver_limit(objective, values) and len(x) > MAX_SOLVER_ROWS:
-        raise InputError(f"This solver takes at most {MAX_SOLVER_ROWS:,} rows, not {len(x):,}.")
+    if len(x) > (most := config.method.max_rows):
+        raise InputError(f"This solver takes at most {most:,} rows, not {len(x):,}.")
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -136,14 +134,14 @@ class _Network(_Embedding):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class _Hinge(_Network):
-    t_init: str = PairSettings.t_init
-    t_pos_quantile: float = PairSettings.t_pos_quantile
-    t_neg_quantile: float = PairSettings.t_neg_quantile
-    t_pos: float | None = PairSettings.t_pos
-    t_neg: float | None = PairSettings.t_neg
-    t_pos_scale: float = PairSettings.t_pos_scale
-    t_neg_scale: float = PairSettings.t_neg_scale
-    pair_weighting: str = PairSettings.pair_weighting
+    t_init: str = HingeMethod.t_init
+    t_pos_quantile: float = HingeMethod.t_pos_quantile
+    t_neg_quantile: float = HingeMethod.t_neg_quantile
+    t_pos: float | None = HingeMethod.t_pos
+    t_neg: float | None = HingeMethod.t_neg
+    t_pos_scale: float = HingeMethod.t_pos_scale
+    t_neg_scale: float = HingeMethod.t_neg_scale
+    pair_weighting: str = HingeMethod.pair_weighting
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -152,14 +150,14 @@ class DRT(_Hinge):
 
     objective = "drt"
 
-    lam: float = DrtSettings.lam
-    neighbourhood: str = DrtSettings.neighbourhood
-    kappa: int = DrtSettings.kappa
-    gamma: float | None = DrtSettings.gamma
-    gamma_quantile: float = DrtSettings.gamma_quantile
-    init_scale: float = DrtSettings.init_scale
-    input_distance: str = DrtSettings.input_distance
-    feature_distance: str = DrtSettings.feature_distance
+    lam: float = Drt.lam
+    neighbourhood: str = Drt.neighbourhood
+    kappa: int = Drt.kappa
+    gamma: float | None = Drt.gamma
+    gamma_quantile: float = Drt.gamma_quantile
+    init_scale: float = Drt.init_scale
+    input_distance: str = Drt.input_distance
+    feature_distance: str = Drt.feature_distance
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -168,11 +166,11 @@ class DML(_Hinge):
 
     objective = "dml"
 
-    form: str = DmlSettings.form
-    init_scale: float = DmlSettings.init_scale
-    tau: float = DmlSettings.tau
-    beta: float = DmlSettings.beta
-    init_distance: float = DmlSettings.init_distance
+    form: str = Dml.form
+    init_scale: float = Dml.init_scale
+    tau: float = Dml.tau
+    beta: float = Dml.beta
+    init_distance: float = Dml.init_distance
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -181,7 +179,7 @@ class DeepFace(_Network):
 
     objective = "softmax"
 
-    init_distance: float = SoftmaxSettings.init_distance
+    init_distance: float = Softmax.init_distance
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -191,14 +189,14 @@ class MCML(_Network):
     objective = "mcml"
 
     form: str = "convex"
-    max_iterations: int = McmlSettings.max_iterations
-    stop_below: float = McmlSettings.stop_below
-    init_distance: float = McmlSettings.init_distance
-    penalty: float = McmlSettings.penalty
-    kernel: str = McmlSettings.kernel
-    kernel_width: float = McmlSettings.kernel_width
-    kernel_degree: int = McmlSettings.kernel_degree
-    kernel_penalty: float = McmlSettings.kernel_penalty
+    max_iterations: int = Mcml.max_iterations
+    stop_below: float = Mcml.stop_below
+    init_distance: float = Mcml.init_distance
+    penalty: float = Mcml.penalty
+    kernel: str = Mcml.kernel
+    kernel_width: float = Mcml.kernel_width
+    kernel_degree: int = Mcml.kernel_degree
+    kernel_penalty: float = Mcml.kernel_penalty
 
     def get_mahalanobis_matrix(self) -> np.ndarray:
         """A, such that (a − b)ᵀ·A·(a − b) is the squared distance of two rows' embeddings."""

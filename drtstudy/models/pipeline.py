@@ -16,9 +16,7 @@ from drtstudy.data.schema import InputSchema
 from drtstudy.inputs.new_rows import RowReader
 from drtstudy.models.decisions import Gallery
 from drtstudy.models.estimators import BY_OBJECTIVE, Method
-from drtstudy.settings.declare import build
-from drtstudy.settings.shared import EvaluateSettings, PreprocessSettings
-from drtstudy.study.catalogue import FOR_EVERY_METHOD
+from drtstudy.settings.shared import FOR_EVERY_METHOD, PreprocessSettings
 from drtstudy.study.cells import TrialSpec
 from drtstudy.study.parameters import keywords
 from drtstudy.study.plugins import Sources
@@ -79,13 +77,9 @@ class Vote(ClassifierMixin, TransformerMixin, BaseEstimator):
 def pipeline_of(
     spec: TrialSpec, shape: Sequence[int], channels_last: bool, intake: InputSchema, code: Sources
 ) -> Pipeline:
-    values = spec.settings
-    before = build(PreprocessSettings, values, "preprocess")
-    after = build(EvaluateSettings, values, "evaluate")
-    distance: Any = after.distance
-    if distance == "auto":
-        distance = values.get("feature_distance", "euclidean")
-    flat = len(shape) == 1 or before.features != "none" or before.pca != "none" or before.whiten
+    values, config = spec.settings, spec.config
+    before = config.preprocess
+    flat = len(shape) == 1 or before.features != "none" or before.projects
     common: dict[str, Any] = {"shape": None if flat else tuple(shape), "random_state": spec.seed}
     own = {name: value for name, value in values.items() if name not in FOR_EVERY_METHOD}
     if spec.objective in BY_OBJECTIVE and not code:
@@ -98,6 +92,6 @@ def pipeline_of(
         [
             ("preprocess", Preprocess(RowReader(shape, channels_last, intake), **vars(before))),
             ("embed", method),
-            ("vote", Vote(after.k, distance)),
+            ("vote", Vote(config.k, config.distance)),
         ]
     )

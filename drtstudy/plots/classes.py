@@ -10,7 +10,7 @@ from drtstudy.analysis.outcomes import Outcomes
 from drtstudy.analysis.results import Results
 from drtstudy.analysis.verdict import pick
 from drtstudy.errors import InputError
-from drtstudy.measures.verification import Roc, has_both_kinds
+from drtstudy.measures.pairs import Pairs
 from drtstudy.plots import style
 from drtstudy.settings.forms import Value
 
@@ -47,8 +47,8 @@ def roc(
         for records in filter(None, (status.complete_replicates for status in cell.splits)):
             outcomes = Outcomes(view.ledger, records)
             same, distances = outcomes.same, outcomes.stacked("pair_distance")
-            if distances is not None and has_both_kinds(same):
-                found += [Roc.of(d, same) for d in distances]
+            if distances is not None and Pairs(distances[0], same).has_both_kinds():
+                found += [Pairs(d, same).roc for d in distances]
                 fewest = min(fewest, int((~same).sum()))
         if found:
             curves[cell.cell.method.label] = found

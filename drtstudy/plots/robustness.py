@@ -12,10 +12,10 @@ from drtstudy.analysis.results import Results
 from drtstudy.analysis.view import StudyView, shares_thresholds, swept
 from drtstudy.errors import InputError
 from drtstudy.ledger.status import CellStatus
+from drtstudy.measures import MEASURES
 from drtstudy.messages import did_you_mean
 from drtstudy.plots import style
 from drtstudy.settings.forms import Value, show
-from drtstudy.study.measures import MEASURES
 from drtstudy.study.plan import Sweep
 
 COSTS = {

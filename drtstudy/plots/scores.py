@@ -7,9 +7,9 @@ from drtstudy.analysis.formatting import title
 from drtstudy.analysis.results import Results
 from drtstudy.analysis.view import SIZE, StudyView
 from drtstudy.ledger.status import CellStatus
+from drtstudy.measures import MEASURES
 from drtstudy.plots import style
 from drtstudy.settings.forms import Value, show
-from drtstudy.study.measures import MEASURES
 
 MOST_ROWS = 60
 

@@ -9,10 +9,10 @@ from drtstudy.analysis.results import Results
 from drtstudy.analysis.view import StudyView
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.status import CellStatus
+from drtstudy.measures import MEASURES
 from drtstudy.plots import style
 from drtstudy.settings.forms import Range, Value, show
 from drtstudy.study.catalogue import short_name
-from drtstudy.study.measures import MEASURES
 
 
 def history(

@@ -13,9 +13,9 @@ from drtstudy.analysis.intervals import Interval
 from drtstudy.analysis.palette import colour
 from drtstudy.analysis.view import SIZE, StudyView
 from drtstudy.errors import InputError
+from drtstudy.measures import MEASURES
 from drtstudy.settings.forms import Value, show
 from drtstudy.study.catalogue import short_name
-from drtstudy.study.measures import MEASURES
 
 # Classes get Tol's muted colours, so that none is taken for a method.
 CLASS_COLOURS = [

@@ -6,6 +6,7 @@ from collections import Counter
 from drtstudy.ledger.header import Header
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.status import SplitStatus
+from drtstudy.methods import method_class
 
 FAILURES_IN_A_ROW = 8
 
@@ -17,13 +18,15 @@ class FaultWatch:
     """
 
     def __init__(self, statuses: list[SplitStatus]) -> None:
-        self.only_raw = not any("dim" in status.cell.space for status in statuses)
+        self.only_raw = not any(_learns(status.cell.method.objective) for status in statuses)
         records = (record for status in statuses for record in status.records)
-        self.ever_worked = any(r.state == "complete" and self._counts(r) for r in records)
+        self.ever_worked = any(
+            r.state == "complete" and self._counts(r.spec.objective) for r in records
+        )
         self.streak: list[Record] = []
 
     def tripped_by(self, record: Record, statuses: list[SplitStatus]) -> bool:
-        if not self._counts(record):
+        if not self._counts(record.spec.objective):
             return False
         self.ever_worked |= record.state != "failed"
         # Once anything has trained, a divergence or a slow trial is the fault of its settings.
@@ -31,9 +34,7 @@ class FaultWatch:
         self.streak = [*self.streak, record] if ominous else []
         if len(self.streak) < FAILURES_IN_A_ROW:
             return False
-        cells = [
-            s.cell for s in statuses if s.remaining and (self.only_raw or "dim" in s.cell.space)
-        ]
+        cells = [s.cell for s in statuses if s.remaining and self._counts(s.cell.method.objective)]
         busy = {(cell.dataset, cell.method.label) for cell in cells}
         return bool(busy) and busy <= {(r.spec.dataset, r.spec.method) for r in self.streak}
 
@@ -41,8 +42,12 @@ class FaultWatch:
         cause = Counter(record.cause for record in self.streak).most_common(1)[0][0]
         return f"{len(self.streak)} trials in a row failed, most often with: {cause}"
 
-    def _counts(self, record: Record) -> bool:
-        return self.only_raw or "dim" in record.spec.settings
+    def _counts(self, objective: str) -> bool:
+        return self.only_raw or _learns(objective)
+
+
+def _learns(objective: str) -> bool:
+    return method_class(objective).learns
 
 
 def worth_retrying(header: Header, statuses: list[SplitStatus]) -> list[Record]:

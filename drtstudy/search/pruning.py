@@ -4,8 +4,8 @@ import dataclasses
 import math
 
 from drtstudy.ledger.records import Record
+from drtstudy.measures import MEASURES
 from drtstudy.study.cells import TrialSpec
-from drtstudy.study.measures import MEASURES
 from drtstudy.study.plan import SearchOptions
 
 LEAST_SCORES = 2  # at a rung, before any trial is ended there
@@ -13,7 +13,7 @@ LEAST_SCORES = 2  # at a rung, before any trial is ended there
 
 def with_bars(spec: TrialSpec, search: SearchOptions, earlier: list[Record]) -> TrialSpec:
     """The rule is the same for every method that trains a network. Other trials run whole."""
-    if not search.prune or "network.kind" not in spec.settings:
+    if not search.prune or not spec.config.method.trains_network:
         return spec
     # A trial that failed later sets no bar, so whatever is pruned has lost to a complete trial.
     reached = [record.checks for record in earlier if record.state != "failed"]

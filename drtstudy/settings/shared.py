@@ -1,26 +1,19 @@
 """Settings that the methods of a study share. Each takes any of the four forms."""
 
-from collections.abc import Container
 from dataclasses import dataclass
 from typing import Literal
 
-from drtstudy.settings.declare import Reference, setting
+from drtstudy.settings.declare import Reference, setting, settings_of
 from drtstudy.settings.forms import Range
 
 AUTO_DIM = 128
 AUTO_FULL_BATCH_ROWS = 512
 AUTO_BATCH_ROWS = 256
-MAX_BATCH_ROWS = 8192  # the pair losses and the solvers hold several rows × rows matrices
-MAX_SOLVER_ROWS = 5000
+MAX_BATCH_ROWS = 8192  # the pair losses hold several rows × rows matrices
 IMAGE_NETWORKS = {"lenet": 16, "convnet": 24}  # and the least side that each takes
 
 Distance = Literal["euclidean", "cosine", "manhattan"]
 _ADAM, _DESCENT = ("solver", "adam"), ("solver", "descent")
-
-
-def has_solver_limit(objective: str, names: Container[str]) -> bool:
-    """Whether a method with these settings takes at most MAX_SOLVER_ROWS."""
-    return "dim" in names and "network.kind" not in names and objective not in ("pca", "lda")
 
 
 @dataclass(frozen=True)
@@ -58,6 +51,10 @@ class PreprocessSettings:
         "none", at_least=1, doc="Principal components to keep, or as many as the sample has."
     )
     whiten: bool = setting(False, doc="Gives each principal component variance 1.")
+
+    @property
+    def projects(self) -> bool:
+        return self.pca != "none" or self.whiten
 
 
 @dataclass(frozen=True)
@@ -150,6 +147,10 @@ class TrainingSettings:
         "`bfloat16` is faster only on hardware made for it.",
     )
 
+    @property
+    def full_batch(self) -> bool:
+        return self.solver == "descent" or self.batch_size == "full"
+
 
 @dataclass(frozen=True)
 class EvaluateSettings:
@@ -158,3 +159,15 @@ class EvaluateSettings:
         "auto",
         doc="How embeddings are compared. `auto` is DRT's `feature_distance`, else `euclidean`.",
     )
+
+
+EMBEDDING_SETTINGS = settings_of(EmbeddingSettings)
+NETWORK_SETTINGS = settings_of(NetworkSettings, "network") | settings_of(
+    TrainingSettings, "training"
+)
+FOR_EVERY_METHOD = {
+    **settings_of(SampleSettings),
+    **settings_of(PreprocessSettings, "preprocess"),
+    **settings_of(EvaluateSettings, "evaluate"),
+}
+SHARED = EMBEDDING_SETTINGS | NETWORK_SETTINGS | FOR_EVERY_METHOD

@@ -8,36 +8,17 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from drtstudy.errors import InputError
+from drtstudy.methods import method_class
 from drtstudy.settings import shared as shared
 from drtstudy.settings.declare import NoSettings, Setting, is_reference, settings_of
 from drtstudy.settings.forms import Choices, Range
+from drtstudy.settings.shared import FOR_EVERY_METHOD, SHARED
 from drtstudy.study.document import Node, from_python
-from drtstudy.study.objectives import OBJECTIVES
 from drtstudy.study.plugins import Sources, importable, read_sources
 from drtstudy.study.values import describe_type, read_form
 
-FOR_EVERY_METHOD = {
-    **settings_of(shared.SampleSettings),
-    **settings_of(shared.PreprocessSettings, "preprocess"),
-    **settings_of(shared.EvaluateSettings, "evaluate"),
-}
-FOR_LEARNED = settings_of(shared.EmbeddingSettings)
-FOR_DEEP = {
-    **settings_of(shared.NetworkSettings, "network"),
-    **settings_of(shared.TrainingSettings, "training"),
-}
-SHARED = FOR_LEARNED | FOR_DEEP | FOR_EVERY_METHOD
 OVERRIDABLE_SECTIONS = ("preprocess.", "network.", "training.")
 _TAKEN = {name.partition(".")[0] for name in SHARED} | {"objective", "from", "kind"}
-
-
-def own_settings(objective: str) -> dict[str, Setting]:
-    """Those of a built-in objective."""
-    group = OBJECTIVES[objective]
-    return {
-        name: dataclasses.replace(setting, when=group.only_when.get(name, setting.when))
-        for name, setting in settings_of(group).items()
-    }
 
 
 class Catalogue:
@@ -70,13 +51,13 @@ class Catalogue:
 
     def settings_for(self, objective: str, kinds: list[str], node: Node) -> dict[str, Setting]:
         """Every setting of a method whose network is of these kinds, each after its condition."""
-        if is_reference(objective):
-            declared = settings_of(self._declared[objective]) | FOR_LEARNED | FOR_DEEP
-        else:
-            group, declared = OBJECTIVES[objective], own_settings(objective)
-            declared |= FOR_LEARNED if group.implementation or group.solver else {}
-            for name, setting in FOR_DEEP.items() if group.implementation else ():
-                declared[name] = dataclasses.replace(setting, when=setting.when or group.deep_when)
+        method = method_class(objective)
+        own = (
+            settings_of(self._declared[objective])
+            if is_reference(objective)
+            else method.own_settings()
+        )
+        declared = own | method.shared_settings()
         for kind in filter(is_reference, kinds) if "network.kind" in declared else ():
             for name, setting in self.network_settings(kind).items():
                 if name in declared and (other := (declared[name].when or ("", ""))[1]) in kinds:

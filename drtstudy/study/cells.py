@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Literal
 
+from drtstudy.methods import Method, method_class
+from drtstudy.methods.config import TrialConfig
 from drtstudy.seeds import digest, seed_for
 from drtstudy.settings.forms import (
     Choices,
@@ -20,7 +22,7 @@ from drtstudy.settings.forms import (
     show,
 )
 from drtstudy.study.catalogue import short_names
-from drtstudy.study.plan import Method, Study, Sweep
+from drtstudy.study.plan import MethodPlan, Study, Sweep
 
 Phase = Literal["search", "replicate", "sweep"]
 
@@ -41,6 +43,10 @@ class TrialSpec:
     # With pruning: after each share of its steps, the validation score that it needs to go on.
     rungs: list[float] = field(default_factory=list)
     bars: list[float | None] = field(default_factory=list)
+
+    @property
+    def config(self) -> TrialConfig:
+        return TrialConfig.of(self.objective, self.settings)
 
     @cached_property
     def key(self) -> str:
@@ -67,7 +73,7 @@ class Cell:
     """One method on one data set at one point of the grid axes, or a sweep point from that."""
 
     dataset: str
-    method: Method
+    method: MethodPlan
     axes: Values
     space: Space  # without grids
     prefix: str = ""  # of its name, in a study of several data sets
@@ -123,6 +129,18 @@ class Cell:
         """A sweep point's settings: its own values, and the source's choice for the rest."""
         return self.resolve(lambda name, form: chosen.get(name, form.start))
 
+    def variants(self) -> list[Method]:
+        """Its method as it starts, and under each choice of its own that the search could make."""
+        objective = self.method.objective
+        kind = method_class(objective)
+        choices = [
+            {name: value}
+            for name in kind.own_settings()
+            if isinstance(form := self.space.get(name), Choices)
+            for value in form.choices
+        ]
+        return [kind.of(objective, self.frozen_from(choice)) for choice in ({}, *choices)]
+
     def trial(
         self, split: int, phase: Phase, number: int, settings: Values, seed: int
     ) -> TrialSpec:
@@ -160,7 +178,7 @@ def search_budget(study: Study, cell: Cell) -> int:
     return trials or int(study.options.replicates == 0)
 
 
-def applicable(method: Method, space: Space) -> Space:
+def applicable(method: MethodPlan, space: Space) -> Space:
     """`space` without the settings whose condition it can never meet."""
     kept: Space = {}
     for name, form in space.items():
@@ -171,7 +189,7 @@ def applicable(method: Method, space: Space) -> Space:
     return kept
 
 
-def _points(method: Method, space: Space, given: list[str]) -> Iterator[tuple[Values, Space]]:
+def _points(method: MethodPlan, space: Space, given: list[str]) -> Iterator[tuple[Values, Space]]:
     grids = {name: form.grid for name, form in space.items() if isinstance(form, Grid)}
     seen = set()
     for values in itertools.product(*grids.values()):

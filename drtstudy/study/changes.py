@@ -9,10 +9,10 @@ from drtstudy.errors import InputError
 from drtstudy.settings.data import CHECKED_BY_CONTENT
 from drtstudy.settings.declare import Groups, build_groups, values_of_groups
 from drtstudy.settings.forms import Fixed, Form, Grid, Space, Value, listed_values, show
-from drtstudy.study.catalogue import SHARED
+from drtstudy.settings.shared import SHARED
 from drtstudy.study.cells import cells_of, search_budget
 from drtstudy.study.family import family_of
-from drtstudy.study.plan import DATASET_GROUPS, STUDY_GROUPS, DatasetPlan, Method, Study
+from drtstudy.study.plan import DATASET_GROUPS, STUDY_GROUPS, DatasetPlan, MethodPlan, Study
 
 _FOR_ONE_RUN = ("resources.", "tracking.", "compare.")
 # Stored results hold under any value of these. The data and its pools are compared apart.
@@ -142,7 +142,7 @@ def _continue_dataset(old: DatasetPlan, new: DatasetPlan, redo: Collection[str])
     return dataclasses.replace(new, methods=methods, **_options(DATASET_GROUPS, old, new))
 
 
-def _continue_method(old: Method, new: Method) -> Method:
+def _continue_method(old: MethodPlan, new: MethodPlan) -> MethodPlan:
     label = new.label
     if old.objective != new.objective:
         raise _changed(f"methods.{label}.objective", old.objective, new.objective, label)
@@ -166,7 +166,7 @@ def _continue_method(old: Method, new: Method) -> Method:
     )
 
 
-def _condition(old: Method, new: Method, name: str) -> list[Value] | None:
+def _condition(old: MethodPlan, new: MethodPlan, name: str) -> list[Value] | None:
     """The stored one, which the stored cells depend on, and any enabling value that they lack."""
     stored, now = old.conditions.get(name), new.conditions.get(name)
     if name not in old.space:
@@ -177,7 +177,7 @@ def _condition(old: Method, new: Method, name: str) -> list[Value] | None:
     return stored + [value for value in now[1:] if value not in known]
 
 
-def _of_new_plug_in(old: Method, new: Method, name: str) -> bool:
+def _of_new_plug_in(old: MethodPlan, new: MethodPlan, name: str) -> bool:
     return name.startswith("network.") and name not in SHARED and new.code.keys() != old.code.keys()
 
 

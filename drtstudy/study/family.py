@@ -1,15 +1,12 @@
 """The family of comparisons: which methods stand against which, and in what measure."""
 
-import typing
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from drtstudy.errors import InputError
+from drtstudy.measures import TARGETS
 from drtstudy.messages import did_you_mean
-from drtstudy.study.measures import Target
 from drtstudy.study.plan import Study
-
-METRICS = typing.get_args(Target)
 
 
 @dataclass(frozen=True)
@@ -27,8 +24,8 @@ class Family:
                 yield key, f"names {label}, which is no method of this study. {hint}"
         if self.baseline in self.methods:
             yield "methods", f"lists {self.baseline}, which is the baseline."
-        if self.metric not in METRICS:
-            yield "metric", f"cannot be {self.metric}. {did_you_mean(self.metric, METRICS)}"
+        if self.metric not in TARGETS:
+            yield "metric", f"cannot be {self.metric}. {did_you_mean(self.metric, TARGETS)}"
 
 
 def family_of(

@@ -5,9 +5,9 @@ import unicodedata
 from typing import TypeAlias
 
 from drtstudy.messages import did_you_mean, nearest
-from drtstudy.study.catalogue import SHARED, own_settings
+from drtstudy.methods import METHODS
+from drtstudy.settings.shared import SHARED
 from drtstudy.study.document import Node
-from drtstudy.study.objectives import OBJECTIVES
 
 MAX_LABEL = 100
 
@@ -45,7 +45,7 @@ def _where_it_belongs(key: str, keys: list[str], names: list[str]) -> str:
         return "If a comma cut a number in two, write it with a decimal point."
     if key in names and "." in key:
         return "Write it as {}: {{{}: ...}}.".format(*key.split("."))
-    owners = [objective for objective in OBJECTIVES if key in own_settings(objective)]
+    owners = [name for name, method in METHODS.items() if key in method.own_settings()]
     if owners and "seed" in names:
         return f"It belongs under a method whose objective is {' or '.join(owners)}."
     if exact := [name for name in names if name.rpartition(".")[2] == key]:

@@ -1,8 +1,8 @@
 """Shorthands in a study file, and changes made to it by `--set`."""
 
 from drtstudy.errors import InputError
+from drtstudy.methods import DEFAULT_METHODS
 from drtstudy.study.document import Node, from_text
-from drtstudy.study.objectives import DEFAULT_METHODS
 
 _SHORTHANDS = {"data": "source", "network": "kind"}
 

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from drtstudy.settings.declare import Setting
 from drtstudy.settings.forms import Values, show
-from drtstudy.study.catalogue import FOR_EVERY_METHOD, Catalogue
+from drtstudy.settings.shared import FOR_EVERY_METHOD
+from drtstudy.study.catalogue import Catalogue
 from drtstudy.study.document import Node, from_python
 from drtstudy.study.values import read_value
 

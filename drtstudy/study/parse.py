@@ -6,17 +6,18 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from drtstudy.measures import MEASURES
 from drtstudy.settings.declare import build_groups, is_reference, settings_of_groups
 from drtstudy.settings.forms import Grid, Space
+from drtstudy.settings.shared import SHARED
 from drtstudy.study import document
-from drtstudy.study.catalogue import SHARED, Catalogue
+from drtstudy.study.catalogue import Catalogue
 from drtstudy.study.cells import cells_of
 from drtstudy.study.data_options import check_data_options, name_of
 from drtstudy.study.document import Node
 from drtstudy.study.family import family_of
 from drtstudy.study.keys import Given, check_label, gather
-from drtstudy.study.measures import MEASURES
-from drtstudy.study.methods import MethodReader
+from drtstudy.study.method_reader import MethodReader
 from drtstudy.study.overrides import apply_override, expand_shorthands
 from drtstudy.study.plan import (
     BUILT_IN_SOURCES,

@@ -1,12 +1,12 @@
 """A study with every default resolved, and its stored form."""
 
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
+from drtstudy.measures import TARGETS
 from drtstudy.settings.data import DataOptions, MeasureOptions, ProtocolOptions
 from drtstudy.settings.declare import Groups, setting
 from drtstudy.settings.forms import Space, Value, space_from_json, space_to_json
-from drtstudy.study.measures import Target
 from drtstudy.study.plugins import Sources
 
 BUILT_IN_SOURCES = (
@@ -14,6 +14,11 @@ BUILT_IN_SOURCES = (
     *("balance_scale", "soybean_small", "soybean_large", "spambase", "yale", "yale64", "lfw"),
 )
 MAX_TRIALS = 100_000
+
+if TYPE_CHECKING:
+    Target = str
+else:
+    Target = Literal[TARGETS]
 
 
 @dataclass(frozen=True)
@@ -138,7 +143,7 @@ DATASET_GROUPS: Groups = {
 
 
 @dataclass(frozen=True)
-class Method:
+class MethodPlan:
     """Complete in itself, so that reading a stored study needs no declaration and no plug-in."""
 
     label: str
@@ -162,7 +167,7 @@ class DatasetPlan:
     name: str
     data: DataOptions
     protocol: ProtocolOptions
-    methods: list[Method]
+    methods: list[MethodPlan]
     sweeps: list[Sweep]
     given: list[str]  # the options that are not defaults, by dotted name
 
@@ -175,7 +180,7 @@ class DatasetPlan:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "DatasetPlan":
         parts = {key: group(**stored[key]) for key, (_, group) in DATASET_GROUPS.items()}
-        for key, kind in (("methods", Method), ("sweeps", Sweep)):
+        for key, kind in (("methods", MethodPlan), ("sweeps", Sweep)):
             parts[key] = [kind(**e | {"space": space_from_json(e["space"])}) for e in stored[key]]
         return cls(**stored | parts)
 

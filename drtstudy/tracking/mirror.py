@@ -44,7 +44,7 @@ class Mirror:
     def __init__(
         self, experiment: Experiment, ledger: Ledger, alive: Callable[[], None] = lambda: None
     ) -> None:
-        """Reads the study's runs, and calls `alive` as they arrive. It clears the up-to-date tag."""
+        """Reads the study's runs, and calls `alive` as they arrive. Clears the up-to-date tag."""
         self.experiment, self.client, self.ledger = experiment, experiment.client, ledger
         self.cells = {cell.id: cell for cell in cells_of(ledger.header.study)}
         self.parents: dict[str, Run] = {}  # by cell id

@@ -10,11 +10,11 @@ import time
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
+from drtstudy.measures import MEASURES
 from drtstudy.settings.forms import Range
 from drtstudy.study.catalogue import short_names
 from drtstudy.study.cells import cells_of
 from drtstudy.study.family import family_of
-from drtstudy.study.measures import MEASURES
 from drtstudy.study.plan import Study
 
 if TYPE_CHECKING:

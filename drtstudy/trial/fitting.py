@@ -1,92 +1,58 @@
-"""From a stage and a trial's settings to a model: by training a network, by a solver, or as is."""
+"""The first half of a trial: from training rows and settings to a model."""
 
 import re
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
 
 import numpy as np
 import torch
 
-from drtstudy.learning.curves import Curves
-from drtstudy.learning.objectives.base import Objective
-from drtstudy.learning.solvers.projection import Projection
-from drtstudy.models.learner import Learned, Learner, Watch
+from drtstudy.learning import Fit, Projection, Sample
+from drtstudy.methods.base import Task
 from drtstudy.models.saved import Description, Model
-from drtstudy.settings import shared as shared
-from drtstudy.settings.declare import build, is_reference
+from drtstudy.settings.declare import is_reference
 from drtstudy.study.cells import TrialSpec
 from drtstudy.study.plugins import Sources
 from drtstudy.trial.preprocessed import Preprocessed
 
 
-@dataclass(frozen=True)
-class Fitted:
-    model: Model
-    objective: Objective | None
-    curves: Curves
-    classes: np.ndarray  # the data set's label for each label that the objective saw
+def start_fit(
+    spec: TrialSpec, rows: Preprocessed, code: dict[str, Sources], device: torch.device
+) -> tuple[Fit, Model]:
+    """The model has the fit's own network, and so is trained once the fit is finished."""
 
-    @torch.no_grad()
-    def facts(self) -> dict[str, float]:
-        about = self.model.description
-        own = self.objective.facts() if self.objective else {}
-        if is_reference(about.objective):  # so that a plug-in cannot overwrite another column
-            own = {"fact_" + re.sub(r"\W", "_", name): value for name, value in own.items()}
-        found = {"embedding_dim": about.dim} | self.curves.facts | own
-        return {name: float(value) for name, value in found.items()}
+    def cached(key: Hashable, solve: Callable[[], Projection]) -> Projection:
+        return rows.cache.get((rows.key, key), solve, lambda found: found.nbytes)
 
-
-def fit_model(
-    spec: TrialSpec,
-    preprocessed: Preprocessed,
-    code: dict[str, Sources],
-    device: torch.device,
-    goes_on: Callable[[Fitted, int], bool] | None = None,
-) -> Fitted:
-    """`goes_on` sees the model at each of the spec's rungs, with the steps taken."""
-
-    def recall(key: Hashable, solve: Callable[[], Projection]) -> Projection:
-        """Solvers draw nothing at random, so a solution serves every trial with the same rows."""
-        return preprocessed.cache.get(
-            (preprocessed.key, key),
-            solve,
-            lambda found: found.matrix.nbytes + (found.kernel.rows.nbytes if found.kernel else 0),
-        )
-
-    def fitted(learned: Learned) -> Fitted:
-        about = _describe(spec, preprocessed, code, learned)
-        model = Model(about, preprocessed.preprocessor, learned.network.to(device))
-        return Fitted(model, learned.objective, learned.curves, classes)
-
-    classes, numbers = np.unique(preprocessed.train.labels, return_inverse=True)
-    watch = goes_on and Watch(spec.rungs, lambda learned, taken: goes_on(fitted(learned), taken))
-    learner = Learner(spec.objective, spec.settings, spec.seed, device, watch)
-    return fitted(
-        learner.learn(
-            preprocessed.train.inputs.z, torch.tensor(numbers), preprocessed.shape, recall
-        )
-    )
-
-
-def _describe(
-    spec: TrialSpec, preprocessed: Preprocessed, code: dict[str, Sources], learned: Learned
-) -> Description:
-    objective = learned.objective
-    distance: str = build(shared.EvaluateSettings, spec.settings, "evaluate").distance
-    if distance == "auto":
-        distance = (
-            objective.hinge.feature_distance if objective and objective.hinge else "euclidean"
-        )
-    data = preprocessed.split_data.data
-    return Description(
+    config, data = spec.config, rows.split_data.data
+    labels = torch.tensor(np.unique(rows.train.labels, return_inverse=True)[1])
+    sample = Sample(rows.train.inputs.z, labels, rows.shape)
+    fit = config.method.fit(Task(sample, config, spec.seed, device, cached))
+    about = Description(
         objective=spec.objective,
         shape=list(data.shape),
         channels_last=data.channels_last,
-        features=preprocessed.settings.features,
-        network_shape=list(preprocessed.shape),
-        network=learned.architecture,
-        dim=learned.dim,
-        distance=distance,
-        code=code.get(learned.architecture["kind"], {}),
+        features=config.preprocess.features,
+        network_shape=list(rows.shape),
+        network=fit.architecture,
+        dim=fit.dim,
+        distance=config.distance,
+        code=code.get(fit.architecture["kind"], {}),
         intake=data.intake,
     )
+    return fit, Model(about, rows.preprocessor, fit.network.to(device))
+
+
+@torch.no_grad()
+def facts_of(spec: TrialSpec, fits: list[Fit]) -> dict[str, float]:
+    """Those of a trial's last fit, but a warning from any of its fits is kept."""
+    each = []
+    for fit in fits:
+        own = fit.objective.facts() if fit.objective else {}
+        if is_reference(spec.objective):  # so that a plug-in cannot overwrite another column
+            own = {"fact_" + re.sub(r"\W", "_", name): value for name, value in own.items()}
+        each.append({"embedding_dim": fit.dim} | fit.curves.facts | own)
+    facts = {name: float(value) for name, value in each[-1].items()}
+    for name, worst in (("converged", min), ("threshold_lowered", max)):
+        if name in facts:
+            facts[name] = float(worst(found[name] for found in each))
+    return facts

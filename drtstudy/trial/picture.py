@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from drtstudy.measures.neighbours import Points
+from drtstudy.learning.knn import Points
 
 MOST_ROWS = 1000  # of each pool
 

@@ -1,26 +1,22 @@
-"""Preprocessed pools, and all else about them that no method changes. Trials share these."""
+"""A data set as one training sample's preprocessing sees it. A worker's trials share these."""
 
 import hashlib
 from collections.abc import Callable, Hashable
 from contextlib import suppress
-from functools import cached_property
 from typing import Any, TypeVar
 
 import cachetools
 import numpy as np
 import torch
 
-from drtstudy.data.pairs import sample_pairs
 from drtstudy.data.preprocess import Preprocessor, fit_preprocessor
 from drtstudy.data.split_dataset import SplitDataset
-from drtstudy.learning.neighbourhoods import Neighbours, nearest_classmates
-from drtstudy.measures.neighbours import Points
-from drtstudy.measures.robustness import greedy_cover, neighbour_spacing
+from drtstudy.learning.knn import Points
+from drtstudy.measures.pool import Pool
 from drtstudy.seeds import seed_for
-from drtstudy.settings.data import MeasureOptions
 from drtstudy.settings.shared import PreprocessSettings
 
-MEMORY_BYTES = 2**30
+CACHE_BYTES = 2**30
 
 Kept = TypeVar("Kept")
 
@@ -30,7 +26,7 @@ class Cache:
 
     def __init__(self) -> None:
         self.kept: cachetools.LRUCache[Hashable, tuple[Any, int]] = cachetools.LRUCache(
-            MEMORY_BYTES, getsizeof=lambda entry: entry[1]
+            CACHE_BYTES, getsizeof=lambda entry: entry[1]
         )
 
     def get(self, key: Hashable, compute: Callable[[], Kept], size: Callable[[Kept], int]) -> Kept:
@@ -40,50 +36,6 @@ class Cache:
         with suppress(ValueError):  # too large to keep
             self.kept[key] = value, size(value) + 2**18  # and a share for what hangs on it
         return value
-
-
-class Pool:
-    """Preprocessed rows."""
-
-    def __init__(self, inputs: Points, seed: int, options: MeasureOptions) -> None:
-        self.inputs, self.seed, self.options = inputs, seed, options
-        self.labels = inputs.labels.numpy()
-        order = np.random.default_rng(seed).permutation(len(inputs))
-        self.subset = torch.tensor(np.sort(order[: options.rows]))  # for the quadratic measures
-        self._neighbours: dict[str, Neighbours] = {}
-        self._regions: dict[str, tuple[float, int] | None] = {}
-
-    @cached_property
-    def pairs(self) -> np.ndarray:
-        return sample_pairs(self.labels, self.inputs.groups.numpy(), self.options.pairs, self.seed)
-
-    def same(self, pairs: np.ndarray) -> np.ndarray:
-        """Whether each pair is of one class."""
-        return self.labels[pairs[:, 0]] == self.labels[pairs[:, 1]]
-
-    def neighbours(self, distance: str) -> Neighbours:
-        """Among the rows of `subset`."""
-        if distance not in self._neighbours:
-            some, kappa = self.inputs.take(self.subset), self.options.kappa
-            self._neighbours[distance] = nearest_classmates(
-                some.z, some.labels, kappa, kind=distance, groups=some.groups
-            )
-        return self._neighbours[distance]
-
-    @cached_property
-    def spacing(self) -> float:
-        return neighbour_spacing(self.inputs.take(self.subset), self.inputs)
-
-    def regions(self, distance: str) -> tuple[float, int] | None:
-        """The theorem's γ, the longest NB pair, and K = classes × N(γ/2)."""
-        if distance not in self._regions:
-            lengths = self.neighbours(distance).distance
-            self._regions[distance] = None
-            if len(lengths):
-                gamma = float(lengths.max())
-                cover = greedy_cover(self.inputs.z[self.subset], gamma / 2, distance)
-                self._regions[distance] = gamma, len(np.unique(self.labels)) * cover
-        return self._regions[distance]
 
 
 class Preprocessed:

@@ -1,6 +1,7 @@
 """Holds a study's cells against its data: what is a mistake, and what is only impossible."""
 
 import math
+from operator import itemgetter
 
 import numpy as np
 
@@ -9,15 +10,13 @@ from drtstudy.data.features import DESCRIPTORS
 from drtstudy.data.preprocess import encoded_width
 from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.errors import InputError
+from drtstudy.measures import MEASURES
 from drtstudy.settings.forms import Value, listed_values
 from drtstudy.settings.shared import (
     IMAGE_NETWORKS,
     MAX_BATCH_ROWS,
-    MAX_SOLVER_ROWS,
-    has_solver_limit,
 )
 from drtstudy.study.cells import Cell, TrialSpec, cells_of, trial_seed
-from drtstudy.study.measures import MEASURES
 from drtstudy.study.plan import Study
 
 
@@ -54,11 +53,8 @@ def impossible_cells(
 
 def too_many_rows(spec: TrialSpec, rows: int) -> str | None:
     """Why a trial's settings cannot take this many training rows."""
-    values, most = spec.settings, rows
-    if values.get("training.batch_size") == "full" or values.get("training.solver") == "descent":
-        most = MAX_BATCH_ROWS
-    elif has_solver_limit(spec.objective, values):
-        most = MAX_SOLVER_ROWS
+    config = spec.config
+    most = MAX_BATCH_ROWS if config.training.full_batch else config.method.max_rows
     return f"its settings take at most {most:,} rows, not {rows:,}" if rows > most else None
 
 
@@ -106,28 +102,25 @@ def _impossible(
 
     if not split_data.unseen_classes and least("evaluate.k") >= rows:
         return f"k is {least('evaluate.k')}, but all {rows} training rows would vote"
-    objective = cell.method.objective
+    variants = cell.variants()
     fitted_rows = (
         rows - math.ceil(rows / split_data.folds)
         if split_data.folds and not split_data.unseen_classes
         else rows
     )
-    if objective in ("mcml", "lda", "nca", "xing") and fitted_rows <= classes:
+    if variants[0].needs_classmates and fitted_rows <= classes:
         return "no class has two training rows to learn from"
-    if "dim" not in values or "network.kind" in values:
+    if rows > (most := max(method.max_rows for method in variants)):
+        return f"its solver takes at most {most:,} training rows, not {rows:,}"
+    if not least("dim") or any(method.trains_network for method in variants):
         return None
-    if has_solver_limit(objective, values) and rows > MAX_SOLVER_ROWS:
-        return f"its solver takes at most {MAX_SOLVER_ROWS:,} training rows, not {rows:,}"
-    limits = {f"{rows} training rows span": rows - 1}
-    if "kernel" not in values:
-        encoded = max(encoded_width(split_data.data, split.train) for split in split_data.splits)
-        widths = {"none": encoded} | {kind: each.width for kind, each in DESCRIPTORS.items()}
-        width = max(widths[str(kind)] for kind in values["preprocess.features"])
-        kept = max(min(width, n) if isinstance(n, int) else width for n in values["preprocess.pca"])
-        limits["the input has"] = kept
-    if objective == "lda":
-        limits[f"LDA on {classes} classes gives"] = classes - 1
-    what, most = min(limits.items(), key=lambda limit: limit[1])
+    encoded = max(encoded_width(split_data.data, split.train) for split in split_data.splits)
+    widths = {"none": encoded} | {kind: each.width for kind, each in DESCRIPTORS.items()}
+    width = max(widths[str(kind)] for kind in values["preprocess.features"])
+    kept = max(min(width, n) if isinstance(n, int) else width for n in values["preprocess.pca"])
+    limits = (method.dim_limits(rows, classes, kept).items() for method in variants)
+    tightest = (min(own, key=itemgetter(1), default=("", math.inf)) for own in limits)
+    what, most = max(tightest, key=itemgetter(1))
     return f"dim is {least('dim')}, but {what} only {most}" if least("dim") > most else None
 
 

@@ -16,9 +16,7 @@ from drtstudy.ledger.header import DataFacts, Header
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.status import statuses
 from drtstudy.search.faults import worth_retrying
-from drtstudy.settings.declare import build
 from drtstudy.settings.forms import listed_values
-from drtstudy.settings.shared import PreprocessSettings
 from drtstudy.study.cells import cells_of
 from drtstudy.study.changes import continue_study, remember, telling_changes
 from drtstudy.study.plan import Study
@@ -152,12 +150,10 @@ def _check_same_scaling(
     for spec in (record.spec for record in stored.records.values() if record.state == "complete"):
         if spec.dataset != name or spec.method in {*redo, *affected}:
             continue
-        settings = build(PreprocessSettings, spec.settings, "preprocess")
+        settings = spec.config.preprocess
         if settings.features != "none" or spec.split >= len(split_data.splits):
             continue
-        size = spec.settings["train_per_class"]
-        assert isinstance(size, int | str)
-        rows, folds = split_data.sample(spec.split, size, spec.seed)
+        rows, folds = split_data.sample(spec.split, spec.config.per_class, spec.seed)
         samples = [rows, *(train for train, _ in folds if split_data.folds)]
         if any(rescues_columns(data.x[sample], data.images, settings) for sample in samples):
             affected.add(spec.method)

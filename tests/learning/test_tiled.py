@@ -11,7 +11,7 @@ from drtstudy.learning.tiled import collapse, layout
 from drtstudy.learning.tiled.hinge import euclidean_hinge
 from drtstudy.losses import drt_loss, mcml_loss
 from tests.learning import reference
-from tests.learning.test_objectives import T, assert_same_loss
+from tests.methods.test_objectives import T, assert_same_loss
 
 LOSSES = {
     "drt": lambda z, y: drt_loss(z, y, rows(len(z), 1, 99)[0].detach(), lam=0.5, kappa=2, **T),

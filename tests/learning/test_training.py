@@ -1,5 +1,4 @@
 import math
-import pkgutil
 from functools import partial
 
 import pytest
@@ -9,14 +8,15 @@ from torch import nn
 from torch.overrides import TorchFunctionMode
 
 from drtstudy.errors import DivergedError
-from drtstudy.learning.batches import Batch, batches
+from drtstudy.learning.batches import Batch, Sample, batches
 from drtstudy.learning.devices import full_precision
 from drtstudy.learning.history import History
-from drtstudy.learning.networks import build_network
+from drtstudy.learning.networks import Network, build_network
 from drtstudy.learning.regularisers import disturb
-from drtstudy.learning.training import Checkpoints, descend, fit
+from drtstudy.learning.training import Training, descend, fit
+from drtstudy.methods import METHODS
+from drtstudy.objective import own_weights
 from drtstudy.settings.shared import IMAGE_NETWORKS, TrainingSettings
-from drtstudy.study.objectives import OBJECTIVES
 
 CPU = torch.device("cpu")
 Y = torch.arange(48) % 3
@@ -29,8 +29,7 @@ def parts(name, kind="mlp", activation="relu", **settings):
     network = build_network(
         {"kind": kind, "hidden": [32], "activation": activation}, (1, 16, 16), 8
     )
-    chosen = OBJECTIVES[name](**settings)
-    return network, pkgutil.resolve_name(chosen.implementation)(chosen)
+    return network, METHODS[name](**settings).objective()
 
 
 @every_objective
@@ -49,7 +48,7 @@ def test_training_separates_the_classes(name, batch_size, shape):
     assert nearest_is_classmate() < 0.7
     curves = fit(network, objective, X, Y, settings, 0, CPU)
     assert nearest_is_classmate() > 0.9
-    assert not objective.training
+    assert not own_weights(objective).training
     assert (curves.steps[0], curves.steps[-1]) == (0, 79)
     assert all(len(values) == len(curves.steps) for values in curves.terms.values())
 
@@ -172,12 +171,39 @@ def test_looking_at_a_convnet_in_training_leaves_its_normalisation_alone():
     x = torch.randn(48, 1, 24, 24, generator=torch.Generator().manual_seed(0))
 
     def trained(shares):
-        objective, network = parts("mcml")[1], build_network({"kind": "convnet"}, (1, 24, 24), 8)
-        look = Checkpoints(shares, lambda _: bool(network.embed(5 * x.flatten(1)).any()))
-        fit(network, objective, x, Y, TrainingSettings(steps=4), 0, CPU, look)
+        objective, network = (
+            parts("mcml")[1],
+            build_network({"kind": "convnet"}, (1, 24, 24), 8, 0.5),
+        )
+        sample, settings = Sample(x.flatten(1), Y, x.shape[1:]), TrainingSettings(steps=4)
+        training = Training(network, objective, sample, settings, 0, CPU)
+        for step in training.checkpoints(shares):
+            assert step == 2
+            network.embed(torch.randn(48, 24 * 24))  # which also draws random numbers
+        training.finish()
         return network.state_dict()
 
     torch.testing.assert_close(trained([0.5]), trained([]), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("batch_size", ["full", 24])
+def test_the_network_may_take_tokens_while_drt_keeps_the_distances_of_other_features(batch_size):
+    tokens = torch.arange(48)[:, None]
+    reference = torch.randn(48, 3, generator=torch.Generator().manual_seed(0))
+    torch.manual_seed(0)
+    network, objective = Network([nn.EmbeddingBag(48, 8)]), METHODS["drt"](lam=0.0).objective()
+    settings = TrainingSettings(steps=300, lr=0.05, weight_decay=0, batch_size=batch_size)
+    training = Training(network, objective, Sample(tokens, Y, (1,), reference), settings, 0, CPU)
+    first, second = objective.neighbours.first, objective.neighbours.second
+
+    def distortion():
+        z = network.embed(tokens)
+        d, d0 = ((rows[first] - rows[second]).norm(dim=1) for rows in (z, reference))
+        return (d - d0).abs().mean() / d0.mean()
+
+    assert distortion() > 1
+    training.finish()
+    assert distortion() < 0.1
 
 
 def test_lenet_is_the_network_of_the_paper():

@@ -3,11 +3,13 @@ import torch
 from scipy.optimize import minimize_scalar
 
 from drtstudy.learning import distances
+from drtstudy.learning.knn import Points
 from drtstudy.learning.neighbourhoods import nearest_classmates
-from drtstudy.learning.objectives.base import Hinge
-from drtstudy.learning.thresholds import Thresholds
-from drtstudy.measures import robustness
-from drtstudy.measures.neighbours import Points
+from drtstudy.measures.hinge_losses import hinge_loss
+from drtstudy.measures.isometry_distortion import isometry_distortion
+from drtstudy.measures.perturbed_accuracy import neighbour_spacing, with_noise
+from drtstudy.measures.theorem import greedy_cover, largest_change
+from drtstudy.objective import Hinge, Thresholds
 from tests.learning import reference
 
 GENERATOR = torch.Generator().manual_seed(0)
@@ -24,7 +26,7 @@ def small_blocks(monkeypatch):
 @pytest.mark.parametrize("weighting", ["uniform", "balanced"])
 @pytest.mark.parametrize("kind", ["euclidean", "cosine", "manhattan"])
 def test_the_hinge_loss_matches_the_pair_by_pair_reference(weighting, kind):
-    found = robustness.hinge_loss(
+    found = hinge_loss(
         INPUTS.moved_to(Z), Hinge(Thresholds(0.8, 1.9), weighting, "euclidean", kind)
     )
     assert found == pytest.approx(
@@ -38,8 +40,8 @@ def test_distortion_is_taken_at_the_best_scale():
     best = minimize_scalar(
         lambda a: float(reference.isometry(a * Z, X, pairs) / mean_length), tol=1e-10
     )
-    assert robustness.isometry_distortion(Z, nearest_classmates(X, Y, 3)) == pytest.approx(best.fun)
-    assert robustness.isometry_distortion(0 * Z, nearest_classmates(X, Y, 3)) == 1
+    assert isometry_distortion(Z, nearest_classmates(X, Y, 3)) == pytest.approx(best.fun)
+    assert isometry_distortion(0 * Z, nearest_classmates(X, Y, 3)) == 1
 
 
 def test_neighbours_of_one_group_are_not_paired():
@@ -54,18 +56,18 @@ def test_delta_is_the_largest_change_within_gamma():
     ]
     pairs = [(i, j) for i, j in pairs if GROUPS[i] != GROUPS[j]]
     expected = max(reference.isometry(Z, X, [pair]) for pair in pairs)
-    found = robustness.largest_change(INPUTS, Z, 1.5, Hinge(Thresholds(1, 2), "uniform"))
+    found = largest_change(INPUTS, Z, 1.5, Hinge(Thresholds(1, 2), "uniform"))
     assert found == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(("radius", "balls"), [(0.5, 30), (1, 15), (2.5, 10), (99, 1)])
 def test_the_greedy_cover_of_points_on_a_line(radius, balls):
-    assert robustness.greedy_cover(torch.arange(30.0)[:, None], radius, "euclidean") == balls
+    assert greedy_cover(torch.arange(30.0)[:, None], radius, "euclidean") == balls
 
 
 def test_noise_has_the_length_of_the_median_step_between_neighbours():
     line = Points(torch.tensor([0.0, 0, 2, 5, 9, 30])[:, None], torch.zeros(6), torch.arange(6))
-    assert robustness.neighbour_spacing(line, line) == 2.5  # of 2, 2, 2, 3, 4 and 21
-    moved = robustness.with_noise(X, 2.5, seed=1)
+    assert neighbour_spacing(line, line) == 2.5  # of 2, 2, 2, 3, 4 and 21
+    moved = with_noise(X, 2.5, seed=1)
     torch.testing.assert_close((moved - X).norm(dim=1), torch.full((30,), 2.5, dtype=torch.float64))
-    assert torch.equal(moved, robustness.with_noise(X, 2.5, seed=1))
+    assert torch.equal(moved, with_noise(X, 2.5, seed=1))

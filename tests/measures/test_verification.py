@@ -3,7 +3,8 @@ import pytest
 from scipy import interpolate, optimize
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score, roc_curve
 
-from drtstudy.measures.verification import Roc, cross_fitted_accuracy, verification_accuracy
+from drtstudy.measures.pairs import Pairs, Roc
+from drtstudy.measures.verification import cross_fitted_accuracy
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -19,12 +20,14 @@ def test_roc_measures_equal_scikit_learn(seed, decimals):
     curve = interpolate.interp1d(far, tar)
     assert roc.eer() == pytest.approx(optimize.brentq(lambda f: 1 - f - curve(f), 0, 1), abs=1e-9)
     best = max(balanced_accuracy_score(same, d <= cut) for cut in np.unique(d))
-    assert verification_accuracy(d, same, roc.best_threshold()) == pytest.approx(best)
+    assert Pairs(d, same).accuracy(roc.best_threshold()) == pytest.approx(best)
 
 
 def test_a_threshold_never_sees_the_pairs_that_it_scores():
     rng, same = np.random.default_rng(0), np.arange(20) < 10
     draws = rng.random((500, 20))  # distances that say nothing
-    own = [verification_accuracy(d, same, Roc.of(d, same).best_threshold()) for d in draws]
+    own = [Pairs(d, same).accuracy(Roc.of(d, same).best_threshold()) for d in draws]
     assert np.mean(own) > 0.6
-    assert np.mean([cross_fitted_accuracy(d, same) for d in draws]) == pytest.approx(0.5, abs=0.015)
+    assert np.mean([cross_fitted_accuracy(Pairs(d, same)) for d in draws]) == pytest.approx(
+        0.5, abs=0.015
+    )

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from sklearn.decomposition import PCA
 
 from drtstudy import plots
-from drtstudy.measures.neighbours import Points
+from drtstudy.learning.knn import Points
 from drtstudy.plots.robustness import pareto
 from drtstudy.trial.picture import picture
 from tests.studies import only, run

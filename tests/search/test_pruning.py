@@ -6,9 +6,9 @@ import pytest
 import drtstudy
 from drtstudy.ledger.searches import optuna_study
 from drtstudy.ledger.status import statuses
+from drtstudy.measures import MEASURES
 from drtstudy.search.pruning import with_bars
 from drtstudy.study.cells import cells_of
-from drtstudy.study.measures import MEASURES
 from drtstudy.study.parse import read_study
 from drtstudy.study.plan import SearchOptions
 from drtstudy.trial.run import TrialRunner

@@ -2,10 +2,10 @@ import os
 import subprocess
 import sys
 
+from drtstudy.methods import METHODS
 from drtstudy.seeds import seed_for
 from drtstudy.study.catalogue import Catalogue, short_name
 from drtstudy.study.cells import cells_of
-from drtstudy.study.objectives import OBJECTIVES
 from drtstudy.study.parse import read_study
 
 
@@ -56,7 +56,7 @@ def test_seeds_are_the_same_in_another_process():
 
 
 def test_short_names_are_unique_and_defaults_lie_in_their_ranges():
-    for objective in OBJECTIVES:
+    for objective in METHODS:
         declared = Catalogue(None).settings_for(objective, ["mlp"], None)
         assert len({short_name(name) for name in declared}) == len(declared)
         assert all(s.default_form().start == s.default for s in declared.values() if s.search)

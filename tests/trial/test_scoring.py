@@ -10,17 +10,16 @@ from sklearn.metrics import roc_auc_score
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from drtstudy.learning import distances
-from drtstudy.learning.objectives.base import Hinge
-from drtstudy.learning.objectives.mcml import Mcml
 from drtstudy.learning.solvers.projection import Projection
-from drtstudy.learning.thresholds import Thresholds
 from drtstudy.learning.tiled import layout
+from drtstudy.measures import MEASURES
+from drtstudy.objective import Hinge, Thresholds
 from drtstudy.settings.shared import PreprocessSettings
 from drtstudy.study.cells import cells_of
-from drtstudy.study.measures import MEASURES
-from drtstudy.trial.fitting import fit_model
+from drtstudy.trial import scoring
+from drtstudy.trial.fitting import start_fit
 from drtstudy.trial.preprocessed import Cache, Preprocessed
-from drtstudy.trial.scoring import Scorer
+from drtstudy.trial.scoring import Evaluator
 from tests.learning import reference
 from tests.studies import only, prepared, records_of
 
@@ -41,29 +40,20 @@ def score(request, tmp_path):
     )
     split_data, (cell,) = ready.split_datasets["a"], cells_of(ready.ledger.header.study)
     split = split_data.splits[0]
-    preprocessed = Preprocessed(Cache(), "a", split_data, split.train, PreprocessSettings())
-    raw = fit_model(
-        cell.trial(0, "replicate", 0, cell.start(), 0), preprocessed, {}, torch.device("cpu")
+    rows = Preprocessed(Cache(), "a", split_data, split.train, PreprocessSettings())
+    _, raw = start_fit(
+        cell.trial(0, "replicate", 0, cell.start(), 0), rows, {}, torch.device("cpu")
     )
 
     def score(matrix, hinge=None):
-        _, network, dim = Projection(torch.tensor(matrix)).network(FEATURES, None)
-        about = dataclasses.replace(raw.model.description, dim=dim)
-        objective = Mcml(None)
-        objective.hinge = hinge
-        model = dataclasses.replace(raw.model, description=about, network=network)
-        scorer = Scorer(
-            dataclasses.replace(raw, model=model, objective=objective), preprocessed, k=3
+        fit = Projection(torch.tensor(matrix)).as_fit(FEATURES, None)
+        about = dataclasses.replace(raw.description, dim=fit.dim)
+        own = Evaluator(
+            dataclasses.replace(raw, description=about, network=fit.network), rows, 3, hinge
         )
-        scorer.validate(split.validation)
-        verified = {"verification_accuracy": scorer.verify(split.test, split.test_pairs)}
-        return scorer.score(split.test, split.test_pairs).measures | verified
+        return scoring.score(own.test(split, own.held_out(split.validation))).measures
 
-    score.train, score.test, score.pairs = (
-        preprocessed.train,
-        preprocessed.pool(split.test),
-        split.test_pairs,
-    )
+    score.train, score.test, score.pairs = rows.train, rows.pool(split.test), split.test_pairs
     return score
 
 

@@ -6,7 +6,7 @@ from sklearn.metrics import balanced_accuracy_score
 
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.status import statuses
-from drtstudy.measures.verification import Roc
+from drtstudy.measures.pairs import Roc
 from tests.studies import only, prepared, run, run_in_memory
 
 RNG = np.random.default_rng(0)

@@ -1,1 +1,1 @@
-"""Methods without a network: each finds a projection of the rows or of their kernel features."""
+"""What the methods without a network share: projections, and descent over their matrices."""

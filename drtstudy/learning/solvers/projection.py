@@ -8,8 +8,9 @@ from torch import Tensor
 
 from drtstudy.errors import DivergedError
 from drtstudy.learning.curves import Curves
+from drtstudy.learning.fit import Fit
 from drtstudy.learning.kernels import KernelFeatures
-from drtstudy.learning.networks import Network, build_network
+from drtstudy.learning.networks import build_network
 
 NEGLIGIBLE_VARIANCE = 1e-10  # relative to the largest; single-precision rounding stays below it
 
@@ -20,8 +21,12 @@ class Projection:
     curves: Curves = field(default_factory=Curves)
     kernel: KernelFeatures | None = None
 
-    def network(self, features: int, dim: int | None) -> tuple[dict[str, Any], Network, int]:
-        """The architecture, network and dimension of the first `dim` components."""
+    @property
+    def nbytes(self) -> int:
+        return self.matrix.nbytes + (self.kernel.rows.nbytes if self.kernel else 0)
+
+    def as_fit(self, features: int, dim: int | None) -> Fit:
+        """Its first `dim` components as a network."""
         matrix = self.matrix[:, :dim]
         architecture: dict[str, Any] = {"kind": "projection"}
         state = {"multiplier": torch.ones(()), "layers.0.matrix": matrix}
@@ -31,7 +36,7 @@ class Projection:
             state |= {"layers.0.rows": k.rows, "layers.1.matrix": state.pop("layers.0.matrix")}
         network = build_network(architecture, (features,), matrix.shape[1])
         network.load_state_dict(state)
-        return architecture, network, matrix.shape[1]
+        return Fit(network, architecture, matrix.shape[1], self.curves)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,6 @@ from torch import Tensor
 from drtstudy.learning.curves import Curves, thinned
 from drtstudy.learning.distances import from_products
 from drtstudy.learning.solvers.projection import Span, by_importance
-from drtstudy.study.objectives import SolverSettings
 
 WINDOW = 10  # iterations over which progress is judged
 SUFFICIENT_DECREASE = 1e-4
@@ -36,7 +35,7 @@ class Whitened:
 
 
 def minimise(
-    span: Span, loss: PairLoss, penalty: float, settings: SolverSettings
+    span: Span, loss: PairLoss, penalty: float, max_iterations: int, stop_below: float
 ) -> tuple[Tensor, Curves]:
     """Minimise loss + penalty·trace(A) over A ⪰ 0. Returns A's eigencomponents on the inputs.
 
@@ -57,7 +56,7 @@ def minimise(
     b = torch.eye(len(space.scale), dtype=torch.float64) / space.points.square().sum(dim=1).mean()
     value, terms, gradient = evaluate(b)
     history, values, length, converged = [terms], [value], 1.0, False
-    while not converged and len(history) <= settings.max_iterations:
+    while not converged and len(history) <= max_iterations:
         factor = _factor(b - length * gradient)
         direction = factor @ factor.T - b
         slope = float((gradient * direction).sum())
@@ -76,7 +75,7 @@ def minimise(
         b, value, gradient = b + direction, next_value, next_gradient
         history.append(terms)
         values.append(value)
-        converged = len(values) > WINDOW and values[-1 - WINDOW] - value < settings.stop_below
+        converged = has_converged(values, stop_below)
 
     factor = _factor(b - gradient)
     report = {
@@ -87,6 +86,10 @@ def minimise(
     }
     components = span.axes @ by_importance(space.scale[:, None] * _factor(b))
     return components, thinned(dict(enumerate(history)), report)
+
+
+def has_converged(losses: list[float], stop_below: float) -> bool:
+    return len(losses) > WINDOW and losses[-1 - WINDOW] - losses[-1] < stop_below
 
 
 def _factor(symmetric: Tensor) -> Tensor:

@@ -1,0 +1,70 @@
+"""Nearest-neighbour classification, in blocks."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from drtstudy.learning.ranking import outside_groups, ranked
+
+NOT_SCORED = -1
+
+
+@dataclass(frozen=True)
+class Points:
+    """Rows with their classes and groups. Two rows of one group never count as a match.
+
+    Without real groups each row is its own, which is what leaves a query out of its own search.
+    """
+
+    z: Tensor
+    labels: Tensor
+    groups: Tensor
+
+    def __len__(self) -> int:
+        return len(self.z)
+
+    def take(self, rows: Tensor) -> "Points":
+        return Points(self.z[rows], self.labels[rows], self.groups[rows])
+
+    def moved_to(self, z: Tensor) -> "Points":
+        return Points(z, self.labels.to(z.device), self.groups.to(z.device))
+
+
+def matches(queries: Points, references: Points) -> Tensor:
+    """R: for each query, how many references are of its class but not of its group."""
+
+    def count(ours: Tensor, theirs: Tensor) -> Tensor:
+        ordered = theirs.sort().values
+        return torch.searchsorted(ordered, ours, right=True) - torch.searchsorted(ordered, ours)
+
+    classes = int(max(queries.labels.max(), references.labels.max())) + 1
+    in_group = count(*(p.groups * classes + p.labels for p in (queries, references)))
+    return count(queries.labels, references.labels) - in_group
+
+
+def knn_predict(
+    queries: Points, references: Points, k: int = 1, distance: str = "euclidean"
+) -> Tensor:
+    """The majority label of each query's k nearest references. A tie goes to the nearest."""
+    classes, predicted = int(references.labels.max()) + 1, []
+    for _, voters in ranked_labels(queries, references, k, distance):
+        if k == 1:
+            predicted.append(voters[:, 0])
+            continue
+        valid = (voters != NOT_SCORED).long()
+        votes = voters.new_zeros(len(voters), classes).scatter_add(1, voters.clamp_min(0), valid)
+        first_winner = (votes.gather(1, voters.clamp_min(0)) * valid).argmax(dim=1, keepdim=True)
+        predicted.append(voters.gather(1, first_winner).squeeze(1))
+    return torch.cat(predicted)
+
+
+def ranked_labels(
+    queries: Points, references: Points, depth: int, distance: str
+) -> Iterator[tuple[Tensor, Tensor]]:
+    """Blocks of queries with the labels of their nearest references. Of equals, the earlier."""
+    hide = outside_groups(queries.groups, references.groups)
+    labels = torch.cat([references.labels, references.labels.new_full((1,), NOT_SCORED)])
+    for block, nearest in ranked(queries.z, references.z, depth, distance, hide):
+        yield block, labels.take(nearest)  # where there is none, the index −1 takes the last

@@ -1,0 +1,78 @@
+"""What a measure declares about itself, and the two kinds that several measures share."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from drtstudy.lazy import learning, np
+from drtstudy.measures.evaluation import Evaluation
+from drtstudy.measures.pairs import Pairs
+
+PAIR_DISTANCE = "pair_distance"
+
+
+@dataclass(frozen=True)
+class Score:
+    """Without a value where the pool cannot support the measure, for want of pairs, say."""
+
+    value: float | None = None
+    rows: dict[str, np.ndarray] = field(default_factory=dict)  # outcomes to store, by name
+
+
+class Measure:
+    """Searching, pruning, intervals, tables and plots all go by these declarations."""
+
+    title = ""  # in sentences and on axes; by default, its name
+    heading = ""  # of a narrow column; by default, its name
+    explanation = ""  # of that heading, below a table
+    sign = 1  # −1 where lower is better
+    share = True  # from 0 to 1, and shown in per cent
+    signed = False  # can be below 0
+    is_target = True  # can be searched and compared
+    alone = True  # False where a useless embedding gets the best score
+    on_pairs = False  # needs held-out pairs of one class
+    needs_validation = False  # its test score uses what the same model found on validation rows
+    # The entry of `Score.rows` that it is a mean of, which gives it an interval within one split.
+    # That holds for each row a predicted label or a number from 0 to 1; −1 or NaN leaves it out.
+    outcomes: str | None = None
+    per_class = False  # each class weighs the same in that mean
+
+    def score(self, on: Evaluation) -> Score:
+        raise NotImplementedError
+
+
+class Accuracy(Measure):
+    """The share of rows whose class is predicted correctly."""
+
+    outcomes: str
+
+    def predict(self, on: Evaluation) -> np.ndarray | None:
+        raise NotImplementedError
+
+    def of_labels(self, predicted: np.ndarray, labels: np.ndarray) -> float:
+        return float((predicted == labels).mean())
+
+    def score(self, on: Evaluation) -> Score:
+        if not on.scored.any() or (predicted := self.predict(on)) is None:
+            return Score()
+        stored = np.where(on.scored, predicted, learning.NOT_SCORED).astype(np.int32)
+        value = self.of_labels(predicted[on.scored], on.pool.labels[on.scored])
+        return Score(value, {self.outcomes: stored})
+
+
+class PairMeasure(Measure):
+    """A function of the pairs' distances. Its interval comes from leaving some of them out."""
+
+    on_pairs = True
+
+    def of_pairs(self, pairs: Pairs, far: float, threshold: float | None) -> float | None:
+        """`far` is the study's false accept rate, and `threshold` the one set on validation."""
+        raise NotImplementedError
+
+    def score(self, on: Evaluation) -> Score:
+        value = (
+            self.of_pairs(on.pairs, on.pool.options.far, on.threshold)
+            if on.pairs.has_both_kinds()
+            else None
+        )
+        return Score(value, {PAIR_DISTANCE: on.pairs.distances})

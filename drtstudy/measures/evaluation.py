@@ -1,0 +1,76 @@
+"""One model on one pool: all that a measure is given. Each part is computed when first used."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+from drtstudy.lazy import Tensor, learning, np, torch
+from drtstudy.measures.pairs import Pairs
+from drtstudy.measures.pool import Memoised, Pool
+from drtstudy.objective import Hinge
+
+
+@dataclass(frozen=True)
+class Embedder:
+    """A model as the measures see it, whether it was just fitted or was loaded."""
+
+    embed: Callable[[Tensor], Tensor]  # of preprocessed rows
+    distance: str
+    k: int
+    hinge: Hinge | None = None  # that it was trained on
+    head: Callable[[Tensor], np.ndarray | None] | None = None  # labels, by a classifier of its own
+
+
+@dataclass(eq=False)
+class Evaluation(Memoised):
+    model: Embedder
+    pool: Pool
+    unseen_classes: bool  # held-out rows are then matched with each other
+    training: Evaluation | None = None  # absent if this is the training sample's own
+    test_pairs: np.ndarray | None = None  # only a test pool has them
+    threshold: float | None = None  # for a test pool: the one that the validation pairs set
+
+    @property
+    def train(self) -> Evaluation:
+        """The same model on its training sample."""
+        return self.training or self
+
+    def embedded(self, x: Tensor) -> learning.Points:
+        """For these rows in the place of the pool's own."""
+        return self.pool.inputs.moved_to(self.model.embed(x))
+
+    @cached_property
+    def points(self) -> learning.Points:
+        return self.embedded(self.pool.inputs.z)
+
+    @property
+    def subset_z(self) -> Tensor:
+        return self.points.z.cpu()[self.pool.subset]
+
+    @property
+    def references(self) -> learning.Points:
+        return self.points if self.unseen_classes else self.train.points
+
+    @cached_property
+    def scored(self) -> np.ndarray:
+        """With unseen classes each row is left out, and one with no classmate is not asked."""
+        if self.unseen_classes:
+            return (learning.matches(self.pool.inputs, self.pool.inputs) > 0).numpy()
+        return np.ones(len(self.pool.labels), dtype=bool)
+
+    def vote(self, queries: learning.Points) -> np.ndarray:
+        found = learning.knn_predict(queries, self.references, self.model.k, self.model.distance)
+        return found.cpu().numpy()
+
+    @cached_property
+    def predicted(self) -> np.ndarray:
+        return self.vote(self.points)
+
+    @cached_property
+    def pairs(self) -> Pairs:
+        listed = self.pool.pairs if self.test_pairs is None else self.test_pairs
+        first, second = torch.tensor(listed).T
+        d = learning.listed_distances(self.points.z.cpu(), first, second, self.model.distance)
+        return Pairs(d.numpy(), np.equal(*self.pool.labels[listed].T))

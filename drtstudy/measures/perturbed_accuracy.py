@@ -1,0 +1,39 @@
+"""k-NN accuracy when the held-out inputs get random noise."""
+
+from __future__ import annotations
+
+from drtstudy.lazy import Tensor, learning, np, torch
+from drtstudy.measures.base import Accuracy
+from drtstudy.measures.evaluation import Evaluation
+from drtstudy.measures.pool import Pool
+
+
+class PerturbedAccuracy(Accuracy):
+    title = "accuracy under noise"
+    heading = "noisy"
+    explanation = "`noisy` is k-NN accuracy when the held-out inputs get noise."
+    outcomes = "perturbed_predicted"
+
+    def predict(self, on: Evaluation) -> np.ndarray:
+        length = on.pool.options.noise * on.train.pool.once(_spacing)
+        return on.vote(on.embedded(with_noise(on.pool.inputs.z, length, on.pool.seed)))
+
+
+def _spacing(pool: Pool) -> float:
+    return neighbour_spacing(pool.inputs.take(pool.subset), pool.inputs)
+
+
+def neighbour_spacing(queries: learning.Points, references: learning.Points) -> float:
+    """The median Euclidean distance to the nearest reference of another group, copies aside."""
+    nearest = []
+    for block, d in learning.distance_blocks(queries.z.double(), references.z.double()):
+        other = (queries.groups[block, None] != references.groups) & (d > 1e-6 * d.max())
+        nearest.append(d.where(other, torch.inf).amin(dim=1))
+    found = torch.cat(nearest)
+    return float(found[found.isfinite()].quantile(0.5)) if found.isfinite().any() else 0.0
+
+
+def with_noise(x: Tensor, length: float, seed: int) -> Tensor:
+    """Move each row by `length` in a random direction. The seed alone fixes the directions."""
+    noise = torch.randn(x.shape, generator=torch.Generator().manual_seed(seed), dtype=x.dtype)
+    return x + length * torch.nn.functional.normalize(noise)

@@ -1,0 +1,52 @@
+"""A pool's preprocessed rows, and all else about them that no method changes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from functools import cached_property
+from typing import Any, TypeVar
+
+from drtstudy.lazy import learning, np, torch
+from drtstudy.settings.data import MeasureOptions
+
+Result = TypeVar("Result")
+
+
+class Memoised:
+    """Lets several measures share one piece of work, without knowing of each other."""
+
+    def once(self, compute: Callable[..., Result], *arguments: Hashable) -> Result:
+        """`compute(self, *arguments)`, which is worked out only the first time."""
+        if (key := (compute, *arguments)) not in self._results:
+            self._results[key] = compute(self, *arguments)
+        return self._results[key]
+
+    @cached_property
+    def _results(self) -> dict[Hashable, Any]:
+        return {}
+
+
+class Pool(Memoised):
+    """Trials with the same training rows and preprocessing share it."""
+
+    def __init__(self, inputs: learning.Points, seed: int, options: MeasureOptions) -> None:
+        self.inputs, self.seed, self.options = inputs, seed, options
+        self.labels = inputs.labels.numpy()
+        order = np.random.default_rng(seed).permutation(len(inputs))
+        self.subset = torch.tensor(np.sort(order[: options.rows]))  # for the quadratic measures
+
+    @cached_property
+    def pairs(self) -> np.ndarray:
+        from drtstudy.data.pairs import sample_pairs  # which loads numpy
+
+        return sample_pairs(self.labels, self.inputs.groups.numpy(), self.options.pairs, self.seed)
+
+    def neighbours(self, distance: str) -> learning.Neighbours:
+        """Among the rows of `subset`."""
+        return self.once(Pool._neighbours, distance)
+
+    def _neighbours(self, distance: str) -> learning.Neighbours:
+        some = self.inputs.take(self.subset)
+        return learning.nearest_classmates(
+            some.z, some.labels, self.options.kappa, kind=distance, groups=some.groups
+        )

@@ -1,0 +1,88 @@
+"""What a method declares about itself, and what it is given to fit."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from drtstudy.lazy import learning, torch
+from drtstudy.objective import Hinge
+from drtstudy.settings.declare import Condition, Setting, build, settings_of
+from drtstudy.settings.forms import Values
+from drtstudy.settings.shared import EMBEDDING_SETTINGS
+
+if TYPE_CHECKING:
+    from drtstudy.methods.config import TrialConfig
+
+
+@dataclass(frozen=True)
+class Task:
+    """What one fit depends on. Trials and estimators both make one, so they cannot drift apart."""
+
+    sample: learning.Sample
+    config: TrialConfig
+    seed: int
+    device: torch.device
+    # Given a key and a way to solve, returns the solution, perhaps that of an earlier trial.
+    cached: Callable[[Hashable, Callable[[], Any]], Any] = lambda key, solve: solve()
+
+
+@dataclass(frozen=True)
+class Method:
+    """An instance is a method at one trial's settings, which are its fields.
+
+    The rest of the package asks a method what it is, and never goes by its name.
+    """
+
+    learns: ClassVar[bool] = True
+    needs_classmates: ClassVar[bool] = False  # it cannot fit if every class has one row
+    only_when: ClassVar[dict[str, Condition]] = {}  # conditions on the settings that it inherits
+
+    @classmethod
+    def of(cls, objective: str, values: Values) -> Self:
+        return build(cls, values)
+
+    @classmethod
+    def own_settings(cls) -> dict[str, Setting]:
+        return {
+            name: dataclasses.replace(setting, when=cls.only_when.get(name, setting.when))
+            for name, setting in settings_of(cls).items()
+        }
+
+    @classmethod
+    def shared_settings(cls) -> dict[str, Setting]:
+        """Which of `dim`, `network` and `training` it takes."""
+        return EMBEDDING_SETTINGS if cls.learns else {}
+
+    @classmethod
+    def problem(cls, values: dict[str, list[Any]]) -> str | None:
+        """Why the values that a study file lists for its settings cannot go together."""
+        return None
+
+    @property
+    def trains_network(self) -> bool:
+        """If so it has checkpoints, and can be pruned."""
+        return False
+
+    @property
+    def distance(self) -> str:
+        """The one in which it shapes the embedding, and by default is scored."""
+        return "euclidean"
+
+    @property
+    def max_rows(self) -> float:
+        return math.inf
+
+    def dim_limits(self, rows: int, classes: int, features: int) -> dict[str, int]:
+        """Bounds on `dim` for such a training sample, each under the words that explain it."""
+        return {}
+
+    def hinge(self, facts: dict[str, float]) -> Hinge | None:
+        """The pair hinge that a finished trial with these facts was trained on, if any."""
+        return None
+
+    def fit(self, task: Task) -> learning.Fit:
+        raise NotImplementedError

@@ -1,0 +1,123 @@
+"""DRT: Huang, Qiu, Sapiro and Calderbank, "Discriminative Robust Transformation Learning"."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from drtstudy.lazy import Tensor, learning, torch
+from drtstudy.methods.hinge import HingeMethod
+from drtstudy.methods.network import INIT_SCALE
+from drtstudy.objective import BaseObjective, Hinge, Start, Thresholds
+from drtstudy.settings.declare import setting
+from drtstudy.settings.forms import Range
+from drtstudy.settings.shared import Distance
+
+
+@dataclass(frozen=True)
+class Drt(HingeMethod):
+    lam: float = setting(
+        0.75,
+        key="lambda",
+        search=Range(0.3, 1.0),
+        at_least=0,
+        at_most=1,
+        doc="λ: 1 is pure discrimination, 0 pure local isometry.",
+    )
+    neighbourhood: Literal["kappa", "radius", "quantile", "class"] = setting(
+        "kappa",
+        doc="A row's neighbours: its κ nearest classmates, those within γ (given as a distance, "
+        "or as a quantile), or its whole class.",
+    )
+    kappa: int = setting(
+        7,
+        search=Range(3, 15),
+        at_least=1,
+        when=("neighbourhood", "kappa"),
+        doc="κ: same-class neighbours per training row.",
+    )
+    gamma: float | None = setting(
+        None,
+        above=0,
+        when=("neighbourhood", "radius"),
+        doc="γ, a distance between preprocessed inputs.",
+    )
+    gamma_quantile: float = setting(
+        0.25,
+        search=Range(0.02, 0.8, log=True),
+        at_least=0,
+        at_most=1,
+        when=("neighbourhood", "quantile"),
+        doc="γ, as a quantile of the same-class input distances.",
+    )
+    init_scale: float = setting(2.0, search=Range(0.8, 8.0, log=True), above=0, doc=INIT_SCALE)
+    input_distance: Distance = setting("euclidean", doc="ρ between inputs.")
+    feature_distance: Distance = setting("euclidean", doc="ρ between embeddings.")
+
+    @property
+    def distance(self) -> str:
+        return self.feature_distance
+
+    def hinge_at(self, t: Thresholds) -> Hinge:
+        return Hinge(t, self.pair_weighting, self.input_distance, self.feature_distance)
+
+    def objective(self) -> DrtLoss:
+        return DrtLoss(self)
+
+
+class DrtLoss(BaseObjective[Drt]):
+    """λ·H + (1 − λ)·I: a hinge on all pairs, and isometry between same-class neighbours."""
+
+    def multiplier(self, x: Tensor, z: Tensor) -> float:
+        s = self.settings
+        if s.feature_distance == "cosine":  # which no factor changes
+            return 1.0
+        wanted = s.init_scale * learning.mean_distance(x, s.input_distance)
+        return learning.to_mean_distance(wanted, z, s.feature_distance)
+
+    def prepare(self, start: Start) -> None:
+        s = self.settings
+        d = learning.distance_matrix(start.probe_z, s.feature_distance)
+        self.t = s.thresholds(d, start.labels[start.probe])
+        self.hinge = s.hinge_at(self.t)
+        if s.lam < 1:
+            kappa, gamma = s.kappa if s.neighbourhood == "kappa" else None, self._gamma(start)
+            self.neighbours = learning.nearest_classmates(
+                start.x, start.labels, kappa, gamma, s.input_distance
+            )
+
+    def terms(self, z: Tensor, batch: learning.Batch) -> dict[str, Tensor]:
+        s, nb = self.settings, batch.neighbours
+        hinge = self._hinge(z[: len(batch.labels)], batch.labels)
+        isometry = self._isometry(z, nb) if nb else z.new_zeros(())
+        return {"hinge": s.lam * hinge, "isometry": (1 - s.lam) * isometry}
+
+    def facts(self) -> dict[str, float]:
+        found = {"neighbour_pairs": float(len(self.neighbours.first))} if self.neighbours else {}
+        return super().facts() | found
+
+    def _hinge(self, z: Tensor, labels: Tensor) -> Tensor:
+        kind = self.settings.feature_distance
+        rule = self.t.positive, self.t.negative, self.settings.pair_weighting
+        if kind == "euclidean":
+            return learning.euclidean_hinge(z, labels, *rule)
+        if kind == "cosine":  # 1 − cos is half the squared distance of unit vectors
+            unit = torch.nn.functional.normalize(z)
+            return learning.euclidean_hinge(unit / math.sqrt(2), labels, *rule, squared=True)
+        return learning.pair_hinge(learning.distance_matrix(z, kind), labels, *rule)
+
+    def _isometry(self, z: Tensor, nb: learning.Neighbours) -> Tensor:
+        kind = self.settings.feature_distance
+        if kind == "euclidean":
+            return learning.euclidean_distortion(z, nb)
+        return learning.distortion(z, nb, kind)
+
+    def _gamma(self, start: Start) -> float:
+        s = self.settings
+        if s.neighbourhood == "quantile":
+            x, labels = start.x[start.probe].double(), start.labels[start.probe]
+            within = learning.nearest_classmates(x, labels, kind=s.input_distance).distance
+            # The margin keeps a pair at γ itself in, in both directions, whatever the rounding.
+            return float(within.quantile(s.gamma_quantile)) * (1 + 1e-9) if len(within) else 0.0
+        return s.gamma if s.neighbourhood == "radius" and s.gamma else math.inf

@@ -1,0 +1,30 @@
+"""A user's own objective, named as `module:Class`."""
+
+import pkgutil
+from dataclasses import dataclass
+from typing import Self
+
+from drtstudy.methods.network import NetworkMethod
+from drtstudy.objective import BaseObjective
+from drtstudy.settings.declare import NoSettings, Setting, build
+from drtstudy.settings.forms import Values
+
+
+@dataclass(frozen=True)
+class Plugin(NetworkMethod):
+    """Its code runs only when it is fitted, so that reading a study's results runs none."""
+
+    reference: str
+    values: Values
+
+    @classmethod
+    def of(cls, objective: str, values: Values) -> Self:
+        return cls(objective, values)
+
+    @classmethod
+    def own_settings(cls) -> dict[str, Setting]:
+        return {}  # only its code knows them
+
+    def objective(self) -> BaseObjective:
+        own = pkgutil.resolve_name(self.reference)
+        return own(build(getattr(own, "Settings", NoSettings), self.values))
