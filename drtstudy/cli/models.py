@@ -12,7 +12,7 @@ from drtstudy.cli.console import make_console, make_table, print_table
 from drtstudy.cli.formats import as_csv
 from drtstudy.cli.init import with_flag_hint
 from drtstudy.errors import InputError
-from drtstudy.inputs.new_rows import NewRows
+from drtstudy.inputs.base import NewRows
 from drtstudy.models.saved import Model
 from drtstudy.settings.data import FOR_NEW_FILES
 from drtstudy.study.data_options import read_data_options

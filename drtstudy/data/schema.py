@@ -30,11 +30,24 @@ class Backbone:
 
 @dataclass(frozen=True)
 class InputSchema:
-    """Empty for a source that is already an array."""
+    """It is stored as `intake`, and is empty for a source that is already an array."""
 
     table: TableLayout | None = None
     images: bool = False  # the rows come from image files
     backbone: Backbone | None = None
+    # For an input type that the fields above do not describe: its name, and its choices as JSON.
+    input_type: str | None = None
+    decisions: dict[str, Any] | None = None
+
+    @property
+    def kind(self) -> str:
+        """The input type that reads new rows."""
+        return self.input_type or ("images" if self.images else "table" if self.table else "arrays")
+
+    @property
+    def names(self) -> list[str]:
+        """Of a table's features, or of its column of image paths."""
+        return [column.name for column in self.table.columns] if self.table else []
 
     @property
     def categorical(self) -> list[int]:
@@ -43,11 +56,15 @@ class InputSchema:
         return [place for place, column in enumerate(columns) if column.categorical]
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        stored = asdict(self)
+        if self.input_type is None:
+            del stored["input_type"], stored["decisions"]
+        return stored
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "InputSchema":
         table, backbone = stored.get("table"), stored.get("backbone")
         if table:
             table = TableLayout(**table | {"columns": [Column(**c) for c in table["columns"]]})
-        return cls(table, stored.get("images", False), backbone and Backbone(**backbone))
+        parts: dict[str, Any] = {"table": table, "backbone": backbone and Backbone(**backbone)}
+        return cls(**stored | parts)

@@ -1,7 +1,6 @@
 """A data set with its splits: what a worker needs to run any trial on it."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 
@@ -9,11 +8,8 @@ from drtstudy.data.dataset import Dataset
 from drtstudy.data.pairs import sample_pairs
 from drtstudy.data.splits import Split, Units, divide, draw_sample, make_folds, units_of
 from drtstudy.errors import InputError
-from drtstudy.inputs.sources import load_folds, load_source
 from drtstudy.seeds import seed_for
-from drtstudy.settings.data import MeasureOptions
-from drtstudy.study.objects import NONE, Objects
-from drtstudy.study.plan import DatasetPlan
+from drtstudy.settings.data import DataOptions, MeasureOptions, ProtocolOptions
 
 Fold = tuple[np.ndarray, np.ndarray]  # training rows, validation rows
 
@@ -39,24 +35,22 @@ class SplitDataset:
         return rows, make_folds(rows, self.units, self.folds, seed_for(seed, "folds"))
 
 
-def load_split_dataset(
-    plan: DatasetPlan, folder: Path, measures: MeasureOptions, seed: int, objects: Objects = NONE
+def make_splits(
+    data: Dataset,
+    options: DataOptions,
+    protocol: ProtocolOptions,
+    measures: MeasureOptions,
+    seed: int,
+    pair_folds: list[np.ndarray],
 ) -> SplitDataset:
-    """`objects` are the data that were passed from Python."""
-    return divided(load_source(plan.data, folder, objects), plan, folder, measures, seed)
-
-
-def divided(
-    data: Dataset, plan: DatasetPlan, folder: Path, measures: MeasureOptions, seed: int
-) -> SplitDataset:
-    options, protocol = plan.data, plan.protocol
+    """`pair_folds` are those of the study's pairs file, if it has one."""
     if len(data.classes) < 2:
         raise InputError(
             f"{options.source}: every row has the label {data.classes[0]!r}. "
             "A study needs at least two classes."
         )
     units = units_of(data, options.by_class)
-    own = _own_tests(plan, data, units, folder)
+    own = _own_tests(data, options, protocol, units, pair_folds)
     count = len(own) or (protocol.splits if isinstance(protocol.splits, int) else 1)
     holdout, splits = protocol.validation == "holdout", []
     for number in range(count):
@@ -72,7 +66,7 @@ def divided(
         if own_validation:
             train, validation = np.split(train, [len(train) - data.validation_rows])
         if not len(test) or (holdout and not len(validation)) or len(set(data.labels[train])) < 2:
-            raise InputError(f"{options.source}: {_too_small(plan, units)}")
+            raise InputError(f"{options.source}: {_too_small(options, holdout, units)}")
         if pairs is None:
             pair_seed = seed_for(seed, "test pairs", number)
             pairs = sample_pairs(data.labels[test], data.groups[test], measures.pairs, pair_seed)
@@ -82,14 +76,17 @@ def divided(
 
 
 def _own_tests(
-    plan: DatasetPlan, data: Dataset, units: Units, folder: Path
+    data: Dataset,
+    options: DataOptions,
+    protocol: ProtocolOptions,
+    units: Units,
+    folds: list[np.ndarray],
 ) -> list[tuple[np.ndarray, np.ndarray | None]]:
     """The rows, and perhaps the pairs, of each test pool that the data prescribes."""
-    source, wanted = plan.data.source, plan.protocol.splits
-    if plan.data.pairs:
-        folds = load_folds(plan.data.pairs, folder, data)
+    source, wanted = options.source, protocol.splits
+    if options.pairs:
         if isinstance(wanted, int) and wanted > len(folds):
-            raise InputError(f"{plan.data.pairs} has {len(folds)} folds, but splits is {wanted}.")
+            raise InputError(f"{options.pairs} has {len(folds)} folds, but splits is {wanted}.")
         found: list[tuple[np.ndarray, np.ndarray | None]] = []
         for pairs in folds[: wanted if isinstance(wanted, int) else None]:
             rows = np.flatnonzero(np.isin(units.of_row, units.of_row[pairs]))
@@ -101,11 +98,11 @@ def _own_tests(
         return []
     first = len(data.labels) - data.test_rows
     cuts = {"test": first}
-    if plan.protocol.validation == "holdout":
+    if protocol.validation == "holdout":
         cuts["validation"] = first - data.validation_rows
     for pool, cut in cuts.items():
         if np.intersect1d(units.of_row[:cut], units.of_row[cut:]).size:
-            shared = "classes" if plan.data.by_class else "groups"
+            shared = "classes" if options.by_class else "groups"
             raise InputError(
                 f"{source}: its own {pool} set shares {shared} with its other rows. "
                 "Give `splits` a number to divide all rows afresh."
@@ -113,15 +110,15 @@ def _own_tests(
     return [(np.arange(first, len(data.labels)), None)]
 
 
-def _too_small(plan: DatasetPlan, units: Units) -> str:
-    pools = 3 if plan.protocol.validation == "holdout" else 2
-    if plan.data.by_class:
-        linked = ", counting classes that share a group as one" if plan.data.group else ""
+def _too_small(options: DataOptions, holdout: bool, units: Units) -> str:
+    pools = 3 if holdout else 2
+    if options.by_class:
+        linked = ", counting classes that share a group as one" if options.group else ""
         return (
             f"a split by class needs {2 * pools} classes of several rows, two for each pool, "
             f"but there are {units.strata.sum()}{linked}."
         )
-    if plan.data.group:
+    if options.group:
         return (
             f"no class has {pools} groups, one for each pool. If data.group names the same thing "
             "as the labels, drop it and use split_by: class."

@@ -1,4 +1,4 @@
-"""The small public data sets: two moons, USPS, the UCI tables and Yale's faces."""
+"""The small public data sets: scikit-learn's, two moons, USPS, the UCI tables and Yale's faces."""
 
 import gzip
 import zlib
@@ -72,3 +72,10 @@ def load_yale(side: int) -> Dataset:
         return from_arrays(images, stored["gnd"].reshape(165).astype(int))
     except (OSError, ValueError, KeyError, TypeError, zlib.error, matlab.MatReadError) as error:
         raise damaged(path, error) from None
+
+
+def load_bundled(name: str) -> Dataset:
+    from sklearn import datasets  # slow to import, and only these sources need it
+
+    bundled = getattr(datasets, f"load_{name}")()
+    return from_arrays(bundled.get("images", bundled.data), bundled.target_names[bundled.target])

@@ -1,47 +1,79 @@
-"""From a study's `data` section to its rows and its folds of pairs."""
+"""From a study's `data` section to its data set and splits."""
 
-from collections.abc import Callable
-from functools import partial
+import os
 from pathlib import Path
 
-import numpy as np
-
-from drtstudy.data.dataset import Dataset, from_arrays
-from drtstudy.datasets import lfw, public
+from drtstudy.data.dataset import Dataset
+from drtstudy.data.split_dataset import SplitDataset, make_splits
+from drtstudy.datasets import LOADERS, lfw
 from drtstudy.datasets.downloads import cached_file
-from drtstudy.datasets.mnist import load_mnist
-from drtstudy.inputs.own import as_dataset, read_rows
+from drtstudy.errors import InputError
+from drtstudy.inputs import INPUT_TYPES, input_type
+from drtstudy.inputs.base import InputType
+from drtstudy.inputs.objects import object_source
 from drtstudy.inputs.pairs import read_pairs
-from drtstudy.settings.data import DataOptions
+from drtstudy.inputs.rows import Rows, with_test
+from drtstudy.inputs.source import Source
+from drtstudy.settings.data import CHECKED_BY_CONTENT, IN_MEMORY, DataOptions, MeasureOptions
 from drtstudy.study.objects import NONE, Objects
+from drtstudy.study.plan import DatasetPlan
 
 
-def _bundled(name: str) -> Dataset:
-    from sklearn import datasets  # slow to import, and only these sources need it
-
-    bundled = getattr(datasets, f"load_{name}")()
-    return from_arrays(bundled.get("images", bundled.data), bundled.target_names[bundled.target])
-
-
-LOADERS: dict[str, Callable[[], Dataset]] = {
-    **{name: partial(_bundled, name) for name in ("digits", "wine", "iris", "breast_cancer")},
-    "moons": public.load_moons,
-    "mnist": load_mnist,
-    "usps": public.load_usps,
-    **{name: partial(public.load_uci, name) for name in public.UCI},
-    "yale": partial(public.load_yale, 32),
-    "yale64": partial(public.load_yale, 64),
-    "lfw": lfw.load_lfw,
-}
+def load_split_dataset(
+    plan: DatasetPlan, base: Path, measures: MeasureOptions, seed: int, objects: Objects = NONE
+) -> SplitDataset:
+    """`objects` are the data that were passed from Python."""
+    return divided(load_source(plan.data, base, objects), plan, base, measures, seed)
 
 
-def load_source(options: DataOptions, folder: Path, objects: Objects = NONE) -> Dataset:
-    """A built-in data set by name, or the user's own, whose paths are relative to `folder`."""
+def divided(
+    data: Dataset, plan: DatasetPlan, base: Path, measures: MeasureOptions, seed: int
+) -> SplitDataset:
+    folds = []
+    if pairs := plan.data.pairs:
+        path = cached_file(*lfw.VIEW_2) if pairs == "view2" else base / Path(pairs).expanduser()
+        folds = read_pairs(path, data)
+    return make_splits(data, plan.data, plan.protocol, measures, seed, folds)
+
+
+def load_source(options: DataOptions, base: Path, objects: Objects = NONE) -> Dataset:
+    """A built-in data set by name, or the user's own, whose paths are relative to `base`."""
     if options.source in LOADERS:
         return LOADERS[options.source]()
-    return as_dataset(read_rows(options, folder, objects), options, folder)
+    return as_dataset(read_rows(options, base, objects), options, base)
 
 
-def load_folds(pairs: str, folder: Path, data: Dataset) -> list[np.ndarray]:
-    path = cached_file(*lfw.VIEW_2) if pairs == "view2" else folder / Path(pairs).expanduser()
-    return read_pairs(path, data)
+def read_rows(options: DataOptions, base: Path, objects: Objects = NONE) -> Rows:
+    reader, source = _opened("source", options, base, objects)
+    rows = reader.read(source, None)
+    used = {
+        "test",
+        *reader.options,
+        *input_type(rows.intake.kind).options,
+    }  # a table may list images
+    for key in CHECKED_BY_CONTENT:
+        if key not in used and getattr(options, key) != getattr(DataOptions(), key):
+            raise InputError(
+                f"data.{key} is set, but does not apply: {rows.origin} is read as {reader.noun}."
+            )
+    if not options.test:
+        return rows
+    reader, test = _opened("test", options, base, objects)
+    return with_test(rows, reader.read(test, rows))
+
+
+def as_dataset(rows: Rows, options: DataOptions, base: Path) -> Dataset:
+    return input_type(rows.intake.kind).dataset(rows, options, base)
+
+
+def _opened(
+    key: str, options: DataOptions, base: Path, objects: Objects
+) -> tuple[InputType, Source]:
+    name: str = getattr(options, key)
+    if name in objects:
+        source = object_source(objects[name], f"data.{key}", options, base)
+    elif name.startswith(IN_MEMORY):
+        raise InputError(f"data.{key} was passed from Python, and must be passed again.")
+    else:
+        source = Source.at(base / os.path.expanduser(name), options, f"data.{key}: ")  # noqa: PTH111
+    return next(each for each in map(input_type, INPUT_TYPES) if each.accepts(source)), source

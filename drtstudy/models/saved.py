@@ -117,7 +117,8 @@ class Model:
         for part, owner in parts.items():
             arrays = vars(owner).items() if owner else ()
             weights |= {f"{part}.{name}": value for name, value in arrays if value is not None}
-        description = {"format": FORMAT} | dataclasses.asdict(self.description)
+        description: dict[str, Any] = {"format": FORMAT} | dataclasses.asdict(self.description)
+        description["intake"] = self.description.intake.to_json()
         return {
             DESCRIPTION_FILE: json.dumps(description, indent=1).encode(),
             WEIGHTS_FILE: safetensors.numpy.save(weights),

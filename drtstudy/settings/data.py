@@ -14,7 +14,8 @@ CHECKED_BY_CONTENT = (
 )
 
 
-FOR_NEW_FILES = ("header", "separator", "decimal", "encoding", "sheet", "array")
+FOR_TABLE_FILES = ("header", "separator", "decimal", "encoding", "sheet")
+FOR_NEW_FILES = (*FOR_TABLE_FILES, "array")
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,13 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path, PurePath
 
+from drtstudy.datasets import LOADERS
 from drtstudy.messages import did_you_mean
 from drtstudy.settings.data import CHECKED_BY_CONTENT, IN_MEMORY, DataOptions
 from drtstudy.settings.declare import build, settings_of
 from drtstudy.study.document import Node
 from drtstudy.study.keys import Given, gather
 from drtstudy.study.overrides import apply_override
-from drtstudy.study.plan import BUILT_IN_SOURCES
 from drtstudy.study.values import read_value
 
 
@@ -28,7 +28,7 @@ def read_data_options(
     given = gather(root, [f"data.{key}" for key in keys] or list(declared))
     values = {name: read_value(node, declared[name]) for name, node in given.items()}
     options = build(DataOptions, values, "data")
-    if options.source in BUILT_IN_SOURCES and Path(options.source).exists():
+    if options.source in LOADERS and Path(options.source).exists():
         options = dataclasses.replace(options, source=f"./{options.source}")
     check_data_options(options, given, Path())
     return options
@@ -36,7 +36,7 @@ def read_data_options(
 
 def check_data_options(data: DataOptions, given: Given, folder: Path) -> None:
     source = given.get("data.source")
-    if data.source in BUILT_IN_SOURCES:
+    if data.source in LOADERS:
         if data.group:
             raise given["data.group"].error(f"is set, but {data.source} has no groups.")
         for key in (key for key in CHECKED_BY_CONTENT if f"data.{key}" in given):
@@ -46,7 +46,7 @@ def check_data_options(data: DataOptions, given: Given, folder: Path) -> None:
     elif source and _is_unknown_word(data.source, folder):
         raise source.error(
             f"is {source.describe()}, which is neither a built-in data set nor a file or "
-            f"folder. {did_you_mean(data.source, BUILT_IN_SOURCES)}"
+            f"folder. {did_you_mean(data.source, LOADERS)}"
         )
     if len(data.image_size) > 2:
         raise given["data.image_size"].error("must be [height, width], or one side of a square.")

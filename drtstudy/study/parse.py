@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from drtstudy.datasets import LOADERS
 from drtstudy.measures import MEASURES
 from drtstudy.settings.declare import build_groups, is_reference, settings_of_groups
 from drtstudy.settings.forms import Grid, Space
@@ -19,14 +20,7 @@ from drtstudy.study.family import family_of
 from drtstudy.study.keys import Given, check_label, gather
 from drtstudy.study.method_reader import MethodReader
 from drtstudy.study.overrides import apply_override, expand_shorthands
-from drtstudy.study.plan import (
-    BUILT_IN_SOURCES,
-    DATASET_GROUPS,
-    STUDY_GROUPS,
-    DatasetPlan,
-    SearchOptions,
-    Study,
-)
+from drtstudy.study.plan import DATASET_GROUPS, STUDY_GROUPS, DatasetPlan, SearchOptions, Study
 from drtstudy.study.runtime_env import read_runtime_env
 from drtstudy.study.values import read_form, read_value
 
@@ -95,7 +89,7 @@ def _read_dataset(
     if name is not None:
         check_label(name, node)
     options = {n: read_value(given[n], s) for n, s in DATASET_OPTIONS.items() if n in given}
-    if name in BUILT_IN_SOURCES:
+    if name in LOADERS:
         options.setdefault("data.source", name)
     if "data.source" not in options:
         raise node.section("data").error("needs a source, as in `data: {source: digits}`.")

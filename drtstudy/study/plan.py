@@ -9,10 +9,6 @@ from drtstudy.settings.declare import Groups, setting
 from drtstudy.settings.forms import Space, Value, space_from_json, space_to_json
 from drtstudy.study.plugins import Sources
 
-BUILT_IN_SOURCES = (
-    *("digits", "wine", "iris", "breast_cancer", "moons", "mnist", "usps", "ionosphere"),
-    *("balance_scale", "soybean_small", "soybean_large", "spambase", "yale", "yale64", "lfw"),
-)
 MAX_TRIALS = 100_000
 
 if TYPE_CHECKING:

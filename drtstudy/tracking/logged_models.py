@@ -17,6 +17,7 @@ from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema, TensorSpec
 import drtstudy
 from drtstudy.data.features import DESCRIPTORS
 from drtstudy.data.schema import InputSchema
+from drtstudy.inputs import input_type
 from drtstudy.ledger.records import Record
 from drtstudy.models.description import read_description
 from drtstudy.tracking.experiment import Experiment
@@ -67,7 +68,7 @@ def _signature(description: dict[str, Any]) -> ModelSignature:
     intake = InputSchema.from_json(description.get("intake", {}))
     # Columns rather than a tensor, whose signature would accept only one exact dtype.
     inputs: Schema | None = Schema([ColSpec("double")] * math.prod(description["shape"]))
-    if intake.table or intake.images:
+    if not input_type(intake.kind).fixed_width:
         # The model checks these itself. MLflow would refuse whole numbers in a column of doubles,
         # an array in place of named columns, and any image of another size.
         inputs = None
@@ -84,7 +85,5 @@ def _requirements(description: dict[str, Any], versions: Mapping[str, str]) -> l
     names = ["torch", "numpy", "safetensors"]
     descriptor = DESCRIPTORS.get(description["features"])
     names += [descriptor.library] if descriptor else []
-    names += ["pandas", "pyarrow"] if intake.table else []
-    names += ["pillow", "platformdirs"] if intake.images else []
-    names += ["transformers"] if intake.backbone else []
+    names += input_type(intake.kind).requirements(intake)
     return [f"{name}=={(versions.get(name) or version(name)).partition('+')[0]}" for name in names]

@@ -11,11 +11,12 @@ import numpy as np
 from drtstudy.data import checks
 from drtstudy.data.dataset import Dataset
 from drtstudy.data.notes import data_notes
-from drtstudy.data.split_dataset import SplitDataset, divided
+from drtstudy.data.split_dataset import SplitDataset
+from drtstudy.datasets import LOADERS
 from drtstudy.errors import InputError
-from drtstudy.inputs.own import as_dataset, read_rows
+from drtstudy.inputs import input_type
 from drtstudy.inputs.rows import Rows
-from drtstudy.inputs.sources import LOADERS
+from drtstudy.inputs.sources import as_dataset, divided, read_rows
 from drtstudy.messages import as_text, listed, quoted
 from drtstudy.settings.data import DataOptions
 from drtstudy.study.data_options import name_of, read_data_options
@@ -111,22 +112,9 @@ def _from(start: Path, path: Path) -> str:
 
 
 def _facts(data: Dataset, options: DataOptions) -> list[str]:
-    intake, sizes = data.intake, np.bincount(data.labels)
-    if intake.backbone:
-        what = f"images, each as {data.shape[0]:,} features of {options.backbone}"
-    elif len(data.shape) == 3:
-        what = "{} images of {}×{} pixels".format(
-            "grey" if data.shape[0] == 1 else "colour", *data.shape[1:]
-        )
-    else:
-        what = f"rows of {data.shape[0]:,} features"
-    facts = [f"Read {len(data.labels):,} {what} from {as_text(options.source)}."]
-    if intake.table and not intake.images:
-        if not intake.table.named:
-            facts.append("It has no header, so its columns go by their numbers.")
-        for kind, categorical in (("Numbers", False), ("Categories", True)):
-            if names := [c.name for c in intake.table.columns if c.categorical == categorical]:
-                facts.append(f"{kind}: {listed(names, 12)}.")
+    reader, sizes = input_type(data.intake.kind), np.bincount(data.labels)
+    what, source = reader.contents(data, options), as_text(options.source)
+    facts = [f"Read {len(data.labels):,} {what} from {source}.", *reader.details(data.intake)]
     classes = (f"{quoted(data.classes[c])} ({sizes[c]:,})" for c in np.argsort(-sizes, stable=True))
     facts.append(f"{len(sizes):,} classes, with their rows: {listed(classes, 8, quote=False)}.")
     if options.group:

@@ -9,8 +9,9 @@ import numpy as np
 
 from drtstudy.data.notes import data_notes
 from drtstudy.data.preprocess import FAR, rescues_columns
-from drtstudy.data.split_dataset import SplitDataset, load_split_dataset
+from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.errors import InputError
+from drtstudy.inputs.sources import load_split_dataset
 from drtstudy.ledger.folder import Ledger, check_usable, holds_study
 from drtstudy.ledger.header import DataFacts, Header
 from drtstudy.ledger.records import Record

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from drtstudy.data.schema import InputSchema
-from drtstudy.data.split_dataset import SplitDataset, load_split_dataset
+from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.errors import InputError
+from drtstudy.inputs.sources import load_split_dataset
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.header import DataFacts
 from drtstudy.study.objects import is_object, set_aside

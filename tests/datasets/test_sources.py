@@ -6,11 +6,9 @@ import pytest
 from PIL import Image
 from scipy.io import savemat
 
-from drtstudy.datasets import lfw
+from drtstudy.datasets import LOADERS, lfw
 from drtstudy.datasets.downloads import cache_folder
 from drtstudy.errors import InputError
-from drtstudy.inputs.sources import LOADERS
-from drtstudy.study.plan import BUILT_IN_SOURCES
 from tests.studies import prepared
 
 EXPECTED = {  # the file it needs, rows, shape, classes, and the first row's class
@@ -42,10 +40,6 @@ def cache(tmp_path, monkeypatch):
     for name in ("uci", "yale", "lfw"):
         (tmp_path / name).mkdir()
     return tmp_path
-
-
-def test_every_name_that_a_study_may_give_has_a_loader():
-    assert set(LOADERS) == set(BUILT_IN_SOURCES)
 
 
 @pytest.mark.parametrize("name", EXPECTED)

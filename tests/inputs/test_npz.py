@@ -3,11 +3,14 @@ import pytest
 
 from drtstudy.errors import InputError
 from drtstudy.inputs.arrays import files
-from drtstudy.inputs.npz import read_npz
 from tests.own_data import read
 
 X = np.arange(24.0).reshape(6, 4)
 Y = np.array([0, 1, 2, 0, 1, 2])
+
+
+def read_npz(path, group=None):
+    return read(path, group=group)
 
 
 def saved(folder, save=np.savez, **arrays):

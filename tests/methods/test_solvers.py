@@ -9,8 +9,8 @@ from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import scale
 
+from drtstudy.datasets import LOADERS
 from drtstudy.errors import DivergedError
-from drtstudy.inputs.sources import LOADERS
 from drtstudy.losses import mcml_loss
 from drtstudy.methods.lda import Lda
 from drtstudy.methods.mcml import Mcml
