@@ -1,9 +1,11 @@
-"""How messages quote and list a user's text, and suggest what was meant."""
+"""How messages quote and list a user's text, suggest what was meant, and hide secrets."""
 
 import difflib
 import os
+import re
 import unicodedata
 from collections.abc import Iterable
+from urllib.parse import unquote
 
 
 def quoted(text: object) -> str:
@@ -34,3 +36,14 @@ def did_you_mean(word: str, names: Iterable[str]) -> str:
     names = list(names)
     close = nearest(word, names)
     return f"Did you mean {close}?" if close else f"Use one of: {', '.join(names)}."
+
+
+def without_credentials(text: str, uri: str | None = None) -> str:
+    """`text` with the user, password and query of every URI in it left out.
+
+    The password of `uri` goes also where it stands alone, as in a parser's complaint.
+    """
+    if uri and (secret := re.search(r"://[^:/]*:(.+)@", uri)):
+        text = text.replace(secret[1], "…").replace(unquote(secret[1]), "…")
+    text = re.sub(r"(?<=://)(?!/)\S*@", "", text)
+    return re.sub(r"(://[^\s?]*)\?\S*", r"\1", text)

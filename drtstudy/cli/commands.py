@@ -11,6 +11,7 @@ import typer
 
 import drtstudy
 from drtstudy.errors import DrtStudyError, InputError
+from drtstudy.messages import without_credentials
 
 app = typer.Typer(
     add_completion=False,
@@ -357,7 +358,5 @@ def main() -> None:
     try:
         app(prog_name="drtstudy")
     except DrtStudyError as error:
-        from drtstudy.tracking.uris import without_credentials
-
         print(without_credentials(str(error)), file=sys.stderr)  # it may quote a study file's line
         sys.exit(error.exit_status)

@@ -13,9 +13,7 @@ from drtstudy.objective import Hinge
 class _Quantity(Measure):
     sign = -1
     share = alone = is_target = False
-
-    def value(self, gamma: float, delta: float, k: int) -> float:
-        raise NotImplementedError
+    symbol: str
 
     def score(self, on: Evaluation) -> Score:
         hinge = on.model.hinge
@@ -23,27 +21,23 @@ class _Quantity(Measure):
             return Score()
         gamma, k = regions
         delta = max(pool.once(_delta, gamma, hinge) for pool in (on, on.train))
-        return Score(self.value(gamma, delta, k))
+        return Score({"γ": gamma, "δ": delta, "K": float(k), "ε": 2 * (gamma + delta)}[self.symbol])
 
 
 class Gamma(_Quantity):
-    def value(self, gamma: float, delta: float, k: int) -> float:
-        return gamma
+    symbol = "γ"
 
 
 class Delta(_Quantity):
-    def value(self, gamma: float, delta: float, k: int) -> float:
-        return delta
+    symbol = "δ"
 
 
 class K(_Quantity):
-    def value(self, gamma: float, delta: float, k: int) -> float:
-        return float(k)
+    symbol = "K"
 
 
 class Epsilon(_Quantity):
-    def value(self, gamma: float, delta: float, k: int) -> float:
-        return 2 * (gamma + delta)
+    symbol = "ε"
 
 
 def _regions(pool: Pool, distance: str) -> tuple[float, int] | None:

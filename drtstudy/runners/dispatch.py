@@ -10,10 +10,10 @@ from typing import Any
 
 from drtstudy.errors import DrtStudyError
 from drtstudy.ledger.records import Outcome, Record
+from drtstudy.messages import without_credentials
 from drtstudy.runners.resources import Nodes, Share
 from drtstudy.search.schedule import Schedule
 from drtstudy.study.cells import TrialSpec
-from drtstudy.tracking.uris import without_credentials
 
 log = logging.getLogger("drtstudy")
 

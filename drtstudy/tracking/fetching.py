@@ -18,7 +18,7 @@ from mlflow.entities import Run
 from drtstudy.environment import variables
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
-from drtstudy.messages import did_you_mean
+from drtstudy.messages import did_you_mean, without_credentials
 from drtstudy.tracking import uris
 from drtstudy.tracking.attachments import BUNDLE_FILE, STAMP_TAG
 from drtstudy.tracking.experiment import paged
@@ -67,7 +67,7 @@ def fetch_ledger(uri: str, experiment: str | None, folder_id: str | None) -> Led
                 raise FileNotFoundError("there is no such file")  # which MLflow would create
             client = MlflowClient(uri)
             experiment = experiment or (number and client.get_experiment(number[1]).name)
-            run = _study_run(client, uris.without_credentials(uri), experiment, folder_id)
+            run = _study_run(client, without_credentials(uri), experiment, folder_id)
             _unpack(_download(uri, f"{run.info.artifact_uri}/{BUNDLE_FILE}", str(folder)), folder)
         stored = Ledger.open(folder)
     except BaseException:
@@ -129,4 +129,4 @@ def _explained(uri: str) -> Iterator[None]:
         raise
     except Exception as error:  # of HTTP, SQL or an artifact store. Its text may hold a password
         cause = uris.cause_of(error, uri)
-        raise InputError(f"Cannot read {uris.without_credentials(uri)}: {cause}") from None
+        raise InputError(f"Cannot read {without_credentials(uri)}: {cause}") from None

@@ -1,10 +1,11 @@
 """Where a study's MLflow runs go: a database in its folder, or a URI of the user's."""
 
-import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
-from urllib.parse import quote, unquote
+from urllib.parse import quote
+
+from drtstudy.messages import without_credentials
 
 DATABASE_FILE = "mlflow.db"
 ARTIFACT_FOLDER = "mlflow-artifacts"
@@ -18,17 +19,6 @@ def sqlite_uri(path: Path) -> str:
 
 def artifact_uri(folder: Path) -> str:
     return (folder.resolve() / ARTIFACT_FOLDER).as_uri()
-
-
-def without_credentials(text: str, uri: str | None = None) -> str:
-    """`text` with the user, password and query of every URI in it left out.
-
-    The password of `uri` goes also where it stands alone, as in a parser's complaint.
-    """
-    if uri and (secret := re.search(r"://[^:/]*:(.+)@", uri)):
-        text = text.replace(secret[1], "…").replace(unquote(secret[1]), "…")
-    text = re.sub(r"(?<=://)(?!/)\S*@", "", text)
-    return re.sub(r"(://[^\s?]*)\?\S*", r"\1", text)
 
 
 def cause_of(error: Exception, uri: str | None) -> str:

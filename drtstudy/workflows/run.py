@@ -12,6 +12,7 @@ from drtstudy.errors import DrtStudyError, InputError
 from drtstudy.ledger.folder import Ledger, holds_study, locked
 from drtstudy.ledger.records import Outcome, Record
 from drtstudy.ledger.status import SplitStatus
+from drtstudy.messages import without_credentials
 from drtstudy.reporting.writing import report_is_current, write_report
 from drtstudy.runners.signals import raise_if_interrupted
 from drtstudy.search.faults import FaultWatch
@@ -62,7 +63,7 @@ def _tracking_uri(given: str | None) -> str | None:
     uri = given or os.environ.get("MLFLOW_TRACKING_URI") or None
     if uri and re.split("[:+]", uri)[0] not in uris.SCHEMES:
         raise InputError(
-            f"The tracking URI {uris.without_credentials(uri)} is not a server or database. "
+            f"The tracking URI {without_credentials(uri)} is not a server or database. "
             "Write http://HOST:PORT or sqlite:///FILE, or leave it out."
         )
     return uri
@@ -76,7 +77,7 @@ def _open_folder(prepared: Prepared, uri: str | None) -> None:
         prepared.dropped, key=lambda r: (r.spec.phase == "search", -r.spec.number)
     ):
         ledger.delete(record.spec.key)
-    stored = dataclasses.replace(study.tracking, uri=uri and uris.without_credentials(uri))
+    stored = dataclasses.replace(study.tracking, uri=uri and without_credentials(uri))
     ledger.save_header(
         study=dataclasses.replace(study, tracking=stored),
         forgotten=ledger.header.forgotten + [record.id for record in prepared.dropped],

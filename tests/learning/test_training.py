@@ -15,7 +15,7 @@ from drtstudy.learning.networks import Network, build_network
 from drtstudy.learning.regularisers import disturb
 from drtstudy.learning.training import Training, descend, fit
 from drtstudy.methods import METHODS
-from drtstudy.objective import own_weights
+from drtstudy.plugins import Objective
 from drtstudy.settings.shared import IMAGE_NETWORKS, TrainingSettings
 
 CPU = torch.device("cpu")
@@ -48,7 +48,6 @@ def test_training_separates_the_classes(name, batch_size, shape):
     assert nearest_is_classmate() < 0.7
     curves = fit(network, objective, X, Y, settings, 0, CPU)
     assert nearest_is_classmate() > 0.9
-    assert not own_weights(objective).training
     assert (curves.steps[0], curves.steps[-1]) == (0, 79)
     assert all(len(values) == len(curves.steps) for values in curves.terms.values())
 
@@ -204,6 +203,28 @@ def test_the_network_may_take_tokens_while_drt_keeps_the_distances_of_other_feat
     assert distortion() > 1
     training.finish()
     assert distortion() < 0.1
+
+
+def test_an_objective_is_in_eval_mode_at_a_checkpoint_and_at_the_end_only():
+    class Watched(Objective):
+        def terms(self, z, batch):
+            modes.append(self.training)
+            return {"spread": (z.std() - 1).square()}
+
+    modes, objective, sample = [], Watched(None), Sample(X, Y, (256,))
+    training = Training(parts("drt")[0], objective, sample, TrainingSettings(steps=4), 0, CPU)
+    for _ in training.checkpoints([0.5, 0.5, 0.99]):  # two that coincide, and one too late
+        modes.append(objective.training)
+    training.finish()
+    assert [*modes, objective.training] == [True, True, False, False, True, True, False]
+
+
+def test_a_built_in_objectives_own_layer_is_trained():
+    network, objective = parts("softmax")
+    training = Training(network, objective, Sample(X, Y, (256,)), TrainingSettings(steps=2), 0, CPU)
+    before = objective.head.weight.clone()
+    training.finish()
+    assert not torch.equal(objective.head.weight, before)
 
 
 def test_lenet_is_the_network_of_the_paper():

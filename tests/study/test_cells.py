@@ -46,9 +46,7 @@ def test_a_sweep_over_an_axis_of_its_method_says_which_cell_it_froze():
 
 
 def test_seeds_are_the_same_in_another_process():
-    code = (
-        "from drtstudy.study.seeds import seed_for; print(seed_for(0, 'trial', {'a': 1, 'b': 2}))"
-    )
+    code = "from drtstudy.seeds import seed_for; print(seed_for(0, 'trial', {'a': 1, 'b': 2}))"
     output = subprocess.check_output(
         [sys.executable, "-c", code], env=os.environ | {"PYTHONHASHSEED": "7"}
     )

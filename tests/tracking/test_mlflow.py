@@ -15,7 +15,8 @@ from sqlalchemy import Engine, event
 import drtstudy
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
-from drtstudy.tracking.uris import sqlite_uri, without_credentials
+from drtstudy.messages import without_credentials
+from drtstudy.tracking.uris import sqlite_uri
 from tests.studies import mlflow_runs, only, run, start, tiny, wait_for
 
 X = load_digits().data[:5]
