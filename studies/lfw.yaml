@@ -1,16 +1,17 @@
-# Face verification on the ten folds of LFW's View 2. Each fold trains and searches on the people
-# outside it. The DRT paper trained on other faces, so its figures are not comparable.
-# The features, network and ranges were chosen on people outside the first fold. Those are test
-# people of the other nine, whose scores may therefore be a little optimistic.
+# Face verification on LFW's standard test (View 2), which has ten folds. Each fold trains and
+# searches on the people who are not in it. The DRT paper trained on other faces, so its figures
+# are not comparable.
+# The features, the network and the ranges were chosen on people outside the first fold. They are
+# test people in the other nine folds, whose scores may therefore be a little optimistic.
 name: lfw
 data:
   source: lfw
   pairs: view2
-  validation_fraction: 0.1    # of the people outside the fold; their pairs set the threshold
+  validation_fraction: 0.1    # of the people outside the fold are held out to set the threshold
 splits: predefined
 
 preprocess: {features: hog-mirrored, pca: 400, whiten: true}
-network: {kind: linear}       # on validation, the paper's tanh layers did no better
+network: {kind: linear}       # the paper's tanh layers were no better on validation data
 dim: 200
 training:
   steps: 200
@@ -20,7 +21,8 @@ training:
 evaluate: {distance: cosine}
 
 methods:
-  # Nearly all pairs are of two people, so the hinges give both kinds of pair equal weight.
+  # Nearly all pairs show two different people. `balanced` gives the few same-person pairs half of
+  # the loss, for both DRT and DML.
   drt:
     <<: &hinge {pair_weighting: balanced, t_init: class_mean, t_pos_scale: {low: 0.55, high: 0.85}}
     lambda: {low: 0.85, high: 1.0}

@@ -1,5 +1,5 @@
-# How far 30 and 100 labels per class go on MNIST with a deeper network and augmentation, and with
-# no outside data, pretraining or unlabelled images.
+# How accurate can a model be on MNIST with 30 or 100 labels per class, given a deeper network and
+# augmentation? It uses no outside data, no pretraining and no unlabelled images.
 name: mnist-best
 data:
   source: mnist

@@ -1,5 +1,6 @@
-# Is it the objective or the weight decay that decides how well an embedding bears input noise?
-# The MNIST table's task at 30 per class. Only the decay varies, and nothing is searched.
+# Which matters more for accuracy under input noise: the objective or the weight decay?
+# The task is that of mnist-table.yaml, with 30 labels per class. Each objective runs at three
+# values of the decay, and nothing is searched.
 name: mnist-decay
 data:
   source: mnist

@@ -1,5 +1,6 @@
-# The λ curves of Huang et al., "Discriminative Robust Transformation Learning": MNIST at 30 per
-# class, on full batches. Validation chooses DRT's settings; the sweeps then vary only λ and κ.
+# The curves against λ from Huang et al., "Discriminative Robust Transformation Learning", on MNIST
+# with 30 labels per class. A search chooses DRT's settings. The sweeps then vary only λ, the weight
+# of the hinge against isometry, and κ, the number of neighbours whose distances are preserved.
 name: mnist-lambda
 data:
   source: mnist
@@ -12,7 +13,7 @@ network: {kind: lenet}
 training: {steps: 100, batch_size: full}
 
 methods:
-  # The paper's thresholds and its mean over all pairs.
+  # As in the paper, the thresholds are the mean distances, and all pairs have equal weight.
   drt: {kappa: 7, t_init: class_mean, t_pos_scale: 1.0, pair_weighting: uniform}
 
 search: {trials: 16, prune: true}
@@ -20,5 +21,5 @@ replicates: 10
 
 sweeps:
   lambda-curve: {from: drt, lambda: {grid: [0.1, 0.25, 0.5, 0.75, 0.9, 1.0]}}
-  # With the curve, which has κ = 7.
+  # The curve above already covers κ = 7, so this sweep adds only the other two values.
   plane: {from: drt, lambda: {grid: [0.25, 0.75]}, kappa: {grid: [2, 20]}}

@@ -1,5 +1,5 @@
-# The MNIST table of Huang et al., "Discriminative Robust Transformation Learning":
-# their network and training sizes, no augmentation, scored on the 10,000 test images.
+# The MNIST table of Huang et al., "Discriminative Robust Transformation Learning". It uses
+# their network and training sizes, with no augmentation, and is scored on the 10,000 test images.
 name: mnist-table
 data:
   source: mnist
@@ -9,7 +9,7 @@ train_per_class: {grid: [30, 50, 70, 100]}
 
 dim: 128
 network: {kind: lenet}
-# On validation, these minibatches did as well as 100 full batches, in a third of the time.
+# On validation data, these minibatches do as well as 100 full batches, in a third of the time.
 training: {steps: 250, batch_size: 100}
 
 methods:

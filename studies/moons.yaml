@@ -7,12 +7,13 @@ train_per_class: 50
 dim: 2
 preprocess: {scale: none}
 network: {kind: linear}
-# Longer steps swing: one may look good on validation, and then diverge on other samples.
+# A larger step size is unstable: it may look good on validation, and then diverge on other samples.
 training: {solver: descent, steps: 2000, step_size: {low: 1e-5, high: 3e-4, log: true}}
 
 methods:
   drt: &paper {objective: drt, kappa: 5, t_init: class_mean, t_pos_scale: 1.0, pair_weighting: uniform}
-  # Two ways to keep the noise of the other 98 directions out of the map.
+  # The moons fill only 2 of the 100 dimensions. These two methods keep the map from fitting the
+  # noise in the other 98.
   weight-decay: {<<: *paper, training: {l2_penalty: {low: 1.0, high: 100.0, log: true}}}
   denoised: {<<: *paper, preprocess: {pca: 2}}
   raw: {}

@@ -1,5 +1,6 @@
 # Is DRT's local isometry a better regulariser than the usual ones, and does it add to them?
-# Every arm trains the same hinge on the USPS digits at 30 per class, and searches its own strengths.
+# Every method below trains DRT's hinge on the USPS digits with 30 labels per class, and searches
+# for the best strength of its own regularisers.
 name: regularisers
 data: {source: usps}
 train_per_class: 30
@@ -15,7 +16,7 @@ methods:
     kappa: 7
     t_init: class_mean
     pair_weighting: uniform
-    init_scale: 2.0           # at λ = 1 it only multiplies the loss
+    init_scale: 2.0           # not searched, because at λ = 1 it only multiplies the loss
   isometry: &with
     <<: *without
     lambda: {low: 0.3, high: 0.99}

@@ -1,5 +1,5 @@
-# How should DRT's thresholds and neighbourhoods be set? Its paper leaves both open. Each arm fixes
-# one choice and searches all the rest, so it shows the best that the choice can do.
+# How should DRT's thresholds and neighbourhoods be set? Its paper leaves both open. Each method
+# below fixes one choice and searches the other settings, to show the best that the choice can do.
 name: thresholds
 datasets:
   digits: {train_per_class: 20}
@@ -15,7 +15,7 @@ training:
   weight_decay: {low: 0.1, high: 20.0, log: true}
 
 methods:
-  # All searched: the baseline of the comparisons.
+  # This one searches everything but the kind of neighbourhood. The others are compared with it.
   drt: &wide
     objective: drt
     lambda: {low: 0.25, high: 1.0}
@@ -26,7 +26,7 @@ methods:
   scaled-means: {<<: *wide, t_init: class_mean}
   quantiles: {<<: *wide, t_init: quantile}
   scale: {<<: *wide, init_scale: {grid: [0.5, 1.0, 2.0, 4.0, 8.0]}}
-  # `drt` has the κ nearest classmates.
+  # Two alternatives to the neighbourhood of `drt`, which is the κ nearest rows of the same class.
   radius: {<<: *wide, neighbourhood: quantile}
   whole-class: {<<: *wide, neighbourhood: class}
   no-isometry: {<<: *wide, lambda: 1.0}

@@ -26,5 +26,5 @@ methods:
   raw: {}
 
 search: {trials: 4}
-replicates: 1   # these methods draw nothing at random, so more would only repeat it
+replicates: 1   # these methods draw nothing at random, so more replicates would be identical
 compare: {baseline: mcml}

@@ -1,5 +1,5 @@
 # Error against dimension on the Yale faces: 1,024 pixels, and 11 pictures of each of 15 people.
-# Even 50 components are many for so few rows, so the solvers' penalties are searched.
+# With so few rows, even 50 principal components are easy to overfit, so the penalties are searched.
 name: yale
 data: {source: yale, test_fraction: 0.3}
 splits: 10
@@ -24,5 +24,5 @@ methods:
   raw: {preprocess: {pca: none}}
 
 search: {trials: 4}
-replicates: 1   # these methods draw nothing at random, so more would only repeat it
+replicates: 1   # these methods draw nothing at random, so more replicates would be identical
 compare: {baseline: mcml}
