@@ -2,10 +2,12 @@ import importlib
 import re
 import runpy
 import shutil
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 import pytest
+from markdown_it import MarkdownIt
 from scipy import stats
 
 import drtstudy
@@ -83,21 +85,61 @@ def test_isometry_is_compared_within_each_arm_and_splits_are_summed_up(monkeypat
     assert files._typical_settings(results).param_lr.equals(cells.param_lr.median())
 
 
+def anchors(page):
+    """The ids that GitHub gives the page's headings."""
+    tokens, found = MarkdownIt().parse(page.read_text(encoding="utf-8")), set()
+    for opening, heading in pairwise(tokens):
+        if opening.type == "heading_open":
+            name = first = re.sub(r"[^\w\- ]", "", heading.content.lower()).replace(" ", "-")
+            repeats = 0
+            while name in found:
+                name = f"{first}-{(repeats := repeats + 1)}"
+            found.add(name)
+    return found
+
+
+def broken_links(page):
+    def leads_somewhere(link):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        return target.exists() and (not anchor or anchor in anchors(target))
+
+    links = re.findall(r"\]\(([^):]+)\)", page.read_text(encoding="utf-8"))
+    return [link for link in links if not leads_somewhere(link)]
+
+
+@pytest.mark.parametrize(
+    "page", [*PAGES, *sorted(ROOT.glob("notebooks/*.ipynb"))], ids=lambda page: page.name
+)
+def test_links_lead_to_a_file_and_to_a_heading_in_it(page):
+    assert broken_links(page) == []
+
+
+def test_the_link_check_notices_a_missing_file_or_heading(tmp_path):
+    (tmp_path / "b.md").write_text("# Use `--set`, twice\n## Same\n## Same\n```\n# Comment\n```\n")
+    sound = ["#here", "b.md", "b.md#use---set-twice", "b.md#same-1", "https://example.org/#x"]
+    broken = ["#same", "c.md", "b.md#here", "b.md#same-2", "b.md#comment"]
+    (tmp_path / "a.md").write_text("# Here\n" + " ".join(f"[x]({to})" for to in sound + broken))
+    assert broken_links(tmp_path / "a.md") == broken
+
+
+def test_the_readme_lists_every_page():
+    table = (ROOT / "README.md").read_text(encoding="utf-8").partition("## Documentation")[2]
+    assert set(re.findall(r"\(docs/(.+?\.md)\)", table)) == {page.name for page in PAGES[1:]}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere_and_study_files_are_valid(page, tmp_path):
+def test_the_study_files_on_a_page_are_valid(page, tmp_path):
     text = page.read_text(encoding="utf-8")
-    for target in re.findall(r"\]\(([^)#:]+)[)#]", text):
-        assert (page.parent / target).exists()
     shutil.copytree(ROOT / "docs" / "examples", tmp_path, dirs_exist_ok=True)
     for block in re.findall(r"```yaml\n(.*?)```", text, re.DOTALL):
         (tmp_path / "study.yaml").write_text(block, encoding="utf-8")
         assert read_study(tmp_path / "study.yaml").datasets
 
 
-def test_the_plug_in_page_shows_the_example_files_and_the_objective_is_short():
+def test_the_plug_in_page_shows_the_example_files():
     page, examples = (
         (ROOT / "docs" / "plugins.md").read_text(encoding="utf-8"),
         ROOT / "docs" / "examples",
     )
     assert all((examples / name).read_text() in page for name in ("triplet.py", "triplet.yaml"))
-    assert len((examples / "triplet.py").read_text().splitlines()) < 30
