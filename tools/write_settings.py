@@ -1,4 +1,4 @@
-"""Writes settings.md from the declarations in drtstudy.study. `make docs` runs it."""
+"""Writes settings.md from the settings' declarations. `make docs` runs it."""
 
 from pathlib import Path
 
@@ -13,10 +13,20 @@ PAGE = Path(__file__).parents[1] / "docs" / "settings.md"
 INTRODUCTION = """\
 # Settings
 
-Every key of a [study file](study-file.md). `make docs` writes this page from the code.
+This page lists every key of a [study file](study-file.md), and the [glossary](glossary.md) explains
+the terms. A dotted key is written inside its section, so `search.trials` is `search: {trials: 20}`.
 
-A setting with a search range is searched over it unless the file says otherwise. Its default is
-then what the first trial takes."""
+A setting that has a search range is searched over it, unless the study file says otherwise. The
+first trial of the search then takes its default. `make docs` writes this page from the code."""
+OF_THE_STUDY = "These stand at the top level of the file. Each takes one value."
+OF_A_DATA_SET = (
+    "These stand at the top level, or under an entry of `datasets`. Each takes one value."
+)
+SHARED_BY_THE_METHODS = """\
+These stand at the top level or under an entry of `datasets`, and hold for every method that can use
+them. Each may be fixed, put on a grid or searched. A method may also have its own `preprocess`,
+`network` and `training`. The sections below list the settings that belong to one
+[method](methods.md), which are written under its entry in `methods`."""
 
 
 def table(settings: dict[str, Setting], searched: bool = True) -> str:
@@ -30,9 +40,9 @@ def table(settings: dict[str, Setting], searched: bool = True) -> str:
 
 
 def page() -> str:
-    parts = [INTRODUCTION, "## Of the study", "These take one value.", table(STUDY_OPTIONS, False)]
-    parts += ["## Of a data set", "These too take one value.", table(DATASET_OPTIONS, False)]
-    parts += ["## Shared by the methods", table(SHARED)]
+    parts = [INTRODUCTION, "## Of the study", OF_THE_STUDY, table(STUDY_OPTIONS, False)]
+    parts += ["## Of a data set", OF_A_DATA_SET, table(DATASET_OPTIONS, False)]
+    parts += ["## Shared by the methods", SHARED_BY_THE_METHODS, table(SHARED)]
     for name, method in METHODS.items():
         if own := method.own_settings():
             parts += [f"## Under `{name}`", table(own)]

@@ -23,7 +23,7 @@ class Drt(HingeMethod):
         search=Range(0.3, 1.0),
         at_least=0,
         at_most=1,
-        doc="λ: 1 is pure discrimination, 0 pure local isometry.",
+        doc="λ weighs the pair hinge, and 1 − λ the isometry. At 1, only the hinge counts.",
     )
     neighbourhood: Literal["kappa", "radius", "quantile", "class"] = setting(
         "kappa",
@@ -41,7 +41,7 @@ class Drt(HingeMethod):
         None,
         above=0,
         when=("neighbourhood", "radius"),
-        doc="γ, a distance between preprocessed inputs.",
+        doc="γ, the distance between preprocessed inputs within which rows are neighbours.",
     )
     gamma_quantile: float = setting(
         0.25,
@@ -52,8 +52,8 @@ class Drt(HingeMethod):
         doc="γ, as a quantile of the same-class input distances.",
     )
     init_scale: float = setting(2.0, search=Range(0.8, 8.0, log=True), above=0, doc=INIT_SCALE)
-    input_distance: Distance = setting("euclidean", doc="ρ between inputs.")
-    feature_distance: Distance = setting("euclidean", doc="ρ between embeddings.")
+    input_distance: Distance = setting("euclidean", doc="The distance between inputs.")
+    feature_distance: Distance = setting("euclidean", doc="The distance between embeddings.")
 
     @property
     def distance(self) -> str:

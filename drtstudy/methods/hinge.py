@@ -19,8 +19,9 @@ class HingeMethod(NetworkMethod):
     t_init: Literal["class_mean", "quantile", "fixed"] = setting(
         "class_mean",
         search=Choices(["class_mean", "quantile"]),
-        doc="Takes t(+1) and t(−1) from the untrained embedding's same-class and "
-        "different-class distances (their means, or a quantile of each), or from two numbers.",
+        doc="How the thresholds are set. Classmates are pulled within t(+1), and other pairs "
+        "pushed beyond t(−1). The two are the means or quantiles of those pairs' distances in "
+        "the untrained embedding, or are given as numbers.",
     )
     t_pos_quantile: float = setting(
         0.25, at_least=0, at_most=1, when=("t_init", "quantile"), doc="Quantile for t(+1)."

@@ -9,7 +9,7 @@ from drtstudy.methods.base import Method, Task
 from drtstudy.settings.declare import setting
 
 MAX_ROWS = 5000  # for a solver that holds several rows × rows matrices
-PENALTY = "Weight of the trace of A in the loss."
+PENALTY = "Weight in the loss of the learned metric's trace, which shrinks it."
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class SolverMethod(Method):
 class IterativeMethod(SolverMethod):
     needs_classmates = True
 
-    max_iterations: int = setting(1000, at_least=1, doc="Of the solver.")
+    max_iterations: int = setting(1000, at_least=1, doc="The solver stops after this many.")
     stop_below: float = setting(
         1e-5, at_least=0, doc="It has converged once ten iterations lower the loss by less."
     )

@@ -88,7 +88,7 @@ def wanted_figures(results: Results, plan: DatasetPlan) -> Iterator[Wanted]:
         yield of("scores", "training-size", f"Against training size{bands}.", plots.training_size)
     else:
         yield of("scores", "scores", f"Each method's {measure}{bands}.", plots.scores)
-    paired = "Paired differences with 95% intervals. A filled marker is significant after Holm."
+    paired = "Paired differences with 95% intervals. A filled marker is more than chance."
     yield of("scores", "differences", paired, plots.differences)
     axes = dict.fromkeys(axis for found in view.cells_of(plan.name) for axis in found.cell.axes)
     for axis in (axis for axis in axes if axis not in (SIZE, "dim")):
@@ -119,7 +119,7 @@ def wanted_figures(results: Results, plan: DatasetPlan) -> Iterator[Wanted]:
                 )
 
     yield of("classes", "class-recall", f"Test recall in per cent{at}.", plots.class_recall)
-    yield of("settings", "lambda-kappa", f"λ against κ{at}.", plots.setting_plane)
+    yield of("settings", "lambda-kappa", f"The score at each λ and κ{at}.", plots.setting_plane)
     for name in THRESHOLD_SETTINGS:
         draw = partial(plots.setting, name=name)
         yield of("settings", name, f"Search trials by {name}{at}. Other settings vary too.", draw)

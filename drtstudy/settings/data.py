@@ -57,18 +57,18 @@ class DataOptions:
     ignore: list[str] = setting([], doc="Columns that are not features.")
     keep: list[str] = setting([], doc="Columns that are features, though they look like ids.")
     categorical: list[str] = setting([], doc="Columns whose numbers are codes, not quantities.")
-    missing: list[str] = setting([], doc="Further values that mean a gap, such as `-999`.")
+    missing: list[str] = setting([], doc="More texts for a missing value, such as `-999`.")
     header: int | Literal["auto", "none"] = setting(
         "auto", at_least=1, at_most=10_000, doc="The row that names a table's columns."
     )
     separator: Literal["auto", "comma", "semicolon", "tab", "pipe", "space"] = setting(
-        "auto", doc="Between the cells of a text file."
+        "auto", doc="The character between the cells of a text file."
     )
     decimal: Literal["auto", "point", "comma"] = setting(
         "auto", doc="Settles what `1.234` and `1,234` mean, where no other number does."
     )
-    encoding: str = setting("auto", doc="Of a text file, such as `cp1250` or `shift_jis`.")
-    sheet: str | None = setting(None, doc="Of a workbook that holds several tables.")
+    encoding: str = setting("auto", doc="A text file's encoding, such as `cp1250`.")
+    sheet: str | None = setting(None, doc="The sheet to read from a workbook.")
     array: str | None = setting(None, doc="The array of rows in an `.npz` or `.mat` file.")
     image: str | None = setting(None, doc="A table's column of image paths, relative to it.")
     image_size: list[int] = setting(
@@ -79,14 +79,14 @@ class DataOptions:
         "scaled down to at most 64 pixels a side.",
     )
     colour: Literal["auto", "grey", "rgb"] = setting(
-        "auto", doc="Of image files. `auto` is `grey` if all of them are."
+        "auto", doc="How images are read. `auto` is `grey` if all of them are."
     )
     backbone: str | None = setting(
         None,
         doc="A Hugging Face image model, by name or folder, whose features replace the pixels.",
     )
     backbone_revision: str | None = setting(
-        None, doc="Its commit, tag or branch on the Hub. By default, the newest."
+        None, doc="The backbone's commit, tag or branch. By default, the newest."
     )
 
     @property
@@ -100,15 +100,15 @@ class ProtocolOptions:
         "auto",
         at_least=1,
         at_most=1000,
-        doc="Random splits, each with a search of its own; with a pairs file, its first so many "
-        "folds. `predefined` is the data's own test set or folds. `auto` is that if there are "
-        "any, else 1.",
+        doc="The number of random splits, each with its own search. With a pairs file, the number "
+        "of its folds to use. `predefined` takes the data's own test set or folds. `auto` "
+        "does so if there are any, and is otherwise 1.",
     )
     validation: Literal["holdout", "cv"] = setting(
         "holdout",
         doc="Settings are chosen on a validation pool, or on folds of the training sample.",
     )
-    folds: int = setting(5, at_least=2, at_most=100, doc="Folds of `cv`.")
+    folds: int = setting(5, at_least=2, at_most=100, doc="The number of folds under `cv`.")
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,9 @@ class MeasureOptions:
         doc="Length of the noise of `perturbed_accuracy`, in median distances between a training "
         "row and its nearest neighbour.",
     )
-    kappa: int = setting(7, at_least=1, doc="Neighbours per row for the distortion and for γ.")
+    kappa: int = setting(
+        7, at_least=1, doc="Neighbours per row for the distortion and the theorem's γ."
+    )
     rows: int = setting(
         4000,
         at_least=2,

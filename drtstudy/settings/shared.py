@@ -66,7 +66,7 @@ class NetworkSettings:
         [256], at_least=1, at_most=16384, when=("kind", "mlp"), doc="Widths of the hidden layers."
     )
     activation: Literal["relu", "tanh"] = setting(
-        "relu", when=("kind", "mlp"), doc="Follows each hidden layer."
+        "relu", when=("kind", "mlp"), doc="The function after each hidden layer."
     )
 
 
@@ -78,7 +78,7 @@ class TrainingSettings:
         "descent until the loss is stable. It takes `step_size` in place of `lr`.",
     )
     steps: int = setting(
-        200, at_least=1, at_most=10**7, doc="Optimiser steps; for `descent`, the most."
+        200, at_least=1, at_most=10**7, doc="Optimiser steps. `descent` may stop sooner."
     )
     lr: float = setting(
         1e-3,
@@ -92,7 +92,7 @@ class TrainingSettings:
         search=Range(0.3, 30.0, log=True),
         at_least=0,
         when=_ADAM,
-        doc="AdamW's: each step shrinks the weights by this times the learning rate.",
+        doc="Each step of AdamW shrinks the weights by this times the learning rate.",
     )
     batch_size: int | Literal["auto", "full"] = setting(
         "auto",
@@ -107,7 +107,7 @@ class TrainingSettings:
         search=Range(1e-5, 1e-1, log=True),
         above=0,
         when=_DESCENT,
-        doc="Multiplies the gradient.",
+        doc="Each step subtracts this times the gradient.",
     )
     l2_penalty: float = setting(
         0.0, at_least=0, when=_DESCENT, doc="Weight decay: adds this times ½‖weights‖² to the loss."
@@ -116,7 +116,7 @@ class TrainingSettings:
         1e-3,
         at_least=0,
         when=_DESCENT,
-        doc="The loss is stable once ten steps add less than this share to its fall so far.",
+        doc="Descent stops once ten steps add less than this share to the loss's fall so far.",
     )
     dropout: float = setting(
         0.0,
@@ -143,8 +143,8 @@ class TrainingSettings:
     )
     precision: Literal["float32", "bfloat16"] = setting(
         "float32",
-        doc="Of the network's products in training; weights, losses and scores stay in float32. "
-        "`bfloat16` is faster only on hardware made for it.",
+        doc="The number format of the network's products in training. Weights, losses and scores "
+        "stay in float32. `bfloat16` is faster only on hardware made for it.",
     )
 
     @property

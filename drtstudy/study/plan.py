@@ -27,8 +27,8 @@ class StudyOptions:
         10,
         at_least=0,
         at_most=MAX_TRIALS,
-        doc="Trainings of each cell's chosen settings in each split, scored on the test pool. "
-        "0 explores on validation data alone.",
+        doc="How often each cell's chosen settings are trained in each split and scored on the "
+        "test pool. With 0, the study uses validation data alone.",
     )
 
 
@@ -53,7 +53,7 @@ class SearchOptions:
         doc="With several measures: how much of the first may be given up for the others.",
     )
     startup: int = setting(
-        8, at_least=1, doc="Results that a cell needs before TPE takes over from random proposals."
+        8, at_least=1, doc="Trials that a cell draws at random before Optuna's TPE proposes them."
     )
     batch: int = setting(
         4,
