@@ -1,4 +1,46 @@
-"""Fair, resumable studies of metric-learning objectives."""
+"""Fair, resumable studies of metric-learning objectives.
+
+A study trains several methods of embedding labelled data, tunes each with the same budget on
+validation data, and compares them on test data. `run` runs one, and `load` reads one back as
+`Results`. `plots` and `write_report` show the results, and `export` takes the best model away.
+`DRT`, `DML`, `DeepFace` and `MCML` are the methods as scikit-learn transformers, and `losses` has
+two of them as torch functions. `drtstudy.plugins` is for an objective of your own.
+
+These words recur in the documentation:
+
+cell
+    One method at one point of the study's grids, such as `drt dim=2 train_per_class=5`.
+split, pool
+    A split divides the data into three pools, for training, validation and testing.
+trial
+    One training of a method at given settings, with its scores. A cell's search trials choose its
+    settings on validation data.
+replicate
+    A trial that repeats the chosen settings with a fresh seed, and is scored on the test pool.
+sweep
+    Further replicates that vary some settings, and keep the others as the search chose them.
+
+Examples
+--------
+The examples throughout the package take `study` and `results` to be those of this small study,
+which runs in seconds and writes the folder `runs/wine`.
+
+>>> import drtstudy
+>>> study = {
+...     "name": "wine",
+...     "data": "wine",
+...     "methods": ["raw", "drt"],
+...     "train_per_class": {"grid": [5, 10]},
+...     "dim": {"grid": [2, 4]},
+...     "training": {"steps": 10},
+...     "search": {"trials": 5},
+...     "replicates": 2,
+...     "sweeps": {"balance": {"from": "drt", "lambda": {"grid": [0.5, 1.0]}}},
+... }
+>>> results = drtstudy.run(study, in_process=True, progress=False, report=False)
+>>> results.complete
+True
+"""
 
 import importlib
 from typing import TYPE_CHECKING, Any

@@ -28,10 +28,63 @@ def run(
 ) -> Results:
     """Run a study, or continue the one in `out`, and return its results.
 
-    `study` is a study file's path, or its content as a dict. The other arguments are the options
-    of `drtstudy run`; `overrides` is its `--set`, as a dict or as `KEY=VALUE` texts.
-    Raises InputError for bad input, and
-    DrtStudyError if the study has to stop early.
+    Each trial is saved as it ends. So the same call continues an interrupted study, and a call
+    with more trials, replicates or methods runs only what is missing.
+
+    Parameters
+    ----------
+    study : str, path or dict
+        The path of a study file, or the same content as a dict. Relative paths in a file start
+        from the file's folder, and those in a dict from the working folder. A dict may also hold
+        its `data` in memory, as a DataFrame or a tuple (X, y).
+    out : str or path, optional
+        The study folder, which holds the trials, the models and the report. By default it is
+        `runs/NAME`, after the study's name.
+    overrides : dict or iterable of str, optional
+        Changes to the study, as ``{"search.trials": 5}`` or ``["search.trials=5"]``. A value of
+        None removes its key. They act as edits of the file, so repeat them when you continue.
+    redo : iterable of str, optional
+        Methods whose stored trials and models are deleted, so that they run afresh.
+    address : str, optional
+        The address of a Ray cluster. By default it is `RAY_ADDRESS`, and without that a private
+        local Ray is started. A Ray session that is already open is used as it is.
+    tracking_uri : str, optional
+        The MLflow server or database that gets a copy of the results. By default it is the study's
+        `tracking.uri`, then `MLFLOW_TRACKING_URI`, and then `mlflow.db` in the study folder.
+    in_process : bool, default=False
+        Whether to run the trials one by one in this process, without Ray. The results are the
+        same, and a debugger can step into a trial. It cannot go with `address`.
+    progress : bool, default=True
+        Whether to show progress on standard error. Warnings are shown either way.
+    report : bool, default=True
+        Whether to write `report.html` in the study folder at the end, unless it is up to date.
+
+    Returns
+    -------
+    Results
+        The results of all the study's trials, including those of earlier calls.
+
+    Raises
+    ------
+    InputError
+        If the study, its data or an argument is wrong.
+    DrtStudyError
+        If the study has to stop early. The trials that had ended are kept.
+
+    Examples
+    --------
+    Add a third replicate to the study in the package's docstring, whose other trials are kept:
+
+    >>> more = drtstudy.run(
+    ...     study,
+    ...     "runs/wine",
+    ...     overrides={"replicates": 3},
+    ...     in_process=True,
+    ...     progress=False,
+    ...     report=False,
+    ... )
+    >>> len(results.trials), len(more.trials)
+    (48, 62)
     """
     if isinstance(overrides, Mapping):
         written = {

@@ -32,7 +32,25 @@ _WHERE = ("dataset", "method", "cell", "split")
 
 
 class Results:
-    """What a study folder held when it was read."""
+    """A study's results as tables and sentences, as its folder held them when it was read.
+
+    Get one from `drtstudy.run` or `drtstudy.load`. The package's docstring explains the words
+    cell, trial, replicate, split and sweep. In the tables, an accuracy is a fraction from 0 to 1.
+
+    Parameters
+    ----------
+    ledger : Ledger
+        The opened study folder, which `run` and `load` supply.
+
+    Examples
+    --------
+    >>> results = drtstudy.load("runs/wine")
+    >>> results.summary()[["cell", "state", "replicates"]].head(3)
+                              cell state  replicates
+    0        raw train_per_class=5  done           2
+    1       raw train_per_class=10  done           2
+    2  drt dim=2 train_per_class=5  done           2
+    """
 
     def __init__(self, ledger: Ledger) -> None:
         self.view = StudyView(ledger)  # what the plots and the report read
@@ -43,32 +61,100 @@ class Results:
 
     @property
     def folder(self) -> Path:
+        """The study folder. For results from MLflow, it is a temporary copy.
+
+        Examples
+        --------
+        >>> results.folder.as_posix()
+        'runs/wine'
+        """
         return self._ledger.folder
 
     @property
     def complete(self) -> bool:
-        """Whether every cell that can run has run all its trials and has a result."""
+        """Whether every cell that can run has run all its trials and has a result.
+
+        A cell that was skipped as impossible does not count against it, but a failed cell does.
+
+        Examples
+        --------
+        >>> results.complete
+        True
+        """
         return all(cell.state in ("done", "skipped") for cell in self._cells)
 
     @property
     def notes(self) -> list[str]:
-        """What a reader of the results should know, in sentences."""
+        """What a reader of the results should know, as a list of sentences.
+
+        They are the notes that the command line prints under the results table, for instance on
+        failed trials or on a solver that did not converge.
+
+        Examples
+        --------
+        This study has nothing to remark on:
+
+        >>> results.notes
+        []
+        """
         return study_notes(self._ledger.header, self._cells)
 
     @property
     def verdict(self) -> str:
-        """Which method to use, how sure that is, and what it costs in robustness."""
+        """A few sentences on which method to use, how sure that is, and how it fares under noise.
+
+        Validation scores pick the method. Test scores only say how well that pick did.
+
+        Examples
+        --------
+        >>> results.verdict.startswith("Validation picks")
+        True
+        """
         return " ".join(verdict(self.view))
 
     def best_cell(self, dataset: str | None = None) -> str:
-        """The cell that the verdict names: the best on validation, at the largest training size."""
+        """Name the cell with the best mean validation score at the largest training size.
+
+        It is the cell that `verdict` names. A tie goes to `raw`, which learns nothing.
+
+        Parameters
+        ----------
+        dataset : str, optional
+            The name of one of the study's data sets. By default it is the first.
+
+        Returns
+        -------
+        str
+            The cell's name, as the column `cell` of `summary` has it.
+
+        Raises
+        ------
+        InputError
+            If the study has no such data set, or no method has a result yet.
+
+        Examples
+        --------
+        >>> best = results.summary().set_index("cell").loc[results.best_cell()]
+        >>> int(best["train_per_class"])
+        10
+        """
         if not self.view.scored(dataset):
             raise InputError("No method has a result yet.")
         return pick(self.view, self.view.plan(dataset).name).cell.name
 
     @cached_property
     def trials(self) -> pd.DataFrame:
-        """One row per trial that counts."""
+        """A DataFrame with one row for each trial that has ended and belongs to the study.
+
+        `phase` is `search`, `replicate` or `sweep`, and `state` is `complete`, `failed` or
+        `pruned`. The columns `param_*` hold the settings, and `val_*` and `test_*` the measures.
+        Search trials have no test scores, and `chosen` marks the one that won its search.
+
+        Examples
+        --------
+        >>> results.trials.groupby("phase").size().to_dict()
+        {'replicate': 12, 'search': 20, 'sweep': 16}
+        """
         rows, search = [], self._ledger.header.study.search
         for status in (status for cell in self._cells for status in cell.splits):
             front = {record.id for record in pareto_front(search, status.search)}
@@ -93,9 +179,27 @@ class Results:
         return _frame(rows, first, last=["pareto", "chosen", "cause", "key"])
 
     def summary(self, *, by_split: bool = False) -> pd.DataFrame:
-        """One row per cell and sweep point: the chosen settings, and means with 95% intervals.
+        """Tabulate each cell's chosen settings and mean scores. Sweep points count as cells.
 
-        A setting is shown where all splits chose the same. `by_split` gives a row for each split.
+        Parameters
+        ----------
+        by_split : bool, default=False
+            Whether to give a row for each split of each cell, rather than their mean.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row per cell. The columns `param_*` hold the settings on which all its splits
+            agree, and `val_*` and `test_*` the means over its replicates and splits. Where a test
+            measure has a 95% interval, its ends are in `test_*_ci_low` and `test_*_ci_high`.
+
+        Examples
+        --------
+        >>> cells = results.summary()
+        >>> len(cells)
+        14
+        >>> list(cells.filter(like="test_knn_accuracy"))
+        ['test_knn_accuracy', 'test_knn_accuracy_ci_low', 'test_knn_accuracy_ci_high']
         """
         parts, pruned = self._cells, ["pruned"] if self.view.study.search.prune else []
         if by_split:
@@ -130,21 +234,142 @@ class Results:
         methods: Iterable[str] | None = None,
         metric: str | None = None,
     ) -> pd.DataFrame:
-        """One row per paired comparison on the test pool; by default, the study's `compare`."""
+        """Test whether methods differ from a baseline on the test pool.
+
+        Each cell is set against the baseline's cell at the same point of the grids. The test is
+        paired, since replicates of one number share their training sample and test rows.
+
+        Parameters
+        ----------
+        baseline : str, optional
+            The method to compare against. By default it is the study's `compare.baseline`, or else
+            its first method.
+        methods : iterable of str, optional
+            The methods to compare with it. By default they are the study's `compare.methods`, or
+            else all the others.
+        metric : str, optional
+            The measure to compare. By default it is the study's `compare.metric`, or else the first
+            that the search optimised.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row per comparison, and none for a study without replicates. `difference` is the
+            method's score minus the baseline's, with its 95% interval from `ci_low` to `ci_high`.
+            `p_adjusted` is `p_value` after Holm's correction for all the rows. `conclusion` is
+            `better`, `worse`, `equal`, `unclear` or `untested`.
+
+        Raises
+        ------
+        InputError
+            If a name is unknown, the baseline is among `methods`, or `metric` is not comparable.
+
+        Examples
+        --------
+        >>> results.compare(baseline="raw")[["method", "baseline", "train_per_class", "dim"]]
+          method baseline  train_per_class  dim
+        0    drt      raw                5    2
+        1    drt      raw                5    4
+        2    drt      raw               10    2
+        3    drt      raw               10    4
+        """
         named = [methods] if isinstance(methods, str) else list(methods or [])
         family = checked_family(self.view.study, baseline, named, metric)
         return comparison_frame(self.view, self.view.comparisons(family))
 
     def predictions(self, cell: str, replicate: int = 0, split: int = 0) -> pd.DataFrame:
-        """For each test row: its place in the data, its label, and the k-NN predictions."""
+        """List what one replicate's nearest-neighbour classifier predicted for each test row.
+
+        Parameters
+        ----------
+        cell : str
+            The name of a cell, as `summary` has it. A method's name stands for its best cell on
+            validation, at the largest training size of the first data set.
+        replicate : int, default=0
+            The number of the replicate, counted from 0.
+        split : int, default=0
+            The number of the split, counted from 0.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row per test row. `row` is its index in what `drtstudy.load_data` returns, `label`
+            its true class, `predicted` the prediction, and `under_noise` the prediction after its
+            input was moved at random. A prediction is missing where the row was not scored.
+
+        Raises
+        ------
+        InputError
+            If there is no such cell, or that replicate is not complete.
+
+        Examples
+        --------
+        >>> found = results.predictions("drt", replicate=1)
+        >>> list(found.columns), len(found)
+        (['row', 'label', 'predicted', 'under_noise'], 36)
+        """
         return prediction_frame(self.view, self.view.named(cell), replicate, split)
 
     def optuna_study(self, cell: str, split: int = 0) -> "optuna.Study":
-        """A cell's complete search trials, for Optuna's own plots. More is better in its values."""
+        """Rebuild a cell's search as an Optuna study, for Optuna's own plots and analyses.
+
+        Parameters
+        ----------
+        cell : str
+            The name of a cell, as `summary` has it. A method's name stands for its best cell on
+            validation, at the largest training size of the first data set.
+        split : int, default=0
+            The number of the split, counted from 0.
+
+        Returns
+        -------
+        optuna.Study
+            The complete search trials, in memory. Their values are validation scores, negated for
+            a measure in which less is better, so that more is always better.
+
+        Raises
+        ------
+        InputError
+            If there is no such cell, or it has no search in that split.
+
+        Examples
+        --------
+        >>> search = results.optuna_study("drt")
+        >>> len(search.trials), "lambda" in search.best_params
+        (5, True)
+        """
         return search_of(self.view, self.view.named(cell), split)
 
     def model_folder(self, cell: str, replicate: int = 0, split: int = 0) -> Path:
-        """Where one replicate of a cell has its model, for `drtstudy.load_model`."""
+        """Find the folder of one replicate's model, for `drtstudy.load_model`.
+
+        Such a model only embeds. `drtstudy.export` writes one that also predicts and verifies.
+
+        Parameters
+        ----------
+        cell : str
+            The full name of a cell, as `summary` has it. Sweep points keep no model.
+        replicate : int, default=0
+            The number of the replicate, counted from 0.
+        split : int, default=0
+            The number of the split, counted from 0.
+
+        Returns
+        -------
+        pathlib.Path
+            The model's folder. For results from MLflow, the model is downloaded into it first.
+
+        Raises
+        ------
+        InputError
+            If there is no such cell, or that replicate is not complete.
+
+        Examples
+        --------
+        >>> folder = results.model_folder("drt dim=2 train_per_class=10", replicate=1)
+        >>> sorted(path.name for path in folder.iterdir())
+        ['model.json', 'weights.safetensors']
+        """
         cells = {found.cell.name: found for found in self._cells if not found.cell.sweep}
         if cell not in cells:
             raise InputError(f"{cell!r} is not a cell with models. Use one of: {list(cells)}.")
@@ -153,7 +378,38 @@ class Results:
     def estimator(
         self, method: str | None = None, dataset: str | None = None, *, trust_code: bool = False
     ) -> "Pipeline":
-        """An unfitted scikit-learn Pipeline with the settings that `drtstudy export` would take."""
+        """Build an unfitted scikit-learn Pipeline with the settings that `drtstudy.export` takes.
+
+        Parameters
+        ----------
+        method : str, optional
+            A method whose best cell on validation is taken, or the name of one cell. By default
+            all methods compete.
+        dataset : str, optional
+            The name of the data set, which is needed if the study has several.
+        trust_code : bool, default=False
+            Whether the Pipeline may run the Python code that the study stored for a plug-in.
+
+        Returns
+        -------
+        sklearn.pipeline.Pipeline
+            Its steps are `preprocess`, which takes raw data of the kind that the study read,
+            `embed`, and the nearest-neighbour `vote`. It has both `transform` and `predict`.
+
+        Raises
+        ------
+        InputError
+            If no such cell is finished, or it is a plug-in and `trust_code` is not set.
+
+        Examples
+        --------
+        >>> pipeline = results.estimator("drt")
+        >>> list(pipeline.named_steps)
+        ['preprocess', 'embed', 'vote']
+        >>> wine = drtstudy.load_data(results)
+        >>> pipeline.fit(wine.x, wine.labels).predict(wine.x[:5]).shape
+        (5,)
+        """
         from drtstudy.analysis.estimator import chosen_pipeline
 
         return chosen_pipeline(self._ledger.header, self._cells, method, dataset, trust_code)

@@ -17,9 +17,38 @@ LIST_FILE = ".written"  # so that a later report removes its own stale files, an
 def write_report(
     results: Results, path: str | os.PathLike[str] | None = None, *, figures: str = "svg"
 ) -> Path:
-    """Write the HTML file, by default `report.html` in the study folder, and return its path.
+    """Write a study's report as one HTML file, which needs neither the network nor the data.
 
-    The figures, tables and chosen settings also go into a folder beside it, as `report-files`.
+    The figures, tables and chosen settings also go into a folder beside it, which for
+    `report.html` is `report-files`. An earlier report of the same name is replaced.
+
+    Parameters
+    ----------
+    results : Results
+        The study, which need not be finished.
+    path : str or path, optional
+        The file to write, ending in `.html` or `.htm`. By default it is `report.html` in the study
+        folder. Give one for results from MLflow, since their folder is temporary.
+    figures : {"svg", "pdf", "png"}, default="svg"
+        The format of the figures in the folder beside the report.
+
+    Returns
+    -------
+    pathlib.Path
+        The path of the HTML file.
+
+    Raises
+    ------
+    InputError
+        If `path` has another ending, or `figures` is not one of the formats.
+
+    Examples
+    --------
+    >>> path = drtstudy.write_report(results, "wine.html")
+    >>> path.name
+    'wine.html'
+    >>> (path.parent / "wine-files" / "figures").is_dir()
+    True
     """
     if figures not in FIGURE_FORMATS:
         raise InputError(f"figures cannot be {figures}. {did_you_mean(figures, FIGURE_FORMATS)}")

@@ -39,10 +39,51 @@ def export(
     data: object = None,
     trust_code: bool = False,
 ) -> Model:
-    """Write the model with the best mean validation score to the new folder `to`, and load it.
+    """Write the study's best model to a folder that stands alone, and load it.
 
-    The arguments are the options of `drtstudy export`. `data` is the study's data, if it has moved
-    or was passed from Python.
+    The best is the finished cell with the best mean validation score, at the largest training
+    size. Test scores play no part. The new folder is also an MLflow model. It holds the embeddings
+    and labels of the training rows, which matters if you share it.
+
+    Parameters
+    ----------
+    folder : str or path
+        The study folder.
+    to : str or path
+        The folder to write. It must be empty, or not exist yet.
+    method : str, optional
+        A method among whose cells to choose, or the name of one cell. By default all compete.
+    dataset : str, optional
+        The name of the data set, which is needed if the study has several.
+    refit : bool, default=False
+        Whether to train again with the chosen settings on all labelled rows, test rows included.
+        The study's test scores then describe the method, and not this very model. Otherwise the
+        model is that of the cell's first replicate.
+    data : str, path, DataFrame, tuple (X, y) or dict, optional
+        The study's data, if it has moved or was passed from Python. It takes the place of
+        `data.source`, or is a dict with the keys `source` and `test`.
+        If it is left out and the data cannot be found, the model is written with a warning, and
+        can embed but not predict or verify.
+    trust_code : bool, default=False
+        Whether to run the Python code that the study stored for a plug-in objective or network.
+
+    Returns
+    -------
+    Model
+        The model, as `load_model` reads it from `to`.
+
+    Raises
+    ------
+    InputError
+        If `to` is taken, no cell is finished, or the chosen cell is a plug-in and `trust_code` is
+        not set. Also if `refit` lacks the data, or is not set for a study without replicates.
+
+    Examples
+    --------
+    >>> model = drtstudy.export("runs/wine", "model", method="drt dim=2 train_per_class=10")
+    >>> rows = drtstudy.load_data(results).x[:5]
+    >>> model.transform(rows).shape, model.predict(rows).shape
+    ((5, 2), (5,))
     """
     ledger, to = Ledger.open(folder), Path(to)
     _check_free(to)
