@@ -1,5 +1,7 @@
 """The objectives as scikit-learn transformers. They take X as given, so scale it first."""
 
+import inspect
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
@@ -28,8 +30,9 @@ from drtstudy.settings.shared import (
     NetworkSettings,
     TrainingSettings,
 )
-from drtstudy.study.parameters import checked_values
+from drtstudy.study.parameters import checked_values, keywords
 from drtstudy.study.plugins import Sources, importable
+from drtstudy.study.values import describe_type
 
 _FLOATS = [np.float64, np.float32]
 _BLOCK = 512
@@ -46,6 +49,35 @@ class _Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         raise NotImplementedError
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Learn the embedding from labelled rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The training rows, as numbers without missing values. They are not scaled here, so put
+            a scaler in front. Images are flat rows, whose layout `shape` gives.
+        y : array-like of shape (n_samples,)
+            The class of each row. There must be at least two classes.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+
+        Raises
+        ------
+        ValueError
+            If the data or a parameter is wrong. For a parameter it is a `drtstudy.InputError`.
+        DrtStudyError
+            If training diverges, or the embedding collapses to one point.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> drtstudy.DRT(dim=2, steps=20).fit(X, y).classes_.tolist()
+        [0, 1, 2]
+        """
         x, y = validate_data(self, X, y, dtype=_FLOATS, ensure_min_samples=2)
         check_classification_targets(y)
         self.classes_, labels = np.unique(y, return_inverse=True)
@@ -69,6 +101,25 @@ class _Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         return self
 
     def transform(self, X: ArrayLike) -> np.ndarray:
+        """Embed rows, on the CPU. A row's embedding does not depend on the rows that come with it.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Rows with the same features, scaled in the same way, as those given to `fit`.
+
+        Returns
+        -------
+        numpy.ndarray of shape (n_samples, dim)
+            The embedding, in float32 if `X` is, and otherwise in float64.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> drtstudy.DRT(dim=2, steps=20).fit(X, y).transform(X[:5]).shape
+        (5, 2)
+        """
         check_is_fitted(self)
         x = validate_data(self, X, dtype=_FLOATS, reset=False)
         blocks = (x[start : start + _BLOCK] - self.offset_ for start in range(0, len(x), _BLOCK))
@@ -146,7 +197,45 @@ class _Hinge(_Network):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class DRT(_Hinge):
-    """A pair hinge, weighted by `lam`, plus isometry among `kappa` same-class neighbours."""
+    """Discriminative Robust Transformation: an embedding that keeps local distances in each class.
+
+    It trains a network on the loss λ·H + (1 − λ)·I of Huang, Qiu, Sapiro and Calderbank (2015),
+    where λ is `lam`. The hinge H separates the classes: it pulls same-class pairs within a
+    distance t(+1), and pushes other pairs beyond a distance t(−1). These two thresholds are set
+    once, before training. The isometry term I guards against overfitting: it is the mean absolute
+    change that the network makes to the distance between a row and its neighbours. Those are its
+    κ nearest classmates (rows of its own class), or its classmates within a distance γ. Below, ρ
+    stands for the kind of distance.
+
+    It is a scikit-learn transformer that takes X as given, so scale X first. It searches for no
+    setting, and ignores any parameter whose condition is not met. `network` chooses among one
+    linear map, a multilayer perceptron, and two small convolutional networks for images.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    {attributes}
+    loss_curves_ : dict of str to list of float
+        Each term of the loss, at up to 25 evenly spaced steps of the fit.
+        The terms are `hinge` and `isometry`, each with its weight.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from sklearn.preprocessing import StandardScaler
+    >>> X, y = load_wine(return_X_y=True)
+    >>> from sklearn.neighbors import KNeighborsClassifier
+    >>> drt = drtstudy.DRT(lam=0.5, kappa=5, dim=2, steps=50)
+    >>> pipeline = make_pipeline(StandardScaler(), drt, KNeighborsClassifier())
+    >>> bool(pipeline.fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.8)
+    True
+    >>> list(drt.loss_curves_)
+    ['hinge', 'isometry']
+    """
 
     objective = "drt"
 
@@ -162,7 +251,40 @@ class DRT(_Hinge):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class DML(_Hinge):
-    """A hinge on squared distances or, with `form="smooth"`, Hu, Lu and Tan's."""
+    """Deep metric learning: an embedding trained by a hinge on the squared distances of pairs.
+
+    With ``form="hinge"``, a network learns to pull same-class pairs within a distance t(+1), and
+    to push other pairs beyond a distance t(−1). These two thresholds are set once, before
+    training. A pair on the wrong side costs the gap between its squared distance d² and the
+    squared threshold. This is the baseline of the DRT paper, and has no term that preserves local
+    distances. With ``form="smooth"`` it is the loss of Hu, Lu and Tan, which has one threshold τ
+    on d², a margin of 1 on either side, and a softplus of sharpness β in place of the hinge.
+
+    It is a scikit-learn transformer that takes X as given, so scale X first. It searches for no
+    setting, and ignores any parameter whose condition is not met. `network` chooses among one
+    linear map, a multilayer perceptron, and two small convolutional networks for images.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    {attributes}
+    loss_curves_ : dict of str to list of float
+        Each term of the loss, at up to 25 evenly spaced steps of the fit.
+        The one term is `hinge`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from sklearn.preprocessing import StandardScaler
+    >>> X, y = load_wine(return_X_y=True)
+    >>> dml = drtstudy.DML(form="smooth", tau=3.0, dim=2, steps=50)
+    >>> make_pipeline(StandardScaler(), dml).fit_transform(X, y).shape
+    (178, 2)
+    """
 
     objective = "dml"
 
@@ -175,7 +297,37 @@ class DML(_Hinge):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class DeepFace(_Network):
-    """The layer below a softmax classifier."""
+    """The embedding that a softmax classifier learns in the layer below its last.
+
+    A network and a linear classifier on its output are trained together by cross-entropy, and the
+    classifier is then dropped. That is the objective of the DeepFace face recogniser, which a
+    study calls `softmax`. The network is the one that `network` names, and not DeepFace's own.
+
+    It is a scikit-learn transformer that takes X as given, so scale X first. It searches for no
+    setting, and ignores any parameter whose condition is not met. `network` chooses among one
+    linear map, a multilayer perceptron, and two small convolutional networks for images.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    {attributes}
+    loss_curves_ : dict of str to list of float
+        Each term of the loss, at up to 25 evenly spaced steps of the fit.
+        The one term is `cross_entropy`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from sklearn.preprocessing import StandardScaler
+    >>> X, y = load_wine(return_X_y=True)
+    >>> deep_face = drtstudy.DeepFace(hidden=[32], dim=4, steps=50)
+    >>> make_pipeline(StandardScaler(), deep_face).fit_transform(X, y).shape
+    (178, 4)
+    """
 
     objective = "softmax"
 
@@ -184,7 +336,45 @@ class DeepFace(_Network):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class MCML(_Network):
-    """Collapses classes. By default convex, of full rank and without a penalty."""
+    """Maximally Collapsing Metric Learning: an embedding that draws each class towards one point.
+
+    In the method of Globerson and Roweis (2005), each row picks another with a probability
+    proportional to exp(−d²), where d is their distance. The loss is the mean Kullback-Leibler
+    divergence between that and a uniform pick among the other rows of its class. It suits classes
+    that each form one cluster.
+
+    By default, d² is (a − b)ᵀ·A·(a − b) for two rows a and b, and a convex solver finds the
+    positive semidefinite matrix A, with no limit on its rank and no penalty. `dim` then keeps A's
+    leading components. The form `kernel` does the same in a kernel's feature space, `nonconvex`
+    solves directly for an A of rank `dim`, and `deep` trains a network. All but `deep` run on the
+    CPU for at most `max_iterations` iterations, take at most 5,000 rows, and give fewer than `dim`
+    columns if A has a lower rank.
+
+    It is a scikit-learn transformer that takes X as given, so scale X first. It searches for no
+    setting, and ignores any parameter whose condition is not met. `network` chooses among one
+    linear map, a multilayer perceptron, and two small convolutional networks for images.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    {attributes}
+    loss_curves_ : dict of str to list of float
+        Each term of the loss, at up to 25 evenly spaced steps of the fit.
+        The terms are `kl` and, where there is a penalty, `trace`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from sklearn.preprocessing import StandardScaler
+    >>> X, y = load_wine(return_X_y=True)
+    >>> mcml = drtstudy.MCML(dim=2, max_iterations=20)
+    >>> make_pipeline(StandardScaler(), mcml).fit_transform(X, y).shape
+    (178, 2)
+    """
 
     objective = "mcml"
 
@@ -199,7 +389,31 @@ class MCML(_Network):
     kernel_penalty: float = Mcml.kernel_penalty
 
     def get_mahalanobis_matrix(self) -> np.ndarray:
-        """A, such that (a − b)ᵀ·A·(a − b) is the squared distance of two rows' embeddings."""
+        """Return the matrix of the learned metric.
+
+        Returns
+        -------
+        numpy.ndarray of shape (n_features, n_features)
+            The positive semidefinite A for which (a − b)ᵀ·A·(a − b) is the squared distance
+            between the embeddings of two rows a and b.
+
+        Raises
+        ------
+        InputError
+            If `form` is neither `convex` nor `nonconvex`, since only those are linear in the rows.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> mcml = drtstudy.MCML(max_iterations=20).fit(X, y)
+        >>> A, z = mcml.get_mahalanobis_matrix(), mcml.transform(X)
+        >>> A.shape
+        (4, 4)
+        >>> import math
+        >>> math.isclose((X[0] - X[99]) @ A @ (X[0] - X[99]), sum((z[0] - z[99]) ** 2))
+        True
+        """
         check_is_fitted(self)
         if (w := self.network_.state_dict().get("layers.0.matrix")) is None:
             raise InputError("Only the forms convex and nonconvex have a Mahalanobis matrix.")
@@ -219,3 +433,49 @@ class Method(_Embedding):
 
 
 BY_OBJECTIVE = {kind.objective: kind for kind in (DRT, DML, DeepFace, MCML)}
+
+_OWN_PARAMETERS = """\
+shape : sequence of int, default=None
+    The (channels, height, width) of the image that each flat row holds. The networks `lenet` and
+    `convnet` need it, and so does `augment`.
+random_state : int, numpy.random.RandomState or None, default=0
+    Seeds the initial weights, the batches and any noise in training. With None, the seed is drawn
+    from numpy's global generator.
+device : str, default='cpu'
+    The torch device on which a network is trained, such as 'cuda'. The fitted one is on the CPU."""
+
+_ATTRIBUTES = """\
+classes_ : numpy.ndarray of shape (n_classes,)
+    The distinct labels that `fit` was given, sorted.
+n_features_in_ : int
+    The number of features that `fit` was given.
+feature_names_in_ : numpy.ndarray of shape (n_features_in_,)
+    Their names, if X had column names that are all strings.
+network_ : torch.nn.Module
+    The fitted map, in double precision. It takes rows from which `offset_` has been subtracted.
+offset_ : numpy.ndarray of shape (n_features_in_,)
+    The mean of each feature that lies so far from 0 that training a network in single precision
+    would lose its detail, and 0 for the others."""
+
+
+def _complete_docstring(kind: type[_Network]) -> None:
+    """Describes each setting from its declaration, so that the two cannot drift apart."""
+    declared, lines = keywords(kind.objective), []
+    for keyword, setting in declared.values():
+        conditions, when = [], setting.when
+        while when:  # the setting that a condition names may have a condition of its own
+            other, parent = declared[when[0]]
+            conditions.append(f"`{other}` is {' or '.join(map(repr, when[1:]))}")
+            when = parent.when
+        only = f" It applies only when {' and '.join(conditions[::-1])}." if conditions else ""
+        lines.append(f"{keyword} : {describe_type(setting)}, default={getattr(kind, keyword)!r}")
+        lines += textwrap.wrap(
+            setting.doc + only, 92, initial_indent="    ", subsequent_indent="    "
+        )
+    text = inspect.cleandoc(kind.__doc__ or "")  # `python -OO` strips docstrings
+    text = text.replace("{parameters}", "\n".join([*lines, _OWN_PARAMETERS]))
+    kind.__doc__ = text.replace("{attributes}", _ATTRIBUTES)
+
+
+for _kind in BY_OBJECTIVE.values():
+    _complete_docstring(_kind)

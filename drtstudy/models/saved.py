@@ -51,7 +51,34 @@ class Description:
 
 @dataclass(frozen=True)
 class Model:
-    """Maps raw data, of the kind that the study read, to its embedding."""
+    """A trained embedding with its preprocessing, which takes raw data like the study's own.
+
+    Get one from `drtstudy.export` or `drtstudy.load_model`, which supply the parameters.
+
+    Parameters
+    ----------
+    description : Description
+        What the model is, such as its `objective`, its embedding's `dim` and `distance`, its
+        `classes`, and the number `k` of neighbours that vote.
+    preprocessor : Preprocessor
+        The fitted handling of categories, missing values, scale and principal components.
+    network : Network
+        The torch module that maps preprocessed rows to their embedding.
+    gallery : Gallery, optional
+        The embeddings and labels of the training rows, which `predict` needs.
+    calibration : Calibration, optional
+        The distances of pairs that training never saw, from which `verify` takes its threshold.
+
+    Examples
+    --------
+    In the examples of this class, `model` was exported from a study of a table of birds, and
+    `birds` is a DataFrame of three new rows for it.
+
+    >>> list(birds.columns)
+    ['wing_mm', 'mass g', 'habitat', 'eggs']
+    >>> model.description.objective, model.description.dim
+    ('drt', 3)
+    """
 
     description: Description
     preprocessor: Preprocessor
@@ -65,33 +92,182 @@ class Model:
         return RowReader(about.shape, about.channels_last, about.intake, self.preprocessor.levels)
 
     def transform(self, X: Any) -> np.ndarray:
-        """The (n, dim) float32 embedding of an array, a DataFrame, images, or a file or folder."""
+        """Embed new samples.
+
+        Parameters
+        ----------
+        X : DataFrame, array, list, str or path
+            Raw data of the kind that the study read. A model of a table takes a DataFrame, a list
+            of dicts or a table file, and finds its columns by name. A model of image files takes
+            images, or the path of an image, folder or archive. A model of arrays takes an array
+            or an array file.
+
+        Returns
+        -------
+        numpy.ndarray of shape (n_samples, dim)
+            The float32 embedding, in the order of the samples.
+
+        Raises
+        ------
+        InputError
+            If `X` cannot be read as such data, for instance because it lacks a column.
+
+        Examples
+        --------
+        >>> z = model.transform(birds)
+        >>> z.shape, z.dtype.name
+        ((3, 3), 'float32')
+        """
         return self.embed_rows(self.reader.rows(X))
 
     def embed_rows(self, rows: np.ndarray) -> np.ndarray:
-        """The same for what `reader` has read."""
+        """Embed rows that are already numbers in the study's own layout, without checking them.
+
+        Parameters
+        ----------
+        rows : numpy.ndarray of shape (n_samples, n_features)
+            Flat rows before preprocessing, such as the `x` that `drtstudy.load_data` returns. Use
+            `transform` for any other data.
+
+        Returns
+        -------
+        numpy.ndarray of shape (n_samples, dim)
+            The float32 embedding.
+
+        Examples
+        --------
+        >>> wine_model = drtstudy.load_model(results.model_folder("drt dim=4 train_per_class=5"))
+        >>> wine_model.embed_rows(drtstudy.load_data(results).x).shape
+        (178, 4)
+        """
         about = self.description
         rows = described(about.features, rows, about.shape)
         with importable(about.code):
             return self.network.embed(torch.tensor(self.preprocessor.transform(rows))).cpu().numpy()
 
     def predict(self, X: Any) -> np.ndarray:
-        """The class of each sample, by a vote of its nearest training rows."""
+        """Classify new samples by a vote of their nearest training rows in the embedding.
+
+        The number of voters is the study's `evaluate.k`.
+
+        Parameters
+        ----------
+        X : DataFrame, array, list, str or path
+            Raw data, as `transform` takes it.
+
+        Returns
+        -------
+        numpy.ndarray of shape (n_samples,)
+            The name of each sample's class. The names are integers if all of them spell one.
+
+        Raises
+        ------
+        InputError
+            If `X` cannot be read, or the model was not exported with the study's data at hand.
+
+        Examples
+        --------
+        >>> model.predict(birds).tolist()
+        ['wren', 'mésange', 'wren']
+        """
         return self.classify(self.transform(X))
 
     def classify(self, z: np.ndarray) -> np.ndarray:
-        """The same for embeddings."""
+        """Classify samples that are already embedded, as `predict` does raw ones.
+
+        Parameters
+        ----------
+        z : numpy.ndarray of shape (n_samples, dim)
+            Embeddings from this model's `transform`.
+
+        Returns
+        -------
+        numpy.ndarray of shape (n_samples,)
+            The name of each sample's class. The names are integers if all of them spell one.
+
+        Raises
+        ------
+        InputError
+            If the model was not exported with the study's data at hand.
+
+        Examples
+        --------
+        >>> model.classify(model.transform(birds)).tolist()
+        ['wren', 'mésange', 'wren']
+        """
         if self.gallery is None:
             raise InputError(f"This model holds no labelled rows to predict from. {_NEEDS_EXPORT}")
         about = self.description
         return as_labels(about.classes)[self.gallery.vote(z, about.k, about.distance)]
 
     def verify(self, A: Any, B: Any, far: float | None = None) -> Verdicts:
-        """Whether each sample of A is of the class of its partner in B, or of B's only sample."""
+        """Decide for pairs of samples whether both are of one class, by their distance.
+
+        The class need not be one that the model was trained on.
+
+        Parameters
+        ----------
+        A, B : DataFrame, array, list, str or path
+            Raw data, as `transform` takes it. The samples are paired in order. If either holds
+            one sample, that is paired with each sample of the other.
+        far : float, optional
+            The false accept rate, between 0 and 1. The threshold is then the largest that accepts
+            at most this share of the model's held-out pairs of different classes. By default it is
+            the threshold that is most accurate on the held-out pairs.
+
+        Returns
+        -------
+        Verdicts
+            Its arrays `same` and `distance` have one entry for each pair. `same` is true where the
+            distance is at most its `threshold`.
+
+        Raises
+        ------
+        InputError
+            If the samples cannot be read or paired, or the model has no held-out pairs, or too few
+            to measure `far`.
+
+        Examples
+        --------
+        Compare the first bird with each of the others:
+
+        >>> model.verify(birds[:1], birds[1:], far=0.1).same.tolist()
+        [False, True]
+        """
         return self.compare(self.transform(A), self.transform(B), far)
 
     def compare(self, a: np.ndarray, b: np.ndarray, far: float | None = None) -> Verdicts:
-        """The same for embeddings."""
+        """Verify pairs of samples that are already embedded, as `verify` does raw ones.
+
+        Parameters
+        ----------
+        a, b : numpy.ndarray of shape (n_samples, dim)
+            Embeddings from this model's `transform`. Their rows are paired in order. If either
+            has one row, that is paired with each row of the other.
+        far : float, optional
+            The false accept rate, between 0 and 1. The threshold is then the largest that accepts
+            at most this share of the model's held-out pairs of different classes. By default it is
+            the threshold that is most accurate on the held-out pairs.
+
+        Returns
+        -------
+        Verdicts
+            Its arrays `same` and `distance` have one entry for each pair. `same` is true where the
+            distance is at most its `threshold`.
+
+        Raises
+        ------
+        InputError
+            If the rows cannot be paired, or the model has no held-out pairs, or too few to
+            measure `far`.
+
+        Examples
+        --------
+        >>> z = model.transform(birds)
+        >>> found = model.compare(z[:1], z[1:], far=0.1)
+        >>> found.same.tolist(), found.distance.shape
+        ([False, True], (2,))
+        """
         if self.calibration is None:
             raise InputError(
                 f"This model has no threshold, for want of held-out pairs. {_NEEDS_EXPORT}"
@@ -128,7 +304,30 @@ class Model:
 def load_model(folder: str | os.PathLike[str], *, trust_code: bool = False) -> Model:
     """Load a saved model onto the CPU. Nothing is unpickled.
 
-    A model whose network is a plug-in holds its source, which runs only with `trust_code`.
+    Parameters
+    ----------
+    folder : str or path
+        A folder that `drtstudy.export` wrote, or one that `Results.model_folder` names. The first
+        kind embeds, predicts and verifies. The second only embeds.
+    trust_code : bool, default=False
+        Whether to run the Python source that a model holds if its network is a plug-in. Set it
+        only for a model whose author you trust.
+
+    Returns
+    -------
+    Model
+        The model, with the methods `transform`, `predict` and `verify`.
+
+    Raises
+    ------
+    InputError
+        If the folder holds no model or a damaged one, or holds code and `trust_code` is not set.
+
+    Examples
+    --------
+    >>> model = drtstudy.load_model(results.model_folder("drt dim=2 train_per_class=10"))
+    >>> model.transform(drtstudy.load_data(results).x).shape
+    (178, 2)
     """
     folder = Path(folder)
     stored = read_description(folder)
