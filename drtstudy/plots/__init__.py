@@ -1,6 +1,10 @@
-"""Each plot takes a study's `Results` and an optional Axes, and returns the Axes.
+"""Plots of a study. Each takes its `Results` and an optional Axes, and returns the Axes.
 
-One that does not apply to the study raises `NothingToPlot`, before it draws anything.
+One that does not apply to the study raises `NothingToPlot`, before it draws anything. Where a plot
+shows one cell for each method, that is the method's best on validation. Scores are those of the
+test pool, or of validation in a study without replicates, and accuracies are in per cent.
+
+The examples use the `results` of the study in the docstring of `drtstudy`.
 """
 
 from drtstudy.plots.classes import class_recall, embedding, roc

@@ -20,7 +20,39 @@ MOST_CLASSES = 25
 def class_recall(
     results: Results, ax: Axes | None = None, *, dataset: str | None = None, size: Value = None
 ) -> Axes:
-    """The test recall of each class, in per cent. Of many classes, the hardest."""
+    """Draw each method's test recall of each class as a heat map, in per cent.
+
+    The recall is that of the nearest-neighbour classifier, over all replicates and splits. Of more
+    than 25 classes, the 25 with the lowest mean recall are shown.
+
+    Parameters
+    ----------
+    results : Results
+        The study, as `drtstudy.run` or `drtstudy.load` returns it.
+    ax : matplotlib.axes.Axes, optional
+        The Axes to draw on. By default a new pyplot figure is made.
+    dataset : str, optional
+        The name of one of the study's data sets. By default it is the first.
+    size : int or "all", optional
+        A value of the study's grid of `train_per_class`. By default it is the largest.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The Axes that was drawn on.
+
+    Raises
+    ------
+    NothingToPlot
+        If the study has no test predictions.
+
+    Examples
+    --------
+    >>> from drtstudy import plots
+    >>> ax = plots.class_recall(results)
+    >>> [label.get_text() for label in ax.get_xticklabels()], len(ax.get_yticks())
+    (['raw', 'drt'], 3)
+    """
     view = results.view
     cells = [c for c in view.leaders(view.at_size(dataset, size)) if view.has(c, "knn_accuracy")]
     style.require(view.tested and cells, "test prediction")
@@ -40,7 +72,39 @@ def class_recall(
 def roc(
     results: Results, ax: Axes | None = None, *, dataset: str | None = None, size: Value = None
 ) -> Axes:
-    """The ROC curve of the test pairs, as a mean over replicates and splits."""
+    """Plot each method's ROC curve for telling whether two test rows are of one class.
+
+    A pair is accepted when its distance in the embedding is within a threshold, which varies along
+    the curve. Each curve is a mean over replicates and splits.
+
+    Parameters
+    ----------
+    results : Results
+        The study, as `drtstudy.run` or `drtstudy.load` returns it.
+    ax : matplotlib.axes.Axes, optional
+        The Axes to draw on. By default a new pyplot figure is made.
+    dataset : str, optional
+        The name of one of the study's data sets. By default it is the first.
+    size : int or "all", optional
+        A value of the study's grid of `train_per_class`. By default it is the largest.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The Axes that was drawn on.
+
+    Raises
+    ------
+    NothingToPlot
+        If the study has not scored both same-class and different-class test pairs.
+
+    Examples
+    --------
+    >>> from drtstudy import plots
+    >>> ax = plots.roc(results)
+    >>> ax.get_xlabel(), ax.get_ylabel()
+    ('false accept rate (%)', 'true accept rate (%)')
+    """
     view, curves, fewest = results.view, {}, np.inf
     for cell in view.leaders(view.at_size(dataset, size)):
         found = []
@@ -72,9 +136,45 @@ def embedding(
     pool: str = "test",
     key: bool = True,
 ) -> Axes:
-    """The first replicate's `train` or `test` embedding, by default of validation's pick.
+    """Draw the embedding of a cell's first replicate in two dimensions, coloured by class.
 
-    Both pools lie on the training embedding's first two principal axes, within the same limits.
+    Up to 1,000 rows are projected on the first two principal axes of the training embedding. Both
+    pools get the same axes and limits, so they can be compared side by side. The ten commonest
+    classes have colours, and any others are grey.
+
+    Parameters
+    ----------
+    results : Results
+        The study, as `drtstudy.run` or `drtstudy.load` returns it.
+    ax : matplotlib.axes.Axes, optional
+        The Axes to draw on. By default a new pyplot figure is made.
+    cell : str, optional
+        The name of a cell, or of a method for its best cell. By default it is the cell that
+        `Results.best_cell` names.
+    pool : {"test", "train"}, default="test"
+        Whether to draw the test rows or the rows that the replicate was trained on.
+    key : bool, default=True
+        Whether to add a legend of the classes.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The Axes that was drawn on.
+
+    Raises
+    ------
+    NothingToPlot
+        If the cell has no stored embedding, as in a study without replicates.
+
+    Examples
+    --------
+    >>> from drtstudy import plots
+    >>> from matplotlib import pyplot
+    >>> figure, (left, right) = pyplot.subplots(1, 2)
+    >>> plots.embedding(results, left, cell="drt", pool="train", key=False) is left
+    True
+    >>> plots.embedding(results, right, cell="drt").get_xlabel()
+    'test rows'
     """
     view = results.view
     if pool not in ("train", "test"):

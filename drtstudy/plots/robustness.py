@@ -35,9 +35,41 @@ def trade_off(
     dataset: str | None = None,
     size: Value = None,
 ) -> Axes:
-    """The score against the accuracy lost to `noise`, the `gap` or the `distortion`.
+    """Plot each cell's score against a measure of its lack of robustness.
 
-    The steps join the cells that no other beats in both.
+    Dashed steps join the Pareto front: the cells that no other equals in both and beats in one.
+
+    Parameters
+    ----------
+    results : Results
+        The study, as `drtstudy.run` or `drtstudy.load` returns it.
+    ax : matplotlib.axes.Axes, optional
+        The Axes to draw on. By default a new pyplot figure is made.
+    cost : {"noise", "gap", "distortion"}, default="noise"
+        What the x axis shows. `noise` is the nearest-neighbour accuracy that is lost when inputs
+        are moved at random. `gap` is the ROC AUC of training pairs minus that of held-out pairs.
+        `distortion` is how much the embedding changes the distances between nearby rows of one
+        class, apart from their overall scale.
+    dataset : str, optional
+        The name of one of the study's data sets. By default it is the first.
+    size : int or "all", optional
+        A value of the study's grid of `train_per_class`. By default it is the largest.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The Axes that was drawn on.
+
+    Raises
+    ------
+    NothingToPlot
+        If fewer than two cells have both measures.
+
+    Examples
+    --------
+    >>> from drtstudy import plots
+    >>> plots.trade_off(results, cost="noise").get_xlabel()
+    'k-NN accuracy lost under noise (points)'
     """
     view = results.view
     if cost not in COSTS:
@@ -84,9 +116,46 @@ def sweep(
     source: str | None = None,
     dataset: str | None = None,
 ) -> Axes:
-    """A measure along a sweep, by default the first, from its method's cell `source`.
+    """Plot a test measure along a sweep, which varies some settings and keeps the others.
 
-    R_emp and R − R_emp are refused along a sweep that changes the thresholds.
+    The first setting that the sweep varies is the x axis, and each value of any others has a line.
+    Where the measure has no interval, the single replicates are drawn as dots.
+
+    Parameters
+    ----------
+    results : Results
+        The study, as `drtstudy.run` or `drtstudy.load` returns it.
+    ax : matplotlib.axes.Axes, optional
+        The Axes to draw on. By default a new pyplot figure is made.
+    name : str, optional
+        The sweep's name in the study. By default it is the first that can show the measure.
+    measure : str, optional
+        The name of a measure, such as ``"roc_auc"``. By default it is the one in which the study
+        compares its methods.
+    source : str, optional
+        The cell whose chosen settings the sweep started from, which also settles the data set. By
+        default it is the swept method's best cell at the largest training size.
+    dataset : str, optional
+        The name of one of the study's data sets. By default it is the first.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The Axes that was drawn on.
+
+    Raises
+    ------
+    NothingToPlot
+        If there is no such sweep. Also for `empirical_loss`, `expected_loss` and
+        `generalization_error` along a sweep that changes the loss's thresholds, since the
+        thresholds set the unit of these three.
+
+    Examples
+    --------
+    >>> from drtstudy import plots
+    >>> ax = plots.sweep(results, name="balance", source="drt dim=2 train_per_class=5")
+    >>> ax.get_xlabel(), [label.get_text() for label in ax.get_xticklabels()]
+    ('λ', ['0.5', '1'])
     """
     view = results.view
     measure = view.checked(measure)
@@ -116,7 +185,43 @@ def sweep_losses(
     source: str | None = None,
     dataset: str | None = None,
 ) -> Axes:
-    """The DRT paper's trade-off: R_emp against R − R_emp, along a sweep that keeps t."""
+    """Plot the DRT paper's trade-off between fit and generalisation, along a sweep.
+
+    The x axis is R_emp, the hinge loss on training pairs. The y axis is R − R_emp, by which the
+    same loss is larger on test pairs. Both depend on the hinge's thresholds, so the sweep may vary
+    only `lambda` and the settings of the neighbourhood, which leave the thresholds as they are.
+
+    Parameters
+    ----------
+    results : Results
+        The study, as `drtstudy.run` or `drtstudy.load` returns it.
+    ax : matplotlib.axes.Axes, optional
+        The Axes to draw on. By default a new pyplot figure is made.
+    name : str, optional
+        The sweep's name in the study. By default it is the first that keeps the thresholds.
+    source : str, optional
+        The cell whose chosen settings the sweep started from, which also settles the data set. By
+        default it is the swept method's best cell at the largest training size.
+    dataset : str, optional
+        The name of one of the study's data sets. By default it is the first.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The Axes that was drawn on.
+
+    Raises
+    ------
+    NothingToPlot
+        If there is no such sweep.
+
+    Examples
+    --------
+    >>> from drtstudy import plots
+    >>> ax = plots.sweep_losses(results)
+    >>> ax.get_xlabel(), ax.get_ylabel()
+    ('R_emp', 'R − R_emp')
+    """
     view, measures = results.view, ("empirical_loss", "generalization_error")
     plan, axis, lines = _lines(view, dataset, name, source, measures[0])
     ax = style.prepared(ax, title(measures[0]), title(measures[1]))

@@ -22,7 +22,40 @@ def scores(
     size: Value = None,
     measure: str | None = None,
 ) -> Axes:
-    """Each method's mean and 95% interval at one training size, by default the largest."""
+    """Plot each method's mean score and its 95% interval, at one training size.
+
+    Parameters
+    ----------
+    results : Results
+        The study, as `drtstudy.run` or `drtstudy.load` returns it.
+    ax : matplotlib.axes.Axes, optional
+        The Axes to draw on. By default a new pyplot figure is made.
+    dataset : str, optional
+        The name of one of the study's data sets. By default it is the first.
+    size : int or "all", optional
+        A value of the study's grid of `train_per_class`. By default it is the largest.
+    measure : str, optional
+        The name of a measure, such as ``"roc_auc"``. By default it is the one in which the study
+        compares its methods.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The Axes that was drawn on.
+
+    Raises
+    ------
+    NothingToPlot
+        If no method has the measure.
+
+    Examples
+    --------
+    >>> from drtstudy import plots
+    >>> ax = plots.scores(results, size=5)
+    >>> [label.get_text() for label in ax.get_yticklabels()]
+    ['raw', 'drt']
+    >>> ax.figure.savefig("scores.png")
+    """
     view = results.view
     measure = view.checked(measure)
     cells = [c for c in view.leaders(view.at_size(dataset, size)) if view.has(c, measure)]
@@ -41,7 +74,37 @@ def training_size(
     dataset: str | None = None,
     measure: str | None = None,
 ) -> Axes:
-    """The score against the labels per class, with 95% bands."""
+    """Plot each method's score against the training rows per class, with 95% bands.
+
+    Parameters
+    ----------
+    results : Results
+        The study, as `drtstudy.run` or `drtstudy.load` returns it.
+    ax : matplotlib.axes.Axes, optional
+        The Axes to draw on. By default a new pyplot figure is made.
+    dataset : str, optional
+        The name of one of the study's data sets. By default it is the first.
+    measure : str, optional
+        The name of a measure, such as ``"roc_auc"``. By default it is the one in which the study
+        compares its methods.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The Axes that was drawn on.
+
+    Raises
+    ------
+    NothingToPlot
+        If fewer than two values of a grid of `train_per_class` have a result.
+
+    Examples
+    --------
+    >>> from drtstudy import plots
+    >>> ax = plots.training_size(results)
+    >>> ax.get_xlabel(), ax.get_ylabel()
+    ('training labels per class', 'test k-NN accuracy (%)')
+    """
     return along(results, ax, axis=SIZE, dataset=dataset, measure=measure)
 
 
@@ -52,7 +115,40 @@ def dimension(
     dataset: str | None = None,
     measure: str | None = None,
 ) -> Axes:
-    """The error against the embedding's dimension, at the largest training size."""
+    """Plot each method's error against the embedding's dimension, at the largest training size.
+
+    An accuracy is shown as its error rate, and any other measure as it is. A method without a grid
+    of `dim`, such as `raw`, is a dashed level line.
+
+    Parameters
+    ----------
+    results : Results
+        The study, as `drtstudy.run` or `drtstudy.load` returns it.
+    ax : matplotlib.axes.Axes, optional
+        The Axes to draw on. By default a new pyplot figure is made.
+    dataset : str, optional
+        The name of one of the study's data sets. By default it is the first.
+    measure : str, optional
+        The name of a measure, such as ``"roc_auc"``. By default it is the one in which the study
+        compares its methods.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The Axes that was drawn on.
+
+    Raises
+    ------
+    NothingToPlot
+        If fewer than two values of a grid of `dim` have a result.
+
+    Examples
+    --------
+    >>> from drtstudy import plots
+    >>> ax = plots.dimension(results)
+    >>> ax.get_xlabel(), ax.get_ylabel()
+    ('dimension', 'test k-NN error (%)')
+    """
     return along(results, ax, axis="dim", dataset=dataset, measure=measure, error=True)
 
 
@@ -65,9 +161,44 @@ def along(
     measure: str | None = None,
     error: bool = False,
 ) -> Axes:
-    """The score along any grid axis. A method without that axis is a dashed line.
+    """Plot each method's score along any setting that the study gives as a grid.
 
-    Where a method has several cells at one value, the best on validation is shown.
+    A method without that grid is a dashed level line. Where a method has several cells at one
+    value, the best on validation is shown.
+
+    Parameters
+    ----------
+    results : Results
+        The study, as `drtstudy.run` or `drtstudy.load` returns it.
+    ax : matplotlib.axes.Axes, optional
+        The Axes to draw on. By default a new pyplot figure is made.
+    axis : str, default="train_per_class"
+        The setting's full name in a study file, such as ``"dim"`` or ``"training.steps"``. Any but
+        the default is drawn at the largest training size.
+    dataset : str, optional
+        The name of one of the study's data sets. By default it is the first.
+    measure : str, optional
+        The name of a measure, such as ``"roc_auc"``. By default it is the one in which the study
+        compares its methods.
+    error : bool, default=False
+        Whether to show an accuracy as its error rate. It has no effect on other measures.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The Axes that was drawn on.
+
+    Raises
+    ------
+    NothingToPlot
+        If fewer than two values of that grid have a result.
+
+    Examples
+    --------
+    >>> from drtstudy import plots
+    >>> ax = plots.along(results, axis="dim", measure="balanced_accuracy")
+    >>> [label.get_text() for label in ax.get_xticklabels()]
+    ['2', '4']
     """
     view = results.view
     measure = view.checked(measure)
@@ -107,7 +238,37 @@ def _best_along(
 
 
 def differences(results: Results, ax: Axes | None = None, *, dataset: str | None = None) -> Axes:
-    """The study's paired comparisons with their 95% intervals. A filled marker is significant."""
+    """Plot each method's test score minus the baseline's, with its 95% interval.
+
+    These are the study's own paired comparisons, which `Results.compare` lists. A marker is filled
+    where the difference is significant after correction for their number. Of more than 60
+    comparisons, the last 60 are drawn.
+
+    Parameters
+    ----------
+    results : Results
+        The study, as `drtstudy.run` or `drtstudy.load` returns it.
+    ax : matplotlib.axes.Axes, optional
+        The Axes to draw on. By default a new pyplot figure is made.
+    dataset : str, optional
+        The name of one of the study's data sets. By default it is the first.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The Axes that was drawn on.
+
+    Raises
+    ------
+    NothingToPlot
+        If the study has no paired comparison, for want of replicates or of a second method.
+
+    Examples
+    --------
+    >>> from drtstudy import plots
+    >>> plots.differences(results).get_xlabel()
+    "k-NN accuracy minus raw's (points)"
+    """
     view, name = results.view, results.view.plan(dataset).name
     found = [c for c in view.comparisons() if c.cell.dataset == name and c.pairs]
     found, count = found[-MOST_ROWS:], len(found)

@@ -18,7 +18,38 @@ from drtstudy.study.catalogue import short_name
 def history(
     results: Results, ax: Axes | None = None, *, dataset: str | None = None, size: Value = None
 ) -> Axes:
-    """Each method's trials in the first split, and the best score so far."""
+    """Plot the validation scores of each method's search in order, with the best so far as a line.
+
+    It shows the complete trials of the first split. Trials far worse than the rest are left off
+    the scale, and the axis label counts them.
+
+    Parameters
+    ----------
+    results : Results
+        The study, as `drtstudy.run` or `drtstudy.load` returns it.
+    ax : matplotlib.axes.Axes, optional
+        The Axes to draw on. By default a new pyplot figure is made.
+    dataset : str, optional
+        The name of one of the study's data sets. By default it is the first.
+    size : int or "all", optional
+        A value of the study's grid of `train_per_class`. By default it is the largest.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The Axes that was drawn on.
+
+    Raises
+    ------
+    NothingToPlot
+        If no method has two complete search trials.
+
+    Examples
+    --------
+    >>> from drtstudy import plots
+    >>> plots.history(results).get_ylabel()
+    'validation k-NN accuracy (%)'
+    """
     view = results.view
     cells = [c for c in view.leaders(view.at_size(dataset, size)) if _trials(c, 1)[1:]]
     style.require(cells, "search")
@@ -40,7 +71,40 @@ def history(
 def importances(
     results: Results, ax: Axes | None = None, *, dataset: str | None = None, size: Value = None
 ) -> Axes:
-    """Optuna's share, in per cent, of each setting in each method's search."""
+    """Draw how much each searched setting mattered to each method, as a heat map in per cent.
+
+    The shares are Optuna's PED-ANOVA importances, averaged over the splits. They add up to 100 for
+    each method.
+
+    Parameters
+    ----------
+    results : Results
+        The study, as `drtstudy.run` or `drtstudy.load` returns it.
+    ax : matplotlib.axes.Axes, optional
+        The Axes to draw on. By default a new pyplot figure is made.
+    dataset : str, optional
+        The name of one of the study's data sets. By default it is the first.
+    size : int or "all", optional
+        A value of the study's grid of `train_per_class`. By default it is the largest.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The Axes that was drawn on.
+
+    Raises
+    ------
+    NothingToPlot
+        If no method has a search of two or more settings, with five complete trials whose scores
+        are not all equal.
+
+    Examples
+    --------
+    >>> from drtstudy import plots
+    >>> ax = plots.importances(results)
+    >>> [label.get_text() for label in ax.get_xticklabels()]
+    ['drt']
+    """
     view = results.view
     cells = [cell for cell in view.leaders(view.at_size(dataset, size)) if cell.cell.searched[1:]]
     shares = {cell.cell.method.label: searches.importances(view, cell) for cell in cells}
@@ -62,7 +126,38 @@ def setting(
     dataset: str | None = None,
     size: Value = None,
 ) -> Axes:
-    """The validation score of every search trial against one searched setting, as `training.lr`."""
+    """Plot the validation score of every complete search trial against one searched setting.
+
+    Parameters
+    ----------
+    results : Results
+        The study, as `drtstudy.run` or `drtstudy.load` returns it.
+    ax : matplotlib.axes.Axes, optional
+        The Axes to draw on. By default a new pyplot figure is made.
+    name : str, default="t_init"
+        The setting's full name in a study file, such as ``"lambda"`` or ``"training.lr"``. The
+        default is the rule by which DRT and DML set their thresholds.
+    dataset : str, optional
+        The name of one of the study's data sets. By default it is the first.
+    size : int or "all", optional
+        A value of the study's grid of `train_per_class`. By default it is the largest.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The Axes that was drawn on.
+
+    Raises
+    ------
+    NothingToPlot
+        If the searches tried fewer than two values of the setting.
+
+    Examples
+    --------
+    >>> from drtstudy import plots
+    >>> plots.setting(results, name="training.lr").get_xscale()
+    'log'
+    """
     view = results.view
     cells = [c for c in view.leaders(view.at_size(dataset, size)) if name in c.cell.searched]
     tried = [(cell, [r for r in _trials(cell) if name in r.spec.settings]) for cell in cells]
@@ -94,7 +189,43 @@ def setting_plane(
     dataset: str | None = None,
     size: Value = None,
 ) -> Axes:
-    """Two settings at once: the scores of a sweep or grid over both, or else the search trials."""
+    """Plot the score against two settings at once.
+
+    If a sweep or a grid varies both, its mean scores are drawn as a heat map. Otherwise the search
+    trials of the first method that varies both are drawn as dots, coloured by validation score.
+
+    Parameters
+    ----------
+    results : Results
+        The study, as `drtstudy.run` or `drtstudy.load` returns it.
+    ax : matplotlib.axes.Axes, optional
+        The Axes to draw on. By default a new pyplot figure is made.
+    x : str, default="lambda"
+        The full name of the setting on the x axis. The default is the weight of DRT's hinge.
+    y : str, default="kappa"
+        The full name of the setting on the y axis. The default is DRT's number of neighbours.
+    dataset : str, optional
+        The name of one of the study's data sets. By default it is the first.
+    size : int or "all", optional
+        A value of the study's grid of `train_per_class`. By default it is the largest.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The Axes that was drawn on.
+
+    Raises
+    ------
+    NothingToPlot
+        If no method varies both. Search trials are drawn only for settings that are numbers.
+
+    Examples
+    --------
+    >>> from drtstudy import plots
+    >>> ax = plots.setting_plane(results, x="lambda", y="training.lr")
+    >>> ax.get_xlabel(), ax.get_ylabel()
+    ('λ', 'lr')
+    """
     view = results.view
     cells = view.at_size(dataset, size)
     groups = [

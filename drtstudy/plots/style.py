@@ -31,7 +31,17 @@ _SETTINGS = {SIZE: "training labels per class", "dim": "dimension", "lambda": "Î
 
 
 class NothingToPlot(InputError):
-    """The study lacks what a plot shows."""
+    """The study lacks what a plot shows, such as a sweep or a grid. It is an `InputError`.
+
+    Examples
+    --------
+    >>> from drtstudy import plots
+    >>> try:
+    ...     plots.along(results, axis="kappa")
+    ... except plots.NothingToPlot as error:
+    ...     print(error)
+    This study has no grid of kappa to plot.
+    """
 
 
 def require(condition: object, lacking: str) -> None:
