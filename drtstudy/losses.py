@@ -22,9 +22,63 @@ def drt_loss(
     t_neg: float,
     pair_weighting: Weighting = "uniform",
 ) -> Tensor:
-    """λ·H + (1 − λ)·I for embeddings `z` (n, dim) of inputs `x` (n, ...) with labels `y` (n,).
+    """Compute the loss of Discriminative Robust Transformation learning (DRT) on one batch.
 
-    Neighbours are sought among these n rows. With `lam=1` none are, and `x` may be left out.
+    The loss is ``lam * H + (1 - lam) * I``, with Euclidean distances throughout. The hinge H is a
+    mean over all pairs of rows: a same-class pair costs the distance by which it exceeds `t_pos`,
+    and any other pair the distance by which it falls short of `t_neg`. The isometry term I is the
+    mean absolute difference between distances in `z` and in `x`, over each row's `kappa` nearest
+    rows of its own class. Those are sought within the batch, so draw several rows of each class.
+
+    Parameters
+    ----------
+    z : Tensor of shape (n, dim)
+        The embeddings of the batch's rows.
+    y : Tensor of shape (n,)
+        The class of each row, as an integer.
+    x : Tensor of shape (n, ...), optional
+        The inputs from which `z` was computed. They are needed unless `lam` is 1.
+    lam : float, default=0.75
+        The weight of the hinge, from 0 to 1. At 1 the loss only separates the classes, and at 0 it
+        only preserves local distances.
+    kappa : int, default=7
+        The number of neighbours of each row, by distance in `x`. A row with fewer others of its
+        class takes them all.
+    t_pos : float
+        The distance in the embedding within which same-class pairs should lie.
+    t_neg : float
+        The distance beyond which different-class pairs should lie. It must be above `t_pos`.
+    pair_weighting : {"uniform", "balanced"}, default="uniform"
+        `uniform` weighs all pairs alike in H. `balanced` gives half of the weight to the same-class
+        pairs, which are a tiny share of all pairs when there are many classes.
+
+    Returns
+    -------
+    Tensor
+        The loss, as a scalar that can be differentiated with respect to `z`.
+
+    Raises
+    ------
+    ValueError
+        If the shapes do not agree, a number is out of its range, or `x` is needed but missing.
+
+    Examples
+    --------
+    Of the three pairs here, the first is 1 too far apart, and the second is 0.5 too close:
+
+    >>> import torch
+    >>> from drtstudy.losses import drt_loss
+    >>> z, y = torch.tensor([[0.0], [2.0], [4.5]]), torch.tensor([0, 0, 1])
+    >>> round(drt_loss(z, y, lam=1, t_pos=1.0, t_neg=3.0).item(), 3)
+    0.5
+
+    In a training step, pass the inputs too:
+
+    >>> network = torch.nn.Linear(5, 2)
+    >>> x, y = torch.randn(12, 5), torch.arange(12) % 3
+    >>> drt_loss(network(x), y, x, lam=0.75, kappa=2, t_pos=1.0, t_neg=3.0).backward()
+    >>> network.weight.grad.shape
+    torch.Size([2, 5])
     """
     _check_batch(z, y)
     if not 0 <= lam <= 1:
@@ -43,7 +97,40 @@ def drt_loss(
 
 
 def mcml_loss(z: Tensor, y: Tensor) -> Tensor:
-    """MCML's mean KL divergence for embeddings `z` (n, dim) with labels `y` (n,)."""
+    """Compute the loss of Maximally Collapsing Metric Learning (MCML) on one batch.
+
+    Each row picks another row with a probability proportional to exp(−d²), where d is their
+    Euclidean distance. Ideally it would pick uniformly among the other rows of its class. The loss
+    is the mean Kullback-Leibler divergence KL(ideal ‖ actual), over the rows that have such a
+    classmate. It nears 0 as each class collapses to a point far from the others.
+
+    Parameters
+    ----------
+    z : Tensor of shape (n, dim)
+        The embeddings of the batch's rows.
+    y : Tensor of shape (n,)
+        The class of each row, as an integer.
+
+    Returns
+    -------
+    Tensor
+        The loss, as a scalar that can be differentiated with respect to `z`.
+
+    Raises
+    ------
+    ValueError
+        If the shapes do not agree.
+
+    Examples
+    --------
+    Where all four rows coincide, each picks its one classmate a third of the time, at a loss of
+    log 3:
+
+    >>> import torch
+    >>> from drtstudy.losses import mcml_loss
+    >>> round(mcml_loss(torch.zeros(4, 2), torch.tensor([0, 0, 1, 1])).item(), 3)
+    1.099
+    """
     _check_batch(z, y)
     return euclidean_collapse(z, y)
 

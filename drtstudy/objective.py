@@ -13,7 +13,34 @@ Settings = TypeVar("Settings")
 
 @dataclass(frozen=True)
 class Start:
-    """The training sample, and the untrained embedding of some or all of it. All on the CPU."""
+    """What `Objective.prepare` is told before training. All its tensors are on the CPU.
+
+    Parameters
+    ----------
+    x : Tensor of shape (n, features)
+        The whole training sample, preprocessed and flat.
+    labels : Tensor of shape (n,)
+        The class of each row, numbered from 0.
+    probe : Tensor of shape (m,)
+        The indices of the rows that were embedded: all of them, or 2,048 of a larger sample.
+    probe_z : Tensor of shape (m, dim)
+        The untrained network's embedding of those rows, times the objective's `multiplier`.
+
+    Attributes
+    ----------
+    dim : int
+        The dimension of the embedding.
+    classes : int
+        The number of classes.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from drtstudy.plugins import Start
+    >>> start = Start(torch.randn(6, 5), torch.arange(6) % 3, torch.arange(6), torch.randn(6, 2))
+    >>> start.classes, start.dim
+    (3, 2)
+    """
 
     x: Tensor  # the reference features
     labels: Tensor  # 0 to classes − 1
@@ -56,22 +83,153 @@ class BaseObjective(ABC, Generic[Settings]):
         self.hinge: Hinge | None = None
 
     def multiplier(self, x: Tensor, z: Tensor) -> float:
-        """The fixed factor on the network's output, given some rows and their first embedding."""
+        """Choose a fixed factor on the network's output. It is called once, before `prepare`.
+
+        Override it to start from an embedding of known size, so that a margin means the same for
+        any network and data.
+
+        Parameters
+        ----------
+        x : Tensor of shape (m, features)
+            Up to 2,048 preprocessed training rows, on the CPU.
+        z : Tensor of shape (m, dim)
+            The untrained network's embedding of those rows.
+
+        Returns
+        -------
+        float
+            The factor, which becomes part of the model. By default it is 1.
+
+        Examples
+        --------
+        >>> import torch
+        >>> from drtstudy.plugins import Objective, mean_distance
+        >>> class UnitSize(Objective):
+        ...     def multiplier(self, x, z):
+        ...         return 1 / mean_distance(z)
+        ...
+        ...     def terms(self, z, batch): ...
+        >>> UnitSize(None).multiplier(torch.randn(2, 5), torch.tensor([[0.0], [4.0]]))
+        0.25
+        """
         return 1.0
 
     def prepare(self, start: Start) -> None:
-        """Called once, before the first step."""
+        """Set up whatever depends on the training sample. It is called once, before any step.
+
+        Any torch parameters and modules that it stores as attributes are moved to the device and
+        trained with the network. By default it does nothing.
+
+        Parameters
+        ----------
+        start : Start
+            The training sample and its untrained embedding.
+
+        Examples
+        --------
+        Give each class a point in the embedding that is learned:
+
+        >>> import torch
+        >>> from drtstudy.plugins import Objective, Start
+        >>> class Proxies(Objective):
+        ...     def prepare(self, start):
+        ...         self.proxies = torch.nn.Parameter(torch.randn(start.classes, start.dim))
+        ...
+        ...     def terms(self, z, batch): ...
+        >>> x, labels, objective = torch.randn(6, 5), torch.arange(6) % 3, Proxies(None)
+        >>> objective.prepare(Start(x, labels, torch.arange(6), x[:, :2]))
+        >>> [tuple(weights.shape) for weights in objective.parameters()]
+        [(3, 2)]
+        """
 
     @abstractmethod
     def terms(self, z: Tensor, batch: learning.Batch) -> dict[str, Tensor]:
-        """Named scalars whose sum is the loss. `z` is the embedding of the batch's rows."""
+        """Compute the loss of one step, as named terms. Every objective must define it.
+
+        Weigh by masks rather than indexing by them, and avoid `.item()`, since either makes a GPU
+        wait at every step.
+
+        Parameters
+        ----------
+        z : Tensor of shape (n, dim)
+            The embedding of the batch's rows, through which the gradient flows.
+        batch : Batch
+            The labels of those rows, and their inputs without noise or augmentation.
+
+        Returns
+        -------
+        dict of str to Tensor
+            Scalars whose sum is the loss, named like Python variables. Each gets a loss curve.
+
+        Examples
+        --------
+        >>> import torch
+        >>> from drtstudy.plugins import Batch, Objective, pair_masks, squared_distances
+        >>> class Pull(Objective):
+        ...     def terms(self, z, batch):
+        ...         same, _ = pair_masks(batch.labels)
+        ...         return {"pull": (squared_distances(z) * same).sum() / same.sum().clamp_min(1)}
+        >>> z = torch.tensor([[0.0], [2.0]])
+        >>> Pull(None).terms(z, Batch(x=z, labels=torch.tensor([0, 0])))
+        {'pull': tensor(4.)}
+        """
 
     def classify(self, z: Tensor) -> Tensor | None:
-        """Predicted labels, if the objective has a classifier of its own."""
+        """Predict classes with the objective's own classifier, if it has one.
+
+        It is called in eval mode, and its predictions are scored as `head_accuracy`.
+
+        Parameters
+        ----------
+        z : Tensor of shape (n, dim)
+            The embedding of held-out rows.
+
+        Returns
+        -------
+        Tensor of shape (n,) or None
+            The classes, numbered as in training. By default it is None, for no classifier.
+
+        Examples
+        --------
+        >>> import torch
+        >>> from drtstudy.plugins import Objective
+        >>> class AxisPerClass(Objective):
+        ...     def terms(self, z, batch):
+        ...         return {"entropy": torch.nn.functional.cross_entropy(z, batch.labels)}
+        ...
+        ...     def classify(self, z):
+        ...         return z.argmax(dim=1)
+        >>> AxisPerClass(None).classify(torch.tensor([[0.1, 0.9], [2.0, 0.0]]))
+        tensor([1, 0])
+        """
         return None
 
     def facts(self) -> dict[str, float]:
-        """What `prepare` worked out, for the trial's record."""
+        """Report numbers that the objective worked out, for the trial's record.
+
+        Returns
+        -------
+        dict of str to float
+            A plug-in's entries become the columns `fact_NAME` of `Results.trials`. By default
+            there are none, except for the thresholds of a built-in hinge.
+
+        Examples
+        --------
+        >>> import torch
+        >>> from drtstudy.plugins import Objective, Start, mean_distance
+        >>> class Margin(Objective):
+        ...     def prepare(self, start):
+        ...         self.margin = mean_distance(start.probe_z) / 2
+        ...
+        ...     def facts(self):
+        ...         return {"margin": self.margin}
+        ...
+        ...     def terms(self, z, batch): ...
+        >>> x, objective = torch.tensor([[0.0], [4.0]]), Margin(None)
+        >>> objective.prepare(Start(x, torch.tensor([0, 1]), torch.arange(2), x))
+        >>> objective.facts()
+        {'margin': 2.0}
+        """
         if self.hinge is None:
             return {}
         return {

@@ -24,4 +24,42 @@ __all__ = [
 
 
 class Objective(BaseObjective[Settings], nn.Module):
-    """A loss on embeddings. Any parameters of its own are trained with the network's."""
+    """The base of an objective of your own: a loss on embeddings, which a study can train with.
+
+    A subclass defines `terms`, and may define `multiplier`, `prepare`, `classify` and `facts`. A
+    study names it as ``objective: "module:Class"``, and gives it the same network, batches, search
+    budget and measures as the built-in ones. It is a torch module, and any parameters of its own
+    are trained with the network's. `drtstudy.testing.ObjectiveContract` tests it.
+
+    Parameters
+    ----------
+    settings : dataclass instance
+        One trial's values of the subclass's nested dataclass `Settings`, whose fields a study can
+        fix, sweep or search. A subclass needs no `Settings` if it has nothing to set. One with an
+        `__init__` of its own must call ``super().__init__(settings)``.
+
+    Attributes
+    ----------
+    settings : dataclass instance
+        The settings, as given.
+
+    Examples
+    --------
+    >>> from dataclasses import dataclass
+    >>> import torch
+    >>> from drtstudy.plugins import Batch, Objective, Range, distances, pair_masks, setting
+    >>> class Contrastive(Objective):
+    ...     @dataclass(frozen=True)
+    ...     class Settings:
+    ...         margin: float = setting(1.0, search=Range(0.5, 4.0), above=0)
+    ...
+    ...     def terms(self, z, batch):
+    ...         d = distances(z)
+    ...         same, different = pair_masks(batch.labels)
+    ...         short = (self.settings.margin - d).relu()
+    ...         return {"pull": (d * same).mean(), "push": (short * different).mean()}
+    >>> objective = Contrastive(Contrastive.Settings(margin=3.0))
+    >>> z = torch.tensor([[0.0], [2.0]])
+    >>> objective.terms(z, Batch(x=z, labels=torch.tensor([0, 1])))
+    {'pull': tensor(0.), 'push': tensor(0.5000)}
+    """

@@ -1,9 +1,4 @@
-"""The contract that every objective keeps, as tests that pytest collects from a subclass.
-
-class TestTriplet(ObjectiveContract):
-    def make(self):
-        return Triplet(Triplet.Settings())
-"""
+"""The contract that every objective keeps, as tests that pytest collects from a subclass."""
 
 import torch
 from torch import Tensor
@@ -23,8 +18,61 @@ _LABELS = [0, 1, 2] * 16
 
 
 class ObjectiveContract:
+    """The tests that every built-in objective passes, for you to run on your own.
+
+    In a test file, write a subclass whose name starts with `Test`, and define `make`. pytest then
+    runs the inherited tests, on small synthetic data and without a GPU. They check that:
+
+    - the terms are named scalars that depend on the embedding;
+    - the gradient matches finite differences;
+    - loss and gradient are finite with one class, classes of one row, and duplicate rows;
+    - the order of the rows does not matter;
+    - training lowers the loss, and repeats exactly under one seed;
+    - a step never reads a value from the device, which would stall a GPU.
+
+    Examples
+    --------
+    >>> from drtstudy.plugins import Objective, pair_masks, squared_distances
+    >>> from drtstudy.testing import ObjectiveContract
+    >>> class Contrastive(Objective):
+    ...     def terms(self, z, batch):
+    ...         squared = squared_distances(z)
+    ...         same, different = pair_masks(batch.labels)
+    ...         return {"loss": (squared * same + (1 - squared).relu() * different).mean()}
+    >>> class TestContrastive(ObjectiveContract):
+    ...     def make(self):
+    ...         return Contrastive(None)
+
+    pytest would call each test like this. One that fails raises an error.
+
+    >>> tests = [name for name in dir(TestContrastive) if name.startswith("test_")]
+    >>> for name in tests:
+    ...     getattr(TestContrastive(), name)()
+    >>> len(tests)
+    6
+    """
+
     def make(self) -> BaseObjective:
-        """A new objective. Subclass once for each group of settings worth checking."""
+        """Build the objective to test. Subclass once for each group of settings worth checking.
+
+        Returns
+        -------
+        Objective
+            A new objective at each call, on which `prepare` has not been called.
+
+        Examples
+        --------
+        >>> from drtstudy.plugins import Objective
+        >>> from drtstudy.testing import ObjectiveContract
+        >>> class Shrink(Objective):
+        ...     def terms(self, z, batch):
+        ...         return {"size": z.square().mean()}
+        >>> class TestShrink(ObjectiveContract):
+        ...     def make(self):
+        ...         return Shrink(None)
+        >>> TestShrink().make()
+        Shrink()
+        """
         raise NotImplementedError
 
     def test_terms_are_named_scalars_that_reach_the_embedding(self) -> None:

@@ -38,10 +38,29 @@ class Sample:
 
 @dataclass(frozen=True)
 class Batch:
-    """One step's input.
+    """One training step's rows, as `Objective.terms` gets them, on the training device.
 
-    The first `len(labels)` rows of `x` are the batch proper. Only for an objective that has
-    neighbours can more rows follow: the far ends of the pairs in `neighbours`.
+    Parameters
+    ----------
+    x : Tensor of shape (n, features)
+        The flat preprocessed rows, without noise or augmentation. The first ``len(labels)`` are
+        the batch proper. More follow only for an objective that has neighbours, as DRT does: they
+        are the far ends of the pairs in `neighbours`.
+    labels : Tensor
+        The class of each row of the batch proper, numbered from 0.
+    neighbours : Neighbours, optional
+        Pairs of nearby rows of one class, as the indices `first` and `second` into `x`, with their
+        input `distance`. It is None for an objective without neighbours.
+    inputs : Tensor, optional
+        The same rows as the network takes them, where that differs from `x`.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from drtstudy.plugins import Batch
+    >>> batch = Batch(x=torch.randn(4, 5), labels=torch.tensor([0, 0, 1, 1]))
+    >>> batch.x.shape, batch.neighbours
+    (torch.Size([4, 5]), None)
     """
 
     x: Tensor  # the reference features

@@ -10,7 +10,25 @@ BLOCK_ELEMENTS = 2**22
 
 
 def squared_distances(z: Tensor) -> Tensor:
-    """(n, n) squared Euclidean distances between the rows of `z`, exactly 0 on the diagonal."""
+    """Compute the squared Euclidean distance between every two rows.
+
+    Parameters
+    ----------
+    z : Tensor of shape (n, dim)
+        The rows, such as the embeddings of a batch.
+
+    Returns
+    -------
+    Tensor of shape (n, n)
+        The squared distances, which are never negative, and exactly 0 on the diagonal.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from drtstudy.plugins import squared_distances
+    >>> squared_distances(torch.tensor([[0.0, 0.0], [3.0, 4.0]])).tolist()
+    [[0.0, 25.0], [25.0, 0.0]]
+    """
     # The expansion |a|² + |b|² − 2a·b cancels badly far from the origin.
     z = z - z.detach().mean(dim=0)
     return from_products(z @ z.T)
@@ -30,7 +48,30 @@ def root(squared: Tensor) -> Tensor:
 
 
 def distances(z: Tensor, kind: str = "euclidean") -> Tensor:
-    """(n, n) distances between the rows of `z`."""
+    """Compute the distance between every two rows, with a finite gradient where rows coincide.
+
+    Parameters
+    ----------
+    z : Tensor of shape (n, dim)
+        The rows, such as the embeddings of a batch.
+    kind : {"euclidean", "cosine", "manhattan"}, default="euclidean"
+        The distance. The cosine distance is 1 minus the cosine of the angle between two rows.
+
+    Returns
+    -------
+    Tensor of shape (n, n)
+        The distances.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from drtstudy.plugins import distances
+    >>> z = torch.tensor([[0.0, 0.0], [3.0, 4.0]])
+    >>> distances(z).tolist()
+    [[0.0, 5.0], [5.0, 0.0]]
+    >>> distances(z, "manhattan").tolist()
+    [[0.0, 7.0], [7.0, 0.0]]
+    """
     if kind == "cosine":
         return squared_distances(normalize(z)) / 2
     return torch.cdist(z, z, p=1) if kind == "manhattan" else root(squared_distances(z))
@@ -48,7 +89,29 @@ def listed_distances(z: Tensor, first: Tensor, second: Tensor, kind: str = "eucl
 
 
 def mean_distance(z: Tensor, kind: str = "euclidean") -> float:
-    """The mean over pairs of different rows."""
+    """Compute the mean distance over all pairs of different rows.
+
+    It reads a number from the device, so use it in `multiplier` or `prepare`, and not in `terms`.
+
+    Parameters
+    ----------
+    z : Tensor of shape (n, dim)
+        The rows, such as the embeddings of a batch.
+    kind : {"euclidean", "cosine", "manhattan"}, default="euclidean"
+        The distance. The cosine distance is 1 minus the cosine of the angle between two rows.
+
+    Returns
+    -------
+    float
+        The mean, which carries no gradient. It is 0 for a single row.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from drtstudy.plugins import mean_distance
+    >>> mean_distance(torch.tensor([[0.0], [3.0], [6.0]]))
+    4.0
+    """
     return float(distances(z, kind).sum()) / max(len(z) * (len(z) - 1), 1)
 
 

@@ -9,7 +9,30 @@ Weighting = Literal["uniform", "balanced"]
 
 
 def pair_masks(labels: Tensor) -> tuple[Tensor, Tensor]:
-    """(n, n) masks of the same-class pairs i ≠ j, and of the different-class pairs."""
+    """Mark which pairs of rows share a class, and which do not.
+
+    Parameters
+    ----------
+    labels : Tensor of shape (n,)
+        The class of each row.
+
+    Returns
+    -------
+    same : Tensor of shape (n, n)
+        True where two different rows are of one class, and so False on the diagonal.
+    different : Tensor of shape (n, n)
+        True where two rows are of different classes.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from drtstudy.plugins import pair_masks
+    >>> same, different = pair_masks(torch.tensor([0, 0, 1]))
+    >>> same.int().tolist()
+    [[0, 1, 0], [1, 0, 0], [0, 0, 0]]
+    >>> different.int().tolist()
+    [[0, 0, 1], [0, 0, 1], [1, 1, 0]]
+    """
     same = labels[:, None] == labels[None, :]
     return same & ~torch.eye(len(labels), dtype=torch.bool, device=labels.device), ~same
 

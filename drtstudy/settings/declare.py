@@ -50,7 +50,43 @@ class Setting:
 
 
 def setting(default: Value, *, doc: str = "", **details: Any) -> Any:
-    """Declare a field of a settings dataclass. `details` are the fields of `Setting`."""
+    """Declare a field of a settings dataclass, with its default, its limits and its search.
+
+    The field's annotation gives its type: `int`, `float`, `bool`, `str`, a `Literal` of words, or
+    a list of one of these. The limits are checked when a study is read, and not when the dataclass
+    is built by hand.
+
+    Parameters
+    ----------
+    default : bool, int, float, str or list
+        The value where the study gives none. If the setting is searched, the first trial takes it.
+    doc : str, optional
+        What the setting means, in a sentence.
+    **details
+        Any of these keywords:
+
+        - `search`, a `Range` or `Choices` that is searched unless the study says otherwise;
+        - `at_least`, `above` and `at_most`, which are limits on a number;
+        - `when`, a tuple of another setting's name and the values of it under which this applies;
+        - `key`, the name in a study file, where Python does not allow it as the field's name.
+
+    Returns
+    -------
+    dataclasses.Field
+        The field, to assign in the body of the dataclass.
+
+    Examples
+    --------
+    >>> from dataclasses import dataclass
+    >>> from typing import Literal
+    >>> from drtstudy.plugins import Choices, Range, setting
+    >>> @dataclass(frozen=True)
+    ... class Settings:
+    ...     form: Literal["hard", "soft"] = setting("hard", search=Choices(["hard", "soft"]))
+    ...     margin: float = setting(0.3, search=Range(0.05, 2.0), above=0, when=("form", "hard"))
+    >>> Settings()
+    Settings(form='hard', margin=0.3)
+    """
     metadata = {"setting": Setting(default, doc, **details)}
     if isinstance(default, list):
         return dataclasses.field(default_factory=default.copy, metadata=metadata)

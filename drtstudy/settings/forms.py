@@ -26,7 +26,26 @@ class Grid:
 
 @dataclass(frozen=True)
 class Range:
-    """Searched between two bounds; over whole numbers when the bounds are ints."""
+    """An interval over which a numeric setting is searched, for the `search` of `setting`.
+
+    Parameters
+    ----------
+    low, high : int or float
+        The bounds, both included. An `int` setting is searched over the whole numbers among them.
+    log : bool, default=False
+        Whether to search on a logarithmic scale, for which `low` must be above 0.
+    start : int or float, optional
+        The value that the first trial takes. Leave it out: a study sets it to the setting's
+        default, or to the bound nearest to that.
+
+    Examples
+    --------
+    It prints as a study file would write it:
+
+    >>> from drtstudy.plugins import Range
+    >>> print(Range(0.05, 2.0, log=True))
+    {low: 0.05, high: 2, log: true}
+    """
 
     low: float
     high: float
@@ -44,6 +63,25 @@ class Range:
 
 @dataclass(frozen=True)
 class Choices:
+    """A list of values among which a setting is searched, for the `search` of `setting`.
+
+    Parameters
+    ----------
+    choices : list
+        The values, each of the setting's type. The search assumes no order among them.
+    start : object, optional
+        The value that the first trial takes. Leave it out: a study sets it to the setting's
+        default if that is among the choices, and otherwise to the first of them.
+
+    Examples
+    --------
+    It prints as a study file would write it:
+
+    >>> from drtstudy.plugins import Choices
+    >>> print(Choices(["hard", "soft"]))
+    {choices: [hard, soft]}
+    """
+
     choices: list[Value]
     start: Value = None  # what the first trial takes
 
