@@ -42,6 +42,10 @@ SAVED = {
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "cp1252")},
+    **{name: CLEAN.encode(name) for name in ("utf-16-be", "utf-32", "mac-roman")},
+    "fenced": f"```csv\n{CLEAN}```\n",
+    "NUL after text": CLEAN.replace("wren", "wren\0").encode("cp1252"),
+    "DOS": CLEAN + "\x1a",
     "tabs": BIRDS.to_csv(index=False, sep="\t"),
     "pipes": BIRDS.to_csv(index=False, sep="|"),
     "decimal commas": BIRDS.to_csv(index=False, sep=";", decimal=","),
@@ -68,6 +72,50 @@ SAVED = {
 @pytest.mark.parametrize("way", SAVED)
 def test_text_saved_in_any_ordinary_way_gives_the_clean_files_data(tmp_path, way):
     assert_is_birds(read(written(tmp_path, SAVED[way]), label="species"))
+
+
+def labelled(classes):
+    rows = (f"{classes[row % len(classes)]},{row % 7}.5,{row % 5}\n" for row in range(60))
+    return "label,size,eggs\n" + "".join(rows)
+
+
+@pytest.mark.parametrize(
+    ("page", "names"),
+    [
+        *(("cp1252", name) for name in ("mésange", "forêt", "Müller", "Zoë", "España", "Tromsø")),
+        *(("cp1252", name) for name in ("città", "cm³", "it’s", "€5")),
+        ("cp1250", "Kočka"),
+        ("cp1250", "Łódź Kraków"),
+        ("cp1251", "да нет"),
+        ("cp932", "東京 大阪"),
+        ("cp932", "すずめ メジロ カラス ツバメ"),
+        ("gb18030", "麻雀 种类"),
+        ("cp949", "고양이 참새"),
+    ],
+)
+def test_a_few_words_tell_the_code_page_and_a_note_names_it(tmp_path, page, names):
+    classes = ["wren", *names.split()]
+    data = read(written(tmp_path, labelled(classes).encode(page)))
+    assert data.classes == classes
+    assert re.search(rf"read as {page}\b.*data\.encoding", data.notes[0])
+
+
+def test_a_doubtful_code_page_is_noted_and_the_setting_settles_it(tmp_path):
+    path = written(tmp_path, labelled(["wren", "Bøe"]).encode("cp1252"))
+    assert "cp1252" in read(path).notes[0]
+    assert read(path, encoding="cp1252").classes == ["wren", "Bøe"]
+    with pytest.raises(InputError, match=r"is not utf-8 text\. Set data\.encoding"):
+        read(path, encoding="utf-8")
+
+
+def test_a_files_only_accent_may_be_its_last_byte(tmp_path):
+    content = "size,label\n" + "1.5,tea\n2.5,milk\n" * 9000 + "3.5,café"
+    assert read(written(tmp_path, content.encode("cp1252"))).classes == ["tea", "milk", "café"]
+
+
+def test_backticks_in_a_cell_are_data(tmp_path):
+    data = read(written(tmp_path, labelled(["```", "```python", '"a\n```\nb"'])))
+    assert (len(data.x), data.classes) == (60, ["```", "```python", "a\n```\nb"])
 
 
 @pytest.mark.parametrize("label", ["6", "last", None])
@@ -135,8 +183,10 @@ def test_two_tables_in_a_workbook_need_a_sheet_and_a_formula_needs_its_value(tmp
         (bytes(range(256)) * 9, "is not a table"),
         (b"PK\x03\x04 cut short", "not a readable workbook"),
         (b"PAR1 cut short", "not a readable Parquet file"),
+        (bytes(5000), "is not a table"),
+        ("".encode("utf-16"), "is empty"),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_a_broken_table_is_refused_with_its_place_and_cause(tmp_path, content, message):
     with pytest.raises(InputError, match=rf"birds\.csv.*({message})"):

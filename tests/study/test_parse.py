@@ -62,6 +62,8 @@ def test_a_bare_study_searches_the_four_objectives_with_equal_budgets(read):
         TEXT.replace("\n", "\r\n").encode("utf-8-sig"),
         TEXT.replace("\n", "\r").encode("cp1252"),
         TEXT.encode("utf-16"),
+        TEXT.encode("utf-16-le"),
+        TEXT + "\x1a",
         TEXT.replace("  ", "\t"),
         TEXT.replace(": ", ":\u00a0").replace("\n", " \t\n"),
         TEXT.replace("digits", "“digits”").replace("300", "'3e2'"),
@@ -71,6 +73,18 @@ def test_a_bare_study_searches_the_four_objectives_with_equal_budgets(read):
 )
 def test_a_file_as_people_save_it_equals_the_clean_one(read, saved):
     assert read(saved) == read(TEXT)
+
+
+@pytest.mark.parametrize(
+    ("name", "page"), [("forêt", "cp1252"), ("Zoë", "cp1252"), ("синица", "cp1251")]
+)
+def test_a_code_page_is_recognised(read, name, page):
+    assert read(f"data: iris\nname: {name}".encode(page)).options.name == name
+
+
+def test_a_doubtful_code_page_is_refused_with_the_remedy(read):
+    with pytest.raises(InputError, match=r"study\.yaml: .* cp1250 or cp1252\. Save it as UTF-8"):
+        read("data: iris\nname: Kočka\n".encode("cp1250"))
 
 
 def test_a_dict_equals_the_file_and_the_stored_form_loses_nothing(read):
