@@ -66,6 +66,14 @@ def test_a_truncated_or_missing_file_is_named(tmp_path):
         read(tmp_path / "absent.npz")
 
 
+@pytest.mark.parametrize("shape", [b"(9, 4)", b"(9999999999999, 4)", b"(%d,)" % 10**30, b"(6, 4"])
+def test_a_damaged_array_header_is_named(tmp_path, shape):
+    np.save(path := tmp_path / "data.npy", X)
+    path.write_bytes(path.read_bytes().replace(b"(6, 4), }".ljust(50), (shape + b", }").ljust(50)))
+    with pytest.raises(InputError, match=r"data\.npy is not a readable"):
+        files.open_arrays(path)
+
+
 def test_groups_are_read_by_name(tmp_path):
     path = saved(tmp_path, X=X, y=Y, Box=np.array(list("bbacca")))
     assert read(path, group="Box").groups.tolist() == [0, 0, 1, 2, 2, 1]

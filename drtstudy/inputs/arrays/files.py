@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tokenize import TokenError
 from typing import IO
 
 import numpy as np
@@ -16,7 +17,10 @@ from drtstudy.inputs.limits import check_unpacked, check_zip
 
 MAX_UNPACKED_GIB = 32
 SUFFIXES = (".npz", ".npy", ".mat")
-_DAMAGE = (OSError, EOFError, ValueError, MemoryError, RuntimeError, zipfile.BadZipFile, zlib.error)
+_DAMAGE = (
+    *(OSError, EOFError, ValueError, MemoryError, OverflowError, RuntimeError),
+    *(TokenError, zipfile.BadZipFile, zlib.error),
+)
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,7 @@ def open_arrays(path: Path, most_gib: float | None = None) -> Arrays:
         return _open_mat(path)
     if suffix == ".npy":
         with _reading(path), path.open("rb") as file:
-            array = _read_npy(path, "it", file, path.stat().st_size)
+            array = _read_npy(path, "it", file)
         return Arrays(str(path), ["X"], lambda _: array)
     with _reading(path), zipfile.ZipFile(path) as archive:
         check_zip(path, archive, most_gib or MAX_UNPACKED_GIB, dense=False)
@@ -56,7 +60,7 @@ def open_arrays(path: Path, most_gib: float | None = None) -> Arrays:
 
     def read(name: str) -> np.ndarray:
         with _reading(path), zipfile.ZipFile(path) as archive, archive.open(members[name]) as file:
-            return _read_npy(path, name, file, members[name].file_size)
+            return _read_npy(path, name, file)
 
     return Arrays(str(path), list(members), read)
 
@@ -73,19 +77,16 @@ def _reading(path: Path, *more: type[Exception]) -> Iterator[None]:
         raise InputError(f"{path} is not a readable {path.suffix} file: {cause}.") from None
 
 
-def _read_npy(path: Path, name: str, file: IO[bytes], size: int) -> np.ndarray:
-    npy = np.lib.format
-    old = npy.read_magic(file) == (1, 0)
-    shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(file)
-    if dtype.hasobject:
+def _read_npy(path: Path, name: str, file: IO[bytes]) -> np.ndarray:
+    try:
+        return np.lib.format.read_array(file, allow_pickle=False)
+    except ValueError as error:
+        if "Object arrays" not in str(error):
+            raise
         raise InputError(
             f"{path}: {name} holds Python objects, which are never loaded. "
             "Save it as numbers or text, with .astype(float) or .astype(str)."
-        )
-    if math.prod(shape) * dtype.itemsize > size:
-        raise ValueError(f"{name} is shorter than its shape {shape} needs")
-    file.seek(0)
-    return npy.read_array(file, allow_pickle=False)
+        ) from None
 
 
 def _open_mat(path: Path) -> Arrays:
