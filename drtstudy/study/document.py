@@ -128,7 +128,7 @@ class _Builder:
                 for item in source.value
             ]
         elif source.tag != _YAML + "null":
-            node.value = _unquote(source.value)
+            node.value = _unquoted(source)
         return node
 
     def _entries(self, source: yaml.Node, node: Node, depth: int) -> Iterator[tuple[str, Node]]:
@@ -142,7 +142,7 @@ class _Builder:
                 continue
             if not isinstance(key, yaml.ScalarNode):
                 raise here.error("has a key that is not plain text.")
-            name = _unquote(key.value)
+            name = _unquoted(key)
             here.path = node.child_path(name)
             if name in own:
                 raise here.error(f"is repeated: it also stands at {own[name].place}. Keep one.")
@@ -168,5 +168,7 @@ def _without_tabs(text: str) -> str:
     )
 
 
-def _unquote(text: str) -> str:
-    return text[1:-1] if text[:1] + text[-1:] in ("“”", "‘’") else text
+def _unquoted(scalar: Any) -> str:
+    """A word processor curls quotes. Inside straight ones, curly ones are part of the text."""
+    text = scalar.value
+    return text[1:-1] if not scalar.style and text[:1] + text[-1:] in ("“”", "‘’") else text

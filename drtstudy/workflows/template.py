@@ -1,10 +1,12 @@
 """Writes a commented study file. A user's text stays text in it, whatever it holds."""
 
-import re
+import math
 import textwrap
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
+
+import yaml
 
 WIDTH = 100
 COMMENT_COLUMN = 28
@@ -42,16 +44,14 @@ def _lines(entries: list[Entry], indent: str) -> Iterator[str]:
 
 
 def _flow(value: object) -> str:
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{key}: {_flow(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(_flow, value)) + "]"
-    text = str(value)
-    if re.fullmatch(r"[\w./][\w./-]*", text) and text.lower() != "null":
-        return text
-    return '"' + _shown(text.replace("\\", "\\\\").replace('"', '\\"')) + '"'
+    one_line: dict[str, Any] = {"default_flow_style": True, "sort_keys": False, "width": math.inf}
+    text = yaml.safe_dump([value], allow_unicode=True, **one_line).strip()
+    # Unless escaped, odd spaces and curly quotes are tidied away when the file is read.
+    if not text.isprintable() or "“" in text or "‘" in text:
+        text = yaml.safe_dump([value], default_style='"', **one_line).strip()
+    return text[1:-1]  # outside a list, a lone value would end its document with "..."
 
 
 def _shown(text: str) -> str:
-    """Python's escapes are YAML's too."""
+    """A line break would end a comment."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
