@@ -42,7 +42,7 @@ SAVED = {
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "cp1252")},
-    **{name: CLEAN.encode(name) for name in ("utf-16-be", "utf-32", "mac-roman")},
+    **{name: CLEAN.encode(name) for name in ("utf-16-be", "utf-32")},
     "fenced": f"```csv\n{CLEAN}```\n",
     "NUL after text": CLEAN.replace("wren", "wren\0").encode("cp1252"),
     "DOS": CLEAN + "\x1a",
@@ -84,9 +84,9 @@ def labelled(classes):
     [
         *(("cp1252", name) for name in ("mésange", "forêt", "Müller", "Zoë", "España", "Tromsø")),
         *(("cp1252", name) for name in ("città", "cm³", "it’s", "€5")),
-        ("cp1250", "Kočka"),
-        ("cp1250", "Łódź Kraków"),
-        ("cp1251", "да нет"),
+        ("cp1252", "Bøe"),
+        ("cp1250", "kůň dítě řeka příliš žluťoučký"),
+        ("cp1251", "синица воробей"),
         ("cp932", "東京 大阪"),
         ("cp932", "すずめ メジロ カラス ツバメ"),
         ("gb18030", "麻雀 种类"),
@@ -100,10 +100,11 @@ def test_a_few_words_tell_the_code_page_and_a_note_names_it(tmp_path, page, name
     assert re.search(rf"read as {page}\b.*data\.encoding", data.notes[0])
 
 
-def test_a_doubtful_code_page_is_noted_and_the_setting_settles_it(tmp_path):
-    path = written(tmp_path, labelled(["wren", "Bøe"]).encode("cp1252"))
-    assert "cp1252" in read(path).notes[0]
-    assert read(path, encoding="cp1252").classes == ["wren", "Bøe"]
+@pytest.mark.parametrize(("page", "name"), [("cp1250", "Kočka"), ("mac-roman", "mésange")])
+def test_a_code_page_is_called_a_guess_and_the_setting_settles_it(tmp_path, page, name):
+    path = written(tmp_path, labelled(["wren", name]).encode(page))
+    assert re.search(r"guessed.*data\.encoding overrides", read(path).notes[0])
+    assert read(path, encoding=page).classes == ["wren", name]
     with pytest.raises(InputError, match=r"is not utf-8 text\. Set data\.encoding"):
         read(path, encoding="utf-8")
 

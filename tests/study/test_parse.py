@@ -78,13 +78,9 @@ def test_a_file_as_people_save_it_equals_the_clean_one(read, saved):
 @pytest.mark.parametrize(
     ("name", "page"), [("forêt", "cp1252"), ("Zoë", "cp1252"), ("синица", "cp1251")]
 )
-def test_a_code_page_is_recognised(read, name, page):
+def test_a_code_page_is_recognised_and_named(read, caplog, name, page):
     assert read(f"data: iris\nname: {name}".encode(page)).options.name == name
-
-
-def test_a_doubtful_code_page_is_refused_with_the_remedy(read):
-    with pytest.raises(InputError, match=r"study\.yaml: .* cp1250 or cp1252\. Save it as UTF-8"):
-        read("data: iris\nname: Kočka\n".encode("cp1250"))
+    assert f"read as {page}. Save it as UTF-8" in caplog.text
 
 
 def test_a_dict_equals_the_file_and_the_stored_form_loses_nothing(read):

@@ -46,7 +46,7 @@ def _is_npz(path: Path) -> bool:
     return bool(names) and all(name.endswith(".npy") for name in names)
 
 
-def open_arrays(path: Path, most_gib: float | None = None) -> Arrays:
+def open_arrays(path: Path) -> Arrays:
     suffix = ".npz" if _is_npz(path) else path.suffix.lower()
     if suffix == ".mat":
         return _open_mat(path)
@@ -55,7 +55,7 @@ def open_arrays(path: Path, most_gib: float | None = None) -> Arrays:
             array = _read_npy(path, "it", file)
         return Arrays(str(path), ["X"], lambda _: array)
     with _reading(path), zipfile.ZipFile(path) as archive:
-        check_zip(path, archive, most_gib or MAX_UNPACKED_GIB, dense=False)
+        check_zip(path, archive, MAX_UNPACKED_GIB, dense=False)
         members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
 
     def read(name: str) -> np.ndarray:

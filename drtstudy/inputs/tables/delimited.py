@@ -16,7 +16,7 @@ from drtstudy.errors import InputError
 from drtstudy.inputs.limits import check_unpacked
 from drtstudy.inputs.tables.layout import HEAD_ROWS, Expectation, Row, find_table
 from drtstudy.inputs.tables.table import Table
-from drtstudy.text import encoding_of
+from drtstudy.text import encoding_of, guess_note
 
 MAX_TEXT_GIB = 8
 MAX_LINE_MIB = 16
@@ -27,12 +27,8 @@ _END_MARK = re.compile(r"```\w*\s*|\x1a+")  # a Markdown fence, or the end of a 
 def read_delimited(path: Path, separator: str, encoding: str, expected: Expectation) -> Table:
     try:
         _check_limits(path)
-        found, doubtful = encoding_of(_open(path))
-        if found is None:
-            raise InputError(
-                f"{path} is not a table or any other kind of file that drtstudy reads."
-            )
-        name = found if encoding == "auto" else encoding
+        name = encoding_of(_open(path)) if encoding == "auto" else encoding
+        _check_is_text(path, name)
         with io.TextIOWrapper(_open(path), name, newline="") as lines:
             head = list(itertools.islice(lines, HEAD_ROWS))
             mark = SEPARATORS.get(separator) or _declared(head) or _likeliest(head)
@@ -45,15 +41,13 @@ def read_delimited(path: Path, separator: str, encoding: str, expected: Expectat
             raise
         raise InputError(f"data.encoding is {encoding}, which is no text encoding.") from None
     except UnicodeError:
-        raise InputError(f"{path} is not {name} text. Set data.encoding.") from None
+        what = f"a table in {name}, the best guess" if encoding == "auto" else f"{name} text"
+        raise InputError(f"{path} is not {what}. Set data.encoding.") from None
     except (OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"{path} cannot be read: {cause}.") from None
-    if encoding == "auto" and not name.startswith("utf"):
-        doubt = ", though it could be cp1252" if doubtful else ""
-        table.notes.append(
-            f"It is not UTF-8, and was read as {name}{doubt}. data.encoding overrides that."
-        )
+    if encoding == "auto" and (note := guess_note(name)):
+        table.notes.append(f"{note} data.encoding overrides that.")
     return dataclasses.replace(table, semicolons=mark == ";")
 
 
@@ -72,6 +66,13 @@ def _check_limits(path: Path) -> None:
             check_unpacked(path, max(size, stored), MAX_TEXT_GIB)
             if len(block) == MAX_LINE_MIB * 2**20 and not (b"\n" in block or b"\r" in block):
                 raise InputError(f"{path} has a line of more than {MAX_LINE_MIB} MiB.")
+
+
+def _check_is_text(path: Path, encoding: str) -> None:
+    with io.TextIOWrapper(_open(path), encoding, "replace") as file:
+        start = file.read(4096)
+    if len(re.findall(r"[\0-\x08\x0e-\x19]", start)) > len(start) / 50 + 1:
+        raise InputError(f"{path} is not a table or any other kind of file that drtstudy reads.")
 
 
 def _declared(head: list[str]) -> str | None:
