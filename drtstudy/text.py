@@ -9,8 +9,6 @@ import re
 from pathlib import Path
 from typing import Any
 
-import chardetng_py
-
 from drtstudy.errors import InputError
 
 SAMPLED_LINES = 1000
@@ -20,6 +18,8 @@ _WINDOWS = {"UTF-8": "utf-8-sig", "Shift_JIS": "cp932", "EUC-KR": "cp949", "Big5
 
 def encoding_of(file: Any) -> str:
     """Reads a binary file, and closes it."""
+    import chardetng_py  # here, so that workers and saved models do without it
+
     with io.TextIOWrapper(file, "latin-1") as lines:
         marked = json.detect_encoding(file.read(4))  # UTF-16 and UTF-32, which chardetng leaves out
         file.seek(0)

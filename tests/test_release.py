@@ -6,6 +6,8 @@ MLflow's files are left out. The tolerances allow for processors that round diff
 import json
 import pickle
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -70,3 +72,14 @@ def test_its_pickled_pipelines_and_model_read_a_table_as_they_did(pickled, name)
 )
 def test_its_pickled_estimators_fit_again_to_the_same_embedding(pickled, name, x):
     assert_embeds_as_it_did(name, clone(pickled[name]).fit(x, BIRDS.species).transform(x[:4]), 0.02)
+
+
+@pytest.mark.system
+def test_results_are_read_compared_and_reported_without_torch_mlflow_or_ray(tmp_path):
+    code = (
+        "import sys, drtstudy; results = drtstudy.load(sys.argv[1]); results.summary();"
+        "results.compare(metric='eer'); drtstudy.write_report(results, sys.argv[2]);"
+        "print({'torch', 'mlflow', 'ray'} & set(sys.modules))"
+    )
+    arguments = [sys.executable, "-c", code, STORED / "folder", tmp_path / "report.html"]
+    assert subprocess.check_output(arguments, text=True) == "set()\n"

@@ -23,7 +23,7 @@ from drtstudy.settings.forms import Values
 from drtstudy.study.cells import Cell
 from drtstudy.study.family import Family
 
-Pairs = list[tuple[Record, Record]]
+PairedRecords = list[tuple[Record, Record]]
 
 
 @dataclass(frozen=True)
@@ -108,13 +108,13 @@ def _compare(ledger: Ledger, own: CellStatus, other: CellStatus, metric: str) ->
     )
 
 
-def _paired(own: SplitStatus, other: SplitStatus, key: str) -> Pairs:
+def _paired(own: SplitStatus, other: SplitStatus, key: str) -> PairedRecords:
     theirs = {r.spec.number: r for r in other.replicates if key in r.measures}
     ours = (r for r in own.replicates if key in r.measures and r.spec.number in theirs)
     return [(record, theirs[record.spec.number]) for record in ours]
 
 
-def _in_one_split(ledger: Ledger, pairs: Pairs, metric: str) -> Estimate | None:
+def _in_one_split(ledger: Ledger, pairs: PairedRecords, metric: str) -> Estimate | None:
     own, other = (Outcomes(ledger, list(side)) for side in zip(*pairs, strict=True))
     if (ours := own.by_row(metric)) and (theirs := other.by_row(metric)):
         return row_difference(ours.values - theirs.values, ours.classes, ours.units)

@@ -31,7 +31,7 @@ def p_value(p: float) -> str:
     return "" if math.isnan(p) else "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
-def listed(words: Sequence[str], last: str = "and") -> str:
+def enumerated(words: Sequence[str], last: str = "and") -> str:
     if len(words) > NAMES_SHOWN:
         words = [*words[: NAMES_SHOWN - 1], f"{len(words) - NAMES_SHOWN + 1} more"]
     return f" {last} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

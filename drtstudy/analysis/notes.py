@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from drtstudy.analysis.formatting import NAMES_SHOWN, listed
+from drtstudy.analysis.formatting import NAMES_SHOWN, enumerated
 from drtstudy.ledger.header import Header
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.selection import scores
@@ -79,7 +79,7 @@ def _unequal_budgets(cells: list[CellStatus]) -> list[str]:
         counts[trials].append(label)
     if len(counts) < 2:
         return []
-    parts = [f"{n} for {listed(counts[n])}" for n in sorted(counts, reverse=True)]
+    parts = [f"{n} for {enumerated(counts[n])}" for n in sorted(counts, reverse=True)]
     if len(parts) > 3:
         parts = [parts[0], f"as few as {parts[-1]}"]
     return [f"Search budgets are unequal. The fewest trials in a cell: {'; '.join(parts)}."]

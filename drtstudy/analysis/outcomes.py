@@ -7,7 +7,7 @@ import numpy as np
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.records import Record
 from drtstudy.measures import MEASURES
-from drtstudy.measures.base import PAIR_DISTANCE, PairMeasure
+from drtstudy.measures.base import PAIR_DISTANCE, Accuracy, PairMeasure
 from drtstudy.measures.pairs import Pairs
 
 BLOCKS = 20  # of the jackknife
@@ -44,7 +44,7 @@ class Outcomes:
         if not scored.any():
             return None
         labels, units = self.labels[scored], self.pools["test_units"][scored]
-        values = table[:, scored] == labels if table.dtype.kind == "i" else table[:, scored]
+        values = table[:, scored] == labels if isinstance(own, Accuracy) else table[:, scored]
         if not own.per_class:
             return RowTable(values.astype(float), None, units)
         if not self._unseen:

@@ -6,7 +6,7 @@ Validation scores pick the method. Test scores only say how well that pick did.
 from collections import Counter, defaultdict
 
 from drtstudy.analysis.comparisons import Comparison
-from drtstudy.analysis.formatting import listed, number, span, title
+from drtstudy.analysis.formatting import enumerated, number, span, title
 from drtstudy.analysis.paired import ALPHA
 from drtstudy.analysis.view import SIZE, StudyView
 from drtstudy.ledger.status import CellStatus
@@ -53,9 +53,9 @@ def _within(view: StudyView, dataset: str) -> list[str]:
         for each in reversed(sizes)
         if _name(other := pick(view, dataset, each)) != _name(best) and other.state != "failed"
     ]
-    where += f" (but {listed(others)})" if others else ""
+    where += f" (but {enumerated(others)})" if others else ""
     where += f" on {dataset}" if view.study.datasets[1:] else ""
-    remarks = [f"tied with {listed(tied)}"] if (tied := _tied(view, best, rivals)) else []
+    remarks = [f"tied with {enumerated(tied)}"] if (tied := _tied(view, best, rivals)) else []
     remarks += [f"though {n} of its replicates failed"] if (n := best.failed_replicates) else []
     remarks += ["though it has no result in some split"] if best.state == "failed" else []
     opening = ", ".join([f"{_name(best)}{where}", *remarks])
@@ -106,7 +106,7 @@ def _certainty(view: StudyView, best: CellStatus, rivals: list[CellStatus]) -> s
         groups[comparison.conclusion].append(comparison)
 
     def names(conclusion: str, last: str = "and") -> str:
-        return listed([_side(comparison) for comparison in groups[conclusion]], last)
+        return enumerated([_side(comparison) for comparison in groups[conclusion]], last)
 
     clauses = []
     for pair in own:
@@ -123,7 +123,7 @@ def _certainty(view: StudyView, best: CellStatus, rivals: list[CellStatus]) -> s
     for conclusion in filter(groups.get, ("better", "worse")):
         gaps = [number(metric, abs(c.difference.mean)) for c in groups[conclusion]]
         verb = "are" if gaps[1:] else "is"
-        clauses.append(f"{names(conclusion)} {verb} {conclusion} by {listed(gaps)}{unit}")
+        clauses.append(f"{names(conclusion)} {verb} {conclusion} by {enumerated(gaps)}{unit}")
     if groups["equal"]:
         clauses.append(f"{names('equal')} gave identical results")
     if groups["unclear"]:
@@ -165,12 +165,11 @@ def _bounds(view: StudyView, cell: CellStatus) -> str:
 def _across(view: StudyView, names: list[str]) -> list[str]:
     picks = {name: pick(view, name) for name in names}
     wins = Counter(best.cell.method.label for best in picks.values())
-    shares = listed([f"{label} on {count}" for label, count in wins.most_common()])
+    shares = enumerated([f"{label} on {count}" for label, count in wins.most_common()])
     counts, noisy = Counter(c.conclusion for c in view.comparisons()), "perturbed_accuracy"
     parts = [f"{words} in {counts[key]}" for key, words in _COUNTED.items() if counts[key]]
-    certainty = (
-        f"Of {counts.total()} paired comparisons against {view.family.baseline}, {listed(parts)}."
-    )
+    tests = f"{counts.total()} paired comparisons against {view.family.baseline}"
+    certainty = f"Of {tests}, {enumerated(parts)}."
     losses = {
         name: view.score(best, "knn_accuracy").mean - view.score(best, noisy).mean
         for name, best in picks.items()

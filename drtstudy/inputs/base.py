@@ -39,6 +39,9 @@ class InputType(ABC):
         """A study's labelled rows, with its decisions in their `intake`.
 
         For a test file, `like` is the study's source, whose decisions hold for it too.
+
+        The rows are not split yet, so decide only how they are written. What is learned from their
+        values, such as a vocabulary or a scale, belongs in `Preprocessor`, which sees no test row.
         """
 
     @abstractmethod

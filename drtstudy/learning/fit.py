@@ -16,11 +16,8 @@ class Fit:
     architecture: dict[str, Any]
     dim: int
     curves: Curves = field(default_factory=Curves)
-    training: Training | None = None
-
-    @property
-    def objective(self) -> BaseObjective | None:
-        return self.training.objective if self.training else None
+    objective: BaseObjective | None = None
+    training: Training | None = None  # until it is finished
 
     def checkpoints(self, shares: Sequence[float]) -> Iterator[int]:
         """Those of `Training`. A method that trains nothing has none."""
@@ -28,5 +25,5 @@ class Fit:
 
     def finish(self, early: bool = False) -> Self:
         if self.training:
-            self.curves = self.training.finish(early)
+            self.curves, self.training = self.training.finish(early), None
         return self

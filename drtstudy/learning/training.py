@@ -1,7 +1,7 @@
 """The one training loop. What differs between objectives is only their loss."""
 
 import math
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -92,7 +92,6 @@ class Training:
         """Take the remaining steps, unless it is to end `early`, and check the result."""
         if not early:
             self._train_to(self.settings.steps)
-        self._steps.close()  # which frees the optimiser's state
         curves = self._history.curves()
         _check_end(curves, mean_distance(self.network.embed(self._probe)) / self._first_size)
         own_weights(self.objective).eval()
@@ -132,7 +131,7 @@ def descend(
     source: Iterator[Batch],
     settings: TrainingSettings,
     disturbed: Callable[[Tensor], Tensor],
-) -> Generator[dict[str, Tensor], None, None]:
+) -> Iterator[dict[str, Tensor]]:
     """Take the steps, yielding each one's loss terms. It never reads a value from the device."""
     own = own_weights(objective)
     update = optimiser([*dict.fromkeys([*network.parameters(), *own.parameters()])], settings)

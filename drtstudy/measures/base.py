@@ -28,12 +28,15 @@ class Measure:
     sign = 1  # −1 where lower is better
     share = True  # from 0 to 1, and shown in per cent
     signed = False  # can be below 0
+    always = True  # False for a slow one, which is computed only where it is searched or compared
     is_target = True  # can be searched and compared
     alone = True  # False where a useless embedding gets the best score
     on_pairs = False  # needs held-out pairs of one class
-    needs_validation = False  # its test score uses what the same model found on validation rows
+    on_training_pairs = False  # needs training pairs of one class too
+    needs_validation = False  # its test score uses `Evaluation.validation`
+    in_units_of_t = False  # so it cannot be compared between trials with other thresholds
     # The entry of `Score.rows` that it is a mean of, which gives it an interval within one split.
-    # That holds for each row a predicted label or a number from 0 to 1; −1 or NaN leaves it out.
+    # For each row that holds a number from 0 to 1, or an `Accuracy`'s label. −1 or NaN omits it.
     outcomes: str | None = None
     per_class = False  # each class weighs the same in that mean
 
@@ -70,9 +73,7 @@ class PairMeasure(Measure):
         raise NotImplementedError
 
     def score(self, on: Evaluation) -> Score:
-        value = (
-            self.of_pairs(on.pairs, on.pool.options.far, on.threshold)
-            if on.pairs.has_both_kinds()
-            else None
-        )
+        threshold = on.validation.pairs.threshold() if on.validation else None
+        pairs, far = on.pairs, on.pool.options.far
+        value = self.of_pairs(pairs, far, threshold) if pairs.has_both_kinds() else None
         return Score(value, {PAIR_DISTANCE: on.pairs.distances})

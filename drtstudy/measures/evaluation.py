@@ -13,7 +13,7 @@ from drtstudy.objective import Hinge
 
 
 @dataclass(frozen=True)
-class Embedder:
+class ScoredModel:
     """A model as the measures see it, whether it was just fitted or was loaded."""
 
     embed: Callable[[Tensor], Tensor]  # of preprocessed rows
@@ -25,12 +25,13 @@ class Embedder:
 
 @dataclass(eq=False)
 class Evaluation(Memoised):
-    model: Embedder
+    model: ScoredModel
     pool: Pool
     unseen_classes: bool  # held-out rows are then matched with each other
     training: Evaluation | None = None  # absent if this is the training sample's own
-    test_pairs: np.ndarray | None = None  # only a test pool has them
-    threshold: float | None = None  # for a test pool: the one that the validation pairs set
+    is_test: bool = False  # then nothing may be fitted or chosen on these rows
+    test_pairs: np.ndarray | None = None  # if the split prescribes them
+    validation: Evaluation | None = None  # for a test pool: the same model on its validation rows
 
     @property
     def train(self) -> Evaluation:

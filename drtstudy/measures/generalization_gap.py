@@ -12,7 +12,7 @@ class GeneralizationGap(Measure):
     explanation = "`gap` is the ROC AUC on training pairs minus that on held-out pairs."
     sign = -1
     share = alone = False
-    signed = on_pairs = True
+    signed = on_pairs = on_training_pairs = True
 
     def score(self, on: Evaluation) -> Score:
         if not (on.pairs.has_both_kinds() and on.train.pairs.has_both_kinds()):

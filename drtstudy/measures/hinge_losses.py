@@ -10,7 +10,8 @@ from drtstudy.objective import Hinge
 
 class _Loss(Measure):
     sign = -1
-    share = alone = is_target = False  # it is in units of the trial's own thresholds
+    share = alone = is_target = False
+    in_units_of_t = True
 
     def value(self, empirical: float, expected: float) -> float:
         raise NotImplementedError

@@ -16,7 +16,7 @@ class VerificationAccuracy(PairMeasure):
         return None if threshold is None else pairs.accuracy(threshold)
 
     def score(self, on: Evaluation) -> Score:
-        if on.test_pairs is not None:
+        if on.is_test:
             return super().score(on)
         return Score(cross_fitted_accuracy(on.pairs) if on.pairs.has_both_kinds(each=2) else None)
 

@@ -42,5 +42,6 @@ class NetworkMethod(Method):
         torch.default_generator.manual_seed(seed_for(task.seed, "weights"))
         network = learning.build_network(architecture, task.sample.shape, dim, settings.dropout)
         sample = task.sample.copy()  # other trials share the original
-        training = learning.Training(network, self.objective(), sample, settings, seed, task.device)
-        return learning.Fit(network, architecture, dim, training=training)
+        objective = self.objective()
+        training = learning.Training(network, objective, sample, settings, seed, task.device)
+        return learning.Fit(network, architecture, dim, objective=objective, training=training)

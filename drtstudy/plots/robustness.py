@@ -23,7 +23,6 @@ COSTS = {
     "gap": "generalization_gap",
     "distortion": "isometry_distortion",
 }
-_IN_UNITS_OF_T = ("empirical_loss", "expected_loss", "generalization_error")
 _DASHES = ("-", "--", ":", "-.")
 
 
@@ -249,7 +248,7 @@ def _lines(
     """The sweep, its first axis, and its points along that for each value of the other axes."""
     dataset = view.named(source).cell.dataset if source else dataset
     plans = [s for s in view.plan(dataset).sweeps if swept(s) and name in (None, s.label)]
-    if measure in _IN_UNITS_OF_T:
+    if MEASURES[measure].in_units_of_t:
         plans = [plan for plan in plans if shares_thresholds(plan)]
         style.require(plans, f"sweep that keeps the thresholds, and so no {title(measure)},")
     style.require(plans, f"sweep {name}" if name else "sweep")

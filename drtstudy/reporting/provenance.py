@@ -4,7 +4,7 @@ from collections import Counter
 from datetime import UTC, datetime
 
 import drtstudy
-from drtstudy.analysis.formatting import listed, title
+from drtstudy.analysis.formatting import enumerated, title
 from drtstudy.analysis.view import StudyView
 from drtstudy.settings.forms import show
 
@@ -16,7 +16,7 @@ def provenance(view: StudyView) -> dict[str, str]:
     records = [record for cell in view.cells for record in cell.records]
 
     def used(name: str) -> str:
-        return listed(sorted({r.environment[name] for r in records if name in r.environment}))
+        return enumerated(sorted({r.environment[name] for r in records if name in r.environment}))
 
     phases = Counter(record.spec.phase for record in records)
     failed = sum(record.state == "failed" for record in records)
@@ -24,10 +24,10 @@ def provenance(view: StudyView) -> dict[str, str]:
     ends = [f"{datetime.fromtimestamp(t, UTC):%Y-%m-%d %H:%M}" for t in times[:1] + times[-1:]]
     search = study.search
     found = {
-        "Trials": f"{listed([f'{n:,} {phase}' for phase, n in phases.items()]) or 'none'}; "
+        "Trials": f"{enumerated([f'{n:,} {phase}' for phase, n in phases.items()]) or 'none'}; "
         f"{failed:,} failed; {sum(record.seconds for record in records):,.0f} s in all",
         "When": " to ".join(ends) + " UTC" if ends else "",
-        "Search": f"Optuna's TPE for validation {listed([title(m) for m in search.metric])}: "
+        "Search": f"Optuna's TPE for validation {enumerated([title(m) for m in search.metric])}: "
         f"{search.trials:,} trials per cell and split, in batches of {search.batch}"
         + (f", pruned at {show(search.prune_at)} of the steps" if search.prune else "")
         if phases["search"]

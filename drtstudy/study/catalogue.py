@@ -9,7 +9,6 @@ from pathlib import Path
 
 from drtstudy.errors import InputError
 from drtstudy.methods import method_class
-from drtstudy.settings import shared as shared
 from drtstudy.settings.declare import NoSettings, Setting, is_reference, settings_of
 from drtstudy.settings.forms import Choices, Range
 from drtstudy.settings.shared import FOR_EVERY_METHOD, SHARED

@@ -22,7 +22,7 @@ def as_trained(trial: Trial, model: Model) -> Model:
     own = Evaluator(model, trial.preprocessed(trial.sample), trial.config.k)
     if trial.split_data.folds:
         return _finished(trial, model, own.train, _out_of_fold(trial, own.train, trial.folds))
-    return _finished(trial, model, own.train, [own.held_out(trial.folds[0][1]).pairs])
+    return _finished(trial, model, own.train, [own.validation(trial.folds[0][1]).pairs])
 
 
 def refitted(trial: Trial) -> Model:
@@ -39,7 +39,7 @@ def _out_of_fold(trial: Trial, whole: Evaluation, folds: list[Fold]) -> list[Pai
     found = []
     for train, held_out in folds:
         own = trial.fit(train)
-        pairs, factor = own.held_out(held_out).pairs, _size(whole) / _size(own.train)
+        pairs, factor = own.validation(held_out).pairs, _size(whole) / _size(own.train)
         found.append(Pairs(pairs.distances * np.float32(factor), pairs.same))
     return found
 

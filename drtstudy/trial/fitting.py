@@ -43,16 +43,14 @@ def start_fit(
 
 
 @torch.no_grad()
-def facts_of(spec: TrialSpec, fits: list[Fit]) -> dict[str, float]:
-    """Those of a trial's last fit, but a warning from any of its fits is kept."""
-    each = []
-    for fit in fits:
-        own = fit.objective.facts() if fit.objective else {}
-        if is_reference(spec.objective):  # so that a plug-in cannot overwrite another column
-            own = {"fact_" + re.sub(r"\W", "_", name): value for name, value in own.items()}
-        each.append({"embedding_dim": fit.dim} | fit.curves.facts | own)
-    facts = {name: float(value) for name, value in each[-1].items()}
+def facts_of(spec: TrialSpec, fit: Fit, earlier: dict[str, float]) -> dict[str, float]:
+    """A warning among the facts of the trial's earlier fits is kept."""
+    own = fit.objective.facts() if fit.objective else {}
+    if is_reference(spec.objective):  # so that a plug-in cannot overwrite another column
+        own = {"fact_" + re.sub(r"\W", "_", name): value for name, value in own.items()}
+    found = {"embedding_dim": fit.dim} | fit.curves.facts | own
+    facts = {name: float(value) for name, value in found.items()}
     for name, worst in (("converged", min), ("threshold_lowered", max)):
-        if name in facts:
-            facts[name] = float(worst(found[name] for found in each))
+        if name in facts and name in earlier:
+            facts[name] = worst(facts[name], earlier[name])
     return facts

@@ -15,7 +15,6 @@ import torch
 
 from drtstudy.errors import DivergedError
 from drtstudy.ledger.records import Outcome, Record
-from drtstudy.settings import shared as shared
 from drtstudy.study.cells import TrialSpec
 from drtstudy.study.plugins import importable
 from drtstudy.trial.preprocessed import Cache
@@ -61,8 +60,8 @@ class TrialRunner:
             time.perf_counter() - clock,
             measures=scores.measures,
             facts=facts,
-            steps=trial.fits[-1].curves.steps,
-            losses=trial.fits[-1].curves.terms,
+            steps=trial.curves.steps,
+            losses=trial.curves.terms,
             environment=environment,
             checks=trial.checks,
         )

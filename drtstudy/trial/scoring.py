@@ -1,7 +1,7 @@
 """The second half of a trial: from a model, just fitted or loaded, to its measures."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -11,7 +11,7 @@ from torch import Tensor
 from drtstudy.data.splits import Split
 from drtstudy.errors import DivergedError
 from drtstudy.measures import MEASURES
-from drtstudy.measures.evaluation import Embedder, Evaluation
+from drtstudy.measures.evaluation import Evaluation, ScoredModel
 from drtstudy.models.saved import Model
 from drtstudy.objective import BaseObjective, Hinge
 from drtstudy.trial.preprocessed import Preprocessed
@@ -50,19 +50,24 @@ class Evaluator:
     ) -> None:
         self.rows = rows
         head = None if objective is None else partial(_classify, objective, rows.train.labels)
-        embedder = Embedder(partial(_embed, model), model.description.distance, k, hinge, head)
-        self.train = Evaluation(embedder, rows.train, rows.split_data.unseen_classes)
+        scored = ScoredModel(partial(_embed, model), model.description.distance, k, hinge, head)
+        self.train = Evaluation(scored, rows.train, rows.split_data.unseen_classes)
 
-    def held_out(self, rows: np.ndarray) -> Evaluation:
+    def validation(self, rows: np.ndarray) -> Evaluation:
         train = self.train
         return Evaluation(train.model, self.rows.pool(rows), train.unseen_classes, train)
 
     def test(self, split: Split, validation: Evaluation | None = None) -> Evaluation:
-        """`validation` is this model's, and sets the threshold for the test pairs."""
-        found = self.held_out(split.test)
-        found.test_pairs = split.test_pairs
-        found.threshold = validation.pairs.threshold() if validation else None
-        return found
+        """`validation` must be this model's own. It sets the threshold for the test pairs."""
+        pool, pairs = self.rows.pool(split.test), split.test_pairs
+        return replace(
+            self.train,
+            pool=pool,
+            training=self.train,
+            is_test=True,
+            test_pairs=pairs,
+            validation=validation,
+        )
 
 
 def _embed(model: Model, x: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import torch
 
-from drtstudy.learning import Fit
+from drtstudy.learning import Curves
 from drtstudy.measures import MEASURES
 from drtstudy.measures.evaluation import Evaluation
 from drtstudy.models.saved import Model
@@ -27,8 +27,11 @@ class Trial:
         self.sample, self.folds = self.split_data.sample(
             spec.split, self.config.per_class, spec.seed
         )
-        self.fits: list[Fit] = []
-        self.model: Model | None = None  # of the last fit
+        asked = workspace.targets if spec.phase == "search" else workspace.reported
+        self.measures = [name for name, own in MEASURES.items() if own.always or name in asked]
+        self.model: Model | None = None  # of the last fit, as are the next two
+        self.curves = Curves()
+        self.facts: dict[str, float] = {}
         self.checks: list[float | None] = []  # None where the rows cannot give the measure
         self.pruned_at: int | None = None  # the steps that it had taken
 
@@ -42,9 +45,9 @@ class Trial:
             return reached, self._facts(pruned_at_step=self.pruned_at)
         evaluators += [self.fit(train) for train, _ in self.folds[1:]]
         validations = [
-            own.held_out(rows) for own, (_, rows) in zip(evaluators, self.folds, strict=True)
+            own.validation(rows) for own, (_, rows) in zip(evaluators, self.folds, strict=True)
         ]
-        scores = Scores(_mean("val", [score(on) for on in validations], validations))
+        scores = Scores(_mean("val", [score(on, self.measures) for on in validations], validations))
         if spec.phase != "search":  # the only place where a trial is handed the test pool
             test = self._test(evaluators, validations)
             scores = Scores(scores.measures | test.measures, test.rows)
@@ -65,7 +68,7 @@ class Trial:
 
         if judged_on is not None:
             for step, bar in zip(fit.checkpoints(self.spec.rungs), self.spec.bars, strict=False):
-                value = score(evaluator().held_out(judged_on), [target]).measures.get(target)
+                value = score(evaluator().validation(judged_on), [target]).measures.get(target)
                 self.checks.append(value)
                 if (
                     bar is not None
@@ -74,8 +77,9 @@ class Trial:
                 ):
                     self.pruned_at = step
                     break
-        self.fits.append(fit.finish(early=self.pruned_at is not None))
-        self.model = model
+        fit.finish(early=self.pruned_at is not None)
+        self.model, self.curves = model, fit.curves
+        self.facts = facts_of(self.spec, fit, self.facts)
         return evaluator()
 
     def score_saved(self, model: Model, facts: dict[str, float], names: Iterable[str]) -> Scores:
@@ -86,7 +90,7 @@ class Trial:
         """
         hinge = self.config.method.hinge(facts)
         evaluator = Evaluator(model, self.preprocessed(self.sample), self.config.k, hinge)
-        validation = None if self.split_data.folds else evaluator.held_out(self.folds[0][1])
+        validation = None if self.split_data.folds else evaluator.validation(self.folds[0][1])
         return score(evaluator.test(self.split_data.splits[self.spec.split], validation), names)
 
     def preprocessed(self, rows: np.ndarray) -> Preprocessed:
@@ -99,11 +103,11 @@ class Trial:
         tests = [own.test(split, on) for own, on in zip(evaluators, validations, strict=True)]
         if self.split_data.folds:
             # A threshold suits only the model that it was found for, so each fold uses its own.
-            names = [name for name, measure in MEASURES.items() if measure.needs_validation]
+            names = [name for name in self.measures if MEASURES[name].needs_validation]
             by_fold = _mean("test", [score(on, names) for on in tests], validations)
             tests = [self.fit(self.sample).test(split)]
         (test,) = tests
-        found = score(test)
+        found = score(test, self.measures)
         if self.spec.number == self.spec.split == 0:
             found.rows |= picture(test.train.points, test.points, test.model.distance)
         measures = {f"test_{name}": value for name, value in found.measures.items()}
@@ -111,7 +115,7 @@ class Trial:
 
     def _facts(self, **more: float | None) -> dict[str, float]:
         known = {name: float(value) for name, value in more.items() if value is not None}
-        return {"train_rows": float(len(self.sample))} | facts_of(self.spec, self.fits) | known
+        return {"train_rows": float(len(self.sample))} | self.facts | known
 
 
 def _mean(pool: str, folds: list[Scores], validations: list[Evaluation]) -> dict[str, float]:

@@ -13,6 +13,7 @@ from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.seeds import digest
 from drtstudy.settings.forms import listed_values
 from drtstudy.study.cells import cells_of
+from drtstudy.study.family import family_of
 from drtstudy.study.plan import Study
 from drtstudy.study.plugins import Sources
 
@@ -24,6 +25,7 @@ class Workspace:
     split_datasets: dict[str, SplitDataset]  # by data set
     code: dict[str, Sources]  # of each plug-in
     targets: list[str]  # the measures that a search trial must have
+    reported: list[str]  # those, and the one that is compared
 
 
 def make_workspace(study: Study, split_datasets: dict[str, SplitDataset]) -> Workspace:
@@ -46,4 +48,5 @@ def make_workspace(study: Study, split_datasets: dict[str, SplitDataset]) -> Wor
         split_datasets,
         {ref: s for cell in cells for ref, s in cell.method.code.items()},
         list(study.search.metric),
+        [*study.search.metric, family_of(study).metric],
     )

@@ -131,10 +131,9 @@ def _check_validation(
     assert isinstance(size, int | str)
     data = split_data.data
     needy = [m for m in study.search.metric if MEASURES[m].on_pairs or split_data.unseen_classes]
-    if "generalization_gap" in needy and size == 1:
+    for measure in (m for m in needy if size == 1 and MEASURES[m].on_training_pairs):
         raise InputError(
-            f"{origin}: generalization_gap needs training pairs of one class, "
-            "but train_per_class is 1."
+            f"{origin}: {measure} needs training pairs of one class, but train_per_class is 1."
         )
     for split in range(len(split_data.splits)):
         _, folds = split_data.sample(

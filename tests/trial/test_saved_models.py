@@ -26,7 +26,7 @@ def scored_again(folder, names=MEASURES):
             found.append(
                 (record, ledger.rows(record.spec), trial.score_saved(model, record.facts, names))
             )
-        assert not trial.fits
+        assert trial.model is None  # nothing was fitted
     return found
 
 

@@ -1,6 +1,7 @@
 """Properties of all the measures together, on embeddings made by hand."""
 
 import dataclasses
+import weakref
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from scipy.stats import ortho_group
 from sklearn.metrics import roc_auc_score
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from drtstudy.learning import distances
+from drtstudy.learning import Training, distances
 from drtstudy.learning.solvers.projection import Projection
 from drtstudy.learning.tiled import layout
 from drtstudy.measures import MEASURES
@@ -51,7 +52,7 @@ def score(request, tmp_path):
         own = Evaluator(
             dataclasses.replace(raw, description=about, network=fit.network), rows, 3, hinge
         )
-        return scoring.score(own.test(split, own.held_out(split.validation))).measures
+        return scoring.score(own.test(split, own.validation(split.validation))).measures
 
     score.train, score.test, score.pairs = rows.train, rows.pool(split.test), split.test_pairs
     return score
@@ -136,3 +137,33 @@ def test_under_cv_the_test_threshold_suits_a_method_whose_scale_changes_with_its
     found = [record.measures[f"{pool}_verification_accuracy"] for pool in ("val", "test")]
     assert min(found) > 0.78
     assert found[1] == pytest.approx(found[0], abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("asked", "phases"),
+    [
+        ({}, set()),
+        ({"compare": {"metric": "eer"}}, {"replicate"}),
+        ({"search": {"trials": 1, "metric": ["knn_accuracy", "eer"]}}, {"search", "replicate"}),
+    ],
+)
+def test_a_slow_measure_is_computed_only_where_it_is_searched_or_compared(
+    monkeypatch, asked, phases
+):
+    monkeypatch.setattr(MEASURES["eer"], "always", False)
+    records = records_of(only("lda", **{"search": {"trials": 1}, "replicates": 1} | asked)).values()
+    assert len(records) == 2
+    assert {record.spec.phase for record in records if "val_eer" in record.measures} == phases
+
+
+def test_a_trial_lets_go_of_each_training_once_it_is_finished(monkeypatch):
+    trainings, start = [], Training.__init__
+
+    def started(training, *arguments):
+        assert not [alive for alive in trainings if alive()]
+        trainings.append(weakref.ref(training))
+        start(training, *arguments)
+
+    monkeypatch.setattr(Training, "__init__", started)
+    records_of(only("drt", validation="cv", folds=2, search={"trials": 0}, replicates=1))
+    assert len(trainings) == 3
