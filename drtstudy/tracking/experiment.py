@@ -84,7 +84,7 @@ def _experiment_id(client: MlflowClient, name: str, artifacts: str | None) -> st
     if experiment.lifecycle_stage == "deleted":
         raise InputError(
             f'The MLflow experiment "{name}" was deleted, and MLflow keeps its name blocked. '
-            "Nothing is lost: add --set uris.experiment=NEW_NAME to log every trial there, "
+            "Nothing is lost: add --set tracking.experiment=NEW_NAME to log every trial there, "
             f"or run `mlflow experiments restore --experiment-id {experiment.experiment_id}`."
         )
     return experiment.experiment_id
