@@ -33,8 +33,14 @@ def outcomes(rng, gains, replicates=20, rows=360, spread=0.1, units=None):
     return np.array(found, dtype=float)
 
 
-@pytest.mark.parametrize("replicates", [20, 3])
-def test_with_no_true_difference_at_most_five_per_cent_of_studies_declare_any(replicates):
+# The t-test of replicates ignores the luck of the test rows, which more replicates do not average
+# out. At 20 that trap springs. At 3 the replicates' own noise hides it, so the test is near 5%.
+@pytest.mark.parametrize(
+    ("replicates", "naive_rate"), [(20, (0.2, 1)), (3, (0.1 - AT_MOST, AT_MOST))]
+)
+def test_with_no_true_difference_at_most_five_per_cent_of_studies_declare_any(
+    replicates, naive_rate
+):
     rng, declared, naive = np.random.default_rng(0), 0, 0
     for _ in range(STUDIES):
         baseline, *others = outcomes(rng, [0] * 5, replicates)
@@ -42,7 +48,7 @@ def test_with_no_true_difference_at_most_five_per_cent_of_studies_declare_any(re
         naive += stats.ttest_rel(others[0].mean(axis=1), baseline.mean(axis=1)).pvalue < 0.05
     print(f"\nany of 4: {declared / STUDIES:.1%}; one t-test of replicates: {naive / STUDIES:.1%}")
     assert declared / STUDIES <= AT_MOST
-    assert replicates < 20 or naive / STUDIES > 0.2  # so the simulation does hold the trap
+    assert naive_rate[0] < naive / STUDIES < naive_rate[1]
 
 
 @pytest.mark.parametrize(
