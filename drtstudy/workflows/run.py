@@ -5,7 +5,7 @@ import logging
 import os
 import re
 from collections.abc import Callable
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from drtstudy.analysis.results import Results
 from drtstudy.errors import DrtStudyError, InputError
@@ -20,6 +20,9 @@ from drtstudy.tracking import uris
 from drtstudy.trial.workspace import Workspace, make_workspace
 from drtstudy.workflows.preparation import Prepared, pool_arrays, prepare
 from drtstudy.workflows.request import Request
+
+if TYPE_CHECKING:
+    from drtstudy.tracking.mirror_thread import MirrorThread
 
 log = logging.getLogger("drtstudy")
 
@@ -95,11 +98,8 @@ def _run(
     uri: str | None,
     report: bool,
 ) -> None:
-    # MLflow, Ray and torch are slow to import, so each waits until it is certain to be needed.
-    from drtstudy.tracking.mirror_thread import MirrorThread
-
     ledger, watch = prepared.ledger, FaultWatch(schedule.statuses)
-    mirror = MirrorThread(ledger, uri, [r for s in schedule.statuses for r in s.records])
+    mirror = start_mirror(ledger, uri, [r for s in schedule.statuses for r in s.records])
 
     def finish(outcome: Outcome) -> None:
         ledger.add(outcome)
@@ -128,6 +128,13 @@ def _run(
         raise
     finally:
         mirror.close(schedule.statuses, hurry=interrupted)
+
+
+def start_mirror(ledger: Ledger, uri: str | None, backlog: list[Record]) -> "MirrorThread":
+    # MLflow, Ray and torch are slow to import, so each waits until it is certain to be needed.
+    from drtstudy.tracking.mirror_thread import MirrorThread
+
+    return MirrorThread(ledger, uri, backlog)
 
 
 def _write_report(ledger: Ledger) -> None:
