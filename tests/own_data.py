@@ -10,6 +10,7 @@ from PIL import Image
 
 from drtstudy import cli
 from drtstudy.inputs.sources import load_source
+from drtstudy.runners.signals import handlers_restored
 from drtstudy.settings.data import DataOptions
 
 
@@ -67,7 +68,9 @@ def tiny_backbone(folder, seed=0):
 def call(capsys, *arguments):
     """The exit status, standard output and standard error of a command."""
     capsys.readouterr()
-    with pytest.MonkeyPatch.context() as patch:
+    # `run` takes over Ctrl-C and the hook for lost exceptions, for the life of its process.
+    with pytest.MonkeyPatch.context() as patch, handlers_restored():
+        patch.setattr(sys, "unraisablehook", sys.unraisablehook)
         patch.setattr(sys, "argv", ["drtstudy", *map(str, arguments)])
         with pytest.raises(SystemExit) as ended:
             cli.main()

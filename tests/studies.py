@@ -3,11 +3,11 @@
 import json
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
 import pandas as pd
-from mlflow import MlflowClient
 
 import drtstudy
 from drtstudy.ledger.folder import Ledger
@@ -17,9 +17,15 @@ from drtstudy.trial.run import TrialRunner
 from drtstudy.trial.workspace import make_workspace
 from drtstudy.workflows.preparation import prepare
 from drtstudy.workflows.request import read_request
+from tests.forks import without_mlflow
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "drtstudy"]
+SYSTEM_TEST = threading.Event()  # set while a test with that mark runs
+
+
+def need_system_mark():
+    assert SYSTEM_TEST.is_set(), "this test needs @pytest.mark.system"
 
 
 def tiny(**changes):
@@ -49,6 +55,7 @@ def write(study, folder):
 
 def words(arguments, report):
     """A report takes seconds, so a run writes one only where a test asks for it."""
+    need_system_mark()
     return [
         *COMMAND,
         *map(str, arguments),
@@ -109,6 +116,17 @@ def records_of(study, **options):
 
 
 def run(study, out, **options):
+    """In this process, without Ray or MLflow."""
+    assert "tracking_uri" not in options, "use run_tracked"
+    with without_mlflow():
+        return drtstudy.run(
+            study, out, in_process=True, progress=False, **{"report": False} | options
+        )
+
+
+def run_tracked(study, out, **options):
+    """The same, with the copy to MLflow."""
+    need_system_mark()
     return drtstudy.run(study, out, in_process=True, progress=False, **{"report": False} | options)
 
 
@@ -131,10 +149,18 @@ def assert_same_results(first, second):
 
 def mlflow_runs(folder, name="tiny", uri=None):
     """The client, the cells' runs and the trials' runs."""
+    from mlflow import MlflowClient
+
     client = MlflowClient(uri or sqlite_uri(folder / "mlflow.db"))
     runs = client.search_runs([client.get_experiment_by_name(name).experiment_id])
     parents = [run for run in runs if run.data.tags["phase"] == "cell"]
     return client, parents, [run for run in runs if "mlflow.parentRunId" in run.data.tags]
+
+
+def load_pyfunc(location):
+    import mlflow.pyfunc
+
+    return mlflow.pyfunc.load_model(location)
 
 
 def assert_mirrored(folder, name="tiny", uri=None):
