@@ -12,9 +12,11 @@ from tests.studies import ROOT
 ABSENT = "scipy sklearn pandas ray optuna mlflow yaml safetensors rich typer matplotlib"
 
 
+@pytest.mark.system
 def test_the_gpu_script_runs_with_only_torch_and_numpy(tmp_path):
     blocked = f"import sys; sys.modules.update(dict.fromkeys({ABSENT!r}.split()))"
-    (tmp_path / "sitecustomize.py").write_text(blocked)
+    usual = (ROOT / "tests" / "startup" / "sitecustomize.py").read_text()
+    (tmp_path / "sitecustomize.py").write_text(usual + blocked)
     small = ["--device", "cpu", "--packed", "1", "--steps", "1", "--rows", "20"]
     done = subprocess.run(
         [sys.executable, ROOT / "benchmarks" / "gpu.py", *small],

@@ -1,8 +1,15 @@
 import nbformat
 import pytest
-from nbclient import NotebookClient
 
 from tests.studies import ROOT, only, write
+
+pytestmark = pytest.mark.system
+
+
+def run_cells(notebook, folder):
+    from nbclient import NotebookClient
+
+    NotebookClient(notebook, timeout=600).execute(cwd=folder)
 
 
 def execute(name, study, folder):
@@ -14,7 +21,7 @@ def execute(name, study, folder):
     assert first.source.endswith('\nSTUDY = "../studies/quickstart.yaml"')
     first.source = f"STUDY = {str(study)!r}"
     (folder / "notebooks").mkdir()
-    NotebookClient(notebook, timeout=600).execute(cwd=folder / "notebooks")
+    run_cells(notebook, folder / "notebooks")
     return [output for cell in code for output in cell.outputs]
 
 
@@ -23,19 +30,19 @@ def figures(outputs):
 
 
 def test_the_first_runs_a_study_on_ray(tmp_path):
-    outputs = execute(1, write(only("lda", "raw"), tmp_path), tmp_path)
+    outputs = execute(1, write(only("lda", "raw", resources={"workers": 1}), tmp_path), tmp_path)
     assert any("Validation picks" in output.get("text", "") for output in outputs)
     assert figures(outputs) == 3
     assert (tmp_path / "runs" / "study" / "report.html").exists()
 
 
 @pytest.mark.parametrize(("number", "expected"), [(2, 8), (3, 2)])
-def test_the_others_read_a_folder_or_mlflow(finished, tmp_path, number, expected):
-    study = finished.folder if number == 2 else f"sqlite:///{finished.folder}/mlflow.db"
+def test_the_others_read_a_folder_or_mlflow(tracked, tmp_path, number, expected):
+    study = tracked.folder if number == 2 else f"sqlite:///{tracked.folder}/mlflow.db"
     assert figures(execute(number, study, tmp_path)) == expected
 
 
 def test_the_last_shows_the_committed_results_without_a_study():
     notebook = nbformat.read(ROOT / "notebooks" / "4-the-papers.ipynb", 4)
-    NotebookClient(notebook, timeout=600).execute(cwd=ROOT / "notebooks")
+    run_cells(notebook, ROOT / "notebooks")
     assert figures([output for cell in notebook.cells for output in cell.get("outputs", [])]) == 2

@@ -12,7 +12,10 @@ from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.winner import pick_winner
 from drtstudy.study.parse import read_study
-from tests.studies import command, only, run, run_in_memory, tiny
+from tests.own_data import call
+from tests.studies import only, run, run_in_memory, tiny
+
+pytestmark = pytest.mark.xdist_group("comparisons")
 
 
 @pytest.fixture(scope="module")
@@ -162,7 +165,7 @@ def test_the_verdict_says_in_words_what_the_data_cannot_separate(twins):
 
 def test_the_command_shows_comparisons_and_marks_an_undeclared_family(twins, capsys):
     flags = ["--compare", "--baseline", "twin", "--methods", "pca,raw", "--metric", "map_at_r"]
-    text = command("results", twins.folder, *flags, "--format", "csv").stdout
+    text = call(capsys, "results", twins.folder, *flags, "--format", "csv")[1]
     expected = twins.compare("twin", ["pca", "raw"], "map_at_r")
     pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(text)), expected, check_dtype=False)
     for baseline, exploratory in ((None, False), ("twin", True)):

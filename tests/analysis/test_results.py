@@ -3,7 +3,8 @@ import pytest
 from scipy import stats
 
 import drtstudy
-from tests.studies import command, mlflow_runs, run, run_in_memory
+from tests.own_data import call
+from tests.studies import run, run_in_memory
 
 
 def test_trials_have_the_public_columns_and_no_test_score_in_the_search(finished):
@@ -58,7 +59,7 @@ def test_an_unknown_model_is_named(finished):
         finished.model_folder("drt", 9)
 
 
-def test_a_cell_with_several_splits_is_one_row_with_the_corrected_interval(tmp_path):
+def test_a_cell_with_several_splits_is_one_row_with_the_corrected_interval(tmp_path, capsys):
     study = {"data": "wine", "methods": ["lda", "raw"], "dim": {"grid": [1, 3]}, "splits": 4}
     results = run(study | {"replicates": 1, "search": {"trials": 3}}, tmp_path)
     summary, splits = results.summary().set_index("cell"), results.summary(by_split=True)
@@ -70,8 +71,7 @@ def test_a_cell_with_several_splits_is_one_row_with_the_corrected_interval(tmp_p
     assert summary.test_isometry_distortion_ci_low["lda dim=1"] == pytest.approx(
         means.mean() - half
     )
-    assert "Skipped: dim is 3" in command("results", tmp_path, "--measure", "eer").stdout
-    assert len(mlflow_runs(tmp_path, "wine")[1]) == 2
+    assert "Skipped: dim is 3" in call(capsys, "results", tmp_path, "--measure", "eer")[1]
 
 
 def test_an_interval_on_unseen_classes_is_about_its_mean(tmp_path):

@@ -9,38 +9,39 @@ import sys
 import numpy as np
 import pytest
 
+from tests.own_data import call
 from tests.studies import ROOT, command, mlflow_runs, only, tiny, write
 
 
+@pytest.mark.system
 def test_help_and_check_load_no_heavy_library():
     code = (
         "import sys, drtstudy, drtstudy.cli, drtstudy.workflows.request;"
         "print({'ray', 'mlflow', 'torch', 'numpy', 'pandas'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
-    assert all(
-        name in command("--help").stdout for name in ("run", "check", "status", "results", "ui")
-    )
+    shown = command("--help").stdout
+    assert all(name in shown for name in ("run", "check", "status", "results", "ui"))
 
 
-def test_check_passes_every_shipped_study_and_reports_each_bad_one(tmp_path):
+def test_check_passes_every_shipped_study_and_reports_each_bad_one(tmp_path, capsys):
     shipped = sorted((ROOT / "studies").glob("*.yaml"))
-    done = command("check", *shipped)
-    assert (done.returncode, done.stdout.count(": valid")) == (0, len(shipped))
-    done = command("check", write(tiny(seeds=1), tmp_path), tmp_path / "absent.yaml", shipped[0])
-    assert (done.returncode, len(done.stderr.splitlines()), done.stdout.count(": valid")) == (
-        2,
-        2,
-        1,
-    )
+    status, said, _ = call(capsys, "check", *shipped)
+    assert (status, said.count(": valid")) == (0, len(shipped))
+    bad = write(tiny(seeds=1), tmp_path), tmp_path / "absent.yaml"
+    status, said, errors = call(capsys, "check", *bad, shipped[0])
+    assert (status, len(errors.splitlines()), said.count(": valid")) == (2, 2, 1)
 
 
-def test_a_dry_run_shows_the_data_cells_and_trials_and_writes_nothing(tmp_path):
+def test_a_dry_run_shows_the_data_cells_and_trials_and_writes_nothing(
+    tmp_path, capsys, monkeypatch
+):
     y = np.array(["cat"] * 10 + ["NA"] * 10 + ["rare"])
     np.savez(tmp_path / "pets.npz", X=(y == "cat")[:, None], y=y)
     study = write(tiny(data="pets.npz", train_per_class={"grid": [2, 7]}), tmp_path)
     (elsewhere := tmp_path / "elsewhere").mkdir()
-    shown = command("run", study, "--dry-run", cwd=elsewhere).stdout
+    monkeypatch.chdir(elsewhere)
+    shown = call(capsys, "run", study, "--dry-run")[1]
     assert (
         "pets: 21 rows of 1 features in 3 classes. Pools: 13 training, 4 validation, 4 test."
         in shown
@@ -74,68 +75,78 @@ def test_a_dry_run_shows_the_data_cells_and_trials_and_writes_nothing(tmp_path):
     ],
 )
 def test_bad_input_gets_one_line_and_status_2_before_anything_is_written(
-    tmp_path, arguments, message
+    tmp_path, capsys, monkeypatch, arguments, message
 ):
-    done = command("run", write(tiny(), tmp_path), *arguments, cwd=tmp_path)
-    assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (2, "", 1)
-    assert message in done.stderr
+    monkeypatch.chdir(tmp_path)
+    status, said, errors = call(capsys, "run", write(tiny(), tmp_path), *arguments)
+    assert (status, said, len(errors.splitlines())) == (2, "", 1)
+    assert message in errors
     assert [path.name for path in tmp_path.iterdir()] == ["study.yaml"]
 
 
+@pytest.mark.system
+def test_no_library_adds_to_that_line_in_a_new_process(tmp_path):
+    done = command("run", write(tiny(), tmp_path), "--set", "network=lenet", cwd=tmp_path)
+    assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (2, "", 1)
+    assert "at least 16×16 pixels" in done.stderr
+
+
 @pytest.mark.parametrize("name", ["status", "results", "ui"])
-def test_a_folder_without_a_study_is_named(tmp_path, name):
-    done = command(name, tmp_path)
-    assert done.returncode == 2
-    assert done.stderr.startswith(f"{tmp_path} is not a study folder")
+def test_a_folder_without_a_study_is_named(tmp_path, capsys, name):
+    status, _, errors = call(capsys, name, tmp_path)
+    assert status == 2
+    assert errors.startswith(f"{tmp_path} is not a study folder")
 
 
-def test_a_damaged_record_is_named(finished, tmp_path):
-    folder = shutil.copytree(
-        finished.folder, tmp_path / "copy", ignore=shutil.ignore_patterns("mlflow*")
-    )
+def test_a_damaged_record_is_named(finished, tmp_path, capsys):
+    folder = shutil.copytree(finished.folder, tmp_path / "copy")
     (record := next(folder.glob("trials/*.json"))).write_text("{")
-    done = command("results", folder)
-    assert done.returncode == 2
-    assert done.stderr.startswith(f"{record} is damaged")
+    status, _, errors = call(capsys, "results", folder)
+    assert status == 2
+    assert errors.startswith(f"{record} is damaged")
 
 
-def test_the_table_shows_each_cell_with_its_interval_and_settings(finished):
-    shown, row = command("results", finished.folder).stdout, finished.summary().iloc[0]
+def test_the_table_shows_each_cell_with_its_interval_and_settings(finished, capsys):
+    shown, row = call(capsys, "results", finished.folder)[1], finished.summary().iloc[0]
     mean, low, high = (
         f"{100 * row['test_knn_accuracy' + end]:.1f}" for end in ("", "_ci_low", "_ci_high")
     )
     assert re.search(rf"drt +{mean} +{low} to {high} +2 .*lambda={row.param_lambda:g} ", shown)
     assert "Sweep curve" in shown
-    assert len(command("results", finished.folder, "--trials").stdout.splitlines()) == 35
+    assert len(call(capsys, "results", finished.folder, "--trials")[1].splitlines()) == 35
 
 
 @pytest.mark.parametrize("flags", [[], ["--trials"]])
-def test_csv_and_json_hold_the_same_numbers_as_python(finished, flags):
+def test_csv_and_json_hold_the_same_numbers_as_python(finished, capsys, flags):
     frame = finished.trials if flags else finished.summary()
-    as_json = json.loads(command("results", finished.folder, *flags, "--format", "json").stdout)
-    text = command("results", finished.folder, *flags, "--format", "csv").stdout
+    as_json = json.loads(call(capsys, "results", finished.folder, *flags, "--format", "json")[1])
+    text = call(capsys, "results", finished.folder, *flags, "--format", "csv")[1]
     for rows in (as_json, list(csv.DictReader(io.StringIO(text)))):
         assert list(rows[0]) == list(frame.columns)
         assert [float(row["val_knn_accuracy"]) for row in rows] == list(frame.val_knn_accuracy)
         assert str(rows[0]["param_kappa"]).isdigit()
 
 
-def test_a_users_text_stays_text(tmp_path):
+@pytest.mark.system
+def test_a_users_text_stays_text(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     labels = ["=1+1", "[/bold]:smile:", "../a/b@c 'λ'"]
     study = only(methods={label: {"objective": "raw"} for label in labels}, name="../up'")
-    done = command("run", write(study, tmp_path), "--in-process", cwd=tmp_path)
-    assert done.returncode == 0, done.stderr
-    assert all(label in done.stdout for label in labels)
+    status, said, errors = call(
+        capsys, "run", write(study, tmp_path), "--in-process", "--no-report"
+    )
+    assert status == 0, errors
+    assert all(label in said for label in labels)
     (folder,) = (tmp_path / "runs").iterdir()
-    assert "drtstudy results 'runs/_._up'" in done.stderr
-    rows = csv.DictReader(io.StringIO(command("results", folder, "--format", "csv").stdout))
+    assert "drtstudy results 'runs/_._up'" in errors
+    rows = csv.DictReader(io.StringIO(call(capsys, "results", folder, "--format", "csv")[1]))
     assert [row["method"] for row in rows] == ["'=1+1", *labels[1:]]
     assert {run.info.run_name for run in mlflow_runs(folder, "../up'")[1]} == set(labels)
 
 
-def test_example_writes_the_quick_start_but_overwrites_nothing(tmp_path):
+def test_example_writes_the_quick_start_but_overwrites_nothing(tmp_path, capsys):
     path = tmp_path / "study.yaml"
-    assert command("example", "--out", path).returncode == 0
+    assert call(capsys, "example", "--out", path)[0] == 0
     assert path.read_text() == (ROOT / "studies" / "quickstart.yaml").read_text()
-    assert command("example", "mnist-table", "--out", path).returncode == 2
+    assert call(capsys, "example", "mnist-table", "--out", path)[0] == 2
     assert "name: quickstart" in path.read_text()

@@ -103,6 +103,7 @@ def test_a_studys_estimator_repeats_its_first_replicate(finished, method):
     assert score == pytest.approx(trial.test_knn_accuracy, abs=0.01)
 
 
+@pytest.mark.system
 def test_the_library_loads_neither_ray_nor_mlflow(finished):
     code = (
         "import sys, numpy, drtstudy; x, y = numpy.eye(64), numpy.arange(64) % 2;"

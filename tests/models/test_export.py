@@ -1,5 +1,4 @@
 import base64
-import dataclasses
 import json
 import os
 import shutil
@@ -12,24 +11,34 @@ import urllib.request
 from contextlib import suppress
 from pathlib import Path
 
-import mlflow
 import numpy as np
 import pandas as pd
 import pytest
-from mlflow.exceptions import MlflowException
 from sklearn.datasets import load_iris
 
 import drtstudy
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
-from drtstudy.ledger.status import by_cell, statuses
-from drtstudy.ledger.winner import pick_winner
 from drtstudy.tracking.uris import sqlite_uri
 from tests.own_data import birds, call, face, faces, tiny_backbone
-from tests.studies import ROOT, command, mlflow_runs, only, run, run_in_memory, wait_for, write
+from tests.studies import (
+    ROOT,
+    command,
+    load_pyfunc,
+    mlflow_runs,
+    only,
+    run,
+    run_tracked,
+    wait_for,
+    write,
+)
+
+# Every export holds MLflow's files, which MLflow itself writes.
+pytestmark = [pytest.mark.system, pytest.mark.xdist_group("export")]
 
 BIRDS, NEW = birds(150), birds(300, seed=1)
 QUICK = {"train_per_class": "all", "search": {"trials": 0}, "replicates": 1, "evaluate": {"k": 3}}
+NO_MLFLOW = shutil.ignore_patterns("mlflow*")
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +53,7 @@ def results(tmp_path_factory):
         "faces": {"data": {"source": "faces", "split_by": "class"}},
     }
     study = only("drt", "raw", datasets=datasets, data=None, **QUICK)
-    return run(write(study, home), home / "out")
+    return run_tracked(write(study, home), home / "out")
 
 
 @pytest.fixture(scope="module")
@@ -54,38 +63,11 @@ def exported(results, tmp_path_factory):
     return folder
 
 
-def test_the_best_mean_wins_not_the_luckiest_split_nor_the_best_test_score():
-    ledger = run_in_memory(only("pca", "lda", "raw", data="iris", splits=3, dim=2, **QUICK))
-
-    def winner(table, method=None):
-        records = {
-            key: dataclasses.replace(
-                r,
-                measures={
-                    "val_knn_accuracy": (score := table[r.spec.method][r.spec.split]),
-                    "test_knn_accuracy": 1 - score,
-                },
-            )
-            for key, r in ledger.records.items()
-            if r.spec.split < len(table[r.spec.method])
-        }
-        cells = by_cell(ledger.header, statuses(ledger.header, records))
-        return pick_winner(ledger.header, cells, method, None)
-
-    table = {"pca": [0.6, 0.99, 0.6], "lda": [0.7, 0.8, 0.9], "raw": [0.7, 0.7, 0.7]}
-    assert (winner(table).cell.name, winner(table).record.spec.split) == ("lda", 0)
-    assert winner(table).scores == pytest.approx({"lda": 0.8, "pca": 0.73, "raw": 0.7})
-    assert winner(table, "pca").cell.name == "pca"
-    assert winner(table | {"raw": [0.9, 0.8, 0.7]}).cell.name == "raw"
-    unfinished = winner(table | {"pca": [1.0]})
-    assert (unfinished.cell.name, unfinished.passed_over) == ("lda", ["pca"])
-
-
 def test_an_export_gives_the_trials_embeddings_in_a_new_process_without_the_study(
     results, tmp_path
 ):
     own = drtstudy.load_model(results.model_folder("birds: drt")).transform(NEW)
-    home = shutil.copytree(results.folder.parent, tmp_path / "home")
+    home = shutil.copytree(results.folder.parent, tmp_path / "home", ignore=NO_MLFLOW)
     drtstudy.export(home / "out", tmp_path / "model", method="drt", dataset="birds")
     shutil.rmtree(home)
     NEW.drop(columns="species").iloc[:, ::-1].to_csv(tmp_path / "new.csv", sep=";", decimal=",")
@@ -176,7 +158,7 @@ def test_export_says_what_it_chose_and_replaces_nothing(results, tmp_path, capsy
 
 
 def test_data_that_has_changed_is_never_used(results, tmp_path, caplog):
-    folder = shutil.copytree(results.folder, tmp_path / "out")
+    folder = shutil.copytree(results.folder, tmp_path / "out", ignore=NO_MLFLOW)
     header = json.loads((folder / "study.json").read_text())
     header["data"]["birds"]["bases"] = [".."]
     (folder / "study.json").write_text(json.dumps(header))
@@ -190,6 +172,8 @@ def test_data_that_has_changed_is_never_used(results, tmp_path, caplog):
 
 
 def test_a_model_of_images_takes_files_of_any_size_and_mode(results, tmp_path, capsys):
+    from mlflow.exceptions import MlflowException
+
     model = drtstudy.export(
         results.folder, tmp_path / "m", method="raw", dataset="faces", refit=True
     )
@@ -203,7 +187,7 @@ def test_a_model_of_images_takes_files_of_any_size_and_mode(results, tmp_path, c
         np.testing.assert_array_equal(model.transform(given), z)
     assert model.verify(face(40, 0), [face(40, 1), face(41, 0)]).same.tolist() == [True, False]
 
-    served = mlflow.pyfunc.load_model(tmp_path / "m")
+    served = load_pyfunc(tmp_path / "m")
     encoded = base64.b64encode((new / "b.png").read_bytes()).decode()
     np.testing.assert_array_equal(served.predict(pd.DataFrame({"image": [encoded]})), z)
     with pytest.raises(MlflowException, match="base64"):  # a request must not read our files
@@ -233,14 +217,16 @@ def test_a_studys_estimator_takes_the_raw_table(results):
 
 
 def test_a_logged_model_of_a_table_can_be_registered_and_takes_raw_rows(results, tmp_path):
+    from mlflow import MlflowClient
+
     client, _, children = mlflow_runs(results.folder)
     (run_,) = (run for run in children if run.info.run_name == "birds: drt replicate 0")
     location = client.get_logged_model(run_.outputs.model_outputs[0].model_id).artifact_location
     uri = sqlite_uri(shutil.copy(results.folder / "mlflow.db", tmp_path / "registry.db"))
-    registry = mlflow.MlflowClient(uri, uri)
+    registry = MlflowClient(uri, uri)
     registry.create_registered_model("birds")
     number = registry.create_model_version("birds", location).version
-    model = mlflow.pyfunc.load_model(registry.get_model_version_download_uri("birds", number))
+    model = load_pyfunc(registry.get_model_version_download_uri("birds", number))
     own = drtstudy.load_model(results.model_folder("birds: drt"))
     for rows in (NEW, NEW[:1], NEW.iloc[:7, ::-1]):
         np.testing.assert_array_equal(model.predict(rows), own.transform(rows))

@@ -2,13 +2,16 @@ import pytest
 
 import drtstudy
 from drtstudy.errors import DrtStudyError
-from tests.studies import assert_same_results, command, mlflow_runs, only, run, write
+from tests.forks import without_mlflow
+from tests.own_data import call
+from tests.studies import assert_same_results, mlflow_runs, only, run, run_tracked, write
 
 
+@pytest.mark.system
 def test_a_diverging_trial_is_recorded_and_never_chosen(tmp_path):
     training = {"steps": 12, "lr": {"choices": [1e9, 0.01]}}
     study = only("drt", "mcml", training=training, search={"trials": 8})
-    results = run(study, tmp_path)
+    results = run_tracked(study, tmp_path)
     wild = results.trials.param_lr == 1e9
     assert wild.any()
     assert set(results.trials[wild].state) == {"failed"}
@@ -21,16 +24,17 @@ def test_a_diverging_trial_is_recorded_and_never_chosen(tmp_path):
     assert all("diverged" in r.data.tags["cause"] for r in failed)
 
 
-def test_a_method_that_always_fails_does_not_stop_the_others(tmp_path):
+def test_a_method_that_always_fails_does_not_stop_the_others(tmp_path, capsys):
     methods = {"wild": {"objective": "drt", "training": {"lr": 1e9}}, "dml": {}}
     sweeps = {"curve": {"from": "wild", "lambda": 0.5}}
     study = write(only(methods=methods, sweeps=sweeps, search={"trials": 12}), tmp_path)
-    done = command("run", study, "--out", tmp_path / "out", "--in-process")
-    assert done.returncode == 1
-    assert "No result: every search trial failed, as with “diverged" in done.stdout
-    assert "wild has its own training.lr" in done.stdout
+    flags = ["--in-process", "--no-report"]
+    status, said, _ = call(capsys, "run", study, "--out", tmp_path / "out", *flags)
+    assert status == 1
+    assert "No result: every search trial failed, as with “diverged" in said
+    assert "wild has its own training.lr" in said
     assert list(drtstudy.load(tmp_path / "out").summary().state) == ["failed", "done", "failed"]
-    assert "diverged: " in command("status", tmp_path / "out").stdout
+    assert "diverged: " in call(capsys, "status", tmp_path / "out")[1]
 
 
 def test_a_study_in_which_everything_diverges_stops_early(tmp_path):
@@ -59,7 +63,8 @@ class Flaky(Objective):
 """
 
 
-def test_a_fault_late_in_a_study_stops_it_and_leaves_no_trace_once_mended(tmp_path):
+@pytest.mark.system
+def test_a_fault_late_in_a_study_stops_it_and_leaves_no_trace_once_mended(tmp_path, capsys):
     allowance = tmp_path / "allowance"
     (tmp_path / "flaky.py").write_text(FLAKY.format(path=str(allowance)))
     methods = {"flaky": {"objective": "flaky:Flaky"}, "lda": {"shrinkage": 0.1}, "raw": {}}
@@ -68,10 +73,10 @@ def test_a_fault_late_in_a_study_stops_it_and_leaves_no_trace_once_mended(tmp_pa
     with pytest.raises(
         DrtStudyError, match=r"8 trials in a row.*OSError: the licence server is down"
     ):
-        run(study, tmp_path / "broken")
-    assert "traceback in trials/" in command("status", tmp_path / "broken").stdout
+        run_tracked(study, tmp_path / "broken")
+    assert "traceback in trials/" in call(capsys, "status", tmp_path / "broken")[1]
     allowance.write_text("1000")
-    assert_same_results(run(study, tmp_path / "unbroken"), run(study, tmp_path / "broken"))
+    assert_same_results(run(study, tmp_path / "unbroken"), run_tracked(study, tmp_path / "broken"))
     assert {child.info.status for child in mlflow_runs(tmp_path / "broken")[2]} == {"FINISHED"}
 
 
@@ -96,13 +101,15 @@ class Sleeper(Objective):
 """
 
 
+@pytest.mark.system
 def test_a_trial_past_its_time_limit_fails_and_runs_again_once_that_is_raised(tmp_path):
     (tmp_path / "slow").touch()
     (tmp_path / "sleeper.py").write_text(SLEEPER.format(path=str(tmp_path / "slow")))
     methods = {"sleeper": {"objective": "sleeper:Sleeper"}, "raw": {}}
     limited = {"search": {"trials": 0}, "replicates": 1, "resources": {"time_limit": 5}}
     study, out = write(only(methods=methods, **limited), tmp_path), tmp_path / "out"
-    trials = drtstudy.run(study, out, progress=False, report=False).trials
+    with without_mlflow():
+        trials = drtstudy.run(study, out, progress=False, report=False).trials
     assert list(trials.state) == ["failed", "complete"]
     assert trials.cause[0] == "ran past resources.time_limit, 5 s"
     (tmp_path / "slow").unlink()

@@ -13,10 +13,10 @@ from drtstudy.study.parse import read_study
 from drtstudy.study.plan import SearchOptions
 from drtstudy.trial.run import TrialRunner
 from drtstudy.trial.workspace import make_workspace
+from tests.own_data import call
 from tests.studies import (
     assert_mirrored,
     assert_same_results,
-    command,
     essence,
     mlflow_runs,
     only,
@@ -24,7 +24,10 @@ from tests.studies import (
     records_of,
     run,
     run_in_memory,
+    run_tracked,
 )
+
+pytestmark = pytest.mark.xdist_group("pruning")
 
 SEARCH = {"trials": 8, "startup": 4, "batch": 2, "prune": True, "prune_at": [0.25, 0.5]}
 NOISY = {"steps": 12, "dropout": 0.1, "input_noise": 0.1, "batch_size": 32}
@@ -135,9 +138,11 @@ def test_optuna_hears_that_a_lower_error_is_better(ledger):
     assert [trial.intermediate_values[0] for trial in search.trials] == [-0.1, -0.4]
 
 
-def test_a_pruned_study_is_stored_extended_mirrored_and_shown(tmp_path):
+@pytest.mark.system
+def test_a_pruned_study_is_stored_extended_mirrored_and_shown(tmp_path, capsys):
     run(pruning("drt", search={"trials": 3}, replicates=0), tmp_path / "grown")
-    grown, whole = (run(pruning("drt"), tmp_path / name) for name in ("grown", "whole"))
+    grown = run(pruning("drt"), tmp_path / "grown")
+    whole = run_tracked(pruning("drt"), tmp_path / "whole")
     assert_same_results(drtstudy.load(grown.folder), whole)
     pruned = whole.trials[whole.trials.state == "pruned"]
     assert whole.complete
@@ -145,8 +150,8 @@ def test_a_pruned_study_is_stored_extended_mirrored_and_shown(tmp_path):
     assert not (pruned.chosen | pruned.pareto).any()
     assert (whole.summary().pruned[0], whole.summary().failed[0]) == (len(pruned), 0)
     assert any(f"pruned: {len(pruned)}." in note for note in whole.notes)
-    assert "pruned" in command("status", whole.folder).stdout
-    listed = command("results", whole.folder, "--trials").stdout
+    assert "pruned" in call(capsys, "status", whole.folder)[1]
+    listed = call(capsys, "results", whole.folder, "--trials")[1]
     assert f"pruned at {pruned.pruned_at_step.iloc[0]:.0f}" in listed
     assert_mirrored(whole.folder)
     runs = [r for r in mlflow_runs(whole.folder)[2] if r.data.tags["state"] == "pruned"]

@@ -1,7 +1,6 @@
 import shutil
 import sys
 
-import mlflow.pyfunc
 import numpy as np
 import pytest
 
@@ -10,7 +9,16 @@ from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
 from drtstudy.study.cells import cells_of
 from drtstudy.study.parse import read_study
-from tests.studies import ROOT, assert_same_results, command, mlflow_runs, only, run, write
+from tests.studies import (
+    ROOT,
+    assert_same_results,
+    load_pyfunc,
+    mlflow_runs,
+    only,
+    run,
+    run_tracked,
+    write,
+)
 
 NETWORK = """
 from dataclasses import dataclass
@@ -52,11 +60,14 @@ def folder(tmp_path):
     return folder
 
 
-def test_the_docs_example_runs_through_ray_and_reads_back_without_its_source(folder, tmp_path):
+@pytest.mark.system
+def test_the_docs_example_runs_through_ray_and_reads_back_without_its_source(
+    folder, tmp_path, forks
+):
     small = ["search.trials=3", "replicates=2", "training.steps=40", "methods.drt.network=net:Net"]
-    flags = [part for override in small for part in ("--set", override)]
+    flags = [part for override in (*small, "resources.workers=1") for part in ("--set", override)]
     # From another folder, so that workers cannot simply import the files.
-    done = command("run", folder / "triplet.yaml", *flags, "--out", "ray", cwd=tmp_path)
+    done = forks.command("run", folder / "triplet.yaml", *flags, "--out", "ray", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     assert "Ray runs" in done.stderr
     in_process = run(folder / "triplet.yaml", tmp_path / "plain", overrides=small)
@@ -101,9 +112,12 @@ def test_an_edit_makes_one_method_stale_and_redo_runs_it_alone(folder):
             )
 
 
+@pytest.mark.system
 def test_a_model_with_a_plug_in_network_runs_its_code_only_when_trusted(folder, tmp_path):
     network = {"kind": "net:Net", "normed": False}
-    results = run(write(only("mcml", network=network, replicates=1), folder), tmp_path / "out")
+    results = run_tracked(
+        write(only("mcml", network=network, replicates=1), folder), tmp_path / "out"
+    )
     shutil.rmtree(folder)
     with pytest.raises(InputError, match="trust_code=True"):
         drtstudy.load_model(results.model_folder("mcml"))
@@ -111,7 +125,7 @@ def test_a_model_with_a_plug_in_network_runs_its_code_only_when_trusted(folder, 
     z = drtstudy.load_model(results.model_folder("mcml"), trust_code=True).transform(x)
     client, (parent,), _ = mlflow_runs(results.folder)
     (logged,) = client.search_logged_models([parent.info.experiment_id])
-    np.testing.assert_array_equal(mlflow.pyfunc.load_model(logged.artifact_location).predict(x), z)
+    np.testing.assert_array_equal(load_pyfunc(logged.artifact_location).predict(x), z)
     assert set(results.trials.param_hidden) <= {4, 6}
 
 

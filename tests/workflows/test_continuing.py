@@ -8,13 +8,14 @@ import pytest
 import drtstudy
 from drtstudy.errors import DrtStudyError, InputError
 from drtstudy.ledger.folder import Ledger, locked
+from tests.own_data import call
 from tests.studies import (
     assert_same_results,
     command,
     mlflow_runs,
     only,
     run,
-    start,
+    run_tracked,
     tiny,
     wait_for,
     write,
@@ -26,29 +27,29 @@ def copy(finished, tmp_path):
     return shutil.copytree(finished.folder, tmp_path / "copy")
 
 
+@pytest.fixture
+def tracked_copy(tracked, tmp_path):
+    return shutil.copytree(tracked.folder, tmp_path / "copy")
+
+
 def record_ids(folder):
     return {key: record.id for key, record in Ledger.open(folder).records.items()}
 
 
+@pytest.mark.system
 @pytest.mark.parametrize(
     ("stop", "status", "flags"),
     [
-        (signal.SIGINT, 130, []),
+        (signal.SIGINT, 130, ["--set", "resources.workers=1"]),
         (signal.SIGTERM, 130, ["--in-process"]),
         (signal.SIGKILL, -9, ["--in-process"]),
     ],
 )
-def test_an_interrupted_study_ends_as_an_unbroken_one(finished, tmp_path, stop, status, flags):
+def test_an_interrupted_study_ends_as_an_unbroken_one(
+    finished, forks, tmp_path, stop, status, flags
+):
     study, out = write(tiny(), tmp_path), tmp_path / "out"
-    # A shell starts its background jobs with SIGINT ignored, and children would inherit that.
-    driver = start(
-        "run",
-        study,
-        "--out",
-        out,
-        *flags,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    )
+    driver = forks.start("run", study, "--out", out, *flags, mlflow=True)
     wait_for(lambda: len(list(out.glob("trials/*.json"))) >= 3, driver)
     driver.send_signal(stop)
     _, errors = driver.communicate(timeout=120)
@@ -58,7 +59,7 @@ def test_an_interrupted_study_ends_as_an_unbroken_one(finished, tmp_path, stop, 
     assert len(before) < 34
     assert not drtstudy.load(out).complete
 
-    assert_same_results(finished, run(study, out))
+    assert_same_results(finished, run_tracked(study, out))
     assert before.items() <= record_ids(out).items()
     _, parents, children = mlflow_runs(out)
     assert sorted(child.data.tags["drtstudy.trial"] for child in children) == sorted(
@@ -67,29 +68,33 @@ def test_an_interrupted_study_ends_as_an_unbroken_one(finished, tmp_path, stop, 
     assert {r.info.status for r in parents + children} == {"FINISHED"}
 
 
-def test_a_finished_study_runs_nothing_and_does_not_start_ray(copy, tmp_path):
-    before = record_ids(copy)
+@pytest.mark.system
+def test_a_finished_study_runs_nothing_and_does_not_start_ray(tracked_copy, tmp_path):
+    before = record_ids(tracked_copy)
     listing = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
-    again = command("run", write(tiny(), tmp_path), "--out", copy, env=listing)
+    again = command("run", write(tiny(), tmp_path), "--out", tracked_copy, env=listing)
     assert again.returncode == 0
     assert "all done" in again.stderr
     imported = {line.rpartition("|")[2].strip() for line in again.stderr.splitlines()}
     assert imported & {"ray", "torch", "mlflow"} == {"mlflow"}
-    assert record_ids(copy) == before
-    assert not any("changed" in note for note in drtstudy.load(copy).notes)
+    assert record_ids(tracked_copy) == before
+    assert not any("changed" in note for note in drtstudy.load(tracked_copy).notes)
 
 
-def test_an_extended_study_equals_one_that_was_large_from_the_start(finished, copy, tmp_path):
+@pytest.mark.system
+def test_an_extended_study_equals_one_that_was_large_from_the_start(
+    tracked, tracked_copy, tmp_path
+):
     larger = tiny(search={"trials": 9, "startup": 2, "batch": 2}, replicates=3)
-    extended = run(larger, copy)
-    assert record_ids(finished.folder).items() < record_ids(copy).items()
+    extended = run_tracked(larger, tracked_copy)
+    assert record_ids(tracked.folder).items() < record_ids(tracked_copy).items()
     assert_same_results(run(larger, tmp_path / "fresh"), extended)
     assert "replicates went from 2 to 3; search.trials went from 5 to 9" in extended.notes[-1]
 
-    outdated = set(record_ids(copy)) - set(extended.trials.key)
+    outdated = set(record_ids(tracked_copy)) - set(extended.trials.key)
     assert outdated, "the longer search should find better settings for some cell"
-    children = mlflow_runs(copy)[2]
-    assert len(children) == len(record_ids(copy))
+    children = mlflow_runs(tracked_copy)[2]
+    assert len(children) == len(record_ids(tracked_copy))
     assert {
         r.data.tags["drtstudy.trial"] for r in children if "superseded" in r.data.tags
     } == outdated
@@ -111,12 +116,12 @@ def test_changed_data_is_refused(tmp_path):
         run(study, tmp_path / "out")
 
 
-def test_a_second_driver_is_refused_while_status_still_answers(copy):
+def test_a_second_driver_is_refused_while_status_still_answers(copy, capsys):
     with locked(copy):
         with pytest.raises(InputError, match="in use by another run"):
             run(tiny(), copy)
-        assert "tiny: running" in command("status", copy).stdout
-    assert "tiny: finished" in command("status", copy).stdout
+        assert "tiny: running" in call(capsys, "status", copy)[1]
+    assert "tiny: finished" in call(capsys, "status", copy)[1]
 
 
 def test_a_folder_of_other_files_is_left_alone(tmp_path):
@@ -134,25 +139,28 @@ def test_a_trial_that_cannot_be_written_stops_the_study_cleanly(copy):
     assert len(drtstudy.load(copy).trials) == 34
 
 
-def test_redo_runs_one_method_afresh_and_leaves_the_others(finished, copy):
+@pytest.mark.system
+def test_redo_runs_one_method_afresh_and_leaves_the_others(tracked, tracked_copy):
     changed = tiny(
         methods={name: {} for name in ("drt", "dml", "softmax", "raw")}
         | {"mcml": {"init_distance": 3}}
     )
     with pytest.raises(InputError, match="--redo mcml"):
-        run(changed, copy)
-    results = run(changed, copy, redo=["mcml"])
+        run(changed, tracked_copy)
+    results = run_tracked(changed, tracked_copy, redo=["mcml"])
     kept = set(results.trials[results.trials.method != "mcml"].key)
-    assert dict(record_ids(copy).items() & record_ids(finished.folder).items()).keys() == kept
+    assert (
+        dict(record_ids(tracked_copy).items() & record_ids(tracked.folder).items()).keys() == kept
+    )
     assert set(results.trials[results.trials.method == "mcml"].param_init_distance) == {3}
-    assert len(list(copy.glob("models/*"))) == 10
-    assert len(mlflow_runs(copy)[2]) == 34
+    assert len(list(tracked_copy.glob("models/*"))) == 10
+    assert len(mlflow_runs(tracked_copy)[2]) == 34
     assert "ran mcml afresh" in results.notes[-1]
 
 
-def test_hiding_the_replicates_does_not_hide_that_test_scores_were_seen(copy):
+def test_hiding_the_replicates_does_not_hide_that_test_scores_were_seen(copy, capsys):
     run(tiny(), copy, overrides={"replicates": 0})
-    shown = command("results", copy).stdout
+    shown = call(capsys, "results", copy)[1]
     assert "No trial has seen" not in shown
     assert "replicates went from 2 to 0" in shown
 

@@ -73,11 +73,11 @@ def test_the_names_of_the_classes_change_nothing(tmp_path):
     assert essence(named) == essence(numbered)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_results_do_not_depend_on_the_order_in_which_trials_finish(seed):
+def test_results_do_not_depend_on_the_order_in_which_trials_finish():
     study = tiny(methods=["drt", "mcml"], search={"trials": 8, "startup": 2, "batch": 3})
-    shuffled = records_of(study, order=random.Random(seed).randrange)
-    assert essence(shuffled) == essence(records_of(study))
+    in_order = essence(records_of(study))
+    for seed in range(3):
+        assert essence(records_of(study, order=random.Random(seed).randrange)) == in_order
 
 
 def test_a_longer_search_begins_with_the_shorter_one():
