@@ -2,6 +2,7 @@ import csv
 import re
 import shutil
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 from markdown_it import MarkdownIt
@@ -9,34 +10,36 @@ from markdown_it import MarkdownIt
 import drtstudy
 from drtstudy.errors import InputError
 from tests.browser import browser_page
-from tests.studies import ROOT, command, mlflow_runs, only, run, start, wait_for
+from tests.own_data import call
+from tests.studies import ROOT, mlflow_runs, only, run, run_tracked, start, wait_for
 from tests.tracking.servers import answers, free_port
 
 pytestmark = pytest.mark.xdist_group("report")
 
 SCRIPT, FORMULA, ODD = "<script>a+b (λ=1)", "=1+1", r"[_$x^$] 50% & a|b `c` \input{x}"
 LABELS = [SCRIPT, FORMULA, ODD]
+# It has something for every section.
+STUDY = only(
+    name="<b>odd</b>",
+    methods={
+        SCRIPT: {"objective": "drt"},
+        FORMULA: {"objective": "pca"},
+        ODD: {"objective": "raw"},
+    },
+    train_per_class={"grid": [3, 6]},
+    dim={"grid": [2, 8]},
+    training={"steps": 5},
+    measures={"pairs": 300, "rows": 100},
+    sweeps={"../up": {"from": SCRIPT, "lambda": {"grid": [0.5, 1]}}},
+)
 
 
 @pytest.fixture(scope="module")
 def results(tmp_path_factory):
-    """It has something for every section."""
-    study = only(
-        name="<b>odd</b>",
-        methods={
-            SCRIPT: {"objective": "drt"},
-            FORMULA: {"objective": "pca"},
-            ODD: {"objective": "raw"},
-        },
-        train_per_class={"grid": [3, 6]},
-        dim={"grid": [2, 8]},
-        training={"steps": 5},
-        measures={"pairs": 300, "rows": 100},
-        sweeps={"../up": {"from": SCRIPT, "lambda": {"grid": [0.5, 1]}}},
-    )
-    return run(study, tmp_path_factory.mktemp("odd"), report=True)
+    return run(STUDY, tmp_path_factory.mktemp("odd"), report=True)
 
 
+@pytest.mark.system
 def test_a_browser_shows_every_section_with_no_error_request_or_script(results, tmp_path):
     alone = shutil.copy(results.folder / "report.html", tmp_path)
     with browser_page(width=360) as page:
@@ -62,37 +65,58 @@ def test_a_browser_shows_every_section_with_no_error_request_or_script(results, 
         assert [url for url in page.requests_made if not url.startswith("data:")] == [page.url]
 
 
-def test_mlflows_interface_opens_on_the_cells_compares_them_and_shows_the_report(results, tmp_path):
-    folder, port = shutil.copytree(results.folder, tmp_path / "copy"), free_port()
+@pytest.fixture(scope="module")
+def ui(results, tmp_path_factory):
+    """`drtstudy ui` on a folder that has moved since MLflow's database was written."""
+    home, port = tmp_path_factory.mktemp("ui"), free_port()
+    run_tracked(STUDY, shutil.copytree(results.folder, home / "first"), report=True)
+    folder, uri = (home / "first").rename(home / "moved"), f"http://127.0.0.1:{port}"
     server = start("ui", folder, "--port", port)
     try:
         address = (server.stdout.readline() + server.stdout.readline()).split()[-1]
-        with browser_page(width=2200) as page:
-            wait_for(lambda: answers(f"http://127.0.0.1:{port}"), server)
-            page.goto(address)
-            page.get_by_text("10 matching runs").wait_for()
-            page.get_by_role("link", name=f"{SCRIPT} dim=8 train_per_class=6").wait_for()
-            page.get_by_role("columnheader", name="test_perturbed_accuracy").first.wait_for()
-            page.locator(".ag-header-select-all:visible").first.click()
-            page.get_by_role("button", name="Compare", exact=True).click()
-            page.get_by_text("Comparing 10 Runs").wait_for()
-            page.locator(".parcoords").first.wait_for(state="attached")
-            page.get_by_role("cell", name=FORMULA, exact=True).first.wait_for()
-
-            page.goto(
-                address.replace("drtstudy-cells", "drtstudy-search") + "&compareRunsMode=CHART"
-            )
-            page.get_by_text("5 matching runs").wait_for()
-            page.get_by_role("heading", name="Parallel Coordinates").wait_for()
-
-            client, parents, _ = mlflow_runs(None, "<b>odd</b>", f"http://127.0.0.1:{port}")
-            (own,) = client.search_runs([parents[0].info.experiment_id], "tags.phase = 'study'")
-            page.goto(f"{address.partition('?')[0]}/{own.info.run_id}/artifacts/report.html")
-            assert page.frame_locator("iframe").locator("#verdict").inner_text() == results.verdict
-            assert page.dialogs == []
+        wait_for(lambda: answers(uri), server)
+        yield SimpleNamespace(folder=folder, uri=uri, address=address)
     finally:
         server.terminate()
         server.communicate(timeout=60)
+
+
+@pytest.mark.system
+def test_mlflows_interface_opens_on_the_cells_compares_them_and_shows_the_report(results, ui):
+    address = ui.address
+    with browser_page(width=2200) as page:
+        page.goto(address)
+        page.get_by_text("10 matching runs").wait_for()
+        page.get_by_role("link", name=f"{SCRIPT} dim=8 train_per_class=6").wait_for()
+        page.get_by_role("columnheader", name="test_perturbed_accuracy").first.wait_for()
+        page.locator(".ag-header-select-all:visible").first.click()
+        page.get_by_role("button", name="Compare", exact=True).click()
+        page.get_by_text("Comparing 10 Runs").wait_for()
+        page.locator(".parcoords").first.wait_for(state="attached")
+        page.get_by_role("cell", name=FORMULA, exact=True).first.wait_for()
+
+        page.goto(address.replace("drtstudy-cells", "drtstudy-search") + "&compareRunsMode=CHART")
+        page.get_by_text("5 matching runs").wait_for()
+        page.get_by_role("heading", name="Parallel Coordinates").wait_for()
+
+        client, parents, _ = mlflow_runs(None, "<b>odd</b>", ui.uri)
+        (own,) = client.search_runs([parents[0].info.experiment_id], "tags.phase = 'study'")
+        page.goto(f"{address.partition('?')[0]}/{own.info.run_id}/artifacts/report.html")
+        assert page.frame_locator("iframe").locator("#verdict").inner_text() == results.verdict
+        assert page.dialogs == []
+
+
+@pytest.mark.system
+def test_ui_serves_the_runs_and_that_server_takes_a_study_by_uri(results, ui, tmp_path):
+    client, _, children = mlflow_runs(None, STUDY["name"], ui.uri)
+    experiment = client.get_experiment_by_name(STUDY["name"])
+    assert experiment.artifact_location.startswith(ui.folder.resolve().as_uri())
+    assert len(children) == len(results.trials)
+    assert ui.address.startswith(f"{ui.uri}/#/experiments/{experiment.experiment_id}/runs")
+    run_tracked(only("raw", name="remote"), tmp_path, tracking_uri=ui.uri)
+    children = mlflow_runs(None, "remote", ui.uri)[2]
+    models = [child.data.tags["model_uri"].removeprefix("models:/") for child in children]
+    assert [client.get_logged_model(model).status for model in models] == ["READY"] * 2
 
 
 def test_names_stay_text_in_spreadsheets_markdown_and_figures(results):
@@ -110,6 +134,7 @@ def test_names_stay_text_in_spreadsheets_markdown_and_figures(results):
     assert {path.parent.parent for path in files.rglob("*.*") if path.name != ".written"} == {files}
 
 
+@pytest.mark.system
 def test_names_stay_text_in_latex(results, tmp_path):
     tables = [path.read_text() for path in results.folder.glob("report-files/tables/*.tex")]
     for table in tables:
@@ -127,7 +152,7 @@ def test_names_stay_text_in_latex(results, tmp_path):
         assert done.returncode == 0, done.stdout.decode()
 
 
-def test_sections_that_do_not_apply_are_left_out_and_a_report_follows_its_study(tmp_path):
+def test_sections_that_do_not_apply_are_left_out_and_a_report_follows_its_study(tmp_path, capsys):
     study, report = only("raw", replicates=0), tmp_path / "report.html"
     results = run(study, tmp_path, report=True)
     assert re.findall(r'<section id="(\w+)', report.read_text()) == [
@@ -145,7 +170,7 @@ def test_sections_that_do_not_apply_are_left_out_and_a_report_follows_its_study(
 
     figures = tmp_path / "report-files" / "figures"
     (figures / "mine.svg").touch()
-    assert command("report", tmp_path, "--figures", "pdf").stdout == f"{report}\n"
+    assert call(capsys, "report", tmp_path, "--figures", "pdf")[1] == f"{report}\n"
     assert [path.name for path in figures.glob("*.svg")] == ["mine.svg"]
     assert (figures / "roc.pdf").read_bytes().startswith(b"%PDF")
     with pytest.raises(InputError, match=r"must end in \.html"):

@@ -10,10 +10,12 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from functools import cached_property
 from pathlib import Path
 
 import psutil
 
+from tests.forks import RAY_DRIVER, Forks
 from tests.studies import ROOT, wait_for
 
 AS_ROOT = [] if os.geteuid() == 0 else ["--user", "--map-root-user"]
@@ -63,9 +65,9 @@ class Host:
 
     def start(self, *command, **options):
         enter = ["nsenter", "-t", str(self.pid), *ENTER, "--net", "--mount", "--uts", "--pid"]
-        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
         process = subprocess.Popen(
-            [*enter, *map(str, command)], env=self.network.environment, text=True, **options
+            [*enter, *map(str, command)], env=self.network.environment, **options
         )
         self.children.append(process)
         return process
@@ -74,6 +76,11 @@ class Host:
         process = self.start(*command)
         out, errors = process.communicate(timeout=600)
         return subprocess.CompletedProcess(command, process.returncode, out, errors)
+
+    @cached_property
+    def drtstudy(self):
+        """Runs its commands on this host."""
+        return Forks(self.network.logs, RAY_DRIVER, lambda words, **how: self.start(*words, **how))
 
     def start_ray(self, *flags):
         own = [f"--node-ip-address={self.ip}", "--object-store-memory=300000000"]
@@ -100,7 +107,7 @@ class Network:
         self.logs, self.hidden, self.hosts = logs, [*hidden, ROOT / "drtstudy"], []
         self.scratch = Path(tempfile.mkdtemp(prefix="n", dir="/tmp"))  # each host has its own
         self.environment = {
-            "PATH": os.environ["PATH"],
+            **{name: os.environ[name] for name in ("PATH", "PYTHONPATH", "RAY_worker_niceness")},
             "HOME": str(self.scratch / "home"),
             "TMPDIR": str(self.scratch),
             "RAY_AUTH_MODE": "token",

@@ -12,6 +12,7 @@ from tests.studies import COMMAND, ROOT, assert_same_results, only, run, wait_fo
 
 MISSING = namespaces_missing()
 pytestmark = [
+    pytest.mark.system,
     pytest.mark.skipif(bool(MISSING), reason=str(MISSING)),
     pytest.mark.xdist_group("net"),
 ]
@@ -71,13 +72,31 @@ def network(tmp_path_factory, private):
 
 @pytest.fixture
 def head(network):
-    """The nodes of the test before have left."""
-    for host in network.hosts[1:]:
-        if host.holder.returncode is None:
-            host.pull_the_plug()
+    return network.hosts[0]
+
+
+def live_nodes(network):
+    return [host for host in network.hosts[1:] if host.holder.returncode is None]
+
+
+def remove_nodes(network):
+    for host in live_nodes(network):
+        host.pull_the_plug()
     if network.hosts[1:]:
         assert network.hosts[0].run(COMMAND[0], "-c", UNTIL_ALONE).returncode == 0
-    return network.hosts[0]
+
+
+@pytest.fixture
+def no_node(network):
+    remove_nodes(network)
+
+
+@pytest.fixture
+def one_gpu_node(network):
+    """That of the test before, if it had one."""
+    if [host.name for host in live_nodes(network)] != ["gpus"]:
+        remove_nodes(network)
+        network.node("gpus", "--num-cpus=2", "--num-gpus=1")
 
 
 @pytest.fixture
@@ -94,6 +113,7 @@ def workers(out):
     return {(r.environment["host"], r.environment["process"]) for r in records(out)}
 
 
+@pytest.mark.usefixtures("no_node")
 def test_a_study_waits_for_nodes_outlives_one_and_equals_a_local_run(
     network, head, folder, tmp_path
 ):
@@ -108,20 +128,20 @@ def test_a_study_waits_for_nodes_outlives_one_and_equals_a_local_run(
     search = {"trials": 5, "startup": 2, "batch": 2}
     study = write(only(methods=methods, data=data, search=search), folder)
     out = folder / "out"
-    arguments = [*COMMAND, "run", study, "--out", out, "--address", ADDRESS, "--no-report"]
+    arguments = ["run", study, "--out", out, "--address", ADDRESS]
 
-    refused = head.run(*arguments)
+    refused = head.drtstudy.command(*arguments)
     assert refused.returncode == 2
     assert "the nodes have 0 CPUs and 0 GPUs" in refused.stderr
     assert "resources.wait=true" in refused.stderr
 
-    driver = head.start(*arguments, "--set", "resources.wait=true")
-    assert any("Waiting for a node with 1 CPU" in line for line in driver.stderr)
+    driver = head.drtstudy.start(*arguments, "--set", "resources.wait=true")
+    wait_for(lambda: "Waiting for a node with 1 CPU" in driver.stderr, driver)
     first = network.node("a", "--num-cpus=1")
     wait_for(lambda: list(tmp_path.glob("a-*")), driver)
     second = network.node("b", "--num-cpus=2")
     for node in (first, second):
-        assert node.run("ls", study, ROOT / "drtstudy" / "cli.py").stdout == ""
+        assert node.run("ls", study, ROOT / "drtstudy" / "__init__.py").stdout == ""
     wait_for(lambda: list(tmp_path.glob("b-*")), driver)
     first.pull_the_plug()
     _, errors = driver.communicate(timeout=600)
@@ -132,15 +152,17 @@ def test_a_study_waits_for_nodes_outlives_one_and_equals_a_local_run(
     assert_same_results(run(study, folder / "local"), drtstudy.load(out))
 
 
-def test_gpus_are_shared_enlarged_and_hidden_from_cpu_trials(network, head, folder):
-    network.node("gpus", "--num-cpus=2", "--num-gpus=1")
+@pytest.mark.usefixtures("one_gpu_node")
+def test_gpus_are_shared_enlarged_and_hidden_from_cpu_trials(head, folder):
     (folder / "probe.py").write_text(PROBE)
     methods = {"small": {"objective": "probe:Probe"}, "large": {"objective": "probe:Greedy"}}
     study = write(only(methods=methods, search={"trials": 0}, replicates=4), folder)
 
     def on_cluster(out, *changes):
-        flags = ["--no-report", *(flag for change in changes for flag in ("--set", change))]
-        return head.run(*COMMAND, "run", study, "--out", folder / out, "--address", "auto", *flags)
+        flags = [flag for change in changes for flag in ("--set", change)]
+        return head.drtstudy.command(
+            "run", study, "--out", folder / out, "--address", "auto", *flags
+        )
 
     done = on_cluster("auto")
     assert done.returncode == 0, done.stderr
@@ -155,23 +177,24 @@ def test_gpus_are_shared_enlarged_and_hidden_from_cpu_trials(network, head, fold
         ("large", "complete", "1 CPU and 0.5 GPU", 0),
     }
 
-    done = on_cluster("cpu", "resources.gpu=0", "methods.large=", "runtime_env.env_vars.FLAG=7")
+    one_cpu = ["resources.gpu=0", "resources.workers=1"]
+    done = on_cluster("cpu", *one_cpu, "methods.large=", "runtime_env.env_vars.FLAG=7")
     assert done.returncode == 0, done.stderr
     facts = {(r.facts["fact_gpu"], r.facts["fact_flag"]) for r in records(folder / "cpu")}
     assert facts == {(-1, 7)}
     assert "env_vars" not in (folder / "cpu" / "study.json").read_text()
 
 
+@pytest.mark.usefixtures("one_gpu_node")
 def test_a_job_from_outside_the_cluster_keeps_its_folder_out_of_rays_files(network, head, folder):
-    network.node("worker", "--num-cpus=1")
     (folder / "job").mkdir()
     (folder / "job" / "probe.py").write_text(PROBE)
     methods = {"probe": {"objective": "probe:Probe"}}
-    write(only(methods=methods, search={"trials": 0}), folder / "job")
+    write(only(methods=methods, search={"trials": 0}, resources={"workers": 1}), folder / "job")
 
     laptop = network.host("laptop")
-    direct = [*COMMAND, "run", folder / "job" / "study.yaml", "--out", folder / "direct"]
-    refused = laptop.run(*direct, "--address", ADDRESS)
+    direct = ["run", folder / "job" / "study.yaml", "--out", folder / "direct"]
+    refused = laptop.drtstudy.command(*direct, "--address", ADDRESS)
     assert refused.returncode == 2
     assert "this machine is not one of its nodes" in refused.stderr
 
@@ -184,7 +207,7 @@ def test_a_job_from_outside_the_cluster_keeps_its_folder_out_of_rays_files(netwo
             "--working-dir",
             folder / "job",
         ]
-        return head.run(*RAY, *job, "--", *COMMAND, "run", "study.yaml", *flags)
+        return head.run(*RAY, *job, "--", *COMMAND, "run", "study.yaml", "--no-report", *flags)
 
     refused = submit("--out", "results")
     assert refused.returncode == 1
@@ -193,4 +216,4 @@ def test_a_job_from_outside_the_cluster_keeps_its_folder_out_of_rays_files(netwo
     assert done.returncode == 0, done.stdout + done.stderr
     kept = network.scratch / "home" / "drtstudy-runs" / "tiny"
     assert f"{kept}: 2 trials" in done.stdout
-    assert "finished, 2 of 2 trials done" in head.run(*COMMAND, "status", kept).stdout
+    assert "finished, 2 of 2 trials done" in head.drtstudy.command("status", kept).stdout

@@ -6,18 +6,21 @@ import shutil
 import socket
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
 
 import drtstudy
 from drtstudy.errors import InputError
-from drtstudy.runners.resources import allocate
-from drtstudy.study.plan import ResourceOptions
+from tests.forks import without_mlflow
+from tests.own_data import call
 from tests.runners.hosts import namespaces_missing
 from tests.studies import (
     COMMAND,
+    assert_mirrored,
     assert_same_results,
     command,
     only,
@@ -27,12 +30,17 @@ from tests.studies import (
     write,
 )
 
+pytestmark = pytest.mark.system
+
+ISOLATE = ["unshare", "--net", "--map-root-user", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
+
 
 def test_one_worker_two_workers_and_no_ray_give_identical_results(finished, tmp_path, capfd):
     for workers in (1, 2):  # in one process, as a notebook would
-        results = drtstudy.run(
-            tiny(resources={"workers": workers}), tmp_path / str(workers), report=False
-        )
+        with without_mlflow() if workers == 1 else nullcontext():
+            results = drtstudy.run(
+                tiny(resources={"workers": workers}), tmp_path / str(workers), report=False
+            )
         assert_same_results(finished, results)
         records = [json.loads(path.read_text()) for path in results.folder.glob("trials/*.json")]
         processes = {record["environment"]["process"] for record in records}
@@ -87,59 +95,70 @@ def test_a_study_runs_on_a_cluster_given_by_address(finished, tmp_path):
         shutil.rmtree(scratch, ignore_errors=True)
 
 
-def test_an_assigned_gpu_is_used_and_a_fault_in_every_trial_stops_the_study(tmp_path):
+def test_an_assigned_gpu_is_used_and_a_fault_in_every_trial_stops_the_study(
+    forks, tmp_path, capsys
+):
     if torch.cuda.is_available():
         pytest.skip("needs a machine without CUDA, so that using the declared GPU fails")
     study, out = write(only("drt", "dml", "raw", search={"trials": 40}), tmp_path), tmp_path / "out"
-    declared = os.environ | {"RAY_OVERRIDE_RESOURCES": '{"GPU": 1}'}
-    stopped = command("run", study, "--out", out, "--set", "resources.gpu=0.5", env=declared)
+    declared = {"RAY_OVERRIDE_RESOURCES": '{"GPU": 1}'}
+    stopped = forks.command("run", study, "--out", out, "--set", "resources.gpu=0.5", env=declared)
     assert stopped.returncode == 1
     assert re.search("Stopped early: 8 trials in a row failed.*CUDA", stopped.stderr), (
         stopped.stderr
     )
     assert "Traceback" not in stopped.stderr
     assert list(drtstudy.load(out).trials.state) == ["failed"] * 10
-    assert "CUDA" in command("status", out).stdout
+    assert "CUDA" in call(capsys, "status", out)[1]
 
     mended = run(study, out)
     assert list(mended.trials.state) == ["complete"] * 86
 
 
-@pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
-def test_a_study_stays_on_loopback_and_out_of_the_home_folder(tmp_path):
-    isolate = [
-        "unshare",
-        "--net",
-        "--map-root-user",
-        "sh",
-        "-c",
-        'ip link set lo up && exec "$@"',
-        "-",
-    ]
-    if (
-        not shutil.which("unshare")
-        or subprocess.run([*isolate, "strace", "true"], capture_output=True).returncode
-    ):
-        pytest.skip("needs network namespaces and ptrace")
-    home, long_temporary = tmp_path / "home", tmp_path / ("t" * 120)
+@pytest.fixture(scope="module")
+def bare_run(tmp_path_factory):
+    """A whole run from a new process, between long and odd folders, under strace if possible."""
+    base, trace = tmp_path_factory.mktemp("bare"), tmp_path_factory.mktemp("trace") / "calls"
+    home, temporary, out = base / "home", base / ("t" * 120), base / "a b?c%20λ".ljust(120, "o")
     home.mkdir()
-    long_temporary.mkdir()
+    temporary.mkdir()
+    study = write(only("raw", resources={"workers": 1}), base)
     # A bare environment: MLflow switches its telemetry off by itself under pytest and in CI.
-    bare = {"PATH": os.environ["PATH"], "HOME": str(home), "TMPDIR": str(long_temporary)}
+    bare = {name: os.environ[name] for name in ("PATH", "PYTHONPATH", "RAY_worker_niceness")}
+    bare |= {"HOME": str(home), "TMPDIR": str(temporary)}
     calls = "trace=connect,bind,sendto,sendmsg,sendmmsg"
-    trace = ["strace", "-f", "--seccomp-bpf", "-qq", "-e", calls, "-o", tmp_path / "trace"]
-    arguments = [*COMMAND, "run", write(only("raw"), tmp_path), "--out", tmp_path / "out"]
-    done = subprocess.run(
-        [*isolate, *trace, *arguments], env=bare, capture_output=True, text=True, timeout=600
-    )
+    traced = [*ISOLATE, "strace", "-f", "--seccomp-bpf", "-qq", "-e", calls, "-o", trace]
+    arguments = [*traced * can_trace(), *COMMAND, "run", study, "--out", out]
+    done = subprocess.run(arguments, env=bare, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stderr
-    text = (tmp_path / "trace").read_text()
+    return SimpleNamespace(home=home, temporary=temporary, out=out, study=study, trace=trace)
+
+
+def can_trace():
+    return all(map(shutil.which, ("unshare", "strace"))) and not (
+        subprocess.run([*ISOLATE, "strace", "true"], capture_output=True).returncode
+    )
+
+
+@pytest.mark.xdist_group("bare")
+def test_a_study_stays_on_loopback_and_out_of_the_home_folder(bare_run):
+    if not can_trace():
+        pytest.skip("needs strace, network namespaces and ptrace")
+    text, home = bare_run.trace.read_text(), bare_run.home
     addresses = set(re.findall(r'(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]+)"', text))
     assert addresses
     assert addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
-    assert (tmp_path / "out" / "report.html").exists()
+    assert (bare_run.out / "report.html").exists()
     assert {path.name for path in home.glob("*/*")} <= {"matplotlib"}  # its list of fonts
     assert {path.name for path in home.iterdir()} <= {".cache", ".config"}
+
+
+@pytest.mark.xdist_group("bare")
+def test_long_and_odd_folders_run_on_ray_and_leave_nothing_in_the_temporary_one(bare_run):
+    out, temporary = bare_run.out, bare_run.temporary
+    assert_mirrored(out)
+    assert set(out.parent.iterdir()) == {out, temporary, bare_run.study, bare_run.home}
+    assert not [path for path in temporary.iterdir() if path.name.startswith(("drt", "ray"))]
 
 
 def test_an_address_with_no_cluster_is_refused(tmp_path):
@@ -147,23 +166,3 @@ def test_an_address_with_no_cluster_is_refused(tmp_path):
         unused.bind(("127.0.0.1", 0))
         with pytest.raises(InputError, match=r"Cannot connect to Ray at 127\.0\.0\.1"):
             drtstudy.run(only("raw"), tmp_path, address=f"127.0.0.1:{unused.getsockname()[1]}")
-
-
-@pytest.mark.parametrize(
-    ("options", "cuda", "expected"),
-    [
-        ({}, True, (0.25, 8)),
-        ({}, False, (0, 20)),
-        ({"gpu": 0.0, "cpu": 3}, True, (0, 6)),
-        ({"gpu": 0.4}, True, (0.4, 4)),
-    ],
-)
-def test_trials_are_packed_node_by_node(options, cuda, expected):
-    found = allocate(ResourceOptions(**options), [{"CPU": 4}, {"CPU": 16, "GPU": 2}], cuda)
-    assert (found.gpu, found.slots) == expected
-
-
-@pytest.mark.parametrize("options", [{"cpu": 5}, {"gpu": 0.5}])
-def test_a_request_that_no_node_can_meet_is_refused(options):
-    with pytest.raises(InputError, match="the nodes have 4 CPUs and 0 GPUs"):
-        allocate(ResourceOptions(**options), [{"CPU": 4}, {"CPU": 4}], True)

@@ -1,11 +1,8 @@
-import json
 import shutil
 import socket
 import subprocess
 import sys
-import urllib.request
 
-import mlflow.pyfunc
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,8 +12,10 @@ from sqlalchemy import Engine, event
 import drtstudy
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
-from drtstudy.tracking.uris import sqlite_uri, without_credentials
-from tests.studies import mlflow_runs, only, run, start, tiny, wait_for
+from drtstudy.tracking.uris import sqlite_uri
+from tests.studies import load_pyfunc, mlflow_runs, only, run, run_tracked, tiny
+
+pytestmark = pytest.mark.system
 
 X = load_digits().data[:5]
 
@@ -29,10 +28,10 @@ def replicate(children, method="drt"):
     return next(r for r in children if r.info.run_name == f"{method} replicate 0")
 
 
-def test_every_trial_is_a_child_of_its_cell_with_params_curves_measures_and_provenance(finished):
-    client, parents, children = mlflow_runs(finished.folder)
-    ledger, cells = Ledger.open(finished.folder), {r.info.run_id: r for r in parents}
-    assert sorted(r.info.run_name for r in parents) == sorted(finished.summary().cell)
+def test_every_trial_is_a_child_of_its_cell_with_params_curves_measures_and_provenance(tracked):
+    client, parents, children = mlflow_runs(tracked.folder)
+    ledger, cells = Ledger.open(tracked.folder), {r.info.run_id: r for r in parents}
+    assert sorted(r.info.run_name for r in parents) == sorted(tracked.summary().cell)
     assert sorted(r.data.tags["drtstudy.trial"] for r in children) == sorted(ledger.records)
     for child in children:
         tags, record = child.data.tags, ledger.records[child.data.tags["drtstudy.trial"]]
@@ -48,31 +47,27 @@ def test_every_trial_is_a_child_of_its_cell_with_params_curves_measures_and_prov
             assert float(child.data.params["lambda"]) == record.spec.settings["lambda"]
             curve = client.get_metric_history(child.info.run_id, "loss_isometry")
             assert {m.step: m.value for m in curve} == dict(enumerate(record.losses["isometry"]))
-    summary = finished.summary().set_index("cell")
+    summary = tracked.summary().set_index("cell")
     for parent in parents:
         for name in ("test_knn_accuracy", "test_knn_accuracy_ci_low"):
             assert parent.data.metrics[name] == summary.loc[parent.info.run_name, name]
 
 
 @pytest.mark.parametrize("method", ["drt", "raw"])
-def test_a_logged_model_has_a_signature_and_gives_the_saved_models_embedding(finished, method):
-    client, _, children = mlflow_runs(finished.folder)
-    logged = mlflow.pyfunc.load_model(
-        model_of(client, replicate(children, method)).artifact_location
-    )
-    expected = drtstudy.load_model(finished.model_folder(method)).transform(X)
+def test_a_logged_model_has_a_signature_and_gives_the_saved_models_embedding(tracked, method):
+    client, _, children = mlflow_runs(tracked.folder)
+    logged = load_pyfunc(model_of(client, replicate(children, method)).artifact_location)
+    expected = drtstudy.load_model(tracked.model_folder(method)).transform(X)
     assert len(logged.metadata.signature.inputs) == 64
     assert logged.metadata.signature.outputs.inputs[0].shape == (-1, expected.shape[1])
     for rows in (X, X.astype(np.float32), pd.DataFrame(X)):
         np.testing.assert_array_equal(logged.predict(rows), expected)
     np.testing.assert_allclose(logged.predict(X[:1]), expected[:1], atol=1e-4)
-    assert not [
-        p for p in finished.folder.rglob("*") if p.suffix in (".pkl", ".pt", ".pth", ".pt2")
-    ]
+    assert not [p for p in tracked.folder.rglob("*") if p.suffix in (".pkl", ".pt", ".pth", ".pt2")]
 
 
-def test_a_logged_model_carries_the_code_that_loads_it(finished, tmp_path):
-    client, _, children = mlflow_runs(finished.folder)
+def test_a_logged_model_carries_the_code_that_loads_it(tracked, tmp_path):
+    client, _, children = mlflow_runs(tracked.folder)
     code = (
         "import sys, mlflow, numpy; model = mlflow.pyfunc.load_model(sys.argv[1]);"
         "print(model.predict(numpy.zeros((2, 64))).shape, sys.modules['drtstudy'].__file__)"
@@ -81,17 +76,17 @@ def test_a_logged_model_carries_the_code_that_loads_it(finished, tmp_path):
     output = subprocess.check_output(
         [sys.executable, "-c", code, location], cwd=tmp_path, text=True
     )
-    assert output.startswith(f"(2, 8) {finished.folder.resolve()}")
+    assert output.startswith(f"(2, 8) {tracked.folder.resolve()}")
 
 
-def test_an_interrupted_copy_is_completed_without_duplicates(finished, tmp_path):
-    folder = shutil.copytree(finished.folder, tmp_path / "copy")
-    run(tiny(), folder)
+def test_an_interrupted_copy_is_completed_without_duplicates(tracked, tmp_path):
+    folder = shutil.copytree(tracked.folder, tmp_path / "copy")
+    run_tracked(tiny(), folder)
     client, _, children = mlflow_runs(folder)
     for method in ("drt", "dml"):
         client.update_run(replicate(children, method).info.run_id, status="RUNNING")
     client.delete_tag(replicate(children).info.run_id, "model_uri")
-    run(tiny(), folder)
+    run_tracked(tiny(), folder)
     client, parents, children = mlflow_runs(folder)
     assert (len(parents), len(children)) == (7, 34)
     assert {r.info.status for r in parents + children} == {"FINISHED"}
@@ -107,7 +102,7 @@ def test_a_rerun_reads_the_runs_only_if_mlflow_is_behind(tmp_path):
             seen.append(statement)
 
         event.listen(Engine, "before_cursor_execute", note)
-        run(only("lda", "raw", **changes), tmp_path)
+        run_tracked(only("lda", "raw", **changes), tmp_path)
         event.remove(Engine, "before_cursor_execute", note)
         return len(seen)
 
@@ -117,31 +112,37 @@ def test_a_rerun_reads_the_runs_only_if_mlflow_is_behind(tmp_path):
 
 
 def test_a_trial_that_cannot_be_logged_keeps_no_cell_from_its_summary(tmp_path, capfd):
-    results, copy = run(only("raw"), tmp_path / "first"), tmp_path / "copy"
+    results = run(only("raw"), tmp_path)
     (results.model_folder("raw") / "model.json").unlink()
-    shutil.copytree(results.folder, copy, ignore=shutil.ignore_patterns("mlflow*"))
-    run(only("raw"), copy)
+    run_tracked(only("raw"), tmp_path)
     assert "MLflow is behind" in capfd.readouterr().err
-    (cell,) = mlflow_runs(copy)[1]
+    (cell,) = mlflow_runs(tmp_path)[1]
     assert (cell.info.status, "test_knn_accuracy" in cell.data.metrics) == ("FINISHED", True)
 
 
-def test_a_deleted_database_is_rebuilt_from_the_ledger(finished, tmp_path):
+def test_a_cell_of_several_splits_is_one_run_and_a_skipped_cell_is_none(tmp_path):
+    study = {"data": "wine", "methods": ["lda", "raw"], "dim": {"grid": [1, 3]}, "splits": 2}
+    results = run_tracked(study | {"replicates": 1, "search": {"trials": 1}}, tmp_path)
+    assert list(results.summary().state) == ["done", "skipped", "done"]
+    assert len(mlflow_runs(tmp_path, "wine")[1]) == 2
+
+
+def test_a_deleted_database_is_rebuilt_from_the_ledger(tracked, tmp_path):
     ignore = shutil.ignore_patterns("mlflow*")
-    run(tiny(), shutil.copytree(finished.folder, tmp_path / "copy", ignore=ignore))
+    run_tracked(tiny(), shutil.copytree(tracked.folder, tmp_path / "copy", ignore=ignore))
     assert len(mlflow_runs(tmp_path / "copy")[2]) == 34
 
 
 def test_a_folder_with_an_odd_name_works_and_can_be_moved(tmp_path):
     first, second = tmp_path / "a b?c%20λ#", tmp_path / "moved λ"
-    run(only("raw"), first)
+    run_tracked(only("raw"), first)
     assert [path.name for path in tmp_path.iterdir()] == [first.name]
     first.rename(second)
-    run(only("raw", replicates=3), second)
+    run_tracked(only("raw", replicates=3), second)
     client, _, children = mlflow_runs(second)
     assert len(children) == 3
     for child in children:
-        model = mlflow.pyfunc.load_model(model_of(client, child).artifact_location)
+        model = load_pyfunc(model_of(client, child).artifact_location)
         assert model.predict(X).shape == (5, 64)
     assert not first.exists()
 
@@ -149,15 +150,17 @@ def test_a_folder_with_an_odd_name_works_and_can_be_moved(tmp_path):
 def test_two_folders_share_a_tracking_database_and_survive_a_deleted_experiment(tmp_path):
     uri = sqlite_uri(tmp_path / "shared" / "runs.db")
     for name in ("a", "b", "a"):
-        run(only("raw"), tmp_path / name, tracking_uri=uri)
+        run_tracked(only("raw"), tmp_path / name, tracking_uri=uri)
     client, parents, children = mlflow_runs(None, uri=uri)
     assert (len(parents), len(children)) == (2, 4)
     assert not (tmp_path / "a" / "mlflow.db").exists()
 
     client.delete_experiment(parents[0].info.experiment_id)
     with pytest.raises(InputError, match=r"was deleted.*tracking\.experiment=NEW_NAME"):
-        run(only("raw"), tmp_path / "a", tracking_uri=uri)
-    run(only("raw"), tmp_path / "a", tracking_uri=uri, overrides=["tracking.experiment=new"])
+        run_tracked(only("raw"), tmp_path / "a", tracking_uri=uri)
+    run_tracked(
+        only("raw"), tmp_path / "a", tracking_uri=uri, overrides=["tracking.experiment=new"]
+    )
     assert len(mlflow_runs(None, "new", uri)[2]) == 2
 
 
@@ -166,50 +169,8 @@ def test_a_dead_server_stops_nothing_and_its_password_is_kept_secret(tmp_path, c
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         uri = f"http://me:hunter2@127.0.0.1:{unused.getsockname()[1]}"
-        assert run(only("raw", tracking={"uri": uri}), tmp_path).complete
+        assert run_tracked(only("raw", tracking={"uri": uri}), tmp_path).complete
     errors = capfd.readouterr().err
     assert "Cannot write to MLflow" in errors
     assert "hunter2" not in errors
     assert not any(b"hunter2" in p.read_bytes() for p in tmp_path.rglob("*") if p.is_file())
-
-
-@pytest.mark.parametrize(
-    ("uri", "shown"),
-    [
-        ("postgresql://me:p@ss/w@host:1/db?password=x", "postgresql://host:1/db"),
-        ("sqlite:///a@b/runs.db", "sqlite:///a@b/runs.db"),
-    ],
-)
-def test_credentials_are_cut_from_a_uri(uri, shown):
-    assert without_credentials(uri) == shown
-
-
-def test_ui_serves_the_runs_and_that_server_takes_a_study_by_uri(finished, tmp_path):
-    folder = shutil.copytree(finished.folder, tmp_path / "copy")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    server, uri = start("ui", folder, "--port", port), f"http://127.0.0.1:{port}"
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-
-    def experiment():
-        try:
-            with direct.open(
-                f"{uri}/api/2.0/mlflow/experiments/get-by-name?experiment_name=tiny"
-            ) as reply:
-                return json.load(reply)["experiment"]
-        except OSError:
-            return None
-
-    try:
-        assert wait_for(experiment, server)["artifact_location"].startswith(
-            folder.resolve().as_uri()
-        )
-        assert len(mlflow_runs(None, uri=uri)[2]) == 34
-        printed = server.stdout.readline() + server.stdout.readline()
-        assert f"{uri}/#/experiments/{experiment()['experiment_id']}/runs" in printed
-        run(only("raw", name="remote"), tmp_path / "remote", tracking_uri=uri)
-        client, _, children = mlflow_runs(None, "remote", uri)
-        assert [model_of(client, child).status for child in children] == ["READY"] * 2
-    finally:
-        server.terminate()
-        server.communicate(timeout=60)

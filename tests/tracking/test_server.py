@@ -3,33 +3,50 @@ import socket
 import subprocess
 import sys
 import time
+import uuid
 
 import numpy as np
 import pandas as pd
 import pytest
+import sqlalchemy
 
 import drtstudy
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.status import statuses
-from drtstudy.tracking.experiment import open_experiment
-from drtstudy.tracking.mirror import Mirror
-from drtstudy.tracking.mirror_thread import MirrorThread
-from tests.studies import assert_mirrored, command, mlflow_runs, only, run, write
+from tests.studies import assert_mirrored, mlflow_runs, only, run, run_tracked, write
 from tests.tracking.servers import PASSWORD
 
-pytestmark = pytest.mark.xdist_group("server")
+pytestmark = [pytest.mark.system, pytest.mark.xdist_group("server")]
 
 
 def holds_password(folder):
     return any(PASSWORD.encode() in p.read_bytes() for p in folder.rglob("*") if p.is_file())
 
 
-def test_runs_and_models_reach_a_server_and_credentials_reach_nothing(server, tmp_path):
+def add_copies(database, original, count):
+    """Each for a record of its own. MLflow's client would need a transaction for every one."""
+    engine = sqlalchemy.create_engine(database, poolclass=sqlalchemy.NullPool)
+    with engine.begin() as connection:
+        runs, tags = (
+            sqlalchemy.Table(name, sqlalchemy.MetaData(), autoload_with=connection)
+            for name in ("runs", "tags")
+        )
+        row = connection.execute(runs.select().filter_by(run_uuid=original.info.run_id)).one()
+        copies = [uuid.uuid4().hex for _ in range(count)]
+        connection.execute(runs.insert(), [row._asdict() | {"run_uuid": copy} for copy in copies])
+        own_tags = [
+            {"run_uuid": copy, "key": key, "value": value}
+            for copy in copies
+            for key, value in (original.data.tags | {"drtstudy.record": copy}).items()
+        ]
+        connection.execute(tags.insert(), own_tags)
+
+
+def test_runs_and_models_reach_a_server_and_credentials_reach_nothing(server, forks, tmp_path):
     uri = server.uri.replace("://", f"://me:{PASSWORD}@")
     study, out = write(only("drt", name="served", search={"trials": 0}), tmp_path), tmp_path / "out"
-    done = command(
-        "run", study, "--out", out, "--in-process", "--tracking-uri", uri, cwd=tmp_path, report=True
-    )
+    flags = ["--out", out, "--in-process", "--tracking-uri", uri]
+    done = forks.command("run", study, *flags, cwd=tmp_path, mlflow=True, report=True)
     assert done.returncode == 0, done.stderr
     assert "MLflow is behind" not in done.stderr
     assert PASSWORD not in done.stdout + done.stderr
@@ -51,13 +68,15 @@ def test_runs_and_models_reach_a_server_and_credentials_reach_nothing(server, tm
 
 def test_the_database_itself_can_be_the_uri(server, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    run(only("raw", name="direct"), tmp_path / "out", tracking_uri=server.database)
+    run_tracked(only("raw", name="direct"), tmp_path / "out", tracking_uri=server.database)
     assert_mirrored(tmp_path / "out", "direct", server.uri)
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
     assert not holds_password(tmp_path)
 
 
 def test_a_server_that_comes_back_catches_up_within_the_run(server, tmp_path):
+    from drtstudy.tracking.mirror_thread import MirrorThread
+
     finished = run(only("lda", "raw"), tmp_path)
     ledger = Ledger.open(finished.folder)
     records = list(ledger.records.values())
@@ -75,7 +94,10 @@ def test_a_server_that_comes_back_catches_up_within_the_run(server, tmp_path):
 
 
 def test_a_run_that_a_repeated_request_created_twice_is_removed(server, tmp_path):
-    run(only("raw", name="twins"), tmp_path, tracking_uri=server.uri)
+    from drtstudy.tracking.experiment import open_experiment
+    from drtstudy.tracking.mirror import Mirror
+
+    run_tracked(only("raw", name="twins"), tmp_path, tracking_uri=server.uri)
     client, parents, children = mlflow_runs(None, "twins", server.uri)
     for original in (parents[0], children[0]):
         tags = {k: v for k, v in original.data.tags.items() if k != "model_uri"}
@@ -91,16 +113,20 @@ def test_a_server_that_never_answers_holds_nothing_up(tmp_path, monkeypatch, cap
         monkeypatch.setattr(f"drtstudy.tracking.mirror_thread.{name}", 0.1)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         uri = f"http://127.0.0.1:{silent.getsockname()[1]}"
-        assert run(only("raw"), tmp_path, tracking_uri=uri).complete
+        assert run_tracked(only("raw"), tmp_path, tracking_uri=uri).complete
     assert "MLflow is behind" in capfd.readouterr().err
 
 
 def test_load_reads_an_experiment_of_more_than_a_thousand_runs(server, tmp_path):
-    local = run(only("lda", "raw", name="large"), tmp_path, tracking_uri=server.uri)
+    from drtstudy.tracking.experiment import open_experiment
+    from drtstudy.tracking.mirror import Mirror
+
+    local = run_tracked(only("lda", "raw", name="large"), tmp_path, tracking_uri=server.uri)
     experiment, ledger = open_experiment(tmp_path, server.database, "large"), Ledger.open(tmp_path)
-    for number in range(1000):  # newer than the study's own, so that those are on the second page
-        tags = {"drtstudy.folder": ledger.header.id, "drtstudy.cell": "x", "phase": "search"}
-        experiment.client.create_run(experiment.id, tags=tags | {"drtstudy.record": str(number)})
+    # Newer than the study's own, so that those are on the second page.
+    tags = {"drtstudy.folder": ledger.header.id, "drtstudy.cell": "x", "phase": "search"}
+    first = experiment.client.create_run(experiment.id, tags=tags | {"drtstudy.record": "0"})
+    add_copies(server.database, first, 999)
     assert len(Mirror(experiment, ledger).children) == 1000 + len(local.trials)
     remote = drtstudy.load(server.uri, "large")
     pd.testing.assert_frame_equal(remote.trials, local.trials)
@@ -114,7 +140,7 @@ def test_load_reads_an_experiment_of_more_than_a_thousand_runs(server, tmp_path)
 
 def test_load_names_what_it_cannot_find_and_keeps_folders_of_one_name_apart(server, tmp_path):
     folders = [
-        run(only("raw", name="same", seed=n), tmp_path / str(n), tracking_uri=server.uri)
+        run_tracked(only("raw", name="same", seed=n), tmp_path / str(n), tracking_uri=server.uri)
         for n in (1, 2)
     ]
     secret = server.uri.replace("://", f"://me:{PASSWORD}@")

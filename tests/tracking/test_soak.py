@@ -6,16 +6,17 @@ import signal
 import time
 import uuid
 from collections import Counter
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import psutil
 import pytest
 
 import drtstudy
-from tests.studies import assert_mirrored, assert_same_results, run, start, tiny, write
+from tests.forks import Forks
+from tests.studies import assert_mirrored, assert_same_results, run, run_tracked, tiny, write
 
-pytestmark = pytest.mark.xdist_group("server")
+pytestmark = [pytest.mark.system, pytest.mark.xdist_group("server")]
 
 KILLS = int(os.environ.get("DRTSTUDY_SOAK", 4))
 SEED = int(os.environ.get("DRTSTUDY_SOAK_SEED", 0))
@@ -25,13 +26,13 @@ TARGETS = ["driver", "worker", "server", "signal"]
 class Driver:
     """One `drtstudy run`, and everything that it starts."""
 
-    def __init__(self, study, out, uri):
+    def __init__(self, forks, study, out, uri):
         self.out, self.mark, self.seen, self.scratch = out, uuid.uuid4().hex, set(), set()
-        self.process = start(
+        self.process = forks.start(
             *("run", study, "--out", out, "--tracking-uri", uri),
             report=True,
-            env=os.environ | {"SOAK_MARK": self.mark},
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            mlflow=True,
+            env={"SOAK_MARK": self.mark},
         )
 
     def watch(self, seconds=0.0, trials=0, worker=False):
@@ -77,6 +78,16 @@ class Driver:
         return self.process.returncode, errors
 
 
+@pytest.fixture
+def drivers(request, tmp_path_factory):
+    """In the long form a driver does its own imports, so that kills also land among those."""
+    if "DRTSTUDY_SOAK" in os.environ:
+        with closing(Forks(tmp_path_factory.mktemp("printed"), ["drtstudy.cli"])) as forks:
+            yield forks
+    else:
+        yield request.getfixturevalue("forks")
+
+
 def strike(target, driver, server, rng):
     if target == "server":
         server.kill()
@@ -90,7 +101,9 @@ def strike(target, driver, server, rng):
         assert status in (0, 130, -9, -signal.SIGINT, -signal.SIGTERM), errors
 
 
-def test_a_soak_of_kills_ends_as_an_unbroken_run_with_nothing_left_behind(server, tmp_path):
+def test_a_soak_of_kills_ends_as_an_unbroken_run_with_nothing_left_behind(
+    server, drivers, tmp_path
+):
     rng, landed, rounds = random.Random(SEED), Counter(), 0
     plan = [TARGETS[number % len(TARGETS)] for number in range(KILLS)]
     rng.shuffle(plan)
@@ -99,7 +112,7 @@ def test_a_soak_of_kills_ends_as_an_unbroken_run_with_nothing_left_behind(server
     while plan:  # a study that outruns the kills is checked, and another begins
         name = f"soak-{(rounds := rounds + 1)}"
         study, out = write(tiny(name=name, **size), tmp_path), tmp_path / name
-        driver = Driver(study, out, server.uri)
+        driver = Driver(drivers, study, out, server.uri)
         try:
             while plan:
                 early = rng.random() < 0.3  # in start-up, or whatever else is going on
@@ -112,7 +125,7 @@ def test_a_soak_of_kills_ends_as_an_unbroken_run_with_nothing_left_behind(server
                     strike(plan[-1], driver, server, rng)
                     landed[plan.pop()] += 1
                 if driver.process.returncode is not None:
-                    driver = Driver(study, out, server.uri)
+                    driver = Driver(drivers, study, out, server.uri)
             driver.watch(trials=10**6)
             status, errors = driver.end()
         finally:
@@ -120,7 +133,7 @@ def test_a_soak_of_kills_ends_as_an_unbroken_run_with_nothing_left_behind(server
         assert status == 0, errors
         server.wait()
         if "MLflow is behind" in errors:
-            run(study, out, tracking_uri=server.uri)
+            run_tracked(study, out, tracking_uri=server.uri)
         assert_same_results(unbroken, drtstudy.load(out))
         assert_mirrored(out, name, server.uri)
     print(

@@ -1,6 +1,5 @@
 """Inputs that have broken other study runners. test_faults and test_mlflow hold more of them."""
 
-import os
 import shutil
 import subprocess
 
@@ -18,10 +17,9 @@ from tests.studies import (
     COMMAND,
     assert_mirrored,
     assert_same_results,
-    command,
     only,
     run,
-    start,
+    run_tracked,
     write,
 )
 
@@ -34,20 +32,21 @@ class InterruptAfterThree(ProgressDisplay):
             raise KeyboardInterrupt
 
 
+@pytest.mark.system
 def test_two_cells_of_four_trials_interrupted_after_three_then_finished_then_raised(tmp_path):
     out = tmp_path / "out"
     with pytest.raises(KeyboardInterrupt):
         run_study(read_request(TWO_BY_FOUR, out, []), InterruptAfterThree(False), in_process=True)
     assert len(Ledger.open(out).records) == 3
-    resumed = run(TWO_BY_FOUR, out)
+    resumed = run_tracked(TWO_BY_FOUR, out)
     assert resumed.trials.cell.value_counts().to_dict() == {"drt": 4, "mcml": 4}
     assert_same_results(run(TWO_BY_FOUR, tmp_path / "unbroken"), resumed)
     assert_mirrored(out)
 
     finished = Ledger.open(out).records
-    run(TWO_BY_FOUR, out)
+    run_tracked(TWO_BY_FOUR, out)
     assert Ledger.open(out).records == finished
-    run(TWO_BY_FOUR, out, overrides={"search.trials": 5})
+    run_tracked(TWO_BY_FOUR, out, overrides={"search.trials": 5})
     raised = Ledger.open(out).records
     assert {key: raised[key] for key in finished} == finished
     assert [raised[key].spec.number for key in raised.keys() - finished.keys()] == [4, 4]
@@ -59,20 +58,12 @@ def test_a_removed_choice_is_refused_by_name(finished, tmp_path):
         run(only("drt", training={"steps": 12, "batch_size": {"choices": [32]}}), out)
 
 
-def test_long_and_odd_folders_run_on_ray_and_leave_nothing_in_the_temporary_one(tmp_path):
-    out, temporary = tmp_path / "a b?c%20λ".ljust(120, "o"), tmp_path / ("t" * 120)
-    temporary.mkdir()
-    study, environment = write(only("raw"), tmp_path), os.environ | {"TMPDIR": str(temporary)}
-    done = command("run", study, "--out", out, env=environment)
-    assert done.returncode == 0, done.stderr
-    assert_mirrored(out)
-    assert sorted(tmp_path.iterdir()) == sorted([out, temporary, study])
-    assert not [path for path in temporary.iterdir() if path.name.startswith(("drt", "ray"))]
-
-
+@pytest.mark.system
 def test_odd_labels_run_and_a_label_of_300_characters_is_refused(tmp_path):
     labels = ["a/b", "../up", "..", "me@here"]
-    results = run(only(methods={label: {"objective": "raw"} for label in labels}), tmp_path / "out")
+    results = run_tracked(
+        only(methods={label: {"objective": "raw"} for label in labels}), tmp_path / "out"
+    )
     assert list(results.summary().method) == labels
     assert_mirrored(tmp_path / "out")
     with pytest.raises(InputError, match="needs a name of 1 to 100"):
@@ -80,22 +71,33 @@ def test_odd_labels_run_and_a_label_of_300_characters_is_refused(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
 
 
-def test_two_studies_of_one_name_start_at_once_on_a_new_database_and_stay_apart(tmp_path):
+@pytest.mark.system
+def test_two_studies_of_one_name_start_at_once_on_a_new_database_and_stay_apart(forks, tmp_path):
     uri, study = sqlite_uri(tmp_path / "new" / "runs.db"), write(only("raw"), tmp_path)
     flags = ["--in-process", "--tracking-uri", uri]
     drivers = [
-        start("run", study, "--out", tmp_path / str(seed), "--set", f"seed={seed}", *flags)
+        forks.start(
+            "run",
+            study,
+            "--out",
+            tmp_path / str(seed),
+            "--set",
+            f"seed={seed}",
+            *flags,
+            mlflow=True,
+        )
         for seed in (1, 2)
     ]
     for driver in drivers:
         _, errors = driver.communicate(timeout=300)
         assert driver.returncode == 0, errors
         assert "MLflow is behind" not in errors
-    run(study, tmp_path / "1", tracking_uri=uri, overrides={"seed": 1, "replicates": 3})
+    run_tracked(study, tmp_path / "1", tracking_uri=uri, overrides={"seed": 1, "replicates": 3})
     for folder in (tmp_path / "1", tmp_path / "2"):
         assert_mirrored(folder, uri=uri)
 
 
+@pytest.mark.system
 @pytest.mark.skipif(bool(namespaces_missing()), reason="needs a mount namespace")
 def test_a_full_disk_stops_the_study_cleanly_and_it_ends_elsewhere(tmp_path):
     study = write(only("drt", network={"hidden": [2000]}, replicates=8), tmp_path)
@@ -113,6 +115,6 @@ def test_a_full_disk_stops_the_study_cleanly_and_it_ends_elsewhere(tmp_path):
     assert "Traceback" not in done.stderr
     kept = Ledger.open(tmp_path / "out").records
     assert 0 < len(kept) < 13
-    assert_same_results(run(study, tmp_path / "unbroken"), run(study, tmp_path / "out"))
+    assert_same_results(run(study, tmp_path / "unbroken"), run_tracked(study, tmp_path / "out"))
     assert kept.items() <= Ledger.open(tmp_path / "out").records.items()
     assert_mirrored(tmp_path / "out")
