@@ -1,15 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# Python compiles the few modules that are used, if it may keep the result.
-COMPILE := $(if $(PYTHONDONTWRITEBYTECODE),,--no-compile)
+# Python compiles the few modules that are used, and must keep the result: the tests start it often.
+unexport PYTHONDONTWRITEBYTECODE
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 
-.PHONY: demo test lint format docs
+.PHONY: demo check test lint format docs
 
 demo: .venv/installed
 	$(BIN)/drtstudy run studies/quickstart.yaml
 
+check: .venv/installed
+	$(PYTEST) -m "not system"
+	$(MAKE) --no-print-directory lint
+
 test: .venv/installed
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
+	$(PYTEST)
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -27,5 +32,5 @@ docs: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet $(COMPILE) --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
 	touch $@
