@@ -116,11 +116,12 @@ def test_changed_data_is_refused(tmp_path):
         run(study, tmp_path / "out")
 
 
+@pytest.mark.system
 def test_a_second_driver_is_refused_while_status_still_answers(copy, capsys):
     with locked(copy):
         with pytest.raises(InputError, match="in use by another run"):
             run(tiny(), copy)
-        assert "tiny: running" in call(capsys, "status", copy)[1]
+        assert "tiny: running" in command("status", copy).stdout
     assert "tiny: finished" in call(capsys, "status", copy)[1]
 
 
