@@ -6,17 +6,16 @@ import json
 import pkgutil
 import re
 import shutil
-import sys
 from contextlib import chdir
 from functools import cached_property
 from pathlib import Path
-from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 from matplotlib import pyplot
 
 import drtstudy
+from tests.forks import without_mlflow
 
 BIRDS = Path(__file__).parent / "models" / "stored" / "format-2"
 NEEDS_MLFLOW = {"drtstudy:export"}  # not even imported until its tests run
@@ -95,19 +94,9 @@ def run_examples(found, name, names):
 
 
 @pytest.fixture(scope="module")
-def without_mlflow():
-    """Studies keep no copy in MLflow, and do not import it."""
-    mirror = SimpleNamespace(add=lambda record: None, close=lambda statuses, hurry: None)
-    stub = SimpleNamespace(MirrorThread=lambda *arguments: mirror)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(sys.modules, "drtstudy.tracking.mirror_thread", stub)
-        yield
-
-
-@pytest.fixture(scope="module")
-def introduction(without_mlflow, tmp_path_factory):
+def introduction(tmp_path_factory):
     """The working folder that the package's own example leaves, and the names that it defines."""
-    with chdir(folder := tmp_path_factory.mktemp("introduction")):
+    with without_mlflow(), chdir(folder := tmp_path_factory.mktemp("introduction")):
         return folder, run_examples(drtstudy, "drtstudy", {})
 
 

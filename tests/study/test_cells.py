@@ -2,6 +2,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from drtstudy.methods import METHODS
 from drtstudy.seeds import seed_for
 from drtstudy.study.catalogue import Catalogue, short_name
@@ -45,6 +47,7 @@ def test_a_sweep_over_an_axis_of_its_method_says_which_cell_it_froze():
     )
 
 
+@pytest.mark.system
 def test_seeds_are_the_same_in_another_process():
     code = "from drtstudy.seeds import seed_for; print(seed_for(0, 'trial', {'a': 1, 'b': 2}))"
     output = subprocess.check_output(

@@ -37,7 +37,10 @@ def test_one_convex_solve_serves_every_dimension(monkeypatch):
 
 
 def test_results_are_the_same_when_nothing_is_shared():
-    methods = {form: {"objective": "mcml", "form": form} for form in ("convex", "nonconvex")}
+    methods = {
+        form: {"objective": "mcml", "form": form, "max_iterations": 30}
+        for form in ("convex", "nonconvex")
+    }
     methods |= {name: {} for name in ("drt", "pca", "nca")} | {"xing": {"preprocess": {"pca": 3}}}
     study = only(
         methods=methods, data="iris", dim={"grid": [1, "auto"]}, splits=2, search={"trials": 2}
