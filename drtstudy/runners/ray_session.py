@@ -1,5 +1,6 @@
 """Starts a private Ray instance on loopback, or connects to a cluster."""
 
+import gc
 import json
 import logging
 import os
@@ -42,7 +43,7 @@ def ray_session(address: str, runtime_env: dict[str, Any] | None = None) -> Iter
         stack.enter_context(cleanup.cleared_up(scratch))
         stack.enter_context(_quiet())
         if not ray.is_initialized():
-            stack.callback(ray.shutdown)
+            stack.callback(_shut_down)
             with handlers_restored():
                 if address == "local":
                     stack.enter_context(_loopback_only())
@@ -52,6 +53,15 @@ def ray_session(address: str, runtime_env: dict[str, Any] | None = None) -> Iter
         elif runtime_env:
             log.warning("runtime_env is not applied, since a Ray session was already open.")
         yield scratch
+
+
+def _shut_down() -> None:
+    """Ray ends the process if another thread's garbage collection frees its objects meanwhile."""
+    with ExitStack() as stack:
+        if gc.isenabled():
+            gc.disable()
+            stack.callback(gc.enable)
+        ray.shutdown()
 
 
 def _checked(runtime_env: dict[str, Any]) -> dict[str, Any]:
