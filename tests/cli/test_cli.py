@@ -131,7 +131,9 @@ def test_csv_and_json_hold_the_same_numbers_as_python(finished, capsys, flags):
 def test_a_users_text_stays_text(tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
     labels = ["=1+1", "[/bold]:smile:", "../a/b@c 'λ'"]
-    study = only(methods={label: {"objective": "raw"} for label in labels}, name="../up'")
+    study = only(
+        methods={label: {"objective": "raw"} for label in labels}, name="../up'", replicates=1
+    )
     status, said, errors = call(
         capsys, "run", write(study, tmp_path), "--in-process", "--no-report"
     )

@@ -19,6 +19,11 @@ from tests.tracking.servers import PASSWORD
 pytestmark = [pytest.mark.system, pytest.mark.xdist_group("server")]
 
 
+def brief(*methods, **changes):
+    """Uploading a replicate's model takes seconds, so each cell has one."""
+    return only(*methods, replicates=1, **changes)
+
+
 def holds_password(folder):
     return any(PASSWORD.encode() in p.read_bytes() for p in folder.rglob("*") if p.is_file())
 
@@ -44,7 +49,10 @@ def add_copies(database, original, count):
 
 def test_runs_and_models_reach_a_server_and_credentials_reach_nothing(server, forks, tmp_path):
     uri = server.uri.replace("://", f"://me:{PASSWORD}@")
-    study, out = write(only("drt", name="served", search={"trials": 0}), tmp_path), tmp_path / "out"
+    study, out = (
+        write(brief("drt", name="served", search={"trials": 0}), tmp_path),
+        tmp_path / "out",
+    )
     flags = ["--out", out, "--in-process", "--tracking-uri", uri]
     done = forks.command("run", study, *flags, cwd=tmp_path, mlflow=True, report=True)
     assert done.returncode == 0, done.stderr
@@ -68,7 +76,7 @@ def test_runs_and_models_reach_a_server_and_credentials_reach_nothing(server, fo
 
 def test_the_database_itself_can_be_the_uri(server, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    run_tracked(only("raw", name="direct"), tmp_path / "out", tracking_uri=server.database)
+    run_tracked(brief("raw", name="direct"), tmp_path / "out", tracking_uri=server.database)
     assert_mirrored(tmp_path / "out", "direct", server.uri)
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
     assert not holds_password(tmp_path)
@@ -77,7 +85,7 @@ def test_the_database_itself_can_be_the_uri(server, tmp_path, monkeypatch):
 def test_a_server_that_comes_back_catches_up_within_the_run(server, tmp_path):
     from drtstudy.tracking.mirror_thread import MirrorThread
 
-    finished = run(only("lda", "raw"), tmp_path)
+    finished = run(brief("lda", "raw", search={"trials": 7}), tmp_path)
     ledger = Ledger.open(finished.folder)
     records = list(ledger.records.values())
     mirror = MirrorThread(ledger, server.uri, records[:5])
@@ -97,7 +105,7 @@ def test_a_run_that_a_repeated_request_created_twice_is_removed(server, tmp_path
     from drtstudy.tracking.experiment import open_experiment
     from drtstudy.tracking.mirror import Mirror
 
-    run_tracked(only("raw", name="twins"), tmp_path, tracking_uri=server.uri)
+    run_tracked(brief("raw", name="twins"), tmp_path, tracking_uri=server.uri)
     client, parents, children = mlflow_runs(None, "twins", server.uri)
     for original in (parents[0], children[0]):
         tags = {k: v for k, v in original.data.tags.items() if k != "model_uri"}
@@ -113,7 +121,7 @@ def test_a_server_that_never_answers_holds_nothing_up(tmp_path, monkeypatch, cap
         monkeypatch.setattr(f"drtstudy.tracking.mirror_thread.{name}", 0.1)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         uri = f"http://127.0.0.1:{silent.getsockname()[1]}"
-        assert run_tracked(only("raw"), tmp_path, tracking_uri=uri).complete
+        assert run_tracked(brief("raw"), tmp_path, tracking_uri=uri).complete
     assert "MLflow is behind" in capfd.readouterr().err
 
 
@@ -121,7 +129,7 @@ def test_load_reads_an_experiment_of_more_than_a_thousand_runs(server, tmp_path)
     from drtstudy.tracking.experiment import open_experiment
     from drtstudy.tracking.mirror import Mirror
 
-    local = run_tracked(only("lda", "raw", name="large"), tmp_path, tracking_uri=server.uri)
+    local = run_tracked(brief("lda", "raw", name="large"), tmp_path, tracking_uri=server.uri)
     experiment, ledger = open_experiment(tmp_path, server.database, "large"), Ledger.open(tmp_path)
     # Newer than the study's own, so that those are on the second page.
     tags = {"drtstudy.folder": ledger.header.id, "drtstudy.cell": "x", "phase": "search"}
@@ -140,7 +148,7 @@ def test_load_reads_an_experiment_of_more_than_a_thousand_runs(server, tmp_path)
 
 def test_load_names_what_it_cannot_find_and_keeps_folders_of_one_name_apart(server, tmp_path):
     folders = [
-        run_tracked(only("raw", name="same", seed=n), tmp_path / str(n), tracking_uri=server.uri)
+        run_tracked(brief("raw", name="same", seed=n), tmp_path / str(n), tracking_uri=server.uri)
         for n in (1, 2)
     ]
     secret = server.uri.replace("://", f"://me:{PASSWORD}@")
