@@ -18,8 +18,10 @@ from drtstudy.errors import InputError
 from drtstudy.ledger.files import write_atomically, write_json
 from drtstudy.ledger.header import FORMAT, Header
 from drtstudy.ledger.records import Outcome, Record
+from drtstudy.measures import MEASURES
 from drtstudy.seeds import digest
 from drtstudy.study.cells import TrialSpec
+from drtstudy.study.family import family_of
 from drtstudy.study.stored import read_versioned
 
 HEADER_FILE = "study.json"
@@ -50,6 +52,8 @@ class Ledger:
             header = Header.from_json(stored)
         except (KeyError, TypeError, AttributeError, StopIteration) as error:
             raise InputError(f"{folder / HEADER_FILE} is damaged: {error!r}.") from error
+        for name in {*header.study.search.metric, family_of(header.study).metric} - MEASURES.keys():
+            raise InputError(f"{folder} uses the measure {name}, which this drtstudy lacks.")
         paths = sorted(folder.glob("trials/[!.]*.json"))
         return cls(folder, header, {r.spec.key: r for r in map(_read_record, paths)})
 

@@ -204,8 +204,7 @@ class DRT(_Hinge):
     distance t(+1), and pushes other pairs beyond a distance t(−1). These two thresholds are set
     once, before training. The isometry term I guards against overfitting: it is the mean absolute
     change that the network makes to the distance between a row and its neighbours. Those are its
-    κ nearest classmates (rows of its own class), or its classmates within a distance γ. Below, ρ
-    stands for the kind of distance.
+    κ nearest classmates (rows of its own class), or its classmates within a distance γ.
 
     It is a scikit-learn transformer that takes X as given, so scale X first. It searches for no
     setting, and ignores any parameter whose condition is not met. `network` chooses among one

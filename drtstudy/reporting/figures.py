@@ -85,7 +85,9 @@ def wanted_figures(results: Results, plan: DatasetPlan) -> Iterator[Wanted]:
 
     bands = " with 95% intervals" if view.tested else ""
     if sizes[1:]:
-        yield of("scores", "training-size", f"Against training size{bands}.", plots.training_size)
+        yield of(
+            "scores", "training-size", f"The score by training size{bands}.", plots.training_size
+        )
     else:
         yield of("scores", "scores", f"Each method's {measure}{bands}.", plots.scores)
     paired = "Paired differences with 95% intervals. A filled marker is more than chance."
@@ -94,7 +96,7 @@ def wanted_figures(results: Results, plan: DatasetPlan) -> Iterator[Wanted]:
     for axis in (axis for axis in axes if axis not in (SIZE, "dim")):
         caption = f"Along the grid of {short_name(axis)}{at}. Each point has its own search."
         yield of("scores", f"grid-{axis}", caption, plots.along, axis=axis)
-    yield of("dimension", "dimension", f"Against dimension{at}{bands}.", plots.dimension)
+    yield of("dimension", "dimension", f"The score by dimension{at}{bands}.", plots.dimension)
 
     for cost, meaning in (
         ("noise", "the k-NN accuracy that is lost when the inputs get noise"),

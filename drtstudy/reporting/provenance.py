@@ -25,7 +25,7 @@ def provenance(view: StudyView) -> dict[str, str]:
     search = study.search
     found = {
         "Trials": f"{enumerated([f'{n:,} {phase}' for phase, n in phases.items()]) or 'none'}; "
-        f"{failed:,} failed; {sum(record.seconds for record in records):,.0f} s in all",
+        f"{failed:,} failed; {sum(record.seconds for record in records):,.0f} s of trial time",
         "When": " to ".join(ends) + " UTC" if ends else "",
         "Search": f"Optuna's TPE for validation {enumerated([title(m) for m in search.metric])}: "
         f"{search.trials:,} trials per cell and split, in batches of {search.batch}"

@@ -127,10 +127,10 @@ class MeasureOptions:
         "row and its nearest neighbour.",
     )
     kappa: int = setting(
-        7, at_least=1, doc="Neighbours per row for the distortion and the theorem's γ."
+        7, at_least=1, doc="Neighbours per row for the distortion and the DRT paper's γ."
     )
     rows: int = setting(
         4000,
         at_least=2,
-        doc="Most rows of a pool that the hinge losses, the distortion and the theorem look at.",
+        doc="Most rows of a pool that the hinge losses, the distortion and δ look at.",
     )

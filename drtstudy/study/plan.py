@@ -53,7 +53,7 @@ class SearchOptions:
         doc="With several measures: how much of the first may be given up for the others.",
     )
     startup: int = setting(
-        8, at_least=1, doc="Trials that a cell draws at random before Optuna's TPE proposes them."
+        8, at_least=1, doc="Trials before Optuna's TPE takes over. All but the first are random."
     )
     batch: int = setting(
         4,

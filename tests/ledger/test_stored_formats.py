@@ -59,3 +59,11 @@ def test_a_newer_format_is_refused(tmp_path):
     (tmp_path / "study.json").write_text('{"format": 99}')
     with pytest.raises(drtstudy.InputError, match=r"has format 99.*Upgrade"):
         drtstudy.load(tmp_path)
+
+
+def test_a_study_on_a_measure_that_this_release_lacks_is_refused(tmp_path):
+    stored = json.loads((Path(__file__).parent / "stored/format-3/folder/study.json").read_bytes())
+    stored["study"]["search"]["metric"] = ["spread"]
+    (tmp_path / "study.json").write_text(json.dumps(stored))
+    with pytest.raises(drtstudy.InputError, match="uses the measure spread, which this drtstudy"):
+        drtstudy.load(tmp_path)
