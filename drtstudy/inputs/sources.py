@@ -46,11 +46,8 @@ def load_source(options: DataOptions, base: Path, objects: Objects = NONE) -> Da
 def read_rows(options: DataOptions, base: Path, objects: Objects = NONE) -> Rows:
     reader, source = _opened("source", options, base, objects)
     rows = reader.read(source, None)
-    used = {
-        "test",
-        *reader.options,
-        *input_type(rows.intake.kind).options,
-    }  # a table may list images
+    # The two input types differ where a table lists images.
+    used = {"test", *reader.options, *input_type(rows.intake.kind).options}
     for key in CHECKED_BY_CONTENT:
         if key not in used and getattr(options, key) != getattr(DataOptions(), key):
             raise InputError(

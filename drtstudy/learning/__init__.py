@@ -30,7 +30,7 @@ from drtstudy.learning.pairs import (
     weighted_mean,
 )
 from drtstudy.learning.solvers.projection import Projection, by_importance, kernel_span, span_of
-from drtstudy.learning.solvers.semidefinite import Whitened, has_converged, minimise
+from drtstudy.learning.solvers.semidefinite import PairLoss, Whitened, has_converged, minimise
 from drtstudy.learning.tiled.collapse import euclidean_collapse
 from drtstudy.learning.tiled.hinge import euclidean_hinge
 from drtstudy.learning.tiled.isometry import euclidean_distortion

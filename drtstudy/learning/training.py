@@ -39,12 +39,8 @@ class Training:
         seed: int,
         device: torch.device,
     ) -> None:
-        self.network, self.objective, self.settings, self.device = (
-            network,
-            objective,
-            settings,
-            device,
-        )
+        self.network, self.objective = network, objective
+        self.settings, self.device = settings, device
         labels, rng = sample.labels, np.random.default_rng(seed)
         if settings.solver == "descent":
             draw_gaussian_weights(network)

@@ -52,8 +52,9 @@ class Ledger:
             header = Header.from_json(stored)
         except (KeyError, TypeError, AttributeError, StopIteration) as error:
             raise InputError(f"{folder / HEADER_FILE} is damaged: {error!r}.") from error
-        for name in {*header.study.search.metric, family_of(header.study).metric} - MEASURES.keys():
-            raise InputError(f"{folder} uses the measure {name}, which this drtstudy lacks.")
+        for name in (*header.study.search.metric, family_of(header.study).metric):
+            if name not in MEASURES:
+                raise InputError(f"{folder} uses the measure {name}, which this drtstudy lacks.")
         paths = sorted(folder.glob("trials/[!.]*.json"))
         return cls(folder, header, {r.spec.key: r for r in map(_read_record, paths)})
 

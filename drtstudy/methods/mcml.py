@@ -81,7 +81,7 @@ class Mcml(NetworkMethod, IterativeMethod):
             return {"kl": learning.collapse_divergence(squared, labels)}
 
         if self.form == "nonconvex":
-            return self._nonconvex(x, labels, dim)
+            return self._nonconvex(x, loss, dim)
         kernel = self._kernel(x.double()) if self.form == "kernel" else None
         span = learning.kernel_span(kernel(x)) if kernel else learning.span_of(x)
         penalty = self.kernel_penalty if kernel else self.penalty
@@ -97,7 +97,9 @@ class Mcml(NetworkMethod, IterativeMethod):
             scale = x.square().sum(dim=1).mean()
         return learning.KernelFeatures(self.kernel, float(scale) or 1.0, self.kernel_degree, x)
 
-    def _nonconvex(self, x: Tensor, labels: Tensor, dim: int | None) -> learning.Projection:
+    def _nonconvex(
+        self, x: Tensor, loss: learning.PairLoss, dim: int | None
+    ) -> learning.Projection:
         """L-BFGS on W, with A = W·Wᵀ of rank `dim`, from the whitened principal components."""
         span = learning.span_of(x)
         space = learning.Whitened.of(span, self.penalty)
@@ -105,8 +107,7 @@ class Mcml(NetworkMethod, IterativeMethod):
         w = (w / w.shape[1] ** 0.5).contiguous().requires_grad_()
 
         def terms() -> dict[str, Tensor]:
-            squared = learning.squared_distances(space.points @ w)
-            kl = {"kl": learning.collapse_divergence(squared, labels)}
+            kl = loss(learning.squared_distances(space.points @ w))
             trace = (space.scale[:, None] * w).square().sum()
             return kl | {"trace": self.penalty * trace} if self.penalty else kl
 

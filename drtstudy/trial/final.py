@@ -47,10 +47,8 @@ def _out_of_fold(trial: Trial, whole: Evaluation, folds: list[Fold]) -> list[Pai
 def _finished(trial: Trial, model: Model, train: Evaluation, pairs: list[Pairs]) -> Model:
     calibration = None
     if pairs:
-        d, same = (
-            np.concatenate(part)
-            for part in zip(*((p.distances, p.same) for p in pairs), strict=True)
-        )
+        d = np.concatenate([fold.distances for fold in pairs])
+        same = np.concatenate([fold.same for fold in pairs])
         if Pairs(d, same).has_both_kinds(each=2):
             calibration = Calibration(np.sort(d[same]), np.sort(d[~same]))
     classes = trial.split_data.data.classes

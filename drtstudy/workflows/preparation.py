@@ -151,10 +151,11 @@ def _check_same_scaling(
     for spec in (record.spec for record in stored.records.values() if record.state == "complete"):
         if spec.dataset != name or spec.method in {*redo, *affected}:
             continue
-        settings = spec.config.preprocess
+        config = spec.config
+        settings = config.preprocess
         if settings.features != "none" or spec.split >= len(split_data.splits):
             continue
-        rows, folds = split_data.sample(spec.split, spec.config.per_class, spec.seed)
+        rows, folds = split_data.sample(spec.split, config.per_class, spec.seed)
         samples = [rows, *(train for train, _ in folds if split_data.folds)]
         if any(rescues_columns(data.x[sample], data.images, settings) for sample in samples):
             affected.add(spec.method)
