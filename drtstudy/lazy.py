@@ -1,4 +1,4 @@
-"""numpy, torch and `drtstudy.learning`, each imported when one of its names is first used.
+"""numpy, torch and the other heavy modules, each imported when one of its names is first used.
 
 A method or measure keeps its declarations and its mathematics in one file. Checking a study file
 and reading results need only the declarations, and should not wait seconds for torch. Such a file
@@ -8,7 +8,7 @@ starts with `from __future__ import annotations`, so that its annotations import
 import importlib
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["Tensor", "learning", "np", "torch"]
+__all__ = ["Image", "Tensor", "attacks", "learning", "ndimage", "np", "torch"]
 
 
 class _Deferred:
@@ -24,9 +24,12 @@ class _Deferred:
 if TYPE_CHECKING:
     import numpy as np
     import torch
+    from PIL import Image
+    from scipy import ndimage
     from torch import Tensor
 
-    from drtstudy import learning
+    from drtstudy import attacks, learning
 else:
     np, torch, learning = map(_Deferred, ("numpy", "torch", "drtstudy.learning"))
+    Image, ndimage, attacks = map(_Deferred, ("PIL.Image", "scipy.ndimage", "drtstudy.attacks"))
     Tensor = Any  # for annotations only

@@ -1,10 +1,12 @@
-"""What an objective or network of your own imports. docs/plugins.md shows how."""
+"""What a plug-in of your own imports. docs/plugins.md shows how."""
 
 from torch import nn
 
 from drtstudy.learning.batches import Batch
 from drtstudy.learning.distances import distances, mean_distance, squared_distances
 from drtstudy.learning.pairs import pair_masks
+from drtstudy.measures.plugin import HeldOut, Measure
+from drtstudy.measures.stresses.plugin import Stress
 from drtstudy.objective import BaseObjective, Settings, Start
 from drtstudy.settings.declare import setting
 from drtstudy.settings.forms import Choices, Range
@@ -12,9 +14,12 @@ from drtstudy.settings.forms import Choices, Range
 __all__ = [
     "Batch",
     "Choices",
+    "HeldOut",
+    "Measure",
     "Objective",
     "Range",
     "Start",
+    "Stress",
     "distances",
     "mean_distance",
     "pair_masks",

@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
+from drtstudy.measures.stresses import STRESSES
 from drtstudy.methods import METHODS
 from drtstudy.settings.declare import Setting
 from drtstudy.settings.forms import show
 from drtstudy.settings.shared import SHARED
+from drtstudy.study.extras_reader import stress_settings
 from drtstudy.study.parse import DATASET_OPTIONS, STUDY_OPTIONS
 from drtstudy.study.values import describe_type
 
@@ -27,6 +29,10 @@ These stand at the top level or under an entry of `datasets`, and hold for every
 them. Each may be fixed, put on a grid or searched. A method may also have its own `preprocess`,
 `network` and `training`. The sections below list the settings that belong to one
 [method](methods.md), which are written under its entry in `methods`."""
+STRESS = """\
+This section stands at the top level, or under an entry of `datasets`. A [stress](robustness.md) is
+named after its kind, or has a name of your own with `kind` under it. Every kind but a shifted test
+set needs a `size`."""
 
 
 def table(settings: dict[str, Setting], searched: bool = True) -> str:
@@ -39,6 +45,14 @@ def table(settings: dict[str, Setting], searched: bool = True) -> str:
     return "\n".join(f"| {' | '.join(row if searched else row[:3] + row[4:])} |" for row in rows)
 
 
+def stresses() -> dict[str, Setting]:
+    return {
+        f"stress.{'NAME' if kind == 'data' else kind}.{name}": setting
+        for kind in STRESSES
+        for name, setting in stress_settings(kind).items()
+    }
+
+
 def page() -> str:
     parts = [INTRODUCTION, "## Of the study", OF_THE_STUDY, table(STUDY_OPTIONS, False)]
     parts += ["## Of a data set", OF_A_DATA_SET, table(DATASET_OPTIONS, False)]
@@ -46,6 +60,7 @@ def page() -> str:
     for name, method in METHODS.items():
         if own := method.own_settings():
             parts += [f"## Under `{name}`", table(own)]
+    parts += ["## Under `stress`", STRESS, table(stresses(), False)]
     return "\n\n".join(parts) + "\n"
 
 

@@ -1,11 +1,11 @@
 """The sentences that say how a table is to be read."""
 
 from drtstudy.analysis.formatting import title
+from drtstudy.analysis.robustness import unit_length
 from drtstudy.analysis.tables import beside
 from drtstudy.analysis.view import SIZE, StudyView
 from drtstudy.ledger.header import Header
-from drtstudy.measures import MEASURES
-from drtstudy.study.family import Family
+from drtstudy.study.family import Family, family_of
 from drtstudy.study.plan import DatasetPlan
 
 EXPLORATORY = "The study file declared other comparisons, so take these as exploratory."
@@ -28,16 +28,15 @@ def data_line(header: Header, plan: DatasetPlan) -> str:
 
 
 def heading(view: StudyView) -> str:
-    unit = " (%)" if MEASURES[view.measure].share else ""
-    return f"{'test' if view.tested else 'validation'} {title(view.measure)}{unit}"
+    unit = " (%)" if view.declared[view.measure].share else ""
+    return f"{'test' if view.tested else 'validation'} {title(view.declared[view.measure])}{unit}"
 
 
 def other_columns(view: StudyView) -> list[str]:
-    found = [text for name in beside(view) if (text := MEASURES[name].explanation)]
+    found = [text for name in beside(view) if (text := view.declared[name].explanation)]
     if view.tested:
-        found.append(
-            f"`validation` is the {title(view.study.search.metric[0])} that picks a method."
-        )
+        target = view.declared[view.study.search.metric[0]]
+        found.append(f"`validation` is the {title(target)} that picks a method.")
     if any(
         len({repr(status.chosen) for status in c.splits if status.chosen}) > 1 for c in view.cells
     ):
@@ -100,12 +99,45 @@ def labels_used(view: StudyView, plan: DatasetPlan) -> str:
     )
 
 
+def is_declared(view: StudyView, family: Family) -> bool:
+    """The study file fixes two families: in the measure compared, and under the leading stress."""
+    stresses = (view.robustness(plan.name) for plan in view.study.datasets if plan.stresses)
+    return family in (view.family, *(family_of(view.study, metric=name) for name in stresses))
+
+
+def stress_scope(view: StudyView, plan: DatasetPlan) -> str:
+    """What the sizes of a data set's stresses mean, and how many rows an attack took."""
+    pools, parts = view.header.data[plan.name].pools, []
+    where = " in the first split" if pools[1:] else ""
+    for each in plan.stresses:
+        if unit := unit_length(view.header, plan.name, each):
+            parts.append(
+                "A size of 1 neighbour unit is the usual distance from a row to the nearest of "
+                f"300 others: an {unit[1]} of {unit[0]:.3g}{where}."
+            )
+        if each.kind == "attack" and view.tested:
+            parts.append(
+                f"`{each.name}` took {min(each.settings['rows'], pools[0]['test']):,} of the "
+                f"{pools[0]['test']:,} test rows, and counts a row only if it found no change of "
+                "that size that makes the model err. `certified` counts those for which there "
+                "provably is none."
+            )
+    return " ".join(dict.fromkeys(parts))
+
+
+def label_noise_scope(view: StudyView) -> str:
+    return (
+        f"A difference is the test {title(view.declared[view.measure])} with label noise minus "
+        "that without, on the same training rows and seeds. Holm's method adjusts the p-values."
+    )
+
+
 def family_scope(view: StudyView, family: Family) -> str:
-    count, measure = len(view.comparisons(family)), MEASURES[family.metric]
+    count, measure = len(view.comparisons(family)), view.declared[family.metric]
     if not count:
         return "There is no comparison: it takes two methods, and replicates above 0."
     text = (
-        f"A difference is the method's test {title(family.metric)} minus that of {family.baseline}"
+        f"A difference is the method's test {title(measure)} minus that of {family.baseline}"
         f"{', in points' if measure.share else ''}, paired by replicate. `unclear` means that the "
         "data cannot separate the two at the 5% level, not that they are equal."
     )
@@ -113,6 +145,8 @@ def family_scope(view: StudyView, family: Family) -> str:
         text += f" Holm's method adjusts the p-values, not the intervals, for all {count} tests."
     if all(found.conclusion == "unclear" for found in view.comparisons(family)):
         text += " More replicates or splits, fewer comparisons, or more data might separate them."
-    if family != view.family:
+    if not all(found.comparable for found in view.comparisons(family)):
+        text += " An attack without gradients gives no figure that can be tested against another."
+    if not is_declared(view, family):
         text += f" {EXPLORATORY}"
     return text

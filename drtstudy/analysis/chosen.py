@@ -55,7 +55,8 @@ def _agreed(cells: list[CellStatus]) -> Values:
     """The shared settings that have one value among these cells, and so need no override."""
     choices = [_choice(cell) for cell in cells]
     found = {n: v for own in choices for n, v in own.items() if n.startswith(OVERRIDABLE_SECTIONS)}
-    return {n: v for n, v in found.items() if all(own.get(n, v) == v for own in choices)}
+    off = {name: setting.default for name, setting in SHARED.items() if setting.optional}
+    return {n: v for n, v in found.items() if all((off | own).get(n, v) == v for own in choices)}
 
 
 def _fits(own: Any, other: Values) -> bool:
@@ -69,6 +70,8 @@ def _file(
     options = _set(STUDY_GROUPS, study, study.given)
     options = {n: v for n, v in options.items() if n.startswith(("measures.", "search.metric"))}
     options |= {"search.trials": 0, "replicates": study.options.replicates or 10}
+    if any(stress.balanced for stress in plan.stresses):
+        options["compare.metric"] = "balanced_accuracy"
     data = _set(DATASET_GROUPS, plan, plan.given)
     if any(s.chosen != cell.splits[0].chosen for cell in cells for s in cell.splits):
         data["splits"] = 1
@@ -84,11 +87,24 @@ def _file(
         own = {key: value for key, value in _choice(cell).items() if key not in wide}
         methods[label] = _nested({"objective": method.objective} | own)
     named: Values = {"name": name, "seed": study.options.seed}
-    content = _nested(named | data | wide | options) | {"methods": methods}
+    content: dict[str, Any] = (
+        _nested(named | data | wide | options) | {"methods": methods} | _extras(plan)
+    )
+    for own_measure in plan.own_measures:
+        content.setdefault("measures", {})[own_measure.name] = own_measure.kind
     text = yaml.dump(
         content, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None
     )
     return ChosenFile([c.cell.name for c in cells], "".join(f"# {r}\n" for r in remarks) + text)
+
+
+def _extras(plan: DatasetPlan) -> dict[str, Any]:
+    stresses = {
+        stress.name: {"kind": stress.kind}
+        | {name: value for name, value in stress.settings.items() if value not in (None, [])}
+        for stress in plan.stresses
+    }
+    return {"stress": stresses} if stresses else {}
 
 
 class _Dumper(yaml.SafeDumper):

@@ -5,21 +5,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from drtstudy.analysis.outcomes import Outcomes
+from drtstudy.analysis.outcomes import Outcomes, RowTable
 from drtstudy.analysis.paired import (
     ALPHA,
     Estimate,
     holm,
     jackknifed,
     row_difference,
+    row_mean,
     split_difference,
 )
+from drtstudy.analysis.robustness import gradient_free
 from drtstudy.analysis.summary import overlap
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.status import CellStatus, SplitStatus
-from drtstudy.measures import MEASURES
+from drtstudy.measures.base import Measure
 from drtstudy.settings.forms import Values
+from drtstudy.settings.shared import LABEL_NOISE
 from drtstudy.study.cells import Cell
 from drtstudy.study.family import Family
 
@@ -30,13 +33,18 @@ PairedRecords = list[tuple[Record, Record]]
 class Comparison:
     cell: Cell
     baseline: Cell
-    metric: str
+    measure: Measure
     difference: Estimate  # the cell's measure minus the baseline's
     splits: int = 0
     pairs: int = 0  # the replicates, over all splits, that both cells completed
     unpaired: int = 0  # and those that failed in either
     identical: bool = False
     p_adjusted: float = np.nan
+    comparable: bool = True  # False where an attack had no gradient to follow on either side
+
+    @property
+    def metric(self) -> str:
+        return self.measure.name
 
     @property
     def axes(self) -> Values:
@@ -52,7 +60,7 @@ class Comparison:
             return "untested"
         if self.p_adjusted >= ALPHA:
             return "unclear"
-        return "better" if MEASURES[self.metric].sign * self.difference.mean > 0 else "worse"
+        return "better" if self.measure.sign * self.difference.mean > 0 else "worse"
 
 
 def compare(ledger: Ledger, cells: list[CellStatus], family: Family) -> list[Comparison]:
@@ -61,12 +69,29 @@ def compare(ledger: Ledger, cells: list[CellStatus], family: Family) -> list[Com
         return []
     cells = [found for found in cells if found.splits and not found.cell.sweep]
     found = [
-        _compare(ledger, own, other, family.metric)
+        paired(ledger, own, other, family.metric)
         for other in cells
         if other.cell.method.label == family.baseline
         for own in cells
         if own.cell.method.label in family.methods and _side_by_side(own.cell, other.cell)
     ]
+    return _adjusted(found)
+
+
+def against_clean_labels(ledger: Ledger, cells: list[CellStatus], metric: str) -> list[Comparison]:
+    """Each cell or sweep point with label noise, against the same one without."""
+
+    def place(cell: Cell) -> str:
+        others = {name: value for name, value in cell.axes.items() if name != LABEL_NOISE}
+        return repr((cell.dataset, cell.method.label, cell.sweep, others))
+
+    cells = [found for found in cells if found.splits and ledger.header.study.options.replicates]
+    clean = {place(found.cell): found for found in cells if not found.cell.label_noise}
+    noisy = (found for found in cells if found.cell.label_noise and place(found.cell) in clean)
+    return _adjusted([paired(ledger, found, clean[place(found.cell)], metric) for found in noisy])
+
+
+def _adjusted(found: list[Comparison]) -> list[Comparison]:
     adjusted = holm(np.array([comparison.difference.p for comparison in found]))
     return [
         dataclasses.replace(comparison, p_adjusted=float(p))
@@ -79,7 +104,8 @@ def _side_by_side(cell: Cell, other: Cell) -> bool:
     return cell.dataset == other.dataset and all(agree)
 
 
-def _compare(ledger: Ledger, own: CellStatus, other: CellStatus, metric: str) -> Comparison:
+def paired(ledger: Ledger, own: CellStatus, other: CellStatus, metric: str) -> Comparison:
+    measure = ledger.header.study.scored_by[metric]
     key, splits = f"test_{metric}", list(zip(own.splits, other.splits, strict=True))
     groups = [pairs for both in splits if (pairs := _paired(*both, key))]
     failed = {
@@ -93,7 +119,7 @@ def _compare(ledger: Ledger, own: CellStatus, other: CellStatus, metric: str) ->
     if len(groups) > 1:
         ratio, rows = overlap(ledger.header.data[own.cell.dataset])
         means = np.array([np.mean(part) for part in differences])
-        estimate = split_difference(means, ratio, rows if MEASURES[metric].share else None)
+        estimate = split_difference(means, ratio, rows if measure.share else None)
     elif groups:
         estimate = _in_one_split(ledger, groups[0], metric) or Estimate(
             float(np.mean(differences)), p=1.0 if identical else np.nan
@@ -101,10 +127,12 @@ def _compare(ledger: Ledger, own: CellStatus, other: CellStatus, metric: str) ->
     else:
         estimate = Estimate(np.nan)
     # Scores can also tie by luck, while the methods err on different rows.
-    identical = identical and all(_same_outcomes(ledger, *pair) for g in groups for pair in g)
-    count = sum(map(len, groups))
+    identical = identical and all(_same_outcomes(ledger, measure, *p) for g in groups for p in g)
+    if not (comparable := not (gradient_free(own, metric) or gradient_free(other, metric))):
+        estimate, identical = Estimate(estimate.mean), False
+    counts = len(groups), sum(map(len, groups)), len(failed)
     return Comparison(
-        own.cell, other.cell, metric, estimate, len(groups), count, len(failed), identical
+        own.cell, other.cell, measure, estimate, *counts, identical, comparable=comparable
     )
 
 
@@ -117,16 +145,26 @@ def _paired(own: SplitStatus, other: SplitStatus, key: str) -> PairedRecords:
 def _in_one_split(ledger: Ledger, pairs: PairedRecords, metric: str) -> Estimate | None:
     own, other = (Outcomes(ledger, list(side)) for side in zip(*pairs, strict=True))
     if (ours := own.by_row(metric)) and (theirs := other.by_row(metric)):
+        if not ours.share or not np.array_equal(ours.scored, theirs.scored):
+            return _of_any_numbers(ours, theirs)
         return row_difference(ours.values - theirs.values, ours.classes, ours.units)
     if (first := own.by_block(metric)) and (second := other.by_block(metric)):
         return jackknifed(first[0] - second[0], first[1] - second[1])
     return None
 
 
-def _same_outcomes(ledger: Ledger, own: Record, other: Record) -> bool:
+def _of_any_numbers(ours: RowTable, theirs: RowTable) -> Estimate | None:
+    """Over the rows that a plug-in measure scored for both."""
+    if not (both := ours.scored & theirs.scored).any():
+        return None
+    own, other = both[ours.scored], both[theirs.scored]
+    return row_mean(ours.values[:, own] - theirs.values[:, other], ours.units[own])
+
+
+def _same_outcomes(ledger: Ledger, measure: Measure, own: Record, other: Record) -> bool:
     ours, theirs = ledger.rows(own.spec), ledger.rows(other.spec)
     return all(
-        np.array_equal(ours[name], theirs[name])
-        for name in ("knn_predicted", "pair_distance")
+        np.array_equal(ours[name], theirs[name], equal_nan=True)
+        for name in ("knn_predicted", "pair_distance", measure.outcomes or "")
         if name in ours and name in theirs
     )

@@ -3,28 +3,43 @@
 import math
 from collections.abc import Sequence
 
-from drtstudy.measures import MEASURES
+from drtstudy.ledger.status import CellStatus
+from drtstudy.measures.base import Measure
+from drtstudy.settings.forms import Values, show
+from drtstudy.study.catalogue import short_names
 
 NAMES_SHOWN = 6
+SIZE = "train_per_class"
 
 
-def title(measure: str) -> str:
-    return MEASURES[measure].title or measure
+def title(measure: Measure) -> str:
+    return measure.title or measure.name
 
 
-def number(measure: str, value: float | None, signed: bool = False) -> str:
+def number(measure: Measure, value: float | None, signed: bool = False) -> str:
     """A share in per cent. Empty where there is no value."""
     if value is None or math.isnan(value):
         return ""
     sign = "+" if signed else ""
-    if MEASURES[measure].share:
+    if measure.share:
         return f"{round(100 * value, 1) + 0:{sign}.1f}"
     return f"{round(value, 6) + 0:{sign}.3g}"
 
 
-def span(measure: str, low: float, high: float, signed: bool = False) -> str:
+def span(measure: Measure, low: float, high: float, signed: bool = False) -> str:
     ends = [number(measure, end, signed) for end in (low, high)]
     return " to ".join(ends) if all(ends) else ""
+
+
+def cell_name(found: CellStatus) -> str:
+    """Without the training size, which a sentence gives once."""
+    return at_point(found.cell.method.label, found.cell.axes)
+
+
+def at_point(label: str, point: Values) -> str:
+    axes = {name: value for name, value in point.items() if name != SIZE}
+    shown = [f"{short}={show(axes[name])}" for name, short in short_names(axes).items()]
+    return " ".join([label, *shown])
 
 
 def p_value(p: float) -> str:

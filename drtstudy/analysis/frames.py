@@ -7,7 +7,9 @@ from drtstudy.analysis.captions import drawn
 from drtstudy.analysis.comparisons import Comparison
 from drtstudy.analysis.outcomes import Outcomes
 from drtstudy.analysis.view import SIZE, StudyView
+from drtstudy.errors import InputError
 from drtstudy.ledger.status import CellStatus
+from drtstudy.measures.base import Accuracy
 from drtstudy.settings.forms import show
 from drtstudy.study.catalogue import short_names
 
@@ -55,6 +57,21 @@ def prediction_frame(
         stored = outcomes.stacked(array)
         columns[column] = names[np.full(len(outcomes.labels), -1) if stored is None else stored[0]]
     return pd.DataFrame(columns)
+
+
+def outcome_frame(view: StudyView, found: CellStatus, name: str, split: int) -> pd.DataFrame:
+    measure, key = view.declared[name], f"test_{name}"
+    tested = (r for status in found.splits if status.split == split for r in status.replicates)
+    records = [record for record in tested if key in record.measures]
+    outcomes = Outcomes(view.ledger, records) if records else None
+    if not outcomes or (table := outcomes.stacked(measure.outcomes or "")) is None:
+        raise InputError(f"{found.cell.name} has no outcomes of {name} by row in split {split}.")
+    labels = outcomes.rows_of(measure)[0]
+    rows = np.arange(len(labels)) if measure.own_rows else outcomes.pools["test_rows"]
+    values = (table == labels if isinstance(measure, Accuracy) else table).astype(float)
+    values[(table < 0) & measure.share] = np.nan
+    columns = pd.Index([record.spec.number for record in records], name="replicate")
+    return pd.DataFrame(values.T, pd.Index(rows, name="row"), columns).dropna(how="all")
 
 
 def recall_frame(view: StudyView, cells: list[CellStatus]) -> pd.DataFrame:

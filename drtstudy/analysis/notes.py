@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from drtstudy.analysis.formatting import NAMES_SHOWN, enumerated
+from drtstudy.analysis.robustness import stress_remarks
 from drtstudy.ledger.header import Header
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.selection import scores
@@ -116,7 +117,7 @@ def _preprocessing_differs(records: list[Record], search: SearchOptions) -> bool
 
 
 def _remarks(header: Header, found: CellStatus) -> Iterator[str]:
-    cell, search = found.cell, header.study.search
+    cell, study = found.cell, header.study
     if found.skipped:
         yield f"Skipped: {found.skipped}"
         return
@@ -145,8 +146,9 @@ def _remarks(header: Header, found: CellStatus) -> Iterator[str]:
     if isinstance(k, int) and isinstance(size, int) and k >= 2 * size:
         yield "k is at least twice train_per_class, so no class can win a majority"
     yield from _at_an_edge(found)
+    yield from stress_remarks(header, found)
     tied = [
-        sum(r.state == "complete" and scores(search, r) == scores(search, s.best) for r in s.search)
+        sum(r.state == "complete" and scores(study, r) == scores(study, s.best) for r in s.search)
         >= max(3, sum(r.state != "pruned" for r in s.search) / 4)
         for s in found.splits
         if s.best

@@ -6,8 +6,7 @@ import numpy as np
 
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.records import Record
-from drtstudy.measures import MEASURES
-from drtstudy.measures.base import PAIR_DISTANCE, Accuracy, PairMeasure
+from drtstudy.measures.base import PAIR_DISTANCE, Accuracy, Measure, PairMeasure
 from drtstudy.measures.pairs import Pairs
 
 BLOCKS = 20  # of the jackknife
@@ -15,9 +14,11 @@ BLOCKS = 20  # of the jackknife
 
 @dataclass(frozen=True)
 class RowTable:
-    values: np.ndarray  # (replicates, rows), from 0 to 1
+    values: np.ndarray  # (replicates, rows)
     classes: np.ndarray | None  # given where each class weighs the same
     units: np.ndarray
+    scored: np.ndarray  # marks these rows in their pool
+    share: bool  # the values lie from 0 to 1
 
 
 class Outcomes:
@@ -28,6 +29,7 @@ class Outcomes:
         self.pools = ledger.pools(spec.dataset, spec.split)
         self.labels = self.pools["test_labels"]
         self._unseen = next(p.data.by_class for p in study.datasets if p.name == spec.dataset)
+        self._declared = study.scored_by
         self._stored = [ledger.rows(record.spec) for record in records]
 
     def stacked(self, array: str) -> np.ndarray | None:
@@ -36,23 +38,32 @@ class Outcomes:
             return None
         return np.stack([rows[array] for rows in self._stored])
 
-    def by_row(self, measure: str) -> RowTable | None:
-        own = MEASURES[measure]
+    def by_row(self, measure: str, among: np.ndarray | bool = True) -> RowTable | None:
+        own = self._declared[measure]
+        if not all(f"test_{measure}" in record.measures for record in self.records):
+            return None
         if not own.outcomes or (table := self.stacked(own.outcomes)) is None:
             return None
-        scored = (table >= 0).all(axis=0)  # a row that was not scored holds −1 or NaN
+        # A row that was not scored holds NaN or, in a share, −1.
+        scored = np.asarray((table >= 0 if own.share else np.isfinite(table)).all(axis=0) & among)
         if not scored.any():
             return None
-        labels, units = self.labels[scored], self.pools["test_units"][scored]
+        labels, units = (part[scored] for part in self.rows_of(own))
         values = table[:, scored] == labels if isinstance(own, Accuracy) else table[:, scored]
-        if not own.per_class:
-            return RowTable(values.astype(float), None, units)
-        if not self._unseen:
-            return RowTable(values.astype(float), labels, units)
+        if not (own.per_class and self._unseen):
+            classes = labels if own.per_class else None
+            return RowTable(values.astype(float), classes, units, scored, own.share)
         # Here the classes themselves are the random draw.
         classes, first = np.unique(labels, return_index=True)
         recalls = [values[:, labels == label].mean(axis=1) for label in classes]
-        return RowTable(np.stack(recalls, axis=1), None, units[first])
+        return RowTable(np.stack(recalls, axis=1), None, units[first], scored, own.share)
+
+    def rows_of(self, measure: Measure) -> tuple[np.ndarray, np.ndarray]:
+        """The labels and units of the rows that it has outcomes for."""
+        if not measure.own_rows:
+            return self.labels, self.pools["test_units"]
+        stored = self._stored[0]
+        return stored[f"{measure.outcomes}:labels"], stored[f"{measure.outcomes}:units"]
 
     @property
     def same(self) -> np.ndarray:
@@ -61,7 +72,7 @@ class Outcomes:
 
     def by_block(self, measure: str) -> tuple[np.ndarray, np.ndarray] | None:
         """For `paired.jackknifed`. A block is whole units, and takes every pair that touches it."""
-        own = MEASURES[measure]
+        own = self._declared[measure]
         if not isinstance(own, PairMeasure) or (distances := self.stacked(PAIR_DISTANCE)) is None:
             return None
         same = self.same

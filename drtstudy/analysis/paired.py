@@ -33,6 +33,12 @@ def row_difference(
     return _student(parts.mean, *parts.total(parts.padded(1 / rows_per_unit)))
 
 
+def row_mean(table: np.ndarray, units: np.ndarray) -> Estimate:
+    """For one split: a (replicates, rows) table of numbers that have no bounds."""
+    parts = Crossed.of(table, None, units)
+    return _student(parts.mean, *parts.total(parts.padded(0.0)))
+
+
 def jackknifed(whole: np.ndarray, without: np.ndarray) -> Estimate:
     """For a measure that is no mean over rows, or for a difference in one.
 
@@ -41,8 +47,7 @@ def jackknifed(whole: np.ndarray, without: np.ndarray) -> Estimate:
     """
     blocks = without.shape[1]
     pseudo = whole[:, None] - (blocks - 1) * (without - without.mean(axis=1, keepdims=True))
-    parts = Crossed.of(pseudo, None, None)
-    return _student(parts.mean, *parts.total(parts.padded(0.0)))
+    return row_mean(pseudo, np.arange(blocks))
 
 
 def split_difference(means: np.ndarray, test_ratio: float, rows: int | None = None) -> Estimate:

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from drtstudy.analysis.frames import comparison_frame, prediction_frame
+from drtstudy.analysis.frames import comparison_frame, outcome_frame, prediction_frame
+from drtstudy.analysis.fronts import front_points, is_chosen
 from drtstudy.analysis.notes import study_notes
 from drtstudy.analysis.searches import search_of
 from drtstudy.analysis.summary import cell_measures
@@ -18,7 +19,6 @@ from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.selection import pareto_front
 from drtstudy.ledger.status import CellStatus
-from drtstudy.measures import MEASURES
 from drtstudy.settings.forms import Values, show
 from drtstudy.study.catalogue import short_names
 from drtstudy.study.cells import Cell
@@ -27,6 +27,8 @@ from drtstudy.study.family import checked_family
 if TYPE_CHECKING:
     import optuna
     from sklearn.pipeline import Pipeline
+
+    from drtstudy.models.saved import Model
 
 _WHERE = ("dataset", "method", "cell", "split")
 
@@ -101,7 +103,7 @@ class Results:
 
     @property
     def verdict(self) -> str:
-        """A few sentences on which method to use, how sure that is, and how it fares under noise.
+        """A few sentences on which method to use, how sure that is, and how it fares under stress.
 
         Validation scores pick the method. Test scores only say how well that pick did.
 
@@ -146,8 +148,8 @@ class Results:
     def trials(self) -> pd.DataFrame:
         """A DataFrame with one row for each trial that has ended and belongs to the study.
 
-        `phase` is `search`, `replicate` or `sweep`, and `state` is `complete`, `failed` or
-        `pruned`. The columns `param_*` hold the settings, and `val_*` and `test_*` the measures.
+        `phase` is `search`, `replicate`, `sweep` or `front`, and `state` is `complete`, `failed`
+        or `pruned`. The columns `param_*` hold the settings, and `val_*` and `test_*` the measures.
         Search trials have no test scores, and `chosen` marks the one that won its search.
 
         Examples
@@ -155,9 +157,9 @@ class Results:
         >>> results.trials.groupby("phase").size().to_dict()
         {'replicate': 12, 'search': 20, 'sweep': 16}
         """
-        rows, search = [], self._ledger.header.study.search
+        rows, study = [], self._ledger.header.study
         for status in (status for cell in self._cells for status in cell.splits):
-            front = {record.id for record in pareto_front(search, status.search)}
+            front = {record.id for record in pareto_front(study, status.search)}
             rows += [
                 _where(status.cell, status.split)
                 | {
@@ -165,7 +167,7 @@ class Results:
                     "number": record.spec.number,
                     "state": record.state,
                     "seconds": record.seconds,
-                    **_params(record.spec.settings),
+                    **_params(record.spec.settings | status.cell.switched_off),
                     **record.measures,
                     **record.facts,
                     "pareto": record.id in front,
@@ -176,7 +178,7 @@ class Results:
                 for record in status.records
             ]
         first = [*_WHERE, "phase", "number", "state", "train_per_class", "seconds"]
-        return _frame(rows, first, last=["pareto", "chosen", "cause", "key"])
+        return _frame(self.view.declared, rows, first, last=["pareto", "chosen", "cause", "key"])
 
     def summary(self, *, by_split: bool = False) -> pd.DataFrame:
         """Tabulate each cell's chosen settings and mean scores. Sweep points count as cells.
@@ -226,7 +228,9 @@ class Results:
             for part in parts
         ]
         first = [*_WHERE, "sweep", "state", "train_per_class", "splits", "trials", "replicates"]
-        return _frame(rows, [*first, "failed", *pruned], last=["search_best", "cause"])
+        return _frame(
+            self.view.declared, rows, [*first, "failed", *pruned], last=["search_best", "cause"]
+        )
 
     def compare(
         self,
@@ -276,6 +280,79 @@ class Results:
         named = [methods] if isinstance(methods, str) else list(methods or [])
         family = checked_family(self.view.study, baseline, named, metric)
         return comparison_frame(self.view, self.view.comparisons(family))
+
+    def compare_label_noise(self) -> pd.DataFrame:
+        """Test what label noise costs each method, against its run on the true labels.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns of `compare`, with one row for each cell whose `training.label_noise` is
+            above 0. It has no rows unless that setting is a grid that includes 0.
+
+        Examples
+        --------
+        >>> results.compare_label_noise().empty
+        True
+        """
+        return comparison_frame(self.view, self.view.label_noise_costs)
+
+    def fronts(self) -> pd.DataFrame:
+        """Tabulate the points of each cell's validation front that were replicated and tested.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row per point, with the settings and scores that `summary` has for a cell. `point`
+            counts from 0, which is the best in the first searched measure. `chosen` marks the
+            point that `summary` shows. It has no rows unless several measures were searched.
+
+        Examples
+        --------
+        >>> results.fronts().empty
+        True
+        """
+        rows = [
+            _where(found.cell, 0 if len(found.splits) == 1 else None)
+            | {"point": point.point, "chosen": is_chosen(point, found)}
+            | _params(point.chosen)
+            | self.view.measures(point)
+            for found in self._cells
+            for point in front_points(found)
+        ]
+        first = [*_WHERE, "train_per_class", "point", "chosen"]
+        return _frame(self.view.declared, rows, first, last=["search_best"])
+
+    def outcomes(self, cell: str, measure: str | None = None, split: int = 0) -> pd.DataFrame:
+        """List how each replicate fared on each test row, in any measure that is a mean over rows.
+
+        Parameters
+        ----------
+        cell : str
+            The name of a cell, or of a method for its best cell, as in `predictions`.
+        measure : str, optional
+            Such as ``"attack/0.25"``. By default it is the one that the study compares.
+        split : int, default=0
+            The number of the split, counted from 0.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A column for each replicate and a row for each scored test row. For an accuracy, 1 is
+            right and 0 is wrong. The index points into what `drtstudy.load_data` returns or, for
+            a shifted test set, counts the rows of it that were used.
+
+        Raises
+        ------
+        InputError
+            If there is no such cell or measure, or it has no outcomes by row.
+
+        Examples
+        --------
+        >>> results.outcomes("drt", "perturbed_accuracy").shape
+        (36, 2)
+        """
+        return outcome_frame(self.view, self.view.named(cell), self.view.checked(measure), split)
 
     def predictions(self, cell: str, replicate: int = 0, split: int = 0) -> pd.DataFrame:
         """List what one replicate's nearest-neighbour classifier predicted for each test row.
@@ -340,10 +417,69 @@ class Results:
         """
         return search_of(self.view, self.view.named(cell), split)
 
+    def model(
+        self,
+        cell: str,
+        replicate: int = 0,
+        split: int = 0,
+        *,
+        point: int | None = None,
+        data: object = None,
+        trust_code: bool = False,
+    ) -> "Model":
+        """Load any replicate's model, ready to predict. It needs the study's data.
+
+        A point of a sweep or a front keeps no model, and is fitted again from its seed.
+
+        Parameters
+        ----------
+        cell : str
+            The name of a cell, as `summary` has it. A method's name stands for its best cell on
+            validation, at the largest training size of the first data set.
+        replicate : int, default=0
+            The number of the replicate, counted from 0.
+        split : int, default=0
+            The number of the split, counted from 0.
+        point : int, optional
+            A point of the cell's front, as `fronts` numbers them, in place of its chosen settings.
+        data : str, path, DataFrame, tuple (X, y) or dict, optional
+            The study's data, if it has moved or was passed from Python.
+        trust_code : bool, default=False
+            Whether to run the Python code that the study stored for a plug-in.
+
+        Returns
+        -------
+        Model
+            It has `predict`, `transform` and `to_torch`. Its `training_rows` point into what
+            `drtstudy.load_data` returns.
+
+        Raises
+        ------
+        InputError
+            If there is no such replicate, the data cannot be found, or the cell is a plug-in and
+            `trust_code` is not set.
+
+        Examples
+        --------
+        >>> model = results.model("drt", replicate=1)
+        >>> rows = drtstudy.load_data(results).x[model.training_rows]
+        >>> model.predict(rows).shape
+        (30,)
+        """
+        from drtstudy.workflows.replicates import replicate_model
+
+        found = self.view.named(cell)
+        if point is not None:
+            if not 0 <= point < len(points := front_points(found)):
+                raise InputError(f"{found.cell.name} has no point {point} on a replicated front.")
+            found = points[point]
+        spec = found.replicate(replicate, split).spec
+        return replicate_model(self._ledger, found.cell, spec, data, trust_code)
+
     def model_folder(self, cell: str, replicate: int = 0, split: int = 0) -> Path:
         """Find the folder of one replicate's model, for `drtstudy.load_model`.
 
-        Such a model only embeds. `drtstudy.export` writes one that also predicts and verifies.
+        Such a model only embeds. `model` gives one that also predicts and verifies.
 
         Parameters
         ----------
@@ -430,14 +566,16 @@ def _params(settings: Values) -> dict[str, Any]:
     return {columns[name]: show(v) if isinstance(v, list) else v for name, v in settings.items()}
 
 
-def _frame(rows: list[dict[str, Any]], first: list[str], last: Iterable[str]) -> pd.DataFrame:
+def _frame(
+    declared: Iterable[str], rows: list[dict[str, Any]], first: list[str], last: Iterable[str]
+) -> pd.DataFrame:
     """Order the columns. Every measure has one, even while no row has a value for it."""
     names = dict.fromkeys(name for row in rows for name in row)
     params = [name for name in names if name.startswith("param_")]
     measures = [
         column
         for pool in ("val", "test")
-        for name in MEASURES
+        for name in declared
         for column in (f"{pool}_{name}{end}" for end in ("", "_ci_low", "_ci_high"))
         if column in names or "_ci_" not in column
     ]

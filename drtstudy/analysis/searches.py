@@ -2,6 +2,7 @@
 
 import warnings
 from collections import Counter
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from drtstudy.analysis.view import StudyView
@@ -24,13 +25,20 @@ def search_of(view: StudyView, found: CellStatus, split: int) -> "optuna.Study":
         return optuna_study(view.study, found.cell, complete)
 
 
-def importances(view: StudyView, found: CellStatus) -> dict[str, float]:
+def importances(view: StudyView, found: CellStatus, metric: str) -> dict[str, float]:
     """Each searched setting's PED-ANOVA share, as a mean over the splits that have one."""
     import optuna
 
+    from drtstudy.ledger.searches import optuna_study, quiet
+
     total: Counter[str] = Counter()
-    for status in (status for status in found.splits if status.search):
-        search = search_of(view, found, status.split)
+    study = replace(view.study, search=replace(view.study.search, metric=[metric]))
+    for status in found.splits:
+        complete = [
+            r for r in status.search if r.state == "complete" and f"val_{metric}" in r.measures
+        ]
+        with quiet():
+            search = optuna_study(study, found.cell, complete)
         if len(search.trials) < LEAST_TRIALS or len({t.values[0] for t in search.trials}) < 2:
             continue
         with warnings.catch_warnings(action="ignore"):

@@ -6,11 +6,10 @@ import numpy as np
 
 from drtstudy.analysis.intervals import Interval, row_interval, split_interval
 from drtstudy.analysis.outcomes import Outcomes
-from drtstudy.analysis.paired import jackknifed
+from drtstudy.analysis.paired import jackknifed, row_mean
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.header import DataFacts
 from drtstudy.ledger.status import SplitStatus
-from drtstudy.measures import MEASURES
 from drtstudy.study.family import family_of
 
 
@@ -30,14 +29,14 @@ def cell_measures(
     groups = [status.complete_replicates for status in splits if status.complete_replicates]
     in_one_split = {}
     if len(groups) == 1:
-        by_row = (name for name, measure in MEASURES.items() if measure.outcomes)
+        by_row = (name for name, measure in study.scored_by.items() if measure.outcomes)
         wanted = {*by_row, *study.search.metric, family_of(study).metric, *asked}
         in_one_split = _intervals(Outcomes(ledger, groups[0]), wanted)
     if study.options.replicates == 0:
         groups = [[record] for record in bests]
     ratio, rows = overlap(ledger.header.data[splits[0].cell.dataset])
     for pool in ("val", "test"):
-        for name, measure in MEASURES.items():
+        for name, measure in study.scored_by.items():
             key = f"{pool}_{name}"
             values = [[r.measures[key] for r in group if key in r.measures] for group in groups]
             means = np.array([np.mean(part) for part in values if part])
@@ -61,7 +60,10 @@ def overlap(data: DataFacts) -> tuple[float, int]:
 def _intervals(outcomes: Outcomes, names: set[str]) -> dict[str, Interval]:
     found = {}
     for name in names:
-        if table := outcomes.by_row(name):
+        if (table := outcomes.by_row(name)) and not table.share:
+            mean = row_mean(table.values, table.units)
+            found[f"test_{name}"] = Interval(mean.mean, mean.low, mean.high)
+        elif table:
             found[f"test_{name}"] = row_interval(table.values, table.classes, table.units)
         elif blocks := outcomes.by_block(name):
             estimate = jackknifed(*blocks)

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 from drtstudy.analysis.comparisons import Comparison
 from drtstudy.analysis.formatting import number, p_value, span
+from drtstudy.analysis.fronts import front_points, is_chosen
+from drtstudy.analysis.robustness import gradient_free, levels
 from drtstudy.analysis.view import SIZE, StudyView, shares_thresholds
 from drtstudy.ledger.status import CellStatus
-from drtstudy.measures import MEASURES, TARGETS
 from drtstudy.settings.forms import Values, show
 from drtstudy.study.catalogue import short_name, short_names
+from drtstudy.study.extras import StressPlan
 from drtstudy.study.family import family_of
 from drtstudy.study.plan import Sweep
 
@@ -24,21 +26,22 @@ class Column:
 Table = list[Column]
 
 
-def beside(view: StudyView) -> list[str]:
+def beside(view: StudyView, dataset: str | None = None) -> list[str]:
     """The other side of the trade-off: what the search also aimed at, or the measure's own pair."""
-    usual = "generalization_gap" if MEASURES[view.measure].on_pairs else "perturbed_accuracy"
-    others: list[str] = [*view.study.search.metric[1:]] or [usual]
-    return [name for name in others if name != view.measure]
+    usual = "generalization_gap" if view.declared[view.measure].on_pairs else "perturbed_accuracy"
+    stressed = [view.clean, view.robustness(dataset)] if view.plan(dataset).stresses else []
+    others: list[str] = [*stressed, *view.study.search.metric[1:]] or [usual]
+    return [name for name in dict.fromkeys(others) if name != view.measure]
 
 
 def results_table(view: StudyView, dataset: str, settings: bool = True) -> Table:
     cells = _by_size(view.cells_of(dataset))
     table = _scores(view, cells) + _against_baseline(view, cells)
-    table += _means(view, cells, beside(view))
+    table += _means(view, cells, beside(view, dataset))
     if view.tested:
         searched = view.study.search.metric[0]
         scores = [view.measures(found).get(f"val_{searched}") for found in cells]
-        table.append(Column("validation", [number(searched, score) for score in scores]))
+        table.append(Column("validation", [number(view.declared[searched], s) for s in scores]))
     return table + (_settings(cells) if settings else [])
 
 
@@ -60,13 +63,37 @@ def _places(cells: list[CellStatus]) -> Table:
 def sweep_table(view: StudyView, dataset: str, sweep: Sweep) -> Table:
     cells = _by_size(view.cells_of(dataset, sweep.label))
     paper = ["empirical_loss", "generalization_error"] if shares_thresholds(sweep) else []
-    return _scores(view, cells) + _means(view, cells, [*beside(view), *paper])
+    return _scores(view, cells) + _means(view, cells, [*beside(view, dataset), *paper])
+
+
+def stress_table(view: StudyView, dataset: str, stresses: list[StressPlan]) -> Table:
+    cells = _by_size(view.cells_of(dataset))
+    names = [m.name for s in stresses for proven in (False, True) for m in levels(s, proven)]
+    return _places(cells) + _means(view, cells, names)
+
+
+def front_table(view: StudyView, dataset: str) -> Table:
+    """Empty if no front has replicates."""
+    cells = _by_size(view.cells_of(dataset)) if view.tested else []
+    pairs = [(point, found) for found in cells for point in front_points(found)]
+    if not (points := [point for point, _ in pairs]):
+        return []
+    names = [f"{point.point}{' (chosen)' * is_chosen(point, found)}" for point, found in pairs]
+    table, places = _scores(view, points), len(_places(points))
+    table.insert(places, Column("point", names, False))
+    return table + _means(view, points, beside(view, dataset)) + _settings(points)
+
+
+def label_noise_table(found: list[Comparison]) -> Table:
+    names = Column("method", [c.cell.sweep or c.cell.method.label for c in found], False)
+    table = (column for column in comparison_table(found) if column.heading != "baseline")
+    return [names if column.heading == "method" else column for column in table]
 
 
 def comparison_table(found: list[Comparison]) -> Table:
     points = [c.axes for c in found]
     datasets = [Column("data set", [c.cell.dataset for c in found], False)]
-    gaps = [(c.metric, c.difference) for c in found]
+    gaps = [(c.measure, c.difference) for c in found]
     return [
         *(datasets if len(set(datasets[0].texts)) > 1 else []),
         Column("method", [c.cell.method.label for c in found], False),
@@ -100,7 +127,7 @@ def _axes(points: list[Values]) -> Table:
 
 
 def _scores(view: StudyView, cells: list[CellStatus]) -> Table:
-    main, scores = view.measure, [view.score(found, view.measure) for found in cells]
+    main, scores = view.declared[view.measure], [view.score(c, view.measure) for c in cells]
     means = [
         number(main, score.mean) or ("-" if found.state == "done" else found.state)
         for found, score in zip(cells, scores, strict=True)
@@ -121,20 +148,23 @@ def _scores(view: StudyView, cells: list[CellStatus]) -> Table:
 
 def _means(view: StudyView, cells: list[CellStatus], names: list[str]) -> Table:
     return [
-        Column(
-            MEASURES[name].heading or name, [number(name, view.score(c, name).mean) for c in cells]
-        )
+        Column(view.declared[name].heading or name, [_mean(view, found, name) for found in cells])
         for name in dict.fromkeys(names)
         if name != view.measure and any(view.has(found, name) for found in cells)
     ]
 
 
+def _mean(view: StudyView, found: CellStatus, name: str) -> str:
+    mean = number(view.declared[name], view.score(found, name).mean)
+    return f"{mean} (no gradient)" if mean and gradient_free(found, name) else mean
+
+
 def _against_baseline(view: StudyView, cells: list[CellStatus]) -> Table:
-    if view.measure not in TARGETS:
+    if not view.declared[view.measure].is_target:
         return []
     family, texts = family_of(view.study, metric=view.measure), defaultdict(list)
     for found in (found for found in view.comparisons(family) if found.pairs):
-        gap = number(found.metric, found.difference.mean, signed=True)
+        gap = number(found.measure, found.difference.mean, signed=True)
         texts[found.cell.id].append(f"{gap} {found.conclusion}")
     own = [texts[found.cell.id] for found in cells]
     shown = [f"{len(each)} comparisons" if each[1:] else "".join(each) for each in own]

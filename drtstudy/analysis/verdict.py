@@ -1,19 +1,21 @@
-"""A study's answer in two or three sentences: which method, how sure, and at what cost.
+"""A study's answer in a few sentences: which method, how sure, and at what cost.
 
 Validation scores pick the method. Test scores only say how well that pick did.
 """
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 
 from drtstudy.analysis.comparisons import Comparison
-from drtstudy.analysis.formatting import enumerated, number, span, title
+from drtstudy.analysis.formatting import at_point, cell_name, enumerated, number, span, title
 from drtstudy.analysis.paired import ALPHA
+from drtstudy.analysis.stress_verdict import other_pick, under_stress
 from drtstudy.analysis.view import SIZE, StudyView
 from drtstudy.ledger.status import CellStatus
 from drtstudy.ledger.winner import ranked
-from drtstudy.measures import MEASURES
-from drtstudy.settings.forms import Value, Values, show
-from drtstudy.study.catalogue import short_names
+from drtstudy.settings.forms import Value, show
+from drtstudy.study.family import Family, family_of
+from drtstudy.study.targets import UNDER_NOISE
 
 _COUNTED = {
     "better": "the other method is better",
@@ -43,25 +45,30 @@ def pick(view: StudyView, dataset: str, size: Value = None) -> CellStatus:
 
 
 def _within(view: StudyView, dataset: str) -> list[str]:
-    best, metric, sizes = pick(view, dataset), view.family.metric, view.sizes(dataset)
+    best, metric, sizes = (
+        pick(view, dataset),
+        view.declared[view.family.metric],
+        view.sizes(dataset),
+    )
     size = best.cell.axes.get(SIZE)
     leaders = view.leaders(view.at_size(dataset, size))
     rivals = [cell for cell in leaders if cell.cell.method.label != best.cell.method.label]
     where = f" with {_per_class(size)}" if sizes[1:] else ""
     others = [
-        f"{_name(other)} with {show(each)}"
+        f"{cell_name(other)} with {show(each)}"
         for each in reversed(sizes)
-        if _name(other := pick(view, dataset, each)) != _name(best) and other.state != "failed"
+        if cell_name(other := pick(view, dataset, each)) != cell_name(best)
+        and other.state != "failed"
     ]
     where += f" (but {enumerated(others)})" if others else ""
     where += f" on {dataset}" if view.study.datasets[1:] else ""
     remarks = [f"tied with {enumerated(tied)}"] if (tied := _tied(view, best, rivals)) else []
     remarks += [f"though {n} of its replicates failed"] if (n := best.failed_replicates) else []
     remarks += ["though it has no result in some split"] if best.state == "failed" else []
-    opening = ", ".join([f"{_name(best)}{where}", *remarks])
-    if not view.has(best, metric):
+    opening = ", ".join([f"{cell_name(best)}{where}", *remarks])
+    if not view.has(best, metric.name):
         return [f"{opening}.", f"It has no {title(metric)} to show."]
-    score, unit = view.score(best, metric), "%" if MEASURES[metric].share else ""
+    score, unit = view.score(best, metric.name), "%" if metric.share else ""
     value = f"{number(metric, score.mean)}{unit}"
     if not view.tested:
         return [
@@ -74,17 +81,17 @@ def _within(view: StudyView, dataset: str) -> list[str]:
     value += f" (95% interval {interval})" if interval else ""
     return [
         f"{opening}; its test {title(metric)} is {value}.",
-        _certainty(view, best, rivals),
+        _certainty(view, best, rivals, view.family),
         _robustness(view, best, rivals),
     ]
 
 
-def _certainty(view: StudyView, best: CellStatus, rivals: list[CellStatus]) -> str:
+def _certainty(view: StudyView, best: CellStatus, rivals: list[CellStatus], family: Family) -> str:
     # For each method, the comparison nearest to the pick: of it, against it, or of the leaders.
     leading, chosen, found = {cell.cell.id for cell in (best, *rivals)}, best.cell, []
-    near = [c for c in view.comparisons() if c.cell.dataset == chosen.dataset]
+    near = [c for c in view.comparisons(family) if c.cell.dataset == chosen.dataset]
     near = [c for c in near if c.cell.axes.get(SIZE) == chosen.axes.get(SIZE)]
-    for method in view.family.methods:
+    for method in family.methods:
         own = [c for c in near if c.cell.method.label == method]
         own.sort(
             key=lambda c: (
@@ -96,8 +103,8 @@ def _certainty(view: StudyView, best: CellStatus, rivals: list[CellStatus]) -> s
         found += own[:1]
     if not found:
         return "There is no paired comparison at this point of the study."
-    baseline, metric = view.family.baseline, view.family.metric
-    unit = " points" if MEASURES[metric].share else ""
+    baseline, metric = family.baseline, view.declared[family.metric]
+    unit = " points" if metric.share else ""
     own = [
         c for c in found if c.cell is best.cell and c.conclusion in ("better", "worse", "unclear")
     ]
@@ -131,34 +138,50 @@ def _certainty(view: StudyView, best: CellStatus, rivals: list[CellStatus]) -> s
     if groups["untested"]:
         paired = all(comparison.pairs for comparison in groups["untested"])
         needs = "several splits" if paired else f"results of both it and {baseline}"
+        if not all(comparison.comparable for comparison in groups["untested"]):
+            needs = "gradients for the attack"
         clauses.append(f"a test of {names('untested', 'or')} needs {needs}")
     lost = any(c.conclusion == "unclear" and c.difference.p < ALPHA for c in found)
-    allowing = f" and allowing for {len(view.comparisons())} tests" if lost else ""
-    return f"Paired against {baseline}{allowing}, {'; '.join(clauses)}."
+    allowing = f" and allowing for {len(view.comparisons(family))} tests" if lost else ""
+    where = "" if family == view.family else " under that stress"
+    return f"Paired against {baseline}{where}{allowing}, {'; '.join(clauses)}."
 
 
 def _robustness(view: StudyView, best: CellStatus, rivals: list[CellStatus]) -> str:
-    noisy = "perturbed_accuracy"
+    if not view.plan(best.cell.dataset).stresses:
+        return _under_noise(view, best, rivals)
+    family = family_of(view.study, metric=view.robustness(best.cell.dataset))
+    tested = view.tested and rivals and family != view.family and view.has(best, family.metric)
+    sentences = (
+        under_stress(view, best),
+        _certainty(view, best, rivals, family) if tested else "",
+        other_pick(view, best, rivals),
+    )
+    return " ".join(filter(None, sentences))
+
+
+def _under_noise(view: StudyView, best: CellStatus, rivals: list[CellStatus]) -> str:
+    noisy, measure = UNDER_NOISE, view.declared[UNDER_NOISE]
     if not view.has(best, noisy):
         return ""
     clean, left = (view.score(best, name).mean for name in ("knn_accuracy", noisy))
-    before, after = (f"{number(noisy, value)}%" for value in (clean, left))
+    before, after = (f"{number(measure, value)}%" for value in (clean, left))
     change = f"{'rises' if left > clean else 'falls'} from {before} to {after}"
     change = f"stays at {after}" if before == after else change
-    own = f"Under input noise, the k-NN accuracy of {_name(best)} {change}{_bounds(view, best)}"
+    own = f"Under input noise, the k-NN accuracy of {cell_name(best)} {change}{_bounds(view, best)}"
     others = [(view.score(c, noisy).mean, c) for c in rivals if view.has(c, noisy)]
     if not others:
         return f"{own}."
     most, sturdiest = max(others, key=lambda pair: pair[0])
     if most > left:
-        kept = f"{number(noisy, most)}%{_bounds(view, sturdiest)}"
-        return f"{own}, while {_name(sturdiest)} keeps {kept}."
+        kept = f"{number(measure, most)}%{_bounds(view, sturdiest)}"
+        return f"{own}, while {cell_name(sturdiest)} keeps {kept}."
     return f"{own}, and no other method's pick keeps more."
 
 
 def _bounds(view: StudyView, cell: CellStatus) -> str:
-    score = view.score(cell, "perturbed_accuracy")
-    interval = span("perturbed_accuracy", score.low, score.high)
+    score = view.score(cell, UNDER_NOISE)
+    interval = span(view.declared[UNDER_NOISE], score.low, score.high)
     return interval and f" ({interval})"
 
 
@@ -166,39 +189,43 @@ def _across(view: StudyView, names: list[str]) -> list[str]:
     picks = {name: pick(view, name) for name in names}
     wins = Counter(best.cell.method.label for best in picks.values())
     shares = enumerated([f"{label} on {count}" for label, count in wins.most_common()])
-    counts, noisy = Counter(c.conclusion for c in view.comparisons()), "perturbed_accuracy"
-    parts = [f"{words} in {counts[key]}" for key, words in _COUNTED.items() if counts[key]]
-    tests = f"{counts.total()} paired comparisons against {view.family.baseline}"
-    certainty = f"Of {tests}, {enumerated(parts)}."
-    losses = {
-        name: view.score(best, "knn_accuracy").mean - view.score(best, noisy).mean
-        for name, best in picks.items()
-        if view.has(best, noisy)
-    }
-    worst = max(losses, key=losses.__getitem__, default=None)
     return [
         f"{shares} of the {len(names)} data sets.",
-        certainty if counts else "There is no paired comparison on test data.",
-        f"Input noise costs those picks up to {number(noisy, max(losses[worst], 0))} points of "
-        f"k-NN accuracy, on {worst}."
-        if worst
-        else "",
+        _counted(view, view.family) or "There is no paired comparison on test data.",
+        *_losses(view, picks),
     ]
 
 
-def _name(found: CellStatus) -> str:
-    return _at(found.cell.method.label, found.cell.axes)
+def _counted(view: StudyView, family: Family) -> str:
+    counts = Counter(
+        c.conclusion for c in view.comparisons(family) if c.pairs or family == view.family
+    )
+    parts = [f"{words} in {counts[key]}" for key, words in _COUNTED.items() if counts[key]]
+    where = "" if family == view.family else f" under {family.metric}"
+    tests = f"{counts.total()} paired comparisons against {family.baseline}{where}"
+    return f"Of {tests}, {enumerated(parts)}." if counts else ""
+
+
+def _losses(view: StudyView, picks: dict[str, CellStatus]) -> Iterator[str]:
+    for stress in dict.fromkeys(map(view.robustness, picks)):
+        measure = view.declared[stress]
+        clean = view.declared["balanced_accuracy" if measure.per_class else "knn_accuracy"]
+        losses = {
+            name: view.score(best, clean.name).mean - view.score(best, stress).mean
+            for name, best in picks.items()
+            if view.has(best, stress)
+        }
+        if worst := max(losses, key=losses.__getitem__, default=None):
+            cause = "Input noise" if stress == UNDER_NOISE else f"The stress {stress}"
+            lost = f"{number(measure, max(losses[worst], 0))} points of {title(clean)}"
+            yield f"{cause} costs those picks up to {lost}, on {worst}."
+        if stress not in (UNDER_NOISE, view.family.metric):
+            yield _counted(view, family_of(view.study, metric=stress))
 
 
 def _side(found: Comparison) -> str:
-    point = _at("", found.axes)
+    point = at_point("", found.axes)
     return found.cell.method.label + (f" at{point}" if point else "")
-
-
-def _at(label: str, point: Values) -> str:
-    axes = {name: value for name, value in point.items() if name != SIZE}
-    shown = [f"{short}={show(axes[name])}" for name, short in short_names(axes).items()]
-    return " ".join([label, *shown])
 
 
 def _per_class(size: Value) -> str:
@@ -206,4 +233,4 @@ def _per_class(size: Value) -> str:
 
 
 def _tied(view: StudyView, best: CellStatus, rivals: list[CellStatus]) -> list[str]:
-    return [_name(cell) for cell in rivals if abs(view.merit(cell) - view.merit(best)) < 1e-12]
+    return [cell_name(cell) for cell in rivals if abs(view.merit(cell) - view.merit(best)) < 1e-12]

@@ -2,22 +2,24 @@
 
 import math
 from collections.abc import Iterable
+from functools import cached_property
 
 import numpy as np
 
-from drtstudy.analysis.comparisons import Comparison, compare
+from drtstudy.analysis.comparisons import Comparison, against_clean_labels, compare
+from drtstudy.analysis.formatting import SIZE
 from drtstudy.analysis.intervals import Interval
 from drtstudy.analysis.summary import cell_measures
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.status import CellStatus, by_cell, statuses
-from drtstudy.measures import MEASURES
 from drtstudy.messages import did_you_mean
 from drtstudy.settings.forms import Grid, Value
+from drtstudy.study.extras import spelled
 from drtstudy.study.family import Family, family_of
 from drtstudy.study.plan import DatasetPlan, Sweep
+from drtstudy.study.targets import is_stress, robustness_measure
 
-SIZE = "train_per_class"
 # The paper's losses are in units of t. Of all settings, only these leave t as it is.
 _KEEP_T = {"lambda", "kappa", "gamma", "gamma_quantile", "neighbourhood"}
 
@@ -31,8 +33,9 @@ class StudyView:
         self.pool = "test" if self.tested else "val"
         self.labels = self.study.labels
         self.family = family_of(self.study)
+        self.declared = self.study.scored_by
         self.measure = measure or self.family.metric
-        self._measures: dict[str, dict[str, float]] = {}
+        self._measures: dict[tuple[str, int | None], dict[str, float]] = {}
         self._comparisons: dict[Family, list[Comparison]] = {}
 
     def plan(self, dataset: str | None) -> DatasetPlan:
@@ -44,14 +47,24 @@ class StudyView:
 
     def checked(self, measure: str | None) -> str:
         """The study's own, if none is named."""
-        if measure is not None and measure not in MEASURES:
-            raise InputError(f"{measure} is not a measure. {did_you_mean(measure, MEASURES)}")
-        return measure or self.measure
+        if (measure := spelled(measure or self.measure)) not in self.declared:
+            raise InputError(f"{measure} is not a measure. {did_you_mean(measure, self.declared)}")
+        return measure
+
+    def robustness(self, dataset: str | None) -> str:
+        """The measure on that side of the trade-off."""
+        return robustness_measure(self.study, dataset)
+
+    @property
+    def clean(self) -> str:
+        """The measure on the other side: the one shown first, unless that is itself a stress."""
+        unstressed = (self.measure, *self.study.search.metric, "knn_accuracy")
+        return next(name for name in unstressed if not is_stress(self.study, name))
 
     def measures(self, cell: CellStatus) -> dict[str, float]:
-        if cell.cell.id not in self._measures:
-            self._measures[cell.cell.id] = cell_measures(self.ledger, cell.splits, [self.measure])
-        return self._measures[cell.cell.id]
+        if (key := (cell.cell.id, cell.point)) not in self._measures:
+            self._measures[key] = cell_measures(self.ledger, cell.splits, [self.measure])
+        return self._measures[key]
 
     def score(self, cell: CellStatus, measure: str) -> Interval:
         """On the test pool or, in a study without replicates, on validation. NaN where absent."""
@@ -67,6 +80,10 @@ class StudyView:
             self._comparisons[family] = compare(self.ledger, self.cells, family)
         return self._comparisons[family]
 
+    @cached_property
+    def label_noise_costs(self) -> list[Comparison]:
+        return against_clean_labels(self.ledger, self.cells, self.measure)
+
     def cells_of(self, dataset: str | None, sweep: str | None = None) -> list[CellStatus]:
         name = self.plan(dataset).name
         return [c for c in self.cells if c.cell.dataset == name and c.cell.sweep == sweep]
@@ -79,7 +96,7 @@ class StudyView:
         """The mean validation score, signed so that more is better. Every choice goes by it."""
         metric = self.study.search.metric[0]
         found = self.measures(cell).get(f"val_{metric}")
-        return -math.inf if found is None else MEASURES[metric].sign * found
+        return -math.inf if found is None else self.declared[metric].sign * found
 
     def sizes(self, dataset: str | None) -> list[Value]:
         """The values of the training size's grid that have a result, the largest last."""
@@ -97,7 +114,8 @@ class StudyView:
     def leaders(self, cells: Iterable[CellStatus]) -> list[CellStatus]:
         """Of these cells, each method's best on validation, in the order of the methods."""
         best: dict[str, CellStatus] = {}
-        for cell in sorted(cells, key=self.merit, reverse=True):  # a tie goes to the earlier
+        # A tie goes to the earlier. Wrong labels win only by luck.
+        for cell in sorted(cells, key=lambda c: (c.cell.label_noise, -self.merit(c))):
             best.setdefault(cell.cell.method.label, cell)
         return [best[label] for label in self.labels if label in best]
 

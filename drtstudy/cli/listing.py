@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from drtstudy.analysis import tables
-from drtstudy.analysis.captions import EXPLORATORY
+from drtstudy.analysis.captions import EXPLORATORY, is_declared
 from drtstudy.analysis.results import Results
 from drtstudy.analysis.view import StudyView
 from drtstudy.cli.console import make_console
@@ -13,8 +13,8 @@ from drtstudy.cli.formats import FOR_DOCUMENTS, FOR_PROGRAMS
 from drtstudy.cli.results import print_comparisons, print_summary, print_trials
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
-from drtstudy.measures import MEASURES
 from drtstudy.messages import did_you_mean
+from drtstudy.study.extras import spelled
 from drtstudy.study.family import checked_family
 
 
@@ -29,19 +29,21 @@ class Listing:
 
     def show(self, folder: Path) -> None:
         self._check()
-        ledger = Ledger.open(folder)
+        ledger, measure = Ledger.open(folder), self.measure and spelled(self.measure)
+        study = ledger.header.study
+        _check_flag("measure", measure, [*study.scored_by])
         if self.compare:
             self._comparisons(Results(ledger))
         elif writer := FOR_PROGRAMS.get(self.format):
             results = Results(ledger)
             sys.stdout.write(writer(results.trials if self.trials else results.summary()))
         elif self.trials:
-            measure = self.measure or ledger.header.study.search.metric[0]
-            print_trials(make_console(), Results(ledger).trials, measure)
+            shown = study.scored_by[measure or study.search.metric[0]]
+            print_trials(make_console(), Results(ledger).trials, shown)
         elif self.format == "table":
-            print_summary(make_console(), ledger, self.measure)
+            print_summary(make_console(), ledger, measure)
         else:
-            view = StudyView(ledger, self.measure)
+            view = StudyView(ledger, measure)
             each = [_named(view, plan.name) for plan in view.study.datasets]
             sys.stdout.write("\n".join(map(FOR_DOCUMENTS[self.format], each)))
 
@@ -53,7 +55,7 @@ class Listing:
             for label in ([given] if given in view.labels else given.split(","))
         ]
         family = checked_family(view.study, self.baseline, methods, self.measure)
-        if family != view.family and self.format != "table":
+        if not is_declared(view, family) and self.format != "table":
             print(EXPLORATORY, file=sys.stderr)
         if writer := FOR_PROGRAMS.get(self.format):
             sys.stdout.write(writer(results.compare(self.baseline, methods, self.measure)))
@@ -64,12 +66,7 @@ class Listing:
             sys.stdout.write(FOR_DOCUMENTS[self.format](table))
 
     def _check(self) -> None:
-        for flag, value, valid in (
-            ("format", self.format, ["table", *FOR_PROGRAMS, *FOR_DOCUMENTS]),
-            ("measure", self.measure, [*MEASURES]),
-        ):
-            if value is not None and value not in valid:
-                raise InputError(f"--{flag} cannot be {value}. {did_you_mean(value, valid)}")
+        _check_flag("format", self.format, ["table", *FOR_PROGRAMS, *FOR_DOCUMENTS])
         if self.trials and self.compare:
             raise InputError("--trials and --compare are two tables. Give one of them.")
         if self.trials and self.format in FOR_DOCUMENTS:
@@ -80,6 +77,11 @@ class Listing:
             raise InputError(
                 f"--measure is for the table; --format {self.format} has every measure."
             )
+
+
+def _check_flag(flag: str, value: str | None, valid: list[str]) -> None:
+    if value is not None and value not in valid:
+        raise InputError(f"--{flag} cannot be {value}. {did_you_mean(value, valid)}")
 
 
 def _named(view: StudyView, dataset: str) -> tables.Table:

@@ -6,12 +6,14 @@ from collections import Counter
 from rich.console import Console
 
 from drtstudy.analysis.captions import data_line
+from drtstudy.analysis.formatting import number
 from drtstudy.analysis.notes import data_notes
 from drtstudy.cli.console import make_table, print_table
 from drtstudy.ledger.folder import Ledger, is_running
 from drtstudy.ledger.header import Header
 from drtstudy.ledger.status import CellStatus, by_cell, statuses
 from drtstudy.study.catalogue import short_names
+from drtstudy.study.targets import front_size
 
 CAUSES_SHOWN = 20
 
@@ -39,6 +41,10 @@ def print_plan(console: Console, ledger: Ledger) -> None:
         f"\n{len(cells):,} cell{'s' * (len(cells) != 1)}, {done + remaining:,} trials, "
         f"{remaining:,} of them to run. Output folder: {ledger.folder}"
     )
+    if unscored := sum(len(status.unscored) for found in cells for status in found.splits):
+        console.print(f"{unscored:,} of those have run before, and need only further scores.")
+    if (points := front_size(ledger.header.study)) > 1:
+        console.print(f"That allows for replicates of up to {points} points of each front.")
     if changes := ledger.header.changes_after_test:
         console.print(f"Changes since its first test scores: {'; '.join(changes)}.")
 
@@ -50,7 +56,9 @@ def print_status(console: Console, ledger: Ledger) -> None:
     state = "running" if running else "not running" if remaining else ended
     console.print(f"{study.options.name}: {state}, {done:,} of {done + remaining:,} trials done.\n")
     pruned = [">pruned"] if study.search.prune else []
-    table = make_table("cell", "state", ">search", *pruned, ">replicates", ">failed", ">best val %")
+    target = study.scored_by[study.search.metric[0]]
+    best_heading = ">best val" + " %" * target.share
+    table = make_table("cell", "state", ">search", *pruned, ">replicates", ">failed", best_heading)
     for found in cells:
         budget, splits = sum(status.budget for status in found.splits), found.splits
         best = [s.best.measures[f"val_{study.search.metric[0]}"] for s in splits if s.best]
@@ -61,7 +69,7 @@ def print_status(console: Console, ledger: Ledger) -> None:
             *[str(sum(record.state == "pruned" for record in found.records))] * len(pruned),
             f"{sum(len(s.replicates) for s in splits)}/{len(splits) * study.options.replicates}",
             str(sum(record.state == "failed" for record in found.records)),
-            f"{100 * sum(best) / len(best):.1f}" if best else "-",
+            number(target, sum(best) / len(best)) if best else "-",
         )
     print_table(console, table)
     _print_failures(console, cells)
@@ -74,7 +82,8 @@ def print_status(console: Console, ledger: Ledger) -> None:
 
 def _progress(ledger: Ledger) -> tuple[list[CellStatus], int, int]:
     cells = by_cell(ledger.header, statuses(ledger.header, ledger.records))
-    return cells, sum(len(cell.records) for cell in cells), sum(cell.remaining for cell in cells)
+    done = sum(status.done for cell in cells for status in cell.splits)
+    return cells, done, sum(cell.remaining for cell in cells)
 
 
 def _print_failures(console: Console, cells: list[CellStatus]) -> None:

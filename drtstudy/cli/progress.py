@@ -98,5 +98,5 @@ class ProgressDisplay:
 
 
 def _counts(statuses: list[SplitStatus]) -> tuple[int, int]:
-    done = sum(len(status.records) for status in statuses)
+    done = sum(status.done for status in statuses)
     return done, done + sum(status.remaining for status in statuses)

@@ -1,6 +1,7 @@
 """Results as tables for people."""
 
 import shlex
+from collections.abc import Iterator
 
 import pandas as pd
 from rich.console import Console
@@ -12,9 +13,12 @@ from drtstudy.analysis.verdict import verdict
 from drtstudy.analysis.view import StudyView
 from drtstudy.cli.console import make_table, print_table
 from drtstudy.ledger.folder import REPORT_FILE, Ledger
-from drtstudy.measures import MEASURES, TARGETS
+from drtstudy.measures.base import Measure
 from drtstudy.settings.forms import show
 from drtstudy.study.family import Family, family_of
+from drtstudy.study.plan import DatasetPlan
+
+WIDEST = 90  # characters
 
 
 def print_summary(console: Console, ledger: Ledger, measure: str | None = None) -> None:
@@ -22,7 +26,7 @@ def print_summary(console: Console, ledger: Ledger, measure: str | None = None) 
     study, main = view.study, view.measure
     for plan in study.datasets:
         name = f"{study.options.name}, {plan.name}" if study.datasets[1:] else study.options.name
-        pool, unit = "test" if view.tested else "validation", " in %" * MEASURES[main].share
+        pool, unit = "test" if view.tested else "validation", " in %" * view.declared[main].share
         console.print(f"{name}: {pool} {main}{unit}\n", style="bold")
         _print(console, tables.results_table(view, plan.name))
         for sweep in plan.sweeps if view.tested else []:
@@ -31,18 +35,41 @@ def print_summary(console: Console, ledger: Ledger, measure: str | None = None) 
                 style="bold",
             )
             _print(console, tables.sweep_table(view, plan.name, sweep))
-        scope = f"{captions.interval_scope(view, plan)} {captions.labels_used(view, plan)}"
-        console.print(f"\n{scope.strip()}\n")
-    if main in TARGETS and view.comparisons(family := family_of(study, metric=main)):
+        for heading, table in _robustness_tables(view, plan):
+            console.print(f"\n{heading}\n", style="bold")
+            _print(console, table)
+        scopes = captions.interval_scope, captions.labels_used, captions.stress_scope
+        console.print(f"\n{' '.join(filter(None, (scope(view, plan) for scope in scopes)))}\n")
+    if view.declared[main].is_target and view.comparisons(family := family_of(study, metric=main)):
         console.print(captions.family_scope(view, family))
+    if view.label_noise_costs:
+        console.print(captions.label_noise_scope(view))
     if explained := captions.other_columns(view):
         console.print(" ".join(explained))
-    if measure and not any(f"val_{measure}" in r.measures for c in view.cells for r in c.records):
+    if measure and not any(view.has(found, measure) for found in view.cells):
         console.print(f"No trial of this study has {measure}.")
     for note in study_notes(ledger.header, view.cells):
         console.print(note)
     if main == view.family.metric:
         console.print("\n" + " ".join(verdict(view)), style="bold")
+
+
+def _robustness_tables(view: StudyView, plan: DatasetPlan) -> Iterator[tuple[str, tables.Table]]:
+    pool, group = "test" if view.tested else "validation", []
+    for place, stress in enumerate(plan.stresses, 1):  # as many side by side as a screen holds
+        group.append(stress)
+        wider = tables.stress_table(view, plan.name, [*group, *plan.stresses[place : place + 1]])
+        if place == len(plan.stresses) or sum(len(c.heading) + 2 for c in wider) > WIDEST:
+            if any(view.has(c, m) for c in view.cells for s in group for m in s.measures()):
+                yield (
+                    f"Under stress: {pool} accuracy in %",
+                    tables.stress_table(view, plan.name, group),
+                )
+            group = []
+    if front := tables.front_table(view, plan.name):
+        yield "Points of each validation front, on test data", front
+    if costs := [found for found in view.label_noise_costs if found.cell.dataset == plan.name]:
+        yield "What label noise costs", tables.label_noise_table(costs)
 
 
 def print_comparisons(console: Console, view: StudyView, family: Family) -> None:
@@ -53,7 +80,7 @@ def print_comparisons(console: Console, view: StudyView, family: Family) -> None
     for plan in view.study.datasets if found else []:
         prefix = f"{plan.name}: " if view.study.datasets[1:] else ""
         console.print(prefix + captions.interval_scope(view, plan))
-    if any(comparison.pairs and comparison.conclusion == "untested" for comparison in found):
+    if any(c.pairs and c.comparable and c.conclusion == "untested" for c in found):
         console.print(f"`untested`: here, a test of {family.metric} needs several splits.")
     for note in study_notes(view.header, view.cells) if found else []:
         console.print(note)
@@ -66,7 +93,7 @@ def _print(console: Console, columns: tables.Table) -> None:
     print_table(console, table)
 
 
-def print_trials(console: Console, trials: pd.DataFrame, measure: str) -> None:
+def print_trials(console: Console, trials: pd.DataFrame, measure: Measure) -> None:
     """The columns that fit a screen; CSV and JSON have them all."""
     table = make_table(
         "cell", ">split", "phase", ">number", "state", ">seconds", ">val", ">test", "settings"
@@ -85,7 +112,7 @@ def print_trials(console: Console, trials: pd.DataFrame, measure: str) -> None:
             *(str(row[name]) for name in ("cell", "split", "phase", "number")),
             "chosen" if row["chosen"] else state,
             f"{row['seconds']:.2f}",
-            *(number(measure, row[f"{pool}_{measure}"]) for pool in ("val", "test")),
+            *(number(measure, row[f"{pool}_{measure.name}"]) for pool in ("val", "test")),
             " ".join(settings + ([f"({row['cause']})"] if pd.notna(row["cause"]) else [])),
         )
     print_table(console, table)

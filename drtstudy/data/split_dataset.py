@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from drtstudy.data.dataset import Dataset
+from drtstudy.data.input_space import InputSpace, input_space
 from drtstudy.data.pairs import sample_pairs
 from drtstudy.data.splits import Split, Units, divide, draw_sample, make_folds, units_of
 from drtstudy.errors import InputError
@@ -25,6 +26,15 @@ class SplitDataset:
     measures: MeasureOptions
     seed: int
     features: dict[str, np.ndarray] = field(default_factory=dict)  # of every row, by kind
+    # Each shifted set, by its stress and key. Its classes and groups are numbered on from these.
+    shifted: dict[tuple[str, str], Dataset] = field(default_factory=dict)
+    _spaces: dict[int, InputSpace] = field(default_factory=dict, repr=False, compare=False)
+
+    def space(self, split: int) -> InputSpace:
+        if split not in self._spaces:
+            seed = seed_for(self.seed, "input space", split)
+            self._spaces[split] = input_space(self.data, self.splits[split].train, seed)
+        return self._spaces[split]
 
     def sample(self, split: int, per_class: int | str, seed: int) -> tuple[np.ndarray, list[Fold]]:
         """A trial's training sample, and the folds on which it is validated."""

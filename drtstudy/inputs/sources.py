@@ -44,7 +44,7 @@ def load_source(options: DataOptions, base: Path, objects: Objects = NONE) -> Da
 
 
 def read_rows(options: DataOptions, base: Path, objects: Objects = NONE) -> Rows:
-    reader, source = _opened("source", options, base, objects)
+    reader, source = opened("data.source", options.source, options, base, objects)
     rows = reader.read(source, None)
     # The two input types differ where a table lists images.
     used = {"test", *reader.options, *input_type(rows.intake.kind).options}
@@ -55,7 +55,7 @@ def read_rows(options: DataOptions, base: Path, objects: Objects = NONE) -> Rows
             )
     if not options.test:
         return rows
-    reader, test = _opened("test", options, base, objects)
+    reader, test = opened("data.test", options.test, options, base, objects)
     return with_test(rows, reader.read(test, rows))
 
 
@@ -63,14 +63,14 @@ def as_dataset(rows: Rows, options: DataOptions, base: Path) -> Dataset:
     return input_type(rows.intake.kind).dataset(rows, options, base)
 
 
-def _opened(
-    key: str, options: DataOptions, base: Path, objects: Objects
+def opened(
+    key: str, name: str, options: DataOptions, base: Path, objects: Objects
 ) -> tuple[InputType, Source]:
-    name: str = getattr(options, key)
+    """`name` is the value of the study's `key`."""
     if name in objects:
-        source = object_source(objects[name], f"data.{key}", options, base)
+        source = object_source(objects[name], key, options, base)
     elif name.startswith(IN_MEMORY):
-        raise InputError(f"data.{key} was passed from Python, and must be passed again.")
+        raise InputError(f"{key} was passed from Python, and must be passed again.")
     else:
-        source = Source.at(base / os.path.expanduser(name), options, f"data.{key}: ")  # noqa: PTH111
+        source = Source.at(base / os.path.expanduser(name), options, f"{key}: ")  # noqa: PTH111
     return next(each for each in map(input_type, INPUT_TYPES) if each.accepts(source)), source

@@ -48,16 +48,18 @@ def knn_predict(
     queries: Points, references: Points, k: int = 1, distance: str = "euclidean"
 ) -> Tensor:
     """The majority label of each query's k nearest references. A tie goes to the nearest."""
-    classes, predicted = int(references.labels.max()) + 1, []
-    for _, voters in ranked_labels(queries, references, k, distance):
-        if k == 1:
-            predicted.append(voters[:, 0])
-            continue
-        valid = (voters != NOT_SCORED).long()
-        votes = voters.new_zeros(len(voters), classes).scatter_add(1, voters.clamp_min(0), valid)
-        first_winner = (votes.gather(1, voters.clamp_min(0)) * valid).argmax(dim=1, keepdim=True)
-        predicted.append(voters.gather(1, first_winner).squeeze(1))
-    return torch.cat(predicted)
+    blocks = ranked_labels(queries, references, k, distance)
+    return torch.cat([majority(voters) for _, voters in blocks])
+
+
+def majority(voters: Tensor) -> Tensor:
+    """Of each row's labels, which are nearest first. A tie goes to the nearest."""
+    if voters.shape[1] == 1:
+        return voters[:, 0]
+    valid, labels = (voters != NOT_SCORED).long(), voters.clamp_min(0)
+    votes = voters.new_zeros(len(voters), int(labels.max()) + 1).scatter_add(1, labels, valid)
+    first_winner = (votes.gather(1, labels) * valid).argmax(dim=1, keepdim=True)
+    return voters.gather(1, first_winner).squeeze(1)
 
 
 def ranked_labels(

@@ -18,8 +18,9 @@ from drtstudy.errors import InputError
 from drtstudy.ledger.files import write_atomically, write_json
 from drtstudy.ledger.header import FORMAT, Header
 from drtstudy.ledger.records import Outcome, Record
-from drtstudy.measures import MEASURES
+from drtstudy.measures.stresses import STRESSES
 from drtstudy.seeds import digest
+from drtstudy.settings.declare import is_reference
 from drtstudy.study.cells import TrialSpec
 from drtstudy.study.family import family_of
 from drtstudy.study.stored import read_versioned
@@ -52,8 +53,11 @@ class Ledger:
             header = Header.from_json(stored)
         except (KeyError, TypeError, AttributeError, StopIteration) as error:
             raise InputError(f"{folder / HEADER_FILE} is damaged: {error!r}.") from error
+        for kind in (stress.kind for plan in header.study.datasets for stress in plan.stresses):
+            if kind not in STRESSES and not is_reference(kind):
+                raise InputError(f"{folder} uses the stress {kind}, which this drtstudy lacks.")
         for name in (*header.study.search.metric, family_of(header.study).metric):
-            if name not in MEASURES:
+            if name not in header.study.scored_by:
                 raise InputError(f"{folder} uses the measure {name}, which this drtstudy lacks.")
         paths = sorted(folder.glob("trials/[!.]*.json"))
         return cls(folder, header, {r.spec.key: r for r in map(_read_record, paths)})
@@ -72,6 +76,20 @@ class Ledger:
         write_json(self._record_file(key), stored := outcome.record.to_json())
         self.records[key] = Record.from_json(stored)
 
+    def add_scores(self, outcome: Outcome) -> None:
+        """Join further scores to a finished trial. Until its record is written, it lacks them."""
+        new = outcome.record
+        old = self.records[new.spec.key].without(new.scored)
+        joined = {
+            part: getattr(old, part) | getattr(new, part)
+            for part in ("measures", "facts", "scored")
+        }
+        self.add(Outcome(dataclasses.replace(old, **joined), self.rows(old.spec) | outcome.rows))
+
+    def model_files(self, key: str) -> dict[str, bytes]:
+        """Empty if the trial kept no model, or it has been removed since."""
+        return {path.name: path.read_bytes() for path in self.model_folder(key).glob("[!.]*")}
+
     def delete(self, key: str) -> None:
         """Remove a trial's files, its record first."""
         self._record_file(key).unlink(missing_ok=True)
@@ -87,7 +105,7 @@ class Ledger:
     @property
     def stamp(self) -> str:
         """Changes whenever the study or its trials do."""
-        return digest(self.header.to_json(), sorted(r.id for r in list(self.records.values())))
+        return digest(self.header.to_json(), sorted(r.revision for r in [*self.records.values()]))
 
     def files(self) -> list[Path]:
         """Those that hold its results: all but the models, the report and MLflow's."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from drtstudy.study.plan import DatasetPlan, Study
 
-FORMAT = 3  # earlier ones lack some options and record fields, which read as their defaults
+FORMAT = 4  # earlier ones lack some options and record fields, which read as their defaults
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class DataFacts:
     intake: dict[str, Any] = field(default_factory=dict)  # how raw data became its rows
     channels_last: bool = False
     bases: list[str] = field(default_factory=list)  # where its paths started, from the folder
+    neighbour: dict[str, float] = field(default_factory=dict)  # the first split's unit, by norm
 
 
 @dataclass(frozen=True)

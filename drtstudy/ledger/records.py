@@ -2,12 +2,18 @@
 
 import sys
 import uuid
-from dataclasses import asdict, dataclass, field
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
 
+from drtstudy.seeds import digest
 from drtstudy.study.cells import TrialSpec
+from drtstudy.study.extras import extra_of
+
+# The fact `NAME/drift`: by how much the model that met NAME later differed in clean accuracy.
+DRIFT = "drift"
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,24 @@ class Record:
     traceback: str | None = None
     id: str = field(default_factory=lambda: uuid.uuid4().hex)  # tells a rerun from the original
     checks: list[float | None] = field(default_factory=list)  # its score at each rung it reached
+    scored: dict[str, str] = field(default_factory=dict)  # the signature of each stress or plug-in
+
+    @property
+    def revision(self) -> str:
+        """Like `id`, but it also changes when scores are added."""
+        return f"{self.id}-{digest(self.scored)}" if self.scored else self.id
+
+    def without(self, extras: Collection[str]) -> "Record":
+        """Less all that these stresses and measures gave."""
+        if not extras:
+            return self
+        measures, facts = self.measures.items(), self.facts.items()
+        return replace(
+            self,
+            measures={k: v for k, v in measures if extra_of(k.partition("_")[2]) not in extras},
+            facts={k: v for k, v in facts if "/" not in k or extra_of(k) not in extras},
+            scored={name: v for name, v in self.scored.items() if name not in extras},
+        )
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

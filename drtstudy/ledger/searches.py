@@ -15,7 +15,6 @@ from optuna.trial import TrialState
 
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.selection import scores
-from drtstudy.measures import MEASURES
 from drtstudy.settings.forms import Choices, Range, Searched, Value, Values, show
 from drtstudy.study.cells import Cell
 from drtstudy.study.plan import Study
@@ -26,7 +25,7 @@ def optuna_study(study: Study, cell: Cell, records: list[Record]) -> optuna.Stud
         study_name=cell.name, directions=["maximize"] * len(study.search.metric)
     )
     forms = {name: form for name, form in cell.space.items() if isinstance(form, Range | Choices)}
-    complete = [scores(study.search, record) for record in records if record.state == "complete"]
+    complete = [scores(study, record) for record in records if record.state == "complete"]
     # TPE ignores trials in the state FAIL, and would keep proposing what diverged.
     worst = [
         min((found[i] for found in complete), default=0) - 1 for i in range(len(search.directions))
@@ -36,9 +35,9 @@ def optuna_study(study: Study, cell: Cell, records: list[Record]) -> optuna.Stud
         distributions = {name: _distribution(forms[name]) for name in parameters}
         create = partial(optuna.trial.create_trial, params=parameters, distributions=distributions)
         if record.state == "complete":
-            search.add_trial(create(values=scores(study.search, record)))
+            search.add_trial(create(values=scores(study, record)))
         elif study.search.prune:  # TPE ranks these by how far they got, and a failed one last
-            sign = MEASURES[study.search.metric[0]].sign
+            sign = study.scored_by[study.search.metric[0]].sign
             checks = {n: sign * at for n, at in enumerate(record.checks) if at is not None}
             search.add_trial(create(state=TrialState.PRUNED, intermediate_values=checks))
         else:

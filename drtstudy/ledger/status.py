@@ -6,9 +6,16 @@ from dataclasses import dataclass
 from drtstudy.errors import InputError
 from drtstudy.ledger.header import Header
 from drtstudy.ledger.records import Record
-from drtstudy.ledger.selection import choose
+from drtstudy.ledger.selection import choose, spread_over_front
 from drtstudy.settings.forms import Values
-from drtstudy.study.cells import Cell, TrialSpec, cells_of, search_budget, trial_key
+from drtstudy.study.cells import Cell, Phase, TrialSpec, cells_of, search_budget, trial_key
+from drtstudy.study.targets import front_size
+
+
+@dataclass(frozen=True)
+class FrontPoint:
+    trial: Record  # of the search
+    replicates: list[Record]
 
 
 @dataclass(frozen=True)
@@ -24,12 +31,23 @@ class SplitStatus:
     replicates: list[Record]  # the finished trials of the chosen settings, by number
     missing: list[TrialSpec]  # and the ones still to run
     search_failed: bool  # every search trial failed, so nothing can be chosen
-    remaining: int
+    remaining: int  # at most, while its front is not known
+    front: list[
+        FrontPoint
+    ]  # the replicated points, if there are several. The chosen is among them.
+    unscored: list[Record]  # finished, but lacking the scores of a stress or measure
 
     @property
     def records(self) -> list[Record]:
         """The trials that count. Replicates of settings that no longer win are not among them."""
-        return self.search + self.replicates
+        others = (
+            r for point in self.front if point.trial is not self.best for r in point.replicates
+        )
+        return [*self.search, *self.replicates, *others]
+
+    @property
+    def done(self) -> int:
+        return len(self.records) - len(self.unscored)
 
     @property
     def complete_replicates(self) -> list[Record]:
@@ -49,6 +67,7 @@ class CellStatus:
     cell: Cell
     splits: list[SplitStatus]  # none if it is skipped
     skipped: str | None
+    point: int | None = None  # of its front, if it stands for that and not for its chosen settings
 
     @property
     def records(self) -> list[Record]:
@@ -73,9 +92,8 @@ class CellStatus:
         """The settings on which the splits agree."""
         first, *others = [status.chosen or {} for status in self.splits] or [{}]
         agreed = {k: v for k, v in first.items() if all(other.get(k) == v for other in others)}
-        return {
-            name: value for name, value in self.cell.fixed.items() if name in self.cell.axes
-        } | agreed
+        axes = {name: value for name, value in self.cell.fixed.items() if name in self.cell.axes}
+        return axes | self.cell.switched_off | agreed
 
     @property
     def state(self) -> str:
@@ -117,7 +135,7 @@ def split_status(
     budget = search_budget(study, cell)
     keys = (trial_key(cell.id, split, "search", number, None) for number in range(budget))
     search = [records[key] for key in keys if key in records]
-    best = choose(study.search, search)
+    best = choose(study, search)
 
     chosen, search_failed = None, False
     if source:
@@ -131,14 +149,33 @@ def split_status(
         chosen, search_failed = (best.spec.settings, False) if best else (None, True)
 
     wanted = 0 if search_failed else study.options.replicates
-    specs = [
-        cell.trial(split, "sweep" if source else "replicate", number, chosen, study.options.seed)
-        for number in range(wanted)
-        if chosen
-    ]
-    done = [records[spec.key] for spec in specs if spec.key in records]
-    missing = [spec for spec in specs if spec.key not in records]
-    remaining = budget + wanted - len(search) - len(done)
+    extras, missing, unscored = study.dataset(cell.dataset).extras, [], []
+
+    def replicates(phase: Phase, settings: Values) -> list[Record]:
+        """Those that have ended, with no score of a stress or measure that has changed since."""
+        found = []
+        for number in range(wanted):
+            spec = cell.trial(split, phase, number, settings, study.options.seed)
+            if (record := records.get(spec.key)) is None:
+                missing.append(spec)
+                continue
+            stale = [
+                n for n, s in record.scored.items() if n not in extras or extras[n].signature != s
+            ]
+            found.append(record := record.without(stale))
+            if record.state == "complete" and len(record.scored) < len(extras):
+                unscored.append(record)
+        return found
+
+    points = max(1, min(front_size(study), budget))
+    done, front = replicates("sweep" if source else "replicate", chosen) if chosen else [], []
+    if chosen and best and points > 1:
+        front = [
+            FrontPoint(trial, done if trial is best else replicates("front", trial.spec.settings))
+            for trial in spread_over_front(study, search, best, points)
+        ]
+    remaining = len(missing) + len(unscored) if chosen else budget - len(search) + wanted * points
     return SplitStatus(
-        cell, split, budget, search, best, chosen, done, missing, search_failed, remaining
+        *(cell, split, budget, search, best, chosen, done, missing, search_failed, remaining),
+        *(front if front[1:] else [], unscored),
     )

@@ -8,7 +8,6 @@ from drtstudy.errors import InputError
 from drtstudy.ledger.header import Header
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.status import CellStatus, SplitStatus
-from drtstudy.measures import MEASURES
 from drtstudy.messages import did_you_mean
 from drtstudy.methods import method_class
 from drtstudy.study.cells import Cell
@@ -59,13 +58,14 @@ def mean_validation(header: Header, found: CellStatus) -> float | None:
 
 def ranked(header: Header, cells: list[CellStatus]) -> list[CellStatus]:
     """Cells that have a validation score, the best first. The verdict and export go by it."""
-    sign = MEASURES[header.study.search.metric[0]].sign
+    sign = header.study.scored_by[header.study.search.metric[0]].sign
 
-    def rank(found: CellStatus) -> tuple[bool, float, float, bool]:
+    def rank(found: CellStatus) -> tuple[bool, float, float, float, bool]:
         size = found.cell.axes.get("train_per_class")
         return (
             found.state == "failed",
             -size if isinstance(size, int) else -math.inf,  # fewer labels win only by luck
+            found.cell.label_noise,  # and so do wrong ones
             -round(sign * (mean_validation(header, found) or 0), 12),
             method_class(found.cell.method.objective).learns,  # of equals, the simplest
         )

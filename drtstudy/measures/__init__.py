@@ -1,4 +1,4 @@
-"""The measures of a trial, in the order of the results' columns. docs/measures.md defines them."""
+"""The built-in measures, in the order of the results' columns. docs/measures.md defines them."""
 
 import pkgutil
 
@@ -28,4 +28,5 @@ _CLASSES = {
 MEASURES: dict[str, Measure] = {
     name: pkgutil.resolve_name(f"{__name__}.{place}")() for name, place in _CLASSES.items()
 }
-TARGETS = tuple(name for name, measure in MEASURES.items() if measure.is_target)
+for _name, _measure in MEASURES.items():
+    _measure.name = _name

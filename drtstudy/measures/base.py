@@ -17,11 +17,13 @@ class Score:
 
     value: float | None = None
     rows: dict[str, np.ndarray] = field(default_factory=dict)  # outcomes to store, by name
+    facts: dict[str, float] = field(default_factory=dict)  # about how it was measured
 
 
 class Measure:
     """Searching, pruning, intervals, tables and plots all go by these declarations."""
 
+    name = ""
     title = ""  # in sentences and on axes; by default, its name
     heading = ""  # of a narrow column; by default, its name
     explanation = ""  # of that heading, below a table
@@ -30,6 +32,7 @@ class Measure:
     signed = False  # can be below 0
     always = True  # False for a slow one, which is computed only where it is searched or compared
     is_target = True  # can be searched and compared
+    searchable = True  # False where only some models have it, or only the test pool
     alone = True  # False where a useless embedding gets the best score
     on_pairs = False  # needs held-out pairs of one class
     on_training_pairs = False  # needs training pairs of one class too
@@ -39,6 +42,7 @@ class Measure:
     # For each row that holds a number from 0 to 1, or an `Accuracy`'s label. −1 or NaN omits it.
     outcomes: str | None = None
     per_class = False  # each class weighs the same in that mean
+    own_rows = False  # they are not the pool's, so `OUTCOMES:labels` and `:units` go with them
 
     def score(self, on: Evaluation) -> Score:
         raise NotImplementedError

@@ -5,11 +5,24 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING, Protocol
 
 from drtstudy.lazy import Tensor, learning, np, torch
 from drtstudy.measures.pairs import Pairs
 from drtstudy.measures.pool import Memoised, Pool
 from drtstudy.objective import Hinge
+
+if TYPE_CHECKING:
+    from drtstudy.data.input_space import InputSpace
+
+
+class Surroundings(Protocol):
+    """What stresses need besides the model and the pool."""
+
+    def space(self) -> InputSpace: ...
+
+    def shifted(self, stress: str, part: str) -> Pool:
+        """The rows of a stress's `data` or `validation`."""
 
 
 @dataclass(frozen=True)
@@ -17,6 +30,9 @@ class ScoredModel:
     """A model as the measures see it, whether it was just fitted or was loaded."""
 
     embed: Callable[[Tensor], Tensor]  # of preprocessed rows
+    embed_rows: Callable[[np.ndarray], Tensor]  # of rows as the data holds them
+    differentiable: Callable[[], torch.nn.Module | None]  # the same as a module, if it can be one
+    linear: bool  # from those rows on. Its module then computes in double precision.
     distance: str
     k: int
     hinge: Hinge | None = None  # that it was trained on
@@ -28,6 +44,8 @@ class Evaluation(Memoised):
     model: ScoredModel
     pool: Pool
     unseen_classes: bool  # held-out rows are then matched with each other
+    surroundings: Surroundings
+    seed: int  # the trial's, which no method or setting enters
     training: Evaluation | None = None  # absent if this is the training sample's own
     is_test: bool = False  # then nothing may be fitted or chosen on these rows
     test_pairs: np.ndarray | None = None  # if the split prescribes them

@@ -29,8 +29,15 @@ class Memoised:
 class Pool(Memoised):
     """Trials with the same training rows and preprocessing share it."""
 
-    def __init__(self, inputs: learning.Points, seed: int, options: MeasureOptions) -> None:
-        self.inputs, self.seed, self.options = inputs, seed, options
+    def __init__(
+        self,
+        inputs: learning.Points,
+        seed: int,
+        options: MeasureOptions,
+        raw: Callable[[], np.ndarray],
+    ) -> None:
+        """`raw` gives the same rows before preprocessing."""
+        self.inputs, self.seed, self.options, self.raw = inputs, seed, options, raw
         self.labels = inputs.labels.numpy()
         order = np.random.default_rng(seed).permutation(len(inputs))
         self.subset = torch.tensor(np.sort(order[: options.rows]))  # for the quadratic measures

@@ -1,9 +1,12 @@
 """The methods that a study can name. Each file holds one's settings, and how it is fitted."""
 
+import functools
 import pkgutil
 
 from drtstudy.methods.base import Method
 from drtstudy.methods.plugin import Plugin
+from drtstudy.settings.forms import Values
+from drtstudy.settings.shared import SHARED
 
 _CLASSES = {
     "drt": "drt:Drt",
@@ -25,3 +28,10 @@ DEFAULT_METHODS = ("drt", "dml", "softmax", "mcml", "raw")
 def method_class(objective: str) -> type[Method]:
     """For a study file's `objective`: a built-in name, or a plug-in's `module:Class`."""
     return METHODS.get(objective, Plugin)
+
+
+@functools.cache
+def optional_settings(objective: str) -> Values:
+    """The settings that are off unless a study asks for them, each at the value that means off."""
+    declared = SHARED | method_class(objective).own_settings()
+    return {name: setting.default for name, setting in declared.items() if setting.optional}

@@ -20,6 +20,7 @@ class TrialConfig:
     preprocess: shared.PreprocessSettings
     k: int
     distance: str
+    label_noise: float
 
     @classmethod
     def of(cls, objective: str, values: Values) -> "TrialConfig":
@@ -35,4 +36,5 @@ class TrialConfig:
             build(shared.PreprocessSettings, values, "preprocess"),
             evaluate.k,
             method.distance if evaluate.distance == "auto" else evaluate.distance,
+            build(shared.LabelSettings, values, "training").label_noise,
         )

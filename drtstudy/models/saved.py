@@ -27,6 +27,7 @@ from drtstudy.models.description import (
     WEIGHTS_FILE,
     read_description,
 )
+from drtstudy.models.differentiable import Embedding
 from drtstudy.study.plugins import Sources, importable
 
 _NEEDS_EXPORT = "Write it with `drtstudy export`, while the study's data is at hand."
@@ -53,7 +54,7 @@ class Description:
 class Model:
     """A trained embedding with its preprocessing, which takes raw data like the study's own.
 
-    Get one from `drtstudy.export` or `drtstudy.load_model`, which supply the parameters.
+    `drtstudy.export`, `drtstudy.load_model` and `Results.model` supply one.
 
     Parameters
     ----------
@@ -68,6 +69,9 @@ class Model:
         The embeddings and labels of the training rows, which `predict` needs.
     calibration : Calibration, optional
         The distances of pairs that training never saw, from which `verify` takes its threshold.
+    training_rows : numpy.ndarray, optional
+        For a model from `Results.model`, the rows that it was trained on, as indices into what
+        `drtstudy.load_data` returns.
 
     Examples
     --------
@@ -85,6 +89,7 @@ class Model:
     network: Network
     gallery: Gallery | None = None
     calibration: Calibration | None = None
+    training_rows: np.ndarray | None = None
 
     @property
     def reader(self) -> RowReader:
@@ -282,6 +287,34 @@ class Model:
         d = listed_distances(z, first, second, self.description.distance).numpy()
         return Verdicts(d.astype(np.float64) <= threshold, d, threshold)
 
+    def to_torch(self) -> torch.nn.Module:
+        """Copy the preprocessing and the network into one module, through which gradients flow.
+
+        Returns
+        -------
+        torch.nn.Module
+            It maps a batch in the data's own numbers to its embedding. A batch is flat rows like
+            the `x` of `drtstudy.load_data`, or images of the study's size. The module is in eval
+            mode, and its weights are frozen. For a model with a backbone, it takes the features.
+
+        Raises
+        ------
+        InputError
+            If the model computes HOG or LBP features, which have no gradient.
+
+        Examples
+        --------
+        >>> import torch
+        >>> x = torch.tensor(drtstudy.load_data(results).x[:5], requires_grad=True)
+        >>> results.model("drt").to_torch()(x).sum().backward()
+        >>> x.grad.shape
+        torch.Size([5, 13])
+        """
+        about = self.description
+        if about.features != "none":
+            raise InputError(f"This model's {about.features} features have no gradient.")
+        return Embedding(self.preprocessor, self.network, about.shape, about.code)
+
     def to_files(self) -> dict[str, bytes]:
         state = self.network.state_dict()
         weights = {f"network.{k}": value.cpu().contiguous().numpy() for k, value in state.items()}
@@ -337,27 +370,7 @@ def load_model(folder: str | os.PathLike[str], *, trust_code: bool = False) -> M
             "Pass trust_code=True (--trust-code) to run it."
         )
     try:
-        about = _description(stored, folder)
-        if ":" in about.network["kind"] and not about.code:
-            raise ValueError("it names a plug-in network but lacks its source")
-        if about.features not in ("none", *DESCRIPTORS):
-            raise ValueError(f"it names unknown features, {about.features!r}")
-        parts: dict[str, dict[str, np.ndarray]] = {
-            part: {} for part in ("network", "preprocess", "gallery", "pairs")
-        }
-        for name, value in safetensors.numpy.load((folder / WEIGHTS_FILE).read_bytes()).items():
-            part, _, key = name.partition(".")
-            parts[part][key] = value
-        with torch.random.fork_rng(devices=[]), importable(about.code):
-            network = build_network(about.network, about.network_shape, about.dim)
-        network.load_state_dict({key: torch.tensor(w) for key, w in parts["network"].items()})
-        return Model(
-            about,
-            Preprocessor(**parts["preprocess"]),
-            network,
-            Gallery(**parts["gallery"]) if parts["gallery"] else None,
-            Calibration(**parts["pairs"]) if parts["pairs"] else None,
-        )
+        return _model(_description(stored, folder), (folder / WEIGHTS_FILE).read_bytes())
     except (
         OSError,
         AttributeError,
@@ -370,9 +383,37 @@ def load_model(folder: str | os.PathLike[str], *, trust_code: bool = False) -> M
         raise InputError(f"{folder}: the model is damaged ({error}).") from error
 
 
-def _description(stored: dict[str, Any], folder: Path) -> Description:
+def model_from_files(files: dict[str, bytes]) -> Model:
+    """The reverse of `to_files`, for a model of the study that is running."""
+    return _model(_description(json.loads(files[DESCRIPTION_FILE])), files[WEIGHTS_FILE])
+
+
+def _model(about: Description, weights: bytes) -> Model:
+    if ":" in about.network["kind"] and not about.code:
+        raise ValueError("it names a plug-in network but lacks its source")
+    if about.features not in ("none", *DESCRIPTORS):
+        raise ValueError(f"it names unknown features, {about.features!r}")
+    parts: dict[str, dict[str, np.ndarray]] = {
+        part: {} for part in ("network", "preprocess", "gallery", "pairs")
+    }
+    for name, value in safetensors.numpy.load(weights).items():
+        part, _, key = name.partition(".")
+        parts[part][key] = value
+    with torch.random.fork_rng(devices=[]), importable(about.code):
+        network = build_network(about.network, about.network_shape, about.dim)
+    network.load_state_dict({key: torch.tensor(w) for key, w in parts["network"].items()})
+    return Model(
+        about,
+        Preprocessor(**parts["preprocess"]),
+        network,
+        Gallery(**parts["gallery"]) if parts["gallery"] else None,
+        Calibration(**parts["pairs"]) if parts["pairs"] else None,
+    )
+
+
+def _description(stored: dict[str, Any], folder: Path | None = None) -> Description:
     intake = InputSchema.from_json(stored.get("intake", {}))
-    if intake.backbone and (copy := folder / BACKBONE_FOLDER).is_dir():
+    if intake.backbone and folder and (copy := folder / BACKBONE_FOLDER).is_dir():
         carried = dataclasses.replace(intake.backbone, name=str(copy.resolve()), revision=None)
         intake = dataclasses.replace(intake, backbone=carried)
     fields = {key: value for key, value in stored.items() if key != "format"}

@@ -8,10 +8,12 @@ The examples use the `results` of the study in the docstring of `drtstudy`.
 """
 
 from drtstudy.plots.classes import class_recall, embedding, roc
-from drtstudy.plots.robustness import sweep, sweep_losses, trade_off
 from drtstudy.plots.scores import along, differences, dimension, scores, training_size
 from drtstudy.plots.search import history, importances, setting, setting_plane
+from drtstudy.plots.stresses import stress
 from drtstudy.plots.style import NothingToPlot
+from drtstudy.plots.sweeps import sweep, sweep_losses
+from drtstudy.plots.trade_offs import trade_off
 
 __all__ = [
     "NothingToPlot",
@@ -26,6 +28,7 @@ __all__ = [
     "scores",
     "setting",
     "setting_plane",
+    "stress",
     "sweep",
     "sweep_losses",
     "trade_off",

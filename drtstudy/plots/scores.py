@@ -3,13 +3,12 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from drtstudy.analysis.formatting import title
 from drtstudy.analysis.results import Results
 from drtstudy.analysis.view import SIZE, StudyView
 from drtstudy.ledger.status import CellStatus
-from drtstudy.measures import MEASURES
 from drtstudy.plots import style
 from drtstudy.settings.forms import Value, show
+from drtstudy.study.family import family_of
 
 MOST_ROWS = 60
 
@@ -59,9 +58,9 @@ def scores(
     view = results.view
     measure = view.checked(measure)
     cells = [c for c in view.leaders(view.at_size(dataset, size)) if view.has(c, measure)]
-    style.require(cells, title(measure))
-    ax = style.prepared(ax, style.measure_label(measure, view.pool), rows=len(cells) + 2)
-    found = style.scaled([view.score(cell, measure) for cell in cells], measure)
+    style.require(cells, style.title(view, measure))
+    ax = style.prepared(ax, style.measure_label(view, measure, view.pool), rows=len(cells) + 2)
+    found = style.scaled(view, [view.score(cell, measure) for cell in cells], measure)
     methods = [cell.cell.method.label for cell in cells]
     _rows(ax, view, methods, methods, found, [True] * len(cells))
     return ax
@@ -206,8 +205,8 @@ def along(
     cells = [cell for cell in cells if view.has(cell, measure)]
     values = style.ordered([cell.cell.axes[axis] for cell in cells if axis in cell.cell.axes])
     style.require(values[1:], f"grid of {axis}")
-    error = error and measure.endswith("accuracy")
-    label = style.measure_label(measure, view.pool)
+    error = error and view.declared[measure].share and "accuracy" in style.title(view, measure)
+    label = style.measure_label(view, measure, view.pool)
     label = label.replace("accuracy", "error") if error else label
     ax = style.prepared(ax, style.setting_label(axis), label)
     at, entries = style.places(ax, values), []
@@ -216,7 +215,9 @@ def along(
     for number, method in enumerate(methods):
         own = [cell for cell in cells if cell.cell.method.label == method]
         points, look = _best_along(view, own, axis, values), style.look(view, method)
-        y = style.scaled([view.score(c, measure) for c in points or view.leaders(own)], measure)
+        y = style.scaled(
+            view, [view.score(c, measure) for c in points or view.leaders(own)], measure
+        )
         y = 100 - y if error else y
         if not points:
             line = ax.axhline(y[0, 0], color=look["color"], linestyle="--", linewidth=1.2)
@@ -234,10 +235,16 @@ def _best_along(
     view: StudyView, cells: list[CellStatus], axis: str, values: list[Value]
 ) -> list[CellStatus]:
     groups = ([c for c in cells if show(c.cell.axes.get(axis)) == show(v)] for v in values)
-    return [max(group, key=view.merit) for group in groups if group]
+    return [view.leaders(group)[0] for group in groups if group]
 
 
-def differences(results: Results, ax: Axes | None = None, *, dataset: str | None = None) -> Axes:
+def differences(
+    results: Results,
+    ax: Axes | None = None,
+    *,
+    dataset: str | None = None,
+    measure: str | None = None,
+) -> Axes:
     """Plot each method's test score minus the baseline's, with its 95% interval.
 
     These are the study's own paired comparisons, which `Results.compare` lists. A marker is filled
@@ -252,6 +259,8 @@ def differences(results: Results, ax: Axes | None = None, *, dataset: str | None
         The Axes to draw on. By default a new pyplot figure is made.
     dataset : str, optional
         The name of one of the study's data sets. By default it is the first.
+    measure : str, optional
+        The measure to compare, such as ``"attack/0.25"``. By default it is the study's own.
 
     Returns
     -------
@@ -270,12 +279,15 @@ def differences(results: Results, ax: Axes | None = None, *, dataset: str | None
     "k-NN accuracy minus raw's (points)"
     """
     view, name = results.view, results.view.plan(dataset).name
-    found = [c for c in view.comparisons() if c.cell.dataset == name and c.pairs]
+    family = family_of(view.study, metric=view.checked(measure))
+    found = [c for c in view.comparisons(family) if c.cell.dataset == name and c.pairs]
     found, count = found[-MOST_ROWS:], len(found)
     style.require(found, "paired comparison")
-    metric, baseline = view.family.metric, style.plain(view.family.baseline, 16)
-    unit = " (points)" if MEASURES[metric].share else ""
-    ax = style.prepared(ax, f"{title(metric)} minus {baseline}'s{unit}", rows=len(found) + 1)
+    metric, baseline = family.metric, style.plain(family.baseline, 16)
+    unit = " (points)" if view.declared[metric].share else ""
+    what = style.title(view, metric)
+    what += "\n" if len(what) > 24 else " "
+    ax = style.prepared(ax, f"{what}minus {baseline}'s{unit}", rows=len(found) + 1)
     ax.set_ylabel(f"the last {MOST_ROWS} of {count} comparisons" if count > MOST_ROWS else "")
     ax.axvline(0, color=style.GREY, linewidth=1)
     gaps = np.array([[c.difference.mean, c.difference.low, c.difference.high] for c in found]).T
@@ -283,7 +295,7 @@ def differences(results: Results, ax: Axes | None = None, *, dataset: str | None
     points = [", ".join(map(show, c.axes.values())) for c in found]
     names = [f"{m} at {point}" if point else m for m, point in zip(methods, points, strict=True)]
     filled = [c.conclusion in ("better", "worse") for c in found]
-    _rows(ax, view, methods, names, style.scale(metric) * gaps, filled)
+    _rows(ax, view, methods, names, style.scale(view, metric) * gaps, filled)
     return ax
 
 

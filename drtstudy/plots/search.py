@@ -9,14 +9,18 @@ from drtstudy.analysis.results import Results
 from drtstudy.analysis.view import StudyView
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.status import CellStatus
-from drtstudy.measures import MEASURES
 from drtstudy.plots import style
 from drtstudy.settings.forms import Range, Value, show
 from drtstudy.study.catalogue import short_name
 
 
 def history(
-    results: Results, ax: Axes | None = None, *, dataset: str | None = None, size: Value = None
+    results: Results,
+    ax: Axes | None = None,
+    *,
+    dataset: str | None = None,
+    size: Value = None,
+    measure: str | None = None,
 ) -> Axes:
     """Plot the validation scores of each method's search in order, with the best so far as a line.
 
@@ -33,6 +37,9 @@ def history(
         The name of one of the study's data sets. By default it is the first.
     size : int or "all", optional
         A value of the study's grid of `train_per_class`. By default it is the largest.
+    measure : str, optional
+        The name of a measure, such as ``"perturbed_accuracy"``. By default it is the first that
+        the search optimised. Search trials have a stress only if that is searched.
 
     Returns
     -------
@@ -50,26 +57,33 @@ def history(
     >>> plots.history(results).get_ylabel()
     'validation k-NN accuracy (%)'
     """
-    view = results.view
-    cells = [c for c in view.leaders(view.at_size(dataset, size)) if _trials(c, 1)[1:]]
+    view, metric = results.view, _metric(results.view, measure)
+    cells = [c for c in view.leaders(view.at_size(dataset, size)) if _trials(c, metric, 1)[1:]]
     style.require(cells, "search")
-    metric, entries = view.study.search.metric[0], []
-    ax, sign = style.prepared(ax, "trial", _label(view)), MEASURES[metric].sign
+    entries = []
+    ax, sign = style.prepared(ax, "trial", _label(view, metric)), view.declared[metric].sign
     for cell in cells:
-        records, look = _trials(cell, 1), style.look(view, cell.cell.method.label)
-        x, y = [record.spec.number for record in records], _scores(view, records)
+        records, look = _trials(cell, metric, 1), style.look(view, cell.cell.method.label)
+        x, y = [record.spec.number for record in records], _scores(view, metric, records)
         ax.plot(x, y, linestyle="none", markersize=3, alpha=0.35, **look)
         best = sign * np.maximum.accumulate(sign * y)
         line = ax.step(x, best, where="post", markevery=[len(x) - 1], markersize=5, **look)[0]
         entries.append((line, style.plain(cell.cell.method.label)))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    _leave_out_the_worst(ax, view, [_scores(view, _trials(cell, 1)) for cell in cells])
+    _leave_out_the_worst(
+        ax, view, metric, [_scores(view, metric, _trials(cell, metric, 1)) for cell in cells]
+    )
     style.legend(ax, entries)
     return ax
 
 
 def importances(
-    results: Results, ax: Axes | None = None, *, dataset: str | None = None, size: Value = None
+    results: Results,
+    ax: Axes | None = None,
+    *,
+    dataset: str | None = None,
+    size: Value = None,
+    measure: str | None = None,
 ) -> Axes:
     """Draw how much each searched setting mattered to each method, as a heat map in per cent.
 
@@ -86,6 +100,9 @@ def importances(
         The name of one of the study's data sets. By default it is the first.
     size : int or "all", optional
         A value of the study's grid of `train_per_class`. By default it is the largest.
+    measure : str, optional
+        The name of a measure, such as ``"perturbed_accuracy"``. By default it is the first that
+        the search optimised. Search trials have a stress only if that is searched.
 
     Returns
     -------
@@ -105,9 +122,9 @@ def importances(
     >>> [label.get_text() for label in ax.get_xticklabels()]
     ['drt']
     """
-    view = results.view
+    view, metric = results.view, _metric(results.view, measure)
     cells = [cell for cell in view.leaders(view.at_size(dataset, size)) if cell.cell.searched[1:]]
-    shares = {cell.cell.method.label: searches.importances(view, cell) for cell in cells}
+    shares = {cell.cell.method.label: searches.importances(view, cell, metric) for cell in cells}
     shares = {method: found for method, found in shares.items() if found}
     style.require(shares, "search long enough for importances")
     names = list(dict.fromkeys(name for found in shares.values() for name in found))
@@ -125,6 +142,7 @@ def setting(
     name: str = "t_init",
     dataset: str | None = None,
     size: Value = None,
+    measure: str | None = None,
 ) -> Axes:
     """Plot the validation score of every complete search trial against one searched setting.
 
@@ -141,6 +159,9 @@ def setting(
         The name of one of the study's data sets. By default it is the first.
     size : int or "all", optional
         A value of the study's grid of `train_per_class`. By default it is the largest.
+    measure : str, optional
+        The name of a measure, such as ``"perturbed_accuracy"``. By default it is the first that
+        the search optimised. Search trials have a stress only if that is searched.
 
     Returns
     -------
@@ -158,13 +179,15 @@ def setting(
     >>> plots.setting(results, name="training.lr").get_xscale()
     'log'
     """
-    view = results.view
+    view, metric = results.view, _metric(results.view, measure)
     cells = [c for c in view.leaders(view.at_size(dataset, size)) if name in c.cell.searched]
-    tried = [(cell, [r for r in _trials(cell) if name in r.spec.settings]) for cell in cells]
+    tried = [
+        (cell, [r for r in _trials(cell, metric) if name in r.spec.settings]) for cell in cells
+    ]
     tried = [(cell, records) for cell, records in tried if records]
     values = style.ordered([r.spec.settings[name] for _, records in tried for r in records])
-    style.require(values[1:], f"search of {name}")
-    ax, entries = style.prepared(ax, style.setting_label(name), _label(view)), []
+    style.require(values[1:], f"search of {name}" + f" with {metric}" * bool(measure))
+    ax, entries = style.prepared(ax, style.setting_label(name), _label(view, metric)), []
     at = None if _set_up_range(ax, "x", cells[0], name) else style.places(ax, values)
     for number, (cell, records) in enumerate(tried):
         own = [record.spec.settings[name] for record in records]
@@ -173,9 +196,11 @@ def setting(
             jitter = np.random.default_rng(0).uniform(0.15, 0.85, len(x))
             x += 0.6 * ((number + jitter) / len(tried) - 0.5)
         look = style.look(view, cell.cell.method.label)
-        line = ax.plot(x, _scores(view, records), ls="none", alpha=0.7, markersize=4, **look)[0]
+        line = ax.plot(
+            x, _scores(view, metric, records), ls="none", alpha=0.7, markersize=4, **look
+        )[0]
         entries.append((line, style.plain(cell.cell.method.label)))
-    _leave_out_the_worst(ax, view, [_scores(view, records) for _, records in tried])
+    _leave_out_the_worst(ax, view, metric, [_scores(view, metric, records) for _, records in tried])
     style.legend(ax, entries)
     return ax
 
@@ -188,6 +213,7 @@ def setting_plane(
     y: str = "kappa",
     dataset: str | None = None,
     size: Value = None,
+    measure: str | None = None,
 ) -> Axes:
     """Plot the score against two settings at once.
 
@@ -208,6 +234,9 @@ def setting_plane(
         The name of one of the study's data sets. By default it is the first.
     size : int or "all", optional
         A value of the study's grid of `train_per_class`. By default it is the largest.
+    measure : str, optional
+        The name of a measure, such as ``"perturbed_accuracy"``. By default it is the first that
+        the search optimised. Search trials have a stress only if that is searched.
 
     Returns
     -------
@@ -226,7 +255,7 @@ def setting_plane(
     >>> ax.get_xlabel(), ax.get_ylabel()
     ('λ', 'lr')
     """
-    view = results.view
+    view, metric = results.view, _metric(results.view, measure)
     cells = view.at_size(dataset, size)
     groups = [
         [c for c in cells if c.cell.method is best.cell.method] for best in view.leaders(cells)
@@ -240,38 +269,45 @@ def setting_plane(
         ]
         for s in view.plan(dataset).sweeps
     ]
+    shown = view.checked(measure)
     for group in swept + groups:
-        if grid := [c for c in group if {x, y} <= c.cell.axes.keys() and view.has(c, view.measure)]:
-            return _grid(view, ax, grid, x, y)
+        if grid := [c for c in group if {x, y} <= c.cell.axes.keys() and view.has(c, shown)]:
+            return _grid(view, shown, ax, grid, x, y)
     for group in groups:
-        records = [r for c in group for r in _trials(c) if {x, y} <= r.spec.settings.keys()]
+        records = [r for c in group for r in _trials(c, metric) if {x, y} <= r.spec.settings.keys()]
         values = [[record.spec.settings[name] for record in records] for name in (x, y)]
         if all(style.ordered(own)[1:] and all(map(style.is_number, own)) for own in values):
             ax = style.prepared(ax, style.setting_label(x), style.setting_label(y))
             _set_up_range(ax, "x", group[0], x)
             _set_up_range(ax, "y", group[0], y)
-            _coloured(ax, view, np.array(values, dtype=float), _scores(view, records))
+            _coloured(
+                ax, view, metric, np.array(values, dtype=float), _scores(view, metric, records)
+            )
             ax.set_title(style.plain(group[0].cell.method.label), loc="left", size=10)
             return ax
     raise style.NothingToPlot(f"No method of this study varies both {x} and {y}.")
 
 
-def _grid(view: StudyView, ax: Axes | None, cells: list[CellStatus], x: str, y: str) -> Axes:
+def _grid(
+    view: StudyView, measure: str, ax: Axes | None, cells: list[CellStatus], x: str, y: str
+) -> Axes:
     columns, rows = (style.ordered([cell.cell.axes[name] for cell in cells]) for name in (x, y))
     table = np.full((len(rows), len(columns)), np.nan)
     for cell in sorted(cells, key=view.merit):  # of several at one point, validation's best stays
         place = rows.index(cell.cell.axes[y]), columns.index(cell.cell.axes[x])
-        table[place] = style.scale(view.measure) * view.score(cell, view.measure).mean
+        table[place] = style.scale(view, measure) * view.score(cell, measure).mean
     ax = style.prepared(ax, style.setting_label(x), style.setting_label(y))
-    style.heat_map(ax, table, rows, columns, 1 if MEASURES[view.measure].share else 3)
+    style.heat_map(ax, table, rows, columns, 1 if view.declared[measure].share else 3)
     name = style.plain(cells[0].cell.sweep or cells[0].cell.method.label, 16)
-    ax.set_title(f"{name}: {style.measure_label(view.measure, view.pool)}", loc="left", size=10)
+    ax.set_title(f"{name}:\n{style.measure_label(view, measure, view.pool)}", loc="left", size=10)
     return ax
 
 
-def _coloured(ax: Axes, view: StudyView, points: np.ndarray, scores: np.ndarray) -> None:
+def _coloured(
+    ax: Axes, view: StudyView, metric: str, points: np.ndarray, scores: np.ndarray
+) -> None:
     """The colours are spent on the better three quarters."""
-    rising = MEASURES[view.study.search.metric[0]].sign > 0
+    rising = view.declared[metric].sign > 0
     low, high = np.quantile(scores, [0.25, 1] if rising else [0, 0.75])
     order = np.argsort(scores if rising else -scores)
     dots = ax.scatter(
@@ -282,7 +318,7 @@ def _coloured(ax: Axes, view: StudyView, points: np.ndarray, scores: np.ndarray)
         vmax=high,
         cmap="viridis" if rising else "viridis_r",
     )
-    ax.figure.colorbar(dots, ax=ax, label=_label(view), extend="min" if rising else "max")
+    ax.figure.colorbar(dots, ax=ax, label=_label(view, metric), extend="min" if rising else "max")
 
 
 def _set_up_range(ax: Axes, which: str, cell: CellStatus, name: str) -> bool:
@@ -299,9 +335,9 @@ def _set_up_range(ax: Axes, which: str, cell: CellStatus, name: str) -> bool:
     return True
 
 
-def _leave_out_the_worst(ax: Axes, view: StudyView, groups: list[np.ndarray]) -> None:
+def _leave_out_the_worst(ax: Axes, view: StudyView, metric: str, groups: list[np.ndarray]) -> None:
     """A few hopeless trials would flatten all others. Each method's better half stays in sight."""
-    sign = MEASURES[view.study.search.metric[0]].sign
+    sign = view.declared[metric].sign
     signed = sign * np.concatenate(groups)
     best, middle = signed.max(), min(np.median(sign * group) for group in groups)
     cut = middle - 2 * (best - middle)
@@ -310,14 +346,21 @@ def _leave_out_the_worst(ax: Axes, view: StudyView, groups: list[np.ndarray]) ->
         ax.set_xlabel(f"{ax.get_xlabel()} ({hidden} worse off the scale)")
 
 
-def _trials(cell: CellStatus, splits: int | None = None) -> list[Record]:
-    return [r for status in cell.splits[:splits] for r in status.search if r.state == "complete"]
+def _metric(view: StudyView, measure: str | None) -> str:
+    return view.checked(measure or view.study.search.metric[0])
 
 
-def _scores(view: StudyView, records: list[Record]) -> np.ndarray:
-    metric = view.study.search.metric[0]
-    return style.scale(metric) * np.array([record.measures[f"val_{metric}"] for record in records])
+def _trials(cell: CellStatus, metric: str, splits: int | None = None) -> list[Record]:
+    complete = (
+        r for status in cell.splits[:splits] for r in status.search if r.state == "complete"
+    )
+    return [record for record in complete if f"val_{metric}" in record.measures]
 
 
-def _label(view: StudyView) -> str:
-    return style.measure_label(view.study.search.metric[0], "val")
+def _scores(view: StudyView, metric: str, records: list[Record]) -> np.ndarray:
+    values = [record.measures[f"val_{metric}"] for record in records]
+    return style.scale(view, metric) * np.array(values)
+
+
+def _label(view: StudyView, metric: str) -> str:
+    return style.measure_label(view, metric, "val")

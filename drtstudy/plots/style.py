@@ -8,13 +8,13 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from drtstudy.analysis.formatting import title
+from drtstudy.analysis import formatting
 from drtstudy.analysis.intervals import Interval
 from drtstudy.analysis.palette import colour
 from drtstudy.analysis.view import SIZE, StudyView
 from drtstudy.errors import InputError
-from drtstudy.measures import MEASURES
 from drtstudy.settings.forms import Value, show
+from drtstudy.settings.shared import LABEL_NOISE
 from drtstudy.study.catalogue import short_name
 
 # Classes get Tol's muted colours, so that none is taken for a method.
@@ -28,6 +28,7 @@ WIDTH, HEIGHT = 5.0, 3.7  # inches; legible on a phone, and as one column of a p
 LONGEST_LABEL = 26
 _OURS = "drtstudy"
 _SETTINGS = {SIZE: "training labels per class", "dim": "dimension", "lambda": "λ", "kappa": "κ"}
+_SETTINGS |= {LABEL_NOISE: "share of wrong training labels"}
 
 
 class NothingToPlot(InputError):
@@ -96,20 +97,24 @@ def setting_label(name: str) -> str:
     return _SETTINGS.get(name) or plain(short_name(name))
 
 
-def scale(measure: str) -> int:
-    return 100 if MEASURES[measure].share else 1
+def title(view: StudyView, measure: str) -> str:
+    return plain(formatting.title(view.declared[measure]), 80)
 
 
-def measure_label(measure: str, pool: str) -> str:
-    name = title(measure)
+def scale(view: StudyView, measure: str) -> int:
+    return 100 if view.declared[measure].share else 1
+
+
+def measure_label(view: StudyView, measure: str, pool: str) -> str:
+    name = title(view, measure)
     if measure not in ("empirical_loss", "generalization_error"):  # each names its own pools
         name = f"{'test' if pool == 'test' else 'validation'} {name}"
-    return f"{name} (%)" if MEASURES[measure].share else name
+    return f"{name} (%)" if view.declared[measure].share else name
 
 
-def scaled(found: Sequence[Interval], measure: str) -> np.ndarray:
+def scaled(view: StudyView, found: Sequence[Interval], measure: str) -> np.ndarray:
     """Three rows: the means, lows and highs."""
-    return scale(measure) * np.array([[each.mean, each.low, each.high] for each in found]).T
+    return scale(view, measure) * np.array([[each.mean, each.low, each.high] for each in found]).T
 
 
 def legend(ax: Axes, entries: Sequence[tuple[Artist, str]]) -> None:

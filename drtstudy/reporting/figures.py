@@ -12,15 +12,21 @@ import matplotlib.style
 from matplotlib.figure import Figure
 
 from drtstudy import plots
-from drtstudy.analysis.formatting import title
+from drtstudy.analysis import formatting
+from drtstudy.analysis.fronts import front_points
 from drtstudy.analysis.results import Results
 from drtstudy.analysis.view import SIZE, shares_thresholds, swept
 from drtstudy.plots import style
 from drtstudy.settings.forms import show
+from drtstudy.settings.shared import LABEL_NOISE
 from drtstudy.study.catalogue import short_name
+from drtstudy.study.extras import extra_of
 from drtstudy.study.plan import DatasetPlan, Sweep
+from drtstudy.study.targets import UNDER_NOISE, is_stress
 
-THRESHOLD_SETTINGS = (
+SETTINGS = (
+    "lambda",
+    "kappa",
     "t_init",
     "t_pos_scale",
     "t_neg_scale",
@@ -31,7 +37,6 @@ THRESHOLD_SETTINGS = (
 )
 MOST_EMBEDDINGS = 12
 _PAPER = ("empirical_loss", "generalization_error")
-_FREE_OF_T = ("perturbed_accuracy", "generalization_gap")
 _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "drtstudy",
@@ -70,71 +75,146 @@ def drawing() -> Iterator[None]:
 
 
 def wanted_figures(results: Results, plan: DatasetPlan) -> Iterator[Wanted]:
-    view, sizes = results.view, results.view.sizes(plan.name)
-    measure, at = title(view.measure), f", at {show(sizes[-1])} per class" if sizes[1:] else ""
+    figures = _Figures(results, plan)
+    yield from figures.trade_offs()
+    yield from figures.scores()
+    yield from figures.sweeps()
+    yield from figures.settings()
+    yield from figures.classes()
+
+
+class _Figures:
+    def __init__(self, results: Results, plan: DatasetPlan) -> None:
+        self.results, self.view, self.plan = results, results.view, plan
+        self.sizes, self.robust = self.view.sizes(plan.name), self.view.robustness(plan.name)
+        self.at = f", at {show(self.sizes[-1])} per class" if self.sizes[1:] else ""
+        self.bands = " with 95% intervals" if self.view.tested else ""
 
     def of(
-        section: str, name: str, caption: str, plot: Callable[..., object], **how: Any
+        self, section: str, file: str, caption: str, plot: Callable[..., object], **how: Any
     ) -> Wanted:
-        return Wanted(
-            section,
-            name,
-            caption,
-            lambda f: plot(results, f.add_subplot(), dataset=plan.name, **how),
-        )
+        draw = partial(plot, self.results, dataset=self.plan.name, **how)
+        return Wanted(section, file, caption, lambda figure: draw(figure.add_subplot()))
 
-    bands = " with 95% intervals" if view.tested else ""
-    if sizes[1:]:
-        yield of(
-            "scores", "training-size", f"The score by training size{bands}.", plots.training_size
-        )
-    else:
-        yield of("scores", "scores", f"Each method's {measure}{bands}.", plots.scores)
-    paired = "Paired differences with 95% intervals. A filled marker is more than chance."
-    yield of("scores", "differences", paired, plots.differences)
-    axes = dict.fromkeys(axis for found in view.cells_of(plan.name) for axis in found.cell.axes)
-    for axis in (axis for axis in axes if axis not in (SIZE, "dim")):
-        caption = f"Along the grid of {short_name(axis)}{at}. Each point has its own search."
-        yield of("scores", f"grid-{axis}", caption, plots.along, axis=axis)
-    yield of("dimension", "dimension", f"The score by dimension{at}{bands}.", plots.dimension)
+    def title(self, measure: str) -> str:
+        return formatting.title(self.view.declared[measure])
 
-    for cost, meaning in (
-        ("noise", "the k-NN accuracy that is lost when the inputs get noise"),
-        ("gap", "the ROC AUC on training pairs minus that on held-out pairs"),
-        ("distortion", "how much the distances between neighbours change"),
-    ):
-        yield of(
-            "robustness", f"trade-off-{cost}", f"Against {meaning}{at}.", plots.trade_off, cost=cost
+    def trade_offs(self) -> Iterator[Wanted]:
+        view, of, at, robust = self.view, self.of, self.at, self.robust
+        cells = view.cells_of(self.plan.name)
+        marks = (
+            "A line joins the points of a method's validation front, each tested afresh, and its "
+            "large marker is the chosen one."
+            if view.tested and any(map(front_points, cells))
+            else "Dashed steps join the ringed cells, which no other beats on both axes."
         )
-    for sweep in plan.sweeps if view.tested else []:
-        # Where the thresholds change, two measures that are free of them stand in.
-        paper, sources = shares_thresholds(sweep), _sources(results, plan, sweep)
-        for source in sources:
-            name, caption = f"{sweep.label}-{source}", f"{sweep.label}, from {source}:"
-            for each in dict.fromkeys([view.measure, *(_PAPER if paper else _FREE_OF_T)]):
-                draw = partial(plots.sweep, measure=each, name=sweep.label, source=source)
-                yield of("sweeps", f"{name}-{each}", f"{caption} {title(each)}.", draw)
-            if paper and source == sources[0]:
-                draw = partial(plots.sweep_losses, name=sweep.label, source=source)
+        marks += " The faint bars are 95% intervals." * view.tested
+        for size in [*self.sizes[1:][-1:], *self.sizes[:1]]:
+            where = f", at {show(size)} per class" if self.sizes[1:] else ""
+            caption = f"Higher is better, and further right is more robust{where}. {marks}"
+            file = "trade-off" if size == self.sizes[-1] else "trade-off-fewest"
+            yield of("trade-off", file, caption, plots.trade_off, cost=robust, size=size)
+        for stress in sorted(self.plan.stresses, key=lambda s: s.name != extra_of(robust)):
+            what = "against the size of" if stress.stress.size else "under"
+            what = "on" if stress.kind == "data" else what
+            caption = f"Accuracy {what} {stress.name}{at}{self.bands and ','}{self.bands}."
+            yield of("stresses", f"stress-{stress.name}", caption, plots.stress, name=stress.name)
+        for cost, meaning in (
+            ("noise", "the k-NN accuracy that is lost when the preprocessed inputs get noise"),
+            ("gap", "the ROC AUC on training pairs minus that on held-out pairs"),
+            ("distortion", "how much the distances between neighbours change"),
+        ):
+            caption = f"Against {meaning}{at}. Further left is less."
+            yield of("diagnostics", f"trade-off-{cost}", caption, plots.trade_off, cost=cost)
+
+    def scores(self) -> Iterator[Wanted]:
+        view, of, at, bands = self.view, self.of, self.at, self.bands
+        other = view.clean if view.measure == self.robust else self.robust
+        shown = {"": view.measure} | ({f"-{other}": other} if self.plan.stresses else {})
+        shown |= {f"-{m.name}": m.name for m in self.plan.own_measures if m.name != view.measure}
+        for end, measure in shown.items():
+            if self.sizes[1:]:
+                caption = f"The {self.title(measure)} by training size{bands}."
+                yield of("scores", f"training-size{end}", caption, plots.along, measure=measure)
+            else:
+                caption = f"Each method's {self.title(measure)}{bands}."
+                yield of("scores", f"scores{end}", caption, plots.scores, measure=measure)
+            caption = "Paired differences with 95% intervals. A filled marker is more than chance."
+            yield of("scores", f"differences{end}", caption, plots.differences, measure=measure)
+        axes = dict.fromkeys(axis for c in view.cells_of(self.plan.name) for axis in c.cell.axes)
+        for axis in (axis for axis in axes if axis not in (SIZE, "dim")):
+            caption = f"Along the grid of {short_name(axis)}{at}. Each point has its own search."
+            for end, measure in {"": view.measure, f"-{other}": other}.items():
+                section = "stresses" if axis == LABEL_NOISE else "scores"
                 yield of(
-                    "robustness", f"{name}-losses", f"{caption} the DRT paper's two losses.", draw
+                    section, f"grid-{axis}{end}", caption, plots.along, axis=axis, measure=measure
                 )
+        yield of("dimension", "dimension", f"The score by dimension{at}{bands}.", plots.dimension)
 
-    yield of("classes", "class-recall", f"Test recall in per cent{at}.", plots.class_recall)
-    yield of("settings", "lambda-kappa", f"The score at each λ and κ{at}.", plots.setting_plane)
-    for name in THRESHOLD_SETTINGS:
-        draw = partial(plots.setting, name=name)
-        yield of("settings", name, f"Search trials by {name}{at}. Other settings vary too.", draw)
-    shares = f"Importance of each setting in per cent{at}, by Optuna's PED-ANOVA."
-    yield of(
-        "search", "importances", f"{shares} A short search gives a rough one.", plots.importances
-    )
-    yield of(
-        "search", "history", f"Trials of the first split, and the best so far{at}.", plots.history
-    )
-    yield of("roc", "roc", f"Mean over the replicates{at}.", plots.roc)
-    for name in _pictured(results, plan):
-        yield Wanted("embeddings", f"embedding-{name}", name, partial(_side_by_side, results, name))
+    def sweeps(self) -> Iterator[Wanted]:
+        view, of = self.view, self.of
+        for sweep in self.plan.sweeps if view.tested else []:
+            caption = f"{sweep.label} as a dotted path among the methods{self.at}."
+            draw = partial(plots.trade_off, cost=self.robust, sweeps=sweep.label)
+            yield of("sweeps", f"{sweep.label}-trade-off", caption, draw)
+            # Where the thresholds change, a measure that is free of them stands in.
+            paper, sources = shares_thresholds(sweep), _sources(self.results, self.plan, sweep)
+            measures = [view.clean, self.robust, *(_PAPER if paper else ["generalization_gap"])]
+            for source in sources:
+                name, caption = f"{sweep.label}-{source}", f"{sweep.label}, from {source}:"
+                for each in dict.fromkeys(measures):
+                    draw = partial(plots.sweep, measure=each, name=sweep.label, source=source)
+                    yield of("sweeps", f"{name}-{each}", f"{caption} {self.title(each)}.", draw)
+                if paper and source == sources[0]:
+                    caption += (
+                        " the DRT paper's two losses. Further left fits the training pairs more "
+                        "closely, and lower generalises better."
+                    )
+                    draw = partial(plots.sweep_losses, name=sweep.label, source=source)
+                    yield of("sweeps", f"{name}-losses", caption, draw)
+
+    def settings(self) -> Iterator[Wanted]:
+        view, of, at, targets = self.view, self.of, self.at, self.view.study.search.metric
+        # A search trial meets a stress only if the search aims at it.
+        searched = self.robust if self.robust in targets else UNDER_NOISE
+        stressed = is_stress(view.study, targets[0])
+        both = {"": view.clean if stressed else targets[0], f"-{searched}": searched}
+        both = (
+            both if len({*both.values()}) > 1 else {"": "knn_accuracy"} | {f"-{searched}": searched}
+        )
+        for name in SETTINGS:
+            for end, measure in both.items():
+                caption = f"Search trials by {name}{at}: {self.title(measure)}."
+                draw = partial(plots.setting, name=name, measure=measure)
+                yield of("settings", name + end, f"{caption} Other settings vary too.", draw)
+        gridded = any({"lambda", "kappa"} <= found.cell.axes.keys() for found in view.cells)
+        for end, measure in (
+            {"": view.clean, f"-{self.robust}": self.robust} if gridded else both
+        ).items():
+            caption = f"The {self.title(measure)} at each λ and κ{at}."
+            yield of(
+                "settings", f"lambda-kappa{end}", caption, plots.setting_plane, measure=measure
+            )
+        for number, measure in enumerate(targets):
+            end, aim = (
+                f"-{measure}" * (number > 0),
+                f" for {self.title(measure)}" * (len(targets) > 1),
+            )
+            caption = (
+                f"Importance of each setting{aim} in per cent{at}, by Optuna's PED-ANOVA. "
+                "A short search gives a rough one."
+            )
+            yield of("search", f"importances{end}", caption, plots.importances, measure=measure)
+            caption = f"Trials of the first split, and the best so far{at}."
+            yield of("search", f"history{end}", caption, plots.history, measure=measure)
+
+    def classes(self) -> Iterator[Wanted]:
+        results, of, at = self.results, self.of, self.at
+        yield of("classes", "class-recall", f"Test recall in per cent{at}.", plots.class_recall)
+        yield of("roc", "roc", f"Mean over the replicates{at}.", plots.roc)
+        for name in _pictured(results, self.plan):
+            draw = partial(_side_by_side, results, name)
+            yield Wanted("embeddings", f"embedding-{name}", name, draw)
 
 
 def _sources(results: Results, plan: DatasetPlan, sweep: Sweep) -> list[str]:

@@ -19,6 +19,7 @@ from drtstudy.analysis.results import Results
 from drtstudy.analysis.verdict import verdict
 from drtstudy.reporting.figures import drawing, wanted_figures
 from drtstudy.reporting.provenance import provenance
+from drtstudy.study.family import family_of
 from drtstudy.study.plan import DatasetPlan
 
 _TYPES = {"svg": "image/svg+xml", "csv": "text/csv"}
@@ -109,6 +110,9 @@ class Page:
                 for sweep in (plan.sweeps if view.tested else [])
             },
             "figures": figures,
+            "stress_scope": captions.stress_scope(view, plan),
+            "stressed": bool(plan.stresses),
+            "tables": self._robustness_tables(plan, prefix, own),
             "settings": tables.settings_table(view, name),
             "chosen": [
                 (
@@ -120,6 +124,30 @@ class Page:
                 for file in chosen_files(view, name)
             ],
         }
+
+    def _robustness_tables(
+        self, plan: DatasetPlan, prefix: str, summary: pd.DataFrame
+    ) -> dict[str, dict[str, dict[str, Any]]]:
+        """By section and heading."""
+        view, name, found = self.view, plan.name, defaultdict[str, dict[str, dict[str, Any]]](dict)
+        if table := tables.front_table(view, name):
+            fronts = self.results.fronts()
+            kept = self._table(f"{prefix}fronts", table, fronts[fronts.dataset == name])
+            found["trade-off"]["The points of each front, with their settings"] = kept
+        if plan.stresses:
+            table = tables.stress_table(view, name, plan.stresses)
+            kept = self._table(f"{prefix}stresses", table, summary[summary.sweep.isna()])
+            found["stresses"]["Accuracy under every stress, in per cent"] = kept
+            family = family_of(view.study, metric=view.robustness(name))
+            if compared := [c for c in view.comparisons(family) if c.cell.dataset == name]:
+                table, numbers = tables.comparison_table(compared), comparison_frame(view, compared)
+                kept = self._table(f"{prefix}stress-comparisons", table, numbers)
+                found["stresses"][f"The paired comparisons under {family.metric}"] = kept
+        if costs := [c for c in view.label_noise_costs if c.cell.dataset == name]:
+            table, numbers = tables.label_noise_table(costs), comparison_frame(view, costs)
+            kept = self._table(f"{prefix}label-noise", table, numbers)
+            found["stresses"]["What label noise costs, paired with the run on true labels"] = kept
+        return found
 
     def _table(self, name: str, table: tables.Table, numbers: pd.DataFrame) -> dict[str, Any]:
         stem = self._stem("tables", name)

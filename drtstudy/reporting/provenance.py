@@ -23,11 +23,12 @@ def provenance(view: StudyView) -> dict[str, str]:
     times = sorted(t for r in records for t in (r.started, r.started + r.seconds))
     ends = [f"{datetime.fromtimestamp(t, UTC):%Y-%m-%d %H:%M}" for t in times[:1] + times[-1:]]
     search = study.search
+    targets = enumerated([title(view.declared[name]) for name in search.metric])
     found = {
         "Trials": f"{enumerated([f'{n:,} {phase}' for phase, n in phases.items()]) or 'none'}; "
         f"{failed:,} failed; {sum(record.seconds for record in records):,.0f} s of trial time",
         "When": " to ".join(ends) + " UTC" if ends else "",
-        "Search": f"Optuna's TPE for validation {enumerated([title(m) for m in search.metric])}: "
+        "Search": f"Optuna's TPE for validation {targets}: "
         f"{search.trials:,} trials per cell and split, in batches of {search.batch}"
         + (f", pruned at {show(search.prune_at)} of the steps" if search.prune else "")
         if phases["search"]
@@ -40,6 +41,7 @@ def provenance(view: StudyView) -> dict[str, str]:
             f"{plan.data.source}, with the fingerprint {header.data[plan.name].fingerprint}"
         )
     plug_ins = sorted({name for method in study.datasets[0].methods for name in method.code})
+    plug_ins += dict.fromkeys(e.kind for p in study.datasets for e in p.extras.values() if e.code)
     found |= {
         "Plug-ins": ", ".join(plug_ins),
         "Versions": ", ".join(f"{name} {used(name)}" for name in _LIBRARIES if used(name)),

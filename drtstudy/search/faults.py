@@ -72,7 +72,7 @@ def worth_retrying(header: Header, statuses: list[SplitStatus]) -> list[Record]:
     }
     for status in statuses:
         raised = [record for record in status.replicates if mendable(record)]
-        found += raised
+        found += raised + [r for r in status.records if r.spec.phase == "front" and mendable(r)]
         if len(raised) == len(status.replicates) and (status.cell.id, status.split) not in swept:
             sound = [record.spec.number for record in status.search if not mendable(record)]
             first = max(sound, default=0) // batch * batch

@@ -4,29 +4,27 @@ import dataclasses
 import math
 
 from drtstudy.ledger.records import Record
-from drtstudy.measures import MEASURES
 from drtstudy.study.cells import TrialSpec
-from drtstudy.study.plan import SearchOptions
+from drtstudy.study.plan import Study
 
 LEAST_SCORES = 2  # at a rung, before any trial is ended there
 
 
-def with_bars(spec: TrialSpec, search: SearchOptions, earlier: list[Record]) -> TrialSpec:
+def with_bars(spec: TrialSpec, study: Study, earlier: list[Record]) -> TrialSpec:
     """The rule is the same for every method that trains a network. Other trials run whole."""
+    search = study.search
     if not search.prune or not spec.config.method.trains_network:
         return spec
     # A trial that failed later sets no bar, so whatever is pruned has lost to a complete trial.
     reached = [record.checks for record in earlier if record.state != "failed"]
-    bars = [
-        _bar(search, [c[n] for c in reached if n < len(c)]) for n in range(len(search.prune_at))
-    ]
+    bars = [_bar(study, [c[n] for c in reached if n < len(c)]) for n in range(len(search.prune_at))]
     return dataclasses.replace(spec, rungs=search.prune_at, bars=bars)
 
 
-def _bar(search: SearchOptions, checks: list[float | None]) -> float | None:
+def _bar(study: Study, checks: list[float | None]) -> float | None:
     """The last score within the best share."""
-    rising = MEASURES[search.metric[0]].sign > 0
+    rising = study.scored_by[study.search.metric[0]].sign > 0
     scores = sorted((score for score in checks if score is not None), reverse=rising)
     if len(scores) < LEAST_SCORES:
         return None
-    return scores[max(1, math.ceil(search.prune_keep * len(scores) - 1e-9)) - 1]
+    return scores[max(1, math.ceil(study.search.prune_keep * len(scores) - 1e-9)) - 1]

@@ -2,13 +2,14 @@
 
 import math
 from collections import defaultdict, deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 
 from drtstudy.ledger.folder import Ledger
+from drtstudy.ledger.records import Record
 from drtstudy.ledger.status import SplitStatus, split_status, statuses
 from drtstudy.search.proposals import propose_batch
 from drtstudy.search.pruning import with_bars
-from drtstudy.study.cells import TrialSpec
+from drtstudy.study.cells import ScoringSpec, TrialSpec
 
 
 @dataclass
@@ -74,13 +75,13 @@ class Schedule:
                     queue.ready.extend(self._next_round(queue.status))
                     queue.unfinished.update(spec.key for spec in queue.ready)
                 if queue.ready:
-                    return queue.ready.popleft()
+                    return self._with_model(queue.ready.popleft())
         return None
 
     def put_back(self, spec: TrialSpec) -> None:
         """Hand out again a trial that was lost on its way."""
-        if spec.key not in self.ledger.records:
-            self._queues[spec.cell_id, spec.split].ready.appendleft(spec)
+        if spec.key in (queue := self._queues[spec.cell_id, spec.split]).unfinished:
+            queue.ready.appendleft(spec)
 
     def finished(self, spec: TrialSpec) -> None:
         own = self._queues[spec.cell_id, spec.split]
@@ -98,15 +99,30 @@ class Schedule:
         done = {record.spec.number for record in status.search}
         gap = next((number for number in range(status.budget) if number not in done), None)
         if gap is None:
-            return status.missing
+            return [*status.missing, *map(self._scoring, status.unscored)]
         cell, split, count = status.cell, status.split, self.study.search.batch
         first = gap - gap % count
         if first < self._opening:
             first, count = 0, min(self._opening, status.budget)
-        earlier, search, seed = status.search[:first], self.study.search, self.study.options.seed
+        earlier, seed = status.search[:first], self.study.options.seed
         proposals = propose_batch(self.study, cell, split, earlier, count)
         return [
-            with_bars(cell.trial(split, "search", number, settings, seed), search, earlier)
+            with_bars(cell.trial(split, "search", number, settings, seed), self.study, earlier)
             for number, settings in enumerate(proposals, first)
             if number < status.budget and number not in done
         ]
+
+    def _scoring(self, record: Record) -> ScoringSpec:
+        extras = self.study.dataset(record.spec.dataset).extras
+        return ScoringSpec(
+            **{part.name: getattr(record.spec, part.name) for part in fields(TrialSpec)},
+            extras=[name for name in extras if name not in record.scored],
+            measures=record.measures,
+            facts=record.facts,
+        )
+
+    def _with_model(self, spec: TrialSpec) -> TrialSpec:
+        """Read only now, so that few models are in memory. Workers need not share a disk."""
+        if not isinstance(spec, ScoringSpec):
+            return spec
+        return replace(spec, model=self.ledger.model_files(spec.key))

@@ -6,6 +6,7 @@ from typing import Literal
 from drtstudy.settings.declare import Reference, setting, settings_of
 from drtstudy.settings.forms import Range
 
+LABEL_NOISE = "training.label_noise"
 AUTO_DIM = 128
 AUTO_FULL_BATCH_ROWS = 512
 AUTO_BATCH_ROWS = 256
@@ -20,6 +21,18 @@ _ADAM, _DESCENT = ("solver", "adam"), ("solver", "descent")
 class SampleSettings:
     train_per_class: int | Literal["all"] = setting(
         "all", at_least=1, doc="Training rows per class. A smaller class gives all it has."
+    )
+
+
+@dataclass(frozen=True)
+class LabelSettings:
+    label_noise: float = setting(
+        0.0,
+        at_least=0,
+        at_most=0.9,
+        optional=True,
+        doc="Share of the training sample that gets the label of another class, for every method. "
+        "Held-out labels stay true. It takes a value or a grid.",
     )
 
 
@@ -167,6 +180,7 @@ NETWORK_SETTINGS = settings_of(NetworkSettings, "network") | settings_of(
 )
 FOR_EVERY_METHOD = {
     **settings_of(SampleSettings),
+    **settings_of(LabelSettings, "training"),
     **settings_of(PreprocessSettings, "preprocess"),
     **settings_of(EvaluateSettings, "evaluate"),
 }

@@ -6,6 +6,7 @@ import traceback
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from drtstudy.errors import InputError
 from drtstudy.methods import method_class
@@ -18,6 +19,12 @@ from drtstudy.study.values import describe_type, read_form
 
 OVERRIDABLE_SECTIONS = ("preprocess.", "network.", "training.")
 _TAKEN = {name.partition(".")[0] for name in SHARED} | {"objective", "from", "kind"}
+_BASES = {
+    "terms": "drtstudy.plugins.Objective",
+    "forward": "torch.nn.Module",
+    "apply": "drtstudy.plugins.Stress",
+    "score": "drtstudy.plugins.Measure",
+}
 
 
 class Catalogue:
@@ -28,13 +35,14 @@ class Catalogue:
         self.code: dict[str, Sources] = {}  # by `module:Class`
         self._declared: dict[str, type] = {}
 
-    def load(self, reference: str, node: Node, method: str) -> None:
-        """`method` is the one that the class must have: `terms` or `forward`."""
+    def load(self, reference: str, node: Node, method: str) -> Any:
+        """The class, which must have `method`, a key of `_BASES`."""
         try:
             self.code[reference] = read_sources(reference.partition(":")[0], self.folder)
             with importable(self.code[reference]):
                 found = pkgutil.resolve_name(reference)
                 self._declared[reference] = _settings_class(found, method)
+                return found
         except (Exception, SystemExit) as error:
             frames = traceback.extract_tb(error.__traceback__)
             own = [frame for frame in frames if frame.filename in self.code.get(reference, {})]
@@ -67,16 +75,15 @@ class Catalogue:
 
 def _settings_class(found: object, method: str) -> type:
     bases = {base.__name__ for base in getattr(found, "__mro__", ())}
-    base = "Objective" if method == "terms" else "Module"
-    if base not in bases or getattr(found, "__abstractmethods__", None):
-        home = "drtstudy.plugins.Objective" if method == "terms" else "torch.nn.Module"
+    home = _BASES[method]
+    if home.rpartition(".")[2] not in bases or getattr(found, "__abstractmethods__", None):
         raise ValueError(f"it must be a subclass of {home} that defines {method}")
     group = getattr(found, "Settings", NoSettings)
     if not dataclasses.is_dataclass(group) or not isinstance(group, type):
         raise ValueError("its Settings must be a dataclass")
     declared = settings_of(group)
     for name, setting in declared.items():
-        if name in _TAKEN:
+        if name in (("size", "kind", "data") if method == "apply" else _TAKEN):
             raise ValueError(f"a setting cannot be called {name}")
         if setting.when and setting.when[0] not in declared:
             raise ValueError(f"its setting {name} depends on {setting.when[0]}, which it lacks")

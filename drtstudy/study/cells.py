@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Literal
 
-from drtstudy.methods import Method, method_class
+from drtstudy.methods import Method, method_class, optional_settings
 from drtstudy.methods.config import TrialConfig
 from drtstudy.seeds import digest, seed_for
 from drtstudy.settings.forms import (
@@ -21,10 +21,11 @@ from drtstudy.settings.forms import (
     listed_values,
     show,
 )
+from drtstudy.settings.shared import LABEL_NOISE
 from drtstudy.study.catalogue import short_names
 from drtstudy.study.plan import MethodPlan, Study, Sweep
 
-Phase = Literal["search", "replicate", "sweep"]
+Phase = Literal["search", "replicate", "sweep", "front"]
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,16 @@ class TrialSpec:
         """
         settings = None if self.phase == "search" else self.settings
         return trial_key(self.cell_id, self.split, self.phase, self.number, settings)
+
+
+@dataclass(frozen=True)
+class ScoringSpec(TrialSpec):
+    """A finished trial that is to get the scores of some further stresses and measures."""
+
+    extras: list[str] = field(default_factory=list)  # their names
+    measures: dict[str, float] = field(default_factory=dict)  # of its record, as are the facts
+    facts: dict[str, float] = field(default_factory=dict)
+    model: dict[str, bytes] = field(default_factory=dict, repr=False)  # its files, if it kept one
 
 
 def trial_key(cell_id: str, split: int, phase: Phase, number: int, settings: Values | None) -> str:
@@ -105,6 +116,17 @@ class Cell:
     @property
     def fixed(self) -> Values:
         return {name: form.value for name, form in self.space.items() if isinstance(form, Fixed)}
+
+    @property
+    def label_noise(self) -> float:
+        share = self.fixed.get(LABEL_NOISE)
+        return share if isinstance(share, float) else 0.0
+
+    @property
+    def switched_off(self) -> Values:
+        """The optional settings that are on its axes, but not in its space or its trials."""
+        off = optional_settings(self.method.objective)
+        return {name: off[name] for name in self.axes if name in off and name not in self.space}
 
     @property
     def searched(self) -> list[str]:
@@ -200,7 +222,8 @@ def _points(method: MethodPlan, space: Space, given: list[str]) -> Iterator[tupl
         axes = {name: value for name, value in point.items() if name in fixed}
         if repr(axes) not in seen:  # points that differ only in an axis that does not apply
             seen.add(repr(axes))
-            yield axes, fixed
+            off = optional_settings(method.objective)
+            yield axes, {n: f for n, f in fixed.items() if n not in off or f != Fixed(off[n])}
 
 
 def _sweep_points(sweep: Sweep, cells: list[Cell]) -> Iterator[Cell]:

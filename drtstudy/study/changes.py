@@ -6,18 +6,21 @@ from collections.abc import Collection
 from typing import Any
 
 from drtstudy.errors import InputError
+from drtstudy.methods import optional_settings
 from drtstudy.settings.data import CHECKED_BY_CONTENT
 from drtstudy.settings.declare import Groups, build_groups, values_of_groups
 from drtstudy.settings.forms import Fixed, Form, Grid, Space, Value, listed_values, show
 from drtstudy.settings.shared import SHARED
 from drtstudy.study.cells import cells_of, search_budget
+from drtstudy.study.extras import StressPlan, extra_of
 from drtstudy.study.family import family_of
 from drtstudy.study.plan import DATASET_GROUPS, STUDY_GROUPS, DatasetPlan, MethodPlan, Study
+from drtstudy.study.targets import front_size, robustness_measure
 
 _FOR_ONE_RUN = ("resources.", "tracking.", "compare.")
 # Stored results hold under any value of these. The data and its pools are compared apart.
-_FREE = {"name", "replicates", "search.trials", "search.tolerance", "splits", "data.source"}
-_FREE |= {f"data.{key}" for key in CHECKED_BY_CONTENT}
+_FREE = {"name", "replicates", "search.trials", "search.tolerance", "search.front", "splits"}
+_FREE |= {"data.source"} | {f"data.{key}" for key in CHECKED_BY_CONTENT}
 _BEFORE_IT_EXISTED = {"training.precision": Fixed("float32")}  # as earlier releases' trials ran
 
 
@@ -87,6 +90,9 @@ def telling_changes(old: Study, new: Study) -> list[str]:
     numbers: dict[str, tuple[Any, Any]] = {
         "search.tolerance": (old.search.tolerance, new.search.tolerance)
     }
+    numbers["search.front"] = front_size(old), front_size(new)
+    if old.compare.stress or old.datasets[0].stresses:
+        numbers["compare.stress"] = robustness_measure(old), robustness_measure(new)
     numbers["replicates"] = old.options.replicates, new.options.replicates
     families = family_of(old), family_of(new)
     for key in ("baseline", "metric"):
@@ -100,16 +106,49 @@ def telling_changes(old: Study, new: Study) -> list[str]:
         numbers[f"splits of {plan.name}"] = splits[plan.name], plan.protocol.splits
     changes = [f"{name} went from {a} to {b}" for name, (a, b) in numbers.items() if a != b]
     added, removed = (
-        dict.fromkeys(cell.sweep or cell.name for key, cell in these.items() if key not in others)
+        [cell.sweep or cell.name for key, cell in these.items() if key not in others]
         for these, others in ((after, before), (before, after))
     )
-    for verb, names in (
-        ("added", [name for name in added if name not in removed]),
-        ("changed", [name for name in added if name in removed]),
-        ("removed", [name for name in removed if name not in added]),
-    ):
-        changes += [f"{verb} {', '.join(names)}"] if names else []
-    return changes
+    return changes + _edits(added, removed) + _edits(*_differing_extras(old, new))
+
+
+def _differing_extras(old: Study, new: Study) -> tuple[list[str], list[str]]:
+    """Those that only the new study has, and those that only the old one has."""
+    before, after = (
+        {
+            (plan.name, name, extra.signature): (
+                f"the {'stress' if isinstance(extra, StressPlan) else 'measure'} {name}"
+            )
+            for plan in study.datasets
+            for name, extra in plan.extras.items()
+        }
+        for study in (old, new)
+    )
+    return [after[k] for k in after if k not in before], [
+        before[k] for k in before if k not in after
+    ]
+
+
+def _edits(added: list[str], removed: list[str]) -> list[str]:
+    groups = {
+        "added": [name for name in added if name not in removed],
+        "changed": [name for name in added if name in removed],
+        "removed": [name for name in removed if name not in added],
+    }
+    return [f"{verb} {', '.join(dict.fromkeys(names))}" for verb, names in groups.items() if names]
+
+
+def check_searched_extras(known: list[DatasetPlan], study: Study, folder: str) -> None:
+    """Any other stress or measure can change, since the models are simply scored again."""
+    earlier = {plan.name: plan.extras for plan in known}
+    for plan in (plan for plan in study.datasets if plan.name in earlier):
+        for name in plan.extras.keys() & map(extra_of, study.search.metric):
+            if earlier[plan.name][name].search_signature != plan.extras[name].search_signature:
+                raise InputError(
+                    f"{folder} holds a search for {name} as it was defined before, and the change "
+                    "would invalidate its results. Change it back, give the new version another "
+                    "name, or choose a new folder with --out."
+                )
 
 
 def _options(groups: Groups, old: Any, new: Any) -> dict[str, Any]:
@@ -152,6 +191,8 @@ def _continue_method(old: MethodPlan, new: MethodPlan) -> MethodPlan:
     space: Space = {}
     for name, form in new.space.items():
         stored, unset = old.space.get(name), name not in (*old.given, *new.given)
+        if stored is None and not unset and name in (off := optional_settings(new.objective)):
+            stored = Fixed(off[name])  # as the trials of an earlier release ran
         if stored and (unset or _without_start(stored) == _without_start(form)):
             space[name] = stored
         elif (stored is None and _of_new_plug_in(old, new, name)) or _still_holds(stored, form):

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from drtstudy.errors import InputError
-from drtstudy.measures import TARGETS
 from drtstudy.messages import did_you_mean
+from drtstudy.study.extras import spelled
 from drtstudy.study.plan import Study
+from drtstudy.study.targets import target_problem
 
 
 @dataclass(frozen=True)
@@ -24,8 +25,8 @@ class Family:
                 yield key, f"names {label}, which is no method of this study. {hint}"
         if self.baseline in self.methods:
             yield "methods", f"lists {self.baseline}, which is the baseline."
-        if self.metric not in TARGETS:
-            yield "metric", f"cannot be {self.metric}. {did_you_mean(self.metric, TARGETS)}"
+        if problem := target_problem(study, self.metric):
+            yield "metric", problem
 
 
 def family_of(
@@ -51,7 +52,7 @@ def family_of(
 def checked_family(
     study: Study, baseline: str | None, methods: list[str] | None, metric: str | None
 ) -> Family:
-    family = family_of(study, baseline, methods, metric)
+    family = family_of(study, baseline, methods, metric and spelled(metric))
     for key, problem in family.problems(study):
         raise InputError(f"The comparison's {key} {problem}")
     return family

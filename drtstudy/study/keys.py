@@ -55,7 +55,8 @@ def _where_it_belongs(key: str, keys: list[str], names: list[str]) -> str:
         return f"Only {' and '.join(owners)} take it." + (
             f" Did you mean {close}?" if close else ""
         )
-    if key in ("network", "training") and "preprocess" in keys:
+    trains = key == "network" or f"training.{key}" in SHARED
+    if trains and "network.kind" not in names and "preprocess.pca" in names:
         return "This objective trains no network."
     if key in SHARED or key == "evaluate":
         return "It belongs at the top level, where it holds for every method."

@@ -4,7 +4,7 @@ from drtstudy.messages import did_you_mean
 from drtstudy.methods import METHODS, method_class
 from drtstudy.settings.declare import Setting, is_reference
 from drtstudy.settings.forms import Choices, Fixed, Range, Space, listed_values, show
-from drtstudy.settings.shared import SHARED
+from drtstudy.settings.shared import LABEL_NOISE, SHARED
 from drtstudy.study.catalogue import OVERRIDABLE_SECTIONS, Catalogue
 from drtstudy.study.cells import applicable
 from drtstudy.study.document import Node
@@ -126,6 +126,10 @@ class MethodReader:
 
     def _check(self, node: Node, method: MethodPlan, space: Space, given: Given) -> None:
         applies = applicable(method, space)
+        if isinstance(space.get(LABEL_NOISE), Range | Choices):
+            raise given[LABEL_NOISE].error(
+                "is a condition to compare, and cannot be searched. Give a value or a grid."
+            )
         for name, entry in given.items():
             if name in applies:
                 self._used.add(id(entry))

@@ -19,12 +19,28 @@ def set_aside(study: StudySource) -> tuple[StudySource, Objects]:
         return study, NONE
     objects: dict[str, object] = {}
     replaced = _replaced(study, "data", objects)
-    if isinstance(listed := study.get("datasets"), Mapping):
+    listed: Any = study.get("datasets")
+    if listed_by_name := isinstance(listed, Mapping):
         replaced["datasets"] = {
             name: _replaced(own, name, objects) if isinstance(own, Mapping) else own
             for name, own in listed.items()
         }
+    for name, owner in [("", replaced), *(replaced["datasets"].items() if listed_by_name else [])]:
+        if isinstance(owner, dict) and isinstance(stresses := owner.get("stress"), Mapping):
+            owner["stress"] = {
+                label: _with_names(stress, f"{name}.stress.{label}", objects)
+                for label, stress in stresses.items()
+            }
     return replaced, objects
+
+
+def _with_names(stress: object, name: str, objects: dict[str, object]) -> object:
+    if not isinstance(stress, Mapping):
+        return stress
+    found = dict(stress)
+    for key in (key for key in ("data", "validation") if is_object(found.get(key))):
+        objects[f"{IN_MEMORY}{name}.{key}"], found[key] = found[key], f"{IN_MEMORY}{name}.{key}"
+    return found
 
 
 def is_object(value: object) -> bool:

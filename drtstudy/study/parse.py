@@ -1,5 +1,6 @@
 """Checks a study file and resolves its defaults."""
 
+import dataclasses
 import math
 import os
 from collections.abc import Iterable, Mapping
@@ -7,7 +8,6 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from drtstudy.datasets import LOADERS
-from drtstudy.measures import MEASURES
 from drtstudy.settings.declare import build_groups, is_reference, settings_of_groups
 from drtstudy.settings.forms import Grid, Space
 from drtstudy.settings.shared import SHARED
@@ -16,12 +16,15 @@ from drtstudy.study.catalogue import Catalogue
 from drtstudy.study.cells import cells_of
 from drtstudy.study.data_options import check_data_options, name_of
 from drtstudy.study.document import Node
+from drtstudy.study.extras import MeasurePlan, StressPlan, spelled
+from drtstudy.study.extras_reader import read_stresses, take_own_measures
 from drtstudy.study.family import family_of
 from drtstudy.study.keys import Given, check_label, gather
 from drtstudy.study.method_reader import MethodReader
 from drtstudy.study.overrides import apply_override, expand_shorthands
 from drtstudy.study.plan import DATASET_GROUPS, STUDY_GROUPS, DatasetPlan, SearchOptions, Study
 from drtstudy.study.runtime_env import read_runtime_env
+from drtstudy.study.targets import is_stress, target_problem
 from drtstudy.study.values import read_form, read_value
 
 MAX_CELLS = 10_000
@@ -52,35 +55,69 @@ def read_study(source: StudySource, overrides: Iterable[str] = ()) -> Study:
     extra = [name for kind in sorted(plugged) for name in reader.catalogue.network_settings(kind)]
     per_dataset = [*DATASET_OPTIONS, *SHARED, *extra]
 
-    besides = ("methods", "sweeps", "datasets", "runtime_env")
+    own_measures = take_own_measures(root.section("measures"), reader.catalogue)
+    besides = ("methods", "sweeps", "stress", "datasets", "runtime_env")
     given = gather(root, [*STUDY_OPTIONS, *per_dataset], besides)
+    options = _study_options(given)
+    targets = [*options.get("search.metric", []), options.get("compare.metric")]
+    balanced = "balanced_accuracy" in targets
     if listed and "data.source" in given:
         raise given["data.source"].error("cannot go with datasets, each of which has its own.")
-    datasets = []
+    datasets: list[DatasetPlan] = []
     sections: list[tuple[str | None, Node]] = [*listed.items()] or [(None, root)]
     for name, node in sections:
-        own = given if name is None else given | gather(node, per_dataset)
+        own = given if name is None else given | gather(node, per_dataset, ("stress",))
         for key in own.keys() & SHARED.keys() - {*extra}:  # checked even if no method uses it
             read_form(own[key], SHARED[key])
         network = kinds[id(node)] or kinds[id(root)] or [str(SHARED["network.kind"].default)]
-        datasets.append(_read_dataset(name, node, own, reader, network))
+        plan = _read_dataset(name, node, own, reader, network)
+        stresses = _read_stresses(root, node, reader.catalogue, balanced, own_measures, datasets)
+        datasets.append(dataclasses.replace(plan, stresses=stresses, own_measures=own_measures))
     reader.refuse_unused()
 
-    options = {
-        n: read_value(node, STUDY_OPTIONS[n]) for n, node in given.items() if n in STUDY_OPTIONS
-    }
     default_name = datasets[0].name if isinstance(source, Mapping) else path.stem
     groups = build_groups(STUDY_GROUPS, {"name": default_name} | options)
     runtime_env = read_runtime_env(root.section("runtime_env"), path.parent)
     study = Study(**groups, datasets=datasets, given=list(options), runtime_env=runtime_env)
     if "name" in given:
         check_label(study.options.name, given["name"])
-    _check_metric(study.search.metric, given)
+    _check_targets(study, given)
     _check_pruning(study.search, given)
     for key, problem in family_of(study).problems(study):
         raise given[f"compare.{key}"].error(problem)
     _check_cells(root, study)
     return study
+
+
+def _study_options(given: Given) -> dict[str, Any]:
+    options: dict[str, Any] = {
+        n: read_value(node, STUDY_OPTIONS[n]) for n, node in given.items() if n in STUDY_OPTIONS
+    }
+    for key in options.keys() & {"search.metric", "compare.metric", "compare.stress"}:
+        named = options[key]
+        options[key] = spelled(named) if isinstance(named, str) else [*map(spelled, named)]
+    return options
+
+
+def _read_stresses(
+    root: Node,
+    owner: Node,
+    catalogue: Catalogue,
+    balanced: bool,
+    own_measures: list[MeasurePlan],
+    earlier: list[DatasetPlan],
+) -> list[StressPlan]:
+    """A data set meets the study's stresses and its own, which replace any of the same name."""
+    shared = root.section("stress")
+    entries = shared.entries() | owner.section("stress").entries()
+    stresses = read_stresses(dataclasses.replace(shared, value=entries), catalogue, balanced)
+    kinds = {extra.name: extra.kind for plan in earlier for extra in plan.stresses}
+    kinds |= {measure.name: "" for measure in own_measures}
+    for stress in (each for each in stresses if kinds.get(each.name, each.kind) != each.kind):
+        raise entries[stress.name].error(
+            "has the name of a measure, or of another kind of stress, in this study. Rename one."
+        )
+    return stresses
 
 
 def _read_dataset(
@@ -110,14 +147,28 @@ def _read_dataset(
     return DatasetPlan(name, **groups, methods=methods, sweeps=sweeps, given=list(options))
 
 
-def _check_metric(metric: list[Any], given: Given) -> None:
+def _check_targets(study: Study, given: Given) -> None:
+    metric, stress = study.search.metric, study.compare.stress
+    for name in metric:
+        if problem := target_problem(study, name, searched=True):
+            raise given["search.metric"].error(problem)
+    if stress and (problem := target_problem(study, stress) or _no_stress(study, stress)):
+        raise given["compare.stress"].error(problem)
+    if "search.front" in given and not metric[1:] and study.search.front not in (1, "auto"):
+        raise given["search.front"].error(
+            "would have no effect: it applies only when search.metric lists several measures."
+        )
     if len(set(metric)) < len(metric):
         raise given["search.metric"].error("lists a measure twice.")
-    if not MEASURES[metric[0]].alone:
+    if not study.scored_by[metric[0]].alone:
         raise given["search.metric"].error(
             f"cannot start with {metric[0]}, in which a useless embedding does best. "
             f"Write [knn_accuracy, {metric[0]}] to search both."
         )
+
+
+def _no_stress(study: Study, measure: str) -> str | None:
+    return None if is_stress(study, measure) else f"is {measure}, which is no stress."
 
 
 def _check_pruning(search: SearchOptions, given: Given) -> None:

@@ -1,20 +1,18 @@
 """A study with every default resolved, and its stored form."""
 
 from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from functools import cached_property
+from typing import Any, Literal
 
-from drtstudy.measures import TARGETS
+from drtstudy.measures import MEASURES
+from drtstudy.measures.base import Measure
 from drtstudy.settings.data import DataOptions, MeasureOptions, ProtocolOptions
 from drtstudy.settings.declare import Groups, setting
 from drtstudy.settings.forms import Space, Value, space_from_json, space_to_json
+from drtstudy.study.extras import Extra, MeasurePlan, StressPlan
 from drtstudy.study.plugins import Sources
 
 MAX_TRIALS = 100_000
-
-if TYPE_CHECKING:
-    Target = str
-else:
-    Target = Literal[TARGETS]
 
 
 @dataclass(frozen=True)
@@ -41,16 +39,24 @@ class SearchOptions:
         doc="Trials for each cell that has something to search. With 0, a cell takes the "
         "settings of its first trial without running it.",
     )
-    metric: list[Target] = setting(
+    metric: list[str] = setting(
         ["knn_accuracy"],
-        doc="The validation measure to optimise, or several for a Pareto search. The first cannot "
-        "be the gap or the distortion.",
+        doc="The validation measure to optimise, or several for a Pareto search. A stress is named "
+        "with its size, as in `attack/0.25`. The first cannot be the gap or the distortion.",
     )
     tolerance: float = setting(
         0.01,
         at_least=0,
         at_most=1,
         doc="With several measures: how much of the first may be given up for the others.",
+    )
+    front: int | Literal["auto"] = setting(
+        "auto",
+        at_least=1,
+        at_most=100,
+        doc="With several measures: how many points of each Pareto front get replicates, the "
+        "chosen one among them. `auto` is 4 if a stress or a measure of your own is searched, "
+        "else 1.",
     )
     startup: int = setting(
         8, at_least=1, doc="Trials before Optuna's TPE takes over. All but the first are random."
@@ -86,8 +92,13 @@ class CompareOptions:
         None, doc="The method that the others are compared with. By default, the first."
     )
     methods: list[str] = setting([], doc="The methods compared with it. By default, all others.")
-    metric: Target | None = setting(
+    metric: str | None = setting(
         None, doc="The test measure that is compared. By default, the search's first."
+    )
+    stress: str | None = setting(
+        None,
+        doc="The stress, with its size, that stands for robustness in the verdict and the report. "
+        "By default it is the one searched, or else the middle size of the first attack or stress.",
     )
 
 
@@ -166,6 +177,18 @@ class DatasetPlan:
     methods: list[MethodPlan]
     sweeps: list[Sweep]
     given: list[str]  # the options that are not defaults, by dotted name
+    stresses: list[StressPlan] = field(default_factory=list)
+    own_measures: list[MeasurePlan] = field(default_factory=list)
+
+    @cached_property
+    def extras(self) -> dict[str, Extra]:
+        both: list[Extra] = [*self.stresses, *self.own_measures]
+        return {extra.name: extra for extra in both}
+
+    @cached_property
+    def scored_by(self) -> dict[str, Measure]:
+        """The built-in measures, and then its own."""
+        return MEASURES | {n: m for e in self.extras.values() for n, m in e.measures().items()}
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self) | {
@@ -178,6 +201,8 @@ class DatasetPlan:
         parts = {key: group(**stored[key]) for key, (_, group) in DATASET_GROUPS.items()}
         for key, kind in (("methods", MethodPlan), ("sweeps", Sweep)):
             parts[key] = [kind(**e | {"space": space_from_json(e["space"])}) for e in stored[key]]
+        for key, extra in (("stresses", StressPlan), ("own_measures", MeasurePlan)):
+            parts[key] = [extra(**entry) for entry in stored.get(key, [])]
         return cls(**stored | parts)
 
 
@@ -197,6 +222,14 @@ class Study:
     def labels(self) -> list[str]:
         """Of the methods, which every data set shares."""
         return [method.label for method in self.datasets[0].methods]
+
+    @cached_property
+    def scored_by(self) -> dict[str, Measure]:
+        """The measures of all its data sets, in the order of the results' columns."""
+        return {name: own for plan in self.datasets for name, own in plan.scored_by.items()}
+
+    def dataset(self, name: str) -> DatasetPlan:
+        return next(plan for plan in self.datasets if plan.name == name)
 
     def to_json(self) -> dict[str, Any]:
         stored = asdict(self) | {"datasets": [plan.to_json() for plan in self.datasets]}

@@ -25,6 +25,7 @@ from drtstudy.tracking.experiment import Experiment, paged
 from drtstudy.tracking.logged_models import log_model
 from drtstudy.tracking.saved_views import save_views
 
+REVISION_TAG = "drtstudy.revision"
 SLOW_UPLOAD = 250_000  # bytes per second
 _ENDINGS = {"done": "FINISHED", "failed": "FAILED"}
 _PLACE = ("device", "threads", "host", "process", "reserved", "gpu")
@@ -38,6 +39,7 @@ class _Seen(NamedTuple):
     status: str
     deleted: bool
     superseded: bool
+    revision: str  # of the record, as far as its metrics are logged
 
 
 class Mirror:
@@ -61,6 +63,11 @@ class Mirror:
                 others.append(run)
         # The id of each cell's and record's run.
         self.own = {record_id: seen.id for record_id, seen in self.children.items()}
+        self._revisions = {  # of the records whose runs have ended
+            record_id: seen.revision
+            for record_id, seen in self.children.items()
+            if seen.status in ("FINISHED", "FAILED")
+        }
         for run in sorted(others, key=_progress):
             if "drtstudy.cell" in run.data.tags:
                 self.parents[_subject(run)] = run
@@ -71,8 +78,12 @@ class Mirror:
             self.client.delete_tag(self.study_run.info.run_id, attachments.UP_TO_DATE_TAG)
 
     def add(self, record: Record) -> None:
-        seen = self.children.get(record.id)
-        if seen and (seen.status in ("FINISHED", "FAILED") or seen.deleted):
+        seen, latest = self.children.get(record.id), self.ledger.records.get(record.spec.key)
+        record = latest if latest and latest.id == record.id else record
+        if seen and seen.deleted:
+            return
+        if record.id in self._revisions:
+            self._add_scores(record)
             return
         spec, cell, resumed = record.spec, self.cells[record.spec.cell_id], seen is not None
         start, end = int(record.started * 1000), int((record.started + record.seconds) * 1000)
@@ -91,7 +102,10 @@ class Mirror:
             }
             run = self.client.create_run(self.experiment.id, start, tags, name)
             self.own[record.id] = run.info.run_id
-        run_id, params = self.own[record.id], _identity(cell) | _params(spec.settings)
+        run_id, params = (
+            self.own[record.id],
+            _identity(cell) | _params(spec.settings | cell.switched_off),
+        )
         numbers = record.measures | record.facts | {"seconds": record.seconds}
         metrics = [Metric(key, value, end, 0) for key, value in numbers.items()]
         for key, values in _curves(record).items():
@@ -100,13 +114,26 @@ class Mirror:
         target = f"rung_{self.ledger.header.study.search.metric[0]}"
         for share, score in zip(spec.rungs, record.checks, strict=False):
             metrics += [] if score is None else [Metric(target, score, end, round(100 * share))]
-        self.client.log_batch(run_id, metrics, [Param(*item) for item in params.items()])
+        logged = [Param(*item) for item in params.items()]
+        self.client.log_batch(run_id, metrics, logged, _revision_tags(record))
         saved_model = spec.phase == "replicate" and record.state == "complete"
         if saved_model and not (resumed and self._has_model(run_id)):
             folder = self.ledger.model_folder(spec.key)
             model_id = log_model(self.experiment, run_id, name, folder, record, params)
             self.client.set_tag(run_id, "model_uri", f"models:/{model_id}")
         self.client.set_terminated(run_id, "FAILED" if record.fault else "FINISHED", end)
+        self._revisions[record.id] = record.revision
+
+    def _add_scores(self, record: Record) -> None:
+        """To a run that has ended. Of a metric's values, MLflow shows the latest."""
+        if self._revisions[record.id] != record.revision:
+            now, run_id = int(time.time() * 1000), self.own[record.id]
+            numbers = record.measures | record.facts
+            before = record.without(record.scored)
+            added = numbers.keys() - before.measures.keys() - before.facts.keys()
+            self.client.log_batch(run_id, [Metric(key, numbers[key], now, 0) for key in added])
+            self.client.log_batch(run_id, tags=_revision_tags(record))
+            self._revisions[record.id] = record.revision
 
     def attach(self) -> None:
         """Log the report, and the results that `drtstudy.load` reads."""
@@ -135,7 +162,7 @@ class Mirror:
                 self.client.set_terminated(parent.info.run_id, "KILLED")
         recorded = {record.id for record in list(self.ledger.records.values())}
         forgotten = set(self.ledger.header.forgotten)
-        for record_id, (_, run_id, state, deleted, superseded) in self.children.items():
+        for record_id, (_, run_id, state, deleted, superseded, _) in self.children.items():
             # A run that this ledger never knew may belong to a copy of the folder.
             if deleted or not (record_id in recorded or record_id in forgotten):
                 continue
@@ -195,7 +222,7 @@ class Mirror:
 
     def _summarise(self, parent: Run, status: CellStatus) -> None:
         cell, now = status.cell, int(time.time() * 1000)
-        fixed = cell.fixed
+        fixed = cell.fixed | cell.switched_off
         params = _identity(cell) | _params(fixed)
         # Tags, since a param cannot change and a longer search may choose otherwise.
         chosen = {n: v for n, v in status.chosen.items() if n not in fixed}
@@ -248,9 +275,14 @@ def _progress(run: Run) -> tuple[bool, bool, int]:
 
 def _seen(run: Run) -> _Seen:
     info, superseded = run.info, "superseded" in run.data.tags
+    deleted, revision = info.lifecycle_stage == "deleted", run.data.tags.get(REVISION_TAG)
     return _Seen(
-        _progress(run), info.run_id, info.status, info.lifecycle_stage == "deleted", superseded
+        _progress(run), info.run_id, info.status, deleted, superseded, revision or _subject(run)
     )
+
+
+def _revision_tags(record: Record) -> list[RunTag]:
+    return [RunTag(REVISION_TAG, record.revision)] if record.scored else []
 
 
 def _identity(cell: Cell) -> dict[str, str]:

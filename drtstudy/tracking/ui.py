@@ -1,5 +1,6 @@
 """MLflow's web interface on a study folder's database."""
 
+import json
 import os
 import socket
 import sqlite3
@@ -50,9 +51,10 @@ def first_page(folder: Path, port: int) -> str:
     """The study's runs. MLflow's own first page is for tracing language models."""
     with closing(sqlite3.connect(folder / uris.DATABASE_FILE)) as database:
         (newest,) = database.execute("SELECT max(experiment_id) FROM experiments").fetchone()
-        saved = "SELECT 1 FROM experiment_tags WHERE experiment_id = ? AND key = ?"
-        has_view = database.execute(saved, (newest, VIEW_TAG + CELLS_VIEW)).fetchone()
-    view = f"&viewStateShareKey={CELLS_VIEW}" if has_view else ""
+        saved = "SELECT key, value FROM experiment_tags WHERE experiment_id = ? AND key LIKE ?"
+        views = database.execute(saved, (newest, f"{VIEW_TAG}{CELLS_VIEW}%")).fetchall()
+    latest = max(views, key=lambda view: json.loads(view[1]).get("createdAt", 0), default=None)
+    view = f"&viewStateShareKey={latest[0].removeprefix(VIEW_TAG)}" if latest else ""
     return f"http://{HOST}:{port}/#/experiments/{newest}/runs?workflowType=machine_learning{view}"
 
 

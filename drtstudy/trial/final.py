@@ -19,7 +19,7 @@ REFIT_FOLDS = 5
 
 def as_trained(trial: Trial, model: Model) -> Model:
     """The trial's own model. Its threshold comes from the trial's validation rows."""
-    own = Evaluator(model, trial.preprocessed(trial.sample), trial.config.k)
+    own = Evaluator(model, trial.preprocessed(trial.sample), trial.config.k, trial.spec.seed)
     if trial.split_data.folds:
         return _finished(trial, model, own.train, _out_of_fold(trial, own.train, trial.folds))
     return _finished(trial, model, own.train, [own.validation(trial.folds[0][1]).pairs])

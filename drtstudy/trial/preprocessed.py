@@ -9,6 +9,9 @@ import cachetools
 import numpy as np
 import torch
 
+from drtstudy.data.dataset import Dataset
+from drtstudy.data.features import described
+from drtstudy.data.input_space import InputSpace
 from drtstudy.data.preprocess import Preprocessor, fit_preprocessor
 from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.learning.knn import Points
@@ -48,9 +51,13 @@ class Preprocessed:
         split_data: SplitDataset,
         train_rows: np.ndarray,
         settings: PreprocessSettings,
+        split: int = 0,
+        train_labels: np.ndarray | None = None,
     ) -> None:
-        self.cache, self.split_data, self.settings = cache, split_data, settings
-        self.key = (dataset, settings, _identify(train_rows))
+        """`train_labels` replace the true ones of the training rows."""
+        self.cache, self.split_data, self.settings, self.split = cache, split_data, settings, split
+        relabelled = None if train_labels is None else _identify(train_labels)
+        self.key = (dataset, settings, _identify(train_rows), relabelled)
         data = split_data.data
         self._x = data.x if settings.features == "none" else split_data.features[settings.features]
         self.preprocessor: Preprocessor = cache.get(
@@ -60,25 +67,39 @@ class Preprocessed:
             ),
             lambda fitted: sum(a.nbytes for a in vars(fitted).values() if a is not None),
         )
-        self.train = self.pool(train_rows)
+        self.train = self.pool(train_rows, train_labels)
         flat = settings.features != "none" or self.preprocessor.reshapes
         self.shape = (self.train.inputs.z.shape[1],) if flat else data.shape
 
-    def pool(self, rows: np.ndarray) -> Pool:
-        def compute() -> Pool:
-            data = self.split_data.data
-            arrays = (
-                self.preprocessor.transform(self._x[rows]),
-                data.labels[rows],
-                data.groups[rows],
-            )
-            return Pool(
-                Points(*map(torch.tensor, arrays)),
-                seed_for(self.split_data.seed, name),
-                self.split_data.measures,
-            )
+    def pool(self, rows: np.ndarray, labels: np.ndarray | None = None) -> Pool:
+        return self._pool(
+            _identify(rows), self.split_data.data, rows, lambda: self._x[rows], labels
+        )
 
-        name = _identify(rows)
+    def shifted(self, stress: str, part: str) -> Pool:
+        data, kind = self.split_data.shifted[stress, part], self.settings.features
+        rows = np.arange(len(data.x))
+        return self._pool(
+            f"{stress}/{part}", data, rows, lambda: described(kind, data.x, data.shape)
+        )
+
+    def space(self) -> InputSpace:
+        return self.split_data.space(self.split)
+
+    def _pool(
+        self,
+        name: str,
+        data: Dataset,
+        rows: np.ndarray,
+        features: Callable[[], np.ndarray],
+        labels: np.ndarray | None = None,
+    ) -> Pool:
+        def compute() -> Pool:
+            classes = data.labels[rows] if labels is None else labels
+            arrays = self.preprocessor.transform(features()), classes, data.groups[rows]
+            seed, options = seed_for(self.split_data.seed, name), self.split_data.measures
+            return Pool(Points(*map(torch.tensor, arrays)), seed, options, lambda: data.x[rows])
+
         return self.cache.get((self.key, name), compute, lambda pool: pool.inputs.z.nbytes)
 
 

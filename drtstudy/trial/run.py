@@ -1,5 +1,6 @@
 """Runs trials. Each is a pure function of its spec, the workspace, the device and the threads."""
 
+import dataclasses
 import functools
 import importlib
 import re
@@ -15,7 +16,7 @@ import torch
 
 from drtstudy.errors import DivergedError
 from drtstudy.ledger.records import Outcome, Record
-from drtstudy.study.cells import TrialSpec
+from drtstudy.study.cells import ScoringSpec, TrialSpec
 from drtstudy.study.plugins import importable
 from drtstudy.trial.preprocessed import Cache
 from drtstudy.trial.provenance import environment_of
@@ -36,8 +37,12 @@ class TrialRunner:
         environment = environment_of(self.device, self.threads)
         try:
             with self.isolated(spec):
-                scores, facts = (trial := self.trial(spec)).run()
-            model = trial.model.to_files() if trial.model and spec.phase == "replicate" else {}
+                trial = self.trial(spec)
+                scores, facts = (
+                    trial.score_again() if isinstance(spec, ScoringSpec) else trial.run()
+                )
+            keeps = spec.phase == "replicate" and not isinstance(spec, ScoringSpec)
+            model = trial.model.to_files() if trial.model and keeps else {}
             if bad := [name for name, v in (scores.measures | facts).items() if not np.isfinite(v)]:
                 raise DivergedError(f"{bad[0]} is not finite")
         except Exception as error:
@@ -53,6 +58,9 @@ class TrialRunner:
                 traceback=None if diverged else traceback.format_exc(),
             )
             return Outcome(failure, exhausted=_exhausted(error))
+        extras = {} if spec.phase == "search" else self.workspace.extras[spec.dataset]
+        if isinstance(spec, ScoringSpec):  # whose model need not travel back
+            spec, extras = dataclasses.replace(spec, model={}), {n: extras[n] for n in spec.extras}
         record = Record(
             spec,
             "complete" if trial.pruned_at is None else "pruned",
@@ -64,6 +72,7 @@ class TrialRunner:
             losses=trial.curves.terms,
             environment=environment,
             checks=trial.checks,
+            scored={name: extra.signature for name, extra in extras.items()},
         )
         return Outcome(record, scores.rows, model)
 
@@ -77,7 +86,8 @@ class TrialRunner:
         with ExitStack() as stack:
             plugged = (spec.objective, config.architecture.get("kind", ""))
             code = [self.workspace.code.get(name, {}) for name in plugged]
-            stack.enter_context(importable(code[0] | code[1]))
+            code += [extra.code for extra in self.workspace.extras[spec.dataset].values()]
+            stack.enter_context(importable({n: text for part in code for n, text in part.items()}))
             solved = config.method.learns and not config.method.trains_network
             if solved or config.preprocess.projects:
                 stack.enter_context(_thread_pools().limit(limits=self.threads, user_api="blas"))

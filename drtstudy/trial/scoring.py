@@ -8,13 +8,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from drtstudy.data.features import described
 from drtstudy.data.splits import Split
 from drtstudy.errors import DivergedError
-from drtstudy.measures import MEASURES
+from drtstudy.measures.base import Measure
 from drtstudy.measures.evaluation import Evaluation, ScoredModel
 from drtstudy.models.saved import Model
 from drtstudy.objective import BaseObjective, Hinge
 from drtstudy.trial.preprocessed import Preprocessed
+
+LINEAR = ("identity", "projection", "linear")  # kinds of network
 
 
 @dataclass
@@ -23,17 +26,19 @@ class Scores:
 
     measures: dict[str, float] = field(default_factory=dict)
     rows: dict[str, np.ndarray] = field(default_factory=dict)  # outcomes by row or pair
+    facts: dict[str, float] = field(default_factory=dict)
 
 
 @torch.no_grad()
-def score(on: Evaluation, names: Iterable[str] = MEASURES) -> Scores:
-    """It costs only what the named measures need."""
+def score(on: Evaluation, measures: Iterable[Measure]) -> Scores:
+    """It costs only what these measures need."""
     scores = Scores()
-    for name in names:
-        found = MEASURES[name].score(on)
+    for measure in measures:
+        found = measure.score(on)
+        scores.facts |= found.facts
         scores.rows |= found.rows
         if found.value is not None:
-            scores.measures[name] = found.value
+            scores.measures[measure.name] = found.value
     return scores
 
 
@@ -45,17 +50,24 @@ class Evaluator:
         model: Model,
         rows: Preprocessed,
         k: int,
+        seed: int,
         hinge: Hinge | None = None,
         objective: BaseObjective | None = None,
     ) -> None:
         self.rows = rows
         head = None if objective is None else partial(_classify, objective, rows.train.labels)
-        scored = ScoredModel(partial(_embed, model), model.description.distance, k, hinge, head)
-        self.train = Evaluation(scored, rows.train, rows.split_data.unseen_classes)
+        linear = model.description.network["kind"] in LINEAR
+        scored = ScoredModel(
+            partial(_embed, model),
+            partial(_embed_rows, model),
+            partial(_differentiable, model, linear),
+            linear,
+            *(model.description.distance, k, hinge, head),
+        )
+        self.train = Evaluation(scored, rows.train, rows.split_data.unseen_classes, rows, seed)
 
     def validation(self, rows: np.ndarray) -> Evaluation:
-        train = self.train
-        return Evaluation(train.model, self.rows.pool(rows), train.unseen_classes, train)
+        return replace(self.train, pool=self.rows.pool(rows), training=self.train)
 
     def test(self, split: Split, validation: Evaluation | None = None) -> Evaluation:
         """`validation` must be this model's own. It sets the threshold for the test pairs."""
@@ -77,6 +89,18 @@ def _embed(model: Model, x: Tensor) -> Tensor:
     if not z.square().sum().isfinite():
         raise DivergedError("the embedding is not finite")
     return z
+
+
+def _embed_rows(model: Model, x: np.ndarray) -> Tensor:
+    about = model.description
+    features = described(about.features, x, about.shape)
+    return _embed(model, torch.tensor(model.preprocessor.transform(features)))
+
+
+def _differentiable(model: Model, double: bool) -> torch.nn.Module | None:
+    if model.description.features != "none":
+        return None
+    return model.to_torch().double() if double else model.to_torch()
 
 
 def _classify(objective: BaseObjective, train_labels: np.ndarray, z: Tensor) -> np.ndarray | None:

@@ -1,15 +1,16 @@
 """One trial's fits and scores: a model for each fold, and for a replicate the test pool."""
 
-from collections.abc import Iterable
-
 import numpy as np
 import torch
 
+from drtstudy.data.label_noise import noisy_labels
 from drtstudy.learning import Curves
+from drtstudy.ledger.records import DRIFT
 from drtstudy.measures import MEASURES
 from drtstudy.measures.evaluation import Evaluation
-from drtstudy.models.saved import Model
-from drtstudy.study.cells import TrialSpec
+from drtstudy.models.saved import Model, model_from_files
+from drtstudy.seeds import seed_for
+from drtstudy.study.cells import ScoringSpec, TrialSpec
 from drtstudy.trial.fitting import facts_of, start_fit
 from drtstudy.trial.picture import picture
 from drtstudy.trial.preprocessed import Cache, Preprocessed
@@ -27,8 +28,7 @@ class Trial:
         self.sample, self.folds = self.split_data.sample(
             spec.split, self.config.per_class, spec.seed
         )
-        asked = workspace.targets if spec.phase == "search" else workspace.reported
-        self.measures = [name for name, own in MEASURES.items() if own.always or name in asked]
+        self.measures = workspace.measures(spec)
         self.model: Model | None = None  # of the last fit, as are the next two
         self.curves = Curves()
         self.facts: dict[str, float] = {}
@@ -47,34 +47,32 @@ class Trial:
         validations = [
             own.validation(rows) for own, (_, rows) in zip(evaluators, self.folds, strict=True)
         ]
-        scores = Scores(_mean("val", [score(on, self.measures) for on in validations], validations))
-        if spec.phase != "search":  # the only place where a trial is handed the test pool
-            test = self._test(evaluators, validations)
-            scores = Scores(scores.measures | test.measures, test.rows)
+        scores = self._validated(validations)
+        if spec.phase != "search":  # a search trial is never handed the test pool
+            scores = _joined(scores, self._test(evaluators, validations))
         for name in targets if spec.phase == "search" else ():
             if f"val_{name}" not in scores.measures:
-                raise ValueError(f"{name} is searched, but there are too few pairs to measure it")
+                raise ValueError(f"{name} is searched, but the validation rows cannot give it")
         threshold = None if self.split_data.folds else validations[0].pairs.threshold()
-        return scores, self._facts(verification_threshold=threshold)
+        return scores, self._facts(verification_threshold=threshold) | scores.facts
 
     def fit(self, rows: np.ndarray, judged_on: np.ndarray | None = None) -> Evaluator:
         """With `judged_on`, it ends at the first checkpoint where it scores below its bar there."""
-        preprocessed, target = self.preprocessed(rows), self.workspace.targets[0]
+        preprocessed = self.preprocessed(rows)
         fit, model = start_fit(self.spec, preprocessed, self.workspace.code, self.device)
 
         def evaluator() -> Evaluator:
             hinge = fit.objective.hinge if fit.objective else None
-            return Evaluator(model, preprocessed, self.config.k, hinge, fit.objective)
+            return Evaluator(
+                model, preprocessed, self.config.k, self.spec.seed, hinge, fit.objective
+            )
 
         if judged_on is not None:
+            target = self.measures[self.workspace.targets[0]]
             for step, bar in zip(fit.checkpoints(self.spec.rungs), self.spec.bars, strict=False):
-                value = score(evaluator().validation(judged_on), [target]).measures.get(target)
+                value = score(evaluator().validation(judged_on), [target]).measures.get(target.name)
                 self.checks.append(value)
-                if (
-                    bar is not None
-                    and value is not None
-                    and MEASURES[target].sign * (value - bar) < 0
-                ):
+                if bar is not None and value is not None and target.sign * (value - bar) < 0:
                     self.pruned_at = step
                     break
         fit.finish(early=self.pruned_at is not None)
@@ -82,40 +80,71 @@ class Trial:
         self.facts = facts_of(self.spec, fit, self.facts)
         return evaluator()
 
-    def score_saved(self, model: Model, facts: dict[str, float], names: Iterable[str]) -> Scores:
-        """Test scores of the model that this trial saved, given its record's facts.
+    def score_again(self) -> tuple[Scores, dict[str, float]]:
+        """The further scores of a finished trial, from its saved model or else from a new fit.
 
-        A saved model keeps no head and, under cv, none of the folds' models. Measures that need
-        those are left out.
+        Under cv, validation scores would need the folds' models, and so are left out.
         """
-        hinge = self.config.method.hinge(facts)
-        evaluator = Evaluator(model, self.preprocessed(self.sample), self.config.k, hinge)
-        validation = None if self.split_data.folds else evaluator.validation(self.folds[0][1])
-        return score(evaluator.test(self.split_data.splits[self.spec.split], validation), names)
+        spec = self.spec
+        assert isinstance(spec, ScoringSpec)
+        if spec.model:
+            model, hinge = model_from_files(spec.model), self.config.method.hinge(spec.facts)
+            model.network.to(self.device)
+            evaluator = Evaluator(
+                model, self.preprocessed(self.sample), self.config.k, spec.seed, hinge
+            )
+        else:
+            evaluator = self.fit(self.sample)
+        validations = [] if self.split_data.folds else [evaluator.validation(self.folds[0][1])]
+        test = evaluator.test(self.split_data.splits[spec.split], *validations)
+        scores = _joined(self._validated(validations), self._tested(test))
+        now = score(test, [MEASURES["knn_accuracy"]]).measures.get("knn_accuracy", 0)
+        if drift := abs(now - spec.measures.get("test_knn_accuracy", 0)):  # on other hardware
+            scores.facts |= {f"{name}/{DRIFT}": drift for name in spec.extras}
+        return scores, scores.facts
 
     def preprocessed(self, rows: np.ndarray) -> Preprocessed:
-        return Preprocessed(
-            self.cache, self.spec.dataset, self.split_data, rows, self.config.preprocess
+        spec, data, labels = self.spec, self.split_data, None
+        if share := self.config.label_noise:
+            labels = noisy_labels(data.data.labels, rows, share, seed_for(spec.seed, "label noise"))
+        settings = self.config.preprocess
+        return Preprocessed(self.cache, spec.dataset, data, rows, settings, spec.split, labels)
+
+    def _validated(self, validations: list[Evaluation]) -> Scores:
+        folds = [score(on, self.measures.values()) for on in validations]
+        facts = {name: value for fold in folds for name, value in fold.facts.items()}
+        # Where there are test scores, it is of them that the facts should speak.
+        return Scores(
+            _mean("val", folds, validations), {}, facts if self.spec.phase == "search" else {}
         )
+
+    def _tested(self, test: Evaluation) -> Scores:
+        found = score(test, self.measures.values())
+        measures = {f"test_{name}": value for name, value in found.measures.items()}
+        return Scores(measures, found.rows, found.facts)
 
     def _test(self, evaluators: list[Evaluator], validations: list[Evaluation]) -> Scores:
         split, by_fold = self.split_data.splits[self.spec.split], {}
         tests = [own.test(split, on) for own, on in zip(evaluators, validations, strict=True)]
         if self.split_data.folds:
             # A threshold suits only the model that it was found for, so each fold uses its own.
-            names = [name for name in self.measures if MEASURES[name].needs_validation]
-            by_fold = _mean("test", [score(on, names) for on in tests], validations)
+            needy = [measure for measure in self.measures.values() if measure.needs_validation]
+            by_fold = _mean("test", [score(on, needy) for on in tests], validations)
             tests = [self.fit(self.sample).test(split)]
         (test,) = tests
-        found = score(test, self.measures)
+        found = self._tested(test)
         if self.spec.number == self.spec.split == 0:
             found.rows |= picture(test.train.points, test.points, test.model.distance)
-        measures = {f"test_{name}": value for name, value in found.measures.items()}
-        return Scores(measures | by_fold, found.rows)
+        return _joined(found, Scores(by_fold))
 
     def _facts(self, **more: float | None) -> dict[str, float]:
         known = {name: float(value) for name, value in more.items() if value is not None}
         return {"train_rows": float(len(self.sample))} | self.facts | known
+
+
+def _joined(first: Scores, second: Scores) -> Scores:
+    parts = zip(vars(first).values(), vars(second).values(), strict=True)
+    return Scores(*(ours | theirs for ours, theirs in parts))
 
 
 def _mean(pool: str, folds: list[Scores], validations: list[Evaluation]) -> dict[str, float]:

@@ -10,9 +10,12 @@ import drtstudy
 from drtstudy.data.cache import derived_array
 from drtstudy.data.features import DESCRIPTORS
 from drtstudy.data.split_dataset import SplitDataset
+from drtstudy.measures import MEASURES
+from drtstudy.measures.base import Measure
 from drtstudy.seeds import digest
 from drtstudy.settings.forms import listed_values
-from drtstudy.study.cells import cells_of
+from drtstudy.study.cells import ScoringSpec, TrialSpec, cells_of
+from drtstudy.study.extras import Extra
 from drtstudy.study.family import family_of
 from drtstudy.study.plan import Study
 from drtstudy.study.plugins import Sources
@@ -26,6 +29,18 @@ class Workspace:
     code: dict[str, Sources]  # of each plug-in
     targets: list[str]  # the measures that a search trial must have
     reported: list[str]  # those, and the one that is compared
+    extras: dict[str, dict[str, Extra]]  # each data set's stresses and own measures
+
+    def measures(self, spec: TrialSpec) -> dict[str, Measure]:
+        """Those that a trial computes. A search pays only for the slow ones that it aims at."""
+        extras, searching = self.extras[spec.dataset], spec.phase == "search"
+        asked = self.targets if searching else self.reported
+        found = {name: own for name, own in MEASURES.items() if own.always or name in asked}
+        if isinstance(spec, ScoringSpec):
+            found, extras = {}, {name: extras[name] for name in spec.extras}
+        for extra in extras.values():
+            found |= extra.measures(asked if searching else None)
+        return found
 
 
 def make_workspace(study: Study, split_datasets: dict[str, SplitDataset]) -> Workspace:
@@ -49,4 +64,5 @@ def make_workspace(study: Study, split_datasets: dict[str, SplitDataset]) -> Wor
         {ref: s for cell in cells for ref, s in cell.method.code.items()},
         list(study.search.metric),
         [*study.search.metric, family_of(study).metric],
+        {plan.name: plan.extras for plan in study.datasets},
     )

@@ -5,8 +5,6 @@ import logging
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,10 +18,8 @@ from drtstudy.models.description import BACKBONE_FOLDER
 from drtstudy.models.saved import Model, load_model
 from drtstudy.tracking.logged_models import save_pyfunc
 from drtstudy.trial.final import as_trained, refitted
-from drtstudy.trial.run import TrialRunner
-from drtstudy.trial.trial import Trial
-from drtstudy.trial.workspace import make_workspace
 from drtstudy.workflows.feasibility import too_many_rows
+from drtstudy.workflows.replicates import stored_trial
 from drtstudy.workflows.stored_data import stored_split_dataset
 
 log = logging.getLogger("drtstudy")
@@ -121,12 +117,12 @@ class _Export:
             if problem := too_many_rows(spec, rows):
                 raise InputError(f"{self.winner.cell.name} cannot be refitted: {problem}.")
             log.info("Refitting %s on all %s rows.", self.winner.cell.name, f"{rows:,}")
-            with self._trial(split_data) as trial:
+            with stored_trial(self.ledger, self.winner.cell, spec, split_data) as trial:
                 model = refitted(trial)
         else:
             model = load_model(self.ledger.model_folder(spec.key), trust_code=True)
             if split_data:
-                with self._trial(split_data) as trial:
+                with stored_trial(self.ledger, self.winner.cell, spec, split_data) as trial:
                     model = as_trained(trial, model)
         about = dataclasses.replace(model.description, origin=self._origin())
         return dataclasses.replace(model, description=about)
@@ -142,16 +138,6 @@ class _Export:
                 raise InputError(f"{error} {remedy}") from None
             log.warning("%s So the model embeds, but cannot predict or verify. %s", error, remedy)
             return None
-
-    @contextmanager
-    def _trial(self, split_data: SplitDataset) -> Iterator[Trial]:
-        study, cell = self.ledger.header.study, self.winner.cell
-        plan = next(plan for plan in study.datasets if plan.name == cell.dataset)
-        alone = dataclasses.replace(plan, methods=[cell.method], sweeps=[])
-        study = dataclasses.replace(study, datasets=[alone])
-        runner = TrialRunner(make_workspace(study, {cell.dataset: split_data}))
-        with runner.isolated(spec := self.winner.record.spec):
-            yield runner.trial(spec)
 
     def _origin(self) -> dict[str, object]:
         winner, spec = self.winner, self.winner.record.spec

@@ -10,7 +10,6 @@ from drtstudy.data.features import DESCRIPTORS
 from drtstudy.data.preprocess import encoded_width
 from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.errors import InputError
-from drtstudy.measures import MEASURES
 from drtstudy.settings.forms import Value, listed_values
 from drtstudy.settings.shared import (
     IMAGE_NETWORKS,
@@ -130,8 +129,9 @@ def _check_validation(
     """The searched measures must exist on the validation rows of the search, in every split."""
     assert isinstance(size, int | str)
     data = split_data.data
-    needy = [m for m in study.search.metric if MEASURES[m].on_pairs or split_data.unseen_classes]
-    for measure in (m for m in needy if size == 1 and MEASURES[m].on_training_pairs):
+    declared = study.scored_by
+    needy = [m for m in study.search.metric if declared[m].on_pairs or split_data.unseen_classes]
+    for measure in (m for m in needy if size == 1 and declared[m].on_training_pairs):
         raise InputError(
             f"{origin}: {measure} needs training pairs of one class, but train_per_class is 1."
         )

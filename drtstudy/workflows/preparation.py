@@ -19,11 +19,12 @@ from drtstudy.ledger.status import statuses
 from drtstudy.search.faults import worth_retrying
 from drtstudy.settings.forms import listed_values
 from drtstudy.study.cells import cells_of
-from drtstudy.study.changes import continue_study, remember, telling_changes
+from drtstudy.study.changes import check_searched_extras, continue_study, remember, telling_changes
 from drtstudy.study.plan import Study
 from drtstudy.workflows.feasibility import impossible_cells
 from drtstudy.workflows.request import Request
 from drtstudy.workflows.stored_data import pinned
+from drtstudy.workflows.stresses import with_stresses
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ def prepare(request: Request) -> Prepared:
         )
         for plan in study.datasets
     }
+    study, split_datasets = with_stresses(request, study, split_datasets)
     skipped = impossible_cells(request.origin, study, split_datasets)
     facts = {
         name: _facts(request, study, name, split_data)
@@ -69,6 +71,8 @@ def prepare(request: Request) -> Prepared:
     for name in split_datasets.keys() & old.data.keys():
         _check_same_data(stored, name, facts[name], split_datasets[name])
         _check_same_scaling(stored, name, split_datasets[name], request.redo)
+    if stored.records:
+        check_searched_extras(old.known, study, str(folder))
     changes = telling_changes(old.study, study) + [f"ran {label} afresh" for label in request.redo]
     header = dataclasses.replace(
         old,
@@ -107,7 +111,7 @@ def _facts(request: Request, study: Study, name: str, split_data: SplitDataset) 
         data.classes,
         split_data.predefined,
         [{pool: len(rows) for pool, rows in split.pools().items()} for split in split_data.splits],
-        data_notes(split_data, sizes),
+        data_notes(split_data, sizes) + [n for d in split_data.shifted.values() for n in d.notes],
         data.intake.to_json(),
         data.channels_last,
         # Both, so that the data is found after a move of the whole project or of the folder alone.
@@ -115,6 +119,7 @@ def _facts(request: Request, study: Study, name: str, split_data: SplitDataset) 
             os.path.relpath(request.base.resolve(), request.folder.resolve()),
             str(request.base.resolve()),
         ],
+        split_data.space(0).neighbour if study.dataset(name).stresses else {},
     )
 
 

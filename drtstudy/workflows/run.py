@@ -17,6 +17,7 @@ from drtstudy.reporting.writing import report_is_current, write_report
 from drtstudy.runners.signals import raise_if_interrupted
 from drtstudy.search.faults import FaultWatch
 from drtstudy.search.schedule import Schedule
+from drtstudy.study.cells import ScoringSpec
 from drtstudy.tracking import uris
 from drtstudy.trial.workspace import Workspace, make_workspace
 from drtstudy.workflows.preparation import Prepared, pool_arrays, prepare
@@ -103,12 +104,16 @@ def _run(
     mirror = start_mirror(ledger, uri, [r for s in schedule.statuses for r in s.records])
 
     def finish(outcome: Outcome) -> None:
-        ledger.add(outcome)
+        if scoring := isinstance(outcome.record.spec, ScoringSpec):
+            _check_scored(outcome.record)
+            ledger.add_scores(outcome)
+        else:
+            ledger.add(outcome)
         schedule.finished(outcome.record.spec)
         mirror.add(ledger.records[outcome.record.spec.key])
         statuses = schedule.statuses
         advance(outcome.record, statuses)
-        if watch.tripped_by(outcome.record, statuses):
+        if not scoring and watch.tripped_by(outcome.record, statuses):
             ledger.save_header(stopped=watch.cause())
             raise DrtStudyError(
                 f"Stopped early: {watch.cause()}\n"
@@ -129,6 +134,18 @@ def _run(
         raise
     finally:
         mirror.close(schedule.statuses, hurry=interrupted)
+
+
+def _check_scored(record: Record) -> None:
+    """The trial itself is sound, so its failure to be scored is not recorded against it."""
+    spec = record.spec
+    assert isinstance(spec, ScoringSpec)
+    if record.state == "failed":
+        raise DrtStudyError(
+            f"{spec.method}, {spec.phase} {spec.number}, could not be scored by "
+            f"{', '.join(spec.extras)}: {record.cause}\nAll results are kept. Mend or remove that "
+            "in the study file, and run the same command again."
+        )
 
 
 def start_mirror(ledger: Ledger, uri: str | None, backlog: list[Record]) -> "MirrorThread":

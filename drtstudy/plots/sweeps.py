@@ -1,109 +1,21 @@
-"""What accuracy costs in robustness: across the methods, and along a sweep."""
+"""A measure along a sweep, which varies some settings and keeps the others."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from drtstudy.analysis.formatting import title
 from drtstudy.analysis.results import Results
 from drtstudy.analysis.view import StudyView, shares_thresholds, swept
-from drtstudy.errors import InputError
 from drtstudy.ledger.status import CellStatus
-from drtstudy.measures import MEASURES
-from drtstudy.messages import did_you_mean
 from drtstudy.plots import style
-from drtstudy.settings.forms import Value, show
+from drtstudy.settings.forms import show
 from drtstudy.study.plan import Sweep
 
-COSTS = {
-    "noise": "perturbed_accuracy",
-    "gap": "generalization_gap",
-    "distortion": "isometry_distortion",
-}
 _DASHES = ("-", "--", ":", "-.")
-
-
-def trade_off(
-    results: Results,
-    ax: Axes | None = None,
-    *,
-    cost: str = "noise",
-    dataset: str | None = None,
-    size: Value = None,
-) -> Axes:
-    """Plot each cell's score against a measure of its lack of robustness.
-
-    Dashed steps join the Pareto front: the cells that no other equals in both and beats in one.
-
-    Parameters
-    ----------
-    results : Results
-        The study, as `drtstudy.run` or `drtstudy.load` returns it.
-    ax : matplotlib.axes.Axes, optional
-        The Axes to draw on. By default a new pyplot figure is made.
-    cost : {"noise", "gap", "distortion"}, default="noise"
-        What the x axis shows. `noise` is the nearest-neighbour accuracy that is lost when inputs
-        are moved at random. `gap` is the ROC AUC of training pairs minus that of held-out pairs.
-        `distortion` is how much the embedding changes the distances between nearby rows of one
-        class, apart from their overall scale.
-    dataset : str, optional
-        The name of one of the study's data sets. By default it is the first.
-    size : int or "all", optional
-        A value of the study's grid of `train_per_class`. By default it is the largest.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-        The Axes that was drawn on.
-
-    Raises
-    ------
-    NothingToPlot
-        If fewer than two cells have both measures.
-
-    Examples
-    --------
-    >>> from drtstudy import plots
-    >>> plots.trade_off(results, cost="noise").get_xlabel()
-    'k-NN accuracy lost under noise (points)'
-    """
-    view = results.view
-    if cost not in COSTS:
-        raise InputError(f"cost cannot be {cost}. {did_you_mean(cost, COSTS)}")
-    measure, other = view.measure, COSTS[cost]
-    cells = [c for c in view.at_size(dataset, size) if view.has(c, measure) and view.has(c, other)]
-    style.require(cells[1:], f"two cells with {title(other)}")
-    x = np.array([view.score(cell, other).mean for cell in cells])
-    if cost == "noise":
-        x = 100 * (np.array([view.score(cell, "knn_accuracy").mean for cell in cells]) - x)
-    y = style.scaled([view.score(cell, measure) for cell in cells], measure)
-    label = "k-NN accuracy lost under noise (points)" if cost == "noise" else title(other)
-    ax = style.prepared(ax, label, style.measure_label(measure, view.pool))
-    front, entries = pareto(x, MEASURES[measure].sign * y[0]), []
-    steps = ax.step(x[front], y[0, front], "--", where="post", color=style.GREY, linewidth=1)[0]
-    ax.scatter(x[front], y[0, front], 150, facecolors="none", edgecolors=style.GREY)
-    for method in (leader.cell.method.label for leader in view.leaders(cells)):
-        own = np.array([cell.cell.method.label == method for cell in cells])
-        look = style.look(view, method) | {"linestyle": "none"}
-        entries.append((style.curve(ax, list(x[own]), y[:, own], look), style.plain(method)))
-    ax.margins(0.08)
-    ax.locator_params("x", nbins=6)
-    style.legend(ax, [*entries, (steps, "front")])
-    return ax
-
-
-def pareto(cost: np.ndarray, gain: np.ndarray) -> list[int]:
-    """The points that no other equals in both and beats in one, by rising cost."""
-    front: list[int] = []
-    cost, gain = cost.round(9), gain.round(9)  # equal means may differ in their last bit
-    for i in np.lexsort((-gain, cost)):
-        twin = front and (cost[i], gain[i]) == (cost[front[-1]], gain[front[-1]])
-        if not front or twin or gain[i] > gain[front[-1]]:
-            front.append(int(i))
-    return front
 
 
 def sweep(
@@ -159,18 +71,18 @@ def sweep(
     view = results.view
     measure = view.checked(measure)
     plan, axis, lines = _lines(view, dataset, name, source, measure)
-    ax = style.prepared(ax, style.setting_label(axis), style.measure_label(measure, "test"))
+    ax = style.prepared(ax, style.setting_label(axis), style.measure_label(view, measure, "test"))
     values = style.ordered([cell.cell.axes[axis] for line in lines.values() for cell in line])
     at, entries = style.places(ax, values), []
     for number, (label, line) in enumerate(lines.items()):
-        y = style.scaled([view.score(cell, measure) for cell in line], measure)
+        y = style.scaled(view, [view.score(cell, measure) for cell in line], measure)
         x, look = [at[show(cell.cell.axes[axis])] for cell in line], _look(view, plan, number)
         look |= {} if any(map(style.is_number, values)) else {"linestyle": "none"}
         entries.append((style.curve(ax, x, y, look), label))
         if np.isnan(y[1]).all():  # without intervals, the replicates show the spread
             for place, cell in zip(x, line, strict=True):
                 each = [r.measures.get(f"test_{measure}", np.nan) for r in cell.records]
-                dots = style.scale(measure) * np.array(each)
+                dots = style.scale(view, measure) * np.array(each)
                 ax.plot([place] * len(each), dots, ".", color=look["color"], alpha=0.25)
     style.legend(ax, entries)
     return ax
@@ -223,7 +135,7 @@ def sweep_losses(
     """
     view, measures = results.view, ("empirical_loss", "generalization_error")
     plan, axis, lines = _lines(view, dataset, name, source, measures[0])
-    ax = style.prepared(ax, title(measures[0]), title(measures[1]))
+    ax = style.prepared(ax, style.title(view, measures[0]), style.title(view, measures[1]))
     entries: list[tuple[Artist, str]] = []
     for number, (label, line) in enumerate(lines.items()):
         x, y = ([view.score(cell, measure).mean for cell in line] for measure in measures)
@@ -248,29 +160,39 @@ def _lines(
     """The sweep, its first axis, and its points along that for each value of the other axes."""
     dataset = view.named(source).cell.dataset if source else dataset
     plans = [s for s in view.plan(dataset).sweeps if swept(s) and name in (None, s.label)]
-    if MEASURES[measure].in_units_of_t:
+    if view.declared[measure].in_units_of_t:
         plans = [plan for plan in plans if shares_thresholds(plan)]
-        style.require(plans, f"sweep that keeps the thresholds, and so no {title(measure)},")
+        style.require(
+            plans, f"sweep that keeps the thresholds, and so no {style.title(view, measure)},"
+        )
     style.require(plans, f"sweep {name}" if name else "sweep")
-    plan, (axis, *others) = plans[0], swept(plans[0])
+    plan = plans[0]
     sources = [view.named(source)] if source else view.leaders(view.at_size(dataset))
-    wanted, lines = {cell.cell.id for cell in sources}, defaultdict(list)
+    lines = sweep_lines(view, dataset, plan, sources, lambda found: view.has(found, measure))
+    style.require(lines, f"{style.title(view, measure)} along the sweep {plan.label}")
+    return plan, swept(plan)[0], {k or style.plain(plan.method): v for k, v in lines.items()}
+
+
+def sweep_lines(
+    view: StudyView,
+    dataset: str | None,
+    plan: Sweep,
+    sources: list[CellStatus],
+    wanted: Callable[[CellStatus], bool],
+) -> dict[str, list[CellStatus]]:
+    """The points along its first axis, under words for each value of its other axes."""
+    (axis, *others), lines = swept(plan), defaultdict(list)
+    frozen = {found.cell.id for found in sources}
     for found in view.cells_of(dataset, plan.label):
         cell = found.cell
-        if (
-            cell.source
-            and cell.source.id in wanted
-            and axis in cell.axes
-            and view.has(found, measure)
-        ):
+        if cell.source and cell.source.id in frozen and axis in cell.axes and wanted(found):
             parts = [
                 f"{style.setting_label(other)} = {style.plain(cell.axes[other])}"
                 for other in others
                 if other in cell.axes
             ]
-            lines[", ".join(parts) or style.plain(plan.method)].append(found)
-    style.require(lines, f"{title(measure)} along the sweep {plan.label}")
+            lines[", ".join(parts)].append(found)
     order = style.ordered([found.cell.axes[axis] for line in lines.values() for found in line])
     for line in lines.values():
         line.sort(key=lambda found: order.index(found.cell.axes[axis]))
-    return plan, axis, lines
+    return lines

@@ -1,0 +1,63 @@
+"""The part of a verdict that says how the pick fares under stress, and who fares better."""
+
+from drtstudy.analysis.comparisons import paired
+from drtstudy.analysis.formatting import cell_name, number, span, title
+from drtstudy.analysis.robustness import gradient_free, size_in_words
+from drtstudy.analysis.view import StudyView
+from drtstudy.ledger.status import CellStatus
+from drtstudy.measures.base import Measure
+
+
+def under_stress(view: StudyView, best: CellStatus) -> str:
+    stress, clean = view.robustness(best.cell.dataset), view.clean
+    if not view.has(best, stress):
+        return ""
+    measure = view.declared[stress]
+    if stress == view.family.metric:  # which the opening sentence gave
+        before = f"Without stress, the {title(view.declared[clean])} of {cell_name(best)} is"
+        return f"{before} {_score(view, best, clean)}." if view.has(best, clean) else ""
+    size = size_in_words(view.header, best.cell.dataset, measure)
+    return (
+        f"The {title(measure)}{size and f' ({size})'} is {_score(view, best, stress)} for "
+        f"{cell_name(best)}{', by an attack without gradients' * gradient_free(best, stress)}."
+    )
+
+
+def other_pick(view: StudyView, best: CellStatus, cells: list[CellStatus]) -> str:
+    """Whether validation finds the same one of `cells` the most accurate and the most robust."""
+    stress, clean = view.robustness(best.cell.dataset), view.clean
+    cells = [best, *(c for c in cells if c is not best and not gradient_free(c, stress))]
+    if not cells[1:] or gradient_free(best, stress):
+        return ""
+    if not all(f"val_{name}" in view.measures(c) for c in cells for name in (stress, clean)):
+        return ""
+    accurate, robust = (
+        max(cells, key=lambda c: view.declared[name].sign * view.measures(c)[f"val_{name}"])
+        for name in (clean, stress)
+    )
+    if accurate is robust:
+        return f"On validation, {cell_name(robust)} is both the most accurate and the most robust."
+    opening = (
+        f"The most accurate method is not the most robust: validation picks {cell_name(accurate)} "
+        f"for accuracy, but {cell_name(robust)} for {stress}"
+    )
+    if not view.tested:
+        return f"{opening}."
+    gain, cost = (_gap(view, robust, accurate, view.declared[name]) for name in (stress, clean))
+    return (
+        f"{opening}. On the test rows, {cell_name(robust)} differs from {cell_name(accurate)} by "
+        f"{gain} under that stress, and by {cost} without it."
+    )
+
+
+def _gap(view: StudyView, own: CellStatus, other: CellStatus, measure: Measure) -> str:
+    found = paired(view.ledger, own, other, measure.name).difference
+    interval = span(measure, found.low, found.high, signed=True)
+    amount = number(measure, found.mean, signed=True) + " points" * measure.share
+    return amount + (interval and f" ({interval})")
+
+
+def _score(view: StudyView, cell: CellStatus, name: str) -> str:
+    measure, score = view.declared[name], view.score(cell, name)
+    interval = span(measure, score.low, score.high)
+    return number(measure, score.mean) + "%" * measure.share + (interval and f" ({interval})")

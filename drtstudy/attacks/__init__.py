@@ -1,0 +1,6 @@
+"""Searches for small changes to an input that make a nearest-neighbour classifier err."""
+
+# ruff: noqa: F401
+
+from drtstudy.attacks.ensemble import Robustness, attack
+from drtstudy.attacks.threat import Classifier, Rows

@@ -1,0 +1,139 @@
+"""The exact attack on a linear map with 1-NN under Euclidean distance, and its certificate.
+
+A change η puts stranger j nearer than classmate i when (gⱼ − gᵢ)·η ≥ (dⱼ² − dᵢ²) / 2, where gᵣ is
+reference r's embedding pulled back through the map. A row falls if that holds for one j and
+every i. See Wang, Liu, Yi, Jiang and Hsieh, "Provably Robust Metric Learning".
+"""
+
+import numpy as np
+import torch
+from scipy import optimize
+from scipy.spatial.distance import cdist
+from torch import Tensor
+
+from drtstudy.attacks.threat import BLOCK_ROWS, Ball, Classifier, Rows
+
+SCREENING_CLASSMATES = 4  # any of them give a valid bound, and the nearest give the best
+WORKING_SET = 32  # constraints that a programme takes on at a time
+SLACK = 1e-6  # of the radius. A row this near to the boundary is neither fooled nor certified.
+
+
+class ExactAttack:
+    def __init__(self, model: Classifier) -> None:
+        self.model, self.labels = model, model.references.labels.cpu().numpy()
+        pulled = []
+        for z in model.gallery.split(BLOCK_ROWS):
+            eta = z.new_zeros(len(z), len(model.scale), requires_grad=True)
+            with torch.enable_grad():
+                pulled.append(torch.autograd.grad(model.embed(eta * model.scale), eta, z)[0].cpu())
+        self.g = torch.cat(pulled).numpy()
+        self.squares = np.einsum("rf,rf->r", self.g, self.g)
+
+    @torch.no_grad()
+    def run(self, rows: Rows, ball: Ball) -> tuple[Tensor, Tensor, Tensor]:
+        """Who is fooled, by what change, and who is proven safe."""
+        eta, fooled = torch.zeros_like(rows.x), torch.zeros_like(rows.labels, dtype=torch.bool)
+        proven = torch.ones_like(fooled)
+        d = self.model.distances(self.model.moved(rows, eta), rows)
+        parts = (part.cpu().numpy() for part in (d.square() / 2, rows.labels, rows.low, rows.high))
+        for row, (half_squares, label, low, high) in enumerate(zip(*parts, strict=True)):
+            voting, own = np.isfinite(half_squares), self.labels == label
+            classmates = np.flatnonzero(voting & own)
+            classmates = classmates[np.argsort(half_squares[classmates], kind="stable")]
+            g, bounds = self.g[classmates], self._bounds(half_squares, classmates, ball)
+            near = np.flatnonzero(voting & ~own & (bounds <= ball.radius * (1 + SLACK)))
+            for j in near[np.argsort(bounds[near], kind="stable")]:
+                needed = half_squares[j] - half_squares[classmates]
+                found, impossible = _solve(self.g[j] - g, needed, low, high, ball)
+                proven[row] &= impossible
+                if found is not None:
+                    eta[row], fooled[row] = torch.from_numpy(found), True
+                    break
+        return fooled, eta, proven
+
+    def _bounds(self, half_squares: np.ndarray, classmates: np.ndarray, ball: Ball) -> np.ndarray:
+        """For each reference, a length below which no change puts it before every classmate."""
+        some = classmates[:SCREENING_CLASSMATES]
+        if ball.norm == 2:
+            squares = self.squares[some, None] + self.squares
+            gain = np.sqrt((squares * (1 + 1e-12) - 2 * self.g[some] @ self.g.T).clip(0))
+        else:
+            gain = cdist(self.g[some], self.g, "cityblock")
+        needed = (half_squares - half_squares[some, None]).clip(0)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.where(needed > 0, needed / gain, 0).max(axis=0)
+
+
+def _solve(
+    c: np.ndarray, b: np.ndarray, low: np.ndarray, high: np.ndarray, ball: Ball
+) -> tuple[np.ndarray | None, bool]:
+    """An η within the ball and bounds for which c·η > b, or whether there provably is none."""
+    lengths = np.linalg.norm(c, axis=1)
+    if (b[lengths == 0] > 0).any():
+        return None, True
+    # In units of the radius, and of each constraint's own length.
+    c, b = (
+        c / np.where(lengths, lengths, 1)[:, None],
+        b / np.where(lengths, lengths, 1) / ball.radius,
+    )
+    low, high = (np.clip(end.astype(float) / ball.radius, -1, 1) for end in (low, high))
+    if (c.clip(min=0) @ high + c.clip(max=0) @ low < b - SLACK).any():
+        return None, True
+    programme = _shortest if ball.norm == 2 else _deepest
+    working = np.argsort(-b, kind="stable")[:WORKING_SET]
+    while True:  # what is impossible under some of the constraints is so under all
+        eta, impossible = programme(c[working], b[working], low, high)
+        if impossible:
+            return None, True
+        excess = c @ eta - b
+        broken = np.flatnonzero(excess <= 0)
+        if not len(broken) and np.linalg.norm(eta, ball.norm) <= 1:
+            return eta * ball.radius, False
+        if not len(new := np.setdiff1d(broken, working)):
+            return None, False
+        working = np.concatenate([working, new[np.argsort(excess[new])[:WORKING_SET]]])
+
+
+def _shortest(
+    c: np.ndarray, b: np.ndarray, low: np.ndarray, high: np.ndarray
+) -> tuple[np.ndarray, bool]:
+    """Least ½‖η‖², by its dual. Any value of the dual above ½ proves that ‖η‖ > 1."""
+
+    def negated_dual(weights: np.ndarray, b: np.ndarray) -> tuple[float, np.ndarray]:
+        eta = np.clip(weights @ c, low, high)
+        excess = c @ eta - b
+        return weights @ excess - eta @ eta / 2, excess
+
+    def stop_once_proven(intermediate_result: optimize.OptimizeResult) -> None:
+        if negated_dual(intermediate_result.x, b)[0] < -0.5 - SLACK:
+            raise StopIteration
+
+    weights = optimize.minimize(
+        negated_dual,
+        np.zeros(len(b)),
+        args=(b + SLACK,),
+        method="L-BFGS-B",
+        jac=True,
+        bounds=optimize.Bounds(0, np.inf),
+        callback=stop_once_proven,
+        options={"ftol": 0, "gtol": SLACK / 2, "maxcor": 30},
+    ).x
+    return np.clip(weights @ c, low, high), negated_dual(weights, b)[0] < -0.5 - SLACK
+
+
+def _deepest(
+    c: np.ndarray, b: np.ndarray, low: np.ndarray, high: np.ndarray
+) -> tuple[np.ndarray, bool]:
+    """The η in a box that has most to spare in its tightest constraint: a linear programme."""
+    corner = np.where(c[:4].sum(axis=0) > 0, high, low)
+    if (c @ corner > b).all():
+        return corner, False
+    found = optimize.linprog(
+        np.append(np.zeros(len(low)), -1),
+        A_ub=np.column_stack([-c, np.ones(len(b))]),
+        b_ub=-b,
+        bounds=np.column_stack([np.append(low, -np.inf), np.append(high, np.inf)]),
+    )
+    if not found.success:
+        return corner, False
+    return np.clip(found.x[:-1], low, high), found.x[-1] < -SLACK

@@ -1,0 +1,89 @@
+"""What a stress declares about itself, and the kind that changes each row once."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+from drtstudy.lazy import learning, np, torch
+from drtstudy.measures.evaluation import Evaluation
+from drtstudy.seeds import seed_for
+from drtstudy.settings.declare import setting
+
+if TYPE_CHECKING:
+    from drtstudy.data.input_space import InputSpace
+
+BLOCK_VALUES = 2**22
+Unit = Literal["neighbour", "input"]
+
+
+def sizes(doc: str, at_most: float = 1e6, at_least: float = 0) -> Any:
+    return setting([], at_least=at_least, at_most=at_most, doc=doc)
+
+
+@dataclass(frozen=True)
+class Level:
+    """One measure of a stress."""
+
+    name: str  # of the stress
+    size: float | None = None
+    certified: bool = False
+    balanced: bool = False  # each class weighs the same
+
+
+@dataclass(frozen=True)
+class Met:
+    """How a model fared at one level."""
+
+    on: Evaluation  # whose rows these are
+    right: np.ndarray  # for each row 1, 0 or, if it was not scored, −1
+    facts: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Stress:
+    """An instance is a stress as a study file sets it. Its fields are its settings."""
+
+    needs: ClassVar[Literal["pixels", "columns", "numbers", "anything"]] = "anything"
+    certifies: ClassVar[bool] = False
+    mildest: ClassVar[float] = 0  # the size at which it changes nothing, or least
+    size_label: ClassVar[str] = "size"  # on an axis
+
+    size: list[float] = sizes("")  # a kind that has sizes says what they mean
+
+    @property
+    def searchable(self) -> bool:
+        """Whether validation rows meet it too."""
+        return True
+
+    @property
+    def length(self) -> tuple[str, str] | None:
+        """If its size is a length: the norm, and the unit."""
+        return None
+
+    def met(self, on: Evaluation, level: Level) -> Met | None:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, eq=False)
+class Corruption(Stress):
+    def changed(
+        self, x: np.ndarray, size: Any, rng: np.random.Generator, space: InputSpace
+    ) -> np.ndarray:
+        """`x` is a copy of some rows, as (rows, features) or (rows, channels, height, width)."""
+        raise NotImplementedError
+
+    def met(self, on: Evaluation, level: Level) -> Met | None:
+        """Every size gets the same draws, so that they add no jitter to a curve."""
+        x, space, parts = on.pool.raw(), on.surroundings.space(), []
+        rng = np.random.default_rng(seed_for(on.seed, "stress", on.pool.seed))
+        step = max(1, BLOCK_VALUES // x.shape[1])
+        for block in (x[start : start + step] for start in range(0, len(x), step)):
+            rows = block.astype(np.float64).reshape(-1, *space.shape)
+            changed = self.changed(rows, level.size, rng, space).reshape(block.shape)
+            parts.append(on.model.embed_rows(changed.clip(*space.bounds(block))))
+        return Met(on, rightly_voted(on, on.pool.inputs.moved_to(torch.cat(parts))))
+
+
+def rightly_voted(on: Evaluation, queries: learning.Points) -> np.ndarray:
+    return np.where(on.scored, on.vote(queries) == on.pool.labels, learning.NOT_SCORED)

@@ -1,0 +1,37 @@
+"""A stress at one size, as a measure like any other."""
+
+from __future__ import annotations
+
+from drtstudy.lazy import np
+from drtstudy.measures.base import Measure, Score
+from drtstudy.measures.evaluation import Evaluation
+from drtstudy.measures.stresses.base import Level, Stress
+from drtstudy.measures.stresses.shifted import ShiftedData
+from drtstudy.settings.forms import show
+
+
+class StressMeasure(Measure):
+    always = False
+    outcomes: str
+
+    def __init__(self, stress: Stress, level: Level, signature: str) -> None:
+        self.stress, self.level = stress, level
+        condition = level.name if level.size is None else f"{level.name}/{show(level.size)}"
+        self.name = condition + "/certified" * level.certified
+        self.own_rows = isinstance(stress, ShiftedData)
+        kind = "certified " * level.certified + "balanced " * level.balanced
+        self.title = f"{kind}accuracy {'on' if self.own_rows else 'under'} {condition}"
+        self.outcomes, self.per_class = f"{self.name}@{signature}", level.balanced
+        self.searchable = stress.searchable and not level.certified
+
+    def score(self, on: Evaluation) -> Score:
+        if (met := self.stress.met(on, self.level)) is None or not (scored := met.right >= 0).any():
+            return Score()
+        rows, labels = {self.outcomes: met.right.astype(np.int8)}, met.on.pool.labels
+        if self.own_rows:
+            units = labels if on.unseen_classes else met.on.pool.inputs.groups.numpy()
+            rows |= {f"{self.outcomes}:labels": labels, f"{self.outcomes}:units": units}
+        strata = labels[scored] if self.per_class else np.zeros(scored.sum(), dtype=int)
+        count, right = np.bincount(strata), np.bincount(strata, met.right[scored])
+        value = float(np.sort(right[count > 0] / count[count > 0]).mean())
+        return Score(value, rows, {f"{self.level.name}/{k}": v for k, v in met.facts.items()})

@@ -1,0 +1,65 @@
+"""Which of a study's measures it searches, and which stands for robustness in its results."""
+
+from collections.abc import Iterable
+
+from drtstudy.measures.stresses.measure import StressMeasure
+from drtstudy.messages import did_you_mean
+from drtstudy.study.extras import extra_of
+from drtstudy.study.plan import Study
+
+AUTO_FRONT = 4
+UNDER_NOISE = "perturbed_accuracy"
+
+
+def is_stress(study: Study, measure: str) -> bool:
+    return isinstance(study.scored_by[measure], StressMeasure)
+
+
+def target_problem(study: Study, measure: str, searched: bool = False) -> str | None:
+    """Why it cannot be compared or searched, as the rest of a sentence that starts with the key."""
+    targets = [name for name, own in study.scored_by.items() if own.is_target]
+    if measure not in targets:
+        sizes = [name for name in targets if extra_of(name) == extra_of(measure)]
+        if sizes:
+            return f"cannot be {measure}. That stress has the measures {', '.join(sizes)}."
+        listed = " Its size must also be listed under `stress`." if "/" in measure else ""
+        return f"cannot be {measure}. {did_you_mean(measure, targets)}{listed}"
+    for plan in study.datasets:
+        if measure not in plan.scored_by:
+            return f"cannot be {measure}, which the data set {plan.name} lacks."
+        if searched and not plan.scored_by[measure].searchable:
+            if measure.endswith("/certified"):
+                return f"cannot be {measure}, since not every model has a certificate."
+            return (
+                f"cannot be {measure}, since test data must not choose settings. Give that stress "
+                "a second file as `validation`."
+            )
+    return None
+
+
+def robustness_measure(study: Study, dataset: str | None = None) -> str:
+    """The study file alone decides it, so that no test score can.
+
+    Unless the file names or searches one, it is the middle size of the first attack, or else of
+    the first stress.
+    """
+    named: Iterable[str | None] = (study.compare.stress, *study.search.metric, study.compare.metric)
+    for measure in filter(None, named):
+        if is_stress(study, measure):
+            return measure
+    plan = study.dataset(dataset) if dataset else study.datasets[0]
+    if not plan.stresses:
+        return UNDER_NOISE
+    first = min(plan.stresses, key=lambda stress: stress.kind != "attack")
+    levels = [name for name in first.measures() if not name.endswith("/certified")]
+    return levels[len(levels) // 2]
+
+
+def front_size(study: Study) -> int:
+    """How many points of each search's Pareto front get replicates, the chosen one included."""
+    search = study.search
+    if not search.metric[1:]:
+        return 1
+    if isinstance(search.front, int):
+        return search.front
+    return 1 if all(study.scored_by[name].always for name in search.metric) else AUTO_FRONT

@@ -1,0 +1,76 @@
+"""Holds a study's stresses against its data, and reads their files, before anything is trained."""
+
+import dataclasses
+
+import numpy as np
+
+from drtstudy.data.checks import row_digests
+from drtstudy.data.dataset import Dataset
+from drtstudy.data.split_dataset import SplitDataset
+from drtstudy.errors import InputError
+from drtstudy.inputs.shifted import load_shifted
+from drtstudy.study.extras import StressPlan
+from drtstudy.study.plan import DatasetPlan, Study
+from drtstudy.workflows.request import Request
+
+
+def with_stresses(
+    request: Request, study: Study, split_datasets: dict[str, SplitDataset]
+) -> tuple[Study, dict[str, SplitDataset]]:
+    """The study with the fingerprints of its shifted sets, and the data with their rows."""
+    plans, found = [], {}
+    for plan in study.datasets:
+        split_data, stresses = split_datasets[plan.name], []
+        shifted: dict[tuple[str, str], Dataset] = {}
+        for stress in plan.stresses:
+            if problem := _mismatch(stress, split_data):
+                raise InputError(
+                    f"{request.origin}: stress.{stress.name} does not suit {plan.name}: {problem}."
+                )
+            parts = _shifted_sets(request, plan, stress, split_data)
+            shifted |= {(stress.name, key): data for key, data in parts.items()}
+            fingerprints = {key: data.fingerprint() for key, data in parts.items()}
+            stresses.append(dataclasses.replace(stress, fingerprints=fingerprints))
+        plans.append(dataclasses.replace(plan, stresses=stresses))
+        found[plan.name] = dataclasses.replace(split_data, shifted=shifted)
+    return dataclasses.replace(study, datasets=plans), found
+
+
+def _mismatch(plan: StressPlan, split_data: SplitDataset) -> str | None:
+    data, stress = split_data.data, plan.stress
+    if stress.needs == "pixels" and len(data.shape) == 1:
+        has = (
+            "data.backbone replaces them by features" if data.images else "it has rows of features"
+        )
+        return f"{plan.kind} needs the pixels of images, but {has}"
+    if stress.needs == "columns" and data.images:
+        return f"{plan.kind} empties the cells of a table, but it has images. Use occlusion"
+    if stress.length and not split_data.space(0).scale(*stress.length[::-1]).any():
+        return f"{plan.kind} moves numbers and leaves categories alone, but no number in it varies"
+    return None
+
+
+def _shifted_sets(
+    request: Request, plan: DatasetPlan, stress: StressPlan, split_data: SplitDataset
+) -> dict[str, Dataset]:
+    keys = ("data", "validation") if stress.kind == "data" else ()
+    parts = {
+        key: load_shifted(
+            f"stress.{stress.name}.{key}",
+            source,
+            plan.data,
+            split_data,
+            request.base,
+            request.objects,
+        )
+        for key in keys
+        if (source := stress.settings[key])
+    }
+    if "validation" in parts:
+        chosen_on, tested = (row_digests(parts[key].x) for key in ("validation", "data"))
+        if max(np.isin(chosen_on, tested).mean(), np.isin(tested, chosen_on).mean()) > 0.5:
+            raise InputError(
+                f"{request.origin}: stress.{stress.name} has mostly the same rows in `validation` "
+                "as in `data`, but test rows must not choose settings. Give separate files."
+            )
+    return parts
