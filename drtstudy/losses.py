@@ -1,5 +1,7 @@
 """The DRT and MCML losses as functions, for a training loop of your own."""
 
+from collections.abc import Callable
+
 from torch import Tensor
 
 from drtstudy.learning.neighbourhoods import nearest_classmates
@@ -7,8 +9,9 @@ from drtstudy.learning.pairs import Weighting
 from drtstudy.learning.tiled.collapse import euclidean_collapse
 from drtstudy.learning.tiled.hinge import euclidean_hinge
 from drtstudy.learning.tiled.isometry import euclidean_distortion
+from drtstudy.learning.worst_case import excess_stretch
 
-__all__ = ["drt_loss", "mcml_loss"]
+__all__ = ["drt_loss", "mcml_loss", "worst_case_loss"]
 
 
 def drt_loss(
@@ -133,6 +136,51 @@ def mcml_loss(z: Tensor, y: Tensor) -> Tensor:
     """
     _check_batch(z, y)
     return euclidean_collapse(z, y)
+
+
+def worst_case_loss(
+    network: Callable[[Tensor], Tensor], x: Tensor, *, length: float, z: Tensor | None = None
+) -> Tensor:
+    """Compute robust DRT's worst-case term W on one batch, to add to `drt_loss` with a weight.
+
+    W is the mean over rows of ``max(0, ‖f(x + η) − f(x)‖ − ‖η‖)``, where η points in the direction
+    in which the network f stretches most. One gradient step from a random direction finds η, so
+    the network is called two or three times. It needs no labels. Switch any dropout off for it.
+
+    Parameters
+    ----------
+    network : callable
+        Maps a batch of inputs to their embeddings, of shape (n, dim).
+    x : Tensor of shape (n, ...)
+        The inputs.
+    length : float
+        The Euclidean length of η, in the units of `x`. About 0.4 times the usual distance from a
+        row to its nearest neighbour works well, with a weight of about 0.2.
+    z : Tensor of shape (n, dim), optional
+        ``network(x)``, if you have it already.
+
+    Returns
+    -------
+    Tensor
+        The term, as a scalar that can be differentiated with respect to the network's weights.
+
+    Raises
+    ------
+    ValueError
+        If `length` is not above 0.
+
+    Examples
+    --------
+    A map that triples every step makes one of length 0.5 longer by 1:
+
+    >>> import torch
+    >>> from drtstudy.losses import worst_case_loss
+    >>> round(worst_case_loss(lambda x: 3 * x, torch.randn(4, 5), length=0.5).item(), 3)
+    1.0
+    """
+    if not length > 0:
+        raise ValueError(f"length is {length}; it must be above 0")
+    return excess_stretch(network, x, length, z)
 
 
 def _check_batch(z: Tensor, y: Tensor) -> None:

@@ -137,6 +137,13 @@ def _remarks(header: Header, found: CellStatus) -> Iterator[str]:
         yield "The solver reached its limit of steps or iterations before the loss was stable"
     if any(fact.get("neighbour_pairs") == 0 for fact in facts):
         yield "No two rows were neighbours, so isometry had no effect"
+    if more := [fact["unlabelled_rows"] for fact in facts if "unlabelled_rows" in fact]:
+        most = max(more)
+        yield (
+            f"Training also used {most:,.0f} rows of the training pool without their labels"
+            if most
+            else "`unlabelled` is set, but the training pool has no row outside the sample"
+        )
     dims = ((r.spec.settings.get("dim"), r.facts.get("embedding_dim")) for r in decisive)
     if short := [got for asked, got in dims if isinstance(asked, int) and got and got < asked]:
         yield f"The method found fewer dimensions than dim, as few as {min(short):.0f}"

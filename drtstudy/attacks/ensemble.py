@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from drtstudy.attacks.certificate import Certificate
 from drtstudy.attacks.decisions import follow_boundary, walk
 from drtstudy.attacks.exact import ExactAttack
 from drtstudy.attacks.gradient import CHEAP, FULL, GradientAttack
@@ -48,53 +49,63 @@ def attack(
     The largest radius goes first. A row that survives it is not tried at the smaller ones, so only
     one radius costs it the attack's whole effort.
     """
-    attacker = Attacker(model, seed, cheap)
+    attacker, gradient_free = Attacker(model, seed, cheap), not model.differentiable
     robust = right.new_zeros(len(radii), len(rows))
     certified, safe, proven = robust.clone(), torch.zeros_like(right), torch.zeros_like(right)
-    gradient_free = not model.differentiable
     for place in sorted(range(len(radii)), key=lambda place: -radii[place]):
-        if radii[place] == 0:
-            safe = proven = right
-        elif len(at := (right & ~(proven if attacker.exact else safe)).nonzero()[:, 0]):
-            found = attacker.attempt(rows.take(at), Ball(norm, radii[place]))
-            safe, gradient_free = (
-                safe.index_put((at,), ~found.fooled),
-                gradient_free or found.gradient_free,
-            )
+        ball = Ball(norm, radii[place])
+        if ball.radius == 0:
+            safe, proven = right, right
+        if attacker.certificate and len(at := (right & ~proven).nonzero()[:, 0]):
+            proven = proven.index_put((at,), attacker.certify(rows.take(at), ball))
+            safe = safe | proven
+        if len(at := (right & ~(proven if attacker.exact else safe)).nonzero()[:, 0]):
+            found = attacker.attempt(rows.take(at), ball)
+            safe = safe.index_put((at,), ~found.fooled)
             proven = proven if found.proven is None else proven.index_put((at,), found.proven)
+            gradient_free |= found.gradient_free
         robust[place], certified[place] = safe, proven
-    return Robustness(robust.cpu(), certified.cpu() if attacker.exact else None, gradient_free)
+    return Robustness(robust.cpu(), certified.cpu() if model.provable else None, gradient_free)
 
 
 class Attacker:
+    """Its methods take rows that are classified correctly as they are."""
+
     def __init__(self, model: Classifier, seed: int, cheap: bool = False) -> None:
         self.model, self.cheap = model, cheap
         self.generator = torch.Generator().manual_seed(seed)
-        solvable = model.linear and model.k == 1 and model.distance == "euclidean"
-        self.exact = ExactAttack(model) if solvable else None
+        self.exact = ExactAttack(model) if model.provable and model.linear else None
+        self.certificate = Certificate(model) if model.provable and not model.linear else None
+
+    def certify(self, rows: Rows, ball: Ball) -> Tensor:
+        assert self.certificate
+        with full_precision(rows.x.device):
+            return torch.cat(
+                [self.certificate.proves(rows.take(b), ball) for b in self._blocks(rows)]
+            )
 
     def attempt(self, rows: Rows, ball: Ball) -> Attempt:
-        """On rows that are classified correctly as they are."""
-        every = torch.arange(len(rows), device=rows.x.device)
-        blocks = every.tensor_split(math.ceil(len(rows) / self.model.block_rows))
+        model, blocks = self.model, self._blocks(rows)
+        run = self.exact.run if self.exact else self._search
         with full_precision(rows.x.device):
+            found = [run(rows.take(block), ball) for block in blocks]
+            fooled, eta, marked = map(torch.cat, zip(*found, strict=True))
             if self.exact:
-                found = [self.exact.run(rows.take(block), ball) for block in blocks]
-                return Attempt(*map(torch.cat, zip(*found, strict=True)))  # type: ignore[arg-type]
-            fooled, eta, misled = map(
-                torch.cat, zip(*(self._search(rows.take(b), ball) for b in blocks), strict=True)
-            )
+                return Attempt(fooled, eta, proven=marked)
             # One or two rows can go either way on any network.
-            masked = not self.model.differentiable or misled.sum() > max(
-                2, MASKED_SHARE * len(rows)
-            )
+            masked = not model.differentiable or marked.sum() > max(2, MASKED_SHARE * len(rows))
             queries = CHEAP_QUERIES if self.cheap else QUERIES
             for at in (block[~fooled[block]] for block in blocks if masked):
                 if len(at):
+                    some = rows.take(at)
                     fooled[at], eta[at] = follow_boundary(
-                        self.model, rows.take(at), ball, queries, self.generator
+                        model, some, ball, queries, self.generator
                     )
         return Attempt(fooled, eta, gradient_free=bool(masked))
+
+    def _blocks(self, rows: Rows) -> tuple[Tensor, ...]:
+        every = torch.arange(len(rows), device=rows.x.device)
+        return every.tensor_split(math.ceil(len(rows) / self.model.block_rows))
 
     def _search(self, rows: Rows, ball: Ball) -> tuple[Tensor, Tensor, Tensor]:
         """Who is fooled, by what change, and on whom the gradient was of no use."""

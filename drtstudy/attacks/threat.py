@@ -75,6 +75,11 @@ class Classifier:
     distance: str = "euclidean"
     differentiable: bool = True
     linear: bool = False  # then `embed` must compute in float64
+    lipschitz: float | None = None  # proven: no η moves the embedding by more than this × ‖η‖₂
+
+    @property
+    def provable(self) -> bool:
+        return self.k == 1 and self.distance == "euclidean" and bool(self.linear or self.lipschitz)
 
     @property
     def block_rows(self) -> int:

@@ -16,6 +16,7 @@ METRICS = {"l2": "euclidean", "linf": "chebyshev"}
 @dataclass(frozen=True)
 class InputSpace:
     shape: tuple[int, ...]
+    drawn: np.ndarray  # the rows from which the units come
     low: float  # of a pixel; infinite for other inputs
     high: float
     input_unit: np.ndarray  # for each column: 255 for 8-bit pixels, 0 for categories, else 1
@@ -49,7 +50,7 @@ def input_space(data: Dataset, pool: np.ndarray, seed: int) -> InputSpace:
         places = np.lexsort(_divided(x, deviation).round(6)).argsort()
     steps = _divided(x, spread)[:, places.argsort()]
     neighbour = {norm: _spacing(steps, data.groups[rows], norm) for norm in METRICS}
-    return InputSpace(data.shape, low, high, input_unit, spread, neighbour, places)
+    return InputSpace(data.shape, rows, low, high, input_unit, spread, neighbour, places)
 
 
 def pixel_range(data: Dataset, rows: np.ndarray) -> tuple[float, float, float]:

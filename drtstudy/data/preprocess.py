@@ -39,6 +39,15 @@ class Preprocessor:
             blocks.append(single if self.components is None else single @ self.components)
         return np.concatenate(blocks)
 
+    def stretch(self, scale: np.ndarray) -> float:
+        """The most that a step of length 1 can become, where each column counts in its `scale`."""
+        if self.levels is not None:
+            scale = np.delete(scale, self.levels[:, 0].astype(int))
+        gain = scale / self.divisor[: len(scale)]
+        if self.components is None:
+            return float(gain.max(initial=0))
+        return float(np.linalg.norm(gain[:, None] * self.components[: len(gain)], 2))
+
 
 def fit_preprocessor(
     x: np.ndarray, images: bool, settings: PreprocessSettings, categorical: Sequence[int] = ()

@@ -18,7 +18,14 @@ from drtstudy.learning.distances import (
 from drtstudy.learning.distances import distances as distance_matrix
 from drtstudy.learning.fit import Fit
 from drtstudy.learning.kernels import KernelFeatures
-from drtstudy.learning.knn import NOT_SCORED, Points, knn_predict, matches, ranked_labels
+from drtstudy.learning.knn import (
+    NOT_SCORED,
+    Points,
+    knn_predict,
+    matches,
+    neighbour_spacing,
+    ranked_labels,
+)
 from drtstudy.learning.neighbourhoods import Neighbours, distortion, nearest_classmates
 from drtstudy.learning.networks import build_network
 from drtstudy.learning.pairs import (
@@ -35,3 +42,4 @@ from drtstudy.learning.tiled.collapse import euclidean_collapse
 from drtstudy.learning.tiled.hinge import euclidean_hinge
 from drtstudy.learning.tiled.isometry import euclidean_distortion
 from drtstudy.learning.training import Training
+from drtstudy.learning.worst_case import WorstCase

@@ -1,8 +1,8 @@
 """The rows of each training step. Every objective gets the same labelled rows in the same order."""
 
 import itertools
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -26,6 +26,10 @@ class Sample:
     labels: Tensor  # 0 to classes − 1
     shape: Sequence[int]  # of a row: (features,) or (channels, height, width)
     reference: Tensor | None = None
+    # For training against changed inputs.
+    spacing: float | None = None  # one neighbour unit; by default, that of these rows
+    movable: Tensor | None = None  # marks the columns that are no category's, if any are
+    unlabelled: Tensor | None = None  # more inputs
 
     @property
     def x(self) -> Tensor:
@@ -33,7 +37,7 @@ class Sample:
 
     def copy(self) -> "Sample":
         reference = None if self.reference is None else self.reference.clone()
-        return Sample(self.inputs.clone(), self.labels, self.shape, reference)
+        return replace(self, inputs=self.inputs.clone(), reference=reference)
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,11 @@ class Batch:
         input `distance`. It is None for an objective without neighbours.
     inputs : Tensor, optional
         The same rows as the network takes them, where that differs from `x`.
+    seen : Tensor, optional
+        What the network was given in this step, after any augmentation, noise or attack.
+    network : callable, optional
+        The network in training, from rows like `seen` to their embedding. Gradients flow through
+        it to the weights, so a term can call it again, as a Jacobian penalty does.
 
     Examples
     --------
@@ -67,6 +76,8 @@ class Batch:
     labels: Tensor
     neighbours: Neighbours | None = None
     inputs: Tensor | None = None  # the same rows as the network takes them, if that is not `x`
+    seen: Tensor | None = None
+    network: Callable[[Tensor], Tensor] | None = None
 
 
 def rows_by_class(labels: np.ndarray, size: int, rng: np.random.Generator) -> Iterator[np.ndarray]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from drtstudy.learning.distances import distance_blocks
 from drtstudy.learning.ranking import outside_groups, ranked
 
 NOT_SCORED = -1
@@ -70,3 +71,13 @@ def ranked_labels(
     labels = torch.cat([references.labels, references.labels.new_full((1,), NOT_SCORED)])
     for block, nearest in ranked(queries.z, references.z, depth, distance, hide):
         yield block, labels.take(nearest)  # where there is none, the index −1 takes the last
+
+
+def neighbour_spacing(queries: Points, references: Points) -> float:
+    """The median Euclidean distance to the nearest reference of another group, copies aside."""
+    nearest = []
+    for block, d in distance_blocks(queries.z.double(), references.z.double()):
+        other = (queries.groups[block, None] != references.groups) & (d > 1e-6 * d.max())
+        nearest.append(d.where(other, torch.inf).amin(dim=1))
+    found = torch.cat(nearest)
+    return float(found[found.isfinite()].quantile(0.5)) if found.isfinite().any() else 0.0

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from drtstudy.learning.devices import full_precision
 from drtstudy.learning.kernels import KernelFeatures
+from drtstudy.learning.lipschitz import lipschitz_layers
 from drtstudy.settings.declare import NoSettings, build
 
 BLOCK_ROWS = 512
@@ -22,8 +23,11 @@ NORM_MOMENTUM = 0.1
 class Network(nn.Module):
     multiplier: Tensor  # set once before training, to give the embedding its initial size
 
-    def __init__(self, layers: Sequence[nn.Module]) -> None:
+    bounded = False  # it is held to a Lipschitz constant of 1, apart from the multiplier
+
+    def __init__(self, layers: Sequence[nn.Module], bounded: bool = False) -> None:
         super().__init__()
+        self.bounded = bounded
         self.layers = nn.Sequential(*layers)
         self.register_buffer("multiplier", torch.ones(()))
 
@@ -105,6 +109,9 @@ def build_network(
         layers = _lenet(shape, dim, dropout)
     elif kind == "convnet":
         layers = _convnet(shape, dim, dropout)
+    elif kind == "lipschitz":
+        filters, hidden = architecture.get("filters", []), architecture["hidden"]
+        layers = lipschitz_layers(shape, filters, hidden, dim, dropout)
     elif kind == "projection":
         layers = [_Projection(width, dim)]
     elif kind == "kernel":
@@ -119,7 +126,7 @@ def build_network(
             _Shaped(1, tuple(shape)),
             own(tuple(shape), dim, settings),
         ]
-    return Network(layers)
+    return Network(layers, bounded=kind == "lipschitz")
 
 
 def _lenet(shape: Sequence[int], dim: int, dropout: float) -> list[nn.Module]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,6 +10,7 @@ import torch
 from torch import Tensor
 
 from drtstudy.errors import DivergedError
+from drtstudy.learning import lipschitz
 from drtstudy.learning.batches import Batch, Sample, batches, rows_by_class
 from drtstudy.learning.curves import Curves
 from drtstudy.learning.devices import full_precision
@@ -17,10 +19,14 @@ from drtstudy.learning.history import History
 from drtstudy.learning.networks import Network, draw_gaussian_weights
 from drtstudy.learning.optimisers import optimiser
 from drtstudy.learning.regularisers import disturb
+from drtstudy.learning.worst_case import Adversary, WorstCase, without_dropout
 from drtstudy.objective import BaseObjective, Start, check_terms, own_weights
 from drtstudy.settings.shared import AUTO_BATCH_ROWS, AUTO_FULL_BATCH_ROWS, TrainingSettings
 
 PROBE_ROWS = 2048  # initial distances are measured on at most this many rows
+# Over this share of the steps, the adversary grows to its size. Against a full one from the start,
+# the easiest answer is to map every row to one point.
+ADVERSARY_RAMP = 0.5
 
 
 class Training:
@@ -38,18 +44,23 @@ class Training:
         settings: TrainingSettings,
         seed: int,
         device: torch.device,
+        worst_case: WorstCase | None = None,
     ) -> None:
         self.network, self.objective = network, objective
         self.settings, self.device = settings, device
         labels, rng = sample.labels, np.random.default_rng(seed)
         if settings.solver == "descent":
             draw_gaussian_weights(network)
+        if network.bounded:
+            lipschitz.hold_orthogonal(network)
         probe = torch.tensor(next(rows_by_class(labels.numpy(), min(len(labels), PROBE_ROWS), rng)))
         self._probe = sample.inputs[probe]
         network.to(device).init_batch_norm(self._probe)
         z = network.embed(self._probe).cpu()
         if mean_distance(z) == 0:
             raise DivergedError("the untrained network maps every training row to one point")
+        if network.bounded:  # it starts small, so objectives are shown the size that it can reach
+            z *= lipschitz.ATTAINABLE * mean_distance(self._probe) / mean_distance(z)
         multiplier = objective.multiplier(sample.x[probe], z)
         network.multiplier.fill_(multiplier)
         self._first_size = mean_distance(multiplier * z)
@@ -63,7 +74,12 @@ class Training:
         size = batch_rows(settings, len(labels))
         source = batches(sample.x.to(device), labels, objective.neighbours, size, seed, inputs)
         disturbed = _disturbance(self._probe, sample.shape, settings)
-        self._steps = descend(network, objective, source, settings, disturbed)
+        adversary = None
+        if worst_case or settings.adversarial:
+            adversary = Adversary(sample, self._probe, (multiplier * z).to(device), seed)
+        self._steps = descend(
+            network, objective, source, settings, disturbed, adversary, worst_case
+        )
         self._history = History(settings)
 
     def checkpoints(self, shares: Sequence[float]) -> Iterator[int]:
@@ -88,6 +104,8 @@ class Training:
         """Take the remaining steps, unless it is to end `early`, and check the result."""
         if not early:
             self._train_to(self.settings.steps)
+        if self.network.bounded:
+            lipschitz.release(self.network)
         curves = self._history.curves()
         _check_end(curves, mean_distance(self.network.embed(self._probe)) / self._first_size)
         own_weights(self.objective).eval()
@@ -127,20 +145,47 @@ def descend(
     source: Iterator[Batch],
     settings: TrainingSettings,
     disturbed: Callable[[Tensor], Tensor],
+    adversary: Adversary | None = None,
+    worst_case: WorstCase | None = None,
 ) -> Iterator[dict[str, Tensor]]:
     """Take the steps, yielding each one's loss terms. It never reads a value from the device."""
     own = own_weights(objective)
     update = optimiser([*dict.fromkeys([*network.parameters(), *own.parameters()])], settings)
     network.train().zero_grad()
     own.zero_grad()
+    forward = partial(_forward, network, settings=settings)
+
+    def terms_at(x: Tensor, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
+        z = forward(x)
+        return z, objective.terms(z, replace(batch, seen=x, network=forward))
+
+    def step_terms(step: int, batch: Batch) -> dict[str, Tensor]:
+        x = clean = disturbed(batch.x if batch.inputs is None else batch.inputs)
+        if adversary and settings.adversarial:
+            size = settings.adversarial * min(1, (step + 1) / (ADVERSARY_RAMP * settings.steps))
+            steps = settings.adversarial_steps
+            x = adversary.worst_inputs(x, lambda at: _total(terms_at(at, batch)[1]), size, steps)
+        z, terms = terms_at(x, batch)
+        if not (adversary and worst_case):
+            return terms
+        with without_dropout(network) as dropped:
+            known = z if x is clean and not dropped else None
+            batch = replace(batch, seen=clean, network=forward)
+            return terms | {
+                "worst_case": adversary.penalty(worst_case, batch, known, _total(terms))
+            }
+
     for step, batch in zip(range(settings.steps), source, strict=False):
-        inputs = batch.x if batch.inputs is None else batch.inputs
-        terms = objective.terms(_forward(network, disturbed(inputs), settings), batch)
-        if step == 0:
-            check_terms(terms)
-        torch.stack(list(terms.values())).sum().backward()
+        terms = step_terms(step, batch)
+        _total(terms, check=step == 0).backward()
         update(step)
         yield terms
+
+
+def _total(terms: dict[str, Tensor], check: bool = True) -> Tensor:
+    if check:
+        check_terms(terms)
+    return torch.stack(list(terms.values())).sum()
 
 
 def _forward(network: Network, x: Tensor, settings: TrainingSettings) -> Tensor:

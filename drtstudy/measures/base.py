@@ -32,7 +32,7 @@ class Measure:
     signed = False  # can be below 0
     always = True  # False for a slow one, which is computed only where it is searched or compared
     is_target = True  # can be searched and compared
-    searchable = True  # False where only some models have it, or only the test pool
+    searchable = True  # False where only the test pool has it
     alone = True  # False where a useless embedding gets the best score
     on_pairs = False  # needs held-out pairs of one class
     on_training_pairs = False  # needs training pairs of one class too

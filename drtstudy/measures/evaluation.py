@@ -33,6 +33,8 @@ class ScoredModel:
     embed_rows: Callable[[np.ndarray], Tensor]  # of rows as the data holds them
     differentiable: Callable[[], torch.nn.Module | None]  # the same as a module, if it can be one
     linear: bool  # from those rows on. Its module then computes in double precision.
+    # Given a scale for each column: a proven bound on how far it stretches steps in that scale.
+    lipschitz: Callable[[np.ndarray], float | None]
     distance: str
     k: int
     hinge: Hinge | None = None  # that it was trained on

@@ -20,17 +20,7 @@ class PerturbedAccuracy(Accuracy):
 
 
 def _spacing(pool: Pool) -> float:
-    return neighbour_spacing(pool.inputs.take(pool.subset), pool.inputs)
-
-
-def neighbour_spacing(queries: learning.Points, references: learning.Points) -> float:
-    """The median Euclidean distance to the nearest reference of another group, copies aside."""
-    nearest = []
-    for block, d in learning.distance_blocks(queries.z.double(), references.z.double()):
-        other = (queries.groups[block, None] != references.groups) & (d > 1e-6 * d.max())
-        nearest.append(d.where(other, torch.inf).amin(dim=1))
-    found = torch.cat(nearest)
-    return float(found[found.isfinite()].quantile(0.5)) if found.isfinite().any() else 0.0
+    return learning.neighbour_spacing(pool.inputs.take(pool.subset), pool.inputs)
 
 
 def with_noise(x: Tensor, length: float, seed: int) -> Tensor:

@@ -68,6 +68,21 @@ class Method:
         return False
 
     @property
+    def worst_case(self) -> learning.WorstCase | None:
+        """The penalty on stretching that it trains with, if any."""
+        return None
+
+    @property
+    def unlabelled_rows(self) -> int:
+        """How many it wants besides the training sample."""
+        return 0
+
+    @property
+    def linear(self) -> bool:
+        """Whether its map is, if it trains no network."""
+        return True
+
+    @property
     def distance(self) -> str:
         """The one in which it shapes the embedding, and by default is scored."""
         return "euclidean"

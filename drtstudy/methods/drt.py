@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from drtstudy.lazy import Tensor, learning, torch
 from drtstudy.methods.hinge import HingeMethod
-from drtstudy.methods.network import INIT_SCALE
+from drtstudy.methods.network import INIT_SCALE, WEIGHT, WORST_CASE
 from drtstudy.objective import BaseObjective, Hinge, Start, Thresholds
 from drtstudy.settings.declare import setting
 from drtstudy.settings.forms import Range
@@ -17,6 +17,8 @@ from drtstudy.settings.shared import Distance
 
 @dataclass(frozen=True)
 class Drt(HingeMethod):
+    keeps_scale = True
+
     lam: float = setting(
         0.75,
         key="lambda",
@@ -54,6 +56,22 @@ class Drt(HingeMethod):
     init_scale: float = setting(2.0, search=Range(0.8, 8.0, log=True), above=0, doc=INIT_SCALE)
     input_distance: Distance = setting("euclidean", doc="The distance between inputs.")
     feature_distance: Distance = setting("euclidean", doc="The distance between embeddings.")
+    isometry: Literal["neighbours", "worst_case"] = setting(  # type: ignore[assignment]
+        "neighbours",
+        optional=True,
+        doc="`neighbours` is the paper's loss. `worst_case` is robust DRT, which also penalises "
+        "stretching in the worst direction around each row.",
+    )
+    worst_case_weight: float = setting(
+        0.2, search=Range(0.03, 0.8, log=True), at_least=0, when=WORST_CASE, doc=WEIGHT
+    )
+
+    @classmethod
+    def problem(cls, values: dict[str, list[Any]]) -> str | None:
+        distances = {*values["input_distance"], *values["feature_distance"]}
+        if "worst_case" in values.get("isometry", []) and distances != {"euclidean"}:
+            return "has isometry: worst_case, which needs both its distances to be euclidean."
+        return super().problem(values)
 
     @property
     def distance(self) -> str:

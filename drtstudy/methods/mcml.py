@@ -20,7 +20,11 @@ _SOLVED, _KERNEL = ("form", "convex", "kernel", "nonconvex"), ("form", "kernel")
 @dataclass(frozen=True)
 class Mcml(NetworkMethod, IterativeMethod):
     network_when = ("form", "deep")
-    only_when: ClassVar[dict[str, Condition]] = {"max_iterations": _SOLVED, "stop_below": _SOLVED}
+    only_when: ClassVar[dict[str, Condition]] = {
+        "max_iterations": _SOLVED,
+        "stop_below": _SOLVED,
+        "isometry": ("form", "deep"),
+    }
 
     form: Literal["deep", "convex", "kernel", "nonconvex"] = setting(
         "deep", doc="`deep` trains the study's network. The others are the paper's."
@@ -61,6 +65,10 @@ class Mcml(NetworkMethod, IterativeMethod):
     @property
     def solves_each_dim(self) -> bool:
         return self.form == "nonconvex"
+
+    @property
+    def linear(self) -> bool:
+        return self.form != "kernel"
 
     @property
     def max_rows(self) -> float:

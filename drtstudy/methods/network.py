@@ -4,34 +4,72 @@ from __future__ import annotations
 
 import dataclasses
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from drtstudy.lazy import learning, torch
 from drtstudy.methods.base import Method, Task
 from drtstudy.objective import BaseObjective
 from drtstudy.seeds import seed_for
-from drtstudy.settings.declare import Condition, Setting
+from drtstudy.settings.declare import Condition, Setting, setting
+from drtstudy.settings.forms import Range
 from drtstudy.settings.shared import AUTO_DIM, NETWORK_SETTINGS
 
 INIT_SCALE = "Mean distance in the untrained embedding, over the mean input distance."
 INIT_DISTANCE = "Mean distance in the untrained embedding."
+WORST_CASE = ("isometry", "worst_case")
+WEIGHT = "w, the weight of the worst-case term."
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class NetworkMethod(Method):
     network_when: ClassVar[Condition | None] = None  # if only some of its forms have a network
+    keeps_scale: ClassVar[bool] = False  # its loss and its embedding are in the inputs' own units
+
+    isometry: Literal["none", "worst_case"] = setting(
+        "none",
+        optional=True,
+        doc="`worst_case` adds robust DRT's penalty on stretching in the worst direction.",
+    )
+    worst_case_weight: float = setting(
+        0.1, search=Range(0.01, 1.0, log=True), at_least=0, when=WORST_CASE, doc=WEIGHT
+    )
+    worst_case_length: float = setting(
+        0.4,
+        search=Range(0.2, 0.8, log=True),
+        above=0,
+        at_most=100,
+        when=WORST_CASE,
+        doc="The length of the step whose stretch it penalises, in neighbour units.",
+    )
+    unlabelled: int = setting(
+        0,
+        at_least=0,
+        at_most=100_000,
+        when=WORST_CASE,
+        doc="Further rows of the training pool on which it is penalised, without their labels.",
+    )
 
     @classmethod
     def shared_settings(cls) -> dict[str, Setting]:
         return super().shared_settings() | {
-            name: dataclasses.replace(setting, when=setting.when or cls.network_when)
-            for name, setting in NETWORK_SETTINGS.items()
+            name: dataclasses.replace(shared, when=shared.when or cls.network_when)
+            for name, shared in NETWORK_SETTINGS.items()
         }
 
     @property
     def trains_network(self) -> bool:
         when = self.network_when
         return when is None or getattr(self, when[0]) in when[1:]
+
+    @property
+    def worst_case(self) -> learning.WorstCase | None:
+        if self.isometry != "worst_case":
+            return None
+        return learning.WorstCase(self.worst_case_weight, self.worst_case_length, self.keeps_scale)
+
+    @property
+    def unlabelled_rows(self) -> int:
+        return self.unlabelled if self.isometry == "worst_case" else 0
 
     def objective(self) -> BaseObjective:
         raise NotImplementedError
@@ -43,5 +81,7 @@ class NetworkMethod(Method):
         network = learning.build_network(architecture, task.sample.shape, dim, settings.dropout)
         sample = task.sample.copy()  # other trials share the original
         objective = self.objective()
-        training = learning.Training(network, objective, sample, settings, seed, task.device)
+        training = learning.Training(
+            network, objective, sample, settings, seed, task.device, self.worst_case
+        )
         return learning.Fit(network, architecture, dim, objective=objective, training=training)

@@ -23,6 +23,7 @@ from drtstudy.methods.dml import Dml
 from drtstudy.methods.drt import Drt
 from drtstudy.methods.hinge import HingeMethod
 from drtstudy.methods.mcml import Mcml
+from drtstudy.methods.network import NetworkMethod
 from drtstudy.methods.softmax import Softmax
 from drtstudy.settings.forms import Values
 from drtstudy.settings.shared import (
@@ -57,7 +58,8 @@ class _Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
             The training rows, as numbers without missing values. They are not scaled here, so put
             a scaler in front. Images are flat rows, whose layout `shape` gives.
         y : array-like of shape (n_samples,)
-            The class of each row. There must be at least two classes.
+            The class of each row. There must be at least two classes. If `unlabelled` is above 0,
+            the label −1 marks a row without a class, as in scikit-learn.
 
         Returns
         -------
@@ -80,17 +82,22 @@ class _Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         """
         x, y = validate_data(self, X, y, dtype=_FLOATS, ensure_min_samples=2)
         check_classification_targets(y)
+        objective, values, self.code_ = self._method()
+        config, shape = TrialConfig.of(objective, values), tuple(self.shape or x.shape[1:])
+        wanted = config.method.unlabelled_rows
+        known = np.array([not wanted or str(label) not in ("-1", "-1.0") for label in y])
+        x, more, y = x[known], x[~known][:wanted], y[known]
         self.classes_, labels = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise InputError("y holds one class, and there is nothing to learn from one.")
-        objective, values, self.code_ = self._method()
-        config, shape = TrialConfig.of(objective, values), tuple(self.shape or x.shape[1:])
         _check_input(config, shape, x)
         deep, device = config.method.trains_network, torch.device(self.device)
         # Training is in single precision, which would lose the detail of a column far from 0.
         self.offset_ = far_offsets(x) if deep else np.zeros(x.shape[1])
         rows = torch.tensor(np.ascontiguousarray(x - self.offset_, np.float32 if deep else None))
-        task = Task(Sample(rows, torch.tensor(labels), shape), config, self._seed(), device)
+        unlabelled = torch.tensor(more - self.offset_, dtype=rows.dtype) if len(more) else None
+        sample = Sample(rows, torch.tensor(labels), shape, unlabelled=unlabelled)
+        task = Task(sample, config, self._seed(), device)
         generators = torch.random.fork_rng([device] if device.type == "cuda" else [])
         with generators, torch.enable_grad(), importable(self.code_):
             fit = config.method.fit(task).finish()
@@ -144,12 +151,15 @@ def _check_input(config: TrialConfig, shape: tuple[int, ...], x: np.ndarray) -> 
         raise InputError(f"shape is {shape}, but X has {x.shape[1]} features.")
     warps = config.training.augment != "none"
     side = IMAGE_NETWORKS.get(kind := config.architecture.get("kind", ""), 0)
+    side = 2 ** len(filters) if (filters := config.architecture.get("filters")) else side
     if len(shape) != 3 and (warps or side):
         raise InputError(
-            "lenet, convnet and augment need images: pass shape=(channels, height, width)."
+            "filters, lenet, convnet and augment need images: pass shape=(channels, height, width)."
         )
     if side and min(shape[1:]) < side:
         raise InputError(f"{kind} needs images of at least {side}×{side} pixels, not {shape}.")
+    if config.method.worst_case and config.distance != "euclidean":
+        raise InputError("isometry='worst_case' needs feature_distance='euclidean'.")
     if len(x) > (most := config.method.max_rows):
         raise InputError(f"This solver takes at most {most:,} rows, not {len(x):,}.")
 
@@ -164,6 +174,11 @@ class _Network(_Embedding):
     network: str = NetworkSettings.kind
     hidden: Sequence[int] = tuple(NetworkSettings().hidden)
     activation: str = NetworkSettings.activation
+    filters: Sequence[int] = ()
+    isometry: str = NetworkMethod.isometry
+    worst_case_weight: float = NetworkMethod.worst_case_weight
+    worst_case_length: float = NetworkMethod.worst_case_length
+    unlabelled: int = NetworkMethod.unlabelled
     solver: str = TrainingSettings.solver
     steps: int = TrainingSettings.steps
     lr: float = TrainingSettings.lr
@@ -176,6 +191,8 @@ class _Network(_Embedding):
     input_noise: float = TrainingSettings.input_noise
     augment: str = TrainingSettings.augment
     augment_strength: float = TrainingSettings.augment_strength
+    adversarial: float = TrainingSettings.adversarial
+    adversarial_steps: int = TrainingSettings.adversarial_steps
     precision: str = TrainingSettings.precision
 
     def _method(self) -> tuple[str, Values, Sources]:
@@ -206,9 +223,13 @@ class DRT(_Hinge):
     change that the network makes to the distance between a row and its neighbours. Those are its
     κ nearest classmates (rows of its own class), or its classmates within a distance γ.
 
+    With ``isometry="worst_case"`` it is robust DRT. A third term then keeps the network from
+    stretching any small step around a training row, which is what an attack exploits.
+
     It is a scikit-learn transformer that takes X as given, so scale X first. It searches for no
     setting, and ignores any parameter whose condition is not met. `network` chooses among one
-    linear map, a multilayer perceptron, and two small convolutional networks for images.
+    linear map, a multilayer perceptron, two small convolutional networks for images, and a network
+    with a proven Lipschitz bound.
 
     Parameters
     ----------
@@ -219,7 +240,7 @@ class DRT(_Hinge):
     {attributes}
     loss_curves_ : dict of str to list of float
         Each term of the loss, at up to 25 evenly spaced steps of the fit.
-        The terms are `hinge` and `isometry`, each with its weight.
+        The terms are `hinge`, `isometry` and perhaps `worst_case`, each with its weight.
 
     Examples
     --------
@@ -246,6 +267,8 @@ class DRT(_Hinge):
     init_scale: float = Drt.init_scale
     input_distance: str = Drt.input_distance
     feature_distance: str = Drt.feature_distance
+    isometry: str = Drt.isometry
+    worst_case_weight: float = Drt.worst_case_weight
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -261,7 +284,8 @@ class DML(_Hinge):
 
     It is a scikit-learn transformer that takes X as given, so scale X first. It searches for no
     setting, and ignores any parameter whose condition is not met. `network` chooses among one
-    linear map, a multilayer perceptron, and two small convolutional networks for images.
+    linear map, a multilayer perceptron, two small convolutional networks for images, and a network
+    with a proven Lipschitz bound.
 
     Parameters
     ----------
@@ -304,7 +328,8 @@ class DeepFace(_Network):
 
     It is a scikit-learn transformer that takes X as given, so scale X first. It searches for no
     setting, and ignores any parameter whose condition is not met. `network` chooses among one
-    linear map, a multilayer perceptron, and two small convolutional networks for images.
+    linear map, a multilayer perceptron, two small convolutional networks for images, and a network
+    with a proven Lipschitz bound.
 
     Parameters
     ----------
@@ -351,7 +376,8 @@ class MCML(_Network):
 
     It is a scikit-learn transformer that takes X as given, so scale X first. It searches for no
     setting, and ignores any parameter whose condition is not met. `network` chooses among one
-    linear map, a multilayer perceptron, and two small convolutional networks for images.
+    linear map, a multilayer perceptron, two small convolutional networks for images, and a network
+    with a proven Lipschitz bound.
 
     Parameters
     ----------

@@ -72,11 +72,25 @@ class PreprocessSettings:
 
 @dataclass(frozen=True)
 class NetworkSettings:
-    kind: Literal["linear", "mlp", "lenet", "convnet"] | Reference = setting(
-        "mlp", doc="`lenet` needs images of at least 16×16 pixels, and `convnet` of 24×24."
+    kind: Literal["linear", "mlp", "lenet", "convnet", "lipschitz"] | Reference = setting(
+        "mlp",
+        doc="`lenet` needs images of at least 16×16 pixels, and `convnet` of 24×24. "
+        "`lipschitz` has a proven bound on its stretch, and so a certified accuracy.",
     )
     hidden: list[int] = setting(
-        [256], at_least=1, at_most=16384, when=("kind", "mlp"), doc="Widths of the hidden layers."
+        [256],
+        at_least=1,
+        at_most=16384,
+        when=("kind", "mlp", "lipschitz"),
+        doc="Widths of the hidden layers.",
+    )
+    filters: list[int] = setting(
+        [],
+        at_least=1,
+        at_most=4096,
+        when=("kind", "lipschitz"),
+        doc="For images: the channels of the convolutions before the hidden layers. Each halves "
+        "the image's sides.",
     )
     activation: Literal["relu", "tanh"] = setting(
         "relu", when=("kind", "mlp"), doc="The function after each hidden layer."
@@ -153,6 +167,17 @@ class TrainingSettings:
         at_most=4,
         when=("augment", "affine", "elastic", "both", "handwriting"),
         doc="Multiplies the size of the warps.",
+    )
+    adversarial: float = setting(
+        0.0,
+        at_least=0,
+        at_most=100,
+        optional=True,
+        doc="Adversarial training: each input is moved by up to this many neighbour units, to "
+        "where the objective's loss is highest.",
+    )
+    adversarial_steps: int = setting(
+        3, at_least=1, at_most=100, optional=True, doc="Gradient steps that find that point."
     )
     precision: Literal["float32", "bfloat16"] = setting(
         "float32",

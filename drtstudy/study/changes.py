@@ -191,11 +191,11 @@ def _continue_method(old: MethodPlan, new: MethodPlan) -> MethodPlan:
     space: Space = {}
     for name, form in new.space.items():
         stored, unset = old.space.get(name), name not in (*old.given, *new.given)
-        if stored is None and not unset and name in (off := optional_settings(new.objective)):
+        if stored is None and name in (off := optional_settings(new.objective)):
             stored = Fixed(off[name])  # as the trials of an earlier release ran
         if stored and (unset or _without_start(stored) == _without_start(form)):
             space[name] = stored
-        elif (stored is None and _of_new_plug_in(old, new, name)) or _still_holds(stored, form):
+        elif (stored is None and _never_applied(old, new, name)) or _still_holds(stored, form):
             space[name] = form
         elif not unset and (stored, form) != (None, _BEFORE_IT_EXISTED.get(name)):
             shared = name in SHARED and name not in (*old.overrides, *new.overrides)
@@ -218,8 +218,14 @@ def _condition(old: MethodPlan, new: MethodPlan, name: str) -> list[Value] | Non
     return stored + [value for value in now[1:] if value not in known]
 
 
-def _of_new_plug_in(old: MethodPlan, new: MethodPlan, name: str) -> bool:
-    return name.startswith("network.") and name not in SHARED and new.code.keys() != old.code.keys()
+def _never_applied(old: MethodPlan, new: MethodPlan, name: str) -> bool:
+    """For a setting that the stored method lacks: whether none of its trials could have used it."""
+    if name.startswith("network.") and name not in SHARED and new.code.keys() != old.code.keys():
+        return True
+    other, *enabling = new.conditions.get(name, [None])
+    off = optional_settings(new.objective)
+    before = old.space.get(str(other)) or (Fixed(off[str(other)]) if other in off else None)
+    return before is not None and not any(value in enabling for value in listed_values(before))
 
 
 def _without_start(form: Form) -> Form:

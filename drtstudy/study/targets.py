@@ -28,8 +28,6 @@ def target_problem(study: Study, measure: str, searched: bool = False) -> str | 
         if measure not in plan.scored_by:
             return f"cannot be {measure}, which the data set {plan.name} lacks."
         if searched and not plan.scored_by[measure].searchable:
-            if measure.endswith("/certified"):
-                return f"cannot be {measure}, since not every model has a certificate."
             return (
                 f"cannot be {measure}, since test data must not choose settings. Give that stress "
                 "a second file as `validation`."

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 
 import numpy as np
 import torch
 
-from drtstudy.learning import Fit, Projection, Sample
+from drtstudy.learning import Fit, Projection, Sample, neighbour_spacing
 from drtstudy.methods.base import Task
 from drtstudy.models.saved import Description, Model
 from drtstudy.settings.declare import is_reference
@@ -16,7 +17,11 @@ from drtstudy.trial.preprocessed import Preprocessed
 
 
 def start_fit(
-    spec: TrialSpec, rows: Preprocessed, code: dict[str, Sources], device: torch.device
+    spec: TrialSpec,
+    rows: Preprocessed,
+    unlabelled: np.ndarray,
+    code: dict[str, Sources],
+    device: torch.device,
 ) -> tuple[Fit, Model]:
     """The model has the fit's own network, and so is trained once the fit is finished."""
 
@@ -26,6 +31,8 @@ def start_fit(
     config, data = spec.config, rows.split_data.data
     labels = torch.tensor(np.unique(rows.train.labels, return_inverse=True)[1])
     sample = Sample(rows.train.inputs.z, labels, rows.shape)
+    if config.method.worst_case or config.training.adversarial:
+        sample = _for_an_adversary(sample, rows, unlabelled)
     fit = config.method.fit(Task(sample, config, spec.seed, device, cached))
     about = Description(
         objective=spec.objective,
@@ -40,6 +47,18 @@ def start_fit(
         intake=data.intake,
     )
     return fit, Model(about, rows.preprocessor, fit.network.to(device))
+
+
+def _for_an_adversary(sample: Sample, rows: Preprocessed, unlabelled: np.ndarray) -> Sample:
+    """It gets the unit of the stresses, as the preprocessing shows it, and leaves categories be."""
+    drawn, levels, movable = rows.pool(rows.space().drawn).inputs, rows.preprocessor.levels, None
+    if levels is not None and rows.preprocessor.components is None:
+        movable = torch.arange(width := drawn.z.shape[1]) < width - len(levels)
+        drawn = drawn.moved_to(drawn.z * movable)
+    more = rows.pool(unlabelled).inputs.z if len(unlabelled) else None
+    return replace(
+        sample, spacing=neighbour_spacing(drawn, drawn), movable=movable, unlabelled=more
+    )
 
 
 @torch.no_grad()

@@ -11,6 +11,7 @@ from torch import Tensor
 from drtstudy.data.features import described
 from drtstudy.data.splits import Split
 from drtstudy.errors import DivergedError
+from drtstudy.learning.lipschitz import lipschitz_bound
 from drtstudy.measures.base import Measure
 from drtstudy.measures.evaluation import Evaluation, ScoredModel
 from drtstudy.models.saved import Model
@@ -62,6 +63,7 @@ class Evaluator:
             partial(_embed_rows, model),
             partial(_differentiable, model, linear),
             linear,
+            partial(_lipschitz, model),
             *(model.description.distance, k, hinge, head),
         )
         self.train = Evaluation(scored, rows.train, rows.split_data.unseen_classes, rows, seed)
@@ -101,6 +103,13 @@ def _differentiable(model: Model, double: bool) -> torch.nn.Module | None:
     if model.description.features != "none":
         return None
     return model.to_torch().double() if double else model.to_torch()
+
+
+def _lipschitz(model: Model, scale: np.ndarray) -> float | None:
+    if not model.network.bounded or model.description.features != "none":
+        return None
+    network = abs(float(model.network.multiplier)) * lipschitz_bound(model.network)
+    return network * model.preprocessor.stretch(scale)
 
 
 def _classify(objective: BaseObjective, train_labels: np.ndarray, z: Tensor) -> np.ndarray | None:

@@ -58,8 +58,8 @@ class Trial:
 
     def fit(self, rows: np.ndarray, judged_on: np.ndarray | None = None) -> Evaluator:
         """With `judged_on`, it ends at the first checkpoint where it scores below its bar there."""
-        preprocessed = self.preprocessed(rows)
-        fit, model = start_fit(self.spec, preprocessed, self.workspace.code, self.device)
+        preprocessed, more = self.preprocessed(rows), self._unlabelled(rows)
+        fit, model = start_fit(self.spec, preprocessed, more, self.workspace.code, self.device)
 
         def evaluator() -> Evaluator:
             hinge = fit.objective.hinge if fit.objective else None
@@ -78,6 +78,8 @@ class Trial:
         fit.finish(early=self.pruned_at is not None)
         self.model, self.curves = model, fit.curves
         self.facts = facts_of(self.spec, fit, self.facts)
+        if self.config.method.unlabelled_rows:
+            self.facts["unlabelled_rows"] = float(len(more))
         return evaluator()
 
     def score_again(self) -> tuple[Scores, dict[str, float]]:
@@ -109,6 +111,16 @@ class Trial:
             labels = noisy_labels(data.data.labels, rows, share, seed_for(spec.seed, "label noise"))
         settings = self.config.preprocess
         return Preprocessed(self.cache, spec.dataset, data, rows, settings, spec.split, labels)
+
+    def _unlabelled(self, rows: np.ndarray) -> np.ndarray:
+        """Of the training pool, and never of a group or class that a fold holds out."""
+        if not (wanted := self.config.method.unlabelled_rows):
+            return rows[:0]
+        units, pool = self.split_data.units.of_row, self.split_data.splits[self.spec.split].train
+        pool = np.setdiff1d(pool, self.sample)
+        pool = pool[~np.isin(units[pool], units[np.setdiff1d(self.sample, rows)])]
+        rng = np.random.default_rng(seed_for(self.spec.seed, "unlabelled"))
+        return np.sort(rng.permutation(pool)[:wanted])
 
     def _validated(self, validations: list[Evaluation]) -> Scores:
         folds = [score(on, self.measures.values()) for on in validations]

@@ -38,7 +38,8 @@ def impossible_cells(
             int(class_rows.clip(max=s).sum() if isinstance(s, int) else class_rows.sum())
             for s in sizes
         )
-        if problem := _mistake(cell, values, split_data.data.shape, rows):
+        problem = _mistake(cell, values, split_data.data.shape, rows)
+        if problem := problem or _without_certificate(study, cell, values):
             raise InputError(f"{origin}: {problem}")
         inherited = skipped.get(cell.source.id) if cell.source else None
         if reason := inherited or _impossible(
@@ -66,6 +67,10 @@ def _mistake(
     described = [str(kind) for kind in values["preprocess.features"] if kind != "none"]
     sides = {f"network.kind is {kind}": IMAGE_NETWORKS[kind] for kind in networks}
     sides |= {"training.augment is set": 2} if warps else {}
+    filters = (len(each) for each in values.get("network.filters", []) if isinstance(each, list))
+    if convolutions := max(filters, default=0):
+        sides["network.filters is set"] = 2**convolutions
+        networks.append("network.filters")
     sides |= {f"preprocess.features is {kind}": DESCRIPTORS[kind].least_side for kind in described}
     for what, side in sides.items():
         if len(shape) != 3 or min(shape[1:]) < side:
@@ -91,6 +96,23 @@ def _mistake(
             f"{MAX_BATCH_ROWS:,}. Lower train_per_class, or use adam with a batch_size."
         )
     return None
+
+
+def _without_certificate(study: Study, cell: Cell, values: dict[str, list[Value]]) -> str | None:
+    if cell.sweep or not (asked := [m for m in study.search.metric if m.endswith("/certified")]):
+        return None
+    networks = {*map(str, values.get("network.kind", []))} <= {"linear", "lipschitz"}
+    distances = {*values["evaluate.distance"], *values.get("feature_distance", [])}
+    if (
+        all(networks if method.trains_network else method.linear for method in cell.variants())
+        and distances <= {"auto", "euclidean"}
+        and (values["evaluate.k"], values["preprocess.features"]) == ([1], ["none"])
+    ):
+        return None
+    return (
+        f"{asked[0]} is searched, but {cell.name} has no certificate. That needs a linear map or "
+        "network.kind: lipschitz, on the inputs themselves, with k = 1 and Euclidean distance."
+    )
 
 
 def _impossible(

@@ -77,6 +77,7 @@ class Attack(Stress):
             model.distance,
             differentiable=module is not None,
             linear=module is not None and model.linear,
+            lipschitz=model.lipschitz(scale),
         )
         return rows, attacks.attack(
             classifier,

@@ -22,7 +22,7 @@ class StressMeasure(Measure):
         kind = "certified " * level.certified + "balanced " * level.balanced
         self.title = f"{kind}accuracy {'on' if self.own_rows else 'under'} {condition}"
         self.outcomes, self.per_class = f"{self.name}@{signature}", level.balanced
-        self.searchable = stress.searchable and not level.certified
+        self.searchable = stress.searchable
 
     def score(self, on: Evaluation) -> Score:
         if (met := self.stress.met(on, self.level)) is None or not (scored := met.right >= 0).any():

@@ -1,0 +1,1 @@
+../../studies/mnist-robust.yaml
