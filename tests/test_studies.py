@@ -8,6 +8,9 @@ from tests.datasets.test_sources import need
 from tests.studies import ROOT, run_in_memory
 
 SMALL = {"replicates": 1, "dim": 2, "train_per_class": 6, "search": {"trials": 0}}
+ON_DIGITS = {"data": "digits", "network": "linear", "training": {"steps": 2}}
+ONE_ATTACK = {"stress": {"attack": {"size": 0.25, "rows": 2}}}
+USPS = ["usps/zip.train.gz", "usps/zip.test.gz"]
 
 
 @pytest.mark.parametrize(
@@ -19,23 +22,25 @@ SMALL = {"replicates": 1, "dim": 2, "train_per_class": 6, "search": {"trials": 0
             {"splits": 1},
             ["uci/ionosphere.data", "uci/balance-scale.data"],
         ),
-        ("mnist-lambda", {"data": "digits", "network": "linear", "training": {"steps": 2}}, []),
+        ("mnist-lambda", ON_DIGITS, []),
         (
             "thresholds",
             {"datasets": {"wine": {}}, "training": {"steps": 2}},
             [],
         ),
-        ("regularisers", {"data": "digits", "network": "linear", "training": {"steps": 2}}, []),
-        ("mnist-table", {"data": "digits", "network": "linear", "training": {"steps": 2}}, []),
-        ("mnist-decay", {"data": "digits", "network": "linear", "training": {"steps": 2}}, []),
-        ("mnist-best", {"data": "digits", "network": "linear", "training": {"steps": 2}}, []),
+        ("regularisers", ON_DIGITS, []),
+        ("mnist-table", ON_DIGITS, []),
+        ("mnist-decay", ON_DIGITS, []),
+        ("mnist-best", ON_DIGITS, []),
+        ("mnist-stress", ON_DIGITS | {"stress": {"blur": 1, "usps": {"data": "usps"}}}, USPS),
+        ("mnist-robust", ON_DIGITS | ONE_ATTACK, []),
         (
             "lfw",
             {"data": "digits", "splits": 1, "preprocess": {"pca": 9}, "training": {"steps": 2}}
             | {"sweeps": {}},
             [],
         ),
-        ("usps", {}, ["usps/zip.train.gz", "usps/zip.test.gz"]),
+        ("usps", {}, USPS),
         ("yale", {"splits": 1}, ["yale/Yale_32x32.mat"]),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -15,7 +15,7 @@ from drtstudy.settings.forms import Range
 from drtstudy.settings.shared import Distance
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Drt(HingeMethod):
     keeps_scale = True
 

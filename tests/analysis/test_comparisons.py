@@ -186,7 +186,7 @@ def test_the_command_shows_comparisons_and_marks_an_undeclared_family(twins, cap
     [
         ({"baseline": "dlm"}, "compare.baseline names dlm.*Did you mean dml"),
         ({"methods": ["drt"]}, "compare.methods lists drt, which is the baseline"),
-        ({"metric": "empirical_loss"}, "compare.metric is"),
+        ({"metric": "empirical_loss"}, "compare.metric cannot be empirical_loss"),
     ],
 )
 def test_a_wrong_family_is_refused_with_the_study_file(compare, message):

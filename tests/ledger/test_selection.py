@@ -3,12 +3,16 @@ import pytest
 
 import drtstudy
 from drtstudy.ledger.records import Record
-from drtstudy.ledger.selection import choose, pareto_front
+from drtstudy.ledger.selection import choose, pareto_front, spread_over_front
 from drtstudy.study.cells import TrialSpec
-from drtstudy.study.plan import SearchOptions
+from drtstudy.study.parse import read_study
 from tests.studies import essence, only, records_of, run_in_memory
 
 BOTH = ["knn_accuracy", "isometry_distortion"]
+
+
+def searching(**search):
+    return read_study({"data": "digits", "methods": ["raw"], "search": search})
 
 
 def trials(*points, names=BOTH):
@@ -23,13 +27,13 @@ def trials(*points, names=BOTH):
 @pytest.mark.parametrize(("name", "winner"), [("roc_auc", 2), ("eer", 1)])
 def test_one_measure_chooses_its_best_and_of_equals_the_earlier(name, winner):
     records = trials(None, [0.2], [0.9], [0.9], [0.895], [0.2], names=[name])
-    assert choose(SearchOptions(metric=[name]), records).spec.number == winner
+    assert choose(searching(metric=[name]), records).spec.number == winner
 
 
 @pytest.mark.parametrize(("tolerance", "winner"), [(0, 1), (0.01, 2), (0.2, 3), (1, 4)])
 def test_several_measures_trade_at_most_the_tolerance_of_the_first(tolerance, winner):
     records = trials((0.9, 0.6), (0.9, 0.5), (0.89, 0.3), (0.75, 0.2), (0.1, 0.0), None)
-    assert choose(SearchOptions(metric=BOTH, tolerance=tolerance), records).spec.number == winner
+    assert choose(searching(metric=BOTH, tolerance=tolerance), records).spec.number == winner
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -39,8 +43,18 @@ def test_the_front_is_what_nothing_dominates(seed):
     expected = [
         i for i, p in enumerate(points) if not any((q >= p).all() and (q > p).any() for q in points)
     ]
-    front = pareto_front(SearchOptions(metric=names), trials(*points.tolist(), names=names))
+    front = pareto_front(searching(metric=names), trials(*points.tolist(), names=names))
     assert [record.spec.number for record in front] == expected
+
+
+def test_the_replicated_points_spread_over_the_front_and_more_keep_the_fewer():
+    study = searching(metric=BOTH)
+    records = trials((0.9, 0.9), (0.89, 0.8), (0.88, 0.79), (0.7, 0.5), (0.5, 0.1), (0.4, 0.3))
+    spread = [
+        [record.spec.number for record in spread_over_front(study, records, records[1], count)]
+        for count in (1, 2, 3, 9)
+    ]
+    assert spread == [[1], [1, 4], [1, 3, 4], [0, 1, 2, 3, 4]]
 
 
 def test_a_pareto_search_replicates_a_point_of_its_front_whatever_the_order():

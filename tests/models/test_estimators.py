@@ -46,7 +46,7 @@ def test_a_grid_search_over_a_pipeline_beats_unscaled_neighbours(kind):
 @every_class
 def test_every_setting_of_a_study_is_a_parameter_with_the_same_default(kind):
     expected = {keyword: setting.default for keyword, setting in keywords(kind.objective).values()}
-    expected |= {"hidden": (256,), "shape": None, "random_state": 0, "device": "cpu"}
+    expected |= {"hidden": (256,), "filters": (), "shape": None, "random_state": 0, "device": "cpu"}
     assert kind().get_params() == expected | ({"form": "convex"} if kind is MCML else {})
 
 

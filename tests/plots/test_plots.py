@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 import torch
-from drtstudy.plots.robustness import pareto
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from sklearn.decomposition import PCA
 
 from drtstudy import plots
 from drtstudy.learning.knn import Points
+from drtstudy.plots.trade_offs import pareto
 from drtstudy.trial.picture import picture
 from tests.studies import only, run
 

@@ -113,7 +113,8 @@ def test_a_bar_is_the_last_score_in_the_best_share(ledger, metric, keep, bars):
         replace(some, state="failed", checks=[1, 1, 1])
     ]
     search = SearchOptions(metric=[metric], prune=True, prune_keep=keep)
-    assert with_bars(some.spec, search, earlier).bars == [*bars, None]
+    study = replace(ledger.header.study, search=search)
+    assert with_bars(some.spec, study, earlier).bars == [*bars, None]
 
 
 def test_optuna_hears_how_far_each_trial_got(ledger):

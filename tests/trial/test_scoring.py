@@ -43,16 +43,16 @@ def score(request, tmp_path):
     split = split_data.splits[0]
     rows = Preprocessed(Cache(), "a", split_data, split.train, PreprocessSettings())
     _, raw = start_fit(
-        cell.trial(0, "replicate", 0, cell.start(), 0), rows, {}, torch.device("cpu")
+        cell.trial(0, "replicate", 0, cell.start(), 0), rows, split.train[:0], {}, torch.device("cpu")
     )
 
     def score(matrix, hinge=None):
         fit = Projection(torch.tensor(matrix)).as_fit(FEATURES, None)
         about = dataclasses.replace(raw.description, dim=fit.dim)
         own = Evaluator(
-            dataclasses.replace(raw, description=about, network=fit.network), rows, 3, hinge
+            dataclasses.replace(raw, description=about, network=fit.network), rows, 3, 0, hinge
         )
-        return scoring.score(own.test(split, own.validation(split.validation))).measures
+        return scoring.score(own.test(split, own.validation(split.validation)), MEASURES.values()).measures
 
     score.train, score.test, score.pairs = rows.train, rows.pool(split.test), split.test_pairs
     return score
