@@ -15,6 +15,7 @@ from drtstudy.attacks.threat import BLOCK_ROWS, Ball, Classifier, Rows
 
 SCREENING_CLASSMATES = 4  # any of them give a valid bound, and the nearest give the best
 WORKING_SET = 32  # constraints that a programme takes on at a time
+RESTARTS = 4  # L-BFGS-B can stall at a kink that the bounds give the dual
 SLACK = 1e-6  # of the radius. A row this near to the boundary is neither fooled nor certified.
 
 
@@ -108,17 +109,23 @@ def _shortest(
         if negated_dual(intermediate_result.x, b)[0] < -0.5 - SLACK:
             raise StopIteration
 
-    weights = optimize.minimize(
-        negated_dual,
-        np.zeros(len(b)),
-        args=(b + SLACK,),
-        method="L-BFGS-B",
-        jac=True,
-        bounds=optimize.Bounds(0, np.inf),
-        callback=stop_once_proven,
-        options={"ftol": 0, "gtol": SLACK / 2, "maxcor": 30},
-    ).x
-    return np.clip(weights @ c, low, high), negated_dual(weights, b)[0] < -0.5 - SLACK
+    weights = np.zeros(len(b))
+    for _ in range(RESTARTS):
+        weights = optimize.minimize(
+            negated_dual,
+            weights,
+            args=(b + SLACK,),
+            method="L-BFGS-B",
+            jac=True,
+            bounds=optimize.Bounds(0, np.inf),
+            callback=stop_once_proven,
+            options={"ftol": 0, "gtol": SLACK / 2, "maxcor": 30},
+        ).x
+        eta = np.clip(weights @ c, low, high)
+        value, excess = negated_dual(weights, b)
+        if (impossible := value < -0.5 - SLACK) or ((excess > 0).all() and eta @ eta <= 1):
+            break
+    return eta, impossible
 
 
 def _deepest(
