@@ -13,6 +13,7 @@ SOME_ROWS = 3000  # below this, one test pool says more about the draw than abou
 TRAINING_ROWS, HELD_OUT_ROWS = 10_000, 5000  # beyond these, trials cost more than they tell
 UNBALANCED = 1.5  # the largest class over the smallest
 WIDE, COMPONENTS = 512, 128
+ATTACKED_ROWS = 200
 NEIGHBOURS = (1, 3, 5, 9, 15)
 
 
@@ -40,13 +41,16 @@ def study_entries(data: Dataset, by_class: bool) -> list[list[Entry]]:
         "methods",
         [
             Entry("raw", {}, "plain nearest neighbours, the one to beat"),
-            *(Entry(name, {}) for name in ("lda", "drt", "dml", "softmax", "mcml")),
+            *(Entry(name, {}) for name in ("lda", "drt")),
+            Entry("robust-drt", {"objective": "drt", "isometry": "worst_case"}),
+            *(Entry(name, {}) for name in ("dml", "softmax", "mcml")),
         ],
     )
     return [
         _protocol(data, sizes),
         _model(data, int(sizes.sum())),
         [methods, *_evaluation(sizes, by_class)],
+        [Entry("stress", _stresses(data))],
         [Entry("search", search)],
     ]
 
@@ -91,6 +95,27 @@ def _evaluation(sizes: np.ndarray, by_class: bool) -> list[Entry]:
     most = max(3, math.floor(np.median(sizes) / 2)) if sizes.sum() >= 20 else 1
     k = {"choices": [k for k in NEIGHBOURS if k <= most]}
     return [Entry("evaluate", {"k": k}, "tuned for every method, raw too")]
+
+
+def _stresses(data: Dataset) -> list[Entry]:
+    entries = []
+    if data.x.shape[1] > len(data.intake.categorical):
+        why = "to search for robustness too, add attack/0.25 to a list under search.metric"
+        entries += [
+            Entry("attack", {"size": 0.25, "rows": ATTACKED_ROWS}, why),
+            Entry("noise", {"size": [0.5, 1, 2]}, "1 is the usual distance between nearest rows"),
+        ]
+    if len(data.shape) > 1:
+        pixels = max(1, round(min(data.shape[1:]) / 28))
+        return [
+            *entries,
+            Entry("blur", {"size": [pixels / 2, pixels]}, "in pixels"),
+            Entry("shift", {"size": [pixels, 2 * pixels]}, "in pixels"),
+            Entry("occlusion", {"size": [0.1, 0.25]}, "the share of the image that is covered"),
+        ]
+    if data.intake.table:
+        entries.append(Entry("missing", {"size": [0.1, 0.3]}, "the share of cells that is emptied"))
+    return entries
 
 
 def _metric(sizes: np.ndarray, by_class: bool) -> tuple[str, str]:

@@ -34,8 +34,25 @@ def test_init_then_run_is_enough(capsys):
     smaller = ("splits=1", "replicates=1", "search.trials=1", "training.steps=5")
     assert call(capsys, "run", "--in-process", *(f"--set={s}" for s in smaller))[0] == 0
     summary = drtstudy.load("runs/birds").summary()
-    assert list(summary.method) == ["raw", "lda", "drt", "dml", "softmax", "mcml"]
+    assert list(summary.method) == ["raw", "lda", "drt", "robust-drt", "dml", "softmax", "mcml"]
     assert (summary.test_knn_accuracy > 0.4).all()
+    assert (summary["test_attack/0.25"] <= summary.test_knn_accuracy).all()
+
+
+def test_the_stresses_suit_the_data(capsys, tmp_path):
+    faces(tmp_path / "faces", people=10)
+    birds().to_csv("birds.csv", index=False)
+    birds()[["habitat", "species"]].to_csv("categories.csv", index=False)
+    np.savez("vectors.npz", X=np.random.default_rng(0).normal(size=(60, 8)), y=np.arange(60) % 3)
+    for source, expected in {
+        "birds.csv": ["attack", "noise", "missing"],
+        "categories.csv": ["missing"],
+        "vectors.npz": ["attack", "noise"],
+        "faces": ["attack", "noise", "blur", "shift", "occlusion"],
+    }.items():
+        assert call(capsys, "init", source, "--out", f"{source}.yaml")[0] == 0
+        (plan,) = prepared(f"{source}.yaml").ledger.header.study.datasets
+        assert [stress.name for stress in plan.stresses] == expected
 
 
 @pytest.mark.parametrize(
