@@ -21,7 +21,7 @@ def _against_lambda(ax: Axes, cells: pd.DataFrame, sweep: str, measure: str, loo
     """From the table and not by `plots.sweep`, which has no band for the losses in one split."""
     points = cells[cells.sweep == sweep].sort_values("param_lambda")
     y = points[[measure, f"{measure}_ci_low", f"{measure}_ci_high"]].to_numpy(float).T
-    x, scale = list(points.param_lambda), plots.style.scale(measure.removeprefix("test_"))
+    x, scale = list(points.param_lambda), 1 if measure in LOSSES else 100
     return plots.style.curve(ax, x, scale * y, plots.style.nth_look(look))
 
 

@@ -19,7 +19,7 @@ from drtstudy.reporting.figures import Wanted, drawing
 _KEPT = (
     r"^(dataset|method|cell|sweep|train_per_class|splits|replicates|failed|param_.*"
     r"|(val|test)_(knn|head|perturbed|verification)_accuracy.*|test_(roc_auc.*|isometry_distortion)"
-    r"|test_(empirical_loss|generalization_error).*)$"
+    r"|test_(empirical_loss|generalization_error).*|point|chosen|test_usps.*|test_\w+/.*)$"
 )
 
 
@@ -35,6 +35,9 @@ def collect(folder: Path) -> None:
         cells = cells.combine_first(more).reindex(cells.index)
     cells.to_csv(FOLDER / f"{name}.csv", float_format="%.5g")
     compared = {"compared": results.compare()}
+    if results.view.study.datasets[0].stresses:
+        compared["stress"] = results.compare(metric=results.view.robustness(None))
+        compared["fronts"] = results.fronts().filter(regex=_KEPT)
     if name == "regularisers":
         compared["added"] = _isometry_added(results)
     for ending, table in compared.items():

@@ -19,7 +19,7 @@ def markdown(heading: Sequence[object], rows: Rows) -> str:
 
 
 def score(cell: pd.Series, measure: str, interval: bool = True) -> str:
-    scale, digits = (100, 1) if measure.endswith(("accuracy", "auc")) else (1, 2)
+    scale, digits = (1, 2) if measure.endswith(("loss", "error", "distortion")) else (100, 1)
     mean, low, high = (
         scale * cell.get(measure + end, float("nan")) for end in ("", "_ci_low", "_ci_high")
     )

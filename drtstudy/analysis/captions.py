@@ -115,13 +115,15 @@ def stress_scope(view: StudyView, plan: DatasetPlan) -> str:
                 "A size of 1 neighbour unit is the usual distance from a row to the nearest of "
                 f"300 others: an {unit[1]} of {unit[0]:.3g}{where}."
             )
-        if each.kind == "attack" and view.tested:
-            parts.append(
-                f"`{each.name}` took {min(each.settings['rows'], pools[0]['test']):,} of the "
-                f"{pools[0]['test']:,} test rows, and counts a row only if it found no change of "
-                "that size that makes the model err. `certified` counts those for which there "
-                "provably is none."
-            )
+    attacks = [each for each in plan.stresses if each.kind == "attack" and view.tested]
+    for each in attacks:
+        rows = min(each.settings["rows"], tested := pools[0]["test"])
+        parts.append(f"`{each.name}` took {rows:,} of the {tested:,} test rows.")
+    if attacks:
+        parts.append(
+            "An attack counts a row only if it found no change of that size that makes the model "
+            "err. `certified` counts those for which there provably is none."
+        )
     return " ".join(dict.fromkeys(parts))
 
 

@@ -36,7 +36,7 @@ def print_summary(console: Console, ledger: Ledger, measure: str | None = None) 
             )
             _print(console, tables.sweep_table(view, plan.name, sweep))
         for heading, table in _robustness_tables(view, plan):
-            console.print(f"\n{heading}\n", style="bold")
+            console.print(heading and f"\n{heading}\n", style="bold")
             _print(console, table)
         scopes = captions.interval_scope, captions.labels_used, captions.stress_scope
         console.print(f"\n{' '.join(filter(None, (scope(view, plan) for scope in scopes)))}\n")
@@ -55,16 +55,14 @@ def print_summary(console: Console, ledger: Ledger, measure: str | None = None) 
 
 
 def _robustness_tables(view: StudyView, plan: DatasetPlan) -> Iterator[tuple[str, tables.Table]]:
-    pool, group = "test" if view.tested else "validation", []
+    heading, group = f"Under stress: {'test' if view.tested else 'validation'} accuracy in %", []
     for place, stress in enumerate(plan.stresses, 1):  # as many side by side as a screen holds
         group.append(stress)
         wider = tables.stress_table(view, plan.name, [*group, *plan.stresses[place : place + 1]])
         if place == len(plan.stresses) or sum(len(c.heading) + 2 for c in wider) > WIDEST:
             if any(view.has(c, m) for c in view.cells for s in group for m in s.measures()):
-                yield (
-                    f"Under stress: {pool} accuracy in %",
-                    tables.stress_table(view, plan.name, group),
-                )
+                yield heading, tables.stress_table(view, plan.name, group)
+                heading = ""
             group = []
     if front := tables.front_table(view, plan.name):
         yield "Points of each validation front, on test data", front

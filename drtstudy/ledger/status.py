@@ -32,9 +32,7 @@ class SplitStatus:
     missing: list[TrialSpec]  # and the ones still to run
     search_failed: bool  # every search trial failed, so nothing can be chosen
     remaining: int  # at most, while its front is not known
-    front: list[
-        FrontPoint
-    ]  # the replicated points, if there are several. The chosen is among them.
+    front: list[FrontPoint]  # the replicated points, the chosen among them, if there are several
     unscored: list[Record]  # finished, but lacking the scores of a stress or measure
 
     @property

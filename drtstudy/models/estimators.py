@@ -80,14 +80,14 @@ class _Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         >>> drtstudy.DRT(dim=2, steps=20).fit(X, y).classes_.tolist()
         [0, 1, 2]
         """
-        x, y = validate_data(self, X, y, dtype=_FLOATS, ensure_min_samples=2)
-        check_classification_targets(y)
+        x, given = validate_data(self, X, y, dtype=_FLOATS, ensure_min_samples=2)
+        check_classification_targets(given)
         objective, values, self.code_ = self._method()
         config, shape = TrialConfig.of(objective, values), tuple(self.shape or x.shape[1:])
         wanted = config.method.unlabelled_rows
-        known = np.array([not wanted or str(label) not in ("-1", "-1.0") for label in y])
-        x, more, y = x[known], x[~known][:wanted], y[known]
-        self.classes_, labels = np.unique(y, return_inverse=True)
+        known = np.array([not wanted or str(label) not in ("-1", "-1.0") for label in given])
+        x, more = x[known], x[~known][:wanted]
+        self.classes_, labels = np.unique(given[known], return_inverse=True)
         if len(self.classes_) < 2:
             raise InputError("y holds one class, and there is nothing to learn from one.")
         _check_input(config, shape, x)

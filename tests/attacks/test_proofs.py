@@ -36,7 +36,8 @@ def linear_case(seed, low, high, rows):
 @pytest.mark.parametrize("seed", range(3))
 def test_the_exact_attack_agrees_with_an_independent_solver(seed, bounds, norm):
     w, train, labels, model, rows = linear_case(seed, *bounds, rows=8)
-    assert len(rows := rows.take(right(model, rows))) > 2
+    rows = rows.take(right(model, rows))
+    assert len(rows) > 2
     for number, (x, label) in enumerate(zip(rows.x.numpy(), rows.labels.numpy(), strict=True)):
         least, row = smallest_change(w, train, labels, x, label, norm, *bounds), rows.take([number])
         found = attack(model, row, right(model, row), norm, [0.999 * least, 1.001 * least], 0)

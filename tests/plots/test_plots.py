@@ -11,7 +11,9 @@ from drtstudy.plots.trade_offs import pareto
 from drtstudy.trial.picture import picture
 from tests.studies import only, run
 
-NEED_A_GRID = {"along", "dimension", "training_size"}
+LACKING = dict.fromkeys(["along", "dimension", "training_size"], "no grid of") | {
+    "stress": "no stress"
+}
 
 
 def axes():
@@ -21,12 +23,12 @@ def axes():
 @pytest.mark.parametrize("name", sorted({*plots.__all__} - {"NothingToPlot"}))
 def test_a_plot_draws_on_the_axes_given_or_leaves_them_empty(finished, name):
     ax = axes()
-    if name in NEED_A_GRID:
-        with pytest.raises(plots.NothingToPlot, match="no grid of"):
+    if name in LACKING:
+        with pytest.raises(plots.NothingToPlot, match=LACKING[name]):
             getattr(plots, name)(finished, ax)
     else:
         assert getattr(plots, name)(finished, ax) is ax
-    assert ax.has_data() == (name not in NEED_A_GRID)
+    assert ax.has_data() == (name not in LACKING)
     assert tuple(ax.figure.get_size_inches()) == tuple(Figure().get_size_inches())
 
 

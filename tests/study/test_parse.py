@@ -168,7 +168,7 @@ def test_anchors_and_merges_work(read):
         (
             "name: café",
             "search: {metric: [eer, expected_loss]}",
-            ':1: search.metric cannot be expected_loss',
+            ":1: search.metric cannot be expected_loss",
         ),
         ("name: café", "datasets: [iris]", ":3: data.source cannot go with datasets"),
         ("name: café", "folds: 3", ":1: folds would have no effect"),

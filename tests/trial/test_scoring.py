@@ -43,7 +43,11 @@ def score(request, tmp_path):
     split = split_data.splits[0]
     rows = Preprocessed(Cache(), "a", split_data, split.train, PreprocessSettings())
     _, raw = start_fit(
-        cell.trial(0, "replicate", 0, cell.start(), 0), rows, split.train[:0], {}, torch.device("cpu")
+        cell.trial(0, "replicate", 0, cell.start(), 0),
+        rows,
+        split.train[:0],
+        {},
+        torch.device("cpu"),
     )
 
     def score(matrix, hinge=None):
@@ -52,7 +56,9 @@ def score(request, tmp_path):
         own = Evaluator(
             dataclasses.replace(raw, description=about, network=fit.network), rows, 3, 0, hinge
         )
-        return scoring.score(own.test(split, own.validation(split.validation)), MEASURES.values()).measures
+        return scoring.score(
+            own.test(split, own.validation(split.validation)), MEASURES.values()
+        ).measures
 
     score.train, score.test, score.pairs = rows.train, rows.pool(split.test), split.test_pairs
     return score

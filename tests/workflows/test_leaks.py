@@ -7,7 +7,7 @@ from sklearn.metrics import balanced_accuracy_score
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.status import statuses
 from drtstudy.measures.pairs import Roc
-from tests.studies import only, prepared, run, run_in_memory
+from tests.studies import essence, only, prepared, run, run_in_memory
 
 RNG = np.random.default_rng(0)
 PEOPLE = np.repeat(np.arange(24), 24)
@@ -103,3 +103,21 @@ def test_a_validation_fold_is_scored_by_a_model_that_never_saw_it(tmp_path):
     ledger = run_in_memory(study | {"replicates": 0, "search": {"trials": 0}})
     assert [record.facts["train_rows"] for record in ledger.records.values()] == [160, 160]
     assert all(record.measures["val_knn_accuracy"] < 0.62 for record in ledger.records.values())
+
+
+@pytest.mark.parametrize("validation", ["holdout", "cv"])
+def test_test_rows_reach_no_stress_unit_attack_front_or_unlabelled_row(tmp_path, validation):
+    def study(x):
+        robust = {"isometry": "worst_case", "unlabelled": 500, "training": {"adversarial": 0.2}}
+        return study_on(tmp_path, x, {"group": "burst"}, validation) | {
+            "methods": {"drt": robust},
+            "train_per_class": 4,
+            "stress": {"attack": {"size": 0.3, "rows": 8}, "noise": 1},
+            "search": {"trials": 2, "metric": ["noise/1", "attack/0.3"]},
+        }
+
+    before = run_in_memory(study(X))
+    theirs = np.isin(BURSTS, BURSTS[prepared(study(X)).split_datasets["faces"].splits[0].test])
+    after = run_in_memory(study(np.where(theirs[:, None], RNG.normal(40, 30, X.shape), X)))
+    assert all_but_the_test_scores(after) == all_but_the_test_scores(before)
+    assert essence(after.records) != essence(before.records)
