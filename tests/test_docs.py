@@ -142,4 +142,5 @@ def test_the_plug_in_page_shows_the_example_files():
         (ROOT / "docs" / "plugins.md").read_text(encoding="utf-8"),
         ROOT / "docs" / "examples",
     )
-    assert all((examples / name).read_text() in page for name in ("triplet.py", "triplet.yaml"))
+    for name in ("triplet.py", "triplet.yaml", "checks.py"):
+        assert (examples / name).read_text() in page
