@@ -36,7 +36,7 @@ def test_the_first_runs_a_study_on_ray(tmp_path):
     assert (tmp_path / "runs" / "study" / "report.html").exists()
 
 
-@pytest.mark.parametrize(("number", "expected"), [(2, 8), (3, 2)])
+@pytest.mark.parametrize(("number", "expected"), [(2, 11), (3, 2)])
 def test_the_others_read_a_folder_or_mlflow(tracked, tmp_path, number, expected):
     study = tracked.folder if number == 2 else f"sqlite:///{tracked.folder}/mlflow.db"
     assert figures(execute(number, study, tmp_path)) == expected

@@ -51,7 +51,8 @@ class StressPlan:
         """With `only`, the stress is met at no other size than those of the measures named."""
         stress = self.stress
         if only is not None and stress.size:
-            sizes = [size for size in stress.size if f"{self.name}/{show(size)}" in only]
+            levels = {name.removesuffix("/certified") for name in only}
+            sizes = [size for size in stress.size if f"{self.name}/{show(size)}" in levels]
             stress = dataclasses.replace(stress, size=sizes)
         found = (
             StressMeasure(stress, Level(self.name, size, certified, self.balanced), self.signature)

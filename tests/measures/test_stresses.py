@@ -176,3 +176,10 @@ def test_a_search_meets_only_the_stress_that_it_aims_at():
     for record in ledger.records.values():
         met = {name for name in record.measures if "/" in name}
         assert met == {"val_noise/2"} if record.spec.phase == "search" else len(met) == 6
+
+
+def test_a_search_can_aim_at_the_certificate():
+    search = {"trials": 2, "metric": "attack/0.1/certified"}
+    network, stress = {"kind": "lipschitz", "hidden": [16]}, {"attack": {"size": 0.1, "rows": 20}}
+    ledger = run_in_memory(only("mcml", network=network, stress=stress, search=search))
+    assert all(r.measures["val_attack/0.1/certified"] > 0 for r in ledger.records.values())
