@@ -34,6 +34,9 @@ USPS = ["usps/zip.train.gz", "usps/zip.test.gz"]
         ("mnist-best", ON_DIGITS, []),
         ("mnist-stress", ON_DIGITS | {"stress": {"blur": 1, "usps": {"data": "usps"}}}, USPS),
         ("mnist-robust", ON_DIGITS | ONE_ATTACK, []),
+        ("mnist-robust-best", ON_DIGITS | ONE_ATTACK, []),
+        ("mnist-certified", ON_DIGITS | ONE_ATTACK | {"network": "lipschitz"}, []),
+        ("tables-robust", ONE_ATTACK | {"datasets": {"wine": {}}, "splits": 1, "training": {"steps": 2}}, []),
         (
             "lfw",
             {"data": "digits", "splits": 1, "preprocess": {"pca": 9}, "training": {"steps": 2}}
