@@ -36,7 +36,11 @@ USPS = ["usps/zip.train.gz", "usps/zip.test.gz"]
         ("mnist-robust", ON_DIGITS | ONE_ATTACK, []),
         ("mnist-robust-best", ON_DIGITS | ONE_ATTACK, []),
         ("mnist-certified", ON_DIGITS | ONE_ATTACK | {"network": "lipschitz"}, []),
-        ("tables-robust", ONE_ATTACK | {"datasets": {"wine": {}}, "splits": 1, "training": {"steps": 2}}, []),
+        (
+            "tables-robust",
+            ONE_ATTACK | {"datasets": {"wine": {}}, "splits": 1, "training": {"steps": 2}},
+            [],
+        ),
         (
             "lfw",
             {"data": "digits", "splits": 1, "preprocess": {"pca": 9}, "training": {"steps": 2}}

@@ -27,7 +27,7 @@ _COUNTED = {
 
 
 def verdict(view: StudyView, dataset: str | None = None) -> list[str]:
-    """For one data set or, by default, for the whole study."""
+    """In paragraphs, for one data set or, by default, for the whole study."""
     names = [dataset] if dataset else [plan.name for plan in view.study.datasets]
     names = [name for name in names if view.scored(name)]
     if not names:
@@ -35,7 +35,7 @@ def verdict(view: StudyView, dataset: str | None = None) -> list[str]:
     sentences = _across(view, names) if names[1:] else _within(view, names[0])
     unfinished = any(cell.remaining for cell in view.cells)
     opening = "So far, with the study unfinished, validation" if unfinished else "Validation"
-    return [f"{opening} picks {sentences[0]}", *filter(None, sentences[1:])]
+    return [f"{opening} picks {' '.join(sentences[:2])}", *filter(None, sentences[2:])]
 
 
 def pick(view: StudyView, dataset: str, size: Value = None) -> CellStatus:
@@ -75,14 +75,14 @@ def _within(view: StudyView, dataset: str) -> list[str]:
             f"{opening}, at {value} {title(metric)}.",
             "That is the best of a search, and so optimistic: with `replicates` above 0, the "
             "methods are compared on test data.",
-            _robustness(view, best, rivals),
+            *_robustness(view, best, rivals),
         ]
     interval = span(metric, score.low, score.high)
     value += f" (95% interval {interval})" if interval else ""
     return [
         f"{opening}; its test {title(metric)} is {value}.",
         _certainty(view, best, rivals, view.family),
-        _robustness(view, best, rivals),
+        *_robustness(view, best, rivals),
     ]
 
 
@@ -147,17 +147,13 @@ def _certainty(view: StudyView, best: CellStatus, rivals: list[CellStatus], fami
     return f"Paired against {baseline}{where}{allowing}, {'; '.join(clauses)}."
 
 
-def _robustness(view: StudyView, best: CellStatus, rivals: list[CellStatus]) -> str:
+def _robustness(view: StudyView, best: CellStatus, rivals: list[CellStatus]) -> list[str]:
     if not view.plan(best.cell.dataset).stresses:
-        return _under_noise(view, best, rivals)
+        return [_under_noise(view, best, rivals)]
     family = family_of(view.study, metric=view.robustness(best.cell.dataset))
     tested = view.tested and rivals and family != view.family and view.has(best, family.metric)
-    sentences = (
-        under_stress(view, best),
-        _certainty(view, best, rivals, family) if tested else "",
-        other_pick(view, best, rivals),
-    )
-    return " ".join(filter(None, sentences))
+    certainty = _certainty(view, best, rivals, family) if tested else ""
+    return [f"{under_stress(view, best)} {certainty}".strip(), other_pick(view, best, rivals)]
 
 
 def _under_noise(view: StudyView, best: CellStatus, rivals: list[CellStatus]) -> str:

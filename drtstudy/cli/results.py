@@ -51,7 +51,7 @@ def print_summary(console: Console, ledger: Ledger, measure: str | None = None) 
     for note in study_notes(ledger.header, view.cells):
         console.print(note)
     if main == view.family.metric:
-        console.print("\n" + " ".join(verdict(view)), style="bold")
+        console.print("\n" + "\n\n".join(verdict(view)), style="bold")
 
 
 def _robustness_tables(view: StudyView, plan: DatasetPlan) -> Iterator[tuple[str, tables.Table]]:

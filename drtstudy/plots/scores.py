@@ -313,3 +313,4 @@ def _rows(
         ax.plot(mean, row, markerfacecolor=look["color"] if filled[row] else "white", **look)
     ax.set_yticks(range(len(names)), [style.plain(name) for name in names])
     ax.set_ylim(len(names) - 0.4, -0.6)
+    ax.locator_params("x", nbins=6)

@@ -61,7 +61,7 @@ class Page:
         return environment.get_template("report.html").render(
             name=view.study.options.name,
             stamp=view.ledger.stamp,
-            verdict=self.results.verdict,
+            verdict=verdict(self.results.view),
             notes=self.results.notes,
             datasets=datasets,
             colours={label: colour(number) for number, label in enumerate(view.labels)},
@@ -86,7 +86,7 @@ class Page:
         return {
             "name": name,
             "about": captions.data_line(view.header, plan),
-            "verdict": " ".join(verdict(view, name)),
+            "verdict": verdict(view, name),
             "heading": captions.heading(view),
             "results": self._table(f"{prefix}results", results, own[own.sweep.isna()]),
             "reading": [

@@ -44,14 +44,14 @@ def test_a_browser_shows_every_section_with_no_error_request_or_script(results, 
     alone = shutil.copy(results.folder / "report.html", tmp_path)
     with browser_page(width=360) as page:
         page.goto(f"file://{alone}")
-        assert page.locator("#verdict").inner_text() == results.verdict
+        assert " ".join(page.locator("#verdict p").all_inner_texts()) == results.verdict
         assert page.locator("h1").inner_text() == "<b>odd</b>"
         assert set(page.locator("tbody th").all_text_contents()) == set(LABELS)
         assert page.locator("script, b").count() == 0
         sections = page.eval_on_selector_all("section", "all => all.map(s => s.id.split('-')[0])")
         assert sections == [
-            *("results", "robustness", "sweeps", "classes", "settings", "search", "roc"),
-            *("dimension", "embeddings", "chosen", "provenance"),
+            *("robustness", "results", "sweeps", "settings", "diagnostics", "classes", "search"),
+            *("roc", "dimension", "embeddings", "chosen", "provenance"),
         ]
         widths = page.eval_on_selector_all("img", "all => all.map(i => i.naturalWidth)")
         assert len(widths) == len(list(results.folder.glob("report-files/figures/*.svg")))
@@ -102,7 +102,8 @@ def test_mlflows_interface_opens_on_the_cells_compares_them_and_shows_the_report
         client, parents, _ = mlflow_runs(None, "<b>odd</b>", ui.uri)
         (own,) = client.search_runs([parents[0].info.experiment_id], "tags.phase = 'study'")
         page.goto(f"{address.partition('?')[0]}/{own.info.run_id}/artifacts/report.html")
-        assert page.frame_locator("iframe").locator("#verdict").inner_text() == results.verdict
+        shown = page.frame_locator("iframe").locator("#verdict").inner_text()
+        assert shown.split() == results.verdict.split()
         assert page.dialogs == []
 
 
