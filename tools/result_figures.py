@@ -78,9 +78,30 @@ def _planes(results: Results, cells: pd.DataFrame, figure: Figure) -> None:
         ax.set_title(method, loc="left", size=10)
 
 
+def _fronts(results: Results, cells: pd.DataFrame, figure: Figure) -> None:
+    """The raw pixels lie so far below that they would hide the fronts' shape."""
+    figure.set_size_inches(7, 4.6)
+    learned = cells[cells.sweep.isna() & (cells.method != "raw")]
+    low, high = learned.test_knn_accuracy_ci_low.min(), learned.test_knn_accuracy_ci_high.max()
+    plots.trade_off(results, figure.add_subplot()).set_ylim(100 * low - 1, 100 * high + 0.5)
+
+
+def _stress_curves(results: Results, cells: pd.DataFrame, figure: Figure) -> None:
+    figure.set_size_inches(9, 3.8)
+    for ax, name in zip(figure.subplots(1, 2), ("noise", "attack"), strict=True):
+        plots.stress(results, ax, name=name)
+
+
+def _fewest_labels(results: Results, cells: pd.DataFrame, figure: Figure) -> None:
+    plots.trade_off(results, figure.add_subplot(), size=int(cells.train_per_class.min()))
+
+
 FIGURES: dict[str, dict[str, Callable[[Results, pd.DataFrame, Figure], None]]] = {
     "mnist-table": {"mnist-table": _training_size},
     "mnist-lambda": {"mnist-lambda": _lambda_curves},
+    "mnist-robust": {"mnist-robust": _fronts},
+    "mnist-stress": {"mnist-stress": _stress_curves},
+    "quickstart": {"quickstart": _fewest_labels},
     "moons": {"moons": _moons},
     "lfw": {"lfw": _faces},
     "uci": {"uci": _dimensions, "wine-planes": _planes},

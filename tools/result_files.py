@@ -30,6 +30,10 @@ def collect(folder: Path) -> None:
         raise SystemExit(f"{folder} is not finished.")
     name = results.view.study.options.name
     FOLDER.mkdir(exist_ok=True)
+    if seed := results.view.study.options.seed:  # a repeat, of which only the comparisons are kept
+        both = results.compare(), results.compare(metric=results.view.robustness(None))
+        pd.concat(both).to_csv(FOLDER / f"{name}-seed-{seed}.csv", index=False, float_format="%.5g")
+        return
     cells = results.summary().filter(regex=_KEPT).set_index("cell")
     for more in (_over_replicates(results), _over_folds(results), _typical_settings(results)):
         cells = cells.combine_first(more).reindex(cells.index)
@@ -99,5 +103,7 @@ def _about(results: Results) -> dict[str, object]:
     return {
         "trials": len(records),
         "minutes": round(busy / 60, 1),
+        "cores": round(sum(record.seconds for record in records) / busy),
+        "bfloat16": any(r.spec.settings.get("training.precision") == "bfloat16" for r in records),
         "processor": named[1] if named else platform.machine(),
     }

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 import pandas as pd
+import robustness_tables
 from result_text import FOLDER, chosen, difference, markdown, read, score, scores
 
 KNN, NOISY = "test_knn_accuracy", "test_perturbed_accuracy"
@@ -46,11 +47,11 @@ def runs() -> str:
     rows = []
     for path in sorted(FOLDER.glob("*.json")):
         about = json.loads(path.read_text())
-        command = f"`drtstudy run studies/{path.stem}.yaml`"
-        rows.append(
-            [command, f"{about['trials']:,}", f"{about['minutes']:.0f}", about["processor"]]
-        )
-    return markdown(["Command", "Trials", "Minutes", "Two cores of"], rows)
+        half = " --set training.precision=bfloat16" * about.get("bfloat16", False)
+        command = f"`drtstudy run studies/{path.stem}.yaml{half}`"
+        cost = f"{about['trials']:,}", f"{about['minutes']:.0f}", about.get("cores", 2)
+        rows.append([command, *cost, about["processor"]])
+    return markdown(["Command", "Trials", "Minutes", "Cores", "Processor"], rows)
 
 
 def mnist() -> str:
@@ -251,7 +252,6 @@ TABLES: dict[str, Callable[[], str]] = {
         "regularisers",
         ("lambda", "t_pos_scale", "init_scale", "lr", *_REGULARISERS),
     ),
-    "quickstart": partial(by_size, "quickstart"),
     "mnist-best": partial(by_size, "mnist-best"),
     "lfw": lfw,
     "lfw-lambda": lfw_lambda,
@@ -264,4 +264,5 @@ TABLES: dict[str, Callable[[], str]] = {
     "mcml-full": partial(errors, "auto"),
     "mcml-plane": partial(errors, "2"),
     "mcml-chosen": solvers_chosen,
+    **robustness_tables.TABLES,
 }

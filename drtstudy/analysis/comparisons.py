@@ -2,6 +2,7 @@
 
 import dataclasses
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -105,7 +106,8 @@ def _side_by_side(cell: Cell, other: Cell) -> bool:
 
 
 def paired(ledger: Ledger, own: CellStatus, other: CellStatus, metric: str) -> Comparison:
-    measure = ledger.header.study.scored_by[metric]
+    study = ledger.header.study
+    measure = (study.scored_by | study.dataset(own.cell.dataset).scored_by)[metric]
     key, splits = f"test_{metric}", list(zip(own.splits, other.splits, strict=True))
     groups = [pairs for both in splits if (pairs := _paired(*both, key))]
     failed = {
@@ -120,6 +122,10 @@ def paired(ledger: Ledger, own: CellStatus, other: CellStatus, metric: str) -> C
         ratio, rows = overlap(ledger.header.data[own.cell.dataset])
         means = np.array([np.mean(part) for part in differences])
         estimate = split_difference(means, ratio, rows if measure.share else None)
+        # Every split scores the same shifted rows, so the splits' spread omits the luck of those.
+        if measure.own_rows and (rowwise := _in_one_split(ledger, [*chain(*groups)], metric)):
+            ends = min(estimate.low, rowwise.low), max(estimate.high, rowwise.high)
+            estimate = Estimate(estimate.mean, *ends, max(estimate.p, rowwise.p))
     elif groups:
         estimate = _in_one_split(ledger, groups[0], metric) or Estimate(
             float(np.mean(differences)), p=1.0 if identical else np.nan

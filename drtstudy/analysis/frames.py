@@ -60,12 +60,12 @@ def prediction_frame(
 
 
 def outcome_frame(view: StudyView, found: CellStatus, name: str, split: int) -> pd.DataFrame:
-    measure, key = view.declared[name], f"test_{name}"
     tested = (r for status in found.splits if status.split == split for r in status.replicates)
-    records = [record for record in tested if key in record.measures]
+    records = [record for record in tested if f"test_{name}" in record.measures]
     outcomes = Outcomes(view.ledger, records) if records else None
-    if not outcomes or (table := outcomes.stacked(measure.outcomes or "")) is None:
+    if not outcomes or (table := outcomes.stacked(outcomes.declared[name].outcomes or "")) is None:
         raise InputError(f"{found.cell.name} has no outcomes of {name} by row in split {split}.")
+    measure = outcomes.declared[name]
     labels = outcomes.rows_of(measure)[0]
     rows = np.arange(len(labels)) if measure.own_rows else outcomes.pools["test_rows"]
     values = (table == labels if isinstance(measure, Accuracy) else table).astype(float)

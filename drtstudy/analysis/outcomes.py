@@ -23,13 +23,13 @@ class RowTable:
 
 class Outcomes:
     def __init__(self, ledger: Ledger, records: list[Record]) -> None:
-        """`records` are complete, and of one data set and split."""
+        """`records` are complete, of one data set, and of one split unless the set is shifted."""
         spec, study = records[0].spec, ledger.header.study
         self.records, self.far = records, study.measures.far
         self.pools = ledger.pools(spec.dataset, spec.split)
         self.labels = self.pools["test_labels"]
         self._unseen = next(p.data.by_class for p in study.datasets if p.name == spec.dataset)
-        self._declared = study.scored_by
+        self.declared = study.scored_by | study.dataset(spec.dataset).scored_by
         self._stored = [ledger.rows(record.spec) for record in records]
 
     def stacked(self, array: str) -> np.ndarray | None:
@@ -39,7 +39,7 @@ class Outcomes:
         return np.stack([rows[array] for rows in self._stored])
 
     def by_row(self, measure: str, among: np.ndarray | bool = True) -> RowTable | None:
-        own = self._declared[measure]
+        own = self.declared[measure]
         if not all(f"test_{measure}" in record.measures for record in self.records):
             return None
         if not own.outcomes or (table := self.stacked(own.outcomes)) is None:
@@ -72,7 +72,7 @@ class Outcomes:
 
     def by_block(self, measure: str) -> tuple[np.ndarray, np.ndarray] | None:
         """For `paired.jackknifed`. A block is whole units, and takes every pair that touches it."""
-        own = self._declared[measure]
+        own = self.declared[measure]
         if not isinstance(own, PairMeasure) or (distances := self.stacked(PAIR_DISTANCE)) is None:
             return None
         same = self.same

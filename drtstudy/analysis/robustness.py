@@ -47,11 +47,14 @@ def size_in_words(header: Header, dataset: str, measure: Measure) -> str:
     return f"{NORMS[plan.stress.length[0]]} length {measure.level.size * unit[0]:.3g}"
 
 
-def gradient_free(found: CellStatus, measure: str) -> bool:
-    """Whether its figure under this attack rests on decisions alone."""
-    fact = f"{extra_of(measure)}/{GRADIENT_FREE}"
+def gradient_free(found: CellStatus, measure: str, validation: bool = False) -> bool:
+    """Whether its figure under this attack, by default the test one, rests on decisions alone."""
     counted = (r for s in found.splits for r in s.replicates or filter(None, [s.best]))
-    return any(fact in record.facts for record in counted)
+    return not measure.endswith("/certified") and any(
+        f"{extra_of(measure)}/{'val_' * (validation or r.spec.phase == 'search')}{GRADIENT_FREE}"
+        in r.facts
+        for r in counted
+    )
 
 
 def stress_remarks(header: Header, found: CellStatus) -> Iterator[str]:

@@ -1,5 +1,7 @@
 """The part of a verdict that says how the pick fares under stress, and who fares better."""
 
+from functools import partial
+
 from drtstudy.analysis.comparisons import paired
 from drtstudy.analysis.formatting import cell_name, number, span, title
 from drtstudy.analysis.robustness import gradient_free, size_in_words
@@ -26,8 +28,9 @@ def under_stress(view: StudyView, best: CellStatus) -> str:
 def other_pick(view: StudyView, best: CellStatus, cells: list[CellStatus]) -> str:
     """Whether validation finds the same one of `cells` the most accurate and the most robust."""
     stress, clean = view.robustness(best.cell.dataset), view.clean
-    cells = [best, *(c for c in cells if c is not best and not gradient_free(c, stress))]
-    if not cells[1:] or gradient_free(best, stress):
+    doubtful = partial(gradient_free, measure=stress, validation=True)
+    cells = [best, *(c for c in cells if c is not best and not doubtful(c))]
+    if not cells[1:] or doubtful(best):
         return ""
     if not all(f"val_{name}" in view.measures(c) for c in cells for name in (stress, clean)):
         return ""

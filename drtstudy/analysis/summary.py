@@ -9,6 +9,7 @@ from drtstudy.analysis.outcomes import Outcomes
 from drtstudy.analysis.paired import jackknifed, row_mean
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.header import DataFacts
+from drtstudy.ledger.records import Record
 from drtstudy.ledger.status import SplitStatus
 from drtstudy.study.family import family_of
 
@@ -45,6 +46,9 @@ def cell_measures(
             found[key], interval = float(means.mean()), in_one_split.get(key)
             if pool == "test" and len(means) > 1:
                 interval = split_interval(means, ratio, rows if measure.share else None)
+                interval = (
+                    _widened(interval, ledger, groups, name) if measure.own_rows else interval
+                )
             if interval:
                 low = interval.low if measure.signed else max(interval.low, 0.0)
                 found[f"{key}_ci_low"], found[f"{key}_ci_high"] = low, interval.high
@@ -55,6 +59,13 @@ def overlap(data: DataFacts) -> tuple[float, int]:
     """A test pool's size over that of the other pools, and the rows in all of them."""
     ratio = np.mean([n["test"] / (n["train"] + n["validation"]) for n in data.pools])
     return float(ratio), sum(data.pools[0].values())
+
+
+def _widened(interval: Interval, ledger: Ledger, groups: list[list[Record]], name: str) -> Interval:
+    """Every split scores the same shifted rows, so the splits' spread omits the luck of those."""
+    records = [record for group in groups for record in group if f"test_{name}" in record.measures]
+    rowwise = _intervals(Outcomes(ledger, records), {name}).get(f"test_{name}", interval)
+    return Interval(interval.mean, min(interval.low, rowwise.low), max(interval.high, rowwise.high))
 
 
 def _intervals(outcomes: Outcomes, names: set[str]) -> dict[str, Interval]:

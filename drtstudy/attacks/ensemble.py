@@ -49,7 +49,7 @@ def attack(
     The largest radius goes first. A row that survives it is not tried at the smaller ones, so only
     one radius costs it the attack's whole effort.
     """
-    attacker, gradient_free = Attacker(model, seed, cheap), not model.differentiable
+    attacker, gradient_free = Attacker(model, seed, cheap, len(rows)), not model.differentiable
     robust = right.new_zeros(len(radii), len(rows))
     certified, safe, proven = robust.clone(), torch.zeros_like(right), torch.zeros_like(right)
     for place in sorted(range(len(radii)), key=lambda place: -radii[place]):
@@ -71,8 +71,10 @@ def attack(
 class Attacker:
     """Its methods take rows that are classified correctly as they are."""
 
-    def __init__(self, model: Classifier, seed: int, cheap: bool = False) -> None:
+    def __init__(self, model: Classifier, seed: int, cheap: bool = False, rows: int = 0) -> None:
+        """`rows` counts all that are attacked, of which later attempts see only a few."""
         self.model, self.cheap = model, cheap
+        self.excusable = max(2, MASKED_SHARE * rows)  # one or two can go either way on any network
         self.generator = torch.Generator().manual_seed(seed)
         self.exact = ExactAttack(model) if model.provable and model.linear else None
         self.certificate = Certificate(model) if model.provable and not model.linear else None
@@ -92,8 +94,7 @@ class Attacker:
             fooled, eta, marked = map(torch.cat, zip(*found, strict=True))
             if self.exact:
                 return Attempt(fooled, eta, proven=marked)
-            # One or two rows can go either way on any network.
-            masked = not model.differentiable or marked.sum() > max(2, MASKED_SHARE * len(rows))
+            masked = not model.differentiable or marked.sum() > self.excusable
             queries = CHEAP_QUERIES if self.cheap else QUERIES
             for at in (block[~fooled[block]] for block in blocks if masked):
                 if len(at):

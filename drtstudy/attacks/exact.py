@@ -44,8 +44,12 @@ class ExactAttack:
             g, bounds = self.g[classmates], self._bounds(half_squares, classmates, ball)
             near = np.flatnonzero(voting & ~own & (bounds <= ball.radius * (1 + SLACK)))
             for j in near[np.argsort(bounds[near], kind="stable")]:
-                needed = half_squares[j] - half_squares[classmates]
-                found, impossible = _solve(self.g[j] - g, needed, low, high, ball)
+                gains, needed = self.g[j] - g, half_squares[j] - half_squares[classmates]
+                # Of two references at one point, the earlier always counts as nearer.
+                tied = (needed == 0) & ~gains.any(axis=1)
+                if (classmates[tied] < j).any():
+                    continue
+                found, impossible = _solve(gains[~tied], needed[~tied], low, high, ball)
                 proven[row] &= impossible
                 if found is not None:
                     eta[row], fooled[row] = torch.from_numpy(found), True
@@ -69,6 +73,8 @@ def _solve(
     c: np.ndarray, b: np.ndarray, low: np.ndarray, high: np.ndarray, ball: Ball
 ) -> tuple[np.ndarray | None, bool]:
     """An η within the ball and bounds for which c·η > b, or whether there provably is none."""
+    if not len(c):
+        return np.zeros(len(low)), False
     lengths = np.linalg.norm(c, axis=1)
     if (b[lengths == 0] > 0).any():
         return None, True

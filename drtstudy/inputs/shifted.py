@@ -42,9 +42,17 @@ def load_shifted(
     notes = list(found.notes)
     rows, labels, classes = _with_known_classes(origin, found, rows, own, notes)
     x = _laid_out(origin, found, rows, own, name in LOADERS, notes)
-    trained = own.data.x[own.splits[0].train]
-    if repeats := int(np.isin(_digests(x), _digests(trained)).sum()):
+    digests, trained = _digests(x), own.data.x[own.splits[0].train]
+    if repeats := int(np.isin(digests, _digests(trained)).sum()):
         notes.append(f"Rows that are also in the training pool: {repeats:,} of {len(x):,}.")
+    if key.endswith(".validation"):
+        tested = own.data.x[np.unique(np.concatenate([split.test for split in own.splits]))]
+        if (repeats := int(np.isin(digests, _digests(tested)).sum())) > len(x) / 2:
+            raise InputError(
+                f"{origin} has {repeats:,} of its {len(x):,} rows in the study's test pool, but "
+                "test rows must not choose settings. Give a file of other rows."
+            )
+        notes += [f"Rows that are also in a test pool: {repeats:,} of {len(x):,}."] * (repeats > 0)
     groups = own.data.groups.max() + 1 + found.groups[rows]
     notes = [f"In {key}: {note}" for note in notes]
     return Dataset(x, labels, classes, groups, own.data.shape, notes=notes, identity=found.identity)

@@ -85,7 +85,7 @@ class Trial:
     def score_again(self) -> tuple[Scores, dict[str, float]]:
         """The further scores of a finished trial, from its saved model or else from a new fit.
 
-        Under cv, validation scores would need the folds' models, and so are left out.
+        Under cv, validation scores need a fit for each fold, so only a searched measure gets them.
         """
         spec = self.spec
         assert isinstance(spec, ScoringSpec)
@@ -99,6 +99,8 @@ class Trial:
             evaluator = self.fit(self.sample)
         validations = [] if self.split_data.folds else [evaluator.validation(self.folds[0][1])]
         test = evaluator.test(self.split_data.splits[spec.split], *validations)
+        if not validations and self.measures.keys() & self.workspace.targets:
+            validations = [self.fit(train).validation(rows) for train, rows in self.folds]
         scores = _joined(self._validated(validations), self._tested(test))
         now = score(test, [MEASURES["knn_accuracy"]]).measures.get("knn_accuracy", 0)
         if drift := abs(now - spec.measures.get("test_knn_accuracy", 0)):  # on other hardware
@@ -124,11 +126,8 @@ class Trial:
 
     def _validated(self, validations: list[Evaluation]) -> Scores:
         folds = [score(on, self.measures.values()) for on in validations]
-        facts = {name: value for fold in folds for name, value in fold.facts.items()}
-        # Where there are test scores, it is of them that the facts should speak.
-        return Scores(
-            _mean("val", folds, validations), {}, facts if self.spec.phase == "search" else {}
-        )
+        facts = {k.replace("/", "/val_"): v for fold in folds for k, v in fold.facts.items()}
+        return Scores(_mean("val", folds, validations), {}, facts)
 
     def _tested(self, test: Evaluation) -> Scores:
         found = score(test, self.measures.values())

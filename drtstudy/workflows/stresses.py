@@ -68,7 +68,10 @@ def _shifted_sets(
     }
     if "validation" in parts:
         chosen_on, tested = (row_digests(parts[key].x) for key in ("validation", "data"))
-        if max(np.isin(chosen_on, tested).mean(), np.isin(tested, chosen_on).mean()) > 0.5:
+        if repeats := int(np.isin(chosen_on, tested).sum()):
+            note = f"In stress.{stress.name}.validation: Rows that are also in `data`: {repeats:,}."
+            parts["validation"].notes.append(note)
+        if max(repeats / len(chosen_on), np.isin(tested, chosen_on).mean()) > 0.5:
             raise InputError(
                 f"{request.origin}: stress.{stress.name} has mostly the same rows in `validation` "
                 "as in `data`, but test rows must not choose settings. Give separate files."

@@ -176,7 +176,7 @@ def test_the_command_shows_comparisons_and_marks_an_undeclared_family(twins, cap
     Listing(False, False, "table", None, None, []).show(twins.folder)
     shown = capsys.readouterr().out
     assert "+0.0 equal" in shown
-    assert twins.verdict in shown
+    assert twins.verdict in " ".join(shown.split())
     with pytest.raises(InputError, match=r"baseline names rwa.*Did you mean raw"):
         twins.compare("rwa")
 

@@ -121,3 +121,11 @@ def test_training_holds_the_bound_at_one(filters):
     options = {"network": "lipschitz", "hidden": [8], "filters": filters, "shape": (1, 6, 6)}
     fitted = drtstudy.DRT(**options, dim=3, steps=20, lr=0.1).fit(x, labels)
     assert 0.99 < lipschitz_bound(fitted.network_) <= 1 + 1e-5
+
+
+@pytest.mark.parametrize(("labels", "survives"), [([0, 1, 0], False), ([0, 0, 1], True)])
+def test_of_two_references_at_one_point_the_earlier_wins(labels, survives):
+    model = classifier(torch.clone, [[0.0], [1.0], [1.0]], labels, linear=True)
+    rows = rows_of([[0.0]], [0])
+    found = attack(model, rows, right(model, rows), 2, [0.8], 0)
+    assert found.robust.item() == found.certified.item() == survives

@@ -78,3 +78,23 @@ def test_only_a_second_file_lets_a_search_aim_at_it(tmp_path):
     after = run(searching(validation="tune.csv"), tmp_path / "after").trials
     assert after.val_far.equals(before.val_far)
     assert not after.test_far.equals(before.test_far)
+
+
+def test_the_studys_own_test_rows_cannot_serve_as_validation():
+    birds(seed=1).to_csv("test.csv", index=False)
+    birds().iloc[prepared(study()).split_datasets["birds"].splits[0].test].to_csv(
+        "tune.csv", index=False
+    )
+    with pytest.raises(drtstudy.InputError, match="12 of its 12 rows in the study's test pool"):
+        prepared(study() | {"stress": {"far": {"data": "test.csv", "validation": "tune.csv"}}})
+
+
+def test_more_splits_do_not_make_a_few_shifted_rows_certain(tmp_path):
+    birds(seed=1)[:12].to_csv("other.csv", index=False)
+    more = {"methods": ["raw", "lda"], "train_per_class": "all", "search": {"trials": 0}}
+    results = run(
+        study() | more | {"splits": 8, "stress": {"far": {"data": "other.csv"}}}, tmp_path / "o"
+    )
+    cells, (gap,) = results.summary(), results.compare(metric="far").itertuples()
+    assert (cells.test_far_ci_high - cells.test_far_ci_low > 0.35).all()
+    assert gap.ci_high - gap.ci_low > 0.35

@@ -3,13 +3,16 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
+from torch.autograd.functional import jacobian
 
 import drtstudy
 from drtstudy.data.dataset import from_arrays
 from drtstudy.data.input_space import input_space
 from drtstudy.measures.stresses import STRESSES
+from drtstudy.trial.scoring import _lipschitz
 from tests.own_data import birds, read
 from tests.studies import only, run, run_in_memory
 
@@ -183,3 +186,23 @@ def test_a_search_can_aim_at_the_certificate():
     network, stress = {"kind": "lipschitz", "hidden": [16]}, {"attack": {"size": 0.1, "rows": 20}}
     ledger = run_in_memory(only("mcml", network=network, stress=stress, search=search))
     assert all(r.measures["val_attack/0.1/certified"] > 0 for r in ledger.records.values())
+
+
+def test_each_data_set_can_define_a_stress_of_one_name_in_its_own_way(tmp_path):
+    datasets = {"iris": {"stress": {"noise": [1, 2]}}, "wine": {"stress": {"noise": [1, 3]}}}
+    study = {"datasets": datasets, "methods": ["raw", "lda"], "search": {"trials": 0}}
+    results = run(study | {"replicates": 1}, tmp_path)
+    assert results.summary()["test_noise/1_ci_low"].notna().all()
+    assert results.compare(metric="noise/1").p_value.notna().all()
+    assert len(results.outcomes("raw", "noise/1")) == 30
+
+
+@pytest.mark.parametrize("preprocess", [{}, {"pca": 3, "whiten": True}])
+def test_a_studys_lipschitz_bound_holds_through_its_preprocessing(tmp_path, table, preprocess):
+    network = {"kind": "lipschitz", "hidden": [8]}
+    study = only("mcml", data=str(tmp_path / "birds.csv"), network=network, preprocess=preprocess)
+    model = run(study | {"search": {"trials": 0}, "replicates": 1}, tmp_path / "out").model("mcml")
+    scale, module = space_of(table).scale("neighbour"), model.to_torch()
+    slopes = (jacobian(module, torch.tensor(row[None]))[0, :, 0].numpy() for row in table.x[5:15])
+    steepest = max(np.linalg.norm(slope * scale, 2) for slope in slopes)
+    assert 0.7 * _lipschitz(model, scale) < steepest <= _lipschitz(model, scale) * (1 + 1e-5)

@@ -115,3 +115,11 @@ def test_it_happens_on_ray_and_reaches_the_same_mlflow_runs(tmp_path, at_once):
         assert parent.data.metrics[column] == scores(results).at[parent.info.run_name, column]
     views = client.get_experiment_by_name("tiny").tags.values()
     assert any("Cells under attack/0.2" in view and "test_attack/0.2" in view for view in views)
+
+
+def test_under_cv_a_searched_stress_that_gains_a_size_keeps_its_validation_scores(tmp_path):
+    study = only("lda", "raw", validation="cv", folds=2, search={"trials": 1, "metric": "noise/1"})
+    before = run(study | {"stress": {"noise": 1}}, tmp_path)
+    after = run(study | {"stress": {"noise": [1, 2]}}, tmp_path)
+    assert after.summary()["val_noise/1"].tolist() == before.summary()["val_noise/1"].tolist()
+    assert after.verdict == before.verdict
