@@ -32,9 +32,18 @@ methods:
     worst_case_weight: 0.4
     worst_case_length: 0.5
     training: {steps: 2000}
+  # The most robust method of mnist-robust, with milder warps.
+  lenet-mcml:
+    objective: mcml
+    isometry: worst_case
+    init_distance: 0.67
+    worst_case_weight: 0.03
+    worst_case_length: 0.4
+    network: {kind: lenet}
+    training: {steps: 700, batch_size: 80, weight_decay: 1.5, augment: both, augment_strength: 0.5}
 
 stress:
   attack: {size: 0.25, rows: 1000}   # in neighbour units, which is an ℓ2 length of about 1.6
   noise: {size: 1}
 
-replicates: 5
+replicates: 4

@@ -91,7 +91,7 @@ def test_the_studys_own_test_rows_cannot_serve_as_validation():
 
 def test_more_splits_do_not_make_a_few_shifted_rows_certain(tmp_path):
     birds(seed=1)[:12].to_csv("other.csv", index=False)
-    more = {"methods": ["raw", "lda"], "train_per_class": "all", "search": {"trials": 0}}
+    more = {"methods": ["raw", "lda"], "dim": 2, "train_per_class": "all", "search": {"trials": 0}}
     results = run(
         study() | more | {"splits": 8, "stress": {"far": {"data": "other.csv"}}}, tmp_path / "o"
     )
