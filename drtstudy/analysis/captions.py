@@ -112,17 +112,19 @@ def stress_scope(view: StudyView, plan: DatasetPlan) -> str:
     for each in plan.stresses:
         if unit := unit_length(view.header, plan.name, each):
             parts.append(
-                "A size of 1 neighbour unit is the usual distance from a row to the nearest of "
-                f"300 others: an {unit[1]} of {unit[0]:.3g}{where}."
+                "A size of 1 neighbour unit is the usual distance between nearest rows in a sample "
+                f"of the training pool: an {unit[1]} of {unit[0]:.3g}{where}."
             )
     attacks = [each for each in plan.stresses if each.kind == "attack" and view.tested]
     for each in attacks:
         rows = min(each.settings["rows"], tested := pools[0]["test"])
-        parts.append(f"`{each.name}` took {rows:,} of the {tested:,} test rows.")
+        some = f"{rows:,} of the {tested:,} test rows, which may be easier or harder than the rest"
+        parts.append(f"`{each.name}` took {some if rows < tested else 'all the test rows'}.")
     if attacks:
         parts.append(
             "An attack counts a row only if it found no change of that size that makes the model "
-            "err. `certified` counts those for which there provably is none."
+            "err. `certified` counts those for which there provably is none. That proof needs a "
+            "linear map or a `lipschitz` network, with k = 1."
         )
     return " ".join(dict.fromkeys(parts))
 

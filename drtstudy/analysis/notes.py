@@ -15,6 +15,7 @@ from drtstudy.settings.forms import Range, show
 from drtstudy.settings.shared import SHARED
 from drtstudy.study.catalogue import short_name
 from drtstudy.study.plan import SearchOptions
+from drtstudy.study.targets import front_size
 
 EDGE = 0.02  # of a range's length
 
@@ -152,6 +153,10 @@ def _remarks(header: Header, found: CellStatus) -> Iterator[str]:
     k, size = cell.fixed.get("evaluate.k"), cell.fixed.get("train_per_class")
     if isinstance(k, int) and isinstance(size, int) and k >= 2 * size:
         yield "k is at least twice train_per_class, so no class can win a majority"
+    fronts = (status.front for status in found.splits)
+    ended = found.state == "done" and cell.searched and not cell.sweep and study.options.replicates
+    if ended and front_size(study) > 1 and not any(fronts):
+        yield "One trial was best in every target, so the front has no other point to replicate"
     yield from _at_an_edge(found)
     yield from stress_remarks(header, found)
     tied = [

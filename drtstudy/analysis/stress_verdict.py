@@ -4,6 +4,7 @@ from functools import partial
 
 from drtstudy.analysis.comparisons import paired
 from drtstudy.analysis.formatting import cell_name, number, span, title
+from drtstudy.analysis.paired import ALPHA
 from drtstudy.analysis.robustness import gradient_free, size_in_words
 from drtstudy.analysis.view import StudyView
 from drtstudy.ledger.status import CellStatus
@@ -39,17 +40,22 @@ def other_pick(view: StudyView, best: CellStatus, cells: list[CellStatus]) -> st
         for name in (clean, stress)
     )
     if accurate is robust:
-        return f"On validation, {cell_name(robust)} is both the most accurate and the most robust."
+        return f"On validation, no method is more accurate or more robust than {cell_name(robust)}."
     opening = (
-        f"The most accurate method is not the most robust: validation picks {cell_name(accurate)} "
-        f"for accuracy, but {cell_name(robust)} for {stress}"
+        f"On validation, the most accurate method, {cell_name(accurate)}, is not the most robust "
+        f"under {stress}, which is {cell_name(robust)}"
     )
     if not view.tested:
         return f"{opening}."
     gain, cost = (_gap(view, robust, accurate, view.declared[name]) for name in (stress, clean))
+    found, sign = (
+        paired(view.ledger, robust, accurate, stress).difference,
+        view.declared[stress].sign,
+    )
+    doubt = "" if sign * found.mean > 0 and found.p < ALPHA else " So they do not confirm its lead."
     return (
         f"{opening}. On the test rows, {cell_name(robust)} differs from {cell_name(accurate)} by "
-        f"{gain} under that stress, and by {cost} without it."
+        f"{gain} under that stress, and by {cost} without it.{doubt}"
     )
 
 

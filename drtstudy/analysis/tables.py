@@ -31,6 +31,7 @@ def beside(view: StudyView, dataset: str | None = None) -> list[str]:
     usual = "generalization_gap" if view.declared[view.measure].on_pairs else "perturbed_accuracy"
     stressed = [view.clean, view.robustness(dataset)] if view.plan(dataset).stresses else []
     others: list[str] = [*stressed, *view.study.search.metric[1:]] or [usual]
+    others += [own.name for own in view.plan(dataset).own_measures]
     return [name for name in dict.fromkeys(others) if name != view.measure]
 
 

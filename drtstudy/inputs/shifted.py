@@ -45,6 +45,11 @@ def load_shifted(
     digests, trained = _digests(x), own.data.x[own.splits[0].train]
     if repeats := int(np.isin(digests, _digests(trained)).sum()):
         notes.append(f"Rows that are also in the training pool: {repeats:,} of {len(x):,}.")
+    given, known = (part[:, own.data.intake.categorical] for part in (x, own.data.x))
+    if unknown := int((~np.isin(given, known) & ~np.isnan(given)).any(axis=1).sum()):
+        notes.append(
+            f"Rows with a category that the study's data lacks: {unknown:,} of {len(x):,}."
+        )
     if key.endswith(".validation"):
         tested = own.data.x[np.unique(np.concatenate([split.test for split in own.splits]))]
         if (repeats := int(np.isin(digests, _digests(tested)).sum())) > len(x) / 2:

@@ -33,6 +33,9 @@ class Embedding(nn.Module):
         self.to(network.multiplier.device).eval()
 
     def forward(self, x: Tensor) -> Tensor:
+        x = torch.as_tensor(x)
+        if self.levels is not None and x.dtype != torch.float64:
+            raise InputError(f"X is {x.dtype}, but the codes of its categories need torch.float64.")
         x, precision = self._encoded(self._flat(x).double()), self.network.multiplier.dtype
         x = ((torch.where(x.isnan(), self.fill, x) - self.offset) / self.divisor).to(precision)
         with importable(self.code):

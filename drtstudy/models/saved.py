@@ -296,6 +296,7 @@ class Model:
             It maps a batch in the data's own numbers to its embedding. A batch is flat rows like
             the `x` of `drtstudy.load_data`, or images of the study's size. The module is in eval
             mode, and its weights are frozen. For a model with a backbone, it takes the features.
+            Rows with categories must be float64, since float32 would round their codes.
 
         Raises
         ------

@@ -78,6 +78,8 @@ def _kind(name: str, node: Node) -> str:
             return "data"
         if name in STRESSES:
             return name
+        if name == "label_noise":
+            raise node.error("changes the training sample, so it belongs under `training`.")
         raise node.error(
             f"is not a kind of stress. {did_you_mean(name, STRESSES)} "
             "A name of your own needs `kind:` or `data:` under it."

@@ -86,6 +86,8 @@ class MethodReader:
             raise node.error(
                 f"is not an objective. {did_you_mean(label, METHODS)} "
                 "A label of your own needs `objective:` under it."
+                + " Robust DRT is {objective: drt, isometry: worst_case}."
+                * ("robust" in label)
             )
         return objective
 

@@ -111,7 +111,8 @@ def _without_certificate(study: Study, cell: Cell, values: dict[str, list[Value]
         return None
     return (
         f"{asked[0]} is searched, but {cell.name} has no certificate. That needs a linear map or "
-        "network.kind: lipschitz, on the inputs themselves, with k = 1 and Euclidean distance."
+        "network.kind: lipschitz, on the inputs themselves, with evaluate.k fixed at 1 and "
+        "Euclidean distance."
     )
 
 

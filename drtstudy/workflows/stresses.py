@@ -47,6 +47,13 @@ def _mismatch(plan: StressPlan, split_data: SplitDataset) -> str | None:
         return f"{plan.kind} empties the cells of a table, but it has images. Use occlusion"
     if stress.length and not split_data.space(0).scale(*stress.length[::-1]).any():
         return f"{plan.kind} moves numbers and leaves categories alone, but no number in it varies"
+    if stress.length == ("linf", "input") and len(data.shape) > 1:
+        space = split_data.space(0)
+        if max(stress.size) >= (whole := (space.high - space.low) / space.input_unit[0]):
+            return (
+                f"a size of {max(stress.size):g} lets an attacker draw any image, since a pixel's "
+                f"whole range counts as {whole:g}. For 8 levels of 255, write 0.0314"
+            )
     return None
 
 

@@ -77,3 +77,23 @@ def test_the_report_leads_with_the_trade_off_and_shows_each_setting_under_stress
     for setting in ("lambda", "kappa", "t_init"):
         assert setting in figures
         assert any(re.fullmatch(rf"{setting}-noise.3", name) for name in figures)
+
+
+def test_the_verdict_says_when_the_accurate_pick_is_not_the_robust_one(tmp_path):
+    rng, y = np.random.default_rng(0), np.arange(600) % 2
+    exact_but_tiny, rough = y / 10 + rng.normal(0, 0.01, 600), 90 * y + rng.normal(0, 30, 600)
+    np.savez(tmp_path / "a.npz", X=np.column_stack([exact_but_tiny, rough]), y=y)
+    study = only({"lda": {"shrinkage": 0}}, "raw", data=str(tmp_path / "a.npz"), dim=1)
+    noise = {"noise": {"size": 2, "unit": "input"}}
+    more = {"preprocess": {"scale": "none"}, "replicates": 6, "stress": noise}
+    results = run(study | more, tmp_path / "out")
+    cells = results.summary().set_index("cell")
+    assert [cells[name].idxmax() for name in ("val_knn_accuracy", "val_noise/2")] == ["lda", "raw"]
+    assert (
+        "accurate method, lda, is not the most robust under noise/2, which is raw"
+        in results.verdict
+    )
+    (gap,) = results.compare(metric="noise/2").itertuples()
+    assert f"raw differs from lda by {100 * gap.difference:+.1f} points" in results.verdict
+    assert gap.conclusion == "better"
+    assert results.verdict.endswith("without it.")

@@ -21,6 +21,7 @@ def study(data="birds.csv"):
 def test_its_score_is_what_the_model_predicts_whatever_the_order_of_columns_and_classes(tmp_path):
     other = birds(45, seed=3).assign(wing_mm=lambda frame: frame.wing_mm + 1)[::-1]
     other.loc[[4, 24, 44], "species"] = "crow"
+    other.loc[[7, 8], "habitat"] = "MARSH"
     other[other.columns[::-1]].to_csv("other.csv", index=False)
     results = run(study() | {"stress": {"far": {"data": "other.csv"}}}, tmp_path / "o")
     known = other[other.species != "crow"]
@@ -29,6 +30,7 @@ def test_its_score_is_what_the_model_predicts_whatever_the_order_of_columns_and_
     cell = results.summary().iloc[0]
     assert cell.test_far_ci_low < cell.test_far == pytest.approx(right.mean())
     assert any('lacks their class: 3, of "crow"' in note for note in results.notes)
+    assert any("category that the study's data lacks: 2 of 42" in note for note in results.notes)
 
 
 def test_images_of_another_size_and_colour_are_brought_to_the_studys(tmp_path):

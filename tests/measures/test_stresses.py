@@ -156,6 +156,8 @@ def test_features_without_a_gradient_are_marked_and_not_tested_against_others(tm
     [
         ({"data": "wine", "stress": {"blur": 1}}, "stress.blur does not suit wine: blur needs"),
         ({"stress": {"missing": 0.1}}, "it has images. Use occlusion"),
+        ({"stress": {"attack": {"norm": "linf", "size": 16}}}, "draw any image"),
+        ({"stress": {"label_noise": 0.1}}, "belongs under `training`"),
         ({"stress": {"nosie": 1}}, "Did you mean noise"),
         ({"stress": {"noise": {}}}, "needs a size"),
         ({"stress": {"noise": [1, 1.0]}}, "lists a size twice"),

@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 import drtstudy
 from drtstudy import plots
+from tests.own_data import birds
 from tests.studies import only, run, write
 
 SOURCE = """
@@ -22,6 +23,10 @@ class TopRows(Stress):
     def apply(self, x, size, rng):
         x[:, :, : int(size)] = self.settings.value
         return x
+
+class Drift(Stress):
+    def apply(self, x, size, rng):
+        return x * (1 + size)
 
 class Errors(Measure):
     higher_is_better, share = False, True
@@ -70,3 +75,14 @@ def test_a_wrong_result_is_named(tmp_path):
     run_own(tmp_path, only("raw"))
     with pytest.raises(drtstudy.DrtStudyError, match=r"mine:Short must return one number, or one"):
         run_own(tmp_path, only("raw", measures={"short": "mine:Short"}))
+
+
+def test_the_codes_of_categories_are_never_rounded_away_in_silence(tmp_path):
+    birds().to_csv(tmp_path / "birds.csv", index=False)
+    stress = {"drift": {"kind": "mine:Drift", "size": 1e-9}}
+    results = run_own(tmp_path, only("raw", data="birds.csv", stress=stress))
+    assert results.outcomes("raw", "drift/1e-09").equals(results.outcomes("raw"))
+    model, x = results.model("raw"), drtstudy.load_data(results).x
+    np.testing.assert_allclose(model.to_torch()(x), model.embed_rows(x), atol=1e-5)
+    with pytest.raises(drtstudy.InputError, match=r"need torch\.float64"):
+        model.to_torch()(torch.tensor(x).float())

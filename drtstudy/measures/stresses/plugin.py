@@ -54,7 +54,8 @@ class Stress(ABC):
         ----------
         x : numpy.ndarray of shape (n, features) or (n, channels, height, width)
             A copy of the rows in the data's own numbers, as float64. A gap is NaN, and a category
-            is a code, which should be left alone.
+            is a code. You may empty a category or give it another row's code, and any other
+            change to it is undone.
         size : float or None
             One of the sizes that the study lists, or None if it lists none.
         rng : numpy.random.Generator
@@ -90,9 +91,14 @@ class PluginStress(Corruption):
     ) -> np.ndarray:
         own = pkgutil.resolve_name(self.reference)
         stress, shape = own(build(getattr(own, "Settings", NoSettings), self.values or {})), x.shape
-        changed = np.asarray(stress.apply(x, size, rng), dtype=np.float64)
+        categories = np.flatnonzero(space.input_unit == 0)
+        codes = x.reshape(len(x), -1)[:, categories]
+        changed = np.array(stress.apply(x, size, rng), dtype=np.float64)
         if changed.shape != shape:
             raise ValueError(f"{self.reference} must return shape {shape}, not {changed.shape}")
         if np.isinf(changed).any():
             raise ValueError(f"{self.reference} returned an infinite value")
+        for column, before in zip(categories, codes.T, strict=True):
+            after = changed[:, column]
+            changed[:, column] = np.where(np.isin(after, before) | np.isnan(after), after, before)
         return changed
