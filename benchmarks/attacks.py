@@ -39,7 +39,9 @@ def mnist(rows: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
 
 def trained(train: Tensor, labels: Tensor, **options: object) -> Network:
     estimator = drtstudy.DRT(isometry="worst_case", lr=0.005, t_pos_scale=0.7, **options)
-    return estimator.fit(train.numpy(), labels.numpy()).network_.eval().requires_grad_(False)
+    return (
+        estimator.fit(train.numpy(), labels.numpy()).network_.float().eval().requires_grad_(False)
+    )
 
 
 def our_survivors(

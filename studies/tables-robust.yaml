@@ -20,7 +20,6 @@ methods:
   both-drt: {objective: drt, isometry: worst_case, training: *adversary}
   robust-mcml: {objective: mcml, isometry: worst_case}
   adversarial-mcml: {objective: mcml, training: *adversary}
-  lda: {}
   raw: {}
 
 stress:

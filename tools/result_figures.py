@@ -86,6 +86,12 @@ def _fronts(results: Results, cells: pd.DataFrame, figure: Figure) -> None:
     plots.trade_off(results, figure.add_subplot()).set_ylim(100 * low - 1, 100 * high + 0.5)
 
 
+def _fronts_of_tables(results: Results, cells: pd.DataFrame, figure: Figure) -> None:
+    figure.set_size_inches(10, 4.4)
+    for ax, name in zip(figure.subplots(1, 2), cells.dataset.unique(), strict=True):
+        plots.trade_off(results, ax, dataset=name).set_ylabel(f"{name}: test 1-NN (%)")
+
+
 def _stress_curves(results: Results, cells: pd.DataFrame, figure: Figure) -> None:
     figure.set_size_inches(9, 3.8)
     for ax, name in zip(figure.subplots(1, 2), ("noise", "attack"), strict=True):
@@ -101,6 +107,7 @@ FIGURES: dict[str, dict[str, Callable[[Results, pd.DataFrame, Figure], None]]] =
     "mnist-lambda": {"mnist-lambda": _lambda_curves},
     "mnist-robust": {"mnist-robust": _fronts},
     "mnist-stress": {"mnist-stress": _stress_curves},
+    "tables-robust": {"tables-robust": _fronts_of_tables},
     "quickstart": {"quickstart": _fewest_labels},
     "moons": {"moons": _moons},
     "lfw": {"lfw": _faces},

@@ -41,7 +41,9 @@ def cell_measures(
             key = f"{pool}_{name}"
             values = [[r.measures[key] for r in group if key in r.measures] for group in groups]
             means = np.array([np.mean(part) for part in values if part])
-            if not len(means):
+            # Over only the splits whose settings allow a proof, it could exceed the attacked mean.
+            partly = name.endswith("/certified") and sum(map(len, values)) < sum(map(len, groups))
+            if partly or not len(means):
                 continue
             found[key], interval = float(means.mean()), in_one_split.get(key)
             if pool == "test" and len(means) > 1:

@@ -208,3 +208,11 @@ def test_a_studys_lipschitz_bound_holds_through_its_preprocessing(tmp_path, tabl
     slopes = (jacobian(module, torch.tensor(row[None]))[0, :, 0].numpy() for row in table.x[5:15])
     steepest = max(np.linalg.norm(slope * scale, 2) for slope in slopes)
     assert 0.7 * _lipschitz(model, scale) < steepest <= _lipschitz(model, scale) * (1 + 1e-5)
+
+
+def test_a_certificate_that_only_some_splits_have_is_not_averaged(tmp_path):
+    more = {"evaluate": {"k": {"choices": [1, 3]}}, "splits": 6, "replicates": 1}
+    study = only("raw", data="wine", stress={"attack": 0.25}, search={"trials": 4}, **more)
+    results, column = run(study, tmp_path), "test_attack/0.25/certified"
+    assert 0 < results.summary(by_split=True)[column].count() < 6
+    assert results.summary()[column].isna().all()
