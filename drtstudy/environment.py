@@ -15,6 +15,8 @@ _DEFAULTS = {
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_UV_AUTO_DETECT": "false",  # or a uv project in the working folder enters each model
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",  # the ledger lets a later run catch up
+    # On a SIGTERM while Ray starts, that handler would abort the driver three seconds later.
+    "RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1",
     "CUBLAS_WORKSPACE_CONFIG": ":4096:8",  # cuBLAS repeats its results only with this
 }
 

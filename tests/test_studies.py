@@ -55,6 +55,9 @@ USPS = ["usps/zip.train.gz", "usps/zip.test.gz"]
 def test_a_small_run_gives_every_method_a_result(name, changes, files):
     need(*files)
     study = yaml.safe_load((ROOT / "studies" / f"{name}.yaml").read_text(encoding="utf-8"))
+    for own in study["methods"].values() if name == "mnist-robust-best" else []:
+        own.pop("network", None)  # digits are too small for LeNet
+        own.get("training", {}).pop("steps", None)
     results = drtstudy.Results(run_in_memory(study | SMALL | changes))
     assert results.complete
     assert set(results.trials.dropna(subset="test_knn_accuracy").method) == set(study["methods"])
