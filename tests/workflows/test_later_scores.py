@@ -101,7 +101,8 @@ def test_the_models_of_an_earlier_release_are_scored_too(tmp_path, fitted):
 @pytest.mark.system
 def test_it_happens_on_ray_and_reaches_the_same_mlflow_runs(tmp_path, at_once):
     run_tracked(STUDY, tmp_path)
-    results = drtstudy.run(STUDY | STRESS, tmp_path, progress=False, report=False)
+    alone = {"resources": {"workers": 1}}
+    results = drtstudy.run(STUDY | STRESS | alone, tmp_path, progress=False, report=False)
     pd.testing.assert_frame_equal(scores(results), scores(at_once))
     assert_mirrored(tmp_path)
     (client, parents, children), records = mlflow_runs(tmp_path), Ledger.open(tmp_path).records
