@@ -28,8 +28,8 @@ class Outcomes:
         self.records, self.far = records, study.measures.far
         self.pools = ledger.pools(spec.dataset, spec.split)
         self.labels = self.pools["test_labels"]
-        self._unseen = next(p.data.by_class for p in study.datasets if p.name == spec.dataset)
-        self.declared = study.scored_by | study.dataset(spec.dataset).scored_by
+        plan = study.dataset(spec.dataset)
+        self._unseen, self.declared = plan.data.by_class, study.scored_by | plan.scored_by
         self._stored = [ledger.rows(record.spec) for record in records]
 
     def stacked(self, array: str) -> np.ndarray | None:

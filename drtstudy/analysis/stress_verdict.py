@@ -2,13 +2,12 @@
 
 from functools import partial
 
-from drtstudy.analysis.comparisons import paired
+from drtstudy.analysis.comparisons import Comparison, paired
 from drtstudy.analysis.formatting import cell_name, number, span, title
 from drtstudy.analysis.paired import ALPHA
 from drtstudy.analysis.robustness import gradient_free, size_in_words
 from drtstudy.analysis.view import StudyView
 from drtstudy.ledger.status import CellStatus
-from drtstudy.measures.base import Measure
 
 
 def under_stress(view: StudyView, best: CellStatus) -> str:
@@ -47,20 +46,17 @@ def other_pick(view: StudyView, best: CellStatus, cells: list[CellStatus]) -> st
     )
     if not view.tested:
         return f"{opening}."
-    gain, cost = (_gap(view, robust, accurate, view.declared[name]) for name in (stress, clean))
-    found, sign = (
-        paired(view.ledger, robust, accurate, stress).difference,
-        view.declared[stress].sign,
-    )
-    doubt = "" if sign * found.mean > 0 and found.p < ALPHA else " So they do not confirm its lead."
+    gain, cost = (paired(view.ledger, robust, accurate, name) for name in (stress, clean))
+    confirmed = gain.measure.sign * gain.difference.mean > 0 and gain.difference.p < ALPHA
+    doubt = "" if confirmed else " So they do not confirm its lead."
     return (
         f"{opening}. On the test rows, {cell_name(robust)} differs from {cell_name(accurate)} by "
-        f"{gain} under that stress, and by {cost} without it.{doubt}"
+        f"{_gap(gain)} under that stress, and by {_gap(cost)} without it.{doubt}"
     )
 
 
-def _gap(view: StudyView, own: CellStatus, other: CellStatus, measure: Measure) -> str:
-    found = paired(view.ledger, own, other, measure.name).difference
+def _gap(comparison: Comparison) -> str:
+    measure, found = comparison.measure, comparison.difference
     interval = span(measure, found.low, found.high, signed=True)
     amount = number(measure, found.mean, signed=True) + " points" * measure.share
     return amount + (interval and f" ({interval})")

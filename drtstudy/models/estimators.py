@@ -84,10 +84,11 @@ class _Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         check_classification_targets(given)
         objective, values, self.code_ = self._method()
         config, shape = TrialConfig.of(objective, values), tuple(self.shape or x.shape[1:])
-        wanted = config.method.unlabelled_rows
-        known = np.array([not wanted or str(label) not in ("-1", "-1.0") for label in given])
-        x, more = x[known], x[~known][:wanted]
-        self.classes_, labels = np.unique(given[known], return_inverse=True)
+        more = x[:0]
+        if wanted := config.method.unlabelled_rows:
+            known = np.array([str(label) not in ("-1", "-1.0") for label in given])
+            x, more, given = x[known], x[~known][:wanted], given[known]
+        self.classes_, labels = np.unique(given, return_inverse=True)
         if len(self.classes_) < 2:
             raise InputError("y holds one class, and there is nothing to learn from one.")
         _check_input(config, shape, x)
