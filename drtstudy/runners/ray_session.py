@@ -16,14 +16,14 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import ray
-from ray._private import ray_constants, services
+from ray._private import ray_constants, services, utils
 from ray.runtime_env import RuntimeEnv
 
 import drtstudy
 from drtstudy.environment import variables
 from drtstudy.errors import DrtStudyError, InputError
 from drtstudy.runners import cleanup
-from drtstudy.runners.signals import handlers_restored
+from drtstudy.runners.signals import uninterrupted
 
 log = logging.getLogger("drtstudy")
 
@@ -44,7 +44,7 @@ def ray_session(address: str, runtime_env: dict[str, Any] | None = None) -> Iter
         stack.enter_context(_quiet())
         if not ray.is_initialized():
             stack.callback(_shut_down)
-            with handlers_restored():
+            with _whole_start():
                 if address == "local":
                     stack.enter_context(_loopback_only())
                     _start_local(scratch, _checked(runtime_env or {}))
@@ -53,6 +53,20 @@ def ray_session(address: str, runtime_env: dict[str, Any] | None = None) -> Iter
         elif runtime_env:
             log.warning("runtime_env is not applied, since a Ray session was already open.")
         yield scratch
+
+
+@contextmanager
+def _whole_start() -> Iterator[None]:
+    """Left halfway, `ray.init` has native threads that nothing can stop, and they crash the exit.
+
+    So Ctrl-C waits for it, and it may not install its own handler, which exits on SIGTERM.
+    """
+    install, utils.set_sigterm_handler = utils.set_sigterm_handler, lambda sigterm_handler: None
+    try:
+        with uninterrupted():
+            yield
+    finally:
+        utils.set_sigterm_handler = install
 
 
 def _shut_down() -> None:

@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM: never lost, and held back until Ray Tune can be left safely."""
+"""Ctrl-C and SIGTERM: never lost, and held back until Ray can be left safely."""
 
 import signal
 import sys
@@ -35,15 +35,11 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
 
 @contextmanager
 def handlers_restored() -> Iterator[None]:
-    """Undo what the body does to the handlers. `ray.init` installs one that exits on SIGTERM."""
+    """Undo what the body does to the handlers."""
     main = threading.current_thread() is threading.main_thread()
     before = {number: signal.getsignal(number) for number in STOPS if main}
     try:
         yield
-    except SystemExit:
-        if before.get(signal.SIGTERM) is _interrupt:
-            _interrupt(signal.SIGTERM, None)
-        raise
     finally:
         for number, handler in before.items():
             if handler is not None:
@@ -64,3 +60,15 @@ def interrupts_deferred(notify: Callable[[], None]) -> Iterator[None]:
                 if signal.getsignal(number) in (signal.default_int_handler, _interrupt):
                     signal.signal(number, defer)
         yield
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """The first KeyboardInterrupt waits until the body has ended, however that ends."""
+    waiting = threading.Event()
+    try:
+        with interrupts_deferred(waiting.set):
+            yield
+    finally:
+        if waiting.is_set():
+            raise KeyboardInterrupt

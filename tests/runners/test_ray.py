@@ -20,6 +20,7 @@ from tests.own_data import call
 from tests.runners.hosts import namespaces_missing
 from tests.studies import (
     COMMAND,
+    ROOT,
     assert_mirrored,
     assert_same_results,
     command,
@@ -159,6 +160,24 @@ def test_long_and_odd_folders_run_on_ray_and_leave_nothing_in_the_temporary_one(
     assert_mirrored(out)
     assert set(out.parent.iterdir()) == {out, temporary, bare_run.study, bare_run.home}
     assert not [path for path in temporary.iterdir() if path.name.startswith(("drt", "ray"))]
+
+
+def test_a_signal_inside_rays_start_ends_the_run_as_any_other_does(tmp_path):
+    """While its native worker is being built, which once left threads that crashed the exit."""
+    code = (
+        "import os, threading, drtstudy.cli, drtstudy.runners, tests.forks, ray\n"
+        "build = ray._raylet.CoreWorker\n"
+        "def signalled(*arguments):\n"
+        "    threading.Timer(0.01, os.kill, (os.getpid(), 15)).start()\n"
+        "    return build(*arguments)\n"
+        "ray._raylet.CoreWorker = signalled\n"
+        "with tests.forks.without_mlflow(): drtstudy.cli.main()"
+    )
+    arguments = ["run", write(only("raw"), tmp_path), "--out", tmp_path / "out"]
+    done = subprocess.run(
+        [sys.executable, "-c", code, *arguments], cwd=ROOT, capture_output=True, text=True
+    )
+    assert (done.returncode, done.stderr.splitlines()[-1][:12]) == (130, "Interrupted.")
 
 
 def test_an_address_with_no_cluster_is_refused(tmp_path):
