@@ -45,7 +45,7 @@ def load(
     >>> drtstudy.load("runs/wine")
     <Results of runs/wine: 14 cells, 48 trials>
     """
-    if isinstance(folder, str) and re.match(r"[\w+]+://|databricks$", folder):
+    if isinstance(folder, str) and re.match(r"[\w+]+://|arn:|databricks$", folder):
         from drtstudy.tracking.fetching import fetch_ledger  # only this needs MLflow
 
         return results.Results(fetch_ledger(folder, experiment, folder_id))

@@ -6,7 +6,6 @@ import zipfile
 from pathlib import Path
 
 from mlflow.entities import Run
-from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from drtstudy.ledger.folder import REPORT_FILE, Ledger
 from drtstudy.reporting.writing import report_is_current
@@ -27,8 +26,6 @@ def attach(experiment: Experiment, ledger: Ledger, run_id: str) -> None:
     client, reported = experiment.client, report_is_current(ledger)
     run, stamp = client.get_run(run_id), _stamp(ledger)
     if run.data.tags.get(STAMP_TAG) != stamp:
-        # Not the client's own, which remembers where a run's files were before its folder moved.
-        store = get_artifact_repository(run.info.artifact_uri, client.tracking_uri)
         with tempfile.TemporaryDirectory(prefix="drtstudy-") as scratch:
             bundle = Path(scratch, BUNDLE_FILE)
             with zipfile.ZipFile(
@@ -36,9 +33,9 @@ def attach(experiment: Experiment, ledger: Ledger, run_id: str) -> None:
             ) as archive:
                 for path in ledger.files():
                     archive.write(path, path.relative_to(ledger.folder))
-            store.log_artifact(str(bundle))
+            experiment.upload(run.info.artifact_uri, bundle)
         if reported:
-            store.log_artifact(str(ledger.folder / REPORT_FILE))
+            experiment.upload(run.info.artifact_uri, ledger.folder / REPORT_FILE)
         client.set_tag(run_id, STAMP_TAG, stamp)
     if run.info.status != "FINISHED":
         client.set_terminated(run_id)

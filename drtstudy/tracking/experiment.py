@@ -15,33 +15,63 @@ import sqlalchemy
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
+import drtstudy
 from drtstudy.errors import InputError
 from drtstudy.tracking import uris
+from drtstudy.tracking.patience import Patience
 
 
 @dataclass(frozen=True)
 class Experiment:
     client: MlflowClient
     id: str
+    patience: Patience
+
+    def upload(self, location: str, path: Path, folder: str = "") -> None:
+        self.patience.upload(self.client, location, path, folder)
 
 
-def open_experiment(folder: Path, uri: str | None, name: str) -> Experiment:
+def open_experiment(
+    folder: Path, uri: str | None, name: str, patience: Patience | None = None
+) -> Experiment:
+    """It also writes to the experiment, so that a lack of that right shows at once."""
     logging.getLogger("mlflow").setLevel(logging.ERROR)
-    database = folder / uris.DATABASE_FILE
-    if uri is None:
-        _create_if_missing(database)
-        uris.follow_moved_folder(folder)
-        client = MlflowClient(uris.sqlite_uri(database))
-        return Experiment(client, _experiment_id(client, name, uris.artifact_uri(folder)))
-    artifacts = None
-    if uri.startswith("sqlite:"):
-        database = Path(sqlalchemy.make_url(uri).database or "")
+    patience, artifacts = patience or Patience(), None
+    if database := database_of(folder, uri):
         _create_if_missing(database)
         artifacts = uris.artifact_uri(database.parent)  # MLflow would use the working folder
-    elif not uri.startswith(("http", "databricks")):
+    if uri is None:
+        uris.follow_moved_folder(folder)
+    address = reachable(uri or uris.sqlite_uri(folder / uris.DATABASE_FILE))
+    if uris.scheme_of(address) in uris.DRIVERS:
         artifacts = uris.artifact_uri(folder)  # likewise: a bare database stores no files
-    client = MlflowClient(uri)
-    return Experiment(client, _experiment_id(client, name, artifacts))
+    if uris.scheme_of(address) == "databricks" and not name.startswith("/"):
+        raise InputError(
+            f'On Databricks, an experiment\'s name is a path in the workspace, and "{name}" is '
+            f"none. Add --set tracking.experiment=/Users/YOUR_LOGIN/{name}."
+        )
+    client = patience.client(address)
+    number = _experiment_id(client, name, artifacts)
+    client.set_experiment_tag(number, "drtstudy.version", drtstudy.__version__)
+    return Experiment(client, number, patience)
+
+
+def database_of(folder: Path, uri: str | None) -> Path | None:
+    """The file that holds the runs, if they are kept in one."""
+    if uri is None:
+        return folder / uris.DATABASE_FILE
+    return Path(sqlalchemy.make_url(uri).database or "") if uri.startswith("sqlite:") else None
+
+
+def reachable(uri: str) -> str:
+    """MLflow would try a database for over a minute before it said why it cannot connect."""
+    uri = uris.usable(uri)
+    if uris.scheme_of(uri) in uris.DRIVERS:
+        sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool).connect().close()
+    elif uris.scheme_of(uri) == "sqlite":
+        with sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool).connect() as connection:
+            sqlalchemy.inspect(connection).get_table_names()
+    return uri
 
 
 def paged(search: Callable[..., Any]) -> Iterator[Any]:

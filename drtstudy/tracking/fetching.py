@@ -10,7 +10,6 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-import sqlalchemy
 from mlflow import MlflowClient
 from mlflow.artifacts import download_artifacts
 from mlflow.entities import Run
@@ -19,11 +18,13 @@ from drtstudy.environment import variables
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
 from drtstudy.messages import did_you_mean, without_credentials
-from drtstudy.tracking import uris
 from drtstudy.tracking.attachments import BUNDLE_FILE, STAMP_TAG
-from drtstudy.tracking.experiment import paged
+from drtstudy.tracking.experiment import database_of, paged, reachable
+from drtstudy.tracking.patience import Patience
+from drtstudy.tracking.refusals import cause_of, remedy_for
 
 MOST_BYTES = 2**35
+EXPERIMENTS_AT_ONCE = 100  # managed servers refuse a search of more
 _MEMBER = re.compile(r"study\.json|(pools|trials)/[\w-]+\.(json|safetensors)")
 
 
@@ -38,7 +39,7 @@ class FetchedLedger(Ledger):
             raise InputError(f"{key!r} is not the key of a trial.")
         if not (folder := super().model_folder(key)).exists():
             with _explained(self.uri), tempfile.TemporaryDirectory(dir=self.folder) as scratch:
-                client, record = MlflowClient(self.uri), self.records[key].id
+                client, record = Patience().client(self.uri), self.records[key].id
                 runs = client.search_runs(
                     [self.experiment_id], f"tags.`drtstudy.record` = '{record}'"
                 )
@@ -60,12 +61,9 @@ def fetch_ledger(uri: str, experiment: str | None, folder_id: str | None) -> Led
     folder = Path(tempfile.mkdtemp(prefix="drtstudy-"))
     try:
         with _explained(uri):
-            if (
-                uri.startswith("sqlite:")
-                and not Path(sqlalchemy.make_url(uri).database or "").is_file()
-            ):
+            if (database := database_of(folder, uri)) and not database.is_file():
                 raise FileNotFoundError("there is no such file")  # which MLflow would create
-            client = MlflowClient(uri)
+            client = Patience().client(uri := reachable(uri))
             experiment = experiment or (number and client.get_experiment(number[1]).name)
             run = _study_run(client, without_credentials(uri), experiment, folder_id)
             _unpack(_download(uri, f"{run.info.artifact_uri}/{BUNDLE_FILE}", str(folder)), folder)
@@ -80,13 +78,21 @@ def fetch_ledger(uri: str, experiment: str | None, folder_id: str | None) -> Led
 
 
 def _study_run(client: MlflowClient, shown: str, name: str | None, folder_id: str | None) -> Run:
-    names = {each.experiment_id: each.name for each in paged(client.search_experiments)}
-    if name and name not in names.values():
+    named = client.get_experiment_by_name(name) if name else None
+    active = named and named.lifecycle_stage == "active"
+    experiments = [named] if named and active else paged(client.search_experiments)
+    names = {each.experiment_id: each.name for each in experiments}
+    if name and not active:
         raise InputError(f"{shown} has no experiment {name}. {did_you_mean(name, names.values())}")
-    ids = [key for key, found in names.items() if name in (None, found)]
+    ids = list(names)
+    searches = (
+        partial(client.search_runs, ids[at : at + EXPERIMENTS_AT_ONCE], "tags.phase = 'study'")
+        for at in range(0, len(ids), EXPERIMENTS_AT_ONCE)
+    )
     runs = [
         run
-        for run in paged(partial(client.search_runs, ids, "tags.phase = 'study'"))
+        for search in searches
+        for run in paged(search)
         if STAMP_TAG in run.data.tags
         and run.data.tags["drtstudy.folder"].startswith(folder_id or "")
     ]
@@ -100,7 +106,7 @@ def _study_run(client: MlflowClient, shown: str, name: str | None, folder_id: st
     choices = [
         f"experiment={names[run.info.experiment_id]!r}, "
         f"folder_id={run.data.tags['drtstudy.folder'][:8]!r}"
-        for run in runs[:10]
+        for run in sorted(runs, key=lambda run: -run.info.start_time)[:10]
     ]
     raise InputError(
         f"{shown} holds {len(runs)} such studies. Say which, newest first: {'; '.join(choices)}."
@@ -109,7 +115,8 @@ def _study_run(client: MlflowClient, shown: str, name: str | None, folder_id: st
 
 def _download(uri: str, artifact: str, folder: str) -> Path:
     with variables({"MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false"}):
-        return Path(download_artifacts(artifact, dst_path=folder, tracking_uri=uri))
+        fetch = partial(download_artifacts, artifact, dst_path=folder, tracking_uri=uri)
+        return Path(Patience().call(fetch))
 
 
 def _unpack(bundle: Path, folder: Path) -> None:
@@ -128,5 +135,7 @@ def _explained(uri: str) -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:  # of HTTP, SQL or an artifact store. Its text may hold a password
-        cause = uris.cause_of(error, uri)
-        raise InputError(f"Cannot read {without_credentials(uri)}: {cause}") from None
+        shown, cause = without_credentials(uri), cause_of(error, uri)
+        raise InputError(
+            f"Cannot read {shown}: {cause}. {remedy_for(error) or ''}".strip()
+        ) from None

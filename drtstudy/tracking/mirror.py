@@ -5,8 +5,8 @@ Every step can be repeated, and a run is ended last. So whatever interrupts the 
 """
 
 import time
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
 
@@ -23,10 +23,14 @@ from drtstudy.study.cells import Cell, cells_of
 from drtstudy.tracking import attachments
 from drtstudy.tracking.experiment import Experiment, paged
 from drtstudy.tracking.logged_models import log_model
+from drtstudy.tracking.refusals import remedy_for, status_of
 from drtstudy.tracking.saved_views import save_views
 
 REVISION_TAG = "drtstudy.revision"
-SLOW_UPLOAD = 250_000  # bytes per second
+_NO_MODELS = "MLflow takes no models, so they are only in the study folder"
+_NO_RESULTS = "MLflow does not take the report and results, so `drtstudy.load` cannot read it"
+_NO_DELETING = "MLflow lets nothing be deleted, so outdated runs stay, tagged as superseded"
+_UPGRADE = "Upgrade the server to MLflow 3."
 _ENDINGS = {"done": "FINISHED", "failed": "FAILED"}
 _PLACE = ("device", "threads", "host", "process", "reserved", "gpu")
 
@@ -40,13 +44,21 @@ class _Seen(NamedTuple):
     deleted: bool
     superseded: bool
     revision: str  # of the record, as far as its metrics are logged
+    has_model: bool
 
 
 class Mirror:
     def __init__(
-        self, experiment: Experiment, ledger: Ledger, alive: Callable[[], None] = lambda: None
+        self,
+        experiment: Experiment,
+        ledger: Ledger,
+        refused: Callable[[str, Exception, str], None] = lambda what, error, remedy: None,
     ) -> None:
-        """Reads the study's runs, and calls `alive` as they arrive. Clears the up-to-date tag."""
+        """Reads the study's runs, and clears the up-to-date tag.
+
+        `refused` hears of each part that MLflow declines and that the rest can do without.
+        """
+        self._refused, self._declined = refused, set[str]()
         self.experiment, self.client, self.ledger = experiment, experiment.client, ledger
         self.cells = {cell.id: cell for cell in cells_of(ledger.header.study)}
         self.parents: dict[str, Run] = {}  # by cell id
@@ -55,7 +67,6 @@ class Mirror:
         # Of two runs for one thing, the one that got further is kept.
         others = []
         for run in self._stored_runs():
-            alive()
             if "drtstudy.record" in run.data.tags:
                 seen = _seen(run)
                 self.children[_subject(run)] = max(seen, self.children.get(_subject(run), seen))
@@ -74,21 +85,26 @@ class Mirror:
             elif run.info.lifecycle_stage == "active":
                 self.study_run = run
             self.own[_subject(run)] = run.info.run_id
-        if self.study_run and attachments.UP_TO_DATE_TAG in self.study_run.data.tags:
-            self.client.delete_tag(self.study_run.info.run_id, attachments.UP_TO_DATE_TAG)
+        if self.study_run and self.study_run.data.tags.get(attachments.UP_TO_DATE_TAG):
+            self._clear_tag(self.study_run.info.run_id, attachments.UP_TO_DATE_TAG)
+        with self._dispensable(_NO_MODELS, _UPGRADE):  # now, and not only after the search
+            self.client.search_logged_models([experiment.id], max_results=1)
 
     def add(self, record: Record) -> None:
         seen, latest = self.children.get(record.id), self.ledger.records.get(record.spec.key)
         record = latest if latest and latest.id == record.id else record
         if seen and seen.deleted:
             return
-        if record.id in self._revisions:
-            self._add_scores(record)
-            return
         spec, cell, resumed = record.spec, self.cells[record.spec.cell_id], seen is not None
         start, end = int(record.started * 1000), int((record.started + record.seconds) * 1000)
         split = f" split {spec.split}" if self.ledger.header.data[cell.dataset].pools[1:] else ""
         name = f"{cell.name}{split} {spec.phase} {spec.number}"
+        params = _identity(cell) | _params(spec.settings | cell.switched_off)
+        if record.id in self._revisions:
+            self._add_scores(record)
+            if seen and not seen.has_model:  # it was refused then
+                self._add_model(record, name, params, resumed)
+            return
         if not resumed:
             tags = self._tags(cell) | {
                 "mlflow.parentRunId": self._parent(cell, start).info.run_id,
@@ -102,10 +118,7 @@ class Mirror:
             }
             run = self.client.create_run(self.experiment.id, start, tags, name)
             self.own[record.id] = run.info.run_id
-        run_id, params = (
-            self.own[record.id],
-            _identity(cell) | _params(spec.settings | cell.switched_off),
-        )
+        run_id = self.own[record.id]
         numbers = record.measures | record.facts | {"seconds": record.seconds}
         metrics = [Metric(key, value, end, 0) for key, value in numbers.items()]
         for key, values in _curves(record).items():
@@ -116,13 +129,19 @@ class Mirror:
             metrics += [] if score is None else [Metric(target, score, end, round(100 * share))]
         logged = [Param(*item) for item in params.items()]
         self.client.log_batch(run_id, metrics, logged, _revision_tags(record))
-        saved_model = spec.phase == "replicate" and record.state == "complete"
-        if saved_model and not (resumed and self._has_model(run_id)):
-            folder = self.ledger.model_folder(spec.key)
-            model_id = log_model(self.experiment, run_id, name, folder, record, params)
-            self.client.set_tag(run_id, "model_uri", f"models:/{model_id}")
+        self._add_model(record, name, params, resumed)
         self.client.set_terminated(run_id, "FAILED" if record.fault else "FINISHED", end)
         self._revisions[record.id] = record.revision
+
+    def _add_model(self, record: Record, name: str, params: dict[str, str], resumed: bool) -> None:
+        kept = record.spec.phase == "replicate" and record.state == "complete"
+        if not kept or _NO_MODELS in self._declined:
+            return
+        run_id, folder = self.own[record.id], self.ledger.model_folder(record.spec.key)
+        with self._dispensable(_NO_MODELS, _UPGRADE):
+            if not (resumed and self._has_model(run_id)):
+                model_id = log_model(self.experiment, run_id, name, folder, record, params)
+                self.client.set_tag(run_id, "model_uri", f"models:/{model_id}")
 
     def _add_scores(self, record: Record) -> None:
         """To a run that has ended. Of a metric's values, MLflow shows the latest."""
@@ -141,14 +160,14 @@ class Mirror:
         if self.study_run is None:
             self.study_run = attachments.create_study_run(self.experiment, self.ledger)
             self.own[_subject(self.study_run)] = self.study_run.info.run_id
-        attachments.attach(self.experiment, self.ledger, self.study_run.info.run_id)
+        run_id = self.study_run.info.run_id
+        with self._dispensable(_NO_RESULTS, "Start the server with an artifact store."):
+            attachments.attach(self.experiment, self.ledger, run_id)
+        if _NO_RESULTS in self._declined:
+            self.client.set_terminated(run_id)
 
     def finalise(self, statuses: Iterable[SplitStatus]) -> None:
         """End the cells' runs with their summaries, and mark trials that no longer count."""
-        deque(self.finalise_steps(statuses), maxlen=0)
-
-    def finalise_steps(self, statuses: Iterable[SplitStatus]) -> Iterator[float]:
-        """The same, with a pause after each run. It yields the extra seconds to allow next."""
         self._remove_twins()
         counted = set()
         for status in by_cell(self.ledger.header, statuses):
@@ -156,34 +175,54 @@ class Mirror:
             parent = self.parents.get(status.cell.id)
             if parent and parent.info.lifecycle_stage == "active":
                 self._summarise(parent, status)
-                yield 0
         for cell_id, parent in self.parents.items():
             if cell_id not in self.cells and parent.info.status == "RUNNING":
                 self.client.set_terminated(parent.info.run_id, "KILLED")
         recorded = {record.id for record in list(self.ledger.records.values())}
         forgotten = set(self.ledger.header.forgotten)
-        for record_id, (_, run_id, state, deleted, superseded, _) in self.children.items():
+        for record_id, (_, run_id, state, deleted, superseded, *_) in self.children.items():
             # A run that this ledger never knew may belong to a copy of the folder.
             if deleted or not (record_id in recorded or record_id in forgotten):
                 continue
             if record_id not in counted and state == "RUNNING":
                 self.client.set_terminated(run_id, "KILLED")
             if record_id in forgotten:
-                self.client.delete_run(run_id)
+                self._delete_run(run_id)
             elif record_id not in counted and not superseded:
                 self.client.set_tag(run_id, "superseded", "true")
             elif record_id in counted and superseded:
-                self.client.delete_tag(run_id, "superseded")
-            yield 0
-        # Last, since a server may refuse so large a file.
-        yield sum(path.stat().st_size for path in self.ledger.files()) / SLOW_UPLOAD
-        self.attach()
+                self._clear_tag(run_id, "superseded")
+        self.attach()  # last, since a server may refuse so large a file
         self._remove_twins()
 
     def mark_up_to_date(self) -> None:
         """After `finalise`, if no trial was left out. A rerun then need not read the runs."""
         assert self.study_run
-        attachments.mark_up_to_date(self.experiment, self.ledger, self.study_run.info.run_id)
+        if self._declined <= {_NO_DELETING}:
+            attachments.mark_up_to_date(self.experiment, self.ledger, self.study_run.info.run_id)
+
+    @contextmanager
+    def _dispensable(self, what: str, if_unknown: str = "") -> Iterator[None]:
+        """`if_unknown` is the remedy for a server that does not know the request."""
+        try:
+            yield
+        except Exception as error:
+            unknown = status_of(error) in (404, 405) and "RESOURCE_DOES" not in str(error)
+            remedy = if_unknown if unknown else remedy_for(error)
+            if remedy is None or status_of(error) == 401:
+                raise
+            self._declined.add(what)
+            self._refused(what, error, "Ask for that right." if what == _NO_DELETING else remedy)
+
+    def _delete_run(self, run_id: str) -> None:
+        self.client.set_tag(run_id, "superseded", "true")
+        with self._dispensable(_NO_DELETING):
+            self.client.delete_run(run_id)
+
+    def _clear_tag(self, run_id: str, name: str) -> None:
+        with self._dispensable(_NO_DELETING):
+            return self.client.delete_tag(run_id, name)
+        return self.client.set_tag(run_id, name, "")
 
     def _remove_twins(self) -> None:
         """MLflow's client repeats a request whose answer was lost, which can create a run twice."""
@@ -192,7 +231,7 @@ class Mirror:
                 continue
             if run.info.lifecycle_stage == "active":
                 self.client.set_terminated(run.info.run_id, "KILLED")
-                self.client.delete_run(run.info.run_id)
+                self._delete_run(run.info.run_id)
 
     def _stored_runs(self, condition: str = "") -> Iterator[Run]:
         ours = f"tags.`drtstudy.folder` = '{self.ledger.header.id}'{condition}"
@@ -237,7 +276,7 @@ class Mirror:
         run_id, stored = parent.info.run_id, parent.data
         for name in stored.tags.keys() - tags.keys():
             if name.startswith("chosen."):
-                self.client.delete_tag(run_id, name)
+                self._clear_tag(run_id, name)
         # A measure that the cell no longer has is overwritten, as MLflow cannot remove one.
         stale = {name: float("nan") for name in stored.metrics.keys() - measures.keys()}
         self.client.log_batch(
@@ -260,7 +299,8 @@ class Mirror:
         for model in self.client.search_logged_models(
             [self.experiment.id], f"source_run_id = '{run_id}'"
         ):
-            self.client.delete_logged_model(model.model_id)
+            with self._dispensable(_NO_DELETING):
+                self.client.delete_logged_model(model.model_id)
         return False
 
 
@@ -274,10 +314,15 @@ def _progress(run: Run) -> tuple[bool, bool, int]:
 
 
 def _seen(run: Run) -> _Seen:
-    info, superseded = run.info, "superseded" in run.data.tags
-    deleted, revision = info.lifecycle_stage == "deleted", run.data.tags.get(REVISION_TAG)
+    info, tags = run.info, run.data.tags
     return _Seen(
-        _progress(run), info.run_id, info.status, deleted, superseded, revision or _subject(run)
+        _progress(run),
+        info.run_id,
+        info.status,
+        deleted=info.lifecycle_stage == "deleted",
+        superseded=bool(tags.get("superseded")),
+        revision=tags.get(REVISION_TAG) or _subject(run),
+        has_model="model_uri" in tags,
     )
 
 

@@ -5,29 +5,37 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.status import SplitStatus
+from drtstudy.messages import without_credentials
+from drtstudy.tracking import refusals, uris
 from drtstudy.tracking.attachments import is_up_to_date
-from drtstudy.tracking.experiment import Experiment, open_experiment
+from drtstudy.tracking.experiment import Experiment, database_of, open_experiment
 from drtstudy.tracking.mirror import Mirror
-from drtstudy.tracking.uris import cause_of
+from drtstudy.tracking.patience import Patience
 
 log = logging.getLogger("drtstudy")
 
 LAST_TRIES = 3  # errors in a row, once the study has ended, after which MLflow is left behind
 LONGEST_PAUSE = 30  # seconds between tries while MLflow is down
 OPENING_SECONDS = 10  # that a server's first answer may hold up the study
-SILENT_SECONDS = 60  # that one step may take, once the study has ended
+SILENT_SECONDS = 60  # that one request may take, once the study has ended
 ATTACH_SECONDS = 300  # between copies of the results, while the study runs
 THREAD = "drtstudy-mlflow"
+_STOPPED = "MLflow refuses the rest of the copy"
 
 
 def _from_another_thread(record: logging.LogRecord) -> bool:
     """MLflow logs a traceback for some errors that it also raises, perhaps with a URI in it."""
     return record.threadName != THREAD
+
+
+class _Abandoned(BaseException):
+    """Ends the thread at its next request."""
 
 
 class MirrorThread:
@@ -39,12 +47,17 @@ class MirrorThread:
         self._work, self._closing, self._opened = (threading.Event() for _ in range(3))
         self._refusal: InputError | None = None
         self._errors, self._stepped = 0, time.monotonic()
+        self._patience = Patience(self._expect)
+        self._reported: set[str] = set()  # what MLflow refuses for good
+        self._declined: set[str] = set()  # the ids of records that it has refused once
+        self._left_out = False
         self._abandoned = self._behind = self._up_to_date = self._hurry = False
         for handler in logging.getLogger("mlflow").handlers:
             handler.addFilter(_from_another_thread)
-        self._thread = threading.Thread(target=self._copy, name=THREAD, daemon=True)
+        self._thread = threading.Thread(target=self._run, name=THREAD, daemon=True)
         self._thread.start()
         self._opened.wait(OPENING_SECONDS if uri and not uri.startswith("sqlite:") else None)
+        self._opened.set()  # a refusal that comes later is reported, since none will raise it
         if self._refusal:
             self._abandon()
             raise self._refusal
@@ -70,13 +83,17 @@ class MirrorThread:
                 self._thread.join(timeout=0.2)
         finally:
             self._abandon()  # the thread must not outlive the folder's lock for long
-        if not self._up_to_date and not hurry:
+        if not (self._up_to_date or hurry or _STOPPED in self._reported):
             log.warning("MLflow is behind. Run the same command again to bring it up to date.")
 
     def _abandon(self) -> None:
         self._abandoned = True
         self._closing.set()
         self._work.set()
+
+    def _run(self) -> None:
+        with suppress(_Abandoned):
+            self._copy()
 
     def _copy(self) -> None:
         self._attempt(self._open)
@@ -98,7 +115,7 @@ class MirrorThread:
                 self._work.wait()
                 continue
             last_tries = 0 if done or not closing else last_tries + 1
-            if not done:
+            if not (done or self._abandoned):
                 self._closing.wait(min(2 ** min(self._errors - 1, 10), LONGEST_PAUSE))
         if self._waiting and not self._abandoned:  # a trial that MLflow refuses holds up no cell
             self._attempt(self._finalise)
@@ -107,12 +124,12 @@ class MirrorThread:
         if self._experiment is None:
             study = self._ledger.header.study
             name = study.tracking.experiment or study.options.name
-            self._experiment = open_experiment(self._ledger.folder, self._uri, name)
+            self._experiment = open_experiment(self._ledger.folder, self._uri, name, self._patience)
         return self._experiment
 
     def _mirrored(self) -> Mirror:
         """Reading back a large study's runs is slow, so no trial waits for it."""
-        self._mirror = self._mirror or Mirror(self._open(), self._ledger, self._alive)
+        self._mirror = self._mirror or Mirror(self._open(), self._ledger, self._report)
         return self._mirror
 
     def _check_up_to_date(self) -> None:
@@ -120,9 +137,17 @@ class MirrorThread:
             self._up_to_date = True
             self._waiting.clear()
 
-    def _alive(self) -> None:
+    def _expect(self, seconds: float) -> None:
+        if self._abandoned:
+            raise _Abandoned
         if not self._hurry:
-            self._stepped = time.monotonic()
+            self._stepped = time.monotonic() + seconds
+
+    def _report(self, what: str, error: Exception, remedy: str) -> None:
+        if what not in self._reported:
+            self._reported.add(what)
+            again = "Then run the same command again."
+            log.warning("%s (%s). %s %s", what, refusals.cause_of(error, self._uri), remedy, again)
 
     def _copy_one(self) -> None:
         mirror = self._mirrored()
@@ -132,17 +157,52 @@ class MirrorThread:
             return
         try:
             mirror.add(record)
-        except Exception:
+        except Exception as error:
+            # Only a second refusal counts, since the first may come of what a user changed there.
+            if record.id in self._declined and refusals.is_refusal(error):
+                self._left_out = True
+                self._report("MLflow refuses some trials", error, "See the server's log.")
+                return
+            self._declined |= {record.id} if refusals.is_refusal(error) else set()
             self._waiting.append(record)  # at the back, so that one odd trial blocks no other
             raise
 
     def _finalise(self) -> None:
         assert self._final is not None
         mirror = self._mirrored()
-        for extra in mirror.finalise_steps(self._final):
-            self._stepped = time.monotonic() + extra * (not self._hurry)
-        if not (self._waiting or self._hurry):
+        mirror.finalise(self._final)
+        if not (self._waiting or self._hurry or self._left_out):
             mirror.mark_up_to_date()
+
+    def _remedy(self, error: Exception) -> str | None:
+        database = database_of(self._ledger.folder, self._uri)
+        if database and refusals.is_damage(error):
+            if self._uri:
+                return f"{database} is damaged. Restore it, or move it away to start a new one."
+            return (
+                f"{database} is damaged. Delete it and the folder {uris.ARTIFACT_FOLDER} beside "
+                "it. Both are rebuilt from the finished trials."
+            )
+        return refusals.remedy_for(error, opening=not self._opened.is_set())
+
+    def _failed(self, error: Exception) -> None:
+        remedy = "" if isinstance(error, InputError) else self._remedy(error)
+        cause, shown = refusals.cause_of(error, self._uri), without_credentials(self._uri or "")
+        if remedy is None:
+            if not self._behind:
+                log.warning(
+                    "Cannot write to MLflow (%s). The study goes on, and MLflow will catch up.",
+                    cause,
+                )
+            self._behind = True
+        elif self._opened.is_set():
+            self._report(_STOPPED, error, remedy)
+            self._abandoned = True
+        elif isinstance(error, InputError):
+            self._refusal = error
+        else:
+            where = f" at {shown}" if shown else ""
+            self._refusal = InputError(f"Cannot write to MLflow{where} ({cause}). {remedy}")
 
     def _attempt(self, step: Callable[[], object]) -> bool:
         try:
@@ -150,14 +210,7 @@ class MirrorThread:
         except Exception as error:
             # What a failed request did is unknown, so the next try reads MLflow afresh.
             self._experiment, self._mirror, self._errors = None, None, self._errors + 1
-            if isinstance(error, InputError) and not self._opened.is_set():
-                self._refusal = error
-            elif not self._behind:
-                log.warning(
-                    "Cannot write to MLflow (%s). The study goes on, and MLflow will catch up.",
-                    cause_of(error, self._uri),
-                )
-            self._behind = True
+            self._failed(error)
             return False
         finally:
             self._stepped = time.monotonic()

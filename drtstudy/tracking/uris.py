@@ -1,15 +1,57 @@
 """Where a study's MLflow runs go: a database in its folder, or a URI of the user's."""
 
+import re
 import sqlite3
 from contextlib import closing
+from importlib.metadata import entry_points
+from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import quote
 
+from drtstudy.errors import InputError
 from drtstudy.messages import without_credentials
 
 DATABASE_FILE = "mlflow.db"
 ARTIFACT_FOLDER = "mlflow-artifacts"
-SCHEMES = ("http", "https", "sqlite", "postgresql", "mysql", "mssql", "databricks")
+# The modules that can reach each kind of database, by SQLAlchemy's names for them.
+DRIVERS = {
+    "postgresql": {"psycopg": "psycopg", "psycopg2": "psycopg2", "pg8000": "pg8000"},
+    "mysql": {"mysqldb": "MySQLdb", "pymysql": "pymysql"},
+    "mssql": {"pyodbc": "pyodbc", "pymssql": "pymssql"},
+}
+_PACKAGES = {
+    "postgresql": "psycopg2-binary",
+    "mysql": "pymysql",
+    "mssql": "pyodbc",
+    "arn": "sagemaker-mlflow",
+    "azureml": "azureml-mlflow",
+}
+
+
+def scheme_of(uri: str) -> str:
+    return re.split("[:+]", uri)[0]
+
+
+def usable(uri: str) -> str:
+    """A tracking URI that MLflow can open with the packages that are installed."""
+    scheme, shown = scheme_of(uri), without_credentials(uri)
+    plugged = entry_points(group="mlflow.tracking_store").names
+    if scheme in ("http", "https", "sqlite", "databricks", *plugged):
+        return uri
+    if scheme in DRIVERS and uri.startswith(f"{scheme}+"):
+        return uri
+    # SQLAlchemy would insist on one driver, and which one depends on its version.
+    for driver, module in DRIVERS.get(scheme, {}).items():
+        if find_spec(module):
+            return uri.replace(scheme, f"{scheme}+{driver}", 1)
+    if scheme in _PACKAGES:
+        raise InputError(
+            f"The tracking URI {shown} needs another package: pip install {_PACKAGES[scheme]}."
+        )
+    raise InputError(
+        f"The tracking URI {shown} is not a server or database. "
+        "Write http://HOST:PORT or sqlite:///FILE, or leave it out."
+    )
 
 
 def sqlite_uri(path: Path) -> str:
@@ -19,11 +61,6 @@ def sqlite_uri(path: Path) -> str:
 
 def artifact_uri(folder: Path) -> str:
     return (folder.resolve() / ARTIFACT_FOLDER).as_uri()
-
-
-def cause_of(error: Exception, uri: str | None) -> str:
-    """One short line of an error from the store at `uri`, fit to be shown."""
-    return without_credentials(str(error), uri).partition("\n")[0][:300]
 
 
 def follow_moved_folder(folder: Path) -> None:

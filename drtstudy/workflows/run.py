@@ -3,7 +3,6 @@
 import dataclasses
 import logging
 import os
-import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Protocol
 
@@ -65,11 +64,8 @@ def run_study(
 
 def _tracking_uri(given: str | None) -> str | None:
     uri = given or os.environ.get("MLFLOW_TRACKING_URI") or None
-    if uri and re.split("[:+]", uri)[0] not in uris.SCHEMES:
-        raise InputError(
-            f"The tracking URI {without_credentials(uri)} is not a server or database. "
-            "Write http://HOST:PORT or sqlite:///FILE, or leave it out."
-        )
+    if uri:
+        uris.usable(uri)
     return uri
 
 

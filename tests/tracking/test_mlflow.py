@@ -1,7 +1,9 @@
+import os
 import shutil
 import socket
-import subprocess
-import sys
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 import numpy as np
 import pandas as pd
@@ -13,7 +15,7 @@ import drtstudy
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
 from drtstudy.tracking.uris import sqlite_uri
-from tests.studies import load_pyfunc, mlflow_runs, only, run, run_tracked, tiny
+from tests.studies import ROOT, load_pyfunc, mlflow_runs, only, run_tracked, tiny
 
 pytestmark = pytest.mark.system
 
@@ -66,17 +68,12 @@ def test_a_logged_model_has_a_signature_and_gives_the_saved_models_embedding(tra
     assert not [p for p in tracked.folder.rglob("*") if p.suffix in (".pkl", ".pt", ".pth", ".pt2")]
 
 
-def test_a_logged_model_carries_the_code_that_loads_it(tracked, tmp_path):
+def test_a_logged_model_is_a_few_files_and_requires_the_package_from_where_it_came(tracked):
     client, _, children = mlflow_runs(tracked.folder)
-    code = (
-        "import sys, mlflow, numpy; model = mlflow.pyfunc.load_model(sys.argv[1]);"
-        "print(model.predict(numpy.zeros((2, 64))).shape, sys.modules['drtstudy'].__file__)"
-    )
     location = model_of(client, replicate(children)).artifact_location
-    output = subprocess.check_output(
-        [sys.executable, "-c", code, location], cwd=tmp_path, text=True
-    )
-    assert output.startswith(f"(2, 8) {tracked.folder.resolve()}")
+    folder = Path(url2pathname(urlsplit(location).path))
+    assert sum(path.is_file() for path in folder.rglob("*")) == 6
+    assert f"drtstudy @ {ROOT.as_uri()}" in (folder / "requirements.txt").read_text()
 
 
 def test_an_interrupted_copy_is_completed_without_duplicates(tracked, tmp_path):
@@ -111,9 +108,8 @@ def test_a_rerun_reads_the_runs_only_if_mlflow_is_behind(tmp_path):
     assert sum("superseded" in r.data.tags for r in mlflow_runs(tmp_path)[2]) == 2
 
 
-def test_a_trial_that_cannot_be_logged_keeps_no_cell_from_its_summary(tmp_path, capfd):
-    results = run(only("raw"), tmp_path)
-    (results.model_folder("raw") / "model.json").unlink()
+def test_a_trial_that_cannot_be_logged_keeps_no_cell_from_its_summary(tmp_path, capfd, monkeypatch):
+    monkeypatch.setattr("drtstudy.tracking.mirror.log_model", lambda *_: 1 / 0)
     run_tracked(only("raw"), tmp_path)
     assert "MLflow is behind" in capfd.readouterr().err
     (cell,) = mlflow_runs(tmp_path)[1]
@@ -131,6 +127,20 @@ def test_a_deleted_database_is_rebuilt_from_the_ledger(tracked, tmp_path):
     ignore = shutil.ignore_patterns("mlflow*")
     run_tracked(tiny(), shutil.copytree(tracked.folder, tmp_path / "copy", ignore=ignore))
     assert len(mlflow_runs(tmp_path / "copy")[2]) == 34
+
+
+@pytest.mark.parametrize("kept", [0, 0.0001, 0.5])
+def test_a_truncated_database_is_named_with_its_remedy(tracked, tmp_path, kept):
+    folder = shutil.copytree(tracked.folder, tmp_path / "copy")
+    database = folder / "mlflow.db"
+    os.truncate(database, int(kept * database.stat().st_size))
+    with pytest.raises(InputError, match=r"copy/mlflow\.db is damaged\. Delete it"):
+        run_tracked(tiny(), folder)
+
+
+def test_a_databricks_experiment_must_be_a_path(tmp_path):
+    with pytest.raises(InputError, match="tracking.experiment=/Users/YOUR_LOGIN/tiny"):
+        run_tracked(only("raw"), tmp_path, tracking_uri="databricks")
 
 
 def test_a_folder_with_an_odd_name_works_and_can_be_moved(tmp_path):

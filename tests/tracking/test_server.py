@@ -20,7 +20,6 @@ pytestmark = [pytest.mark.system, pytest.mark.xdist_group("server")]
 
 
 def brief(*methods, **changes):
-    """Uploading a replicate's model takes seconds, so each cell has one."""
     return only(*methods, replicates=1, **changes)
 
 
@@ -76,7 +75,10 @@ def test_runs_and_models_reach_a_server_and_credentials_reach_nothing(server, fo
 
 def test_the_database_itself_can_be_the_uri(server, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    run_tracked(brief("raw", name="direct"), tmp_path / "out", tracking_uri=server.database)
+    plain = server.database.replace("+psycopg2", "")
+    with pytest.raises(drtstudy.InputError, match="Correct the user name and password"):
+        run_tracked(brief("raw"), tmp_path / "out", tracking_uri=plain.replace(PASSWORD, "wrong"))
+    run_tracked(brief("raw", name="direct"), tmp_path / "out", tracking_uri=plain)
     assert_mirrored(tmp_path / "out", "direct", server.uri)
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
     assert not holds_password(tmp_path)

@@ -108,7 +108,7 @@ def test_a_soak_of_kills_ends_as_an_unbroken_run_with_nothing_left_behind(
     plan = [TARGETS[number % len(TARGETS)] for number in range(KILLS)]
     rng.shuffle(plan)
     size = {"search": {"trials": 8, "startup": 2, "batch": 2}, "training": {"steps": 40}}
-    size |= {} if "DRTSTUDY_SOAK" in os.environ else {"replicates": 1}  # models upload slowly
+    size |= {} if "DRTSTUDY_SOAK" in os.environ else {"replicates": 1}
     unbroken = run(tiny(**size), tmp_path / "unbroken")
     while plan:  # a study that outruns the kills is checked, and another begins
         name = f"soak-{(rounds := rounds + 1)}"
