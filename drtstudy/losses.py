@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from torch import Tensor
 
+from drtstudy.learning.devices import autocasts, widened, without_autocast
 from drtstudy.learning.neighbourhoods import nearest_classmates
 from drtstudy.learning.pairs import Weighting
 from drtstudy.learning.tiled.collapse import euclidean_collapse
@@ -95,7 +96,7 @@ def drt_loss(
         raise ValueError(f"lam is below 1, so x must hold the input of all {len(z)} rows of z")
     if kappa < 1:
         raise ValueError(f"kappa is {kappa}; it must be at least 1")
-    neighbours = nearest_classmates(x.reshape(len(x), -1).to(z.dtype), y, kappa)
+    neighbours = nearest_classmates(x.reshape(len(x), -1).to(widened(z).dtype), y, kappa)
     return lam * hinge + (1 - lam) * euclidean_distortion(z, neighbours)
 
 
@@ -180,7 +181,10 @@ def worst_case_loss(
     """
     if not length > 0:
         raise ValueError(f"length is {length}; it must be above 0")
-    return excess_stretch(network, x, length, z)
+    if autocasts(x.device):  # which would round a small change away, as it has rounded `z`
+        x, z = widened(x), None
+    with without_autocast(x.device):
+        return excess_stretch(lambda x: widened(network(x)), x, length, z)
 
 
 def _check_batch(z: Tensor, y: Tensor) -> None:

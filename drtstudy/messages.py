@@ -8,9 +8,9 @@ from collections.abc import Iterable
 from urllib.parse import unquote
 
 
-def quoted(text: object) -> str:
+def quoted(text: object, most: int | None = 60) -> str:
     """Short, and without control characters that a terminal would obey."""
-    shown = str(text) if len(str(text)) <= 60 else f"{str(text)[:60]}…"
+    shown = f"{str(text)[:most]}…" if most and len(str(text)) > most else str(text)
     return '"' + "".join(c if c.isprintable() else ascii(c)[1:-1] for c in shown) + '"'
 
 

@@ -11,6 +11,7 @@ spec:
   shutdownAfterJobFinishes: true
   rayClusterSpec:
     rayVersion: "2.61.0"
+    authOptions: {mode: token}  # this Ray needs a token; needs KubeRay 1.5.1 or later
     enableInTreeAutoscaling: true
     headGroupSpec:
       rayStartParams:

@@ -88,9 +88,13 @@ def _unequal_budgets(cells: list[CellStatus]) -> list[str]:
 
 
 def _at_an_edge(found: CellStatus) -> Iterator[str]:
-    """Settings that most splits chose at an end of a range which could be wider."""
+    """Settings that most splits chose at an end of a range which could be wider.
+
+    The first trial has the defaults, which may lie at an end. That it won shows no trend.
+    """
     declared = SHARED | method_class(found.cell.method.objective).own_settings()
-    chosen = [s.chosen for s in found.splits if s.chosen and len(s.search) > 1]
+    searched = [s for s in found.splits if s.chosen and len(s.search) > 1]
+    chosen = [s.chosen for s in searched if s.chosen and s.best and s.best.spec.number]
     for name, form in found.cell.space.items():
         if not isinstance(form, Range):
             continue
@@ -100,7 +104,7 @@ def _at_an_edge(found: CellStatus) -> Iterator[str]:
         limits = (declared[name].at_least, declared[name].at_most) if name in declared else ()
         for word, end in (("bottom", form.low), ("top", form.high)):
             hits = sum(abs(value - scale(end)) <= near for value in values)
-            if end not in limits and hits > len(chosen) / 2:
+            if end not in limits and hits > len(searched) / 2:
                 yield (
                     f"The best {short_name(name)} is at the {word} of its range, {show(end)}, "
                     "so a wider range may do better"

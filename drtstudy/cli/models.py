@@ -13,6 +13,7 @@ from drtstudy.cli.formats import as_csv
 from drtstudy.cli.init import with_flag_hint
 from drtstudy.errors import InputError
 from drtstudy.inputs.base import NewRows
+from drtstudy.messages import quoted
 from drtstudy.models.saved import Model
 from drtstudy.settings.data import FOR_NEW_FILES
 from drtstudy.study.data_options import read_data_options
@@ -64,16 +65,28 @@ def embed(model: Model, data: Path, out: Path, overrides: list[str]) -> None:
 
 def predict(model: Model, data: Path, overrides: list[str]) -> None:
     rows = _read(model, data, overrides)
-    classes = pd.DataFrame({"class": model.classify(model.embed_rows(rows.x))})
+    found = model.classify(model.embed_rows(rows.x))
+    if found.dtype.kind == "f":  # MATLAB, for one, stores whole numbers so
+        found = np.array([np.format_float_positional(value, trim="-") for value in found])
+    classes = pd.DataFrame({"class": found})
     sys.stdout.write(as_csv(_named(classes, rows)))
 
 
 def verify(model: Model, a: Path, b: Path, far: float | None, overrides: list[str]) -> None:
-    first, second = (model.embed_rows(_read(model, path, overrides).x) for path in (a, b))
-    verdicts = model.compare(first, second, far)
-    for same, distance in zip(verdicts.same, verdicts.distance, strict=True):
-        word = "same" if same else "different"
-        print(f"{word}: distance {distance:.4g}, threshold {verdicts.threshold:.4g}")
+    sides = [_read(model, path, overrides) for path in (a, b)]
+    verdicts = model.compare(model.embed_rows(sides[0].x), model.embed_rows(sides[1].x), far)
+    count = len(verdicts.same)
+    first, second = (
+        np.broadcast_to(rows.names or [f"row {n + 1}" for n in range(len(rows.x))], count)
+        for rows in sides
+    )
+    for line in range(count):
+        word = "same" if verdicts.same[line] else "different"
+        pair = f", for {quoted(first[line], None)} and {quoted(second[line], None)}" * (count > 1)
+        print(
+            f"{word}: distance {verdicts.distance[line]:.4g}, "
+            f"threshold {verdicts.threshold:.4g}{pair}"
+        )
 
 
 def _read(model: Model, path: Path, overrides: list[str]) -> NewRows:
@@ -82,7 +95,7 @@ def _read(model: Model, path: Path, overrides: list[str]) -> NewRows:
         rows = model.reader.read(path, options)
     except InputError as error:
         raise with_flag_hint(error) from None
-    for note in rows.notes:
+    for note in rows.remarks:
         print(f"{path}: {note}", file=sys.stderr)
     return rows
 

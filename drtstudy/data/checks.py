@@ -59,7 +59,7 @@ def id_notes(data: Dataset) -> list[str]:
 
 
 def giveaway_notes(data: Dataset) -> list[str]:
-    """A column gives the label away if sorting by it also sorts the classes apart."""
+    """Sorting by such a column sorts the classes apart, or each of its few values names one."""
     if data.images:
         return []
     rows = np.random.default_rng(0).permutation(len(data.x))[:SAMPLED_ROWS]  # breaks ties too
@@ -69,7 +69,7 @@ def giveaway_notes(data: Dataset) -> list[str]:
     found = []
     for place in range(data.x.shape[1]) if by_chance - least >= 5 else ():
         changes = np.count_nonzero(np.diff(labels[np.argsort(data.x[rows, place], kind="stable")]))
-        if changes - least <= 0.03 * (by_chance - least):
+        if changes - least <= 0.03 * (by_chance - least) or _names(data.x[rows, place], labels):
             found.append(data.intake.table.columns[place].name if data.intake.table else place + 1)
     if not found:
         return []
@@ -77,6 +77,16 @@ def giveaway_notes(data: Dataset) -> list[str]:
         f"Columns that alone give the label away: {listed(found)}. "
         "If new data will not have them, leave them out (data.ignore)."
     ]
+
+
+def _names(values: np.ndarray, labels: np.ndarray) -> bool:
+    distinct, places = np.unique(values, return_inverse=True)
+    sizes = np.bincount(labels)
+    if len(distinct) > min(2 * len(sizes), len(labels) / 5):
+        return False
+    pairs, counts = np.unique(places * len(sizes) + labels, return_counts=True)
+    np.maximum.at(most := np.zeros(len(distinct)), pairs // len(sizes), counts)
+    return len(labels) - most.sum() <= min(0.05 * len(labels), 0.25 * (len(labels) - sizes.max()))
 
 
 def near_duplicate_notes(data: Dataset) -> list[str]:

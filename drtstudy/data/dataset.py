@@ -24,6 +24,14 @@ class Dataset:
     intake: InputSchema = field(default_factory=InputSchema)
     notes: list[str] = field(default_factory=list)  # what its reader decided or left out
     identity: str | None = None  # stands for `x` where another machine would round it otherwise
+    queries: np.ndarray | None = None  # marks the test rows to be sought among the other ones
+
+    @property
+    def seeks_new_classes(self) -> bool:
+        """Whether it is laid out for re-identification, with queries of classes never trained."""
+        if self.queries is None:
+            return False
+        return not np.isin(self.labels[self.queries], self.labels[: -self.test_rows]).any()
 
     @property
     def images(self) -> bool:
@@ -36,6 +44,8 @@ class Dataset:
         content.update(np.stack([self.labels, self.groups]).astype("<i8").tobytes())
         if self.validation_rows or self.identity:
             content.update(repr((self.validation_rows, self.identity)).encode())
+        if self.queries is not None:
+            content.update(self.queries.tobytes())
         for start in range(0, 0 if self.identity else len(self.x), 1024):
             content.update(self.x[start : start + 1024].astype("<f8").tobytes())
         return content.hexdigest()[:16]

@@ -31,6 +31,13 @@ def data_notes(split_data: SplitDataset, sizes: Iterable[int]) -> list[str]:
             notes.append(
                 f"Test classes with no training row always count as errors: {named(unseen)}."
             )
+    if (queries := split_data.queries(data, split.test)) is not None:
+        notes.append(
+            f"Each of the {queries.sum():,} queries is sought among the {(~queries).sum():,} "
+            "images of the gallery."
+        )
+    elif data.queries is not None and split_data.predefined and not split_data.unseen_classes:
+        notes.append("Queries and gallery are both test rows, classified by the training rows.")
     for size in sorted(sizes):
         if (short := (train > 0) & (train < size)).any():
             notes.append(

@@ -30,7 +30,7 @@ class Backbone:
 
 @dataclass(frozen=True)
 class InputSchema:
-    """It is stored as `intake`, and is empty for a source that is already an array."""
+    """It is stored as `intake`."""
 
     table: TableLayout | None = None
     images: bool = False  # the rows come from image files
@@ -38,6 +38,8 @@ class InputSchema:
     # For an input type that the fields above do not describe: its name, and its choices as JSON.
     input_type: str | None = None
     decisions: dict[str, Any] | None = None
+    label_type: str | None = None  # numpy's name for it, or "str", if the source declares one
+    mostly_empty: tuple[int, ...] = ()  # features with a gap in most rows
 
     @property
     def kind(self) -> str:
@@ -59,6 +61,7 @@ class InputSchema:
         stored = asdict(self)
         if self.input_type is None:
             del stored["input_type"], stored["decisions"]
+        stored["mostly_empty"] = list(self.mostly_empty)
         return stored
 
     @classmethod
@@ -67,4 +70,4 @@ class InputSchema:
         if table:
             table = TableLayout(**table | {"columns": [Column(**c) for c in table["columns"]]})
         parts: dict[str, Any] = {"table": table, "backbone": backbone and Backbone(**backbone)}
-        return cls(**stored | parts)
+        return cls(**stored | parts | {"mostly_empty": tuple(stored.get("mostly_empty", ()))})

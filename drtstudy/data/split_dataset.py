@@ -36,6 +36,13 @@ class SplitDataset:
             self._spaces[split] = input_space(self.data, self.splits[split].train, seed)
         return self._spaces[split]
 
+    def queries(self, data: Dataset, rows: np.ndarray) -> np.ndarray | None:
+        """Marks the queries among these rows, if they are the data's own queries and gallery."""
+        own = self.predefined and self.unseen_classes and len(rows) == data.test_rows
+        if data.queries is None or not own or rows[0] != len(data.x) - data.test_rows:
+            return None
+        return data.queries[rows]
+
     def sample(self, split: int, per_class: int | str, seed: int) -> tuple[np.ndarray, list[Fold]]:
         """A trial's training sample, and the folds on which it is validated."""
         pools = self.splits[split]

@@ -22,8 +22,8 @@ def load_mnist() -> Dataset:
 
 
 def _read_idx(part: str) -> np.ndarray:
+    import idx2numpy  # a saved model loads without it
+
     name = f"{part}-ubyte.gz"
-    content = gzip.decompress(cached_file(f"mnist/{name}", URL + name, SHA256[part]).read_bytes())
-    axes = content[3]
-    shape = np.frombuffer(content, ">u4", count=axes, offset=4)
-    return np.frombuffer(content, np.uint8, offset=4 + 4 * axes).reshape(shape)
+    with gzip.open(cached_file(f"mnist/{name}", URL + name, SHA256[part])) as file:
+        return idx2numpy.convert_from_file(file)

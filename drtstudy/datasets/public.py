@@ -1,7 +1,6 @@
 """The small public data sets: scikit-learn's, two moons, USPS, the UCI tables and Yale's faces."""
 
 import gzip
-import zlib
 
 import numpy as np
 
@@ -22,6 +21,10 @@ USPS_SHA256 = {
     "zip.test.gz": "8dacc3c6e136af6c3488de9e5113a7daf140c8c2f1f0b61c54ee02f03f1a962f",
 }
 YALE_URL = "http://www.cad.zju.edu.cn/home/dengcai/Data/Yale/"
+YALE_SHA256 = {
+    32: "beb3cc9f448c1ab786583c8f5429368c299843ee88263f9650ed463004ef7633",
+    64: "2a40d2363ef42466e645523a8d9c5f902a136ab5d03242ca9a642db3872e52ee",
+}
 
 
 def load_moons() -> Dataset:
@@ -62,16 +65,12 @@ def load_usps() -> Dataset:
 
 
 def load_yale(side: int) -> Dataset:
-    from scipy.io import loadmat, matlab
+    from scipy.io import loadmat
 
     name = f"Yale_{side}x{side}.mat"
-    path = cached_file(f"yale/{name}", YALE_URL + name, None)
-    try:
-        stored = loadmat(path, variable_names=["fea", "gnd"])
-        images = stored["fea"].reshape(165, side, side).transpose(0, 2, 1)  # stored by column
-        return from_arrays(images, stored["gnd"].reshape(165).astype(int))
-    except (OSError, ValueError, KeyError, TypeError, zlib.error, matlab.MatReadError) as error:
-        raise damaged(path, error) from None
+    stored = loadmat(cached_file(f"yale/{name}", YALE_URL + name, YALE_SHA256[side]))
+    images = stored["fea"].reshape(165, side, side).transpose(0, 2, 1)  # stored by column
+    return from_arrays(images, stored["gnd"].reshape(165).astype(int))
 
 
 def load_bundled(name: str) -> Dataset:

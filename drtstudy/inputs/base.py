@@ -24,6 +24,12 @@ class NewRows:
     x: np.ndarray  # (rows, features), in the units of the study's data
     names: list[str] | None = None  # of image files
     notes: Sequence[str] = ()
+    doubts: Sequence[str] = ()  # about cells that pandas may have changed on their way here
+
+    @property
+    def remarks(self) -> list[str]:
+        remedy = "With pandas, read the file with dtype=str, keep_default_na=False."
+        return [*(f"{doubt} {remedy}" for doubt in self.doubts), *self.notes]
 
 
 class InputType(ABC):

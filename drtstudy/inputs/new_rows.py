@@ -4,21 +4,24 @@ import logging
 import math
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from drtstudy.data.schema import InputSchema
+from drtstudy.errors import InputError
 from drtstudy.inputs import input_type
 from drtstudy.inputs.base import InputType, NewRows
 from drtstudy.inputs.source import Source
+from drtstudy.messages import listed, quoted
 from drtstudy.settings.data import DataOptions
 
 log = logging.getLogger("drtstudy")
 
 AS_FOUND = DataOptions()
+MANY_ROWS = 20  # a column that is empty in so many is no accident
 
 
 @dataclass(frozen=True)
@@ -38,14 +41,34 @@ class RowReader:
     def read(self, given: Any, options: DataOptions = AS_FOUND) -> NewRows:
         """A path, a DataFrame, an array, or a list of images. `options` say how to read a file."""
         if isinstance(given, str | os.PathLike):
-            return self.input_type.read_new(Source.at(Path(given), options), self)
-        if hasattr(given, "__len__") and getattr(given, "ndim", None) != 0 and not len(given):
+            source = Source.at(Path(given), options)
+        elif hasattr(given, "__len__") and getattr(given, "ndim", None) != 0 and not len(given):
             return NewRows(np.zeros((0, math.prod(self.shape))))
-        return self.input_type.read_new(Source(given, "X", options, Path()), self)
+        else:
+            source = Source(given, "X", options, Path())
+        found = self.input_type.read_new(source, self)
+        return replace(found, notes=[*found.notes, *self._gaps(source.origin, found.x)])
+
+    def _gaps(self, origin: str, x: np.ndarray) -> list[str]:
+        """A model fills each with a training mean, so its answers would change unseen."""
+        if x.dtype.kind != "f" or not (gaps := np.isnan(x).sum(axis=0)).any():
+            return []
+        names = self.intake.names or [str(place + 1) for place in range(len(gaps))]
+        empty = np.setdiff1d(np.flatnonzero(gaps == len(x)), self.intake.mostly_empty)
+        if len(x) >= MANY_ROWS and len(empty):
+            raise InputError(
+                f"{origin}: column {listed(names[place] for place in empty)} is empty in all "
+                f"{len(x):,} rows, but the model was trained on its values. Fill it in, or train "
+                "a model without it."
+            )
+        gaps[self.intake.categorical] = 0  # there, a gap is a category like any other
+        counts = [f"{gaps[place]:,} in {quoted(names[place])}" for place in np.flatnonzero(gaps)]
+        note = f"Missing values, filled with the training mean: {listed(counts, quote=False)}."
+        return [note] * bool(counts)
 
     def rows(self, given: Any) -> np.ndarray:
         """The same for a caller in Python, who gets the notes as logged warnings."""
         found = self.read(given)
-        for note in found.notes:
+        for note in found.remarks:
             log.warning("%s: %s", given if isinstance(given, str | os.PathLike) else "X", note)
         return found.x

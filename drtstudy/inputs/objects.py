@@ -44,6 +44,7 @@ def _vector(values: Any) -> np.ndarray:
         return array
     if (gaps := pd.isna(array)).any():
         raise InputError(f"Label or group {gaps.argmax()} is missing. Every row needs a value.")
-    if pd.api.types.infer_dtype(array.ravel()) in ("floating", "mixed-integer-float"):
-        return array.astype(float)
-    return array.astype(object).astype(str)
+    kind = pd.api.types.infer_dtype(array.ravel())
+    if kind in ("floating", "mixed-integer-float", "integer", "boolean", "bytes"):
+        array = np.array(array.tolist())
+    return array.astype(object).astype(str) if array.dtype.kind in "OT" else array

@@ -30,6 +30,7 @@ class Rows:
     notes: list[str] = field(default_factory=list)
     likely_groups: list[str] = field(default_factory=list)  # columns that were left out
     roles: dict[str, Any] = field(default_factory=dict)  # options that were worked out
+    queries: np.ndarray | None = None  # marks the test rows to be sought among the other ones
 
     @property
     def paths(self) -> list[Path]:
@@ -65,8 +66,10 @@ def with_test(rows: Rows, test: Rows) -> Rows:
     groups = None
     if rows.groups is not None and test.groups is not None:
         groups = _joined(rows.groups, test.groups)
+    agreed = rows.intake.label_type if rows.intake.label_type == test.intake.label_type else None
     return dataclasses.replace(
         rows,
+        intake=dataclasses.replace(rows.intake, label_type=agreed),
         x=np.concatenate([rows.x, test.x]),
         labels=_joined(rows.labels, test.labels),
         groups=groups,
@@ -92,6 +95,15 @@ def to_dataset(rows: Rows, identity: str | None = None) -> Dataset:
     order = slice(None) if ordered else np.argsort(rows.own_pools, kind="stable")
     groups = None if rows.groups is None else rows.groups[order]
     data = from_arrays(rows.x[order], rows.labels[order], test, groups)
+    intake = rows.intake
+    if data.x.dtype.kind == "f":
+        gaps = np.isnan(data.x[: len(data.x) - test]).mean(axis=0)
+        intake = dataclasses.replace(intake, mostly_empty=(*np.flatnonzero(gaps > 0.5).tolist(),))
     return dataclasses.replace(
-        data, validation_rows=validation, intake=rows.intake, notes=rows.notes, identity=identity
+        data,
+        validation_rows=validation,
+        intake=intake,
+        notes=rows.notes,
+        identity=identity,
+        queries=None if rows.queries is None else rows.queries[order],
     )

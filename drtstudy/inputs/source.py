@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,6 +11,8 @@ import numpy as np
 
 from drtstudy.errors import InputError
 from drtstudy.inputs.arrays.files import Arrays, holds_arrays, open_arrays
+from drtstudy.inputs.arrays.idx import idx_arrays
+from drtstudy.inputs.arrays.libsvm import is_libsvm
 from drtstudy.inputs.images.decoding import SUFFIXES
 from drtstudy.settings.data import DataOptions
 
@@ -39,7 +41,14 @@ class Source:
     def arrays(self) -> Arrays | None:
         if self.path and holds_arrays(self.path):
             return open_arrays(self.path)
+        if self.path:
+            return idx_arrays(self.path)
         return self.given if isinstance(self.given, Arrays) else None
+
+    @cached_property
+    def libsvm(self) -> Path | None:
+        found = self.path and not self.arrays and not self.holds_images and is_libsvm(self.path)
+        return self.path if found else None
 
     @cached_property
     def folder(self) -> Path | None:
@@ -75,7 +84,8 @@ class Source:
             frame = pd.DataFrame(given)
         except (ValueError, TypeError) as error:
             raise InputError(f"{self.origin} is not a table ({error}).") from None
-        return from_frame(self.origin, frame)
+        table = from_frame(self.origin, frame)
+        return table if hasattr(given, "columns") else replace(table, from_zero=False)
 
 
 def as_array(given: Any, name: str) -> np.ndarray:

@@ -1,6 +1,7 @@
 """From a study's `data` section to its data set and splits."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from drtstudy.data.dataset import Dataset
@@ -26,10 +27,17 @@ def load_split_dataset(
     return divided(load_source(plan.data, base, objects), plan, base, measures, seed)
 
 
+def settled(plan: DatasetPlan, data: Dataset) -> DatasetPlan:
+    """With what `split_by: auto` means for this data, where the options alone do not tell."""
+    if plan.data.split_by != "auto" or not data.seeks_new_classes:
+        return plan
+    return replace(plan, data=replace(plan.data, split_by="class"))
+
+
 def divided(
     data: Dataset, plan: DatasetPlan, base: Path, measures: MeasureOptions, seed: int
 ) -> SplitDataset:
-    folds = []
+    plan, folds = settled(plan, data), []
     if pairs := plan.data.pairs:
         path = cached_file(*lfw.VIEW_2) if pairs == "view2" else base / Path(pairs).expanduser()
         folds = read_pairs(path, data)

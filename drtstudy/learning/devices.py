@@ -1,7 +1,7 @@
 """What differs on a GPU: copies that do not wait, and precision that is lowered only on request."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import torch
 from torch import Tensor
@@ -30,3 +30,16 @@ def full_precision(device: torch.device) -> Iterator[None]:
         yield
     finally:
         setattr(owner, name, before)
+
+
+def widened(z: Tensor) -> Tensor:
+    """To at least float32. Fewer bits leave none of a distance."""
+    return z.to(torch.promote_types(z.dtype, torch.float32))
+
+
+def autocasts(device: torch.device) -> bool:
+    return device.type in ("cpu", "cuda", "mps", "xpu") and torch.is_autocast_enabled(device.type)
+
+
+def without_autocast(device: torch.device) -> AbstractContextManager:
+    return torch.autocast(device.type, enabled=False) if autocasts(device) else nullcontext()

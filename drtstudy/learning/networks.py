@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _NormBase
 
 from drtstudy.learning.devices import full_precision
 from drtstudy.learning.kernels import KernelFeatures
@@ -45,14 +46,16 @@ class Network(nn.Module):
     @torch.no_grad()
     def init_batch_norm(self, x: Tensor) -> None:
         """Start batch normalisation from these rows, so that `embed` shows what training will."""
-        if norms := [layer for layer in self.layers if isinstance(layer, nn.BatchNorm2d)]:
-            self.eval()
-            for norm in norms:
-                norm.train().momentum = 1.0
+        layers = self.train().modules()  # a plug-in's frozen layers stay in eval mode
+        norms = [(m, m.momentum) for m in layers if isinstance(m, _NormBase) and m.training]
+        self.eval()
+        for norm, _ in norms:
+            norm.train().momentum = 1.0
+        if norms:
             with full_precision(self.multiplier.device):
                 self(x[:BLOCK_ROWS].to(self.multiplier.device))
-            for norm in norms:
-                norm.momentum = NORM_MOMENTUM
+        for norm, momentum in norms:
+            norm.momentum = momentum
 
 
 class _Projection(nn.Module):

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import logging
 import os
 import shutil
 from collections.abc import Iterator
@@ -23,13 +24,21 @@ from drtstudy.seeds import digest
 from drtstudy.settings.declare import is_reference
 from drtstudy.study.cells import TrialSpec
 from drtstudy.study.family import family_of
-from drtstudy.study.stored import read_versioned
+from drtstudy.study.stored import NewerFormat, read_versioned
 
 HEADER_FILE = "study.json"
+HEADER_COPY = "study.copy.json"  # without a header, no trial could be told to be this study's
 LOCK_FILE = "run.lock"
 REPORT_FILE = "report.html"
 # A file browser or an interrupted first write may leave these in a folder that holds no study.
 _HARMLESS = {LOCK_FILE, f".{HEADER_FILE}.partial", ".DS_Store"}
+_NO_RECOVERY = (
+    "It held the fingerprint of the data and the defaults that the trials ran with, so the study "
+    "file cannot replace it. Restore it from a backup or from results.zip in MLflow, or choose a "
+    "new folder with --out."
+)
+
+log = logging.getLogger("drtstudy")
 
 
 class Ledger:
@@ -44,15 +53,12 @@ class Ledger:
     def open(cls, folder: str | os.PathLike[str]) -> "Ledger":
         folder = Path(folder)
         if not holds_study(folder):
+            _check_not_orphaned(folder)
             raise InputError(
                 f"{folder} is not a study folder: it has no {HEADER_FILE}. "
                 "Give the folder that `drtstudy run` wrote, such as runs/NAME."
             )
-        stored = read_versioned(folder / HEADER_FILE, FORMAT)
-        try:
-            header = Header.from_json(stored)
-        except (KeyError, TypeError, AttributeError, StopIteration) as error:
-            raise InputError(f"{folder / HEADER_FILE} is damaged: {error!r}.") from error
+        header = _read_header(folder)
         for kind in (stress.kind for plan in header.study.datasets for stress in plan.stresses):
             if kind not in STRESSES and not is_reference(kind):
                 raise InputError(f"{folder} uses the stress {kind}, which this drtstudy lacks.")
@@ -64,7 +70,8 @@ class Ledger:
 
     def save_header(self, **changes: Any) -> None:
         self.header = dataclasses.replace(self.header, **changes)
-        write_json(self.folder / HEADER_FILE, self.header.to_json())
+        for name in (HEADER_FILE, HEADER_COPY):
+            write_json(self.folder / name, self.header.to_json())
 
     def add(self, outcome: Outcome) -> None:
         """Store a finished trial. Its record goes last: until it exists, the trial has not run."""
@@ -89,6 +96,15 @@ class Ledger:
     def model_files(self, key: str) -> dict[str, bytes]:
         """Empty if the trial kept no model, or it has been removed since."""
         return {path.name: path.read_bytes() for path in self.model_folder(key).glob("[!.]*")}
+
+    def has_model(self, key: str) -> bool:
+        """Whether both of its files are there and whole."""
+        try:
+            json.loads((self.model_folder(key) / "model.json").read_bytes())
+            safetensors.safe_open(self.model_folder(key) / "weights.safetensors", "numpy")
+        except (OSError, ValueError, safetensors.SafetensorError):
+            return False
+        return True
 
     def delete(self, key: str) -> None:
         """Remove a trial's files, its record first."""
@@ -142,7 +158,7 @@ class Ledger:
 
 def holds_study(folder: Path) -> bool:
     try:
-        return (folder / HEADER_FILE).is_file()
+        return (folder / HEADER_FILE).is_file() or (folder / HEADER_COPY).is_file()
     except OSError as error:
         raise InputError(f"{folder} cannot be opened: {error.strerror}.") from error
 
@@ -151,10 +167,34 @@ def check_usable(folder: Path) -> None:
     """Refuse to start a study among someone's files."""
     if holds_study(folder) or not folder.exists():
         return
+    _check_not_orphaned(folder)
     if not folder.is_dir() or any(path.name not in _HARMLESS for path in folder.iterdir()):
         raise InputError(
             f"{folder} exists and does not hold a study. Choose a new or empty folder with --out."
         )
+
+
+def _check_not_orphaned(folder: Path) -> None:
+    if any(folder.glob("pools/*.safetensors")) and any(folder.glob("trials/*.json")):
+        raise InputError(f"{folder / HEADER_FILE} is missing. {_NO_RECOVERY}")
+
+
+def _read_header(folder: Path) -> Header:
+    problems = []
+    for path in (folder / HEADER_FILE, folder / HEADER_COPY):
+        try:
+            header = Header.from_json(read_versioned(path, FORMAT))
+        except NewerFormat:
+            raise
+        except InputError as error:
+            problems.append(str(error))
+        except (KeyError, TypeError, AttributeError, StopIteration) as error:
+            problems.append(f"{path} is damaged: {error!r}.")
+        else:
+            if problems:
+                log.warning("%s Its copy is used, and the next run restores it.", problems[0])
+            return header
+    raise InputError(f"{problems[0]} {_NO_RECOVERY}")
 
 
 @contextmanager

@@ -70,15 +70,27 @@ class Evaluation(Memoised):
     def subset_z(self) -> Tensor:
         return self.points.z.cpu()[self.pool.subset]
 
-    @property
+    @cached_property
     def references(self) -> learning.Points:
-        return self.points if self.unseen_classes else self.train.points
+        return self._gallery(self.points) if self.unseen_classes else self.train.points
+
+    def raw_references(self) -> np.ndarray:
+        pool = self.pool if self.unseen_classes else self.train.pool
+        return pool.raw() if pool.queries is None else pool.raw()[~pool.queries]
+
+    def _gallery(self, points: learning.Points) -> learning.Points:
+        if self.pool.queries is None:
+            return points
+        return points.take(torch.tensor(np.flatnonzero(~self.pool.queries), device=points.z.device))
 
     @cached_property
     def scored(self) -> np.ndarray:
         """With unseen classes each row is left out, and one with no classmate is not asked."""
         if self.unseen_classes:
-            return (learning.matches(self.pool.inputs, self.pool.inputs) > 0).numpy()
+            found = (
+                learning.matches(self.pool.inputs, self._gallery(self.pool.inputs)) > 0
+            ).numpy()
+            return found if self.pool.queries is None else found & self.pool.queries
         return np.ones(len(self.pool.labels), dtype=bool)
 
     def vote(self, queries: learning.Points) -> np.ndarray:

@@ -35,8 +35,13 @@ class Pool(Memoised):
         seed: int,
         options: MeasureOptions,
         raw: Callable[[], np.ndarray],
+        queries: np.ndarray | None = None,
     ) -> None:
-        """`raw` gives the same rows before preprocessing."""
+        """`raw` gives the same rows before preprocessing.
+
+        Among unseen classes, only the `queries` are asked, and they are sought among the rest.
+        """
+        self.queries = queries
         self.inputs, self.seed, self.options, self.raw = inputs, seed, options, raw
         self.labels = inputs.labels.numpy()
         order = np.random.default_rng(seed).permutation(len(inputs))

@@ -29,7 +29,9 @@ class RPrecision(_Retrieval):
 
 
 def _retrieved(on: Evaluation) -> dict[str, Tensor]:
-    return retrieval(on.points, on.references, on.model.distance)
+    found = retrieval(on.points, on.references, on.model.distance)
+    asked = torch.tensor(on.scored, device=on.points.z.device)
+    return {name: values.where(asked, torch.nan) for name, values in found.items()}
 
 
 def retrieval(

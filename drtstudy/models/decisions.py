@@ -60,7 +60,15 @@ class Verdicts:
     threshold: float
 
 
-def as_labels(classes: list[str]) -> np.ndarray:
-    """Whole numbers if all the names are, so that predictions compare with the user's own y."""
-    whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in classes)
-    return np.array(classes, dtype=object).astype(np.int64 if whole else object)
+def as_labels(classes: list[str], declared: str | None) -> np.ndarray:
+    """In the type that the data gave them, so that predictions compare with the user's own y.
+
+    Where it gave none, they are whole numbers if all the names are.
+    """
+    names = np.array(classes, dtype=object)
+    if declared is None:
+        whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in classes)
+        declared = "int64" if whole else "str"
+    if declared == "bool":
+        return names == "True"
+    return names if declared == "str" else names.astype(declared)

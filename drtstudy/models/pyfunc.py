@@ -1,11 +1,14 @@
 """The loader that `mlflow.pyfunc.load_model` calls for a logged or exported model."""
 
+import logging
 from typing import Any
 
 import numpy as np
 
 from drtstudy.errors import InputError
 from drtstudy.models.saved import Model, load_model
+
+log = logging.getLogger("drtstudy")
 
 
 class Embedder:
@@ -19,7 +22,15 @@ class Embedder:
         try:
             if output not in ("embedding", "class"):
                 raise InputError(f"The parameter output is {output!r}, not embedding or class.")
-            z = self.model.transform(self.model.reader.input_type.from_request(model_input))
+            reader = self.model.reader
+            rows = reader.read(reader.input_type.from_request(model_input))
+            if rows.doubts:  # a client sees no warning, and MLflow parses CSV with pandas
+                raise InputError(
+                    f'{rows.doubts[0]} Send JSON, with each category as text and "" for a gap.'
+                )
+            for note in rows.notes:
+                log.warning("%s", note)
+            z = self.model.embed_rows(rows.x)
             return z if output == "embedding" else self.model.classify(z)
         except InputError as error:
             from mlflow.exceptions import MlflowException

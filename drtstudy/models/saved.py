@@ -163,7 +163,8 @@ class Model:
         Returns
         -------
         numpy.ndarray of shape (n_samples,)
-            The name of each sample's class. The names are integers if all of them spell one.
+            Each sample's class, in the type of the study's labels. Labels from a text file, a
+            workbook or folders are integers if all of them spell one, and otherwise strings.
 
         Raises
         ------
@@ -188,7 +189,8 @@ class Model:
         Returns
         -------
         numpy.ndarray of shape (n_samples,)
-            The name of each sample's class. The names are integers if all of them spell one.
+            Each sample's class, in the type of the study's labels. Labels from a text file, a
+            workbook or folders are integers if all of them spell one, and otherwise strings.
 
         Raises
         ------
@@ -203,7 +205,8 @@ class Model:
         if self.gallery is None:
             raise InputError(f"This model holds no labelled rows to predict from. {_NEEDS_EXPORT}")
         about = self.description
-        return as_labels(about.classes)[self.gallery.vote(z, about.k, about.distance)]
+        labels = as_labels(about.classes, about.intake.label_type)
+        return labels[self.gallery.vote(z, about.k, about.distance)]
 
     def verify(self, A: Any, B: Any, far: float | None = None) -> Verdicts:
         """Decide for pairs of samples whether both are of one class, by their distance.

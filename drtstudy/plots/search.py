@@ -5,6 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from drtstudy.analysis import searches
+from drtstudy.analysis.formatting import SIZE
 from drtstudy.analysis.results import Results
 from drtstudy.analysis.view import StudyView
 from drtstudy.ledger.records import Record
@@ -233,7 +234,8 @@ def setting_plane(
     dataset : str, optional
         The name of one of the study's data sets. By default it is the first.
     size : int or "all", optional
-        A value of the study's grid of `train_per_class`. By default it is the largest.
+        A value of the study's grid of `train_per_class`. By default it is the largest, unless
+        `train_per_class` is one of the axes.
     measure : str, optional
         The name of a measure, such as ``"perturbed_accuracy"``. By default it is the first that
         the search optimised. Search trials have a stress only if that is searched.
@@ -256,11 +258,13 @@ def setting_plane(
     ('λ', 'lr')
     """
     view, metric = results.view, _metric(results.view, measure)
-    cells = view.at_size(dataset, size)
+    by_size = SIZE in (x, y) and size is None
+    cells = view.scored(dataset) if by_size else view.at_size(dataset, size)
     groups = [
         [c for c in cells if c.cell.method is best.cell.method] for best in view.leaders(cells)
     ]
-    leading = {cell.cell.id for cell in view.leaders(cells)}
+    sizes = view.sizes(dataset) if by_size else [size]
+    leading = {cell.cell.id for n in sizes for cell in view.leaders(view.at_size(dataset, n))}
     swept = [
         [
             c

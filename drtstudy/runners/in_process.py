@@ -21,4 +21,5 @@ def run_in_process(
     runner = TrialRunner(workspace, "cuda" if allocation.gpu else "cpu", allocation.cpu)
     while spec := schedule.next_trial():
         raise_if_interrupted()
-        finish(runner.run(spec))
+        # A plug-in may call sys.exit. In a worker, that is also how Ray ends the process.
+        finish(runner.run(spec, faults=(Exception, SystemExit)))

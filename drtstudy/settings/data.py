@@ -10,7 +10,7 @@ IN_MEMORY = "python:"  # starts the source of data that was passed as an object
 CHECKED_BY_CONTENT = (
     *("label", "test", "split_column", "ignore", "keep", "categorical", "missing", "header"),
     *("separator", "decimal", "encoding", "sheet", "array", "image", "image_size", "colour"),
-    *("backbone", "backbone_revision"),
+    *("backbone", "backbone_revision", "class_level"),
 )
 
 
@@ -28,7 +28,7 @@ class DataOptions:
     split_by: Literal["auto", "row", "class"] = setting(
         "auto",
         doc="With `class`, held-out classes are never trained on. `auto` is `class` when there is "
-        "a pairs file, else `row`.",
+        "a pairs file or a query folder of new classes, else `row`.",
     )
     group: str | None = setting(
         None,
@@ -87,6 +87,12 @@ class DataOptions:
     )
     backbone_revision: str | None = setting(
         None, doc="The backbone's commit, tag or branch. By default, the newest."
+    )
+    class_level: int = setting(
+        1,
+        at_least=1,
+        at_most=16,
+        doc="How deep the class folders lie. It is 2 for `ALPHABET/CHARACTER/IMAGE`.",
     )
 
     @property

@@ -154,7 +154,8 @@ def check_searched_extras(known: list[DatasetPlan], study: Study, folder: str) -
 def _options(groups: Groups, old: Any, new: Any) -> dict[str, Any]:
     before, after = values_of_groups(groups, old), values_of_groups(groups, new)
     for name in (name for name in after if not name.startswith(_FOR_ONE_RUN)):
-        if name not in (*old.given, *new.given):
+        undecided = (name, before[name], after[name]) == ("data.split_by", "class", "auto")
+        if name not in (*old.given, *new.given) or undecided:
             after[name] = before[name]
         if name not in _FREE and after[name] != before[name]:
             raise _changed(name, before[name], after[name])

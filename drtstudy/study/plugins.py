@@ -1,6 +1,7 @@
 """A user's own modules, held as text so that they can be fingerprinted and sent to workers."""
 
 import ast
+import hashlib
 import importlib.abc
 import importlib.util
 import linecache
@@ -8,6 +9,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.machinery import ModuleSpec, PathFinder
+from importlib.metadata import packages_distributions, version
 from pathlib import Path, PurePosixPath
 from types import ModuleType
 from typing import TypeAlias
@@ -15,7 +17,7 @@ from typing import TypeAlias
 from drtstudy.seeds import digest
 
 Sources: TypeAlias = dict[str, str]
-"""Python source by path, relative to the study file."""
+"""Python source by path, relative to the study file. An installed module has only a digest."""
 
 MAX_SOURCE_MIB = 8
 _NEVER_REPLACED = sys.stdlib_module_names | {"drtstudy", "numpy", "scipy", "sklearn", "torch"}
@@ -25,8 +27,11 @@ _imported: dict[str, dict[str, ModuleType]] = {}  # by the digest of their sourc
 def read_sources(module: str, folder: Path) -> Sources:
     """The module, and every module or package beside it that it imports. Raises ValueError."""
     top = module.partition(".")[0]
-    if top in _NEVER_REPLACED:
+    beside = bool(_files(top, folder))
+    if top in sys.stdlib_module_names or (beside and top in _NEVER_REPLACED):
         raise ValueError(f"a plug-in cannot be in a module called {top}")
+    if not beside:
+        return _installed(module, folder)
     sources: Sources = {}
     waiting, size = [top], 0
     while waiting:
@@ -37,9 +42,18 @@ def read_sources(module: str, folder: Path) -> Sources:
                 raise ValueError(f"it and its imports hold over {MAX_SOURCE_MIB} MiB of source")
             sources[name] = importlib.util.decode_source(path.read_bytes())
             waiting += _imports(ast.parse(sources[name], name)) - _NEVER_REPLACED
-    if not sources:
-        raise ValueError(f"there is no {top}.py in {folder.resolve()}")
     return dict(sorted(sources.items()))
+
+
+def _installed(module: str, folder: Path) -> Sources:
+    """It is not copied, so it must be installed wherever it is used. A change to it still shows."""
+    top = module.partition(".")[0]
+    found = importlib.util.find_spec(top) and importlib.util.find_spec(module)
+    if not (found and found.origin and found.has_location):
+        raise ValueError(f"there is no {top}.py in {folder.resolve()}, and it is not installed")
+    versions = [version(name) for name in packages_distributions().get(top, [])]
+    own = hashlib.sha256(Path(found.origin).read_bytes()).hexdigest()
+    return {f"{module} (installed)": digest(own, versions)}
 
 
 def _files(top: str, folder: Path) -> list[Path]:
@@ -82,6 +96,7 @@ def importable(sources: Sources) -> Iterator[None]:
 
 class _Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     def __init__(self, sources: Sources) -> None:
+        sources = {path: text for path, text in sources.items() if path.endswith(".py")}
         folders = {parent for path in sources for parent in PurePosixPath(path).parents[:-1]}
         self.sources = {f"{folder}/__init__.py": "" for folder in folders} | sources
         self.paths = {

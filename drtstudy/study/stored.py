@@ -7,6 +7,10 @@ from typing import Any
 from drtstudy.errors import InputError
 
 
+class NewerFormat(InputError):
+    pass
+
+
 def read_versioned(path: Path, newest: int) -> dict[str, Any]:
     try:
         stored = json.loads(path.read_bytes())
@@ -16,7 +20,7 @@ def read_versioned(path: Path, newest: int) -> dict[str, Any]:
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} is damaged, or was not written by drtstudy.") from error
     if version > newest:
-        raise InputError(
+        raise NewerFormat(
             f"{path} has format {version}, and this drtstudy reads up to {newest}. Upgrade it."
         )
     return stored

@@ -51,8 +51,10 @@ def _finished(trial: Trial, model: Model, train: Evaluation, pairs: list[Pairs])
         same = np.concatenate([fold.same for fold in pairs])
         if Pairs(d, same).has_both_kinds(each=2):
             calibration = Calibration(np.sort(d[same]), np.sort(d[~same]))
-    classes = trial.split_data.data.classes
-    about = dataclasses.replace(model.description, k=trial.config.k, classes=classes)
+    data = trial.split_data.data
+    about = dataclasses.replace(
+        model.description, k=trial.config.k, classes=data.classes, intake=data.intake
+    )
     gallery = Gallery(train.points.z.numpy(), train.pool.labels.astype(np.int32))
     return Model(about, model.preprocessor, model.network, gallery, calibration)
 

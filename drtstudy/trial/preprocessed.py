@@ -98,7 +98,11 @@ class Preprocessed:
             classes = data.labels[rows] if labels is None else labels
             arrays = self.preprocessor.transform(features()), classes, data.groups[rows]
             seed, options = seed_for(self.split_data.seed, name), self.split_data.measures
-            return Pool(Points(*map(torch.tensor, arrays)), seed, options, lambda: data.x[rows])
+            points, queries = (
+                Points(*map(torch.tensor, arrays)),
+                self.split_data.queries(data, rows),
+            )
+            return Pool(points, seed, options, lambda: data.x[rows], queries)
 
         return self.cache.get((self.key, name), compute, lambda pool: pool.inputs.z.nbytes)
 

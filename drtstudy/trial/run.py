@@ -23,6 +23,8 @@ from drtstudy.trial.provenance import environment_of
 from drtstudy.trial.trial import Trial
 from drtstudy.trial.workspace import Workspace
 
+Faults = tuple[type[BaseException], ...]
+
 
 class TrialRunner:
     """One per worker. What it keeps between trials saves time, and changes no result."""
@@ -31,8 +33,8 @@ class TrialRunner:
         self.workspace, self.device, self.threads = workspace, device, threads
         self.cache = Cache()
 
-    def run(self, spec: TrialSpec) -> Outcome:
-        """If the trial diverges or raises, the outcome says so; nothing is raised."""
+    def run(self, spec: TrialSpec, faults: Faults = (Exception,)) -> Outcome:
+        """If the trial diverges or raises one of the `faults`, the outcome says so."""
         started, clock = time.time(), time.perf_counter()
         environment = environment_of(self.device, self.threads)
         try:
@@ -45,7 +47,7 @@ class TrialRunner:
             model = trial.model.to_files() if trial.model and keeps else {}
             if bad := [name for name, v in (scores.measures | facts).items() if not np.isfinite(v)]:
                 raise DivergedError(f"{bad[0]} is not finite")
-        except Exception as error:
+        except faults as error:
             diverged = isinstance(error, DivergedError)
             failure = Record(
                 spec,
@@ -108,7 +110,7 @@ def _thread_pools() -> threadpoolctl.ThreadpoolController:
     return threadpoolctl.ThreadpoolController()
 
 
-def _exhausted(error: Exception) -> Literal["gpu", "host"] | None:
+def _exhausted(error: BaseException) -> Literal["gpu", "host"] | None:
     # torch reports the host's memory, and that of cuBLAS and cuDNN, as plain RuntimeErrors.
     if isinstance(error, MemoryError) or "DefaultCPUAllocator" in str(error):
         return "host"

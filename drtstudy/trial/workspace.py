@@ -5,9 +5,10 @@ import logging
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
+from pathlib import Path
 
-import drtstudy
-from drtstudy.data.cache import derived_array
+from drtstudy.data import features as descriptors
+from drtstudy.data.cache import derived_array, files_digest
 from drtstudy.data.features import DESCRIPTORS
 from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.measures import MEASURES
@@ -55,7 +56,8 @@ def make_workspace(study: Study, split_datasets: dict[str, SplitDataset]) -> Wor
     for name, kind in sorted(wanted):
         data, descriptor = split_datasets[name].data, DESCRIPTORS[kind]
         log.info("Preparing the %s features of %s.", kind, name)
-        key = digest(data.fingerprint(), drtstudy.__version__, version(descriptor.library))
+        code = files_digest(sorted(Path(descriptors.__file__).parent.glob("*.py")))
+        key = digest(data.fingerprint(), code, version(descriptor.library), version("numpy"))
         array = derived_array(f"{kind}-{key}", partial(descriptor.compute, data.x, data.shape))
         features = split_datasets[name].features | {kind: array}
         split_datasets[name] = dataclasses.replace(split_datasets[name], features=features)

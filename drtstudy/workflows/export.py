@@ -111,6 +111,11 @@ class _Export:
         spec = self.winner.record.spec
         if spec.phase == "search" and not self.refit:
             raise InputError("The study has replicates: 0, so it kept no model. Add --refit.")
+        if not (self.refit or self.ledger.has_model(spec.key)):
+            raise InputError(
+                f"{self.ledger.model_folder(spec.key)} is missing or damaged. "
+                "Run the study again, which trains that model anew."
+            )
         split_data = self._split_data(data)
         if self.refit and split_data:
             rows = len(split_data.data.labels)

@@ -10,6 +10,7 @@ from drtstudy.data.features import DESCRIPTORS
 from drtstudy.data.preprocess import encoded_width
 from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.errors import InputError
+from drtstudy.messages import listed
 from drtstudy.settings.forms import Value, listed_values
 from drtstudy.settings.shared import (
     IMAGE_NETWORKS,
@@ -26,6 +27,8 @@ def impossible_cells(
     skipped: dict[str, str] = {}
     checked = set()
     cells = cells_of(study)
+    for plan in study.datasets:
+        _check_held_out_classes(plan.data.source, split_datasets[plan.name])
     for cell in cells:
         split_data = split_datasets[cell.dataset]
         values = {name: listed_values(form) for name, form in cell.space.items()}
@@ -49,6 +52,23 @@ def impossible_cells(
     if len(skipped) == len(cells):
         raise InputError(f"{origin}: no cell can run. {cells[0].name}: {skipped[cells[0].id]}.")
     return skipped
+
+
+def _check_held_out_classes(source: str, split_data: SplitDataset) -> None:
+    """No method could name a class of the data's own test or validation set."""
+    data = split_data.data
+    if split_data.unseen_classes or not split_data.predefined:
+        return
+    cuts = len(data.x) - np.array([data.test_rows + data.validation_rows, data.test_rows])
+    train, validation, test = (np.unique(part) for part in np.split(data.labels, cuts))
+    for pool, labels in (("test", test), ("validation", validation)):
+        if len(labels) and not np.isin(labels, train).any():
+            theirs, ours = (listed(data.classes[c] for c in part) for part in (labels, train))
+            raise InputError(
+                f"{source}: no class of its {pool} set is among the training classes. It has "
+                f"{theirs}, and training has {ours}. Correct the labels or, if these classes are "
+                "meant to be new, set data.split_by to class."
+            )
 
 
 def too_many_rows(spec: TrialSpec, rows: int) -> str | None:

@@ -69,7 +69,9 @@ def _dataset(rows: Rows, options: DataOptions, *notes: str) -> Dataset:
 
 def _proposed(data: Dataset, options: DataOptions, home: Path) -> ProposedStudy:
     if options.split_by == "auto" and not options.pairs:
-        options = dataclasses.replace(options, split_by="row")
+        options = dataclasses.replace(
+            options, split_by="class" if data.seeks_new_classes else "row"
+        )
     if data.intake.backbone:
         options = dataclasses.replace(options, backbone_revision=data.intake.backbone.revision)
     stem = name_of(str(Path(options.source).resolve()))

@@ -1,6 +1,7 @@
 """Everything that can be checked before Ray starts: the study, its data and its folder."""
 
 import dataclasses
+import logging
 import os
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -11,7 +12,8 @@ from drtstudy.data.notes import data_notes
 from drtstudy.data.preprocess import FAR, rescues_columns
 from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.errors import InputError
-from drtstudy.inputs.sources import load_split_dataset
+from drtstudy.inputs.images.backbone import with_gpu
+from drtstudy.inputs.sources import load_split_dataset, settled
 from drtstudy.ledger.folder import Ledger, check_usable, holds_study
 from drtstudy.ledger.header import DataFacts, Header
 from drtstudy.ledger.records import Record
@@ -23,8 +25,10 @@ from drtstudy.study.changes import check_searched_extras, continue_study, rememb
 from drtstudy.study.plan import Study
 from drtstudy.workflows.feasibility import impossible_cells
 from drtstudy.workflows.request import Request
-from drtstudy.workflows.stored_data import pinned
+from drtstudy.workflows.stored_data import how_it_differs, pinned
 from drtstudy.workflows.stresses import with_stresses
+
+log = logging.getLogger("drtstudy")
 
 
 @dataclass(frozen=True)
@@ -45,17 +49,20 @@ def prepare(request: Request) -> Prepared:
         free = {label for label, _ in states if (label, "complete") not in states}
         old = stored.header
         study = continue_study(old.study, old.known, study, str(folder), {*request.redo, *free})
-    split_datasets = {
-        plan.name: load_split_dataset(
-            pinned(plan, stored.header.data.get(plan.name) if stored else None),
-            request.base,
-            study.measures,
-            study.options.seed,
-            request.objects,
-        )
-        for plan in study.datasets
-    }
-    study, split_datasets = with_stresses(request, study, split_datasets)
+    with with_gpu(study.resources.gpu != 0):
+        split_datasets = {
+            plan.name: load_split_dataset(
+                pinned(plan, stored.header.data.get(plan.name) if stored else None),
+                request.base,
+                study.measures,
+                study.options.seed,
+                request.objects,
+            )
+            for plan in study.datasets
+        }
+        plans = [settled(plan, split_datasets[plan.name].data) for plan in study.datasets]
+        study = dataclasses.replace(study, datasets=plans)
+        study, split_datasets = with_stresses(request, study, split_datasets)
     skipped = impossible_cells(request.origin, study, split_datasets)
     facts = {
         name: _facts(request, study, name, split_data)
@@ -89,6 +96,10 @@ def prepare(request: Request) -> Prepared:
     }
     for record in worth_retrying(header, statuses(header, records)):
         del records[record.spec.key]
+    kept = (k for k, r in records.items() if (r.spec.phase, r.state) == ("replicate", "complete"))
+    if lost := [key for key in kept if not stored.has_model(key)]:
+        log.warning("Replicates to train again, as their model is lost or damaged: %d.", len(lost))
+        records = {key: record for key, record in records.items() if key not in lost}
     dropped = [record for key, record in stored.records.items() if key not in records]
     return Prepared(Ledger(folder, header, records), split_datasets, dropped)
 
@@ -132,7 +143,12 @@ def _check_same_data(stored: Ledger, name: str, facts: DataFacts, split_data: Sp
 
     before = stored.header.data[name]
     if facts.fingerprint != before.fingerprint:
-        raise refuse(f"on other data: the content of data.source for {name} has changed")
+        raise InputError(
+            f"{stored.folder} holds this study on other data: the content of data.source for "
+            f"{name} has changed. {how_it_differs(before, split_data.data)} The results can still "
+            "be read, but new trials would not match them. Restore the data, or choose a new "
+            "folder with --out."
+        )
     if facts.predefined != before.predefined:
         raise refuse(f"with splits {'predefined' if before.predefined else 'a number'} for {name}")
     for number in range(len(split_data.splits)):

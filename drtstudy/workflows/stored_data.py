@@ -5,12 +5,16 @@ import os
 from pathlib import Path
 from typing import Any
 
+from drtstudy.data.dataset import Dataset
 from drtstudy.data.schema import InputSchema
 from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.errors import InputError
+from drtstudy.inputs import input_type
+from drtstudy.inputs.images.backbone import with_gpu
 from drtstudy.inputs.sources import load_split_dataset
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.header import DataFacts
+from drtstudy.messages import listed, quoted
 from drtstudy.study.objects import is_object, set_aside
 from drtstudy.study.plan import DatasetPlan
 
@@ -41,11 +45,40 @@ def stored_split_dataset(ledger: Ledger, name: str, data: object = None) -> Spli
     bases = dict.fromkeys((ledger.folder.resolve() / base).resolve() for base in facts.bases)
     for base in bases or [Path()]:
         try:
-            split_data = load_split_dataset(plan, base, study.measures, study.options.seed, objects)
+            with with_gpu(study.resources.gpu != 0):
+                seed = study.options.seed
+                split_data = load_split_dataset(plan, base, study.measures, seed, objects)
         except InputError as error:
             problems.append(str(error))
             continue
         if split_data.data.fingerprint() == facts.fingerprint:
             return split_data
-        problems.insert(0, f"{plan.data.source} is no longer the data that the study ran on.")
+        how = how_it_differs(facts, split_data.data)
+        problems.insert(0, f"{plan.data.source} is no longer the data that the study ran on. {how}")
     raise InputError(problems[0])
+
+
+def how_it_differs(facts: DataFacts, data: Dataset) -> str:
+    """For data whose fingerprint is not the stored one."""
+    then, now = InputSchema.from_json(facts.intake), data.intake
+    kinds = [
+        {c.name: c.categorical for c in i.table.columns} if i.table else {} for i in (then, now)
+    ]
+    changed = [name for name in kinds[0] | kinds[1] if kinds[0].get(name) != kinds[1].get(name)]
+    words = {None: "left out", False: "numbers", True: "categories"}
+    if then.kind != now.kind:
+        how = (
+            f"It was read as {input_type(then.kind).noun}, and now as {input_type(now.kind).noun}."
+        )
+    elif changed:
+        before, after = (words[each.get(changed[0])] for each in kinds)
+        how = f"Column {quoted(changed[0])} was {before}, and is now {after}."
+    elif set(facts.classes) != set(data.classes):
+        how = f"Its classes were {listed(facts.classes)}, and are now {listed(data.classes)}."
+    elif (rows := sum(facts.pools[0].values())) != len(data.x):
+        how = f"It had {rows:,} rows, and now has {len(data.x):,}."
+    else:
+        how = "Some of its values differ."
+    if "label_type" in facts.intake:  # which the releases with those misreadings did not store
+        return how
+    return f"{how} If the file is unchanged, the release that began the study misread it."

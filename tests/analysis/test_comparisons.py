@@ -121,11 +121,19 @@ def test_a_best_setting_at_the_end_of_a_range_that_could_be_wider_is_flagged():
         methods={"drt": {"lambda": lam}}, training=training, search={"trials": 2}, replicates=0
     )
     ledger = run_in_memory(study)
-    first = next(r for r in ledger.records.values() if r.spec.number == 0)
-    best = {"measures": first.measures | {"val_knn_accuracy": 1.0}}
-    spec = dataclasses.replace(first.spec, settings=first.spec.settings | {"lambda": 1.0})
-    ledger.records[spec.key] = dataclasses.replace(first, spec=spec, **best)
-    notes = " ".join(Results(ledger).notes)
+
+    def notes_if_best(number):
+        record = next(r for r in ledger.records.values() if r.spec.number == number)
+        settings = record.spec.settings | {"lambda": 1.0, "training.lr": 1e-8}
+        ledger.records[record.spec.key] = dataclasses.replace(
+            record,
+            spec=dataclasses.replace(record.spec, settings=settings),
+            measures=record.measures | {"val_knn_accuracy": 0.99 + number / 100},
+        )
+        return " ".join(Results(ledger).notes)
+
+    assert "wider range" not in notes_if_best(0)  # the defaults, which no search moved there
+    notes = notes_if_best(1)
     assert "The best lr is at the top of its range, 1e-08" in notes
     assert "lambda" not in notes  # which cannot be above 1
 

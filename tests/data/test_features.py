@@ -1,5 +1,7 @@
 import itertools
 import math
+import shutil
+from pathlib import Path
 from typing import get_args, get_type_hints
 
 import numpy as np
@@ -8,6 +10,8 @@ from scipy import ndimage
 
 from drtstudy.data.features import DESCRIPTORS, described, hog, lbp
 from drtstudy.settings.shared import PreprocessSettings
+from drtstudy.trial import workspace
+from tests.studies import only, prepared
 
 RNG = np.random.default_rng(0)
 
@@ -66,3 +70,17 @@ def test_mirrored_hog_is_the_mean_over_an_image_and_its_flip():
     both = np.stack([image, image[:, ::-1]]).reshape(2, -1)
     mean = described("hog", both, (1, 40, 27)).mean(axis=0)
     np.testing.assert_allclose(described("hog-mirrored", both, (1, 40, 27)), [mean] * 2, atol=1e-5)
+
+
+def test_cached_features_are_not_reused_once_their_code_changes(monkeypatch, tmp_path):
+    data = np.zeros((30, 40, 40)), np.arange(30) % 2
+    ready = prepared(only("raw", preprocess={"features": "hog"}, data=data))
+    keys = []
+    monkeypatch.setattr(workspace, "derived_array", lambda key, _: keys.append(key))
+    workspace.make_workspace(ready.ledger.header.study, ready.split_datasets)
+    edited = shutil.copytree(Path(workspace.descriptors.__file__).parent, tmp_path / "features")
+    monkeypatch.setattr(workspace.descriptors, "__file__", str(edited / "__init__.py"))
+    workspace.make_workspace(ready.ledger.header.study, ready.split_datasets)
+    (edited / "hog.py").write_text("CELLS = 3")
+    workspace.make_workspace(ready.ledger.header.study, ready.split_datasets)
+    assert keys[0] == keys[1] != keys[2]

@@ -8,11 +8,22 @@ import numpy as np
 import pytest
 
 from drtstudy.datasets import mnist
-from drtstudy.datasets.downloads import cache_folder
+from drtstudy.datasets.downloads import cache_folder, cached_file
 from drtstudy.errors import InputError
 
 IMAGES = np.random.default_rng(0).integers(256, size=(7, 28, 28), dtype=np.uint8)
 LABELS = np.array([3, 1, 4, 1, 5, 9, 2], dtype=np.uint8)
+
+
+class Handler(http.server.SimpleHTTPRequestHandler):
+    first_answers = ()
+
+    def do_GET(self):
+        if not self.first_answers:
+            return super().do_GET()
+        self.send_response(self.first_answers.pop(0))
+        self.send_header("Content-Length", "0")
+        return self.end_headers()
 
 
 @pytest.fixture
@@ -28,7 +39,9 @@ def upstream(tmp_path, monkeypatch):
         content = gzip.compress(header + array.tobytes())
         (served / f"{part}-ubyte.gz").write_bytes(content)
         checksums[part] = hashlib.sha256(content).hexdigest()
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=served)
+    monkeypatch.setattr("drtstudy.datasets.downloads.PAUSES", (0, 0))
+    monkeypatch.setattr(Handler, "first_answers", [])
+    handler = functools.partial(Handler, directory=served)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         monkeypatch.setattr(mnist, "URL", f"http://127.0.0.1:{server.server_port}/")
@@ -53,7 +66,7 @@ def test_files_are_downloaded_once(upstream):
     ("spoil", "cause"),
     [
         (lambda file: file.write_bytes(b"junk"), "checksum"),
-        (lambda file: file.unlink(), "HTTPError"),
+        (lambda file: file.unlink(), "answered 404"),
     ],
 )
 def test_a_failed_download_says_what_to_put_where_and_leaves_nothing(upstream, spoil, cause):
@@ -61,6 +74,16 @@ def test_a_failed_download_says_what_to_put_where_and_leaves_nothing(upstream, s
     with pytest.raises(InputError, match=f"{cause}.*Save that file as .*mnist/train-images"):
         mnist.load_mnist()
     assert not list((cache_folder() / "mnist").iterdir())
+
+
+@pytest.mark.parametrize("status", [200, 202, 503])
+def test_an_empty_answer_is_tried_again_and_never_kept(upstream, status):
+    name = "t10k-labels-idx1-ubyte.gz"
+    Handler.first_answers += [status] * 5
+    with pytest.raises(InputError, match=f"answered {status}"):
+        cached_file("unchecked", mnist.URL + name, None)
+    found = cached_file("unchecked", mnist.URL + name, None)
+    assert found.read_bytes() == (upstream / name).read_bytes()
 
 
 def test_a_damaged_file_in_the_cache_is_named(upstream):

@@ -1,3 +1,4 @@
+import hashlib
 import io
 import tarfile
 
@@ -6,7 +7,7 @@ import pytest
 from PIL import Image
 from scipy.io import savemat
 
-from drtstudy.datasets import LOADERS, lfw
+from drtstudy.datasets import LOADERS, lfw, public
 from drtstudy.datasets.downloads import cache_folder
 from drtstudy.errors import InputError
 from tests.studies import prepared
@@ -74,10 +75,11 @@ def test_a_uci_table_has_its_gaps_read_and_its_size_checked(cache):
             LOADERS["balance_scale"]()
 
 
-def test_yale_faces_come_out_upright(cache):
+def test_yale_faces_come_out_upright(cache, monkeypatch):
     faces = np.random.default_rng(0).integers(256, size=(165, 32, 32), dtype=np.uint8)
     by_column = np.stack([face.flatten(order="F") for face in faces])
     savemat(path := cache / "yale" / "Yale_32x32.mat", {"fea": by_column, "gnd": np.ones((165, 1))})
+    monkeypatch.setitem(public.YALE_SHA256, 32, hashlib.sha256(path.read_bytes()).hexdigest())
     np.testing.assert_array_equal(LOADERS["yale"]().x.reshape(faces.shape), faces)
     path.write_bytes(path.read_bytes()[:5000])
     with pytest.raises(InputError, match=r"Yale_32x32\.mat is damaged"):

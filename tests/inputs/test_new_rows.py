@@ -104,7 +104,24 @@ def test_unknown_categories_are_counted_and_numbers_find_their_category():
     found = reader.read(pd.read_csv("old.csv"))
     np.testing.assert_array_equal(found.x[:, 3], data.x[:, 3])
     for part in ('"q" in 10 of 30 rows', 'its category "None"', '7 could be "07", "7"'):
-        assert part in " ".join(found.notes)
+        assert part in " ".join(found.remarks)
     found = reader.read(pd.read_csv("old.csv", dtype=str, keep_default_na=False))
     np.testing.assert_array_equal(found.x, data.x)
     assert not found.notes
+
+
+@pytest.mark.parametrize("gap", ["", "#N/A"])
+def test_gaps_are_counted_and_a_wholly_empty_column_is_refused(gap):
+    _, reader = studied(FRAME.assign(rare=[1.5, 2.5, *[np.nan] * 28]))
+    lines = ["q,a,b,rare", *[f"good,{gap},{n}.5," for n in range(20)]]
+    (note,) = reader.read(new("\n".join(lines[:4]))).notes
+    assert note == 'Missing values, filled with the training mean: 3 in "a", 3 in "rare".'
+    with pytest.raises(InputError, match='column "a" is empty in all 20 rows'):
+        reader.read(new("\n".join(lines)))
+
+
+def test_gaps_in_arrays_are_counted_too():
+    reader, x = RowReader((2,), False, InputSchema()), np.array([[1, np.nan]] * 20)
+    assert '19 in "2"' in reader.read(x[1:]).notes[0]
+    with pytest.raises(InputError, match='column "2" is empty'):
+        reader.read(x)

@@ -9,7 +9,7 @@ from drtstudy.learning.distances import distances, squared_distances
 from drtstudy.learning.pairs import collapse_divergence, pair_hinge
 from drtstudy.learning.tiled import collapse, layout
 from drtstudy.learning.tiled.hinge import euclidean_hinge
-from drtstudy.losses import drt_loss, mcml_loss
+from drtstudy.losses import drt_loss, mcml_loss, worst_case_loss
 from tests.learning import reference
 from tests.methods.test_objectives import T, assert_same_loss
 
@@ -132,3 +132,37 @@ def test_the_losses_can_be_mapped_over_batches_and_thresholds_can_be_learned():
     t_pos = torch.tensor(T["t_pos"], dtype=z.dtype, requires_grad=True)
     ours = drt_loss(z, y, lam=1, t_pos=t_pos, t_neg=T["t_neg"])
     assert_same_loss(ours, reference.hinge(z, y, t_pos, T["t_neg"]), t_pos)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "autocast", "kappa", "threshold"),
+    [
+        (torch.float32, True, 3, torch.tensor),
+        (torch.bfloat16, True, 3, torch.tensor),
+        (torch.float16, False, 40, float),
+        (torch.float32, True, 40, float),
+    ],
+)
+def test_every_path_of_the_loss_works_in_single_precision(dtype, autocast, kappa, threshold):
+    generator = torch.Generator().manual_seed(0)
+    x, y = 60 * torch.randn(100, 30, generator=generator), torch.arange(100) % 2
+    z = (x[:, :20] + 500).to(dtype)
+
+    def loss_and_gradient(z, autocast, threshold):
+        ends = {"t_pos": threshold(300.0), "t_neg": threshold(400.0)}
+        with torch.autocast("cpu", torch.bfloat16, enabled=autocast):
+            loss = drt_loss(z.requires_grad_(), y, x, kappa=kappa, **ends)
+        return loss, torch.autograd.grad(loss, z)[0]
+
+    loss, gradient = loss_and_gradient(z.clone(), autocast, threshold)
+    exact, exact_gradient = loss_and_gradient(z.double(), False, float)
+    assert loss.item() == pytest.approx(exact.item(), rel=1e-5)
+    assert (gradient - exact_gradient).norm() < 0.01 * exact_gradient.norm()
+
+
+def test_the_worst_case_term_is_not_rounded_by_autocast():
+    layer, x = torch.nn.Linear(4, 4), torch.full((8, 4), 100.0)
+    layer.weight.data = 3 * torch.eye(4)
+    with torch.autocast("cpu", torch.bfloat16):
+        found = worst_case_loss(layer, x, length=0.1, z=layer(x))
+    assert found.item() == pytest.approx(0.2, rel=0.01)

@@ -311,3 +311,11 @@ def test_the_loss_is_not_read_from_a_device_while_it_trains():
 
 def test_lenets_weights_can_be_flattened_and_saved_as_they_are():
     assert all(p.is_contiguous() for p in parts("drt", "lenet")[0].parameters())
+
+
+def test_batch_norm_inside_a_plug_in_starts_from_the_rows_and_keeps_its_momentum():
+    norm = torch.nn.BatchNorm1d(3, momentum=0.3)
+    network = Network([torch.nn.Sequential(torch.nn.Linear(3, 3), norm)])
+    network.init_batch_norm(x := 20 * torch.randn(200, 3))
+    assert network.embed(x).std().item() == pytest.approx(1, rel=0.02)
+    assert norm.momentum == 0.3

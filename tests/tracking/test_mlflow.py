@@ -139,7 +139,7 @@ def test_a_truncated_database_is_named_with_its_remedy(tracked, tmp_path, kept):
 
 
 def test_a_databricks_experiment_must_be_a_path(tmp_path):
-    with pytest.raises(InputError, match="tracking.experiment=/Users/YOUR_LOGIN/tiny"):
+    with pytest.raises(InputError, match=r"tracking\.experiment=/Users/YOUR_LOGIN/tiny"):
         run_tracked(only("raw"), tmp_path, tracking_uri="databricks")
 
 

@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import signal
@@ -133,11 +134,37 @@ def test_a_folder_of_other_files_is_left_alone(tmp_path):
 
 
 def test_a_trial_that_cannot_be_written_stops_the_study_cleanly(copy):
-    shutil.rmtree(copy / "models")
-    (copy / "models").touch()
+    for model in list(copy.glob("models/*-0")):
+        model.with_name(f"{model.name[:-1]}2").touch()
     with pytest.raises(DrtStudyError, match=r"Cannot write .*models"):
         run(tiny(replicates=3), copy)
     assert len(drtstudy.load(copy).trials) == 34
+
+
+def test_a_truncated_or_deleted_model_is_trained_again(copy, tmp_path):
+    before, exported = drtstudy.load(copy), tmp_path / "model"
+    first, second = (before.model_folder(name) for name in ("drt", "mcml"))
+    weights = (first / "weights.safetensors").read_bytes()
+    (first / "weights.safetensors").write_bytes(weights[:-9])
+    shutil.rmtree(second)
+    with pytest.raises(InputError, match=r"missing or damaged\. Run the study again"):
+        drtstudy.export(copy, exported, method="drt")
+    assert run(tiny(), copy).summary().equals(before.summary())
+    assert (first / "weights.safetensors").read_bytes() == weights
+    assert drtstudy.export(copy, exported, method="mcml").description.objective == "mcml"
+
+
+@pytest.mark.parametrize("spoil", [lambda p: p.unlink(), lambda p: p.write_text('{"format": 4, ')])
+def test_a_lost_header_is_restored_from_its_copy_or_else_explained(copy, spoil):
+    whole, ids = (copy / "study.json").read_bytes(), record_ids(copy)
+    spoil(copy / "study.json")
+    run(tiny(), copy)
+    assert record_ids(copy) == ids
+    assert json.loads((copy / "study.json").read_bytes())["id"] == json.loads(whole)["id"]
+    spoil(copy / "study.json")
+    (copy / "study.copy.json").unlink()
+    with pytest.raises(InputError, match=r"study\.json is .*the study file cannot replace it"):
+        run(tiny(), copy)
 
 
 @pytest.mark.system

@@ -1,4 +1,4 @@
-"""Named arrays from `.npz`, `.npy` and `.mat` files. Nothing is unpickled."""
+"""Named arrays from NumPy, MATLAB, HDF5 and safetensors files. Nothing is unpickled."""
 
 import math
 import zipfile
@@ -6,17 +6,21 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from tokenize import TokenError
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
+import safetensors
+import safetensors.numpy
 
 from drtstudy.errors import InputError
 from drtstudy.inputs.limits import check_unpacked, check_zip
 
 MAX_UNPACKED_GIB = 32
-SUFFIXES = (".npz", ".npy", ".mat")
+HDF5 = (".h5", ".hdf5")
+SUFFIXES = (".npz", ".npy", ".mat", ".safetensors", *HDF5)
 _DAMAGE = (
     *(OSError, EOFError, ValueError, MemoryError, OverflowError, RuntimeError),
     *(TokenError, zipfile.BadZipFile, zlib.error),
@@ -30,6 +34,7 @@ class Arrays:
     origin: str
     names: list[str]
     read: Callable[[str], np.ndarray]
+    untyped: bool = False  # the format, and not the user, chose the type of the labels
 
 
 def holds_arrays(path: Path) -> bool:
@@ -50,6 +55,12 @@ def open_arrays(path: Path) -> Arrays:
     suffix = ".npz" if _is_npz(path) else path.suffix.lower()
     if suffix == ".mat":
         return _open_mat(path)
+    if suffix in HDF5:
+        return _open_hdf5(path)
+    if suffix == ".safetensors":
+        with _reading(path, safetensors.SafetensorError, TypeError, AttributeError):
+            tensors = safetensors.numpy.load_file(path)
+        return Arrays(str(path), list(tensors), tensors.__getitem__)
     if suffix == ".npy":
         with _reading(path), path.open("rb") as file:
             array = _read_npy(path, "it", file)
@@ -109,4 +120,28 @@ def _open_mat(path: Path) -> Arrays:
             return np.array([np.ravel(cell)[0] for cell in array.flat])  # a cell array of names
         return np.char.rstrip(array) if array.dtype.kind == "U" else array
 
-    return Arrays(str(path), list(shapes), read)
+    return Arrays(str(path), list(shapes), read, untyped=True)
+
+
+def _open_hdf5(path: Path) -> Arrays:
+    """`train/data` goes by the name `train_data`. No link to another file is followed."""
+    if not find_spec("h5py"):
+        raise InputError(f"{path} is an HDF5 file, which needs h5py: pip install 'drtstudy[hdf5]'.")
+    import h5py
+
+    places: dict[str, str] = {}
+
+    def note(place: str, item: Any) -> None:
+        if isinstance(item, h5py.Dataset) and not (item.external or item.is_virtual):
+            places[place.replace("/", "_")] = place
+
+    with _reading(path), h5py.File(path) as file:
+        file.visititems(note)
+
+    def read(name: str) -> np.ndarray:
+        with _reading(path), h5py.File(path) as file:
+            item = file[places[name]]
+            check_unpacked(path, item.nbytes, MAX_UNPACKED_GIB, dense=False)
+            return item[...].astype(bytes) if h5py.check_string_dtype(item.dtype) else item[...]
+
+    return Arrays(str(path), list(places), read)

@@ -4,6 +4,7 @@ import dataclasses
 
 import numpy as np
 
+from drtstudy.data.schema import InputSchema
 from drtstudy.errors import InputError
 from drtstudy.inputs.arrays.files import Arrays
 from drtstudy.inputs.labels import check_classes
@@ -95,7 +96,8 @@ def _part(arrays: Arrays, options: DataOptions, end: str) -> Rows | None:
             )
         name = options.group + end
         groups = _names(arrays.origin, name, arrays.read(name), len(x))
-    return Rows(arrays.origin, x, labels, groups)
+    declared = None if arrays.untyped else "str" if y.dtype.kind in "SU" else y.dtype.name
+    return Rows(arrays.origin, x, labels, groups, intake=InputSchema(label_type=declared))
 
 
 def checked_rows(origin: str, name: str, x: np.ndarray) -> np.ndarray:

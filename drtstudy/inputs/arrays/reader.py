@@ -2,11 +2,14 @@
 
 import dataclasses
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
+from drtstudy.data.schema import InputSchema
 from drtstudy.errors import InputError
 from drtstudy.inputs.arrays.labelled import array_rows, find_array
+from drtstudy.inputs.arrays.libsvm import open_libsvm
 from drtstudy.inputs.base import InputType, NewRows
 from drtstudy.inputs.new_rows import RowReader
 from drtstudy.inputs.rows import Rows
@@ -20,15 +23,25 @@ class ArrayInput(InputType):
     fixed_width = True
 
     def accepts(self, source: Source) -> bool:
-        return source.arrays is not None
+        return bool(source.arrays or source.libsvm)
 
     def read(self, source: Source, like: Rows | None) -> Rows:
-        assert source.arrays
-        return array_rows(source.arrays, source.options)
+        if source.arrays:
+            return array_rows(source.arrays, source.options)
+        assert source.libsvm
+        known = _numbering(like.intake, like.x.shape[1:]) if like else ()
+        arrays, first, notes = open_libsvm(source.libsvm, *known)
+        rows = array_rows(arrays, source.options)
+        intake = InputSchema(input_type="arrays", decisions={"first_index": first})
+        return dataclasses.replace(rows, intake=intake, notes=notes)
 
     def read_new(self, source: Source, model: RowReader) -> NewRows:
         refuse_images(source, model)
-        source, notes = unlabelled(source), []
+        notes: list[str] = []
+        if source.libsvm:
+            arrays, _, notes = open_libsvm(source.libsvm, *_numbering(model.intake, model.shape))
+            source = dataclasses.replace(source, given=arrays)
+        source = unlabelled(source)
         if source.path:
             from drtstudy.inputs.tables.numbers import NumberReader
 
@@ -42,6 +55,10 @@ class ArrayInput(InputType):
         else:
             origin, x = source.origin, as_array(source.given, source.origin)
         return NewRows(flat_rows(origin, x, model), None, notes)
+
+
+def _numbering(intake: InputSchema, shape: Sequence[int]) -> tuple[int | None, int]:
+    return (intake.decisions or {}).get("first_index"), math.prod(shape)
 
 
 def unlabelled(source: Source) -> Source:

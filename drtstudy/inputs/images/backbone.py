@@ -1,10 +1,13 @@
 """Features from a pretrained Hugging Face model: safetensors only, and none of its code."""
 
 import functools
+import inspect
 import logging
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
@@ -28,6 +31,25 @@ _QUIET = {
     "HF_HUB_DISABLE_PROGRESS_BARS": "1",
     "DISABLE_SAFETENSORS_CONVERSION": "1",
 }
+
+
+_gpu_allowed = ContextVar("gpu_allowed", default=True)
+
+
+@contextmanager
+def with_gpu(allowed: bool) -> Iterator[None]:
+    """Whether a backbone may use this machine's GPU in the meantime."""
+    token = _gpu_allowed.set(allowed)
+    try:
+        yield
+    finally:
+        _gpu_allowed.reset(token)
+
+
+def _device() -> str:
+    import torch
+
+    return "cuda" if _gpu_allowed.get() and torch.cuda.is_available() else "cpu"
 
 
 def pin(name: str, revision: str | None, base: Path) -> Backbone:
@@ -97,6 +119,8 @@ def _download(name: str, revision: str | None) -> Path:
 def cached_features(backbone: Backbone, paths: Sequence[Path]) -> tuple[np.ndarray, str]:
     """The features, and a digest of what they came from, which is the same on any machine."""
     blocks, digests = [], []
+    code = files_digest([Path(__file__), Path(inspect.getfile(decode))])
+    recipe = [code, _device(), *map(version, ("transformers", "pillow", "torch"))]
     for start in range(0, len(paths), CACHED_TOGETHER):
         some = paths[start : start + CACHED_TOGETHER]
 
@@ -105,7 +129,7 @@ def cached_features(backbone: Backbone, paths: Sequence[Path]) -> tuple[np.ndarr
             return features(backbone, some)
 
         digests.append(files_digest(some))
-        key = digest(backbone.sha256, digests[-1], version("transformers"), version("pillow"))
+        key = digest(backbone.sha256, digests[-1], recipe)
         blocks.append(derived_array(f"backbone-{key}", compute))
     return np.concatenate(blocks), digest(backbone.sha256, digests)
 
@@ -114,19 +138,33 @@ def features(backbone: Backbone, pictures: Sequence[Picture]) -> np.ndarray:
     """One image at a time, so that no feature depends on which images came with it."""
     import torch
 
+    from drtstudy.learning.devices import full_precision
+
     processor, model = _load(backbone)
-    rows = []
-    with torch.inference_mode():
+    model, rows = model.to(_device()), []
+    taken = inspect.signature(model.forward).parameters
+    with torch.inference_mode(), full_precision(model.device):
         for picture in pictures:
-            image = decode(picture).convert("RGB")
-            values = processor(images=image, return_tensors="pt")["pixel_values"]
-            output = model(pixel_values=values.to(model.device))
-            pooled = getattr(output, "pooler_output", None)
-            if pooled is None:
-                hidden = output.last_hidden_state
-                pooled = hidden[:, 0] if hidden.ndim == 3 else hidden.mean(dim=(2, 3))
-            rows.append(pooled.flatten().float().cpu().numpy())
+            given = dict(processor(images=decode(picture).convert("RGB"), return_tensors="pt"))
+            if "spatial_shapes" in given and "attention_mask" in taken:
+                given["attention_mask"] = given["pixel_attention_mask"]
+            if "noise" in taken:  # by which a masked autoencoder would shuffle its patches
+                patches = model.embeddings.patch_embeddings.num_patches
+                given["noise"] = torch.arange(patches)[None].float()
+            output = model(**{k: v.to(model.device) for k, v in given.items() if k in taken})
+            rows.append(_pooled(model, output).flatten().float().cpu().numpy())
     return np.stack(rows)
+
+
+def _pooled(model: Any, output: Any) -> Any:
+    """The model's own summary, or else its class token, or else the mean over the image."""
+    if (pooled := getattr(output, "pooler_output", None)) is not None:
+        return pooled
+    if (hidden := output.last_hidden_state).ndim == 4:
+        return hidden.mean(dim=(2, 3))
+    names = (name for name, _ in model.named_parameters())
+    has_token = any(name.endswith(("cls_token", "class_embedding")) for name in names)
+    return hidden[:, 0] if has_token else hidden.mean(dim=1)
 
 
 @functools.lru_cache(maxsize=1)
@@ -139,7 +177,13 @@ def _load(backbone: Backbone) -> tuple[Any, Any]:
     transformers.logging.disable_progress_bar()
     safely: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
     try:
-        processor = transformers.AutoImageProcessor.from_pretrained(folder, backend="pil", **safely)
+        processor: Any
+        if "DINOv3" in (folder / "preprocessor_config.json").read_text("utf-8"):
+            # Its own exists only for torchvision, and takes the same steps.
+            processor = transformers.ViTImageProcessorPil.from_pretrained(folder, **safely)
+        else:
+            auto = transformers.AutoImageProcessor
+            processor = auto.from_pretrained(folder, backend="pil", **safely)
         with torch.random.fork_rng(devices=[]):
             model, report = transformers.AutoModel.from_pretrained(
                 folder,
@@ -160,4 +204,6 @@ def _load(backbone: Backbone) -> tuple[Any, Any]:
     model = getattr(model, "vision_model", model)  # of a model of images and text
     if model.main_input_name != "pixel_values":
         raise InputError(f"{folder} cannot be a backbone: it does not take images.")
-    return processor, model.eval().to("cuda" if torch.cuda.is_available() else "cpu")
+    if hasattr(model.config, "mask_ratio"):  # it would hide most patches, at random
+        model.config.mask_ratio = 0.0
+    return processor, model.eval()

@@ -1,5 +1,6 @@
 """Finds image files: in a folder for each class, or by the paths in a table."""
 
+import dataclasses
 import os
 import re
 from collections.abc import Iterator
@@ -14,9 +15,14 @@ from drtstudy.inputs.images.decoding import SUFFIXES
 from drtstudy.inputs.limits import MAX_MEMBERS
 from drtstudy.inputs.rows import POOL_WORDS, POOLS, Rows, with_test_pool
 from drtstudy.messages import as_text, listed, quoted
+from drtstudy.settings.data import DataOptions
 
 if TYPE_CHECKING:
     from drtstudy.inputs.tables.table import Table
+
+Places = dict[Path, list[str]]  # of each image: the folders that it lies in, and its name
+_QUERIES = ("query", "queries", "probe")
+_POOL_FOLDERS = POOL_WORDS | dict.fromkeys((*_QUERIES, "gallery"), "test")
 
 
 def image_files(folder: Path, origin: str) -> tuple[list[Path], list[str]]:
@@ -56,8 +62,9 @@ def _natural(name: str) -> list[str | int]:
     return [int(part) if place % 2 else part for place, part in enumerate(parts)]
 
 
-def class_folders(folder: Path, origin: str, group: str | None) -> Rows:
+def class_folders(folder: Path, origin: str, options: DataOptions) -> Rows:
     """CLASS/IMAGE, or POOL/CLASS/IMAGE. Deeper folders belong to their class, and can be groups."""
+    group, level = options.group, options.class_level
     if group not in (None, "folder"):
         raise InputError(
             f"data.group is {quoted(group)}, but {origin} has no columns. Write `group: folder` "
@@ -66,38 +73,64 @@ def class_folders(folder: Path, origin: str, group: str | None) -> Rows:
     images, notes = image_files(folder, origin)
     places = {path: [as_text(part) for part in path.relative_to(folder).parts] for path in images}
     while len({parts[0] for parts in places.values()}) == 1:  # a folder around it all
-        if min(map(len, places.values())) < 3:
+        if min(map(len, places.values())) < 2 + level:
             break
         places = {path: parts[1:] for path, parts in places.items()}
-    tops = {parts[0].casefold() for parts in places.values() if len(parts) > 1}
-    divided = len(tops) > 1 and tops <= POOL_WORDS.keys()
-    if loose := [path for path, parts in places.items() if len(parts) < 2 + divided]:
-        if len(loose) == len(images):
+    places, tops = _by_pool(places, notes)
+    if loose := [path for path, parts in places.items() if len(parts) <= level]:
+        if len(loose) == len(places):
             raise InputError(
                 f"{origin} has no folder for each class. Sort the images into such folders, "
                 "or list their paths and labels in a table."
+                if level == 1
+                else f"data.class_level is {level}, but no image of {origin} lies that deep."
             )
         names = listed(path.relative_to(folder).as_posix() for path in loose)
         notes.append(f"Left out for being in no class folder: {names}.")
-    places = {path: parts for path, parts in places.items() if len(parts) >= 2 + divided}
-    pools = None
-    if divided:
-        pools = np.array([POOLS.index(POOL_WORDS[p[0].casefold()]) for p in places.values()])
-        pools = with_test_pool(pools, notes)
-    labels = np.array([parts[divided] for parts in places.values()], dtype=object)
-    nested = any(len(parts) > 2 + divided for parts in places.values())
-    if nested and not group:
+    places = {path: parts for path, parts in places.items() if len(parts) > level}
+    labels = ["/".join(parts[:level]) for parts in places.values()]
+    inner = {"/".join(parts[: level + 1]) for parts in places.values() if len(parts) > level + 1}
+    if inner and not group:
         notes.append(
-            "Classes have folders inside. If the images of each belong together, "
-            "set data.group to folder."
+            f"Classes have folders inside. The {len(set(labels)):,} outer ones, such as "
+            f"{quoted(labels[0])}, are taken as the classes. If the {len(inner):,} inner ones, "
+            f"such as {quoted(min(inner))}, are the classes, set data.class_level to {level + 1}. "
+            "If the images of each only belong together, set data.group to folder."
         )
     # A folder is the same group in every pool. An image outside such folders is a group alone.
-    owners = (p[divided : 2 + divided] if len(p) > 2 + divided else p for p in places.values())
-    groups = np.array(["/".join(parts) for parts in owners], dtype=object)
-    paths = np.array(list(places), dtype=object)
-    return Rows(
-        origin, paths, labels, groups if group else None, pools, InputSchema(images=True), notes
+    groups = ["/".join(p[: level + 1]) if p[level + 1 :] else str(f) for f, p in places.items()]
+    rows = Rows(
+        origin,
+        np.array(list(places), dtype=object),
+        np.array(labels, dtype=object),
+        np.array(groups, dtype=object) if group else None,
+        intake=InputSchema(images=True),
+        notes=notes,
     )
+    return _divided(rows, np.array([tops[path] for path in places])) if tops else rows
+
+
+def _by_pool(places: Places, notes: list[str]) -> tuple[Places, dict[Path, str]]:
+    """If the top folders are pools: the places within them, and each image's top folder."""
+    tops = {parts[0].casefold() for parts in places.values() if len(parts) > 1}
+    holding = {parts[0].casefold() for parts in places.values() if len(parts) > 2}
+    named = tops & _POOL_FOLDERS.keys()
+    if len(named) < 2 or (named != tops and len(named & holding) < 2):
+        return places, {}
+    if others := sorted({p[0] for p in places.values() if p[0].casefold() not in named}):
+        notes.append(f"Left out for lying beside {listed(sorted(named))}: {listed(others)}.")
+    top_of = {path: p[0].casefold() for path, p in places.items() if p[0].casefold() in named}
+    return {path: places[path][1:] for path in top_of}, top_of
+
+
+def _divided(rows: Rows, tops: np.ndarray) -> Rows:
+    pools = with_test_pool(np.array([POOLS.index(_POOL_FOLDERS[top]) for top in tops]), rows.notes)
+    queries, tested = np.isin(tops, _QUERIES), pools == POOLS.index("test")
+    if not 0 < queries.sum() < tested.sum():
+        return dataclasses.replace(rows, pools=pools)
+    if not set(rows.labels[queries]) & set(rows.labels[tested & ~queries]):
+        raise InputError(f"{rows.origin}: no class of its queries has a folder in its gallery.")
+    return dataclasses.replace(rows, pools=pools, queries=queries)
 
 
 def image_column(table: "Table", name: str | None) -> int:

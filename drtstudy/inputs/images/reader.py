@@ -36,14 +36,14 @@ from drtstudy.settings.data import DataOptions
 
 class ImageInput(InputType):
     noun = "images"
-    options = ("image_size", "colour", "backbone", "backbone_revision")
+    options = ("class_level", "image_size", "colour", "backbone", "backbone_revision")
 
     def accepts(self, source: Source) -> bool:
         return source.folder is not None
 
     def read(self, source: Source, like: Rows | None) -> Rows:
         assert source.folder
-        return class_folders(source.folder, source.origin, source.options.group)
+        return class_folders(source.folder, source.origin, source.options)
 
     def dataset(self, rows: Rows, options: DataOptions, base: Path) -> Dataset:
         """The source's own test images do not decide the size or the colour mode."""

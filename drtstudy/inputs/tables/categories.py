@@ -11,7 +11,6 @@ from drtstudy.inputs.tables.table import Table, is_text
 from drtstudy.messages import listed, quoted
 
 _GAPS_TO_PANDAS = ("None", "NA", "N/A", "n/a", "NULL", "null", "NaN", "nan", "<NA>", "#N/A")
-_AS_TEXT = "With pandas, read the file with dtype=str, keep_default_na=False."
 
 
 def match_categories(
@@ -21,12 +20,12 @@ def match_categories(
     positions: list[int],
     levels: np.ndarray,
     has_nulls: bool,
-) -> list[str]:
-    """Gives 1 in `x` the code of a known 01, and returns notes on what stays unknown or doubtful.
+) -> tuple[list[str], list[str]]:
+    """Gives 1 in `x` the code of a known 01. Returns a note on what stays unknown, and the doubts.
 
     `has_nulls` says that the table is a DataFrame with gaps, which may once have been words.
     """
-    notes, unknown = [], []
+    doubts, unknown = [], []
     for place, column in ((p, c) for p, c in enumerate(layout.columns) if c.categorical):
         codes, name = levels[levels[:, 0] == place, 1], quoted(column.name)
         known, typed = set(codes.tolist()), not is_text(table.columns[positions[place]])
@@ -39,7 +38,7 @@ def match_categories(
             if len(alike) == 1:
                 own[index] = category_code(alike[0])
             elif alike and typed:
-                notes.append(f"In column {name}, {value} could be {listed(alike)}. {_AS_TEXT}")
+                doubts.append(f"In column {name}, {value} could be {listed(alike)}.")
         x[:, place], gaps = own[rows], np.isnan(own)
         unseen = ~np.where(gaps, np.isnan(codes).any(), np.isin(own, codes))
         if count := int(unseen[rows].sum()):
@@ -47,13 +46,12 @@ def match_categories(
             unknown.append(f"{name} in {count:,} of {len(rows):,} rows ({examples})")
         words = [word for word in _GAPS_TO_PANDAS if category_code(word) in known]
         if has_nulls and words and gaps.any():
-            notes.append(
+            doubts.append(
                 f"Column {name} has gaps in {gaps[rows].sum():,} rows, which may have been its "
-                f"category {listed(words)}. {_AS_TEXT}"
+                f"category {listed(words)}."
             )
-    if unknown:
-        notes.append(f"Categories unknown to the model set no indicator: {'; '.join(unknown)}.")
-    return notes
+    note = f"Categories unknown to the model set no indicator: {'; '.join(unknown)}."
+    return [note] * bool(unknown), doubts
 
 
 def _known_spellings(value: str, known: Collection[float]) -> list[str]:

@@ -1,12 +1,10 @@
-"""CSV, TSV and their kin, in any common encoding, and perhaps gzipped."""
+"""CSV, TSV and their kin, in any common encoding, and perhaps compressed."""
 
 import csv
 import dataclasses
-import gzip
 import io
 import itertools
 import re
-import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -14,6 +12,7 @@ from typing import Any
 
 from drtstudy.errors import InputError
 from drtstudy.inputs.limits import check_unpacked
+from drtstudy.inputs.packed import DAMAGE, unpacking
 from drtstudy.inputs.tables.layout import HEAD_ROWS, Expectation, Row, find_table
 from drtstudy.inputs.tables.table import Table
 from drtstudy.text import encoding_of, guess_note
@@ -21,15 +20,14 @@ from drtstudy.text import encoding_of, guess_note
 MAX_TEXT_GIB = 8
 MAX_LINE_MIB = 16
 SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
-_END_MARK = re.compile(r"```\w*\s*|\x1a+")  # a Markdown fence, or the end of a DOS file
 
 
 def read_delimited(path: Path, separator: str, encoding: str, expected: Expectation) -> Table:
     try:
         _check_limits(path)
-        name = encoding_of(_open(path)) if encoding == "auto" else encoding
+        name = encoding_of(unpacking(path)) if encoding == "auto" else encoding
         _check_is_text(path, name)
-        with io.TextIOWrapper(_open(path), name, newline="") as lines:
+        with io.TextIOWrapper(unpacking(path), name, newline="") as lines:
             head = list(itertools.islice(lines, HEAD_ROWS))
             mark = SEPARATORS.get(separator) or _declared(head) or _likeliest(head)
             if _declared(head):
@@ -43,7 +41,7 @@ def read_delimited(path: Path, separator: str, encoding: str, expected: Expectat
     except UnicodeError:
         what = f"a table in {name}, the best guess" if encoding == "auto" else f"{name} text"
         raise InputError(f"{path} is not {what}. Set data.encoding.") from None
-    except (OSError, EOFError, zlib.error) as error:
+    except DAMAGE as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"{path} cannot be read: {cause}.") from None
     if encoding == "auto" and (note := guess_note(name)):
@@ -51,16 +49,10 @@ def read_delimited(path: Path, separator: str, encoding: str, expected: Expectat
     return dataclasses.replace(table, semicolons=mark == ";")
 
 
-def _open(path: Path) -> "io.BufferedReader | gzip.GzipFile":
-    with path.open("rb") as file:
-        packed = file.read(2) == b"\x1f\x8b"
-    return gzip.open(path) if packed else path.open("rb")
-
-
 def _check_limits(path: Path) -> None:
     """Before any of the file is kept."""
     stored, size = path.stat().st_size, 0
-    with _open(path) as file:
+    with unpacking(path) as file:
         while block := file.read(MAX_LINE_MIB * 2**20):
             size += len(block)
             check_unpacked(path, max(size, stored), MAX_TEXT_GIB)
@@ -69,7 +61,7 @@ def _check_limits(path: Path) -> None:
 
 
 def _check_is_text(path: Path, encoding: str) -> None:
-    with io.TextIOWrapper(_open(path), encoding, "replace") as file:
+    with io.TextIOWrapper(unpacking(path), encoding, "replace") as file:
         start = file.read(4096)
     if len(re.findall(r"[\0-\x08\x0e-\x19]", start)) > len(start) / 50 + 1:
         raise InputError(f"{path} is not a table or any other kind of file that drtstudy reads.")
@@ -104,11 +96,15 @@ def _likeliest(head: list[str]) -> str:
 
 
 def _rows(origin: str, lines: Iterable[str], mark: str) -> Iterator[Row]:
-    reader, number = _reader(lines, mark, strict=True), 1
+    """Without a Markdown fence around the whole table, or the mark that ends a DOS file."""
+    reader, number, started, ends = _reader(lines, mark, strict=True), 1, False, "\x1a+"
     try:
         for cells in reader:
-            ended = cells and _END_MARK.fullmatch(cells[0]) and not any(cells[1:])
-            yield number, [] if ended else cells
+            lone = cells[0].strip(" ") if len(cells) == 1 else ""
+            if not started and re.fullmatch(r"```\w*", lone):
+                cells, ends = [], f"{ends}|```"
+            started = started or bool(cells)
+            yield number, [] if lone and re.fullmatch(ends, lone) else cells
             number = reader.line_num + 1
     except csv.Error:
         raise InputError(

@@ -1,8 +1,10 @@
 """A table's feature columns as an array, in the same way for a study's rows and for new ones."""
 
 import hashlib
+import re
 from collections import Counter
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 
@@ -34,6 +36,27 @@ def feature_rows(reader: NumberReader, columns: list[Column], positions: list[in
         else:
             x[:, place] = reader.read(position)
     return x
+
+
+def aligned(table: Table, layout: TableLayout) -> Table:
+    """Lets pandas' default names 0, 1, 2 count as names, where the other table has such names."""
+    numbers = [str(position) for position in range(len(table.columns))]
+    own = {column.name for column in layout.columns}
+    if table.from_zero and layout.named and own <= {*numbers}:
+        return replace(table, header=numbers)
+    if table.from_zero and layout.named and own & {*numbers}:
+        note = f"It has no column {listed(sorted(own - {*numbers}))}, so columns go by position."
+        return replace(table, notes=[*table.notes, note])
+    if layout.named or not all(re.fullmatch("[0-9]{1,9}", name) for name in table.names):
+        return table
+    order = np.argsort([int(name) for name in table.names], stable=True).tolist()
+    return replace(
+        table,
+        header=table.header and [table.header[p] for p in order],
+        columns=[table.columns[p] for p in order],
+        types={new: table.types[p] for new, p in enumerate(order) if p in table.types},
+        categories={new for new, p in enumerate(order) if p in table.categories},
+    )
 
 
 def locate(table: Table, layout: TableLayout) -> list[int]:

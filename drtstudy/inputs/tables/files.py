@@ -1,15 +1,38 @@
 """Opens a table, whatever its format."""
 
+import re
 from collections.abc import Collection
 from pathlib import Path
 
 from drtstudy.errors import InputError
+from drtstudy.inputs.packed import beginning, first_lines
 from drtstudy.inputs.tables.delimited import read_delimited
 from drtstudy.inputs.tables.layout import Expectation
 from drtstudy.inputs.tables.table import Table
 from drtstudy.settings.data import DataOptions
 
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
+_RUNS_CODE = "Loading one can run code, so save its arrays with numpy.savez."
+_AS_TABLE = "Save its table as CSV or Parquet."
+# Formats that are not read: how each begins, its suffixes, and the remedy.
+_FOREIGN = {
+    "a Python pickle": (rb"\x80[\x02-\x05]", ".pkl .pickle .joblib", _RUNS_CODE),
+    "a PyTorch file": (rb"(?s)PK.{28}[^\0]*/data\.pkl", ".pt .pth .ckpt", _RUNS_CODE),
+    "an HDF5 file": (rb"\x89HDF", "", "Give it the suffix .h5."),
+    "a NetCDF file": (rb"CDF[\x01\x02\x05]", ".nc", _AS_TABLE),
+    "a file of R objects": (rb"RD[AXB]\d\n|X\n\0\0\0", ".rds .rda .rdata", _AS_TABLE),
+    "an SPSS file": (rb"\$FL[23]@", ".sav .zsav", _AS_TABLE),
+    "a Stata file": (rb"<stata_dta>", ".dta", _AS_TABLE),
+    "a SAS file": (rb"HEADER RECORD\*", ".sas7bdat .xpt", _AS_TABLE),
+    "an SQLite database": (rb"SQLite format 3", "", _AS_TABLE),
+    "an XML or HTML document": (rb"(?i)(\xef\xbb\xbf)?\s*<(\?xml|!doctype|html)", "", _AS_TABLE),
+    "a TFRecord file": (rb"(?!)", ".tfrecord .tfrecords", "Save its arrays with numpy.savez."),
+    "a file of TEXMEX vectors": (rb"(?!)", ".fvecs .ivecs .bvecs", "Save it with numpy.savez."),
+    "a Matrix Market file": (rb"%%MatrixMarket", "", "Save it and its labels with numpy.savez."),
+    "a 7z or RAR archive": (rb"7z\xbc\xaf|Rar!\x1a", "", "Unpack it."),
+    "compressed with Zstandard": (rb"\x28\xb5\x2f\xfd", "", "Unpack it."),
+    "a Git LFS pointer": (rb"version https://git-lfs", "", "Fetch the file with `git lfs pull`."),
+}
 
 
 def read_table(
@@ -27,6 +50,11 @@ def read_table(
         from drtstudy.inputs.tables.frames import read_parquet
 
         return read_parquet(path)
+    if beginning(path, 6) == b"ARROW1" or suffix in (".feather", ".arrow"):
+        from drtstudy.inputs.tables.frames import read_arrow
+
+        return read_arrow(path)
+    _refuse_foreign(path)
     if start == _OLD_OFFICE or suffix in (".ods", ".numbers", ".xlsb"):
         raise InputError(
             f"{path} is a workbook in a format that drtstudy does not read, or has a password. "
@@ -36,4 +64,16 @@ def read_table(
         from drtstudy.inputs.tables.workbook import read_workbook
 
         return read_workbook(path, options.sheet, expected)
+    head = "\n".join(line for line in first_lines(path) if not line.startswith("%"))
+    if kind := re.match(r'(?i)(?P<arff>@relation\s)|(?P<json>\[\s*\[|(\[\s*)?\{\s*")', head):
+        from drtstudy.inputs.tables.records import read_records
+
+        return read_records(path, options.encoding, "arff" if kind["arff"] else "json")
     return read_delimited(path, options.separator, options.encoding, expected)
+
+
+def _refuse_foreign(path: Path) -> None:
+    start = beginning(path, 256)
+    for name, (mark, suffixes, remedy) in _FOREIGN.items():
+        if re.match(mark, start) or path.suffix.lower() in suffixes.split():
+            raise InputError(f"{path} is {name}, which drtstudy does not read. {remedy}")

@@ -1,5 +1,6 @@
-"""Tables whose columns have types: Parquet files and DataFrames."""
+"""Tables whose columns have types: Parquet and Arrow files, and DataFrames."""
 
+import dataclasses
 import math
 import re
 from pathlib import Path
@@ -28,6 +29,29 @@ def read_parquet(path: Path) -> Table:
             table = stored.read()
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"{path} is not a readable Parquet file: {error}") from None
+    # Parquet keeps only pandas' note that a column of numbers was categorical.
+    about = (table.schema.pandas_metadata or {}).get("columns", [])
+    coded = {each.get("field_name") for each in about if each.get("pandas_type") == "categorical"}
+    for position, name in enumerate(table.column_names):
+        if name in coded:
+            table = table.set_column(position, name, pc.dictionary_encode(table[position]))
+    return _without_index(path, table)
+
+
+def read_arrow(path: Path) -> Table:
+    """A Feather file, or the stream in which Hugging Face's `datasets` saves a table."""
+    try:
+        with path.open("rb") as file:
+            stream = file.read(6) != b"ARROW1"
+            file.seek(0)
+            table = (pa.ipc.open_stream if stream else pa.ipc.open_file)(file).read_all()
+        table.validate(full=True)
+    except (OSError, pa.ArrowException) as error:
+        raise InputError(f"{path} is not a readable Arrow file: {error}") from None
+    return _without_index(path, table)
+
+
+def _without_index(path: Path, table: pa.Table) -> Table:
     pairs = zip(table.column_names, table.columns, strict=True)
     return _table(str(path), [p for p in pairs if not re.fullmatch(r"__index_level_\d+__", p[0])])
 
@@ -40,9 +64,10 @@ def _cells(about: pq.FileMetaData) -> int:
 
 def from_frame(origin: str, frame: Any) -> Table:
     """Its index is no column. One with the default names 0, 1, 2 counts as having no header."""
-    named = list(frame.columns) != list(range(frame.shape[1]))
-    columns = [(str(name), _arrow(series)) for name, series in frame.items()]
-    return _table(origin, columns, named)
+    table = _table(origin, [(str(name), _arrow(series)) for name, series in frame.items()])
+    if list(frame.columns) != list(range(frame.shape[1])):
+        return table
+    return dataclasses.replace(table, header=None, from_zero=True)
 
 
 def _arrow(series: Any) -> pa.ChunkedArray:
@@ -50,19 +75,32 @@ def _arrow(series: Any) -> pa.ChunkedArray:
         found = pa.array(series, from_pandas=True)
     except (pa.ArrowException, OverflowError):  # mixed types, or objects such as paths
         pairs = zip(series, series.isna(), strict=True)
-        found = pa.array([None if gap else str(value) for value, gap in pairs], pa.large_string())
+        cells = [None if gap else str(value).encode() for value, gap in pairs]
+        found = pa.array(cells, pa.large_binary())  # which declares nothing, unlike text
     return found if isinstance(found, pa.ChunkedArray) else pa.chunked_array([found])
 
 
-def _table(origin: str, given: list[tuple[str, pa.ChunkedArray]], named: bool = True) -> Table:
+def _table(origin: str, given: list[tuple[str, pa.ChunkedArray]]) -> Table:
     if not given or not len(given[0][1]):
         raise InputError(f"{origin} has no rows of data.")
-    names, columns = [], []
-    for name, column in given:
-        for part, values in _flattened(origin, tidy(name), column):
-            names.append(part)
-            columns.append(_plain_type(origin, part, values))
-    return Table(origin, names if named else None, columns, np.arange(1, len(columns[0]) + 1))
+    parts = [part for name, column in given for part in _flattened(origin, tidy(name), column)]
+    types = [column.type for _, column in parts]
+    return Table(
+        origin,
+        [name for name, _ in parts],
+        [_plain_type(origin, *part) for part in parts],
+        np.arange(1, len(given[0][1]) + 1),
+        types={p: name for p, own in enumerate(types) if (name := _type_name(own))},
+        categories={p for p, own in enumerate(types) if pa.types.is_dictionary(own)},
+    )
+
+
+def _type_name(own: pa.DataType) -> str | None:
+    own = own.value_type if pa.types.is_dictionary(own) else own
+    if pa.types.is_string(own) or pa.types.is_large_string(own) or pa.types.is_string_view(own):
+        return "str"
+    plain = pa.types.is_boolean(own) or pa.types.is_integer(own) or pa.types.is_floating(own)
+    return np.dtype(own.to_pandas_dtype()).name if plain else None
 
 
 def _flattened(
@@ -82,7 +120,7 @@ def _flattened(
 
 
 def _plain_type(origin: str, name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Numbers stay numbers. All else becomes text, and is then read as a CSV file's is."""
+    """Numbers stay numbers, and all else becomes text."""
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
     if pa.types.is_decimal(column.type) or pa.types.is_float16(column.type):

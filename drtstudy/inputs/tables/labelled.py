@@ -1,5 +1,6 @@
 """A table with a label column, as a study's rows."""
 
+import dataclasses
 import re
 from collections import defaultdict
 from collections.abc import Iterable
@@ -12,9 +13,16 @@ from drtstudy.errors import InputError
 from drtstudy.inputs.images.folders import listed_images
 from drtstudy.inputs.labels import check_classes
 from drtstudy.inputs.rows import POOL_WORDS, POOLS, Rows, with_test_pool
-from drtstudy.inputs.tables.features import feature_rows, locate
+from drtstudy.inputs.tables.features import aligned, feature_rows, locate
 from drtstudy.inputs.tables.numbers import NumberReader, readings
-from drtstudy.inputs.tables.roles import Kind, guess_label, kind_of, names_a_group, why_useless
+from drtstudy.inputs.tables.roles import (
+    Kind,
+    declared_categories,
+    guess_label,
+    kind_of,
+    names_a_group,
+    why_useless,
+)
 from drtstudy.inputs.tables.table import Table, plain
 from drtstudy.messages import listed, quoted
 from drtstudy.settings.data import DataOptions
@@ -40,6 +48,8 @@ def labelled_rows(table: Table, options: DataOptions, folder: Path) -> Rows:
     }
     label = None if options.label is None else table.require(options.label, "data.label")
     notes, roles = list(table.notes), {}
+    if table.from_zero and label is not None and str(label + 1) == options.label:
+        notes.append(f"Columns count from 1, so the label is the one that pandas calls {label}.")
     taken = {position for position in (label, group, split, image) if position is not None}
     splits = _split_columns(table, taken.union(*lists.values()), options.missing)
     if split is None and len(splits) == 1 and not (options.test or options.pairs):
@@ -57,7 +67,7 @@ def labelled_rows(table: Table, options: DataOptions, folder: Path) -> Rows:
         label = guess_label(known, taken | lists["ignore"], options.missing)
         notes.append(f"Column {quoted(table.names[label])} is taken as the label.")
     table, labels = _labelled(table, label, notes)
-    if label not in lists["categorical"]:
+    if label not in lists["categorical"] | table.categories:
         remedy = ". If they are classes, list it under data.categorical"
         check_classes(table.origin, f"the label {quoted(table.names[label])}", labels, remedy)
     pools = None if split is None else _pools(table, split, notes)
@@ -68,6 +78,8 @@ def labelled_rows(table: Table, options: DataOptions, folder: Path) -> Rows:
         p: "category" if p in lists["categorical"] else kind_of(judged, p, options.missing)
         for p in free
     }
+    for position in declared_categories(judged, kinds, notes):
+        kinds[position] = "category"
     roles["label"] = table.names[label]
     if image is None:
         image = _image_column(judged, kinds, folder)
@@ -86,15 +98,17 @@ def labelled_rows(table: Table, options: DataOptions, folder: Path) -> Rows:
     layout = TableLayout(
         columns, len(table.columns), label, bool(table.header), options.missing, reader.decimal
     )
-    intake = InputSchema(layout, images=image is not None)
+    intake = InputSchema(layout, images=image is not None, label_type=table.types.get(label))
     return Rows(table.origin, x, labels, _groups(table, group), pools, intake, notes, likely, roles)
 
 
 def rows_like(table: Table, like: Rows, options: DataOptions, folder: Path) -> Rows:
     """A test file, whose columns are what the source's were."""
-    layout, notes = like.intake.table, list(table.notes)
+    layout = like.intake.table
     assert layout
     by_name = layout.named and table.header is not None
+    table = aligned(table, layout)
+    notes = list(table.notes)
     if not by_name and len(table.columns) != layout.width:
         raise InputError(
             f"{table.origin} has {len(table.columns)} columns, but {like.origin} {layout.width}."
@@ -108,12 +122,13 @@ def rows_like(table: Table, like: Rows, options: DataOptions, folder: Path) -> R
         reader = NumberReader(table, options.decimal, options.missing, layout.decimal)
         x = feature_rows(reader, layout.columns, positions)
         notes += reader.notes()
-    return Rows(table.origin, x, labels, _groups(table, group), None, like.intake, notes)
+    intake = dataclasses.replace(like.intake, label_type=table.types.get(label))
+    return Rows(table.origin, x, labels, _groups(table, group), None, intake, notes)
 
 
 def _labelled(table: Table, position: int, notes: list[str]) -> tuple[Table, np.ndarray]:
     """Only an empty cell is no label: NA, None and ? are names like any other."""
-    labels = table.text(position)
+    labels = table.text(position, verbatim=table.types.get(position) == "str")
     if not (present := labels != "").any():
         raise InputError(f"{table.origin}: the label {quoted(table.names[position])} is empty.")
     if not present.all():

@@ -10,7 +10,7 @@ from drtstudy.inputs.new_rows import RowReader
 from drtstudy.inputs.rows import Rows
 from drtstudy.inputs.source import Source
 from drtstudy.inputs.tables.categories import match_categories
-from drtstudy.inputs.tables.features import feature_rows, locate
+from drtstudy.inputs.tables.features import aligned, feature_rows, locate
 from drtstudy.inputs.tables.labelled import expected_names, labelled_rows, rows_like
 from drtstudy.inputs.tables.numbers import NumberReader
 from drtstudy.messages import listed
@@ -46,15 +46,16 @@ class TableInput(InputType):
         refuse_images(source, model)
         layout, given = model.intake.table, source.given
         assert layout
-        table = unlabelled(source).table(model.intake.names, every_row=True)
+        table = aligned(unlabelled(source).table(model.intake.names, every_row=True), layout)
         reader = NumberReader(table, source.options.decimal, layout.missing, layout.decimal)
         positions = locate(table, layout)
         x = feature_rows(reader, layout.columns, positions)
         notes = table.notes + reader.notes()
-        if model.levels is not None:
-            has_nulls = hasattr(given, "isna") and bool(np.asarray(given.isna()).any())
-            notes += match_categories(x, table, layout, positions, model.levels, has_nulls)
-        return NewRows(x, None, notes)
+        if model.levels is None:
+            return NewRows(x, None, notes)
+        has_nulls = hasattr(given, "isna") and bool(np.asarray(given.isna()).any())
+        unknown, doubts = match_categories(x, table, layout, positions, model.levels, has_nulls)
+        return NewRows(x, None, notes + unknown, doubts)
 
     def details(self, schema: InputSchema) -> list[str]:
         assert schema.table

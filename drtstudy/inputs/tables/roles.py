@@ -29,6 +29,9 @@ _COUNTERS = {
     *("sample", "case", "record", "code", "obs", "unnamed"),
 }
 _GROUPS = {"subject", "patient", "participant", "speaker", "person", "user", "session", "burst"}
+_DATE_WORDS = {"date", "datetime", "timestamp", "dob", "birthdate", "birthday", "datum", "fecha"}
+# Days as spreadsheets count them, YYYYMMDD, and seconds or milliseconds since 1970.
+_DATE_NUMBERS = ((3_000, 80_000), (19_000_101, 21_001_231), (1e8, 5e9), (1e11, 5e12))
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
     rf"(\d{{4}}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d\d(\d\d)?|\d\d?[ -]{_MONTH}[ -]\d{{2,4}}"
@@ -64,6 +67,29 @@ def kind_of(table: Table, position: int, missing: Collection[str]) -> Kind:
     return kind
 
 
+def declared_categories(table: Table, kinds: dict[int, Kind], notes: list[str]) -> list[int]:
+    """The columns that look like something else, but that a typed source declares as categories.
+
+    So does text that pandas would have read as numbers, unless the whole table was read as text.
+    """
+    coded = [p for p in table.categories if kinds.get(p) in ("number", "date")]
+    texts = [p for p, kind in kinds.items() if kind == "number" and table.types.get(p) == "str"]
+    texts = [p for p in texts if p not in coded and _all_match(table, p, r"(-?\d+(\.\d+)?)?")]
+    all_text = all(is_text(table.columns[p]) for p in kinds)
+    if all_text and not all(_all_match(table, p, r"-?\d*") for p in texts):
+        return coded
+    if texts:
+        notes.append(
+            f"Stored as text, and so taken as categories: {listed(table.names[p] for p in texts)}. "
+            "If they are quantities, store them as numbers."
+        )
+    return coded + texts
+
+
+def _all_match(table: Table, position: int, pattern: str) -> bool:
+    return pc.all(pc.match_substring_regex(table.columns[position], f"^{pattern}$")).as_py()
+
+
 def _cell_kind(cell: str) -> Kind:
     if readings(cell) or _MEASUREMENT.fullmatch(cell):
         return "number"
@@ -84,6 +110,9 @@ def why_useless(table: Table, position: int, values: np.ndarray, categorical: bo
     words = _words(name or "")
     if name == "" or words[:1] == ["unnamed"]:
         return "nameless"
+    dated = not categorical and _names_a_date(words)
+    if dated and any(low <= known.min() and known.max() <= high for low, high in _DATE_NUMBERS):
+        return "dates"
     if not categorical and (known != known.round()).any():
         return None
     unique = distinct == len(known)
@@ -91,22 +120,26 @@ def why_useless(table: Table, position: int, values: np.ndarray, categorical: bo
         return "an id"
     if categorical:
         return "an id or free text" if distinct > max(FEW_VALUES, len(known) / 2) else None
-    consecutive = np.ptp(known) == len(known) - 1
-    if unique and len(known) >= 10 and (consecutive or _ascends(known)):
+    if unique and len(known) >= 10 and np.ptp(known) == len(known) - 1:
         return "a row number"
-    # Tables that were stacked, or had rows repeated, count up with a few restarts.
-    if distinct > FEW_VALUES and (plain(name or "") in _ROW_NAMES or _mostly_counts(known)):
+    if distinct > FEW_VALUES and (plain(name or "") in _ROW_NAMES or _counts(known, distinct)):
         return "a row number"
     nameless_first = name is None and position == 0 and len(known) >= 50
     return "an id" if nameless_first and distinct > 0.9 * len(known) else None
 
 
-def _mostly_counts(values: np.ndarray) -> bool:
-    return bool((np.diff(values) == 1).mean() > 0.8)
+def _counts(values: np.ndarray, distinct: int) -> bool:
+    """With a few rows deleted or repeated, or with the restarts of tables that were stacked."""
+    steps = np.diff(values)
+    dense = distinct > 0.8 * max(len(values), np.ptp(values) + 1)
+    return bool(dense or ((steps == 1).mean() > 0.8 and (steps < 0).any()))
 
 
-def _ascends(values: np.ndarray) -> bool:
-    return len(values) >= 20 and bool((np.diff(values) > 0).all())
+def _names_a_date(words: list[str]) -> bool:
+    """Such as visit_date or created_at, but not sales_to_date."""
+    if words[-2:] == ["to", "date"]:
+        return False
+    return bool(_DATE_WORDS & {*words}) or (len(words) > 1 and words[-1] in ("at", "on"))
 
 
 def names_a_group(name: str) -> bool:

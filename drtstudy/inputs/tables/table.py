@@ -25,6 +25,10 @@ class Table:
     rows: np.ndarray  # the number by which the user finds each row
     notes: list[str] = field(default_factory=list)
     semicolons: bool = False  # the separator of locales in which 1.234 is a whole number
+    # What a typed source declares, by position: numpy's name for the values, or "str".
+    types: dict[int, str] = field(default_factory=dict)
+    categories: set[int] = field(default_factory=set)  # the columns that it declares as such
+    from_zero: bool = False  # a DataFrame whose columns have pandas' default names 0, 1, 2
 
     @cached_property
     def names(self) -> list[str]:
@@ -64,6 +68,8 @@ class Table:
             return found
         width = len(self.columns)
         number = {"first": 1, "last": width}.get(name, 0)
+        if self.from_zero and name == "0":
+            return 0
         if re.fullmatch(r"-?\d{1,9}", name):
             number = int(name) if int(name) >= 0 else width + 1 + int(name)
         if 1 <= number <= width:
@@ -87,14 +93,14 @@ class Table:
             loose[plain(name)].append(position)
         return exact, loose
 
-    def texts(self, position: int) -> tuple[list[str], np.ndarray]:
+    def texts(self, position: int, verbatim: bool = False) -> tuple[list[str], np.ndarray]:
         """The column's values as text, and each row's place among them. A text may repeat."""
         encoded = pc.dictionary_encode(self.columns[position].combine_chunks(), "encode")
-        values = [_as_text(value) for value in encoded.dictionary.to_pylist()]
+        values = [(tidy if verbatim else _as_text)(v) for v in encoded.dictionary.to_pylist()]
         return values, encoded.indices.to_numpy()
 
-    def text(self, position: int) -> np.ndarray:
-        values, places = self.texts(position)
+    def text(self, position: int, verbatim: bool = False) -> np.ndarray:
+        values, places = self.texts(position, verbatim)
         return np.array(values, dtype=object)[places]
 
 

@@ -7,19 +7,22 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
+from drtstudy.learning.devices import widened, without_autocast
+
 Kernel = Callable[[Tensor, bool], tuple[Tensor, Tensor | None]]
 """Returns the loss of `z` and, if asked, its gradient."""
 Plain = Callable[[Tensor], Tensor]
 
 
-def with_gradient(z: Tensor, kernel: Kernel, plain: Plain) -> Tensor:
-    """The kernel's loss. `plain` is the same loss in differentiable operations."""
-    if len(z) < 2 or _is_transformed(z):
-        return plain(z)
-    z = z.to(torch.promote_types(z.dtype, torch.float32))  # fewer bits leave none of a distance
-    if z.requires_grad and torch.is_grad_enabled():
-        return _ClosedForm.apply(z, kernel, plain)
-    return kernel(z.detach(), False)[0]
+def with_gradient(z: Tensor, kernel: Kernel | None, plain: Plain) -> Tensor:
+    """The kernel's loss, if there is one. `plain` is the same loss in differentiable operations."""
+    z = widened(z)
+    with without_autocast(z.device):
+        if kernel is None or len(z) < 2 or _is_transformed(z):
+            return plain(z)
+        if z.requires_grad and torch.is_grad_enabled():
+            return _ClosedForm.apply(z, kernel, plain)
+        return kernel(z.detach(), False)[0]
 
 
 def _is_transformed(z: Tensor) -> bool:
@@ -44,5 +47,7 @@ class _ClosedForm(torch.autograd.Function):
     def backward(ctx: Any, weight: Tensor) -> tuple[Tensor, None, None]:
         z, gradient = ctx.saved_tensors
         if torch.is_grad_enabled():  # `create_graph`: this gradient will itself be differentiated
-            (gradient,) = torch.autograd.grad(ctx.plain(z), z, create_graph=True)
+            (gradient,) = torch.autograd.grad(
+                with_gradient(z, None, ctx.plain), z, create_graph=True
+            )
         return weight * gradient, None, None

@@ -28,7 +28,7 @@ def euclidean_hinge(
         return pair_hinge(d, labels, t_pos, t_neg, weighting)
 
     if isinstance(t_pos, Tensor) or isinstance(t_neg, Tensor):  # they may be learned too
-        return plain(z)
+        return with_gradient(z, None, plain)
     return with_gradient(z, partial(_hinge, labels, t_pos, t_neg, weighting, squared), plain)
 
 

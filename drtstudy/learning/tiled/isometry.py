@@ -12,10 +12,8 @@ from drtstudy.learning.tiled.layout import spans, tiles_for
 
 def euclidean_distortion(z: Tensor, neighbours: Neighbours) -> Tensor:
     """The mean over NB of |dᵢⱼ − d⁰ᵢⱼ|. Differences keep close rows apart where products cannot."""
-    plain = partial(distortion, neighbours=neighbours)
-    if is_dense(neighbours, len(z)):
-        return plain(z)
-    return with_gradient(z, partial(_distortion, neighbours), plain)
+    kernel = None if is_dense(neighbours, len(z)) else partial(_distortion, neighbours)
+    return with_gradient(z, kernel, partial(distortion, neighbours=neighbours))
 
 
 def _distortion(

@@ -66,12 +66,11 @@ class Attack(Stress):
         )
         tensor = partial(torch.tensor, device=on.points.z.device)
         chosen, right = on.points.take(tensor(rows)), on.predicted[rows] == on.pool.labels[rows]
-        gallery = on if on.unseen_classes else on.train
         model, module = on.model, on.model.differentiable()
         classifier = attacks.Classifier(
             module or (lambda x: model.embed_rows(x.cpu().numpy())),
             on.references,
-            torch.from_numpy(gallery.pool.raw()),
+            torch.from_numpy(on.raw_references()),
             tensor(scale),
             model.k,
             model.distance,
