@@ -70,4 +70,5 @@ class InputSchema:
         if table:
             table = TableLayout(**table | {"columns": [Column(**c) for c in table["columns"]]})
         parts: dict[str, Any] = {"table": table, "backbone": backbone and Backbone(**backbone)}
-        return cls(**stored | parts | {"mostly_empty": tuple(stored.get("mostly_empty", ()))})
+        parts["mostly_empty"] = tuple(stored.get("mostly_empty", ()))
+        return cls(**stored | parts)

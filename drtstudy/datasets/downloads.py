@@ -42,7 +42,7 @@ def cached_file(name: str, url: str, sha256: str | None) -> Path:
             break
         except (OSError, ValueError) as error:
             status = error.status if isinstance(error, _NoFile) else 0
-            if pause is not None and (status in (0, 202, 408, 429) or status >= 500):
+            if pause is not None and (status in (0, 200, 202, 408, 429) or status >= 500):
                 time.sleep(pause)
                 continue
             cause = "its checksum is wrong" if "SHA256" in str(error) else type(error).__name__

@@ -52,7 +52,7 @@ def test_a_feature_describes_the_whole_image(tmp_path, family, processor, pool):
 
 
 def test_a_model_of_any_aspect_ratio_gets_its_mask_and_shapes(tmp_path):
-    settings = {"patch_size": 8, "max_num_patches": 16}
+    settings = {"patch_size": 8, "max_num_patches": 13}
     model = saved(tmp_path, "Siglip2Vision", "Siglip2", settings, num_patches=16)
     processor = transformers.AutoImageProcessor.from_pretrained(tmp_path, backend="pil")
     given = processor(images=face(0, 0).convert("RGB"), return_tensors="pt")

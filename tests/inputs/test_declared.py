@@ -1,10 +1,9 @@
-"""What a source declares wins over a guess, and a value counts rather than its spelling or order."""
+"""What a source declares wins over a guess, and a value counts, not its spelling or order."""
 
 import numpy as np
 import pandas as pd
 import pytest
 
-import drtstudy
 from drtstudy.data.checks import giveaway_notes
 from drtstudy.errors import InputError
 from drtstudy.inputs.new_rows import RowReader
@@ -28,8 +27,7 @@ def loaded(source, **options):
 
 
 def exported(source, folder):
-    run(study({"source": source}), folder / "study")
-    return drtstudy.export(folder / "study", folder / "model", data=source)
+    return run(study({"source": source}), folder / "study").model("raw", data=source)
 
 
 def kinds(data):
@@ -145,6 +143,7 @@ def test_a_column_that_nearly_equals_the_label_gives_it_away(wrong, warned, tmp_
     assert ('away: "paid"' in "".join(giveaway_notes(data))) == warned
 
 
+@pytest.mark.system
 def test_a_served_category_that_pandas_may_have_emptied_is_refused(tmp_path):
     from mlflow.exceptions import MlflowException
     from mlflow.pyfunc import scoring_server

@@ -76,6 +76,7 @@ def test_a_study_whose_data_was_misread_opens_and_says_why_it_cannot_go_on(tmp_p
     assert drtstudy.load(tmp_path / "out").complete
 
 
+@pytest.mark.system
 def test_verify_names_each_pair(tmp_path, capsys):
     run(study(faces(tmp_path / "data", shots=15)), tmp_path / "out")
     drtstudy.export(tmp_path / "out", tmp_path / "model")

@@ -70,6 +70,13 @@ def test_r_emp_is_never_drawn_across_thresholds_and_a_plane_holds_each_point(tmp
     )
 
 
+def test_a_plane_over_the_training_size_holds_every_size(tmp_path):
+    plane = {"from": "drt", "lambda": {"grid": [0.5, 1]}, "train_per_class": {"grid": [2, 3, 4]}}
+    study = only("drt", sweeps={"plane": plane}, search={"trials": 0}, replicates=1)
+    drawn = plots.setting_plane(run(study, tmp_path), axes(), x="train_per_class", y="lambda")
+    assert np.isfinite(drawn.collections[0].get_array()).sum() == 6
+
+
 def test_the_front_is_what_no_point_dominates():
     rng = np.random.default_rng(0)
     for _ in range(100):

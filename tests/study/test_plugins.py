@@ -210,3 +210,43 @@ def test_a_plug_in_trains_its_own_parameters_and_its_slips_are_named(tmp_path, o
             True,
             True,
         )
+
+
+LEAVING = """
+import sys
+from drtstudy.plugins import Objective
+
+class Leaves(Objective):
+    def terms(self, z, batch):
+        sys.exit(0)
+
+class Pulls(Objective):
+    def terms(self, z, batch):
+        return {"size": z.square().mean()}
+"""
+
+
+def own_study(objective):
+    return only(replicates=1, search={"trials": 0}) | {
+        "methods": {"own": {"objective": objective}, "raw": {}}
+    }
+
+
+def test_a_plug_in_that_exits_fails_its_own_trial_alone(tmp_path):
+    (tmp_path / "leaving.py").write_text(LEAVING)
+    trials = run(write(own_study("leaving:Leaves"), tmp_path), tmp_path / "out").trials
+    assert dict(zip(trials.method, trials.state, strict=True)) == {
+        "own": "failed",
+        "raw": "complete",
+    }
+
+
+def test_an_installed_module_is_a_plug_in_whose_edits_show(tmp_path, monkeypatch):
+    (site := tmp_path / "site").mkdir()
+    (site / "installed_loss.py").write_text(LEAVING)
+    monkeypatch.syspath_prepend(site)
+    path = write(own_study("installed_loss:Pulls"), tmp_path)
+    assert set(run(path, tmp_path / "out").trials.state) == {"complete"}
+    (site / "installed_loss.py").write_text(LEAVING + "# edited\n")
+    with pytest.raises(InputError, match="another version of the source"):
+        run(path, tmp_path / "out")

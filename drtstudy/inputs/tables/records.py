@@ -30,7 +30,10 @@ def _arff(path: Path, text: str) -> pd.DataFrame:
     try:
         stored = arff.loads(text)
     except (arff.ArffException, ValueError, IndexError) as error:
-        cause = arff.ArffException.__str__(error) if hasattr(error, "line") else error
+        # The library's own str() fails if the faulty value holds a per cent sign.
+        cause = (
+            getattr(error, "message", "").replace("%d", str(getattr(error, "line", ""))) or error
+        )
         raise InputError(f"{path} is not a readable ARFF file: {cause}") from None
     frame = pd.DataFrame(stored["data"], columns=[name for name, _ in stored["attributes"]])
     nominal = [name for name, kind in stored["attributes"] if isinstance(kind, list)]
@@ -39,7 +42,8 @@ def _arff(path: Path, text: str) -> pd.DataFrame:
 
 def _json(path: Path, text: str) -> pd.DataFrame:
     """A list of objects, or one object on each line."""
-    listed, records = text.lstrip().startswith("["), []
+    listed = text.lstrip().startswith("[")
+    records: list[object] = []
     for before, part in enumerate([text] if listed else text.split("\n")):
         try:
             records += json.loads(part) if listed else [json.loads(part)] if part.strip() else []
