@@ -76,6 +76,8 @@ class Hinge:
 class BaseObjective(ABC, Generic[Settings]):
     """A loss on embeddings. Modules and parameters among its attributes are trained too."""
 
+    own_lr_factor = 1.0  # on the learning rate, for those
+
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         self.settings = settings

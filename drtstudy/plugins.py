@@ -47,6 +47,9 @@ class Objective(BaseObjective[Settings], nn.Module):
     ----------
     settings : dataclass instance
         The settings, as given.
+    distance : {"euclidean", "cosine", "manhattan"}
+        Set it on the class to the distance that the loss trains. The method is then scored by it,
+        unless the study sets `evaluate.distance`. Without it, the distance is Euclidean.
 
     Examples
     --------

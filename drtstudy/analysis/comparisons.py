@@ -171,6 +171,6 @@ def _same_outcomes(ledger: Ledger, measure: Measure, own: Record, other: Record)
     ours, theirs = ledger.rows(own.spec), ledger.rows(other.spec)
     return all(
         np.array_equal(ours[name], theirs[name], equal_nan=True)
-        for name in ("knn_predicted", "pair_distance", measure.outcomes or "")
+        for name in ("predicted", "pair_distance", measure.outcomes or "")
         if name in ours and name in theirs
     )

@@ -53,7 +53,7 @@ def prediction_frame(
     # A row that was not scored holds −1, which finds the None.
     names = np.array([*view.header.data[found.cell.dataset].classes, None], dtype=object)
     columns = {"row": outcomes.pools["test_rows"], "label": names[outcomes.labels]}
-    for column, array in (("predicted", "knn_predicted"), ("under_noise", "perturbed_predicted")):
+    for column, array in (("predicted", "predicted"), ("under_noise", "perturbed_predicted")):
         stored = outcomes.stacked(array)
         columns[column] = names[np.full(len(outcomes.labels), -1) if stored is None else stored[0]]
     return pd.DataFrame(columns)
@@ -81,7 +81,7 @@ def recall_frame(view: StudyView, cells: list[CellStatus]) -> pd.DataFrame:
         right, asked = np.zeros((2, len(classes)))
         for records in filter(None, (status.complete_replicates for status in found.splits)):
             outcomes = Outcomes(view.ledger, records)
-            if (predicted := outcomes.stacked("knn_predicted")) is not None:
+            if (predicted := outcomes.stacked("predicted")) is not None:
                 for total, hits in ((right, predicted == outcomes.labels), (asked, predicted >= 0)):
                     total += np.bincount(outcomes.labels, hits.sum(axis=0), len(classes))
         columns[found.cell.name] = np.where(asked > 0, right / np.maximum(asked, 1), np.nan)

@@ -15,7 +15,7 @@ from drtstudy.settings.forms import Range, show
 from drtstudy.settings.shared import SHARED
 from drtstudy.study.catalogue import short_name
 from drtstudy.study.plan import SearchOptions
-from drtstudy.study.targets import front_size
+from drtstudy.study.targets import front_size, own_accuracy
 
 EDGE = 0.02  # of a range's length
 
@@ -47,6 +47,11 @@ def study_notes(header: Header, cells: list[CellStatus]) -> list[str]:
             "cannot be chosen."
         )
     notes += _unequal_budgets(cells)
+    if header.study.search.metric[0] == "knn_accuracy" != own_accuracy(header.study):
+        notes.append(
+            "The search goes by knn_accuracy, which ignores evaluate.rule, and for a classifier is "
+            "a vote among its class scores. Search `accuracy` to judge what each method decides."
+        )
     notes += [
         f"{method.label} has its own {', '.join(method.overrides)}, unlike the other methods."
         for method in header.study.datasets[0].methods

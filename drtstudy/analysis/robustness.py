@@ -31,7 +31,7 @@ def unit_length(header: Header, dataset: str, plan: StressPlan) -> tuple[float, 
     facts = header.data[dataset]
     if (length := plan.stress.length) is None or length[1] != "neighbour":
         return None
-    pixels, features = len(facts.shape) > 1, InputSchema.from_json(facts.intake).images
+    pixels, features = len(facts.shape) > 1, InputSchema.from_json(facts.intake).backbone
     unit = "pixel values" if pixels else "features" if features else "standardised columns"
     return facts.neighbour[length[0]], f"{NORMS[length[0]]} length in {unit}"
 

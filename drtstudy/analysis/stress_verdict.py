@@ -51,11 +51,11 @@ def other_pick(view: StudyView, best: CellStatus, cells: list[CellStatus]) -> st
     doubt = "" if confirmed else " So they do not confirm its lead."
     return (
         f"{opening}. On the test rows, {cell_name(robust)} differs from {cell_name(accurate)} by "
-        f"{_gap(gain)} under that stress, and by {_gap(cost)} without it.{doubt}"
+        f"{gap(gain)} under that stress, and by {gap(cost)} without it.{doubt}"
     )
 
 
-def _gap(comparison: Comparison) -> str:
+def gap(comparison: Comparison) -> str:
     measure, found = comparison.measure, comparison.difference
     interval = span(measure, found.low, found.high, signed=True)
     amount = number(measure, found.mean, signed=True) + " points" * measure.share

@@ -11,6 +11,7 @@ from drtstudy.analysis.formatting import at_point, cell_name, enumerated, number
 from drtstudy.analysis.paired import ALPHA
 from drtstudy.analysis.stress_verdict import other_pick, under_stress
 from drtstudy.analysis.view import SIZE, StudyView
+from drtstudy.analysis.worth import worth, worth_across
 from drtstudy.ledger.status import CellStatus
 from drtstudy.ledger.winner import ranked
 from drtstudy.settings.forms import Value, show
@@ -82,6 +83,7 @@ def _within(view: StudyView, dataset: str) -> list[str]:
     return [
         f"{opening}; its test {title(metric)} is {value}.",
         _certainty(view, best, rivals, view.family),
+        worth(view, leaders),
         *_robustness(view, best, rivals),
     ]
 
@@ -160,11 +162,12 @@ def _under_noise(view: StudyView, best: CellStatus, rivals: list[CellStatus]) ->
     noisy, measure = UNDER_NOISE, view.declared[UNDER_NOISE]
     if not view.has(best, noisy):
         return ""
-    clean, left = (view.score(best, name).mean for name in ("knn_accuracy", noisy))
+    clean, left = (view.score(best, name).mean for name in (view.accuracy, noisy))
     before, after = (f"{number(measure, value)}%" for value in (clean, left))
     change = f"{'rises' if left > clean else 'falls'} from {before} to {after}"
     change = f"stays at {after}" if before == after else change
-    own = f"Under input noise, the k-NN accuracy of {cell_name(best)} {change}{_bounds(view, best)}"
+    what = f"the {title(view.declared[view.accuracy])} of {cell_name(best)}"
+    own = f"Under input noise, {what} {change}{_bounds(view, best)}"
     others = [(view.score(c, noisy).mean, c) for c in rivals if view.has(c, noisy)]
     if not others:
         return f"{own}."
@@ -188,6 +191,7 @@ def _across(view: StudyView, names: list[str]) -> list[str]:
     return [
         f"{shares} of the {len(names)} data sets.",
         _counted(view, view.family) or "There is no paired comparison on test data.",
+        worth_across(view, names),
         *_losses(view, picks),
     ]
 
@@ -205,7 +209,7 @@ def _counted(view: StudyView, family: Family) -> str:
 def _losses(view: StudyView, picks: dict[str, CellStatus]) -> Iterator[str]:
     for stress in dict.fromkeys(map(view.robustness, picks)):
         measure = view.declared[stress]
-        clean = view.declared["balanced_accuracy" if measure.per_class else "knn_accuracy"]
+        clean = view.declared["balanced_accuracy" if measure.per_class else view.accuracy]
         losses = {
             name: view.score(best, clean.name).mean - view.score(best, stress).mean
             for name, best in picks.items()

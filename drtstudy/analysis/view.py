@@ -18,7 +18,7 @@ from drtstudy.settings.forms import Grid, Value
 from drtstudy.study.extras import spelled
 from drtstudy.study.family import Family, family_of
 from drtstudy.study.plan import DatasetPlan, Sweep
-from drtstudy.study.targets import is_stress, robustness_measure
+from drtstudy.study.targets import is_stress, own_accuracy, robustness_measure
 
 # The paper's losses are in units of t. Of all settings, only these leave t as it is.
 _KEEP_T = {"lambda", "kappa", "gamma", "gamma_quantile", "neighbourhood"}
@@ -33,7 +33,7 @@ class StudyView:
         self.pool = "test" if self.tested else "val"
         self.labels = self.study.labels
         self.family = family_of(self.study)
-        self.declared = self.study.scored_by
+        self.declared, self.accuracy = self.study.scored_by, own_accuracy(self.study)
         self.measure = measure or self.family.metric
         self._measures: dict[tuple[str, int | None], dict[str, float]] = {}
         self._comparisons: dict[Family, list[Comparison]] = {}
@@ -58,7 +58,7 @@ class StudyView:
     @property
     def clean(self) -> str:
         """The measure on the other side: the one shown first, unless that is itself a stress."""
-        unstressed = (self.measure, *self.study.search.metric, "knn_accuracy")
+        unstressed = (self.measure, *self.study.search.metric, self.accuracy)
         return next(name for name in unstressed if not is_stress(self.study, name))
 
     def measures(self, cell: CellStatus) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""Searches for small changes to an input that make a nearest-neighbour classifier err."""
+"""Searches for small changes to an input that make a classifier err."""
 
 # ruff: noqa: F401
 

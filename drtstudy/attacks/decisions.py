@@ -68,7 +68,8 @@ def follow_boundary(
 
 def _neighbours(model: Classifier, rows: Rows) -> tuple[Tensor, Tensor]:
     """The changes that lead to the nearest classmate's input, and to the nearest strangers'."""
-    references, inverse = model.references, model.scale.reciprocal().nan_to_num(posinf=0)
+    references = model.references if model.examples is None else model.examples
+    inverse = model.scale.reciprocal().nan_to_num(posinf=0)
     centre = rows.x.nanmean(dim=0).nan_to_num()
 
     def placed(x: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
 """The threat model: the classifier under attack, and the changes that an attacker may make."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
@@ -10,9 +10,11 @@ from torch.nn.functional import normalize
 
 from drtstudy.learning.distances import BLOCK_ELEMENTS
 from drtstudy.learning.knn import NOT_SCORED, Points, majority
+from drtstudy.learning.rules import LinearRule
 
 BLOCK_ROWS = 256
 PROJECTION_STEPS = 2
+FAR_CORNERS = 100  # times the largest score, so that distances to them differ as the scores do
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,23 @@ class Classifier:
     differentiable: bool = True
     linear: bool = False  # then `embed` must compute in float64
     lipschitz: float | None = None  # proven: no η moves the embedding by more than this × ‖η‖₂
+    examples: Points | None = None  # whose inputs `reference_x` holds, if not the references'
+
+    def deciding_by(self, rule: LinearRule) -> "Classifier":
+        """The top score is that of the nearest corner, where each class has one on its own axis."""
+        scores, unit = rule.scores(self.references.z), bool(rule.unit.any())
+        labels = torch.tensor(rule.labels, device=scores.device).long()
+        corners = FAR_CORNERS * (scores.abs().max() + 1) * torch.eye(len(labels)).to(scores)
+        return replace(
+            self,
+            embed=lambda x: rule.scores(self.embed(x)),
+            references=Points(corners, labels, torch.full_like(labels, -1)),
+            k=1,
+            distance="euclidean",
+            linear=self.linear and not unit,
+            lipschitz=self.lipschitz * rule.stretch if self.lipschitz and not unit else None,
+            examples=self.references,
+        )
 
     @property
     def provable(self) -> bool:

@@ -247,7 +247,10 @@ TrustCode = Annotated[bool, typer.Option("--trust-code", help="Run a plug-in's s
 @app.command()
 def init(
     data: Annotated[
-        str, typer.Argument(metavar="DATA", help="A table, an array file, or a folder of images.")
+        str,
+        typer.Argument(
+            metavar="DATA", help="A table, an array file, or a folder of images or texts."
+        ),
     ],
     label: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="The classes: a name, or a number from 1.")
@@ -261,7 +264,10 @@ def init(
         str | None, typer.Option(metavar="row|class", help="With class, test on unseen classes.")
     ] = None,
     backbone: Annotated[
-        str | None, typer.Option(metavar="NAME", help="A Hugging Face image model, or its folder.")
+        str | None, typer.Option(metavar="NAME", help="A Hugging Face model, or its folder.")
+    ] = None,
+    text: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Free text to learn from.")
     ] = None,
     overrides: DataOverrides = None,
 ) -> None:
@@ -269,7 +275,7 @@ def init(
     from drtstudy.cli.init import write_study
 
     flags = {"label": label, "group": group, "test": test, "split_by": split_by}
-    write_study(data, out, flags | {"backbone": backbone}, overrides or [])
+    write_study(data, out, flags | {"backbone": backbone, "text": text}, overrides or [])
 
 
 @app.command()

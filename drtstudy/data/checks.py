@@ -16,12 +16,15 @@ NEAR_LEAST_FEATURES = 5  # in fewer, rows come that close by chance
 
 
 def row_digests(x: np.ndarray) -> np.ndarray:
-    digests = (hashlib.sha1(row.tobytes(), usedforsecurity=False).digest() for row in x)
+    contents = (row[0].encode() if x.dtype == object else row.tobytes() for row in x)
+    digests = (hashlib.sha1(content, usedforsecurity=False).digest() for content in contents)
     return np.fromiter(digests, dtype="S20", count=len(x))
 
 
 def duplicate_notes(data: Dataset) -> list[str]:
-    _, first, copy_of = np.unique(row_digests(data.x), return_index=True, return_inverse=True)
+    _, first, copy_of = np.unique(
+        row_digests(data.compared), return_index=True, return_inverse=True
+    )
     if not (repeats := len(data.x) - len(first)):
         return []
     clashes = int((data.labels != data.labels[first][copy_of]).sum())
@@ -31,7 +34,7 @@ def duplicate_notes(data: Dataset) -> list[str]:
 
 def idle_feature_notes(data: Dataset) -> list[str]:
     """For arrays. A table's reader leaves such columns out."""
-    if data.images or data.intake.table:
+    if data.one_unit or data.intake.table:
         return []
     low, high = np.fmin.reduce(data.x), np.fmax.reduce(data.x)
     return [
@@ -45,7 +48,7 @@ def id_notes(data: Dataset) -> list[str]:
     """The reader keeps such a column if its name is no id's, since it may be a large count."""
     found = []
     for place, column in enumerate(data.intake.table.columns if data.intake.table else []):
-        if data.images or column.categorical or len(values := data.x[:SAMPLED_ROWS, place]) < 30:
+        if data.one_unit or column.categorical or len(values := data.x[:SAMPLED_ROWS, place]) < 30:
             continue
         whole = (values == values.round()).all() and values.min() >= 10_000
         if whole and len(np.unique(values)) == len(values):
@@ -60,7 +63,7 @@ def id_notes(data: Dataset) -> list[str]:
 
 def giveaway_notes(data: Dataset) -> list[str]:
     """Sorting by such a column sorts the classes apart, or each of its few values names one."""
-    if data.images:
+    if data.one_unit:
         return []
     rows = np.random.default_rng(0).permutation(len(data.x))[:SAMPLED_ROWS]  # breaks ties too
     labels = data.labels[rows]
@@ -100,7 +103,7 @@ def near_duplicate_notes(data: Dataset) -> list[str]:
     asked = np.random.default_rng(0).permutation(len(distinct))[:NEAR_QUERIES]
     settings = PreprocessSettings(pca=64 if data.x.shape[1] > 256 else "none")
     fitted = fit_preprocessor(
-        data.x[distinct[asked]], data.images, settings, data.intake.categorical
+        data.x[distinct[asked]], data.one_unit, settings, data.intake.categorical
     )
     z, groups = fitted.transform(data.x)[distinct], data.groups[distinct]
     search = NearestNeighbors(n_neighbors=NEAR_RANK + 1, algorithm="brute").fit(z)

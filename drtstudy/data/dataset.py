@@ -3,6 +3,7 @@
 import hashlib
 import math
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,9 @@ MAX_CHANNELS = 4
 
 @dataclass(frozen=True)
 class Dataset:
-    x: np.ndarray  # (rows, features), in the source's own dtype and units; NaN is a missing value
+    # (rows, features), in the source's own dtype and units; NaN is a missing value. Texts without
+    # a backbone are one column of strings.
+    x: np.ndarray
     labels: np.ndarray  # (rows,) indices into `classes`
     classes: list[str]  # in order of first appearance, so that no result depends on their names
     groups: np.ndarray  # (rows,) likewise numbered; without real groups, each row is its own
@@ -25,18 +28,34 @@ class Dataset:
     notes: list[str] = field(default_factory=list)  # what its reader decided or left out
     identity: str | None = None  # stands for `x` where another machine would round it otherwise
     queries: np.ndarray | None = None  # marks the test rows to be sought among the other ones
+    items: Any = None  # each row's text or image, by an array of rows, where `x` may not hold them
+    new_classes: bool = False  # the source says that its held-out classes are new
 
     @property
     def seeks_new_classes(self) -> bool:
         """Whether it is laid out for re-identification, with queries of classes never trained."""
         if self.queries is None:
-            return False
+            return self.new_classes
         return not np.isin(self.labels[self.queries], self.labels[: -self.test_rows]).any()
 
     @property
     def images(self) -> bool:
-        """Whether its rows are pixels or features of images, and so share one unit."""
+        """Whether its rows are pixels or features of images."""
         return len(self.shape) > 1 or self.intake.images
+
+    @property
+    def one_unit(self) -> bool:
+        """Whether its features belong together, unlike a table's columns."""
+        return self.images or self.intake.text
+
+    @property
+    def numeric(self) -> bool:
+        return self.x.dtype != object
+
+    @property
+    def compared(self) -> np.ndarray:
+        """The rows in which to look for copies. The features of equal texts may round apart."""
+        return self.items[:, None] if self.intake.text else self.x
 
     def fingerprint(self) -> str:
         """Changes when any value, label or group does, but not with how they are stored."""

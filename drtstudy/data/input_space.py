@@ -35,12 +35,13 @@ class InputSpace:
 
 def input_space(data: Dataset, pool: np.ndarray, seed: int) -> InputSpace:
     rows = np.sort(np.random.default_rng(seed).permutation(pool)[:DRAWN_ROWS])
-    x, width = data.x[rows].astype(np.float64), data.x.shape[1]
+    width = data.x.shape[1]
+    x = data.x[rows].astype(np.float64) if data.numeric else np.zeros((len(rows), width))
     low, high, unit = pixel_range(data, pool) if len(data.shape) > 1 else (-np.inf, np.inf, 1)
     input_unit = np.full(width, float(unit))
     input_unit[data.intake.categorical] = 0
     spread, places = input_unit, np.arange(width)
-    if not data.images:
+    if not data.one_unit:
         for column in data.intake.categorical:  # so that their names play no part
             x[:, column] = numbered(x[:, column])[1]
         known = np.ma.masked_invalid(x)

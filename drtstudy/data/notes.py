@@ -55,7 +55,7 @@ def data_notes(split_data: SplitDataset, sizes: Iterable[int]) -> list[str]:
         if gaps := int(by_column[categorical].sum()):
             notes.append(f"Missing categories, which count as a category of their own: {gaps:,}.")
     notes += checks.duplicate_notes(data)
-    if duplicates := count_duplicates(data.x, split):
+    if duplicates := count_duplicates(data.compared, split):
         notes.append(
             f"Held-out rows that repeat a row of another pool: {duplicates:,}. "
             "They can make every method look better."

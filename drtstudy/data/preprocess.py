@@ -1,11 +1,12 @@
 """Preprocessing. It is fitted on a trial's training rows and saved with its model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from drtstudy.data.dataset import Dataset
+from drtstudy.data.tfidf import MAX_TERMS, fit_terms, tfidf
 from drtstudy.errors import DivergedError
 from drtstudy.settings.shared import PreprocessSettings
 
@@ -17,23 +18,27 @@ LOST_RATIO = 1e6  # of offset to spread, at which float32 has some ten steps lef
 
 @dataclass(frozen=True)
 class Preprocessor:
-    """Encodes categories, fills gaps, scales, and perhaps projects onto principal components."""
+    """Encodes categories or texts, fills gaps, scales, and perhaps keeps principal components."""
 
     fill: np.ndarray  # (encoded features,), float64, as are the next two
     offset: np.ndarray
     divisor: np.ndarray
     components: np.ndarray | None = None  # (encoded features, kept), float32
     levels: np.ndarray | None = None  # (indicators, 2): a column, and a category's code or NaN
+    terms: np.ndarray | None = None  # for texts, as `fit_terms` gives this and the next
+    idf: np.ndarray | None = None
 
     @property
     def reshapes(self) -> bool:
-        return self.components is not None or self.levels is not None
+        return any(part is not None for part in (self.components, self.levels, self.terms))
 
     def transform(self, x: np.ndarray) -> np.ndarray:
         """Subtracts in double precision, so that a large offset does not swallow the detail."""
         blocks = []
         for start in range(0, max(len(x), 1), 1024):
             block = _encoded(x[start : start + 1024], self.levels)
+            if self.terms is not None and self.idf is not None:
+                block = tfidf(block[:, 0], self.terms, self.idf)
             scaled = (np.where(np.isnan(block), self.fill, block) - self.offset) / self.divisor
             single = scaled.astype(np.float32, order="C")  # the layout would change the rounding
             blocks.append(single if self.components is None else single @ self.components)
@@ -50,9 +55,13 @@ class Preprocessor:
 
 
 def fit_preprocessor(
-    x: np.ndarray, images: bool, settings: PreprocessSettings, categorical: Sequence[int] = ()
+    x: np.ndarray, one_unit: bool, settings: PreprocessSettings, categorical: Sequence[int] = ()
 ) -> Preprocessor:
-    scale = _scale(images, settings)
+    if x.dtype == object:
+        terms, idf = fit_terms(x[:, 0])
+        fitted = fit_preprocessor(tfidf(x[:, 0], terms, idf), one_unit, settings)
+        return replace(fitted, terms=terms, idf=idf)
+    scale = _scale(one_unit, settings)
     levels = _levels(x, categorical) if categorical else None
     x = _filled(_encoded(x, levels))
     mean = x.mean(axis=0, dtype=np.float64)
@@ -74,15 +83,15 @@ def fit_preprocessor(
     return Preprocessor(mean, mean, divisor, _components(centred, settings), levels)
 
 
-def rescues_columns(x: np.ndarray, images: bool, settings: PreprocessSettings) -> bool:
+def rescues_columns(x: np.ndarray, one_unit: bool, settings: PreprocessSettings) -> bool:
     """Whether fitting on these numbers centres a column that its `scale` alone would not."""
     x = _filled(x)
     mean = x.mean(axis=0, dtype=np.float64)
-    return bool(_rescuing_offsets(x, mean, _scale(images, settings)).any())
+    return bool(_rescuing_offsets(x, mean, _scale(one_unit, settings)).any())
 
 
-def _scale(images: bool, settings: PreprocessSettings) -> str:
-    return str(settings.scale) if settings.scale != "auto" else "global" if images else "columns"
+def _scale(one_unit: bool, settings: PreprocessSettings) -> str:
+    return str(settings.scale) if settings.scale != "auto" else "global" if one_unit else "columns"
 
 
 def _filled(x: np.ndarray) -> np.ndarray:
@@ -103,6 +112,8 @@ def _rescuing_offsets(x: np.ndarray, mean: np.ndarray, scale: str) -> np.ndarray
 
 def encoded_width(data: Dataset, rows: np.ndarray | slice) -> int:
     """The most features that a sample of these rows can have once categories are encoded."""
+    if not data.numeric:
+        return MAX_TERMS
     categorical = data.intake.categorical
     indicators = sum(min(len(np.unique(data.x[rows, c])), MAX_CATEGORIES) for c in categorical)
     return data.x.shape[1] - len(categorical) + indicators

@@ -13,7 +13,7 @@ class Column:
 
 @dataclass(frozen=True)
 class TableLayout:
-    columns: list[Column]  # the features, or the one column of image paths
+    columns: list[Column]  # the features, or the one column of image paths or texts
     width: int  # of the source's table
     label: int  # the label's position
     named: bool  # the table had a header
@@ -26,6 +26,9 @@ class Backbone:
     name: str  # on the Hugging Face Hub, or a folder
     revision: str | None  # the Hub's commit
     sha256: str  # of its files
+    text: bool = False  # it takes texts, and not images
+    prefix: str = ""  # before each text
+    image_size: tuple[int, int] | None = None  # in place of its processor's own
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,10 @@ class InputSchema:
     def kind(self) -> str:
         """The input type that reads new rows."""
         return self.input_type or ("images" if self.images else "table" if self.table else "arrays")
+
+    @property
+    def text(self) -> bool:
+        return self.input_type == "text"
 
     @property
     def names(self) -> list[str]:
@@ -69,6 +76,8 @@ class InputSchema:
         table, backbone = stored.get("table"), stored.get("backbone")
         if table:
             table = TableLayout(**table | {"columns": [Column(**c) for c in table["columns"]]})
+        if backbone and backbone.get("image_size"):
+            backbone = backbone | {"image_size": tuple(backbone["image_size"])}
         parts: dict[str, Any] = {"table": table, "backbone": backbone and Backbone(**backbone)}
         parts["mostly_empty"] = tuple(stored.get("mostly_empty", ()))
         return cls(**stored | parts)

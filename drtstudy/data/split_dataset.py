@@ -28,6 +28,8 @@ class SplitDataset:
     features: dict[str, np.ndarray] = field(default_factory=dict)  # of every row, by kind
     # Each shifted set, by its stress and key. Its classes and groups are numbered on from these.
     shifted: dict[tuple[str, str], Dataset] = field(default_factory=dict)
+    # The data as each stress of texts leaves it at each size. Only held-out rows are filled in.
+    rewritten: dict[tuple[str, float], Dataset] = field(default_factory=dict)
     _spaces: dict[int, InputSpace] = field(default_factory=dict, repr=False, compare=False)
 
     def space(self, split: int) -> InputSpace:

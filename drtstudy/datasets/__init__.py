@@ -23,4 +23,11 @@ LOADERS = {
     "yale": _loader("public:load_yale", 32),
     "yale64": _loader("public:load_yale", 64),
     "lfw": _loader("lfw:load_lfw"),
+    "banking77": _loader("banking77:load_banking77"),
+    "omniglot": _loader("omniglot:load_omniglot"),
+}
+# These give texts or image files, which are then read as one's own are, under these keys of `data`.
+OPTIONS = {
+    "banking77": ("backbone", "backbone_revision", "text_prefix"),
+    "omniglot": ("backbone", "backbone_revision", "image_size"),
 }

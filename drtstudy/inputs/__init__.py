@@ -9,6 +9,7 @@ from drtstudy.inputs.base import InputType
 # needs neither pandas nor Pillow.
 INPUT_TYPES = {
     "arrays": "arrays.reader:ArrayInput",
+    "text": "text.reader:TextInput",
     "images": "images.reader:ImageInput",
     "table": "tables.reader:TableInput",
 }

@@ -1,5 +1,6 @@
 """What an input type does for a study, for `init`, and for a saved model."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class NewRows:
     x: np.ndarray  # (rows, features), in the units of the study's data
-    names: list[str] | None = None  # of image files
+    names: list[str] | None = None  # of image or text files
     notes: Sequence[str] = ()
     doubts: Sequence[str] = ()  # about cells that pandas may have changed on their way here
 
@@ -57,6 +58,12 @@ class InputType(ABC):
     def dataset(self, rows: Rows, options: DataOptions, base: Path) -> Dataset:
         """Turns the rows into numbers, once any test file has joined them."""
         return to_dataset(rows)
+
+    def source(self, given: Any, options: DataOptions) -> Source:
+        """What a caller in Python passed to a model."""
+        if isinstance(given, str | os.PathLike):
+            return Source.at(Path(given), options)
+        return Source(given, "X", options, Path())
 
     def contents(self, data: Dataset, options: DataOptions) -> str:
         """For `init`: completes "Read 150"."""

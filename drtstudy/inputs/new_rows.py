@@ -2,10 +2,8 @@
 
 import logging
 import math
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +12,6 @@ from drtstudy.data.schema import InputSchema
 from drtstudy.errors import InputError
 from drtstudy.inputs import input_type
 from drtstudy.inputs.base import InputType, NewRows
-from drtstudy.inputs.source import Source
 from drtstudy.messages import listed, quoted
 from drtstudy.settings.data import DataOptions
 
@@ -33,6 +30,7 @@ class RowReader:
     intake: InputSchema
     # The categories that its model knows, as the preprocessor has them.
     levels: np.ndarray | None = field(default=None, compare=False, repr=False)
+    tuned: bool = False  # its model takes the texts or images themselves, as one column of objects
 
     @property
     def input_type(self) -> InputType:
@@ -40,12 +38,10 @@ class RowReader:
 
     def read(self, given: Any, options: DataOptions = AS_FOUND) -> NewRows:
         """A path, a DataFrame, an array, or a list of images. `options` say how to read a file."""
-        if isinstance(given, str | os.PathLike):
-            source = Source.at(Path(given), options)
-        elif hasattr(given, "__len__") and getattr(given, "ndim", None) != 0 and not len(given):
+        source = self.input_type.source(given, options)
+        given = source.given
+        if hasattr(given, "__len__") and getattr(given, "ndim", None) != 0 and not len(given):
             return NewRows(np.zeros((0, math.prod(self.shape))))
-        else:
-            source = Source(given, "X", options, Path())
         found = self.input_type.read_new(source, self)
         return replace(found, notes=[*found.notes, *self._gaps(source.origin, found.x)])
 
@@ -70,5 +66,5 @@ class RowReader:
         """The same for a caller in Python, who gets the notes as logged warnings."""
         found = self.read(given)
         for note in found.remarks:
-            log.warning("%s: %s", given if isinstance(given, str | os.PathLike) else "X", note)
+            log.warning("%s: %s", self.input_type.source(given, AS_FOUND).origin, note)
         return found.x

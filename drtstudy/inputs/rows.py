@@ -22,7 +22,7 @@ POOL_WORDS = {
 @dataclass(frozen=True)
 class Rows:
     origin: str
-    x: np.ndarray  # features, or the paths of images that are not decoded yet
+    x: np.ndarray  # features, texts, or the paths of images that are not decoded yet
     labels: np.ndarray
     groups: np.ndarray | None = None
     pools: np.ndarray | None = None  # places in POOLS, if the source divides its rows
@@ -31,6 +31,7 @@ class Rows:
     likely_groups: list[str] = field(default_factory=list)  # columns that were left out
     roles: dict[str, Any] = field(default_factory=dict)  # options that were worked out
     queries: np.ndarray | None = None  # marks the test rows to be sought among the other ones
+    free_text: list[str] = field(default_factory=list)  # columns of it that were left out
 
     @property
     def paths(self) -> list[Path]:
@@ -52,6 +53,8 @@ def with_test_pool(pools: np.ndarray, notes: list[str]) -> np.ndarray:
 def with_test(rows: Rows, test: Rows) -> Rows:
     if (rows.own_pools == POOLS.index("test")).any():
         raise InputError(f"{rows.origin} has test rows of its own, so data.test cannot be set.")
+    if test.intake.text != rows.intake.text:
+        raise InputError(f"Only one of {rows.origin} and {test.origin} holds texts.")
     if test.x.shape[1:] != rows.x.shape[1:] or test.intake.images != rows.intake.images:
         raise InputError(
             f"{test.origin}: its rows have shape {test.x.shape[1:]}, "
@@ -84,7 +87,7 @@ def _joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.array([str(value) for part in (first, second) for value in part], dtype=object)
 
 
-def to_dataset(rows: Rows, identity: str | None = None) -> Dataset:
+def to_dataset(rows: Rows, identity: str | None = None, items: np.ndarray | None = None) -> Dataset:
     """The source's own validation and test rows go last, and otherwise the order is kept."""
     train, validation, test = np.bincount(rows.own_pools, minlength=len(POOLS)).tolist()
     if rows.pools is not None and not (train and test):
@@ -106,4 +109,5 @@ def to_dataset(rows: Rows, identity: str | None = None) -> Dataset:
         notes=rows.notes,
         identity=identity,
         queries=None if rows.queries is None else rows.queries[order],
+        items=None if items is None else items[order],
     )

@@ -17,7 +17,7 @@ from drtstudy.inputs.images.decoding import to_grey
 from drtstudy.inputs.new_rows import RowReader
 from drtstudy.inputs.rows import Rows, to_dataset
 from drtstudy.inputs.source import Source
-from drtstudy.inputs.sources import opened, read_rows
+from drtstudy.inputs.sources import as_dataset, built_in, opened, read_rows
 from drtstudy.messages import listed
 from drtstudy.settings.data import DataOptions
 from drtstudy.study.objects import Objects
@@ -33,9 +33,11 @@ def load_shifted(
     Of a source with a test set of its own, `data` takes that set, and `validation` the rest.
     """
     if name in LOADERS:
-        origin, found = f"{key}: {name}", LOADERS[name]()
+        origin, found = f"{key}: {name}", built_in(name, _pinned(options, own.data), base)
     else:
         origin, found = _read(key, name, options, own, base, objects)
+    if found.intake.text != own.data.intake.text:
+        raise InputError(f"{origin} and the study's data must both hold texts, or neither.")
     rows, first = np.arange(len(found.x)), len(found.x) - found.test_rows
     if found.test_rows:
         rows = rows[:first] if key.endswith(".validation") else rows[first:]
@@ -45,7 +47,7 @@ def load_shifted(
     digests, trained = _digests(x), own.data.x[own.splits[0].train]
     if repeats := int(np.isin(digests, _digests(trained)).sum()):
         notes.append(f"Rows that are also in the training pool: {repeats:,} of {len(x):,}.")
-    given, known = (part[:, own.data.intake.categorical] for part in (x, own.data.x))
+    given, known = (part[:, own.data.intake.categorical].astype(float) for part in (x, own.data.x))
     if unknown := int((~np.isin(given, known) & ~np.isnan(given)).any(axis=1).sum()):
         notes.append(
             f"Rows with a category that the study's data lacks: {unknown:,} of {len(x):,}."
@@ -60,11 +62,19 @@ def load_shifted(
         notes += [f"Rows that are also in a test pool: {repeats:,} of {len(x):,}."] * (repeats > 0)
     groups = own.data.groups.max() + 1 + found.groups[rows]
     notes = [f"In {key}: {note}" for note in notes]
-    return Dataset(x, labels, classes, groups, own.data.shape, notes=notes, identity=found.identity)
+    data = Dataset(x, labels, classes, groups, own.data.shape, notes=notes, identity=found.identity)
+    return dataclasses.replace(data, items=None if found.items is None else found.items[rows])
+
+
+def _pinned(options: DataOptions, data: Dataset) -> DataOptions:
+    revision = data.intake.backbone.revision if data.intake.backbone else None
+    return dataclasses.replace(options, backbone_revision=revision)
 
 
 def _digests(x: np.ndarray) -> np.ndarray:
     """By value, whatever the number type."""
+    if x.dtype == object:
+        return row_digests(x)
     blocks = (x[start : start + 1024].astype(np.float32) for start in range(0, len(x), 1024))
     return np.concatenate([row_digests(block) for block in blocks])
 
@@ -79,6 +89,8 @@ def _read(
         like = Rows(options.source, data.x, data.labels, intake=data.intake)
     try:
         rows = reader.read(source, like)
+        if rows.intake.text:
+            return f"{key}: {rows.origin}", as_dataset(rows, _pinned(options, data), base)
         if rows.intake.images:
             return f"{key}: {rows.origin}", _decoded(rows, own, options, base)
     except InputError as error:
@@ -94,8 +106,7 @@ def _decoded(rows: Rows, own: SplitDataset, options: DataOptions, base: Path) ->
     if not data.images:
         raise InputError(f"{rows.origin} holds images, but the study's data is rows of features.")
     if data.intake.backbone:
-        pinned = dataclasses.replace(options, backbone_revision=data.intake.backbone.revision)
-        return input_type("images").dataset(rows, pinned, base)
+        return as_dataset(rows, _pinned(options, data), base)
     reader = RowReader(data.shape, False, data.intake)
     x = input_type("images").read_new(Source(rows.paths, rows.origin, options, base), reader).x
     return dataclasses.replace(to_dataset(dataclasses.replace(rows, x=x)), shape=data.shape)
@@ -137,7 +148,7 @@ def _laid_out(
     found: Dataset,
     rows: np.ndarray,
     own: SplitDataset,
-    built_in: bool,
+    is_built_in: bool,
     notes: list[str],
 ) -> np.ndarray:
     data, x = own.data, found.x[rows]
@@ -148,7 +159,7 @@ def _laid_out(
             return x
         x = flat_rows(origin, x, RowReader(data.shape, data.channels_last, data.intake))
         found, rows = from_arrays(x.reshape(-1, *data.shape), found.labels[rows]), np.arange(len(x))
-    x = _on_scale(origin, x, pixel_range(found, rows), own.space(0), built_in, notes)
+    x = _on_scale(origin, x, pixel_range(found, rows), own.space(0), is_built_in, notes)
     if found.shape == data.shape:
         return x
     from skimage.transform import resize
@@ -173,14 +184,14 @@ def _on_scale(
     x: np.ndarray,
     theirs: tuple[float, float, float],
     ours: InputSpace,
-    built_in: bool,
+    is_built_in: bool,
     notes: list[str],
 ) -> np.ndarray:
     """A user's own numbers are kept, since darker images may be the very shift under test."""
     low, high, _ = theirs
     ratio = (high - low) / (ours.high - ours.low or 1)
     ranges = f"from {low:.3g} to {high:.3g}", f"from {ours.low:.3g} to {ours.high:.3g}"
-    if built_in and ranges[0] != ranges[1]:
+    if is_built_in and ranges[0] != ranges[1]:
         notes.append("Its pixels, {}, are rescaled to run {}.".format(*ranges))
         return ours.low + (x - low) / ratio
     if not 1 / OTHER_SCALE < ratio < OTHER_SCALE:

@@ -4,6 +4,8 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from drtstudy.data.dataset import Dataset
 from drtstudy.data.split_dataset import SplitDataset, make_splits
 from drtstudy.datasets import LOADERS, lfw
@@ -13,7 +15,7 @@ from drtstudy.inputs import INPUT_TYPES, input_type
 from drtstudy.inputs.base import InputType
 from drtstudy.inputs.objects import object_source
 from drtstudy.inputs.pairs import read_pairs
-from drtstudy.inputs.rows import Rows, with_test
+from drtstudy.inputs.rows import POOLS, Rows, with_test
 from drtstudy.inputs.source import Source
 from drtstudy.settings.data import CHECKED_BY_CONTENT, IN_MEMORY, DataOptions, MeasureOptions
 from drtstudy.study.objects import NONE, Objects
@@ -47,14 +49,23 @@ def divided(
 def load_source(options: DataOptions, base: Path, objects: Objects = NONE) -> Dataset:
     """A built-in data set by name, or the user's own, whose paths are relative to `base`."""
     if options.source in LOADERS:
-        return LOADERS[options.source]()
+        return built_in(options.source, options, base)
     return as_dataset(read_rows(options, base, objects), options, base)
+
+
+def built_in(name: str, options: DataOptions, base: Path) -> Dataset:
+    if (data := LOADERS[name]()).numeric:
+        return data
+    held_out = [data.validation_rows, data.test_rows]
+    pools = np.repeat(range(len(POOLS)), [len(data.x) - sum(held_out), *held_out])
+    rows = Rows(name, data.x[:, 0], np.array(data.classes)[data.labels], None, pools, data.intake)
+    return replace(as_dataset(rows, options, base), new_classes=data.new_classes)
 
 
 def read_rows(options: DataOptions, base: Path, objects: Objects = NONE) -> Rows:
     reader, source = opened("data.source", options.source, options, base, objects)
     rows = reader.read(source, None)
-    # The two input types differ where a table lists images.
+    # The two input types differ where a table lists images or texts.
     used = {"test", *reader.options, *input_type(rows.intake.kind).options}
     for key in CHECKED_BY_CONTENT:
         if key not in used and getattr(options, key) != getattr(DataOptions(), key):

@@ -27,7 +27,7 @@ from drtstudy.learning.knn import (
     ranked_labels,
 )
 from drtstudy.learning.neighbourhoods import Neighbours, distortion, nearest_classmates
-from drtstudy.learning.networks import build_network
+from drtstudy.learning.networks import Network, build_network
 from drtstudy.learning.pairs import (
     Weighting,
     collapse_divergence,
@@ -36,6 +36,7 @@ from drtstudy.learning.pairs import (
     pair_mean,
     weighted_mean,
 )
+from drtstudy.learning.rules import LinearRule
 from drtstudy.learning.solvers.projection import Projection, by_importance, kernel_span, span_of
 from drtstudy.learning.solvers.semidefinite import PairLoss, Whitened, has_converged, minimise
 from drtstudy.learning.tiled.collapse import euclidean_collapse

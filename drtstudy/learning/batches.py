@@ -80,14 +80,16 @@ class Batch:
     network: Callable[[Tensor], Tensor] | None = None
 
 
-def rows_by_class(labels: np.ndarray, size: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+def rows_by_class(
+    labels: np.ndarray, size: int, rng: np.random.Generator, together: int = CLASSMATES_TOGETHER
+) -> Iterator[np.ndarray]:
     """Endless batches of `size` different rows, made of small groups of classmates."""
     classes = [np.flatnonzero(labels == label) for label in np.unique(labels)]
     while True:
         group = np.empty(len(labels), dtype=np.int64)
         groups = 0
         for members in classes:
-            count = max(1, len(members) // CLASSMATES_TOGETHER)
+            count = max(1, len(members) // together)
             group[rng.permutation(members)] = groups + np.arange(len(members)) % count
             groups += count
         epoch = np.argsort(rng.permutation(groups)[group], kind="stable")
@@ -102,6 +104,7 @@ def batches(
     size: int,
     seed: int,
     inputs: Tensor | None = None,
+    together: int = CLASSMATES_TOGETHER,
 ) -> Iterator[Batch]:
     """Endless batches on the device of `x`. Only `labels` and `neighbours` are on the CPU."""
     if size >= len(labels):
@@ -109,7 +112,7 @@ def batches(
         yield from itertools.repeat(whole)
     # Two streams, so that drawing neighbours does not change which labelled rows come next.
     row_rng, pair_rng = np.random.default_rng(seed).spawn(2)
-    for drawn in rows_by_class(labels.numpy(), size, row_rng):
+    for drawn in rows_by_class(labels.numpy(), size, row_rng, together):
         rows = torch.from_numpy(drawn)
         batch_labels, pairs = send(labels[rows], x.device), None
         if neighbours is not None:

@@ -19,6 +19,10 @@ class Fit:
     objective: BaseObjective | None = None
     training: Training | None = None  # until it is finished
 
+    @property
+    def nbytes(self) -> int:
+        return sum(part.nbytes for part in self.network.state_dict().values())
+
     def checkpoints(self, shares: Sequence[float]) -> Iterator[int]:
         """Those of `Training`. A method that trains nothing has none."""
         return self.training.checkpoints(shares) if self.training else iter(())

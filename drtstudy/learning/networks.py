@@ -12,9 +12,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _NormBase
 
+from drtstudy.learning.batches import CLASSMATES_TOGETHER
+from drtstudy.learning.classifiers import classifier_layers
 from drtstudy.learning.devices import full_precision
 from drtstudy.learning.kernels import KernelFeatures
 from drtstudy.learning.lipschitz import lipschitz_layers
+from drtstudy.learning.residual import Reduction, Residual
 from drtstudy.settings.declare import NoSettings, build
 
 BLOCK_ROWS = 512
@@ -25,6 +28,9 @@ class Network(nn.Module):
     multiplier: Tensor  # set once before training, to give the embedding its initial size
 
     bounded = False  # it is held to a Lipschitz constant of 1, apart from the multiplier
+    # How `Training` treats it.
+    classmates = CLASSMATES_TOGETHER  # in a batch
+    own_lr_factor = 1.0  # on the learning rate, for the weights of the objective
 
     def __init__(self, layers: Sequence[nn.Module], bounded: bool = False) -> None:
         super().__init__()
@@ -42,6 +48,12 @@ class Network(nn.Module):
         device = self.multiplier.device
         with full_precision(device):
             return torch.cat([self(block.to(device)).float() for block in x.split(BLOCK_ROWS)])
+
+    def start_from(self, x: Tensor) -> None:
+        """Show the training sample's features to a network that begins with their geometry."""
+        for layer in self.modules():
+            if isinstance(layer, Reduction):
+                layer.start_from(x)
 
     @torch.no_grad()
     def init_batch_norm(self, x: Tensor) -> None:
@@ -121,6 +133,10 @@ def build_network(
         rows = torch.zeros(architecture["rows"], width)
         kernel = {key: architecture[key] for key in ("kernel", "scale", "degree")}
         layers = [KernelFeatures(**kernel, rows=rows), _Projection(len(rows), dim)]
+    elif kind in ("affine", "duels", "trees"):
+        layers = classifier_layers(architecture, width, dim)
+    elif kind == "residual":
+        layers = [Residual(width, architecture["hidden"], dim, dropout)]
     elif kind != "identity":
         own = pkgutil.resolve_name(kind)
         settings = build(getattr(own, "Settings", NoSettings), architecture)

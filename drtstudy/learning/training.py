@@ -17,7 +17,7 @@ from drtstudy.learning.devices import full_precision
 from drtstudy.learning.distances import mean_distance
 from drtstudy.learning.history import History
 from drtstudy.learning.networks import Network, draw_gaussian_weights
-from drtstudy.learning.optimisers import optimiser
+from drtstudy.learning.optimisers import Update, optimiser
 from drtstudy.learning.regularisers import disturb
 from drtstudy.learning.worst_case import Adversary, WorstCase, without_dropout
 from drtstudy.objective import BaseObjective, Start, check_terms, own_weights
@@ -72,7 +72,8 @@ class Training:
         generator.manual_seed(seed)
         inputs = None if sample.reference is None else sample.inputs.to(device)
         size = batch_rows(settings, len(labels))
-        source = batches(sample.x.to(device), labels, objective.neighbours, size, seed, inputs)
+        x, near = sample.x.to(device), objective.neighbours
+        source = batches(x, labels, near, size, seed, inputs, network.classmates)
         disturbed = _disturbance(self._probe, sample.shape, settings)
         adversary = None
         if worst_case or settings.adversarial:
@@ -150,7 +151,7 @@ def descend(
 ) -> Iterator[dict[str, Tensor]]:
     """Take the steps, yielding each one's loss terms. It never reads a value from the device."""
     own = own_weights(objective)
-    update = optimiser([*dict.fromkeys([*network.parameters(), *own.parameters()])], settings)
+    updates = _optimisers(network, objective, settings)
     network.train().zero_grad()
     own.zero_grad()
     forward = partial(_forward, network, settings=settings)
@@ -178,8 +179,24 @@ def descend(
     for step, batch in zip(range(settings.steps), source, strict=False):
         terms = step_terms(step, batch)
         _total(terms, check=step == 0).backward()
-        update(step)
+        for update in updates:
+            update(step)
         yield terms
+
+
+def _optimisers(
+    network: Network, objective: BaseObjective, settings: TrainingSettings
+) -> list[Update]:
+    """The objective's own weights may learn faster than the network's, but decay as fast."""
+    weights = [*dict.fromkeys([*network.parameters(), *own_weights(objective).parameters()])]
+    factor, shared = (
+        max(network.own_lr_factor, objective.own_lr_factor),
+        len([*network.parameters()]),
+    )
+    if factor == 1 or not weights[shared:]:
+        return [optimiser([*weights], settings)]
+    faster = replace(settings, lr=settings.lr * factor, weight_decay=settings.weight_decay / factor)
+    return [optimiser([*weights[:shared]], settings), optimiser([*weights[shared:]], faster)]
 
 
 def _total(terms: dict[str, Tensor], check: bool = True) -> Tensor:

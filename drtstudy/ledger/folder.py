@@ -141,7 +141,9 @@ class Ledger:
 
     def rows(self, spec: TrialSpec) -> dict[str, np.ndarray]:
         """What a replicate or sweep trial predicted for each test row."""
-        return _read_arrays(self._rows_file(spec.key))
+        rows = _read_arrays(self._rows_file(spec.key))
+        # Up to format 3 every method decided by a vote.
+        return ({"predicted": rows["knn_predicted"]} if "knn_predicted" in rows else {}) | rows
 
     def model_folder(self, key: str) -> Path:
         return self.folder / "models" / key

@@ -6,6 +6,7 @@ from drtstudy.measures.base import Measure
 
 _CLASSES = {
     "knn_accuracy": "knn_accuracy:KnnAccuracy",
+    "accuracy": "accuracy:RuleAccuracy",
     "balanced_accuracy": "balanced_accuracy:BalancedAccuracy",
     "head_accuracy": "head_accuracy:HeadAccuracy",
     "map_at_r": "retrieval:MapAtR",

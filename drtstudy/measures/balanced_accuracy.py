@@ -1,12 +1,12 @@
-"""k-NN accuracy in which each class weighs the same."""
+"""Accuracy in which each class weighs the same."""
 
 from __future__ import annotations
 
 from drtstudy.lazy import np
-from drtstudy.measures.knn_accuracy import KnnAccuracy
+from drtstudy.measures.accuracy import RuleAccuracy
 
 
-class BalancedAccuracy(KnnAccuracy):
+class BalancedAccuracy(RuleAccuracy):
     title = "balanced accuracy"
     per_class = True
 

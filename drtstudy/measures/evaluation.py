@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from drtstudy.lazy import Tensor, learning, np, torch
 from drtstudy.measures.pairs import Pairs
@@ -24,6 +24,9 @@ class Surroundings(Protocol):
     def shifted(self, stress: str, part: str) -> Pool:
         """The rows of a stress's `data` or `validation`."""
 
+    def rewritten(self, stress: str, size: float, pool: Pool) -> Pool:
+        """The pool as a stress of texts leaves it."""
+
 
 @dataclass(frozen=True)
 class ScoredModel:
@@ -39,6 +42,10 @@ class ScoredModel:
     k: int
     hinge: Hinge | None = None  # that it was trained on
     head: Callable[[Tensor], np.ndarray | None] | None = None  # labels, by a classifier of its own
+    # Fits its rule on the training sample's embedding. There is none where neighbours vote.
+    rule: Callable[[learning.Points], learning.LinearRule | None] = lambda train: None
+    # A fine-tuned backbone takes texts or images by this, and neither kind of rows.
+    embed_items: Callable[[Sequence[Any]], Tensor] | None = None
 
 
 @dataclass(eq=False)
@@ -62,9 +69,14 @@ class Evaluation(Memoised):
         """For these rows in the place of the pool's own."""
         return self.pool.inputs.moved_to(self.model.embed(x))
 
+    def points_of(self, pool: Pool) -> learning.Points:
+        if self.model.embed_items:
+            return pool.inputs.moved_to(self.model.embed_items(pool.items()))
+        return pool.inputs.moved_to(self.model.embed(pool.inputs.z))
+
     @cached_property
     def points(self) -> learning.Points:
-        return self.embedded(self.pool.inputs.z)
+        return self.points_of(self.pool)
 
     @property
     def subset_z(self) -> Tensor:
@@ -98,8 +110,19 @@ class Evaluation(Memoised):
         return found.cpu().numpy()
 
     @cached_property
-    def predicted(self) -> np.ndarray:
+    def rule(self) -> learning.LinearRule | None:
+        return self.training.rule if self.training else self.model.rule(self.points)
+
+    def decide(self, queries: learning.Points) -> np.ndarray:
+        return self.rule.predict(queries.z) if self.rule else self.vote(queries)
+
+    @cached_property
+    def knn_predicted(self) -> np.ndarray:
         return self.vote(self.points)
+
+    @cached_property
+    def predicted(self) -> np.ndarray:
+        return self.decide(self.points) if self.rule else self.knn_predicted
 
     @cached_property
     def pairs(self) -> Pairs:

@@ -12,4 +12,4 @@ class KnnAccuracy(Accuracy):
     outcomes = "knn_predicted"
 
     def predict(self, on: Evaluation) -> np.ndarray:
-        return on.predicted
+        return on.knn_predicted

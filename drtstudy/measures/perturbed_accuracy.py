@@ -1,4 +1,4 @@
-"""k-NN accuracy when the held-out inputs get random noise."""
+"""Accuracy when the held-out inputs get random noise."""
 
 from __future__ import annotations
 
@@ -11,12 +11,14 @@ from drtstudy.measures.pool import Pool
 class PerturbedAccuracy(Accuracy):
     title = "accuracy under noise"
     heading = "noisy"
-    explanation = "`noisy` is k-NN accuracy when the held-out inputs get noise."
+    explanation = "`noisy` is accuracy when the held-out inputs get noise."
     outcomes = "perturbed_predicted"
 
-    def predict(self, on: Evaluation) -> np.ndarray:
+    def predict(self, on: Evaluation) -> np.ndarray | None:
+        if on.model.embed_items:  # which has no preprocessed inputs
+            return None
         length = on.pool.options.noise * on.train.pool.once(_spacing)
-        return on.vote(on.embedded(with_noise(on.pool.inputs.z, length, on.pool.seed)))
+        return on.decide(on.embedded(with_noise(on.pool.inputs.z, length, on.pool.seed)))
 
 
 def _spacing(pool: Pool) -> float:

@@ -22,17 +22,18 @@ class HeldOut:
     Parameters
     ----------
     x : numpy.ndarray of shape (n, features) or (n, channels, height, width)
-        The held-out rows in the data's own numbers, before preprocessing.
+        The held-out rows in the data's own numbers, before preprocessing. Texts without a backbone
+        are one column of strings.
     z : numpy.ndarray of shape (n, dim)
         Their embedding.
     labels, predicted : numpy.ndarray of shape (n,)
-        Their classes, and those that the vote of the nearest neighbours gives them.
+        Their classes, and those that the method gives them.
     train_z : numpy.ndarray of shape (m, dim)
         The embedding of the training sample.
     train_labels : numpy.ndarray of shape (m,)
         The classes that the training sample was given.
     embed : callable
-        Embeds any other rows that are laid out like `x`.
+        Embeds any other rows that are laid out like `x`. A fine-tuned backbone cannot.
 
     Examples
     --------
@@ -147,8 +148,11 @@ def _held_out(on: Evaluation) -> HeldOut:
     def embed(x: np.ndarray) -> np.ndarray:
         return on.model.embed_rows(np.asarray(x).reshape(len(x), -1)).cpu().numpy()
 
+    x = on.pool.raw()
     return HeldOut(
-        on.pool.raw().astype(np.float64).reshape(-1, *on.surroundings.space().shape),
+        x.astype(object if x.dtype == object else np.float64).reshape(
+            -1, *on.surroundings.space().shape
+        ),
         on.points.z.cpu().numpy().copy(),
         on.pool.labels.copy(),
         on.predicted.copy(),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -36,12 +36,14 @@ class Pool(Memoised):
         options: MeasureOptions,
         raw: Callable[[], np.ndarray],
         queries: np.ndarray | None = None,
+        rows: np.ndarray | None = None,
+        items: Callable[[], Sequence[Any]] = tuple,
     ) -> None:
-        """`raw` gives the same rows before preprocessing.
+        """`raw` gives the same `rows` before preprocessing, and `items` their texts or images.
 
         Among unseen classes, only the `queries` are asked, and they are sought among the rest.
         """
-        self.queries = queries
+        self.queries, self.rows, self.items = queries, rows, items
         self.inputs, self.seed, self.options, self.raw = inputs, seed, options, raw
         self.labels = inputs.labels.numpy()
         order = np.random.default_rng(seed).permutation(len(inputs))

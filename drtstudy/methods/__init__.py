@@ -5,6 +5,8 @@ import pkgutil
 
 from drtstudy.methods.base import Method
 from drtstudy.methods.plugin import Plugin
+from drtstudy.methods.pml import NamedLoss, loss_named
+from drtstudy.settings.declare import is_reference
 from drtstudy.settings.forms import Values
 from drtstudy.settings.shared import SHARED
 
@@ -18,6 +20,15 @@ _CLASSES = {
     "lda": "lda:Lda",
     "nca": "nca:Nca",
     "xing": "xing:Xing",
+    "logistic": "logistic:Logistic",
+    "svm": "svm:Svm",
+    "forest": "forest:Forest",
+    "nearest_mean": "nearest_mean:NearestMean",
+    "supcon": "pml_losses:SupCon",
+    "arcface": "pml_losses:ArcFace",
+    "triplet": "pml_losses:Triplet",
+    "multi_similarity": "pml_losses:MultiSimilarity",
+    "proxy_anchor": "pml_losses:ProxyAnchor",
 }
 METHODS: dict[str, type[Method]] = {
     name: pkgutil.resolve_name(f"{__name__}.{place}") for name, place in _CLASSES.items()
@@ -26,8 +37,12 @@ DEFAULT_METHODS = ("drt", "dml", "softmax", "mcml", "raw")
 
 
 def method_class(objective: str) -> type[Method]:
-    """For a study file's `objective`: a built-in name, or a plug-in's `module:Class`."""
-    return METHODS.get(objective, Plugin)
+    """For a study file's `objective`: a built-in name, a library's loss or a plug-in."""
+    return METHODS.get(objective) or (NamedLoss if loss_named(objective) else Plugin)
+
+
+def is_plugin(objective: str) -> bool:
+    return is_reference(objective) and method_class(objective) is Plugin
 
 
 @functools.cache

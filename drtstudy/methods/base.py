@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 from drtstudy.lazy import learning, torch
 from drtstudy.objective import Hinge
 from drtstudy.settings.declare import Condition, Setting, build, settings_of
-from drtstudy.settings.forms import Values
+from drtstudy.settings.forms import Value, Values
 from drtstudy.settings.shared import EMBEDDING_SETTINGS
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ class Task:
     device: torch.device
     # Given a key and a way to solve, returns the solution, perhaps that of an earlier trial.
     cached: Callable[[Hashable, Callable[[], Any]], Any] = lambda key, solve: solve()
+    build_network: Callable[..., learning.Network] | None = None  # for a backbone
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Method:
     """
 
     learns: ClassVar[bool] = True
+    classifies: ClassVar[bool] = False  # its embedding is a score for each training class
     needs_classmates: ClassVar[bool] = False  # it cannot fit if every class has one row
     only_when: ClassVar[dict[str, Condition]] = {}  # conditions on the settings that it inherits
 
@@ -51,6 +53,13 @@ class Method:
             name: dataclasses.replace(setting, when=cls.only_when.get(name, setting.when))
             for name, setting in settings_of(cls).items()
         }
+
+    @classmethod
+    def further_settings(
+        cls, objective: str, listed: Callable[[str], list[Value]]
+    ) -> dict[str, Setting]:
+        """Those that depend on what a study file has `listed` for its own. Raises ValueError."""
+        return {}
 
     @classmethod
     def shared_settings(cls) -> dict[str, Setting]:

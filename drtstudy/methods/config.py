@@ -21,6 +21,11 @@ class TrialConfig:
     k: int
     distance: str
     label_noise: float
+    rule: str
+
+    @property
+    def fine_tunes(self) -> bool:
+        return self.architecture.get("kind") == "backbone"
 
     @classmethod
     def of(cls, objective: str, values: Values) -> "TrialConfig":
@@ -37,4 +42,5 @@ class TrialConfig:
             evaluate.k,
             method.distance if evaluate.distance == "auto" else evaluate.distance,
             build(shared.LabelSettings, values, "training").label_noise,
+            shared.TOP_SCORE if method.classifies else evaluate.rule,
         )

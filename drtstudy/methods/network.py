@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
@@ -16,6 +17,7 @@ from drtstudy.settings.shared import AUTO_DIM, NETWORK_SETTINGS
 
 INIT_SCALE = "Mean distance in the untrained embedding, over the mean input distance."
 INIT_DISTANCE = "Mean distance in the untrained embedding."
+TRAINED_DISTANCE = "trained_distance"  # a setting that a plug-in or a library supplies
 WORST_CASE = ("isometry", "worst_case")
 WEIGHT = "w, the weight of the worst-case term."
 
@@ -76,9 +78,12 @@ class NetworkMethod(Method):
 
     def fit(self, task: Task) -> learning.Fit:
         architecture, settings = task.config.architecture, task.config.training
-        dim, seed = task.config.dim or AUTO_DIM, seed_for(task.seed, "batches")
+        shape, keeps_width = task.sample.shape, architecture["kind"] in ("residual", "backbone")
+        dim = task.config.dim or (math.prod(shape) if keeps_width else AUTO_DIM)
         torch.default_generator.manual_seed(seed_for(task.seed, "weights"))
-        network = learning.build_network(architecture, task.sample.shape, dim, settings.dropout)
+        build, seed = task.build_network or learning.build_network, seed_for(task.seed, "batches")
+        network = build(architecture, shape, dim, settings.dropout)
+        network.start_from(task.sample.x)
         sample = task.sample.copy()  # other trials share the original
         objective = self.objective()
         training = learning.Training(

@@ -4,7 +4,7 @@ import pkgutil
 from dataclasses import dataclass
 from typing import Self
 
-from drtstudy.methods.network import NetworkMethod
+from drtstudy.methods.network import TRAINED_DISTANCE, NetworkMethod
 from drtstudy.objective import BaseObjective
 from drtstudy.settings.declare import NoSettings, Setting, build
 from drtstudy.settings.forms import Values
@@ -24,6 +24,10 @@ class Plugin(NetworkMethod):
     @classmethod
     def own_settings(cls) -> dict[str, Setting]:
         return {}  # only its code knows them
+
+    @property
+    def distance(self) -> str:
+        return str(self.values.get(TRAINED_DISTANCE, "euclidean"))
 
     def objective(self) -> BaseObjective:
         own = pkgutil.resolve_name(self.reference)

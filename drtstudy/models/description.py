@@ -6,7 +6,8 @@ from typing import Any
 from drtstudy.errors import InputError
 from drtstudy.study.stored import read_versioned
 
-# Format 1 takes only arrays, and has neither a gallery nor a threshold. 3 adds `lipschitz`.
+# Format 1 takes only arrays, and has neither a gallery nor a threshold. 3 adds texts, rules,
+# classifiers and further networks.
 FORMAT = 3
 DESCRIPTION_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"

@@ -150,6 +150,8 @@ class _Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
 def _check_input(config: TrialConfig, shape: tuple[int, ...], x: np.ndarray) -> None:
     if np.prod(shape) != x.shape[1]:
         raise InputError(f"shape is {shape}, but X has {x.shape[1]} features.")
+    if config.fine_tunes:
+        raise InputError("network='backbone' needs a study, whose data.backbone it fine-tunes.")
     warps = config.training.augment != "none"
     side = IMAGE_NETWORKS.get(kind := config.architecture.get("kind", ""), 0)
     side = 2 ** len(filters) if (filters := config.architecture.get("filters")) else side

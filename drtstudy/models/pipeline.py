@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import torch
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.pipeline import Pipeline
@@ -13,9 +14,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from drtstudy.data.features import described
 from drtstudy.data.preprocess import fit_preprocessor
 from drtstudy.data.schema import InputSchema
+from drtstudy.errors import InputError
 from drtstudy.inputs.new_rows import RowReader
 from drtstudy.models.decisions import Gallery
 from drtstudy.models.estimators import BY_OBJECTIVE, Method
+from drtstudy.models.rules import fit_rule
 from drtstudy.settings.shared import FOR_EVERY_METHOD, PreprocessSettings
 from drtstudy.study.cells import TrialSpec
 from drtstudy.study.parameters import keywords
@@ -40,8 +43,8 @@ class Preprocess(TransformerMixin, BaseEstimator):
         """Reads once, since images are slow to read."""
         settings = PreprocessSettings(self.features, self.scale, self.pca, self.whiten)
         x, intake = self._rows(X, None), self.reader.intake
-        images = len(self.reader.shape) > 1 or intake.images
-        self.preprocessor_ = fit_preprocessor(x, images, settings, intake.categorical)
+        one_unit = len(self.reader.shape) > 1 or intake.images or intake.text
+        self.preprocessor_ = fit_preprocessor(x, one_unit, settings, intake.categorical)
         return self.preprocessor_.transform(x)
 
     def transform(self, X: Any) -> np.ndarray:
@@ -55,19 +58,24 @@ class Preprocess(TransformerMixin, BaseEstimator):
 
 @dataclass(eq=False, repr=False)
 class Vote(ClassifierMixin, TransformerMixin, BaseEstimator):
-    """k-NN with a study's rule for ties. It transforms to its input, so the Pipeline embeds too."""
+    """Decides as the study did. It transforms to its input, so the Pipeline embeds too."""
 
     k: int = 1
     distance: str = "euclidean"
+    rule: str = "knn"
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         z, y = validate_data(self, X, y, dtype=np.float32)
         self.classes_, labels = np.unique(y, return_inverse=True)
         self.gallery_ = Gallery(z, labels)
+        self.rule_ = fit_rule(self.rule, z, labels, self.distance)
         return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        return self.classes_[self.gallery_.vote(self.transform(X), self.k, self.distance)]
+        z = self.transform(X)
+        if self.rule != "knn" and self.rule_:  # which one that release 0.2 pickled lacks
+            return self.classes_[self.rule_.predict(torch.tensor(z))]
+        return self.classes_[self.gallery_.vote(z, self.k, self.distance)]
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
@@ -78,6 +86,8 @@ def pipeline_of(
     spec: TrialSpec, shape: Sequence[int], channels_last: bool, intake: InputSchema, code: Sources
 ) -> Pipeline:
     values, config = spec.settings, spec.config
+    if config.fine_tunes:
+        raise InputError("A fine-tuned backbone has no estimator. Export it, with refit if wanted.")
     before = config.preprocess
     flat = len(shape) == 1 or before.features != "none" or before.projects
     common: dict[str, Any] = {"shape": None if flat else tuple(shape), "random_state": spec.seed}
@@ -92,6 +102,6 @@ def pipeline_of(
         [
             ("preprocess", Preprocess(RowReader(shape, channels_last, intake), **vars(before))),
             ("embed", method),
-            ("vote", Vote(config.k, config.distance)),
+            ("vote", Vote(config.k, config.distance, config.rule)),
         ]
     )

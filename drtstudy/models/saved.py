@@ -19,6 +19,7 @@ from drtstudy.errors import InputError
 from drtstudy.inputs.new_rows import RowReader
 from drtstudy.learning.distances import listed_distances
 from drtstudy.learning.networks import Network, build_network
+from drtstudy.learning.rules import LinearRule
 from drtstudy.models.decisions import Calibration, Gallery, Verdicts, as_labels
 from drtstudy.models.description import (
     BACKBONE_FOLDER,
@@ -28,6 +29,7 @@ from drtstudy.models.description import (
     read_description,
 )
 from drtstudy.models.differentiable import Embedding
+from drtstudy.models.tuned import TunedBackbone
 from drtstudy.study.plugins import Sources, importable
 
 _NEEDS_EXPORT = "Write it with `drtstudy export`, while the study's data is at hand."
@@ -48,6 +50,7 @@ class Description:
     k: int = 1
     classes: list[str] = field(default_factory=list)  # of the gallery
     origin: dict[str, Any] = field(default_factory=dict)  # how an export was chosen and trained
+    rule: str = "knn"
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,8 @@ class Model:
     training_rows : numpy.ndarray, optional
         For a model from `Results.model`, the rows that it was trained on, as indices into what
         `drtstudy.load_data` returns.
+    rule : LinearRule, optional
+        The weights by which `predict` decides, where no neighbours vote.
 
     Examples
     --------
@@ -90,11 +95,24 @@ class Model:
     gallery: Gallery | None = None
     calibration: Calibration | None = None
     training_rows: np.ndarray | None = None
+    rule: LinearRule | None = None
 
     @property
     def reader(self) -> RowReader:
         about = self.description
-        return RowReader(about.shape, about.channels_last, about.intake, self.preprocessor.levels)
+        levels, tuned = self.preprocessor.levels, isinstance(self.network, TunedBackbone)
+        return RowReader(about.shape, about.channels_last, about.intake, levels, tuned)
+
+    @property
+    def without_gradient(self) -> str | None:
+        about = self.description
+        causes = {
+            f"{about.features} features have no gradient": about.features != "none",
+            "TF-IDF features have no gradient": self.preprocessor.terms is not None,
+            "trees have no gradient": about.network["kind"] == "trees",
+            "backbone takes texts or images, and no tensor": about.network["kind"] == "backbone",
+        }
+        return next((cause for cause, holds in causes.items() if holds), None)
 
     def transform(self, X: Any) -> np.ndarray:
         """Embed new samples.
@@ -105,7 +123,8 @@ class Model:
             Raw data of the kind that the study read. A model of a table takes a DataFrame, a list
             of dicts or a table file, and finds its columns by name. A model of image files takes
             images, or the path of an image, folder or archive. A model of arrays takes an array
-            or an array file.
+            or an array file. A model of texts takes a string, a list of them, a table with the
+            study's column, or the path of a text file or a folder.
 
         Returns
         -------
@@ -146,14 +165,19 @@ class Model:
         (178, 4)
         """
         about = self.description
+        if isinstance(self.network, TunedBackbone):
+            if len(rows) and rows.dtype != object:
+                raise InputError("A fine-tuned model takes texts or images, and no features.")
+            return self.network.embed_items(list(rows[:, 0])).cpu().numpy()
         rows = described(about.features, rows, about.shape)
         with importable(about.code):
             return self.network.embed(torch.tensor(self.preprocessor.transform(rows))).cpu().numpy()
 
     def predict(self, X: Any) -> np.ndarray:
-        """Classify new samples by a vote of their nearest training rows in the embedding.
+        """Classify new samples as the study did.
 
-        The number of voters is the study's `evaluate.k`.
+        A classifier takes its top score. An embedding goes by the study's `evaluate.rule`, which by
+        default is a vote of the `evaluate.k` nearest training rows.
 
         Parameters
         ----------
@@ -206,6 +230,8 @@ class Model:
             raise InputError(f"This model holds no labelled rows to predict from. {_NEEDS_EXPORT}")
         about = self.description
         labels = as_labels(about.classes, about.intake.label_type)
+        if self.rule:
+            return labels[self.rule.predict(torch.tensor(np.asarray(z)))]
         return labels[self.gallery.vote(z, about.k, about.distance)]
 
     def verify(self, A: Any, B: Any, far: float | None = None) -> Verdicts:
@@ -304,7 +330,7 @@ class Model:
         Raises
         ------
         InputError
-            If the model computes HOG or LBP features, which have no gradient.
+            If the model is a forest or a fine-tuned backbone, or has HOG, LBP or TF-IDF features.
 
         Examples
         --------
@@ -315,8 +341,8 @@ class Model:
         torch.Size([5, 13])
         """
         about = self.description
-        if about.features != "none":
-            raise InputError(f"This model's {about.features} features have no gradient.")
+        if cause := self.without_gradient:
+            raise InputError(f"This model's {cause}.")
         return Embedding(self.preprocessor, self.network, about.shape, about.code)
 
     def to_files(self) -> dict[str, bytes]:
@@ -326,6 +352,7 @@ class Model:
             "preprocess": self.preprocessor,
             "gallery": self.gallery,
             "pairs": self.calibration,
+            "rule": self.rule,
         }
         for part, owner in parts.items():
             arrays = vars(owner).items() if owner else ()
@@ -375,6 +402,8 @@ def load_model(folder: str | os.PathLike[str], *, trust_code: bool = False) -> M
         )
     try:
         return _model(_description(stored, folder), (folder / WEIGHTS_FILE).read_bytes())
+    except InputError:  # about its backbone
+        raise
     except (
         OSError,
         AttributeError,
@@ -398,20 +427,25 @@ def _model(about: Description, weights: bytes) -> Model:
     if about.features not in ("none", *DESCRIPTORS):
         raise ValueError(f"it names unknown features, {about.features!r}")
     parts: dict[str, dict[str, np.ndarray]] = {
-        part: {} for part in ("network", "preprocess", "gallery", "pairs")
+        part: {} for part in ("network", "preprocess", "gallery", "pairs", "rule")
     }
     for name, value in safetensors.numpy.load(weights).items():
         part, _, key = name.partition(".")
         parts[part][key] = value
+    preprocessor, layout = Preprocessor(**parts["preprocess"]), (about.network_shape, about.dim)
     with torch.random.fork_rng(devices=[]), importable(about.code):
-        network = build_network(about.network, about.network_shape, about.dim)
+        if about.network["kind"] == "backbone":
+            network: Network = TunedBackbone(about.intake, preprocessor, about.network, *layout)
+        else:
+            network = build_network(about.network, *layout)
     network.load_state_dict({key: torch.tensor(w) for key, w in parts["network"].items()})
     return Model(
         about,
-        Preprocessor(**parts["preprocess"]),
+        preprocessor,
         network,
         Gallery(**parts["gallery"]) if parts["gallery"] else None,
         Calibration(**parts["pairs"]) if parts["pairs"] else None,
+        rule=LinearRule(**parts["rule"]) if parts["rule"] else None,
     )
 
 

@@ -113,7 +113,7 @@ def _curve(
 
 def _unstressed(view: StudyView, cell: CellStatus, measure: StressMeasure) -> Interval:
     """On the rows that met the stress, which for an attack are not all."""
-    clean = "balanced_accuracy" if measure.per_class else "knn_accuracy"
+    clean = "balanced_accuracy" if measure.per_class else view.accuracy
     if not measure.stress.certifies:
         return view.score(cell, clean)
     found = []

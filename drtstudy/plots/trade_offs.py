@@ -137,11 +137,12 @@ def _plane(view: StudyView, dataset: str, cost: str | None, up: str) -> _Plane:
     across = COSTS.get(cost, cost)
 
     def lost(cell: CellStatus) -> Interval:
-        clean, left = (view.score(cell, name).mean for name in ("knn_accuracy", across))
+        clean, left = (view.score(cell, name).mean for name in (view.accuracy, across))
         return Interval(clean - left, np.nan, np.nan)
 
     if cost == "noise":
-        return _Plane(view, across, up, "k-NN accuracy lost under noise (points)", -1, lost)
+        label = f"{view.declared[view.accuracy].title} lost under noise (points)"
+        return _Plane(view, across, up, label, -1, lost)
     measure = view.declared[across]
     label = (
         style.title(view, across) if cost in COSTS else style.measure_label(view, cost, view.pool)

@@ -120,7 +120,7 @@ class _Figures:
             caption = f"Accuracy {what} {stress.name}{at}{self.bands and ','}{self.bands}."
             yield of("stresses", f"stress-{stress.name}", caption, plots.stress, name=stress.name)
         for cost, meaning in (
-            ("noise", "the k-NN accuracy that is lost when the preprocessed inputs get noise"),
+            ("noise", "the accuracy that is lost when the preprocessed inputs get noise"),
             ("gap", "the ROC AUC on training pairs minus that on held-out pairs"),
             ("distortion", "how much the distances between neighbours change"),
         ):
@@ -180,7 +180,7 @@ class _Figures:
         stressed = is_stress(view.study, targets[0])
         both = {"": view.clean if stressed else targets[0], f"-{searched}": searched}
         both = (
-            both if len({*both.values()}) > 1 else {"": "knn_accuracy"} | {f"-{searched}": searched}
+            both if len({*both.values()}) > 1 else {"": view.accuracy} | {f"-{searched}": searched}
         )
         for name in SETTINGS:
             for end, measure in both.items():

@@ -10,7 +10,7 @@ IN_MEMORY = "python:"  # starts the source of data that was passed as an object
 CHECKED_BY_CONTENT = (
     *("label", "test", "split_column", "ignore", "keep", "categorical", "missing", "header"),
     *("separator", "decimal", "encoding", "sheet", "array", "image", "image_size", "colour"),
-    *("backbone", "backbone_revision", "class_level"),
+    *("backbone", "backbone_revision", "class_level", "text", "text_prefix"),
 )
 
 
@@ -23,7 +23,7 @@ class DataOptions:
     source: str = setting(
         None,
         doc="Required: a built-in name, or the path of a table, an array file, or a folder or "
-        "archive of images, relative to the study file.",
+        "archive of images or texts, relative to the study file.",
     )
     split_by: Literal["auto", "row", "class"] = setting(
         "auto",
@@ -76,14 +76,14 @@ class DataOptions:
         at_least=1,
         at_most=4096,
         doc="`[height, width]`, or one side of a square. By default the images' median size, "
-        "scaled down to at most 64 pixels a side.",
+        "scaled down to at most 64 pixels a side, or else a backbone's own size.",
     )
     colour: Literal["auto", "grey", "rgb"] = setting(
         "auto", doc="How images are read. `auto` is `grey` if all of them are."
     )
     backbone: str | None = setting(
         None,
-        doc="A Hugging Face image model, by name or folder, whose features replace the pixels.",
+        doc="A Hugging Face model, by name or folder, whose features replace the images or texts.",
     )
     backbone_revision: str | None = setting(
         None, doc="The backbone's commit, tag or branch. By default, the newest."
@@ -93,6 +93,12 @@ class DataOptions:
         at_least=1,
         at_most=16,
         doc="How deep the class folders lie. It is 2 for `ALPHABET/CHARACTER/IMAGE`.",
+    )
+    text: str | None = setting(
+        None, doc="A table's column of free text. It goes through the backbone, or else TF-IDF."
+    )
+    text_prefix: str = setting(
+        "auto", doc="What a backbone gets before each text. `auto` is its own, and `none` nothing."
     )
 
     @property

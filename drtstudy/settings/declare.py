@@ -95,6 +95,11 @@ def setting(default: Value, *, doc: str = "", **details: Any) -> Any:
     return dataclasses.field(default=default, metadata=metadata)
 
 
+def not_a_setting() -> Any:
+    """A field for the values of settings that no dataclass declares."""
+    return dataclasses.field(default_factory=dict, metadata={"setting": None})
+
+
 def settings_of(group: type, section: str = "") -> dict[str, Setting]:
     """The settings that a dataclass declares, by dotted name within `section`."""
     return _settings_of(group, section)
@@ -106,6 +111,8 @@ def _settings_of(group: type, section: str) -> dict[str, Setting]:
     types = typing.get_type_hints(group)
     found = {}
     for field in dataclasses.fields(group):
+        if field.metadata.get("setting", True) is None:
+            continue
         if "setting" not in field.metadata and field.default is dataclasses.MISSING:
             raise ValueError(f"its setting {field.name} needs a default")
         declared = field.metadata.get("setting") or Setting(typing.cast(Value, field.default), "")

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from drtstudy.settings.declare import Reference, setting, settings_of
-from drtstudy.settings.forms import Range
+from drtstudy.settings.forms import Fixed, Range, Space
 
 LABEL_NOISE = "training.label_noise"
+RULE = "evaluate.rule"
+TOP_SCORE = "top_score"  # the rule of a classifier
 AUTO_DIM = 128
 AUTO_FULL_BATCH_ROWS = 512
 AUTO_BATCH_ROWS = 256
@@ -14,6 +16,7 @@ MAX_BATCH_ROWS = 8192  # the pair losses hold several rows × rows matrices
 IMAGE_NETWORKS = {"lenet": 16, "convnet": 24}  # and the least side that each takes
 
 Distance = Literal["euclidean", "cosine", "manhattan"]
+BuiltInNetwork = Literal["linear", "mlp", "lenet", "convnet", "lipschitz", "residual", "backbone"]
 _ADAM, _DESCENT = ("solver", "adam"), ("solver", "descent")
 
 
@@ -42,8 +45,9 @@ class EmbeddingSettings:
         "auto",
         at_least=1,
         at_most=16384,
-        doc=f"Dimension of the embedding. `auto` is {AUTO_DIM} for a network, and otherwise all "
-        "that the method can give. `raw` ignores it.",
+        doc=f"Dimension of the embedding. `auto` is {AUTO_DIM} for a network, the input's own for "
+        "`residual` and `backbone`, and otherwise all that the method can give. `raw` and the "
+        "classifiers ignore it.",
     )
 
 
@@ -57,7 +61,7 @@ class PreprocessSettings:
     scale: Literal["auto", "columns", "global", "none"] = setting(
         "auto",
         doc="`columns` gives each column mean 0 and variance 1. `global` does so for all values "
-        "together, which keeps the geometry. `auto` is `global` for images and their features, "
+        "together, which keeps the geometry. `auto` is `global` for images and texts, "
         "else `columns`.",
     )
     pca: int | Literal["none"] = setting(
@@ -72,16 +76,23 @@ class PreprocessSettings:
 
 @dataclass(frozen=True)
 class NetworkSettings:
-    kind: Literal["linear", "mlp", "lenet", "convnet", "lipschitz"] | Reference = setting(
+    kind: BuiltInNetwork | Reference = setting(
         "mlp",
         doc="`lenet` needs images of at least 16×16 pixels, and `convnet` of 24×24. "
-        "`lipschitz` has a proven bound on its stretch, and so a certified accuracy.",
+        "`lipschitz` has a proven bound on its stretch, and so a certified accuracy. `residual` "
+        "starts as the identity. `backbone` fine-tunes `data.backbone`.",
+    )
+    layers: int | Literal["all"] = setting(
+        2,
+        at_least=1,
+        when=("kind", "backbone"),
+        doc="How many of the backbone's last blocks are trained, or all that it has if fewer.",
     )
     hidden: list[int] = setting(
         [256],
         at_least=1,
         at_most=16384,
-        when=("kind", "mlp", "lipschitz"),
+        when=("kind", "mlp", "lipschitz", "residual"),
         doc="Widths of the hidden layers.",
     )
     filters: list[int] = setting(
@@ -195,7 +206,13 @@ class EvaluateSettings:
     k: int = setting(1, at_least=1, doc="Neighbours that vote. A tie goes to the nearest of them.")
     distance: Literal["auto"] | Distance = setting(
         "auto",
-        doc="How embeddings are compared. `auto` is DRT's `feature_distance`, else `euclidean`.",
+        doc="How embeddings are compared. `auto` is the distance that the method trains.",
+    )
+    rule: Literal["knn", "mean", "logistic"] = setting(
+        "knn",
+        optional=True,
+        doc="How an embedding decides: by a vote of k neighbours, by the nearest class mean, or by "
+        "logistic regression on the training sample.",
     )
 
 
@@ -203,10 +220,21 @@ EMBEDDING_SETTINGS = settings_of(EmbeddingSettings)
 NETWORK_SETTINGS = settings_of(NetworkSettings, "network") | settings_of(
     TrainingSettings, "training"
 )
+EVALUATE_SETTINGS = settings_of(EvaluateSettings, "evaluate")
 FOR_EVERY_METHOD = {
     **settings_of(SampleSettings),
     **settings_of(LabelSettings, "training"),
     **settings_of(PreprocessSettings, "preprocess"),
-    **settings_of(EvaluateSettings, "evaluate"),
+    **EVALUATE_SETTINGS,  # but for the classifiers
 }
 SHARED = EMBEDDING_SETTINGS | NETWORK_SETTINGS | FOR_EVERY_METHOD
+
+# What a cell that fine-tunes has in place of these settings' usual defaults, so that it starts as
+# the frozen backbone and moves little. The ids of stored cells depend on them.
+FINE_TUNING: Space = {
+    "training.lr": Range(3e-5, 1e-3, log=True, start=1e-4),
+    "training.weight_decay": Fixed(0.01),
+    "training.steps": Fixed(150),
+    "training.batch_size": Fixed(64),
+    "init_scale": Fixed(1.0),
+}

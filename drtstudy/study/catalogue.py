@@ -1,23 +1,25 @@
 """Which settings a method has: its objective's, the shared ones, and those of any plug-in."""
 
 import dataclasses
+import logging
 import pkgutil
 import traceback
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from drtstudy.errors import InputError
-from drtstudy.methods import method_class
+from drtstudy.methods import is_plugin, method_class
+from drtstudy.methods.network import TRAINED_DISTANCE
 from drtstudy.settings.declare import NoSettings, Setting, is_reference, settings_of
-from drtstudy.settings.forms import Choices, Range
-from drtstudy.settings.shared import FOR_EVERY_METHOD, SHARED
+from drtstudy.settings.forms import Choices, Range, Value, listed_values
+from drtstudy.settings.shared import EVALUATE_SETTINGS, FOR_EVERY_METHOD, SHARED, Distance
 from drtstudy.study.document import Node, from_python
 from drtstudy.study.plugins import Sources, importable, read_sources
 from drtstudy.study.values import describe_type, read_form
 
-OVERRIDABLE_SECTIONS = ("preprocess.", "network.", "training.")
+OVERRIDABLE_SECTIONS = ("preprocess.", "network.", "training.", "evaluate.")
 _TAKEN = {name.partition(".")[0] for name in SHARED} | {"objective", "from", "kind"}
 _BASES = {
     "terms": "drtstudy.plugins.Objective",
@@ -34,6 +36,7 @@ class Catalogue:
         self.folder = folder
         self.code: dict[str, Sources] = {}  # by `module:Class`
         self._declared: dict[str, type] = {}
+        self._distances: dict[str, object] = {}
 
     def load(self, reference: str, node: Node, method: str) -> Any:
         """The class, which must have `method`, a key of `_BASES`."""
@@ -42,6 +45,7 @@ class Catalogue:
             with importable(self.code[reference]):
                 found = pkgutil.resolve_name(reference)
                 self._declared[reference] = _settings_class(found, method)
+                self._distances[reference] = getattr(found, "distance", None)
                 return found
         except (Exception, SystemExit) as error:
             frames = traceback.extract_tb(error.__traceback__)
@@ -59,18 +63,38 @@ class Catalogue:
     def settings_for(self, objective: str, kinds: list[str], node: Node) -> dict[str, Setting]:
         """Every setting of a method whose network is of these kinds, each after its condition."""
         method = method_class(objective)
-        own = (
-            settings_of(self._declared[objective])
-            if is_reference(objective)
-            else method.own_settings()
-        )
-        declared = own | method.shared_settings()
+        own = self._plugged(objective) if is_plugin(objective) else method.own_settings()
+
+        def listed(name: str) -> list[Value]:
+            entry = node.section(name)
+            return [] if entry.value is None else listed_values(read_form(entry, own[name]))
+
+        try:
+            declared = own | method.further_settings(objective, listed) | method.shared_settings()
+        except InputError:
+            raise
+        except ValueError as error:
+            raise node.error(str(error)) from None
         for kind in filter(is_reference, kinds) if "network.kind" in declared else ():
             for name, setting in self.network_settings(kind).items():
                 if name in declared and (other := (declared[name].when or ("", ""))[1]) in kinds:
                     raise node.error(f"mixes {other} and {kind}, which both declare {name}.")
                 declared[name] = setting
-        return _conditions_first(declared | FOR_EVERY_METHOD)
+        unused = EVALUATE_SETTINGS if method.classifies else {}
+        general = {name: own for name, own in FOR_EVERY_METHOD.items() if name not in unused}
+        return _conditions_first(declared | general)
+
+    def _plugged(self, objective: str) -> dict[str, Setting]:
+        """A distance that it declares becomes a setting, so that it is known without its code."""
+        own, distance = settings_of(self._declared[objective]), self._distances[objective]
+        if isinstance(distance, str) and distance in get_args(Distance):
+            return own | {TRAINED_DISTANCE: Setting(distance, "", type=Distance)}
+        if isinstance(distance, str):
+            logging.getLogger("drtstudy").warning(
+                "%s has the distance %r, which is none of %s. It is scored as Euclidean.",
+                *(objective, distance, ", ".join(get_args(Distance))),
+            )
+        return own
 
 
 def _settings_class(found: object, method: str) -> type:

@@ -12,6 +12,7 @@ from drtstudy.seeds import digest, seed_for
 from drtstudy.settings.forms import (
     Choices,
     Fixed,
+    Form,
     Grid,
     Range,
     Searched,
@@ -21,7 +22,7 @@ from drtstudy.settings.forms import (
     listed_values,
     show,
 )
-from drtstudy.settings.shared import LABEL_NOISE
+from drtstudy.settings.shared import FINE_TUNING, LABEL_NOISE
 from drtstudy.study.catalogue import short_names
 from drtstudy.study.plan import MethodPlan, Study, Sweep
 
@@ -116,6 +117,10 @@ class Cell:
     @property
     def fixed(self) -> Values:
         return {name: form.value for name, form in self.space.items() if isinstance(form, Fixed)}
+
+    @property
+    def fine_tunes(self) -> bool:
+        return self.space.get("network.kind") == Fixed("backbone")
 
     @property
     def label_noise(self) -> float:
@@ -219,11 +224,21 @@ def _points(method: MethodPlan, space: Space, given: list[str]) -> Iterator[tupl
         fixed = applicable(method, space | {name: Fixed(v) for name, v in point.items()})
         if fixed.get("t_init") == Fixed("fixed") and "t_pos_scale" in fixed.keys() - given:
             fixed["t_pos_scale"] = Fixed(1.0)  # a threshold given as a number means that number
+        if fixed.get("network.kind") == Fixed("backbone"):
+            for name in FINE_TUNING.keys() & fixed.keys():
+                fixed[name] = _for_fine_tuning(fixed[name], FINE_TUNING[name], name in given)
         axes = {name: value for name, value in point.items() if name in fixed}
         if repr(axes) not in seen:  # points that differ only in an axis that does not apply
             seen.add(repr(axes))
             off = optional_settings(method.objective)
             yield axes, {n: f for n, f in fixed.items() if n not in off or f != Fixed(off[n])}
+
+
+def _for_fine_tuning(form: Form, default: Form, given: bool) -> Form:
+    if not given:
+        return default
+    first = default.start if isinstance(default, Range) else listed_values(default)[0]
+    return form.starting_near(first) if isinstance(form, Range | Choices) else form
 
 
 def _sweep_points(sweep: Sweep, cells: list[Cell]) -> Iterator[Cell]:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path, PurePath
 
-from drtstudy.datasets import LOADERS
+from drtstudy.datasets import LOADERS, OPTIONS
 from drtstudy.messages import did_you_mean
 from drtstudy.settings.data import CHECKED_BY_CONTENT, IN_MEMORY, DataOptions
 from drtstudy.settings.declare import build, settings_of
@@ -39,7 +39,8 @@ def check_data_options(data: DataOptions, given: Given, folder: Path) -> None:
     if data.source in LOADERS:
         if data.group:
             raise given["data.group"].error(f"is set, but {data.source} has no groups.")
-        for key in (key for key in CHECKED_BY_CONTENT if f"data.{key}" in given):
+        foreign = (key for key in CHECKED_BY_CONTENT if key not in OPTIONS.get(data.source, ()))
+        for key in (key for key in foreign if f"data.{key}" in given):
             raise given[f"data.{key}"].error(
                 f"is for your own data, but {data.source} is built in."
             )
@@ -50,11 +51,15 @@ def check_data_options(data: DataOptions, given: Given, folder: Path) -> None:
         )
     if len(data.image_size) > 2:
         raise given["data.image_size"].error("must be [height, width], or one side of a square.")
-    if data.backbone_revision and not data.backbone:
-        raise given["data.backbone_revision"].error("would have no effect without data.backbone.")
-    for key in ("data.image_size", "data.colour") if data.backbone else ():
+    for key in ("data.backbone_revision", "data.text_prefix") if not data.backbone else ():
         if key in given:
-            raise given[key].error("would have no effect: a backbone prepares images its own way.")
+            raise given[key].error("would have no effect without data.backbone.")
+    if data.backbone and "data.colour" in given:
+        raise given["data.colour"].error("would have no effect: a backbone takes colour images.")
+    if data.text and data.image:
+        raise given["data.text"].error(
+            "cannot go with data.image. A study learns from one of them."
+        )
 
 
 def _is_unknown_word(source: str, folder: Path) -> bool:

@@ -58,6 +58,8 @@ def _where_it_belongs(key: str, keys: list[str], names: list[str]) -> str:
     trains = key == "network" or f"training.{key}" in SHARED
     if trains and "network.kind" not in names and "preprocess.pca" in names:
         return "This objective trains no network."
+    if key == "evaluate" and "preprocess.pca" in names:
+        return "A classifier decides by its own scores."
     if key in SHARED or key == "evaluate":
         return "It belongs at the top level, where it holds for every method."
     return did_you_mean(key, keys)

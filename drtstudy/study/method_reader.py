@@ -1,7 +1,8 @@
 """Reads the `methods` and `sweeps` of a study file."""
 
 from drtstudy.messages import did_you_mean
-from drtstudy.methods import METHODS, method_class
+from drtstudy.methods import METHODS, is_plugin, method_class
+from drtstudy.methods.pml import loss_named
 from drtstudy.settings.declare import Setting, is_reference
 from drtstudy.settings.forms import Choices, Fixed, Range, Space, listed_values, show
 from drtstudy.settings.shared import LABEL_NOISE, SHARED
@@ -58,7 +59,7 @@ class MethodReader:
         allowed = [n for n in declared if n not in SHARED or n.startswith(OVERRIDABLE_SECTIONS)]
         own = gather(node, allowed, besides=("objective",))
         given = {name: entry for name, entry in shared.items() if name in declared} | own
-        references = [objective, *kinds] if "network.kind" in declared else []
+        references = [objective] * is_plugin(objective) + kinds * ("network.kind" in declared)
         method = MethodPlan(
             label,
             objective,
@@ -77,7 +78,9 @@ class MethodReader:
     def _objective(self, label: str, node: Node) -> str:
         named = node.section("objective")
         objective = label if named.value is None else str(named.value)
-        if is_reference(objective):
+        if loss_named(objective):
+            return objective
+        if is_plugin(objective):
             self.catalogue.load(objective, named, "terms")
         elif objective not in METHODS and named.value is not None:
             hint = f"{did_you_mean(objective, METHODS)} Your own is written module:Class."
@@ -132,6 +135,10 @@ class MethodReader:
             raise given[LABEL_NOISE].error(
                 "is a condition to compare, and cannot be searched. Give a value or a grid."
             )
+        if isinstance(kind := space.get("network.kind"), Choices) and "backbone" in kind.choices:
+            raise given["network.kind"].error(
+                "cannot search backbone, which has other defaults. Make it a grid axis."
+            )
         for name, entry in given.items():
             if name in applies:
                 self._used.add(id(entry))
@@ -145,10 +152,9 @@ class MethodReader:
                     f"would have no effect: it {_applies(method, name)}.{hint}",
                 )
         for name, form in applies.items():
-            if form == Fixed(None) and not is_reference(method.objective) and "." not in name:
-                raise node.error(
-                    f"needs {name}, which has no default and {_applies(method, name)}."
-                )
+            if form == Fixed(None) and not is_plugin(method.objective) and "." not in name:
+                when = f" and {_applies(method, name)}" if name in method.conditions else ""
+                raise node.error(f"needs {name}, which has no default{when}.")
         listed = {name: listed_values(form) for name, form in applies.items()}
         if problem := method_class(method.objective).problem(listed):
             raise node.error(problem)

@@ -17,7 +17,7 @@ def keywords(objective: str) -> dict[str, tuple[str, Setting]]:
     return {
         name: ("network" if name == "network.kind" else setting.attribute, setting)
         for name, setting in declared.items()
-        if name not in FOR_EVERY_METHOD
+        if name not in (*FOR_EVERY_METHOD, "network.layers")
     }
 
 

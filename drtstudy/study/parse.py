@@ -24,7 +24,7 @@ from drtstudy.study.method_reader import MethodReader
 from drtstudy.study.overrides import apply_override, expand_shorthands
 from drtstudy.study.plan import DATASET_GROUPS, STUDY_GROUPS, DatasetPlan, SearchOptions, Study
 from drtstudy.study.runtime_env import read_runtime_env
-from drtstudy.study.targets import is_stress, target_problem
+from drtstudy.study.targets import is_stress, own_accuracy, target_problem
 from drtstudy.study.values import read_form, read_value
 
 MAX_CELLS = 10_000
@@ -79,6 +79,9 @@ def read_study(source: StudySource, overrides: Iterable[str] = ()) -> Study:
     groups = build_groups(STUDY_GROUPS, {"name": default_name} | options)
     runtime_env = read_runtime_env(root.section("runtime_env"), path.parent)
     study = Study(**groups, datasets=datasets, given=list(options), runtime_env=runtime_env)
+    if "search.metric" not in given:
+        search = dataclasses.replace(study.search, metric=[own_accuracy(study)])
+        study = dataclasses.replace(study, search=search)
     if "name" in given:
         check_label(study.options.name, given["name"])
     _check_targets(study, given)

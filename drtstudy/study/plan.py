@@ -42,7 +42,8 @@ class SearchOptions:
     metric: list[str] = setting(
         ["knn_accuracy"],
         doc="The validation measure to optimise, or several for a Pareto search. A stress is named "
-        "with its size, as in `attack/0.25`. The first cannot be the gap or the distortion.",
+        "with its size, as in `attack/0.25`. The first cannot be the gap or the distortion. "
+        "In a study with a classifier or an `evaluate.rule`, the default is `accuracy`.",
     )
     tolerance: float = setting(
         0.01,
@@ -133,6 +134,9 @@ class TrackingOptions:
         None, doc="An MLflow tracking URI. By default, `mlflow.db` in the output folder."
     )
     experiment: str | None = setting(None, doc="MLflow experiment. By default, the study's name.")
+    backbone_weights: bool = setting(
+        False, doc="Whether MLflow also gets the models that fine-tune a backbone, which are large."
+    )
 
 
 STUDY_GROUPS: Groups = {

@@ -4,6 +4,9 @@ from collections.abc import Iterable
 
 from drtstudy.measures.stresses.measure import StressMeasure
 from drtstudy.messages import did_you_mean
+from drtstudy.methods import method_class
+from drtstudy.settings.forms import listed_values
+from drtstudy.settings.shared import RULE
 from drtstudy.study.extras import extra_of
 from drtstudy.study.plan import Study
 
@@ -13,6 +16,17 @@ UNDER_NOISE = "perturbed_accuracy"
 
 def is_stress(study: Study, measure: str) -> bool:
     return isinstance(study.scored_by[measure], StressMeasure)
+
+
+def own_accuracy(study: Study) -> str:
+    """The measure of what the methods decide, by the more exact name where all of them vote."""
+    for plan in study.datasets:
+        spaces = [each.space for each in plan.methods] + [each.space for each in plan.sweeps]
+        if any(method_class(method.objective).classifies for method in plan.methods) or any(
+            listed_values(space[RULE]) != ["knn"] for space in spaces if RULE in space
+        ):
+            return "accuracy"
+    return "knn_accuracy"
 
 
 def target_problem(study: Study, measure: str, searched: bool = False) -> str | None:

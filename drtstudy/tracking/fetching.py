@@ -47,7 +47,10 @@ class FetchedLedger(Ledger):
                     run.data.tags["model_uri"] for run in runs if "model_uri" in run.data.tags
                 ]
                 if not models:
-                    raise InputError(f"MLflow has no model of the trial {key} yet.")
+                    raise InputError(
+                        f"MLflow has no model of the trial {key} yet. It gets a fine-tuned one "
+                        "only with tracking.backbone_weights."
+                    )
                 logged = client.get_logged_model(models[0].removeprefix("models:/"))
                 found = _download(self.uri, f"{logged.artifact_location}/data/{key}", scratch)
                 folder.parent.mkdir(exist_ok=True)

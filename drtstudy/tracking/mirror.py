@@ -135,7 +135,12 @@ class Mirror:
 
     def _add_model(self, record: Record, name: str, params: dict[str, str], resumed: bool) -> None:
         kept = record.spec.phase == "replicate" and record.state == "complete"
-        if not kept or _NO_MODELS in self._declined:
+        wanted = self.ledger.header.study.tracking.backbone_weights
+        if (
+            not kept
+            or _NO_MODELS in self._declined
+            or (record.spec.config.fine_tunes and not wanted)
+        ):
             return
         run_id, folder = self.own[record.id], self.ledger.model_folder(record.spec.key)
         with self._dispensable(_NO_MODELS, _UPGRADE):

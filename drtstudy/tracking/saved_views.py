@@ -17,7 +17,7 @@ from drtstudy.study.catalogue import short_names
 from drtstudy.study.cells import cells_of
 from drtstudy.study.family import family_of
 from drtstudy.study.plan import Study
-from drtstudy.study.targets import is_stress, robustness_measure
+from drtstudy.study.targets import is_stress, own_accuracy, robustness_measure
 
 if TYPE_CHECKING:
     from drtstudy.tracking.experiment import Experiment
@@ -50,7 +50,7 @@ def save_views(experiment: "Experiment", study: Study) -> None:
 def _cells(study: Study) -> dict[str, Any]:
     pool, metric = "test" if study.options.replicates else "val", family_of(study).metric
     score, noisy = f"{pool}_{metric}", f"{pool}_{robustness_measure(study)}"
-    clean = f"{pool}_knn_accuracy" if is_stress(study, metric) else score
+    clean = f"{pool}_{own_accuracy(study)}" if is_stress(study, metric) else score
     cells = [cell for cell in cells_of(study) if not cell.sweep]
     axes = _short(axis for cell in cells for axis in cell.axes)
     charts: list[dict[str, Any]] = [

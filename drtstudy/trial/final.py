@@ -56,7 +56,7 @@ def _finished(trial: Trial, model: Model, train: Evaluation, pairs: list[Pairs])
         model.description, k=trial.config.k, classes=data.classes, intake=data.intake
     )
     gallery = Gallery(train.points.z.numpy(), train.pool.labels.astype(np.int32))
-    return Model(about, model.preprocessor, model.network, gallery, calibration)
+    return Model(about, model.preprocessor, model.network, gallery, calibration, rule=train.rule)
 
 
 def _size(train: Evaluation) -> float:

@@ -3,14 +3,17 @@
 import re
 from collections.abc import Callable, Hashable
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
 
-from drtstudy.learning import Fit, Projection, Sample, neighbour_spacing
+from drtstudy.learning import Fit, Sample, neighbour_spacing
+from drtstudy.methods import is_plugin
 from drtstudy.methods.base import Task
 from drtstudy.models.saved import Description, Model
-from drtstudy.settings.declare import is_reference
+from drtstudy.models.tuned import TunedBackbone
 from drtstudy.study.cells import TrialSpec
 from drtstudy.study.plugins import Sources
 from drtstudy.trial.preprocessed import Preprocessed
@@ -25,7 +28,7 @@ def start_fit(
 ) -> tuple[Fit, Model]:
     """The model has the fit's own network, and so is trained once the fit is finished."""
 
-    def cached(key: Hashable, solve: Callable[[], Projection]) -> Projection:
+    def cached(key: Hashable, solve: Callable[[], Any]) -> Any:
         return rows.cache.get((rows.key, key), solve, lambda found: found.nbytes)
 
     config, data = spec.config, rows.split_data.data
@@ -33,7 +36,13 @@ def start_fit(
     sample = Sample(rows.train.inputs.z, labels, rows.shape)
     if config.method.worst_case or config.training.adversarial:
         sample = _for_an_adversary(sample, rows, unlabelled)
-    fit = config.method.fit(Task(sample, config, spec.seed, device, cached))
+    task = Task(sample, config, spec.seed, device, cached)
+    if config.fine_tunes:  # its inputs are the items' places, and its reference their features
+        places = torch.arange(len(labels))[:, None]
+        build = partial(TunedBackbone, data.intake, rows.preprocessor, items=rows.train.items())
+        sample = replace(sample, inputs=places, reference=sample.inputs)
+        task = replace(task, sample=sample, build_network=build)
+    fit = config.method.fit(task)
     about = Description(
         objective=spec.objective,
         shape=list(data.shape),
@@ -45,6 +54,7 @@ def start_fit(
         distance=config.distance,
         code=code.get(fit.architecture["kind"], {}),
         intake=data.intake,
+        rule=config.rule,
     )
     return fit, Model(about, rows.preprocessor, fit.network.to(device))
 
@@ -65,7 +75,7 @@ def _for_an_adversary(sample: Sample, rows: Preprocessed, unlabelled: np.ndarray
 def facts_of(spec: TrialSpec, fit: Fit, earlier: dict[str, float]) -> dict[str, float]:
     """A warning among the facts of the trial's earlier fits is kept."""
     own = fit.objective.facts() if fit.objective else {}
-    if is_reference(spec.objective):  # so that a plug-in cannot overwrite another column
+    if is_plugin(spec.objective):  # so that a plug-in cannot overwrite another column
         own = {"fact_" + re.sub(r"\W", "_", name): value for name, value in own.items()}
     found = {"embedding_dim": fit.dim} | fit.curves.facts | own
     facts = {name: float(value) for name, value in found.items()}

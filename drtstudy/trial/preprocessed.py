@@ -63,7 +63,7 @@ class Preprocessed:
         self.preprocessor: Preprocessor = cache.get(
             self.key,
             lambda: fit_preprocessor(
-                self._x[train_rows], data.images, settings, data.intake.categorical
+                self._x[train_rows], data.one_unit, settings, data.intake.categorical
             ),
             lambda fitted: sum(a.nbytes for a in vars(fitted).values() if a is not None),
         )
@@ -82,6 +82,11 @@ class Preprocessed:
         return self._pool(
             f"{stress}/{part}", data, rows, lambda: described(kind, data.x, data.shape)
         )
+
+    def rewritten(self, stress: str, size: float, pool: Pool) -> Pool:
+        data, rows = self.split_data.rewritten[stress, size], pool.rows
+        assert rows is not None
+        return self._pool(f"{stress}/{size}/{_identify(rows)}", data, rows, lambda: data.x[rows])
 
     def space(self) -> InputSpace:
         return self.split_data.space(self.split)
@@ -102,7 +107,9 @@ class Preprocessed:
                 Points(*map(torch.tensor, arrays)),
                 self.split_data.queries(data, rows),
             )
-            return Pool(points, seed, options, lambda: data.x[rows], queries)
+            return Pool(
+                points, seed, options, lambda: data.x[rows], queries, rows, lambda: data.items[rows]
+            )
 
         return self.cache.get((self.key, name), compute, lambda pool: pool.inputs.z.nbytes)
 

@@ -90,8 +90,10 @@ class TrialRunner:
             code = [self.workspace.code.get(name, {}) for name in plugged]
             code += [extra.code for extra in self.workspace.extras[spec.dataset].values()]
             stack.enter_context(importable({n: text for part in code for n, text in part.items()}))
+            if config.fine_tunes:
+                self.workspace.backbones[spec.dataset].supply()
             solved = config.method.learns and not config.method.trains_network
-            if solved or config.preprocess.projects:
+            if solved or config.preprocess.projects or config.rule != "knn":
                 stack.enter_context(_thread_pools().limit(limits=self.threads, user_api="blas"))
             stack.callback(torch.set_num_threads, torch.get_num_threads())
             torch.set_num_threads(self.threads)

@@ -1,8 +1,9 @@
 """The second half of a trial: from a model, just fitted or loaded, to its measures."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,14 +12,17 @@ from torch import Tensor
 from drtstudy.data.features import described
 from drtstudy.data.splits import Split
 from drtstudy.errors import DivergedError
+from drtstudy.learning import LinearRule, Points
 from drtstudy.learning.lipschitz import lipschitz_bound
 from drtstudy.measures.base import Measure
 from drtstudy.measures.evaluation import Evaluation, ScoredModel
+from drtstudy.models.rules import fit_rule
 from drtstudy.models.saved import Model
+from drtstudy.models.tuned import TunedBackbone
 from drtstudy.objective import BaseObjective, Hinge
 from drtstudy.trial.preprocessed import Preprocessed
 
-LINEAR = ("identity", "projection", "linear")  # kinds of network
+LINEAR = ("identity", "projection", "linear", "affine")  # kinds of network
 
 
 @dataclass
@@ -65,6 +69,8 @@ class Evaluator:
             linear,
             partial(_lipschitz, model),
             *(model.description.distance, k, hinge, head),
+            partial(_rule, model),
+            partial(_embed_items, model) if isinstance(model.network, TunedBackbone) else None,
         )
         self.train = Evaluation(scored, rows.train, rows.split_data.unseen_classes, rows, seed)
 
@@ -85,8 +91,16 @@ class Evaluator:
 
 
 def _embed(model: Model, x: Tensor) -> Tensor:
-    z = model.network.embed(x)
-    if z.shape != (len(x), model.description.dim):
+    return _checked(model, model.network.embed(x), len(x))
+
+
+def _embed_items(model: Model, items: Sequence[Any]) -> Tensor:
+    assert isinstance(model.network, TunedBackbone)
+    return _checked(model, model.network.embed_items(items, cached=True), len(items))
+
+
+def _checked(model: Model, z: Tensor, rows: int) -> Tensor:
+    if z.shape != (rows, model.description.dim):
         raise ValueError(f"the network's output has shape {tuple(z.shape)}, not (rows, dim)")
     if not z.square().sum().isfinite():
         raise DivergedError("the embedding is not finite")
@@ -95,12 +109,14 @@ def _embed(model: Model, x: Tensor) -> Tensor:
 
 def _embed_rows(model: Model, x: np.ndarray) -> Tensor:
     about = model.description
+    if isinstance(model.network, TunedBackbone):
+        raise ValueError("a fine-tuned backbone takes texts or images, and no rows of features")
     features = described(about.features, x, about.shape)
     return _embed(model, torch.tensor(model.preprocessor.transform(features)))
 
 
 def _differentiable(model: Model, double: bool) -> torch.nn.Module | None:
-    if model.description.features != "none":
+    if model.without_gradient:
         return None
     return model.to_torch().double() if double else model.to_torch()
 
@@ -110,6 +126,11 @@ def _lipschitz(model: Model, scale: np.ndarray) -> float | None:
         return None
     network = abs(float(model.network.multiplier)) * lipschitz_bound(model.network)
     return network * model.preprocessor.stretch(scale)
+
+
+def _rule(model: Model, train: Points) -> LinearRule | None:
+    about = model.description
+    return fit_rule(about.rule, train.z.cpu().numpy(), train.labels.cpu().numpy(), about.distance)
 
 
 def _classify(objective: BaseObjective, train_labels: np.ndarray, z: Tensor) -> np.ndarray | None:

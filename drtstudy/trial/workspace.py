@@ -2,7 +2,7 @@
 
 import dataclasses
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -11,6 +11,8 @@ from drtstudy.data import features as descriptors
 from drtstudy.data.cache import derived_array, files_digest
 from drtstudy.data.features import DESCRIPTORS
 from drtstudy.data.split_dataset import SplitDataset
+from drtstudy.inputs.backbones.features import with_gpu
+from drtstudy.inputs.backbones.files import Shipment
 from drtstudy.measures import MEASURES
 from drtstudy.measures.base import Measure
 from drtstudy.seeds import digest
@@ -20,6 +22,7 @@ from drtstudy.study.extras import Extra
 from drtstudy.study.family import family_of
 from drtstudy.study.plan import Study
 from drtstudy.study.plugins import Sources
+from drtstudy.trial.items import for_workers
 
 log = logging.getLogger("drtstudy")
 
@@ -31,6 +34,7 @@ class Workspace:
     targets: list[str]  # the measures that a search trial must have
     reported: list[str]  # those, and the one that is compared
     extras: dict[str, dict[str, Extra]]  # each data set's stresses and own measures
+    backbones: dict[str, Shipment] = field(default_factory=dict)  # of each that is fine-tuned
 
     def measures(self, spec: TrialSpec) -> dict[str, Measure]:
         """Those that a trial computes. A search pays only for the slow ones that it aims at."""
@@ -61,10 +65,17 @@ def make_workspace(study: Study, split_datasets: dict[str, SplitDataset]) -> Wor
         array = derived_array(f"{kind}-{key}", partial(descriptor.compute, data.x, data.shape))
         features = split_datasets[name].features | {kind: array}
         split_datasets[name] = dataclasses.replace(split_datasets[name], features=features)
+    tuned = {cell.dataset for cell in cells if cell.fine_tunes}
+    with with_gpu(study.resources.gpu != 0):
+        for plan in study.datasets:
+            split_data = split_datasets[plan.name]
+            split_datasets[plan.name] = for_workers(split_data, plan, plan.name in tuned)
+    backbones = {name: split_datasets[name].data.intake.backbone for name in tuned}
     return Workspace(
         split_datasets,
         {ref: s for cell in cells for ref, s in cell.method.code.items()},
         list(study.search.metric),
         [*study.search.metric, family_of(study).metric],
         {plan.name: plan.extras for plan in study.datasets},
+        {name: Shipment.of(backbone) for name, backbone in backbones.items() if backbone},
     )

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.errors import InputError
-from drtstudy.inputs.images.backbone import files_of, folder_of
+from drtstudy.inputs.backbones.files import files_of
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.status import by_cell, statuses
 from drtstudy.ledger.winner import Winner, pick_winner
@@ -182,9 +182,11 @@ def _write(model: Model, to: Path) -> None:
             for path in list(own.iterdir()):
                 path.rename(whole / path.name)
             if backbone := model.description.intake.backbone:
-                (whole / BACKBONE_FOLDER).mkdir()
-                for path in files_of(folder_of(backbone), backbone.name):
-                    shutil.copyfile(path, whole / BACKBONE_FOLDER / path.name)
+                for name, path in files_of(backbone).items():
+                    (copy := whole / BACKBONE_FOLDER / name).parent.mkdir(
+                        parents=True, exist_ok=True
+                    )
+                    shutil.copyfile(path, copy)
             whole.replace(to)
     except OSError as error:
         raise InputError(f"Cannot write {to}: {error.strerror}.") from None

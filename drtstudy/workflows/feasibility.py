@@ -10,14 +10,25 @@ from drtstudy.data.features import DESCRIPTORS
 from drtstudy.data.preprocess import encoded_width
 from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.errors import InputError
+from drtstudy.measures.stresses.measure import StressMeasure
 from drtstudy.messages import listed
 from drtstudy.settings.forms import Value, listed_values
 from drtstudy.settings.shared import (
     IMAGE_NETWORKS,
     MAX_BATCH_ROWS,
+    RULE,
 )
 from drtstudy.study.cells import Cell, TrialSpec, cells_of, trial_seed
 from drtstudy.study.plan import Study
+from drtstudy.study.targets import UNDER_NOISE
+
+# Unless they have these values, they change a network's numeric inputs or draw its weights.
+_ON_NUMBERS: dict[str, tuple[Value, ...]] = {
+    "training.adversarial": (0,),
+    "training.input_noise": (0,),
+    "training.solver": ("adam",),
+    "isometry": ("none", "neighbours"),
+}
 
 
 def impossible_cells(
@@ -42,6 +53,8 @@ def impossible_cells(
             for s in sizes
         )
         problem = _mistake(cell, values, split_data.data.shape, rows)
+        problem = problem or _cannot_fine_tune(study, cell, values, split_data.data)
+        problem = problem or _without_training_classes(cell, values, split_data)
         if problem := problem or _without_certificate(study, cell, values):
             raise InputError(f"{origin}: {problem}")
         inherited = skipped.get(cell.source.id) if cell.source else None
@@ -118,15 +131,49 @@ def _mistake(
     return None
 
 
+def _cannot_fine_tune(
+    study: Study, cell: Cell, values: dict[str, list[Value]], data: Dataset
+) -> str | None:
+    if not cell.fine_tunes:
+        return None
+    if not data.intake.backbone:
+        return f"{cell.name} has network.kind: backbone, but data.backbone names none."
+    for name, usual in _ON_NUMBERS.items():
+        if any(value not in usual for value in values.get(name, [])):
+            return f"{cell.name} fine-tunes a backbone, which cannot go with its {name}."
+    for name in study.search.metric:
+        own = study.scored_by[name]
+        if name == UNDER_NOISE or (
+            isinstance(own, StressMeasure) and own.stress.needs == "numbers"
+        ):
+            return (
+                f"{name} is searched, but it moves the frozen features, and {cell.name} fine-tunes "
+                "the backbone that computes them."
+            )
+    return None
+
+
+def _without_training_classes(
+    cell: Cell, values: dict[str, list[Value]], split_data: SplitDataset
+) -> str | None:
+    if split_data.unseen_classes and values.get(RULE, ["knn"]) != ["knn"]:
+        return (
+            f"{cell.name} has an {RULE} that names only training classes, but the held-out classes "
+            "are new. Use knn."
+        )
+    return None
+
+
 def _without_certificate(study: Study, cell: Cell, values: dict[str, list[Value]]) -> str | None:
     if cell.sweep or not (asked := [m for m in study.search.metric if m.endswith("/certified")]):
         return None
     networks = {*map(str, values.get("network.kind", []))} <= {"linear", "lipschitz"}
-    distances = {*values["evaluate.distance"], *values.get("feature_distance", [])}
+    distances = {*values.get("evaluate.distance", []), *(m.distance for m in cell.variants())}
+    k = values.get("evaluate.k", [1]) if "knn" in values.get(RULE, ["knn"]) else [1]
     if (
         all(networks if method.trains_network else method.linear for method in cell.variants())
         and distances <= {"auto", "euclidean"}
-        and (values["evaluate.k"], values["preprocess.features"]) == ([1], ["none"])
+        and (k, values["preprocess.features"]) == ([1], ["none"])
     ):
         return None
     return (
@@ -145,6 +192,8 @@ def _impossible(
     if not split_data.unseen_classes and least("evaluate.k") >= rows:
         return f"k is {least('evaluate.k')}, but all {rows} training rows would vote"
     variants = cell.variants()
+    if variants[0].classifies and split_data.unseen_classes:
+        return "a classifier cannot name the classes that split_by: class holds out"
     fitted_rows = (
         rows - math.ceil(rows / split_data.folds)
         if split_data.folds and not split_data.unseen_classes

@@ -16,7 +16,7 @@ from drtstudy.datasets import LOADERS
 from drtstudy.errors import InputError
 from drtstudy.inputs import input_type
 from drtstudy.inputs.rows import Rows
-from drtstudy.inputs.sources import as_dataset, divided, read_rows
+from drtstudy.inputs.sources import as_dataset, built_in, divided, read_rows
 from drtstudy.messages import as_text, listed, quoted
 from drtstudy.settings.data import DataOptions
 from drtstudy.study.data_options import name_of, read_data_options
@@ -27,6 +27,7 @@ from drtstudy.workflows.feasibility import impossible_cells
 from drtstudy.workflows.template import Entry, as_dict, as_yaml
 
 TINY_CLASS = 5
+FEW_FEATURES = 2  # beside free text, so few columns are taken to describe it
 _PATHS = ("source", "test", "pairs", "backbone")
 _WHY = {
     "group": "its rows stay in one pool, and never count as a match",
@@ -48,8 +49,11 @@ def propose_study(
     """`given` and `overrides` set data options. Paths in the file will start from `home`."""
     options = read_data_options({"source": source, **given}, overrides)
     if options.source in LOADERS:
-        return _proposed(LOADERS[options.source](), options, home)
+        return _proposed(built_in(options.source, options, Path()), options, home)
     rows = read_rows(options, Path())
+    if len(rows.free_text) == 1 and rows.x.ndim == 2 and rows.x.shape[1] <= FEW_FEATURES:
+        options = dataclasses.replace(options, text=rows.free_text[0])
+        rows = read_rows(options, Path())
     options = dataclasses.replace(options, **rows.roles)
     if len(rows.likely_groups) == 1 and not options.group:
         grouped = dataclasses.replace(options, group=rows.likely_groups[0])

@@ -12,7 +12,7 @@ from drtstudy.data.notes import data_notes
 from drtstudy.data.preprocess import FAR, rescues_columns
 from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.errors import InputError
-from drtstudy.inputs.images.backbone import with_gpu
+from drtstudy.inputs.backbones.features import with_gpu
 from drtstudy.inputs.sources import load_split_dataset, settled
 from drtstudy.ledger.folder import Ledger, check_usable, holds_study
 from drtstudy.ledger.header import DataFacts, Header
@@ -178,7 +178,7 @@ def _check_same_scaling(
             continue
         rows, folds = split_data.sample(spec.split, config.per_class, spec.seed)
         samples = [rows, *(train for train, _ in folds if split_data.folds)]
-        if any(rescues_columns(data.x[sample], data.images, settings) for sample in samples):
+        if any(rescues_columns(data.x[sample], data.one_unit, settings) for sample in samples):
             affected.add(spec.method)
     if affected:
         flags = " ".join(f"--redo {label}" for label in sorted(affected))

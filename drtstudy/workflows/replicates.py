@@ -43,7 +43,7 @@ def stored_trial(
     study = ledger.header.study
     plan = study.dataset(cell.dataset)
     sweeps = [sweep for sweep in plan.sweeps if sweep.label == cell.sweep]
-    alone = dataclasses.replace(plan, methods=[cell.method], sweeps=sweeps)
+    alone = dataclasses.replace(plan, methods=[cell.method], sweeps=sweeps, stresses=[])
     study = dataclasses.replace(study, datasets=[alone])
     runner = TrialRunner(make_workspace(study, {cell.dataset: split_data}))
     with runner.isolated(spec):

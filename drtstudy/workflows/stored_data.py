@@ -10,7 +10,7 @@ from drtstudy.data.schema import InputSchema
 from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.errors import InputError
 from drtstudy.inputs import input_type
-from drtstudy.inputs.images.backbone import with_gpu
+from drtstudy.inputs.backbones.features import with_gpu
 from drtstudy.inputs.sources import load_split_dataset
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.header import DataFacts

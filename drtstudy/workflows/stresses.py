@@ -38,6 +38,11 @@ def with_stresses(
 
 def _mismatch(plan: StressPlan, split_data: SplitDataset) -> str | None:
     data, stress = split_data.data, plan.stress
+    if (stress.needs == "texts") != data.intake.text and stress.needs != "anything":
+        if not data.intake.text:
+            return f"{plan.kind} changes texts, but it has none"
+        if stress.needs != "numbers" or not data.numeric:
+            return f"{plan.kind} needs {stress.needs}, but it has texts. Use typos or dropped_words"
     if stress.needs == "pixels" and len(data.shape) == 1:
         has = (
             "data.backbone replaces them by features" if data.images else "it has rows of features"

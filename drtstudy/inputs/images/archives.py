@@ -1,4 +1,4 @@
-"""A zip or tar archive of images, unpacked once into the cache."""
+"""A zip or tar archive of images or texts, unpacked once into the cache."""
 
 import shutil
 import tarfile
@@ -13,7 +13,7 @@ from typing import IO
 from drtstudy.data.cache import derived_folder, files_digest
 from drtstudy.errors import InputError
 from drtstudy.inputs.images.decoding import SUFFIXES
-from drtstudy.inputs.images.folders import is_hidden
+from drtstudy.inputs.images.folders import TEXTS, is_hidden
 from drtstudy.inputs.limits import check_unpacked, check_zip
 from drtstudy.messages import quoted
 
@@ -23,9 +23,9 @@ _DAMAGE = (OSError, EOFError, RuntimeError, LZMAError, tarfile.TarError, zipfile
 
 
 def unpacked(path: Path) -> Path:
-    """Only the content of images is written. Any other file is left empty, and a link out."""
+    """Only images and texts get their content. Any other file is left empty, and a link out."""
     try:
-        target = derived_folder() / f"images-{files_digest([path])[:16]}"
+        target = derived_folder() / f"archive-{files_digest([path])[:16]}"
         if target.is_dir():
             return target
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -70,5 +70,5 @@ def _write(archive: Path, folder: Path, name: str, content: IO[bytes]) -> None:
         return
     (folder / inner).parent.mkdir(parents=True, exist_ok=True)
     with (folder / inner).open("xb") as file:
-        if inner.suffix.lower() in SUFFIXES:
+        if inner.suffix.lower() in SUFFIXES | TEXTS.suffixes:
             shutil.copyfileobj(content, file)

@@ -1,11 +1,12 @@
-"""Finds image files: in a folder for each class, or by the paths in a table."""
+"""Finds image files, or text files: in a folder for each class, or by the paths in a table."""
 
 import dataclasses
+import itertools
 import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -25,21 +26,40 @@ _QUERIES = ("query", "queries", "probe")
 _POOL_FOLDERS = POOL_WORDS | dict.fromkeys((*_QUERIES, "gallery"), "test")
 
 
-def image_files(folder: Path, origin: str) -> tuple[list[Path], list[str]]:
-    """Every image below the folder, with 2.png before 10.png, and a note on the other files."""
-    images: list[Path] = []
+class FileKind(NamedTuple):
+    noun: str
+    suffixes: set[str]
+
+
+IMAGES, TEXTS = FileKind("image", SUFFIXES), FileKind("text", {".txt", ".text", ".md", ""})
+
+
+def holds_texts(folder: Path) -> bool:
+    """Any image outweighs them, since text files often describe images."""
+    suffixes = (path.suffix.lower() for path in itertools.islice(_walk(folder, ()), MAX_MEMBERS))
+    texts = False
+    for suffix in suffixes:
+        if suffix in SUFFIXES:
+            return False
+        texts = texts or suffix in TEXTS.suffixes
+    return texts
+
+
+def item_files(folder: Path, origin: str, kind: FileKind = IMAGES) -> tuple[list[Path], list[str]]:
+    """Every such file below the folder, with 2.png before 10.png, and a note on the others."""
+    items: list[Path] = []
     strays: list[Path] = []
     for count, path in enumerate(_walk(folder, ())):
         if count == MAX_MEMBERS:
             raise InputError(f"{origin} holds more than {MAX_MEMBERS:,} files.")
-        (images if path.suffix.lower() in SUFFIXES else strays).append(path)
+        (items if path.suffix.lower() in kind.suffixes else strays).append(path)
     others = listed(path.relative_to(folder).as_posix() for path in strays)
-    if not images:
+    if not items:
         raise InputError(
-            f"{origin} holds no images ({', '.join(sorted(SUFFIXES))})"
+            f"{origin} holds no {kind.noun}s ({', '.join(sorted(kind.suffixes - {''}))})"
             + (f", only {others}." if strays else ".")
         )
-    return images, [f"Left out as not images: {others}."] if strays else []
+    return items, [f"Left out as not {kind.noun}s: {others}."] if strays else []
 
 
 def is_hidden(name: str) -> bool:
@@ -62,15 +82,15 @@ def _natural(name: str) -> list[str | int]:
     return [int(part) if place % 2 else part for place, part in enumerate(parts)]
 
 
-def class_folders(folder: Path, origin: str, options: DataOptions) -> Rows:
+def class_folders(folder: Path, origin: str, options: DataOptions, kind: FileKind = IMAGES) -> Rows:
     """CLASS/IMAGE, or POOL/CLASS/IMAGE. Deeper folders belong to their class, and can be groups."""
     group, level = options.group, options.class_level
     if group not in (None, "folder"):
         raise InputError(
             f"data.group is {quoted(group)}, but {origin} has no columns. Write `group: folder` "
-            "for the folders inside each class, or list the images in a table."
+            f"for the folders inside each class, or list the {kind.noun}s in a table."
         )
-    images, notes = image_files(folder, origin)
+    images, notes = item_files(folder, origin, kind)
     places = {path: [as_text(part) for part in path.relative_to(folder).parts] for path in images}
     while len({parts[0] for parts in places.values()}) == 1:  # a folder around it all
         if min(map(len, places.values())) < 2 + level:
@@ -80,10 +100,10 @@ def class_folders(folder: Path, origin: str, options: DataOptions) -> Rows:
     if loose := [path for path, parts in places.items() if len(parts) <= level]:
         if len(loose) == len(places):
             raise InputError(
-                f"{origin} has no folder for each class. Sort the images into such folders, "
-                "or list their paths and labels in a table."
+                f"{origin} has no folder for each class. Sort the {kind.noun}s into such folders, "
+                "or list them with their labels in a table."
                 if level == 1
-                else f"data.class_level is {level}, but no image of {origin} lies that deep."
+                else f"data.class_level is {level}, but no {kind.noun} of {origin} lies that deep."
             )
         names = listed(path.relative_to(folder).as_posix() for path in loose)
         notes.append(f"Left out for being in no class folder: {names}.")
@@ -95,7 +115,7 @@ def class_folders(folder: Path, origin: str, options: DataOptions) -> Rows:
             f"Classes have folders inside. The {len(set(labels)):,} outer ones, such as "
             f"{quoted(labels[0])}, are taken as the classes. If the {len(inner):,} inner ones, "
             f"such as {quoted(min(inner))}, are the classes, set data.class_level to {level + 1}. "
-            "If the images of each only belong together, set data.group to folder."
+            "If the files of each only belong together, set data.group to folder."
         )
     # A folder is the same group in every pool. An image outside such folders is a group alone.
     groups = ["/".join(p[: level + 1]) if p[level + 1 :] else str(f) for f, p in places.items()]

@@ -14,8 +14,9 @@ from drtstudy.data.dataset import Dataset
 from drtstudy.data.schema import InputSchema
 from drtstudy.errors import InputError
 from drtstudy.inputs.arrays.reader import flat_rows, unlabelled
+from drtstudy.inputs.backbones.features import cached_features, features
+from drtstudy.inputs.backbones.files import pin
 from drtstudy.inputs.base import InputType, NewRows
-from drtstudy.inputs.images import backbone
 from drtstudy.inputs.images.decoding import (
     Picture,
     as_picture,
@@ -26,7 +27,7 @@ from drtstudy.inputs.images.decoding import (
     upright_size,
     usual_size,
 )
-from drtstudy.inputs.images.folders import class_folders, image_column, image_files, listed_images
+from drtstudy.inputs.images.folders import class_folders, image_column, item_files, listed_images
 from drtstudy.inputs.new_rows import RowReader
 from drtstudy.inputs.rows import POOLS, Rows, to_dataset
 from drtstudy.inputs.source import Source
@@ -48,10 +49,12 @@ class ImageInput(InputType):
     def dataset(self, rows: Rows, options: DataOptions, base: Path) -> Dataset:
         """The source's own test images do not decide the size or the colour mode."""
         if options.backbone:
-            pinned = backbone.pin(options.backbone, options.backbone_revision, base)
-            x, identity = backbone.cached_features(pinned, rows.paths)
+            pinned = pin(options.backbone, options.backbone_revision, base)
+            if sides := options.image_size:
+                pinned = dataclasses.replace(pinned, image_size=(sides[0], sides[-1]))
+            x, identity = cached_features(pinned, rows.paths)
             intake = dataclasses.replace(rows.intake, backbone=pinned)
-            return to_dataset(dataclasses.replace(rows, x=x, intake=intake), identity)
+            return to_dataset(dataclasses.replace(rows, x=x, intake=intake), identity, rows.x)
         deciding = rows.own_pools != POOLS.index("test")
         sizes = [upright_size(path) for path in rows.x[deciding]] or [(1, 1)]
         size = (options.image_size * 2)[:2] or usual_size(sizes)
@@ -69,7 +72,7 @@ class ImageInput(InputType):
     def read_new(self, source: Source, model: RowReader) -> NewRows:
         """Files, a table of paths, Pillow images, pixels, or the rows that these would become."""
         if folder := source.folder:
-            paths, notes = image_files(folder, source.origin)
+            paths, notes = item_files(folder, source.origin)
             names = [as_text(found.relative_to(folder).as_posix()) for found in paths]
             return NewRows(_described(paths, model), names, notes)
         if source.path and source.holds_images:
@@ -119,8 +122,10 @@ class ImageInput(InputType):
 
 
 def _described(pictures: Sequence[Picture], model: RowReader) -> np.ndarray:
+    if model.tuned:
+        return np.fromiter(pictures, object)[:, None]
     if model.intake.backbone:
-        return backbone.features(model.intake.backbone, pictures)
+        return features(model.intake.backbone, pictures)
     x = pixels(pictures, model.shape[1:])
     return (to_grey(x) if model.shape[0] == 1 else x).reshape(len(x), -1)
 

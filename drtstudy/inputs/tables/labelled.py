@@ -24,6 +24,7 @@ from drtstudy.inputs.tables.roles import (
     why_useless,
 )
 from drtstudy.inputs.tables.table import Table, plain
+from drtstudy.inputs.tables.texts import is_free_text
 from drtstudy.messages import listed, quoted
 from drtstudy.settings.data import DataOptions
 
@@ -31,15 +32,15 @@ _NO_FEATURE = {"empty": "empty", "date": "dates", "split": "a split", "image": "
 
 
 def expected_names(options: DataOptions) -> list[str]:
-    named = (options.label, options.group, options.split_column, options.image)
+    named = (options.label, options.group, options.split_column, options.image, options.text)
     return [*filter(None, named), *options.ignore, *options.keep, *options.categorical]
 
 
 def labelled_rows(table: Table, options: DataOptions, folder: Path) -> Rows:
     """Paths in the table start from `folder`. The source's own test rows decide nothing here."""
-    group, split, image = (
+    group, split, image, text = (
         None if name is None else table.require(name, f"data.{key}")
-        for key in ("group", "split_column", "image")
+        for key in ("group", "split_column", "image", "text")
         for name in [getattr(options, key)]
     )
     lists = {
@@ -50,7 +51,7 @@ def labelled_rows(table: Table, options: DataOptions, folder: Path) -> Rows:
     notes, roles = list(table.notes), {}
     if table.from_zero and label is not None and str(label + 1) == options.label:
         notes.append(f"Columns count from 1, so the label is the one that pandas calls {label}.")
-    taken = {position for position in (label, group, split, image) if position is not None}
+    taken = {position for position in (label, group, split, image, text) if position is not None}
     splits = _split_columns(table, taken.union(*lists.values()), options.missing)
     if split is None and len(splits) == 1 and not (options.test or options.pairs):
         taken.add(split := splits.pop())
@@ -81,12 +82,18 @@ def labelled_rows(table: Table, options: DataOptions, folder: Path) -> Rows:
     for position in declared_categories(judged, kinds, notes):
         kinds[position] = "category"
     roles["label"] = table.names[label]
-    if image is None:
+    if image is None and text is None:
         image = _image_column(judged, kinds, folder)
     reader = NumberReader(table, options.decimal, options.missing)
-    if image is None:
+    phrases = [p for p, k in kinds.items() if k == "category" and is_free_text(judged, p)]
+    if image is None and text is None:
         x, columns, left_out = _features(reader, kinds, deciding, lists["keep"], notes)
-    else:
+        text = _text_column(table, phrases, columns, options, notes)
+    if text is not None:
+        x, columns = table.text(text, verbatim=True), [Column(table.names[text], text)]
+        left_out = {p: "beside texts" for p in free if p != text}
+        roles["text"] = table.names[text]
+    elif image is not None:
         x, columns = listed_images(table, image, folder), [Column(table.names[image], image)]
         left_out = {p: "beside images" for p in free if p != image}
         roles["image"] = table.names[image]
@@ -99,7 +106,9 @@ def labelled_rows(table: Table, options: DataOptions, folder: Path) -> Rows:
         columns, len(table.columns), label, bool(table.header), options.missing, reader.decimal
     )
     intake = InputSchema(layout, images=image is not None, label_type=table.types.get(label))
-    return Rows(table.origin, x, labels, _groups(table, group), pools, intake, notes, likely, roles)
+    intake = intake if text is None else dataclasses.replace(intake, input_type="text")
+    rows = Rows(table.origin, x, labels, _groups(table, group), pools, intake, notes, likely, roles)
+    return dataclasses.replace(rows, free_text=[table.names[p] for p in phrases if p in left_out])
 
 
 def rows_like(table: Table, like: Rows, options: DataOptions, folder: Path) -> Rows:
@@ -116,7 +125,9 @@ def rows_like(table: Table, like: Rows, options: DataOptions, folder: Path) -> R
     label = table.require(like.roles["label"], "data.label") if by_name else layout.label
     group = None if options.group is None else table.require(options.group, "data.group")
     (table, labels), positions = _labelled(table, label, notes), locate(table, layout)
-    if like.intake.images:
+    if like.intake.text:
+        x = table.text(positions[0], verbatim=True)
+    elif like.intake.images:
         x = listed_images(table, positions[0], folder)
     else:
         reader = NumberReader(table, options.decimal, options.missing, layout.decimal)
@@ -194,6 +205,32 @@ def _image_column(table: Table, kinds: dict[int, Kind], folder: Path) -> int | N
             "Name one as data.image."
         )
     return found[0] if found else None
+
+
+def _text_column(
+    table: Table, phrases: list[int], columns: list[Column], options: DataOptions, notes: list[str]
+) -> int | None:
+    """The one column of free text, if there is no other feature or a backbone is set."""
+    used = {column.position for column in columns}
+    unused, kept = ([p for p in phrases if (p in used) == side] for side in (False, True))
+    if unused[1:] and (options.backbone or not columns):
+        raise InputError(
+            f"{table.origin}: {listed(table.names[p] for p in unused)} all hold free text. "
+            "Name one as data.text."
+        )
+    if len(phrases) == 1 and (options.backbone or not columns):
+        notes.append(f"Column {quoted(table.names[phrases[0]])} is taken as data.text.")
+        return phrases[0]
+    if kept:
+        notes.append(
+            f"Free text that is kept as a category: {listed(table.names[p] for p in kept)}. A new "
+            "text matches no category, so it scores at chance. Name the column as data.text."
+        )
+    if unused:
+        notes.append(
+            f"To learn from {quoted(table.names[unused[0]])} instead, name it as data.text."
+        )
+    return None
 
 
 def _features(

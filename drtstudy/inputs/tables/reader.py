@@ -27,6 +27,7 @@ class TableInput(InputType):
         "categorical",
         "missing",
         "image",
+        "text",
         *FOR_TABLE_FILES,
     )
 

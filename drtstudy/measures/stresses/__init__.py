@@ -14,6 +14,8 @@ _CLASSES = {
     "contrast": "images:Contrast",
     "jpeg": "images:Jpeg",
     "missing": "missing:Missing",
+    "typos": "text:Typos",
+    "dropped_words": "text:DroppedWords",
     "data": "shifted:ShiftedData",
 }
 STRESSES: dict[str, type[Stress]] = {

@@ -42,7 +42,7 @@ class Attack(Stress):
         return self.norm, usual if self.unit == "auto" else self.unit
 
     def met(self, on: Evaluation, level: Level) -> Met | None:
-        if not on.scored.any():
+        if on.model.embed_items or not on.scored.any():
             return None
         rows, found = on.once(self._attacked, level.balanced)
         if (table := found.certified if level.certified else found.robust) is None:
@@ -79,7 +79,7 @@ class Attack(Stress):
             lipschitz=model.lipschitz(scale),
         )
         return rows, attacks.attack(
-            classifier,
+            classifier.deciding_by(on.rule) if on.rule else classifier,
             attacks.Rows(tensor(x), chosen.labels, chosen.groups, tensor(low), tensor(high)),
             tensor(right),
             2 if norm == "l2" else math.inf,

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from drtstudy.data.input_space import InputSpace
 
 BLOCK_VALUES = 2**22
+Needs = Literal["pixels", "columns", "numbers", "texts", "anything"]
 Unit = Literal["neighbour", "input"]
 
 
@@ -44,7 +45,7 @@ class Met:
 class Stress:
     """An instance is a stress as a study file sets it. Its fields are its settings."""
 
-    needs: ClassVar[Literal["pixels", "columns", "numbers", "anything"]] = "anything"
+    needs: ClassVar[Needs] = "anything"
     certifies: ClassVar[bool] = False
     mildest: ClassVar[float] = 0  # the size at which it changes nothing, or least
     size_label: ClassVar[str] = "size"  # on an axis
@@ -67,6 +68,8 @@ class Stress:
 
 @dataclass(frozen=True, eq=False)
 class Corruption(Stress):
+    needs: ClassVar[Needs] = "numbers"
+
     def changed(
         self, x: np.ndarray, size: Any, rng: np.random.Generator, space: InputSpace
     ) -> np.ndarray:
@@ -75,6 +78,8 @@ class Corruption(Stress):
 
     def met(self, on: Evaluation, level: Level) -> Met | None:
         """Every size gets the same draws, so that they add no jitter to a curve."""
+        if on.model.embed_items:  # which is given no numbers
+            return None
         x, space, parts = on.pool.raw(), on.surroundings.space(), []
         rng = np.random.default_rng(seed_for(on.seed, "stress", on.pool.seed))
         step = max(1, BLOCK_VALUES // x.shape[1])
@@ -86,4 +91,4 @@ class Corruption(Stress):
 
 
 def rightly_voted(on: Evaluation, queries: learning.Points) -> np.ndarray:
-    return np.where(on.scored, on.vote(queries) == on.pool.labels, learning.NOT_SCORED)
+    return np.where(on.scored, on.decide(queries) == on.pool.labels, learning.NOT_SCORED)

@@ -15,8 +15,6 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Noise(Corruption):
-    needs = "numbers"
-
     size: list[float] = sizes("The Euclidean length of the noise.")
     unit: Unit = setting(
         "neighbour",

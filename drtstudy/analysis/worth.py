@@ -1,0 +1,64 @@
+"""The part of a verdict that says whether metric learning beats an ordinary classifier."""
+
+from collections import defaultdict
+
+from drtstudy.analysis.comparisons import Comparison, paired
+from drtstudy.analysis.formatting import cell_name, enumerated, title
+from drtstudy.analysis.paired import ALPHA
+from drtstudy.analysis.stress_verdict import gap
+from drtstudy.analysis.view import StudyView
+from drtstudy.ledger.status import CellStatus
+from drtstudy.ledger.winner import ranked
+from drtstudy.methods import method_class
+
+Duel = tuple[CellStatus, CellStatus, Comparison]
+_ANSWERS = {
+    "better": "Metric learning is worth it {}",
+    "worse": "Metric learning is not worth it {}",
+    "no gain": "Metric learning is not worth it {}, as far as the data shows",
+    "unclear": "The data cannot tell whether metric learning is worth it {}",
+}
+
+
+def worth(view: StudyView, cells: list[CellStatus]) -> str:
+    """Empty unless the cells hold both a classifier and a learned embedding."""
+    if not (duel := _duel(view, cells)):
+        return ""
+    learned, classifier, found = duel
+    return (
+        f"{_ANSWERS[_answer(view, duel)].format('here')}. Validation's best embedding, "
+        f"{cell_name(learned)}, differs from its best classifier, {cell_name(classifier)}, by "
+        f"{gap(found)} of test {title(found.measure)}."
+    )
+
+
+def worth_across(view: StudyView, datasets: list[str]) -> str:
+    places = defaultdict(list)
+    for name in datasets:
+        if duel := _duel(view, view.at_size(name)):
+            places[_answer(view, duel)].append(name)
+    return " ".join(
+        words.format(f"on {enumerated(places[answer])}") + "."
+        for answer, words in _ANSWERS.items()
+        if places[answer]
+    )
+
+
+def _duel(view: StudyView, cells: list[CellStatus]) -> Duel | None:
+    """Validation picks both sides, so that this is one test."""
+    kinds = [(method_class(c.cell.method.objective), c) for c in ranked(view.header, cells)]
+    learned = [cell for kind, cell in kinds if kind.learns and not kind.classifies]
+    classifiers = [cell for kind, cell in kinds if kind.classifies]
+    decides = view.clean in ("accuracy", "balanced_accuracy")
+    if not (view.tested and decides and learned and classifiers):
+        return None
+    found = paired(view.ledger, learned[0], classifiers[0], view.clean)
+    return (learned[0], classifiers[0], found) if found.pairs else None
+
+
+def _answer(view: StudyView, duel: Duel) -> str:
+    learned, classifier, found = duel
+    if found.difference.p < ALPHA:
+        return "better" if found.difference.mean > 0 else "worse"
+    behind = found.difference.mean <= 0 and view.merit(learned) <= view.merit(classifier)
+    return "no gain" if behind else "unclear"

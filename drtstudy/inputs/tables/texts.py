@@ -1,0 +1,77 @@
+"""A table's column of free text."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from drtstudy.data.schema import InputSchema
+from drtstudy.errors import InputError
+from drtstudy.inputs.source import Source
+from drtstudy.inputs.tables.features import aligned, locate
+from drtstudy.inputs.tables.roles import FEW_VALUES, SAMPLED_CELLS
+from drtstudy.inputs.tables.table import Table, is_text, tidy
+from drtstudy.messages import listed
+
+LEAST_WORDS = 3  # on average. Names and places have fewer.
+
+
+def is_free_text(table: Table, position: int) -> bool:
+    """Whether its cells are phrases that seldom repeat."""
+    if not is_text(column := table.columns[position]):
+        return False
+    rows = np.arange(0, len(column), max(1, len(column) // SAMPLED_CELLS))
+    cells = [cell for cell in column.take(rows).to_pylist() if cell]
+    # Chinese and Japanese have no spaces, and about two characters to the word.
+    words = sum(len(cell.split()) + sum(c >= "\u3000" for c in cell[:100]) / 2 for cell in cells)
+    varied = len(set(cells)) > min(max(FEW_VALUES, len(cells) / 4), len(cells) - 1)
+    return bool(cells) and varied and words >= LEAST_WORDS * len(cells)
+
+
+def new_texts(source: Source, intake: InputSchema) -> tuple[np.ndarray, list[str]]:
+    """From a table or from strings, with notes."""
+    if not (source.path or hasattr(source.given, "columns") or _holds_records(source.given)):
+        return _strings(source), []
+    table = source.table(intake.names, every_row=True)
+    if len(table.columns) == 1 and source.path and table.header != intake.names:
+        table = _headless(source, table, intake)
+    if len(table.columns) == 1:
+        position = 0
+    elif intake.table:
+        position = locate(table := aligned(table, intake.table), intake.table)[0]
+    else:
+        found = [p for p in range(len(table.columns)) if is_free_text(table, p)]
+        if len(found) != 1:
+            raise InputError(
+                f"{table.origin} needs one column of texts, but has {listed(table.names, 12)}."
+            )
+        position = found[0]
+    if not is_text(table.columns[position]):
+        raise table.error(0, position, ", but the model takes texts.")
+    return table.text(position, verbatim=True), table.notes
+
+
+def _headless(source: Source, table: Table, intake: InputSchema) -> Table:
+    """A first line of several words is a text, and one word could as well be a header."""
+    named = intake.names and table.find(intake.names[0]) is not None
+    if named or source.options.header != "auto" or len(table.names[0].split()) < 2:
+        return table
+    source = replace(source, options=replace(source.options, header="none"))
+    return source.table(every_row=True)
+
+
+def _holds_records(given: Any) -> bool:
+    return isinstance(given, dict) or (isinstance(given, list) and isinstance(given[0], dict))
+
+
+def _strings(source: Source) -> np.ndarray:
+    import pandas as pd
+
+    given = np.asarray(source.given, dtype=object)
+    if given.ndim == 0 or given.shape[1:] not in ((), (1,)):
+        raise InputError(f"{source.origin} must be a text, a list of texts, or a table of them.")
+    texts = np.where(pd.isna(given), "", given).ravel()
+    for row in (row for row, text in enumerate(texts) if not isinstance(text, str)):
+        kind = type(texts[row]).__name__
+        raise InputError(f"{source.origin}: entry {row + 1} is {kind}, but the model takes texts.")
+    return np.array([tidy(text) for text in texts], dtype=object)

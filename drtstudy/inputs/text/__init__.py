@@ -1,0 +1,1 @@
+"""Texts, from a column of a table or from a folder of files for each class."""

@@ -1,0 +1,56 @@
+"""Texts that are kept one to a file, or one to a line."""
+
+import io
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from drtstudy.errors import InputError
+from drtstudy.inputs.tables.table import tidy
+from drtstudy.messages import listed
+from drtstudy.text import encoding_of
+
+MAX_FILE_MIB = 1
+MAX_LINES_MIB = 256
+
+
+def read_texts(paths: Sequence[Path], encoding: str) -> tuple[np.ndarray, list[str]]:
+    found = [_decoded(path, encoding, MAX_FILE_MIB) for path in paths]
+    return np.array([tidy(text) for text, _ in found], dtype=object), _guesses(found)
+
+
+def read_lines(path: Path, encoding: str) -> tuple[np.ndarray, list[str]]:
+    found = _decoded(path, encoding, MAX_LINES_MIB)
+    lines = [tidy(line) for line in found[0].rstrip().split("\n")]
+    return np.array(lines, dtype=object), _guesses([found])
+
+
+def _decoded(path: Path, encoding: str, most_mib: int) -> tuple[str, str | None]:
+    """The text, and its code page if that was a guess."""
+    name = encoding
+    try:
+        if path.stat().st_size > most_mib * 2**20:
+            raise InputError(f"{path} holds more than {most_mib} MiB of text. Shorten or split it.")
+        content = path.read_bytes()
+        name = encoding_of(io.BytesIO(content)) if encoding == "auto" else encoding
+        text = io.TextIOWrapper(io.BytesIO(content), name).read().rstrip("\x1a")
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    except LookupError:
+        raise InputError(f"data.encoding is {encoding}, which is no text encoding.") from None
+    except UnicodeError:
+        raise InputError(f"{path} is not {name} text. Set data.encoding, or remove it.") from None
+    if "\0" in text.rstrip("\0"):
+        raise InputError(f"{path} is not a text file. Replace or remove it.")
+    return text, None if encoding != "auto" or name.startswith("utf") else name
+
+
+def _guesses(found: list[tuple[str, str | None]]) -> list[str]:
+    counts = Counter(name for _, name in found if name)
+    guessed = listed((f"{count:,} as {name}" for name, count in counts.items()), quote=False)
+    note = (
+        f"Files that are not UTF-8 were read by a guess: {guessed}. data.encoding overrides that."
+    )
+    return [note] if counts else []

@@ -1,0 +1,136 @@
+"""The input type of texts, which become a backbone's features, or in each trial TF-IDF."""
+
+import dataclasses
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from drtstudy.data.dataset import Dataset
+from drtstudy.data.schema import Backbone, InputSchema
+from drtstudy.errors import InputError
+from drtstudy.inputs.backbones.features import cached_features, encoder_of, features, items_digest
+from drtstudy.inputs.backbones.files import pin
+from drtstudy.inputs.base import InputType, NewRows
+from drtstudy.inputs.images.folders import TEXTS, class_folders, holds_texts, item_files
+from drtstudy.inputs.new_rows import RowReader
+from drtstudy.inputs.rows import Rows, to_dataset
+from drtstudy.inputs.source import Source
+from drtstudy.messages import as_text, quoted
+from drtstudy.settings.data import DataOptions
+
+SUGGESTED = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+class TextInput(InputType):
+    noun = "texts"
+    options = ("class_level", "encoding", "backbone", "backbone_revision", "text_prefix")
+
+    def accepts(self, source: Source) -> bool:
+        return source.folder is not None and holds_texts(source.folder)
+
+    def read(self, source: Source, like: Rows | None) -> Rows:
+        from drtstudy.inputs.text.files import read_texts
+
+        assert source.folder
+        rows = class_folders(source.folder, source.origin, source.options, TEXTS)
+        texts, notes = read_texts(rows.paths, source.options.encoding)
+        intake = InputSchema(input_type="text")
+        return dataclasses.replace(rows, x=texts, intake=intake, notes=rows.notes + notes)
+
+    def dataset(self, rows: Rows, options: DataOptions, base: Path) -> Dataset:
+        backbone, texts = _pinned(options, base), rows.x
+        if backbone:
+            x, identity = cached_features(backbone, list(texts))
+        else:
+            x, identity = texts[:, None], items_digest(list(texts))
+        intake = dataclasses.replace(rows.intake, backbone=backbone)
+        notes = rows.notes + _notes(texts, backbone)
+        return to_dataset(
+            dataclasses.replace(rows, x=x, intake=intake, notes=notes), identity, texts
+        )
+
+    def source(self, given: Any, options: DataOptions) -> Source:
+        """A string is a text, unless it is the path of a file or folder, and no mere word."""
+        names_a_file = isinstance(given, str) and {*given} & {*"./\\"} and os.path.exists(given)  # noqa: PTH110
+        if isinstance(given, str) and not (names_a_file and given.strip("./\\")):
+            given = [given]
+        return super().source(given, options)
+
+    def read_new(self, source: Source, model: RowReader) -> NewRows:
+        texts, names, notes = _new_texts(source, model.intake)
+        backbone = model.intake.backbone
+        x = features(backbone, list(texts)) if backbone and not model.tuned else texts[:, None]
+        return NewRows(x, names, notes + _notes(texts, backbone))
+
+    def contents(self, data: Dataset, options: DataOptions) -> str:
+        if data.intake.backbone:
+            return f"texts, each as {data.shape[0]:,} features of {options.backbone},"
+        return "texts"
+
+    def details(self, schema: InputSchema) -> list[str]:
+        if schema.backbone:
+            prefix = schema.backbone.prefix
+            return [f"Each text gets the prefix {quoted(prefix)}."] if prefix else []
+        return [
+            "They become TF-IDF features. With few labels a pretrained model usually does far "
+            f"better: pip install 'drtstudy[pretrained]', and add --backbone {SUGGESTED}."
+        ]
+
+    def requirements(self, schema: InputSchema) -> list[str]:
+        encoding = ["transformers"] if schema.backbone else ["scikit-learn"]
+        return ["pandas", "pyarrow", "platformdirs", *encoding]
+
+    def from_request(self, given: Any) -> Any:
+        return [given] if isinstance(given, str) else given
+
+
+def _pinned(options: DataOptions, base: Path) -> Backbone | None:
+    if not options.backbone:
+        return None
+    backbone = pin(options.backbone, options.backbone_revision, base, text=True)
+    from drtstudy.inputs.backbones.texts import own_prefix  # which needs transformers
+
+    prefix = own_prefix(backbone) if options.text_prefix == "auto" else options.text_prefix
+    return dataclasses.replace(backbone, prefix="" if prefix == "none" else prefix)
+
+
+def _notes(texts: np.ndarray, backbone: Backbone | None) -> list[str]:
+    notes = []
+    if empty := int((texts == "").sum()):
+        notes.append(f"Empty texts, which all get the same features: {empty:,}.")
+    if backbone and (cut := encoder_of(backbone).count_cut(texts)):
+        length = encoder_of(backbone).length
+        notes.append(f"Texts of which the backbone reads only the first {length} tokens: {cut:,}.")
+    return notes
+
+
+def _new_texts(
+    source: Source, intake: InputSchema
+) -> tuple[np.ndarray, list[str] | None, list[str]]:
+    """With the names of their files, and notes."""
+    from drtstudy.inputs.tables.texts import new_texts
+    from drtstudy.inputs.text.files import read_lines, read_texts
+
+    path, encoding = source.path, source.options.encoding
+    if folder := source.folder:
+        paths, strays = item_files(folder, source.origin, TEXTS)
+        texts, notes = read_texts(paths, encoding)
+        return texts, [as_text(p.relative_to(folder).as_posix()) for p in paths], strays + notes
+    if source.holds_images or source.arrays:
+        raise InputError(f"{source.origin} holds images or arrays, but the model takes texts.")
+    if not path or path.suffix.lower() not in TEXTS.suffixes:
+        texts, notes = new_texts(source, intake)
+        return texts, None, notes
+    if not intake.table:  # as the study's own files were
+        texts, notes = read_texts([path], encoding)
+        return texts, [as_text(path.name)], notes
+    texts, notes = read_lines(path, encoding)
+    if intake.names[0] in (cell.strip('"') for cell in _cells(texts[0])):  # a table, after all
+        texts, notes = new_texts(source, intake)
+    return texts, None, notes
+
+
+def _cells(line: str) -> list[str]:
+    return line.translate(str.maketrans(",;|", "\t\t\t")).split("\t")

@@ -1,0 +1,67 @@
+"""Slips in texts. They are made once, so that every method and replicate meets the same ones."""
+
+from __future__ import annotations
+
+import random
+from dataclasses import dataclass
+
+from drtstudy.measures.evaluation import Evaluation
+from drtstudy.measures.stresses.base import Level, Met, Stress, rightly_voted, sizes
+
+_KEYBOARD = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
+_BESIDE = {
+    key: row[max(0, place - 1) : place] + row[place + 1 : place + 2]
+    for row in (*_KEYBOARD, *map(str.upper, _KEYBOARD))
+    for place, key in enumerate(row)
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Rewriting(Stress):
+    needs = "texts"
+
+    def rewritten(self, text: str, size: float, rng: random.Random) -> str:
+        """It draws the same at every size, so a larger size keeps a smaller one's changes."""
+        raise NotImplementedError
+
+    def met(self, on: Evaluation, level: Level) -> Met | None:
+        pool = on.surroundings.rewritten(level.name, level.size or 0.0, on.pool)
+        return Met(on, rightly_voted(on, on.points_of(pool)))
+
+
+@dataclass(frozen=True, eq=False)
+class Typos(Rewriting):
+    size_label = "share of the letters"
+
+    size: list[float] = sizes(
+        "The chance that a letter is dropped, doubled, swapped with the one before, or replaced by "
+        "the key beside it.",
+        1,
+    )
+
+    def rewritten(self, text: str, size: float, rng: random.Random) -> str:
+        typed: list[str] = []
+        for letter in text:
+            chance, kind, side = rng.random(), int(4 * rng.random()), rng.random()
+            if chance >= size or not letter.isalpha():
+                typed.append(letter)
+            elif kind == 0 and typed and typed[-1] != letter:
+                typed.insert(-1, letter)
+            elif kind == 1 and (keys := _BESIDE.get(letter)):
+                typed.append(keys[int(side * len(keys))])
+            elif kind != 2:
+                typed += [letter, letter]
+        return "".join(typed)
+
+
+@dataclass(frozen=True, eq=False)
+class DroppedWords(Rewriting):
+    size_label = "share of the words"
+
+    size: list[float] = sizes("The chance that a word is left out. One word always stays.", 1)
+
+    def rewritten(self, text: str, size: float, rng: random.Random) -> str:
+        chances = [rng.random() for _ in text.split()]
+        least = min(size, max(chances, default=0))
+        kept = [word for word, chance in zip(text.split(), chances, strict=True) if chance >= least]
+        return text if len(kept) == len(chances) else " ".join(kept)

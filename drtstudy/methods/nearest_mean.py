@@ -1,0 +1,26 @@
+"""The nearest class mean, which has nothing to search."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from drtstudy.lazy import np
+from drtstudy.methods.classifier import Classifier, Fitted, affine
+
+
+@dataclass(frozen=True)
+class NearestMean(Classifier):
+    def arrays(self, x: np.ndarray, labels: np.ndarray, seed: int) -> Fitted:
+        return affine(*nearest_of(class_means(x, labels)))
+
+
+def class_means(x: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """scikit-learn's NearestCentroid gives the same, but fails where each class has one row."""
+    return np.stack([x[labels == label].mean(axis=0) for label in range(labels.max() + 1)])
+
+
+def nearest_of(means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The weights and biases of −½‖x − mean‖², less what all the classes share."""
+    centre = means.mean(axis=0)
+    apart = means - centre
+    return apart.T, -apart @ centre - np.square(apart).sum(axis=1) / 2

@@ -1,0 +1,32 @@
+"""Fits the rule by which an embedding decides: `evaluate.rule`, or a classifier's top score."""
+
+import numpy as np
+
+from drtstudy.learning.rules import LinearRule
+from drtstudy.methods.logistic import logistic_weights
+from drtstudy.methods.nearest_mean import class_means, nearest_of
+from drtstudy.settings.shared import TOP_SCORE
+
+
+def fit_rule(name: str, z: np.ndarray, labels: np.ndarray, distance: str) -> LinearRule | None:
+    """On the training sample's embedding. It is None for `knn`, which has nothing to fit."""
+    if name == "knn":
+        return None
+    classes, places = np.unique(labels, return_inverse=True)
+    z, unit = z.astype(np.float64), distance == "cosine"
+    z = _unit(z) if unit else z
+    if name == TOP_SCORE:
+        weight, bias = np.eye(len(classes)), np.zeros(len(classes))
+    elif name == "mean":
+        means = class_means(z, places)
+        weight, bias = nearest_of(_unit(means) if unit else means)
+    else:
+        # One scale for all dimensions, which keeps the geometry that was learned.
+        centre, spread = z.mean(axis=0), np.sqrt(z.var(axis=0).mean()) or 1.0
+        weight, bias = logistic_weights((z - centre) / spread, places)
+        weight, bias = weight / spread, bias - centre @ weight / spread
+    return LinearRule(np.ascontiguousarray(weight), bias, classes, np.array([unit]))
+
+
+def _unit(z: np.ndarray) -> np.ndarray:
+    return z / np.linalg.norm(z, axis=1, keepdims=True).clip(1e-12)
