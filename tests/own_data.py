@@ -1,5 +1,6 @@
 """Small data sets of the kinds that users bring, and a way to call the commands in this process."""
 
+import json
 import sys
 from pathlib import Path
 
@@ -62,6 +63,46 @@ def tiny_backbone(folder, seed=0):
     (folder / "preprocessor_config.json").write_text(
         '{"image_processor_type": "ConvNextImageProcessor", "size": {"shortest_edge": 32}}'
     )
+    return folder
+
+
+TOPICS = {
+    "card": "card lost stolen pin blocked replace",
+    "rate": "exchange rate euro dollar convert fee",
+    "loan": "loan borrow interest repay credit month",
+}
+FILLERS = "my the a please how can i is why not"
+
+
+def questions(rows=60, seed=0):
+    """Texts of three to nine words, of which about half belong to their topic."""
+    rng, topics = np.random.default_rng(seed), [*TOPICS] * (rows // 3)
+
+    def question(topic):
+        own = rng.choice(TOPICS[topic].split(), rng.integers(2, 5))
+        return " ".join(rng.permutation([*own, *rng.choice(FILLERS.split(), rng.integers(1, 6))]))
+
+    return pd.DataFrame({"question": [f"{question(topic)}?" for topic in topics], "intent": topics})
+
+
+def tiny_text_backbone(folder, family="Bert", files=None, **config):
+    """Three blocks with random weights. `files` are further JSON files, by name."""
+    import torch
+    import transformers
+
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "?", ":", "query", *FILLERS.split()]
+    words += " ".join(TOPICS.values()).split()
+    vocabulary = {word: place for place, word in enumerate(words)}
+    transformers.BertTokenizer(vocabulary, model_max_length=16).save_pretrained(folder)
+    sizes = {"hidden_size": 16, "num_hidden_layers": 3, "num_attention_heads": 2}
+    sizes |= {"vocab_size": len(words), "intermediate_size": 16, "initializer_range": 0.2}
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        own = getattr(transformers, f"{family}Config")(**sizes | config)
+        getattr(transformers, f"{family}Model")(own).save_pretrained(folder)
+    for name, content in (files or {}).items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(json.dumps(content))
     return folder
 
 

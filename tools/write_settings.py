@@ -27,7 +27,7 @@ OF_A_DATA_SET = (
 SHARED_BY_THE_METHODS = """\
 These stand at the top level or under an entry of `datasets`, and hold for every method that can use
 them. Each may be fixed, put on a grid or searched. A method may also have its own `preprocess`,
-`network` and `training`. The sections below list the settings that belong to one
+`network`, `training` and `evaluate`. The sections below list the settings that belong to one
 [method](methods.md), which are written under its entry in `methods`."""
 STRESS = """\
 This section stands at the top level, or under an entry of `datasets`. A [stress](robustness.md) is

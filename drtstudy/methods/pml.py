@@ -92,7 +92,7 @@ class NamedLoss(LibraryLoss):
         trial = {name: 1 if own.default is None else own.default for name, own in declared.items()}
         try:
             distance = _distance_of(_built(loss, trial, dict.fromkeys(FROM_THE_DATA, 2)))
-        except (AttributeError, AssertionError, TypeError, ValueError):
+        except Exception:  # the library raises bare ones
             raise ValueError("takes more than numbers and words. Make it a plug-in.") from None
         return declared | found | {TRAINED_DISTANCE: Setting(distance, "", type=Distance)}
 
@@ -134,7 +134,11 @@ def _arguments(kind: type) -> dict[str, Any]:
             continue
         parameters = inspect.signature(vars(base)["__init__"]).parameters.values()
         named = (p for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL))
-        found = {p.name: p.default for p in named} | found
+        # What a base requires, the subclass supplies.
+        offered = (
+            p for p in named if base is kind or p.default is not p.empty or p.name in FROM_THE_DATA
+        )
+        found = {p.name: p.default for p in offered} | found
         if not any(p.kind is p.VAR_KEYWORD for p in parameters):
             break
     return found

@@ -29,6 +29,10 @@ from drtstudy.workflows.template import Entry, as_dict, as_yaml
 TINY_CLASS = 5
 FEW_FEATURES = 2  # beside free text, so few columns are taken to describe it
 _PATHS = ("source", "test", "pairs", "backbone")
+_FINE_TUNING = (
+    "Fine-tuning the backbone may do better still, but takes minutes a trial on a CPU. To try it, "
+    "add the method  tuned: {objective: mcml, network: backbone, training: {lr: 3e-4}}"
+)
 _WHY = {
     "group": "its rows stay in one pool, and never count as a match",
     "split_column": "says which pool each row is in",
@@ -92,8 +96,9 @@ def _proposed(data: Dataset, options: DataOptions, home: Path) -> ProposedStudy:
     split_data = divided(data, plan, Path(), study.measures, study.options.seed)
     impossible_cells(options.source, study, {plan.name: split_data})
     facts, notes = _facts(data, options), _notes(split_data)
-    closing = "Settings that are left out are searched over their default ranges."
-    return ProposedStudy(facts, notes, as_yaml([*facts, *notes, closing], paragraphs(home)))
+    closing = ["Settings that are left out are searched over their default ranges."]
+    closing += [_FINE_TUNING] if data.intake.backbone else []
+    return ProposedStudy(facts, notes, as_yaml([*facts, *notes, *closing], paragraphs(home)))
 
 
 def _data_section(options: DataOptions, start: Path) -> list[Entry]:

@@ -12,9 +12,10 @@ FEW_ROWS = 1000  # below this, a validation pool would be too small to choose on
 SOME_ROWS = 3000  # below this, one test pool says more about the draw than about the methods
 TRAINING_ROWS, HELD_OUT_ROWS = 10_000, 5000  # beyond these, trials cost more than they tell
 UNBALANCED = 1.5  # the largest class over the smallest
-WIDE, COMPONENTS = 512, 128
+WIDE, COMPONENTS, COMPONENTS_OF_TEXTS = 512, 128, 256
 ATTACKED_ROWS = 200
 NEIGHBOURS = (1, 3, 5, 9, 15)
+CLASSIFIERS = ("logistic", "svm", "forest", "nearest_mean")
 
 
 def data_entries(data: Dataset) -> list[Entry]:
@@ -40,7 +41,8 @@ def study_entries(data: Dataset, by_class: bool) -> list[list[Entry]]:
     methods = Entry(
         "methods",
         [
-            Entry("raw", {}, "plain nearest neighbours, the one to beat"),
+            Entry("raw", {}, "no learned embedding, the one to beat"),
+            *(Entry(name, {}) for name in CLASSIFIERS if not by_class),
             *(Entry(name, {}) for name in ("lda", "drt")),
             Entry("robust-drt", {"objective": "drt", "isometry": "worst_case"}),
             *(Entry(name, {}) for name in ("dml", "softmax", "mcml")),
@@ -79,7 +81,9 @@ def _model(data: Dataset, rows: int) -> list[Entry]:
     entries = []
     if (width := encoded_width(data, slice(rows))) > WIDE:
         why = f"of {width:,} features, for every method; fitted on training rows"
-        entries.append(Entry("preprocess", {"pca": COMPONENTS}, why))
+        entries.append(
+            Entry("preprocess", {"pca": COMPONENTS if data.numeric else COMPONENTS_OF_TEXTS}, why)
+        )
     if data.intake.backbone:
         entries.append(Entry("network", {"kind": "linear"}, "the backbone has done the rest"))
     else:
@@ -94,10 +98,16 @@ def _evaluation(sizes: np.ndarray, by_class: bool) -> list[Entry]:
         return [Entry("evaluate", distance, "tuned for every method, raw too")]
     most = max(3, math.floor(np.median(sizes) / 2)) if sizes.sum() >= 20 else 1
     k = {"choices": [k for k in NEIGHBOURS if k <= most]}
-    return [Entry("evaluate", {"k": k}, "tuned for every method, raw too")]
+    entries = [Entry("rule", {"choices": ["knn", "mean", "logistic"]}), Entry("k", k)]
+    return [Entry("evaluate", entries, "tuned for every embedding, raw too")]
 
 
 def _stresses(data: Dataset) -> list[Entry]:
+    if data.intake.text:
+        return [
+            Entry("typos", {"size": 0.05}, "the share of the letters"),
+            Entry("dropped_words", {"size": 0.2}, "the share of the words"),
+        ]
     entries = []
     if data.x.shape[1] > len(data.intake.categorical):
         why = "to search for robustness too, add attack/0.25 to a list under search.metric"
@@ -113,7 +123,7 @@ def _stresses(data: Dataset) -> list[Entry]:
             Entry("shift", {"size": [pixels, 2 * pixels]}, "in pixels"),
             Entry("occlusion", {"size": [0.1, 0.25]}, "the share of the image that is covered"),
         ]
-    if data.intake.table:
+    if data.intake.table and not data.images:
         entries.append(Entry("missing", {"size": [0.1, 0.3]}, "the share of cells that is emptied"))
     return entries
 
@@ -123,4 +133,4 @@ def _metric(sizes: np.ndarray, by_class: bool) -> tuple[str, str]:
         return "map_at_r", "how well rows of unseen classes find each other"
     if sizes.max() >= UNBALANCED * sizes.min():
         return "balanced_accuracy", f"classes have from {sizes.min():,} to {sizes.max():,} rows"
-    return "knn_accuracy", "the classes are of about one size"
+    return "accuracy", "the classes are of about one size"

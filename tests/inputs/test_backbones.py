@@ -7,7 +7,8 @@ import pytest
 import torch
 import transformers
 
-from drtstudy.inputs.images import backbone
+from drtstudy.inputs.backbones import features as backbone
+from drtstudy.inputs.backbones.files import pin
 from tests.own_data import face, faces, read, tiny_backbone
 from tests.studies import only, prepared
 
@@ -31,7 +32,7 @@ def saved(folder, family, processor, settings=PLAIN, **config):
 
 
 def features(folder):
-    return backbone.features(backbone.pin(str(folder), None, folder), [face(0, 0), face(0, 0)])
+    return backbone.features(pin(str(folder), None, folder), [face(0, 0), face(0, 0)])
 
 
 @pytest.mark.parametrize(
@@ -63,7 +64,7 @@ def test_a_model_of_any_aspect_ratio_gets_its_mask_and_shapes(tmp_path):
 
 def test_gpu_0_keeps_a_backbone_on_the_cpu(tmp_path, monkeypatch):
     data = {"source": str(faces(tmp_path / "d", shots=8)), "backbone": str(tiny_backbone(tmp_path))}
-    backbone._load(backbone.pin(data["backbone"], None, tmp_path))
+    backbone.encoder_of(pin(data["backbone"], None, tmp_path))
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     assert prepared(only("raw", data=data, resources={"gpu": 0})).split_datasets["d"].data.x.any()
 

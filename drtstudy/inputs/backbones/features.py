@@ -17,7 +17,6 @@ from drtstudy.data.cache import derived_array, files_digest
 from drtstudy.data.schema import Backbone
 from drtstudy.inputs.backbones.crops import Crop, Crops
 from drtstudy.inputs.backbones.files import folder_of
-from drtstudy.inputs.images import decoding
 from drtstudy.seeds import digest
 
 log = logging.getLogger("drtstudy")
@@ -111,7 +110,8 @@ def _sizes(files: Any) -> np.ndarray:
 @functools.cache
 def recipe(backbone: Backbone, device: str) -> str:
     """A digest of all that the backbone's output depends on, besides the item."""
-    sources = [*sorted(Path(__file__).parent.glob("*.py")), Path(decoding.__file__)]
+    own = ["texts.py"] if backbone.text else ["images.py", "../images/decoding.py"]
+    sources = [Path(__file__).parent / name for name in ("features.py", "encoder.py", *own)]
     versions = [version(name) for name in ("transformers", "tokenizers", "pillow", "torch")]
     choices = backbone.prefix, backbone.image_size
     return digest(backbone.sha256, choices, files_digest(sources), device, versions)

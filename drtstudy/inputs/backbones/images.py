@@ -48,7 +48,7 @@ class ImageEncoder(Encoder):
                     )
                 ) from None
 
-    def inputs(self, item: Picture | Crop) -> Inputs:
+    def inputs(self, item: "Picture | Crop") -> Inputs:
         cropped = isinstance(item, Crop)
         image = self._image(item.png.tobytes() if isinstance(item, Crop) else item)
         steps = _AS_IT_IS if cropped or self.size else {}

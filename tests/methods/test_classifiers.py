@@ -1,0 +1,176 @@
+"""The classifiers and the decision rules, against scikit-learn's own."""
+
+import numpy as np
+import pytest
+import torch
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import NearestCentroid
+from sklearn.preprocessing import normalize
+from sklearn.svm import SVC
+
+import drtstudy
+from drtstudy.learning import Sample
+from drtstudy.methods import svm
+from drtstudy.methods.base import Task
+from drtstudy.methods.config import TrialConfig
+from drtstudy.models.rules import fit_rule
+from drtstudy.seeds import seed_for
+from drtstudy.study.parse import read_study
+from tests.studies import prepared, run
+
+FOREST = {"min_samples_leaf": 3, "random_state": seed_for(0, "weights")}
+PEERS = [
+    ("logistic", {"C": 0.3}, LogisticRegression(C=0.3)),
+    ("logistic", {"class_weight": "balanced"}, LogisticRegression(class_weight="balanced")),
+    ("svm", {"C": 5.0}, SVC(C=5)),
+    ("svm", {"kernel": "linear"}, SVC(kernel="linear")),
+    ("forest", {"trees": 15, "min_samples_leaf": 3}, RandomForestClassifier(15, **FOREST)),
+    ("nearest_mean", {}, NearestCentroid()),
+]
+
+
+def overlapping(classes):
+    """Classes so mixed that many new rows win no duel outright."""
+    rng = np.random.default_rng(classes)
+    y = np.concatenate([np.arange(classes), rng.integers(classes, size=80)])
+    x = rng.normal(size=(len(y), 4)) + rng.normal(size=(classes, 4))[y] / 2
+    return x.astype(np.float32), y, rng.normal(size=(400, 4)).astype(np.float32)
+
+
+def scores(objective, values, x, y, new):
+    config, sample = TrialConfig.of(objective, values), Sample(*map(torch.tensor, (x, y)), (4,))
+    fit = config.method.fit(Task(sample, config, 0, torch.device("cpu")))
+    return fit.network.embed(torch.tensor(new)).numpy()
+
+
+@pytest.mark.parametrize("classes", [2, 7])
+@pytest.mark.parametrize(("objective", "values", "peer"), PEERS)
+def test_the_top_score_is_scikit_learns_prediction(objective, values, peer, classes):
+    x, y, new = overlapping(classes)
+    found = scores(objective, values, x, y, new)
+    np.testing.assert_array_equal(found.argmax(axis=1), peer.fit(x.astype(float), y).predict(new))
+    if objective == "forest":
+        np.testing.assert_allclose(found, peer.predict_proba(new), atol=1e-6)
+
+
+def test_an_svm_too_large_for_a_whole_kernel_is_the_same(monkeypatch):
+    whole = scores("svm", {}, *overlapping(4))
+    monkeypatch.setattr(svm, "WHOLE_KERNEL_ROWS", 10)
+    np.testing.assert_allclose(scores("svm", {}, *overlapping(4)), whole, atol=1e-2)
+
+
+def test_the_rules_are_the_nearest_mean_and_logistic_regression():
+    x, y, new = overlapping(5)
+    names = 10 * y + 3
+
+    def decided(rule, distance):
+        return fit_rule(rule, 50 * x + 7, names, distance).predict(torch.tensor(50 * new + 7))
+
+    assert (decided("mean", "euclidean") == NearestCentroid().fit(x, names).predict(new)).all()
+    centre, spread = x.mean(axis=0), np.sqrt(x.var(axis=0).mean())
+    peer = LogisticRegression().fit((x - centre) / spread, names)
+    assert (decided("logistic", "euclidean") == peer.predict((new - centre) / spread)).all()
+    means = normalize(NearestCentroid().fit(normalize(50 * x + 7), names).centroids_)
+    assert (decided("mean", "cosine") == 10 * ((50 * new + 7) @ means.T).argmax(axis=1) + 3).all()
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    methods = {name: {} for name in ("logistic", "svm", "nearest_mean", "raw")} | {
+        "forest": {"trees": 10},
+        "means": {"objective": "raw", "evaluate": {"rule": "mean"}},
+        "lda": {"evaluate": {"rule": "logistic", "distance": "cosine"}},
+    }
+    stress = {"attack": {"size": 0.5, "rows": 24}, "missing": 0.3}
+    study = {"data": "wine", "train_per_class": 8, "methods": methods, "stress": stress}
+    study |= {"search": {"trials": 2}, "replicates": 2}
+    return run(study, tmp_path_factory.mktemp("classifiers"))
+
+
+def test_accuracy_and_stresses_go_by_the_rule_and_knn_accuracy_does_not(results):
+    cells = results.summary().set_index("cell")
+    assert results.compare().metric.unique().tolist() == ["accuracy"]
+    own = ["test_accuracy", "test_balanced_accuracy", "test_attack/0.5", "test_missing/0.3"]
+    assert cells.loc["means", own].tolist() == cells.loc["nearest_mean", own].tolist()
+    assert (
+        cells.test_knn_accuracy["means"]
+        == cells.test_accuracy["raw"]
+        != cells.test_accuracy["means"]
+    )
+
+
+@pytest.mark.parametrize("method", ["logistic", "svm", "forest", "nearest_mean", "means", "lda"])
+def test_a_saved_model_and_its_estimator_decide_as_the_study_did(results, method, tmp_path):
+    data, model, made = (
+        drtstudy.load_data(results),
+        results.model(method),
+        results.predictions(method),
+    )
+    for name, content in model.to_files().items():
+        (tmp_path / name).write_bytes(content)
+    assert drtstudy.load_model(tmp_path).predict(data.x[made.row]).tolist() == [*made.predicted]
+    if method != "forest":  # whose estimator has the search's seed
+        rows, names = model.training_rows, np.array(data.classes)
+        pipeline = results.estimator(method).fit(data.x[rows], names[data.labels[rows]])
+        assert pipeline.predict(data.x[made.row]).tolist() == [*made.predicted]
+
+
+def test_the_attack_on_a_linear_classifier_is_exact(results):
+    model, data = results.model("logistic"), drtstudy.load_data(results)
+    survived = results.outcomes("logistic", "attack/0.5")[0]
+    space = prepared({"data": "wine"}).split_datasets["wine"].space(0)
+    scale, x = torch.tensor(space.scale("neighbour")), torch.tensor(data.x[survived.index])
+    module = model.to_torch().double()
+    slopes = torch.autograd.functional.jacobian(module, x[:1])[0, :, 0] * scale
+    for row, label, found in zip(module(x), data.labels[survived.index], survived, strict=True):
+        others = torch.arange(3) != label
+        to_boundary = (row[label] - row[others]) / (slopes[label] - slopes[others]).norm(dim=1)
+        assert found == (to_boundary.min() > 0.5)
+    assert 0 < survived.mean() < 1
+    cells = results.summary().set_index("cell")
+    assert cells["test_attack/0.5/certified"]["logistic"] == cells["test_attack/0.5"]["logistic"]
+
+
+def test_the_attack_on_an_svm_leaves_no_row_that_random_changes_can_fool(results):
+    model, data = results.model("svm"), drtstudy.load_data(results)
+    survived = results.outcomes("svm", "attack/0.5")[0]
+    scale = prepared({"data": "wine"}).split_datasets["wine"].space(0).scale("neighbour")
+    x, labels = data.x[survived.index], data.labels[survived.index]
+    directions = normalize(np.random.default_rng(0).normal(size=(300, x.shape[1])))
+    for row, label in zip(x[survived == 1], labels[survived == 1], strict=True):
+        assert set(model.predict(row + 0.5 * scale * directions)) == {data.classes[label]}
+    assert survived.mean() < (model.predict(x) == np.array(data.classes)[labels]).mean()
+
+
+def test_an_attack_on_a_forest_is_marked_as_without_gradients(results):
+    compared = results.compare(metric="attack/0.5").set_index("method").conclusion
+    assert compared["forest"] == "untested" != compared["svm"]
+    with pytest.raises(drtstudy.InputError, match="trees have no gradient"):
+        results.model("forest").to_torch()
+
+
+def test_the_verdict_says_whether_metric_learning_is_worth_it(tmp_path):
+    study = {"data": "digits", "train_per_class": 5, "search": {"trials": 0}, "replicates": 4}
+    flat = run(study | {"dim": 1, "methods": ["lda", "logistic"]}, tmp_path / "a").verdict
+    assert "Metric learning is not worth it here. Validation's best embedding, lda" in flat
+    stump = {"lda": {}, "forest": {"trees": 1, "min_samples_leaf": 8}}
+    assert "is worth it here" in run(study | {"methods": stump}, tmp_path / "b").verdict
+    assert "worth" not in run(study | {"methods": ["lda", "raw"]}, tmp_path / "c").verdict
+
+
+def test_a_rule_can_be_searched_and_changes_the_default_measure():
+    study = {"data": "wine", "methods": ["raw"]}
+    assert read_study(study).search.metric == ["knn_accuracy"]
+    searched = study | {"evaluate": {"rule": {"choices": ["knn", "mean"]}}}
+    assert read_study(searched).search.metric == ["accuracy"]
+    with pytest.raises(drtstudy.InputError, match="A classifier decides by its own scores"):
+        read_study({"data": "wine", "methods": {"svm": {"evaluate": {"k": 3}}}})
+
+
+def test_nothing_names_a_class_that_it_never_saw():
+    study = {"data": {"source": "digits", "split_by": "class"}, "methods": ["raw", "svm"]}
+    (reason,) = prepared(study).ledger.header.skipped.values()
+    assert "cannot name the classes" in reason
+    with pytest.raises(drtstudy.InputError, match="names only training classes"):
+        prepared(study | {"evaluate": {"rule": "mean"}})
