@@ -89,7 +89,7 @@ def stress(
         ax.invert_xaxis()
     if unit := unit_length(view.header, data.name, plan):
         scales = partial(np.multiply, unit[0]), partial(np.multiply, 1 / unit[0])
-        below = ax.secondary_xaxis(-0.24, scales)
+        below = ax.secondary_xaxis(-0.24, functions=scales)
         below.set_xlabel(unit[1])
     key: list[tuple[Artist, str]] = [(Line2D([], [], linestyle=":", color=style.GREY), "certified")]
     style.legend(ax, entries + key * certified)

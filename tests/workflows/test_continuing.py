@@ -141,6 +141,7 @@ def test_a_trial_that_cannot_be_written_stops_the_study_cleanly(copy):
     assert len(drtstudy.load(copy).trials) == 34
 
 
+@pytest.mark.system
 def test_a_truncated_or_deleted_model_is_trained_again(copy, tmp_path):
     before, exported = drtstudy.load(copy), tmp_path / "model"
     first, second = (before.model_folder(name) for name in ("drt", "mcml"))
