@@ -8,6 +8,7 @@ import yaml
 
 from drtstudy.analysis.view import StudyView
 from drtstudy.ledger.status import CellStatus
+from drtstudy.methods.network import TRAINED_DISTANCE
 from drtstudy.settings.declare import Groups, settings_of_groups, values_of_groups
 from drtstudy.settings.forms import Values
 from drtstudy.settings.shared import SHARED
@@ -43,7 +44,8 @@ def chosen_files(view: StudyView, dataset: str) -> list[ChosenFile]:
 
 
 def _choice(cell: CellStatus) -> Values:
-    return {name: v for name, v in (cell.splits[0].chosen or {}).items() if v is not None}
+    chosen = (cell.splits[0].chosen or {}).items()
+    return {name: v for name, v in chosen if v is not None and name != TRAINED_DISTANCE}
 
 
 def _study_wide(cell: CellStatus) -> Values:

@@ -1,4 +1,4 @@
-"""The part of a verdict that says whether metric learning beats an ordinary classifier."""
+"""The part of a verdict that says whether metric learning beats doing without it."""
 
 from collections import defaultdict
 
@@ -24,10 +24,10 @@ def worth(view: StudyView, cells: list[CellStatus]) -> str:
     """Empty unless the cells hold both a classifier and a learned embedding."""
     if not (duel := _duel(view, cells)):
         return ""
-    learned, classifier, found = duel
+    learned, rival, found = duel
     return (
-        f"{_ANSWERS[_answer(view, duel)].format('here')}. Validation's best embedding, "
-        f"{cell_name(learned)}, differs from its best classifier, {cell_name(classifier)}, by "
+        f"{_ANSWERS[_answer(view, duel)].format('here')}. Validation's best with it, "
+        f"{cell_name(learned)}, differs from its best without it, {cell_name(rival)}, by "
         f"{gap(found)} of test {title(found.measure)}."
     )
 
@@ -47,18 +47,18 @@ def worth_across(view: StudyView, datasets: list[str]) -> str:
 def _duel(view: StudyView, cells: list[CellStatus]) -> Duel | None:
     """Validation picks both sides, so that this is one test."""
     kinds = [(method_class(c.cell.method.objective), c) for c in ranked(view.header, cells)]
-    learned = [cell for kind, cell in kinds if kind.learns and not kind.classifies]
-    classifiers = [cell for kind, cell in kinds if kind.classifies]
+    learned = [c for kind, c in kinds if kind.learns and kind.uses_labels and not kind.classifies]
+    rivals = [c for _, c in kinds if c not in learned]
     decides = view.clean in ("accuracy", "balanced_accuracy")
-    if not (view.tested and decides and learned and classifiers):
+    if not (view.tested and decides and learned and any(kind.classifies for kind, _ in kinds)):
         return None
-    found = paired(view.ledger, learned[0], classifiers[0], view.clean)
-    return (learned[0], classifiers[0], found) if found.pairs else None
+    found = paired(view.ledger, learned[0], rivals[0], view.clean)
+    return (learned[0], rivals[0], found) if found.pairs else None
 
 
 def _answer(view: StudyView, duel: Duel) -> str:
-    learned, classifier, found = duel
+    learned, rival, found = duel
     if found.difference.p < ALPHA:
         return "better" if found.difference.mean > 0 else "worse"
-    behind = found.difference.mean <= 0 and view.merit(learned) <= view.merit(classifier)
+    behind = found.difference.mean <= 0 and view.merit(learned) <= view.merit(rival)
     return "no gain" if behind else "unclear"

@@ -334,7 +334,7 @@ def predict(
     overrides: DataOverrides = None,
     trust_code: TrustCode = False,
 ) -> None:
-    """Print the class of each new sample, by nearest neighbours, as CSV."""
+    """Print the class of each new sample, as CSV."""
     from drtstudy.cli import models
 
     models.predict(drtstudy.load_model(model, trust_code=trust_code), data, overrides or [])

@@ -7,7 +7,6 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import platformdirs
 
 from drtstudy.errors import InputError
 
@@ -26,6 +25,8 @@ def files_digest(paths: Iterable[Path]) -> str:
 
 def derived_folder() -> Path:
     """In the user's own cache folder, since DRTSTUDY_DATA may be shared and read-only."""
+    import platformdirs  # which a model of numbers does without
+
     return platformdirs.user_cache_path("drtstudy") / "derived"
 
 

@@ -39,6 +39,7 @@ class Method:
     """
 
     learns: ClassVar[bool] = True
+    uses_labels: ClassVar[bool] = True  # if it learns
     classifies: ClassVar[bool] = False  # its embedding is a score for each training class
     needs_classmates: ClassVar[bool] = False  # it cannot fit if every class has one row
     only_when: ClassVar[dict[str, Condition]] = {}  # conditions on the settings that it inherits
@@ -68,7 +69,10 @@ class Method:
 
     @classmethod
     def problem(cls, values: dict[str, list[Any]]) -> str | None:
-        """Why the values that a study file lists for its settings cannot go together."""
+        """Why the values that a study file lists for its settings cannot go together.
+
+        They include its `objective`.
+        """
         return None
 
     @property

@@ -13,6 +13,7 @@ from drtstudy.settings.forms import Range
 
 @dataclass(frozen=True)
 class Pca(SolverMethod):
+    uses_labels = False
     only_when: ClassVar[dict[str, Condition]] = {"variance": ("dim", "auto")}
 
     variance: float = setting(

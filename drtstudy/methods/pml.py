@@ -6,6 +6,7 @@ import dataclasses
 import importlib
 import inspect
 import re
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -20,7 +21,8 @@ from drtstudy.settings.forms import Value, Values
 from drtstudy.settings.shared import Distance
 
 LIBRARY = "pytorch_metric_learning"
-FROM_THE_DATA = ("num_classes", "embedding_size")
+FROM_THE_DATA = ("num_classes", "embedding_size", "descriptors_dim", "l")  # the last three are dim
+MOST_TRIED = 8  # of each setting's values, before any trial
 _NOT_SETTINGS = (*FROM_THE_DATA, "self", "collect_stats")
 
 
@@ -68,6 +70,12 @@ class LibraryLoss(NetworkMethod):
         distances = set(values.get(TRAINED_DISTANCE, ["cosine"]))
         if "worst_case" in values.get("isometry", []) and distances != {"euclidean"}:
             return "has isometry: worst_case, which needs a loss on Euclidean distances."
+        if cls is not NamedLoss and values["miner"] == ["none"]:  # and so torch need not load
+            return None
+        for turn in range(min(MOST_TRIED, max(map(len, values.values())))):
+            chosen = {name: each[turn % len(each)] for name, each in values.items()}
+            if error := _tried(cls.of(chosen["objective"], chosen)):
+                return f"is refused by pytorch-metric-learning, with {error!r}."
         return None
 
     @property
@@ -101,18 +109,38 @@ class LibraryObjective(BaseObjective[LibraryLoss]):
     own_lr_factor = 10.0  # its proxies start at random, and would hardly move in a short run
 
     def prepare(self, start: Start) -> None:
-        s, sizes = self.settings, dict(zip(FROM_THE_DATA, (start.classes, start.dim), strict=True))
-        shared = importlib.import_module(f"{LIBRARY}.utils.common_functions")
-        # It would otherwise draw from numpy's global generator, which no trial seeds.
-        vars(shared)["NUMPY_RANDOM"] = np.random.RandomState(int(torch.randint(2**31, ())))
+        s = self.settings
+        sizes = dict.fromkeys(FROM_THE_DATA, start.dim) | {"num_classes": start.classes}
+        self.random = np.random.RandomState(int(torch.randint(2**31, ())))
         given = vars(s) | s.values
         self.loss = _built(_class("losses", str(s.values.get("objective") or s.loss)), given, sizes)
         mining = {name.removeprefix("miner_"): v for name, v in given.items() if "miner_" in name}
         self.miner = None if s.miner == "none" else _built(_class("miners", s.miner), mining, {})
 
     def terms(self, z: Tensor, batch: learning.Batch) -> dict[str, Tensor]:
-        mined = () if self.miner is None else (self.miner(z, batch.labels),)
-        return {"loss": self.loss(z, batch.labels, *mined).reshape(())}
+        # The library would draw from numpy's global generator, which no trial seeds.
+        shared = vars(importlib.import_module(f"{LIBRARY}.utils.common_functions"))
+        usual, shared["NUMPY_RANDOM"] = shared["NUMPY_RANDOM"], self.random
+        try:
+            mined = () if self.miner is None else (self.miner(z, batch.labels),)
+            return {"loss": self.loss(z, batch.labels, *mined).reshape(())}
+        finally:
+            shared["NUMPY_RANDOM"] = usual
+
+
+def _tried(method: LibraryLoss) -> Exception | None:
+    """What two steps on a small batch raise."""
+    with torch.random.fork_rng(devices=[]), warnings.catch_warnings(action="ignore"):
+        torch.manual_seed(0)
+        z, labels, objective = torch.randn(32, 8), torch.arange(32) // 8, method.objective()
+        try:
+            objective.prepare(Start(z, labels, torch.arange(32), z))
+            for _ in range(2):
+                terms = objective.terms(z.clone().requires_grad_(), learning.Batch(z, labels))
+                terms["loss"].backward()
+        except Exception as error:  # the library raises bare ones
+            return error
+    return None
 
 
 def _class(module: str, name: str) -> type:

@@ -131,7 +131,9 @@ class TunedBackbone(Network):
                 return reached.args[0]
             raise ValueError("the model did not call that block")
 
-        folder = f"blocks-{recipe(self.backbone, device.type)}-{self.frozen}"
+        folder = (
+            f"blocks-{recipe(self.backbone, device.type)}-{self.frozen}-{torch.get_num_threads()}"
+        )
         return torch.from_numpy(derived_array(f"{folder}/{items_digest([item])[:32]}", compute))
 
     @torch.no_grad()

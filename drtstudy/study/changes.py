@@ -15,7 +15,7 @@ from drtstudy.study.cells import cells_of, search_budget
 from drtstudy.study.extras import StressPlan, extra_of
 from drtstudy.study.family import family_of
 from drtstudy.study.plan import DATASET_GROUPS, STUDY_GROUPS, DatasetPlan, MethodPlan, Study
-from drtstudy.study.targets import front_size, robustness_measure
+from drtstudy.study.targets import front_size, own_accuracy, robustness_measure
 
 _FOR_ONE_RUN = ("resources.", "tracking.", "compare.")
 # Stored results hold under any value of these. The data and its pools are compared apart.
@@ -70,7 +70,17 @@ def _continue(stored: Study, known: list[DatasetPlan], new: Study, redo: set[str
         _continue_dataset(earlier[plan.name], plan, redo) if plan.name in earlier else plan
         for plan in new.datasets
     ]
+    stored = _with_accuracy(stored, known, new)
     return dataclasses.replace(new, datasets=datasets, **_options(STUDY_GROUPS, stored, new))
+
+
+def _with_accuracy(stored: Study, known: list[DatasetPlan], new: Study) -> Study:
+    """Where every method so far has voted, a search for knn_accuracy was one for accuracy."""
+    renamed = ["accuracy" if name == "knn_accuracy" else name for name in stored.search.metric]
+    voted = own_accuracy(dataclasses.replace(stored, datasets=known)) == "knn_accuracy"
+    if not voted or new.search.metric != renamed:
+        return stored
+    return dataclasses.replace(stored, search=dataclasses.replace(stored.search, metric=renamed))
 
 
 def remember(known: list[DatasetPlan], study: Study) -> list[DatasetPlan]:

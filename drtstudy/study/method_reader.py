@@ -2,6 +2,7 @@
 
 from drtstudy.messages import did_you_mean
 from drtstudy.methods import METHODS, is_plugin, method_class
+from drtstudy.methods.network import TRAINED_DISTANCE
 from drtstudy.methods.pml import loss_named
 from drtstudy.settings.declare import Setting, is_reference
 from drtstudy.settings.forms import Choices, Fixed, Range, Space, listed_values, show
@@ -57,7 +58,7 @@ class MethodReader:
         kinds = self.network_kinds(node) or kinds
         declared = self.catalogue.settings_for(objective, kinds, node)
         allowed = [n for n in declared if n not in SHARED or n.startswith(OVERRIDABLE_SECTIONS)]
-        own = gather(node, allowed, besides=("objective",))
+        own = gather(node, [n for n in allowed if n != TRAINED_DISTANCE], besides=("objective",))
         given = {name: entry for name, entry in shared.items() if name in declared} | own
         references = [objective] * is_plugin(objective) + kinds * ("network.kind" in declared)
         method = MethodPlan(
@@ -110,7 +111,7 @@ class MethodReader:
                 + did_you_mean(str(origin.value), methods)
             )
         method, declared, inherited = methods[origin.value]
-        given = gather(node, list(declared), besides=("from",))
+        given = gather(node, [n for n in declared if n != TRAINED_DISTANCE], besides=("from",))
         space = {name: read_form(entry, declared[name]) for name, entry in given.items()}
         if not space:
             raise node.error("varies nothing. Add, say, `lambda: {grid: [0.5, 1.0]}`.")
@@ -156,7 +157,9 @@ class MethodReader:
                 when = f" and {_applies(method, name)}" if name in method.conditions else ""
                 raise node.error(f"needs {name}, which has no default{when}.")
         listed = {name: listed_values(form) for name, form in applies.items()}
-        if problem := method_class(method.objective).problem(listed):
+        if problem := method_class(method.objective).problem(
+            listed | {"objective": [method.objective]}
+        ):
             raise node.error(problem)
 
 

@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 
 from drtstudy.datasets import LOADERS
 from drtstudy.settings.declare import build_groups, is_reference, settings_of_groups
-from drtstudy.settings.forms import Grid, Space
-from drtstudy.settings.shared import SHARED
+from drtstudy.settings.forms import Choices, Grid, Space
+from drtstudy.settings.shared import RULE, SHARED
 from drtstudy.study import document
 from drtstudy.study.catalogue import Catalogue
 from drtstudy.study.cells import cells_of
@@ -160,6 +160,11 @@ def _check_targets(study: Study, given: Given) -> None:
     if "search.front" in given and not metric[1:] and study.search.front not in (1, "auto"):
         raise given["search.front"].error(
             "would have no effect: it applies only when search.metric lists several measures."
+        )
+    spaces = (method.space for plan in study.datasets for method in plan.methods)
+    if metric == ["knn_accuracy"] and any(isinstance(s.get(RULE), Choices) for s in spaces):
+        raise given["search.metric"].error(
+            f"is knn_accuracy, which cannot see the {RULE} that is searched. Write accuracy."
         )
     if len(set(metric)) < len(metric):
         raise given["search.metric"].error("lists a measure twice.")

@@ -19,6 +19,7 @@ from drtstudy.settings.shared import (
     RULE,
 )
 from drtstudy.study.cells import Cell, TrialSpec, cells_of, trial_seed
+from drtstudy.study.family import family_of
 from drtstudy.study.plan import Study
 from drtstudy.study.targets import UNDER_NOISE
 
@@ -141,13 +142,13 @@ def _cannot_fine_tune(
     for name, usual in _ON_NUMBERS.items():
         if any(value not in usual for value in values.get(name, [])):
             return f"{cell.name} fine-tunes a backbone, which cannot go with its {name}."
-    for name in study.search.metric:
+    for name in (*study.search.metric, family_of(study).metric):
         own = study.scored_by[name]
         if name == UNDER_NOISE or (
             isinstance(own, StressMeasure) and own.stress.needs == "numbers"
         ):
             return (
-                f"{name} is searched, but it moves the frozen features, and {cell.name} fine-tunes "
+                f"{name} is searched or compared, but it moves the frozen features, and {cell.name} fine-tunes "
                 "the backbone that computes them."
             )
     return None

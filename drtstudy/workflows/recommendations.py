@@ -6,7 +6,7 @@ import numpy as np
 
 from drtstudy.data.dataset import Dataset
 from drtstudy.data.preprocess import encoded_width
-from drtstudy.workflows.template import Entry
+from drtstudy.workflows.template import Entry, as_dict
 
 FEW_ROWS = 1000  # below this, a validation pool would be too small to choose on
 SOME_ROWS = 3000  # below this, one test pool says more about the draw than about the methods
@@ -15,7 +15,6 @@ UNBALANCED = 1.5  # the largest class over the smallest
 WIDE, COMPONENTS, COMPONENTS_OF_TEXTS = 512, 128, 256
 ATTACKED_ROWS = 200
 NEIGHBOURS = (1, 3, 5, 9, 15)
-CLASSIFIERS = ("logistic", "svm", "forest", "nearest_mean")
 
 
 def data_entries(data: Dataset) -> list[Entry]:
@@ -38,11 +37,12 @@ def study_entries(data: Dataset, by_class: bool) -> list[list[Entry]]:
         Entry("startup", 6),
         Entry("batch", 3),
     ]
+    model = _model(data, int(sizes.sum()))
     methods = Entry(
         "methods",
         [
             Entry("raw", {}, "no learned embedding, the one to beat"),
-            *(Entry(name, {}) for name in CLASSIFIERS if not by_class),
+            *([] if by_class else _classifiers(model)),
             *(Entry(name, {}) for name in ("lda", "drt")),
             Entry("robust-drt", {"objective": "drt", "isometry": "worst_case"}),
             *(Entry(name, {}) for name in ("dml", "softmax", "mcml")),
@@ -50,7 +50,7 @@ def study_entries(data: Dataset, by_class: bool) -> list[list[Entry]]:
     )
     return [
         _protocol(data, sizes),
-        _model(data, int(sizes.sum())),
+        model,
         [methods, *_evaluation(sizes, by_class)],
         [Entry("stress", _stresses(data))],
         [Entry("search", search)],
@@ -80,7 +80,7 @@ def _model(data: Dataset, rows: int) -> list[Entry]:
         return [Entry("network", {"kind": "lenet"}, "enough images for convolutions")]
     entries = []
     if (width := encoded_width(data, slice(rows))) > WIDE:
-        why = f"of {width:,} features, for every method; fitted on training rows"
+        why = f"of {width:,} features, fitted on training rows"
         entries.append(
             Entry("preprocess", {"pca": COMPONENTS if data.numeric else COMPONENTS_OF_TEXTS}, why)
         )
@@ -90,6 +90,14 @@ def _model(data: Dataset, rows: int) -> list[Entry]:
         entries.append(Entry("network", {"kind": "mlp", "hidden": [128]}))
     steps = 100 if rows < FEW_ROWS else 300
     return [*entries, Entry("training", {"steps": steps})]
+
+
+def _classifiers(model: list[Entry]) -> list[Entry]:
+    logistic = Entry("logistic", {})
+    if reduced := as_dict(model).get("preprocess"):
+        own = {"preprocess": {"pca": {"choices": ["none", reduced["pca"]]}}}
+        logistic = Entry("logistic", own, "it copes with all the features")
+    return [logistic, *(Entry(name, {}) for name in ("svm", "forest", "nearest_mean"))]
 
 
 def _evaluation(sizes: np.ndarray, by_class: bool) -> list[Entry]:

@@ -77,6 +77,8 @@ def test_a_model_takes_texts_in_any_container(table, folder, tmp_path, monkeypat
     for given in (texts, np.array(texts), frame, frame.question, frame.to_dict("records"), *files):
         assert model.predict(given).tolist() == ["card", "loan", "rate"]
     assert model.predict(str(files[0])).tolist() == ["card", "loan", "rate"]
+    with pytest.raises(drtstudy.InputError, match="there is no file or folder"):
+        model.predict("absent.csv")
     monkeypatch.chdir(folder)  # which has a folder of that name
     assert model.predict("loan").tolist() == ["loan"]
     assert len(model.predict(folder)) == 60

@@ -153,10 +153,20 @@ def test_an_attack_on_a_forest_is_marked_as_without_gradients(results):
 def test_the_verdict_says_whether_metric_learning_is_worth_it(tmp_path):
     study = {"data": "digits", "train_per_class": 5, "search": {"trials": 0}, "replicates": 4}
     flat = run(study | {"dim": 1, "methods": ["lda", "logistic"]}, tmp_path / "a").verdict
-    assert "Metric learning is not worth it here. Validation's best embedding, lda" in flat
+    assert "Metric learning is not worth it here. Validation's best with it, lda" in flat
     stump = {"lda": {}, "forest": {"trees": 1, "min_samples_leaf": 8}}
     assert "is worth it here" in run(study | {"methods": stump}, tmp_path / "b").verdict
-    assert "worth" not in run(study | {"methods": ["lda", "raw"]}, tmp_path / "c").verdict
+    beside_raw = run(study | {"methods": stump | {"raw": {}}}, tmp_path / "b").verdict
+    assert "its best without it, raw" in beside_raw
+    assert "worth" not in run(study | {"methods": ["pca", "logistic"]}, tmp_path / "c").verdict
+
+
+def test_a_classifier_that_joins_a_study_of_votes_is_judged_by_its_own_decisions(tmp_path):
+    study = {"data": "wine", "methods": ["lda"], "search": {"trials": 2}, "replicates": 1}
+    before = run(study, tmp_path).trials
+    after = run(study | {"methods": ["lda", "logistic"]}, tmp_path)
+    assert after.compare().metric.tolist() == ["accuracy"]
+    assert after.trials.query("method == 'lda'").seconds.tolist() == before.seconds.tolist()
 
 
 def test_a_rule_can_be_searched_and_changes_the_default_measure():
@@ -164,6 +174,8 @@ def test_a_rule_can_be_searched_and_changes_the_default_measure():
     assert read_study(study).search.metric == ["knn_accuracy"]
     searched = study | {"evaluate": {"rule": {"choices": ["knn", "mean"]}}}
     assert read_study(searched).search.metric == ["accuracy"]
+    with pytest.raises(drtstudy.InputError, match=r"cannot see the evaluate\.rule"):
+        read_study(searched | {"search": {"metric": "knn_accuracy"}})
     with pytest.raises(drtstudy.InputError, match="A classifier decides by its own scores"):
         read_study({"data": "wine", "methods": {"svm": {"evaluate": {"k": 3}}}})
 

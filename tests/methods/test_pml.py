@@ -102,6 +102,9 @@ def test_each_method_is_scored_by_the_distance_that_it_trains(tmp_path):
         ({"objective": "supcon", "miner": "BatchHard"}, "Did you mean BatchHardMiner"),
         ({"objective": "SelfSupervisedLoss"}, "Make it a plug-in"),
         ({"objective": "RankedListLoss"}, "needs margin, which has no default"),
+        ({"objective": "PNPLoss", "variant": {"choices": ["O", "x"]}}, "is refused by pytorch"),
+        ({"objective": "VICRegLoss"}, "labels are not supported"),
+        ({"objective": "CircleLoss", "trained_distance": "euclidean"}, "is not a setting"),
         ({"objective": "supcon", "isometry": "worst_case"}, "needs a loss on Euclidean"),
     ],
 )

@@ -1,5 +1,7 @@
 import json
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -85,3 +87,11 @@ def test_a_damaged_or_newer_model_is_refused(finished, tmp_path):
         drtstudy.load_model(folder)
     with pytest.raises(drtstudy.InputError, match="not a saved model"):
         drtstudy.load_model(tmp_path)
+
+
+@pytest.mark.system
+def test_a_model_of_numbers_loads_with_no_more_than_it_lists():
+    absent = "platformdirs pandas pyarrow PIL sklearn scipy transformers yaml filelock cachetools"
+    blocked = f"import sys, torch; sys.modules.update(dict.fromkeys({absent!r}.split()))"
+    done = subprocess.run([sys.executable, "-c", f"{blocked}; import drtstudy.models.pyfunc"])
+    assert done.returncode == 0

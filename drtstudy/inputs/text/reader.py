@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from drtstudy.messages import as_text, quoted
 from drtstudy.settings.data import DataOptions
 
 SUGGESTED = "sentence-transformers/all-MiniLM-L6-v2"
+_FILE_NAME = re.compile(r"(?i)\S+\.(csv|tsv|txt|xlsx|parquet|jsonl?|zip|gz)")
 
 
 class TextInput(InputType):
@@ -52,10 +54,10 @@ class TextInput(InputType):
         )
 
     def source(self, given: Any, options: DataOptions) -> Source:
-        """A string is a text, unless it is the path of a file or folder, and no mere word."""
-        names_a_file = isinstance(given, str) and {*given} & {*"./\\"} and os.path.exists(given)  # noqa: PTH110
-        if isinstance(given, str) and not (names_a_file and given.strip("./\\")):
-            given = [given]
+        """A string is a text, unless it names a file or folder, or is spelled like a file's name."""
+        if isinstance(given, str):
+            exists = re.search(r"\w[./\\]|[./\\]\w", given) and os.path.exists(given)  # noqa: PTH110
+            given = given if exists or _FILE_NAME.fullmatch(given) else [given]
         return super().source(given, options)
 
     def read_new(self, source: Source, model: RowReader) -> NewRows:
