@@ -18,10 +18,29 @@ import drtstudy
 from tests.forks import without_mlflow
 
 BIRDS = Path(__file__).parent / "models" / "stored" / "format-2"
-NEEDS_MLFLOW = {"drtstudy:export"}  # not even imported until its tests run
+NEEDS_MLFLOW = {
+    "drtstudy:export",
+    "drtstudy.models.saved:Model.save",
+}  # not even imported until its tests run
 CHANGES_THE_STUDY = {"drtstudy:run"}
 # Their names are public only because other modules of the package call them.
-INTERNAL = {"Model.reader", "Model.to_files", "Range.starting_near", "Choices.starting_near"}
+INTERNAL = {
+    "Model.reader",
+    "Model.to_files",
+    *(
+        f"Model.{name}"
+        for name in (
+            "answers",
+            "class_places",
+            "decider",
+            "details_of",
+            "threshold",
+            "without_gradient",
+        )
+    ),
+    "Range.starting_near",
+    "Choices.starting_near",
+}
 
 
 def find(name):

@@ -26,4 +26,5 @@ def chosen_pipeline(
         )
     facts = header.data[winner.cell.dataset]
     intake = InputSchema.from_json(facts.intake)
-    return pipeline_of(winner.record.spec, facts.shape, facts.channels_last, intake, code)
+    record = winner.record
+    return pipeline_of(record.spec, facts.shape, facts.channels_last, intake, code, record.facts)

@@ -530,7 +530,7 @@ class Results:
         -------
         sklearn.pipeline.Pipeline
             Its steps are `preprocess`, which takes raw data of the kind that the study read,
-            `embed`, and the nearest-neighbour `vote`. It has both `transform` and `predict`.
+            `embed`, and `vote`, which decides. It has `transform`, `predict` and `predict_proba`.
 
         Raises
         ------

@@ -26,6 +26,7 @@ Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a key, as in search.trials=5."),
 ]
+Onnx = Annotated[bool, typer.Option("--onnx", help="Add model.onnx, and a script that runs it.")]
 STUDY_FILE = Path("study.yaml")
 
 
@@ -294,6 +295,7 @@ def export(
     data: Annotated[
         Path | None, typer.Option(metavar="PATH", help="The study's data, if it has moved.")
     ] = None,
+    onnx: Onnx = False,
     trust_code: TrustCode = False,
 ) -> None:
     """Write the model with the best mean validation score as a folder that stands alone."""
@@ -309,6 +311,7 @@ def export(
             refit=refit,
             data=data,
             trust_code=trust_code,
+            onnx=onnx,
         )
     print_export(model, to)
 
@@ -331,13 +334,55 @@ def embed(
 def predict(
     model: ModelFolder,
     data: NewData,
+    details: Annotated[
+        bool, typer.Option("--details", help="Add the confidence and the nearest example.")
+    ] = False,
+    top: Annotated[
+        int | None, typer.Option(metavar="K", min=1, help="Give the K likeliest classes.")
+    ] = None,
+    far: Annotated[
+        float | None,
+        typer.Option(metavar="RATE", help="Turn strangers away, but for this share of them."),
+    ] = None,
     overrides: DataOverrides = None,
     trust_code: TrustCode = False,
 ) -> None:
     """Print the class of each new sample, as CSV."""
     from drtstudy.cli import models
 
-    models.predict(drtstudy.load_model(model, trust_code=trust_code), data, overrides or [])
+    loaded = drtstudy.load_model(model, trust_code=trust_code)
+    models.predict(loaded, data, overrides or [], details, top, far)
+
+
+@app.command()
+def enrol(
+    model: ModelFolder,
+    to: Annotated[Path, typer.Option(metavar="NEW", help="A new folder.")],
+    data: Annotated[
+        Path | None, typer.Argument(metavar="DATA", help="Examples with their classes.")
+    ] = None,
+    replace: Annotated[bool, typer.Option("--replace", help="Drop all earlier classes.")] = False,
+    remove: Annotated[
+        list[str] | None, typer.Option(metavar="CLASS", help="Drop this class first.")
+    ] = None,
+    strangers: Annotated[
+        Path | None,
+        typer.Option(metavar="DATA", help="Samples of classes neither enrolled nor trained on."),
+    ] = None,
+    label: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="By default, the study's label column.")
+    ] = None,
+    onnx: Onnx = False,
+    overrides: DataOverrides = None,
+    trust_code: TrustCode = False,
+) -> None:
+    """Add or remove classes without training, and write the result as a new model."""
+    if not (data or remove or strangers):
+        raise InputError("There is nothing to do. Give DATA, --remove or --strangers.")
+    from drtstudy.cli.enrol import Change, write_enrolled
+
+    change = Change(data, replace, remove or [], strangers, label, overrides or [])
+    write_enrolled(drtstudy.load_model(model, trust_code=trust_code), change, to, onnx)
 
 
 @app.command()

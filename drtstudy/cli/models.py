@@ -41,6 +41,7 @@ def print_export(model: Model, to: Path) -> None:
         lines.append(f"Threshold {pairs.threshold():.4g}, from {count:,} held-out pairs.")
     elif model.gallery:
         lines.append("There are too few held-out pairs for a threshold, so it cannot verify.")
+    lines += [strangers_line(model)] if model.gallery else []
     console.print("\n".join(lines), soft_wrap=True)
     folder = shlex.quote(str(to))
     print(f"\nWrote {folder}. Next: drtstudy embed {folder} DATA --out z.npy", file=sys.stderr)
@@ -51,7 +52,7 @@ def embed(model: Model, data: Path, out: Path, overrides: list[str]) -> None:
         raise InputError(f"--out {out} must end in {', '.join(OUTPUTS[:-1])} or {OUTPUTS[-1]}.")
     if out.resolve() == data.resolve():
         raise InputError(f"--out {out} is the data itself. Name another file.")
-    rows = _read(model, data, overrides)
+    rows = read_new(model, data, overrides)
     z = model.embed_rows(rows.x)
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
@@ -63,17 +64,38 @@ def embed(model: Model, data: Path, out: Path, overrides: list[str]) -> None:
     print(f"Wrote {len(z):,} embeddings of {z.shape[1]:,} values to {out}.", file=sys.stderr)
 
 
-def predict(model: Model, data: Path, overrides: list[str]) -> None:
-    rows = _read(model, data, overrides)
-    found = model.classify(model.embed_rows(rows.x))
-    if found.dtype.kind == "f":  # MATLAB, for one, stores whole numbers so
-        found = np.array([np.format_float_positional(value, trim="-") for value in found])
-    classes = pd.DataFrame({"class": found})
-    sys.stdout.write(as_csv(_named(classes, rows)))
+def predict(
+    model: Model,
+    data: Path,
+    overrides: list[str],
+    details: bool,
+    top: int | None,
+    far: float | None,
+) -> None:
+    rows = read_new(model, data, overrides)
+    z = model.embed_rows(rows.x)
+    if not details and top is None and far is None:
+        found = pd.DataFrame({"class": model.classify(z)})
+    else:
+        found = model.details_of(z, top or 1, far)
+        unwanted = [] if details else ["nearest", "distance", *["confidence"] * (top is None)]
+        found = found.drop(columns=unwanted)
+    for name in found.filter(like="class") if model.classes.dtype.kind == "f" else ():
+        # MATLAB, for one, stores whole numbers so.
+        found[name] = [
+            v if v is None else np.format_float_positional(v, trim="-") for v in found[name]
+        ]
+    sys.stdout.write(as_csv(_named(found, rows)))
+
+
+def strangers_line(model: Model) -> str:
+    if model.strangers is None:
+        return "It has no strangers, so --far needs `drtstudy enrol --strangers` first."
+    return f"--far is set on {len(model.strangers.z):,} rows of classes that it never saw."
 
 
 def verify(model: Model, a: Path, b: Path, far: float | None, overrides: list[str]) -> None:
-    sides = [_read(model, path, overrides) for path in (a, b)]
+    sides = [read_new(model, path, overrides) for path in (a, b)]
     verdicts = model.compare(model.embed_rows(sides[0].x), model.embed_rows(sides[1].x), far)
     count = len(verdicts.same)
     first, second = (
@@ -89,7 +111,7 @@ def verify(model: Model, a: Path, b: Path, far: float | None, overrides: list[st
         )
 
 
-def _read(model: Model, path: Path, overrides: list[str]) -> NewRows:
+def read_new(model: Model, path: Path, overrides: list[str]) -> NewRows:
     options = read_data_options({}, overrides, FOR_NEW_FILES)
     try:
         rows = model.reader.read(path, options)

@@ -29,6 +29,7 @@ class Dataset:
     identity: str | None = None  # stands for `x` where another machine would round it otherwise
     queries: np.ndarray | None = None  # marks the test rows to be sought among the other ones
     items: Any = None  # each row's text or image, by an array of rows, where `x` may not hold them
+    names: np.ndarray | None = None  # of each row's file
     new_classes: bool = False  # the source says that its held-out classes are new
 
     @property

@@ -19,6 +19,7 @@ class TableLayout:
     named: bool  # the table had a header
     missing: list[str] = field(default_factory=list)  # the user's own words for a gap
     decimal: str = "auto"  # for a file whose own numbers do not settle it
+    label_name: str | None = None
 
 
 @dataclass(frozen=True)

@@ -63,8 +63,11 @@ class RowReader:
         return [note] * bool(counts)
 
     def rows(self, given: Any) -> np.ndarray:
+        return self.read_aloud(given).x
+
+    def read_aloud(self, given: Any) -> NewRows:
         """The same for a caller in Python, who gets the notes as logged warnings."""
         found = self.read(given)
         for note in found.remarks:
             log.warning("%s: %s", self.input_type.source(given, AS_FOUND).origin, note)
-        return found.x
+        return found

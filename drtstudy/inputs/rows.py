@@ -31,6 +31,7 @@ class Rows:
     likely_groups: list[str] = field(default_factory=list)  # columns that were left out
     roles: dict[str, Any] = field(default_factory=dict)  # options that were worked out
     queries: np.ndarray | None = None  # marks the test rows to be sought among the other ones
+    names: np.ndarray | None = None  # of each row's file
     free_text: list[str] = field(default_factory=list)  # columns of it that were left out
 
     @property
@@ -76,6 +77,7 @@ def with_test(rows: Rows, test: Rows) -> Rows:
         x=np.concatenate([rows.x, test.x]),
         labels=_joined(rows.labels, test.labels),
         groups=groups,
+        names=None if rows.names is None or test.names is None else _joined(rows.names, test.names),
         pools=np.concatenate([rows.own_pools, np.full(len(test.x), POOLS.index("test"))]),
         notes=rows.notes + [f"In the test data: {note}" for note in test.notes],
     )
@@ -109,5 +111,6 @@ def to_dataset(rows: Rows, identity: str | None = None, items: np.ndarray | None
         notes=rows.notes,
         identity=identity,
         queries=None if rows.queries is None else rows.queries[order],
+        names=None if rows.names is None else rows.names[order],
         items=None if items is None else items[order],
     )

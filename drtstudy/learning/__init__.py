@@ -5,6 +5,7 @@ The names below are what methods and measures build on, by way of `drtstudy.lazy
 
 # ruff: noqa: F401
 
+from drtstudy.learning import confidence
 from drtstudy.learning.batches import Batch, Sample
 from drtstudy.learning.curves import Curves, thinned
 from drtstudy.learning.distances import (
@@ -26,6 +27,7 @@ from drtstudy.learning.knn import (
     neighbour_spacing,
     ranked_labels,
 )
+from drtstudy.learning.nearest_classes import nearest_classes
 from drtstudy.learning.neighbourhoods import Neighbours, distortion, nearest_classmates
 from drtstudy.learning.networks import Network, build_network
 from drtstudy.learning.pairs import (
@@ -36,6 +38,7 @@ from drtstudy.learning.pairs import (
     pair_mean,
     weighted_mean,
 )
+from drtstudy.learning.regularisers import with_extra_classes
 from drtstudy.learning.rules import LinearRule
 from drtstudy.learning.solvers.projection import Projection, by_importance, kernel_span, span_of
 from drtstudy.learning.solvers.semidefinite import PairLoss, Whitened, has_converged, minimise

@@ -93,7 +93,7 @@ class _Convolution(nn.Conv2d):
 
     def forward(self, input: Tensor) -> Tensor:
         weight = self.weight.to(memory_format=torch.channels_last)
-        return nn.functional.conv2d(input, weight, self.bias)
+        return nn.functional.conv2d(input, weight, self.bias, padding=self.padding)
 
 
 class _MeanOverImage(nn.Module):
@@ -124,6 +124,8 @@ def build_network(
         layers = _lenet(shape, dim, dropout)
     elif kind == "convnet":
         layers = _convnet(shape, dim, dropout)
+    elif kind == "convblocks":
+        layers = _convblocks(shape, architecture.get("filters") or (64, 64, 64), dim, dropout)
     elif kind == "lipschitz":
         filters, hidden = architecture.get("filters", []), architecture["hidden"]
         layers = lipschitz_layers(shape, filters, hidden, dim, dropout)
@@ -175,6 +177,18 @@ def _convnet(shape: Sequence[int], dim: int, dropout: float) -> list[nn.Module]:
         layers += [nn.BatchNorm2d(filters, momentum=NORM_MOMENTUM), nn.ReLU()]
         channels = filters
     return [*layers, _MeanOverImage(), nn.Dropout(dropout), nn.Linear(channels, dim)]
+
+
+def _convblocks(
+    shape: Sequence[int], filters: Sequence[int], dim: int, dropout: float
+) -> list[nn.Module]:
+    """Unlike `_convnet`, it keeps where in the image each feature lies."""
+    layers: list[nn.Module] = [nn.Unflatten(1, tuple(shape))]
+    for channels in filters:
+        layers += [_Convolution(shape[0], channels, 3, padding=1, bias=False), nn.MaxPool2d(2)]
+        layers += [nn.BatchNorm2d(channels, momentum=NORM_MOMENTUM), nn.ReLU()]
+        shape = (channels, *(side // 2 for side in shape[1:]))
+    return [*layers, nn.Flatten(), nn.Dropout(dropout), nn.Linear(math.prod(shape), dim)]
 
 
 def draw_gaussian_weights(network: Network) -> None:

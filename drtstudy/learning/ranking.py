@@ -31,7 +31,7 @@ def ranked(
             hide(block, d)
             yield block, _found(d, distances.smallest(d, depth))[0]
         return
-    products = cache(partial(_Products, references, kind))
+    products = cache(partial(Products, references, kind))
 
     def rank(block: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
         """The nearest, and for which queries single precision is not enough."""
@@ -101,7 +101,7 @@ def _block_rows(references: Tensor) -> int:
     return max(1, distances.BLOCK_ELEMENTS // len(references))
 
 
-class _Products:
+class Products:
     """|a − b|² as the one product [a, 1, |a|²]·[−2b, |b|², 1]."""
 
     def __init__(self, references: Tensor, kind: str, dtype: torch.dtype) -> None:

@@ -1,12 +1,14 @@
-"""Random changes to a batch's inputs, made on its device with torch's global generator."""
+"""Changes to the training inputs. Random ones come from torch's global generator, on the device."""
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from drtstudy.learning.batches import Sample
 from drtstudy.settings.shared import TrainingSettings
 
 # The most that a warp of strength 1 does. Lengths are shares of half the image's side.
@@ -18,6 +20,17 @@ ELASTIC = 0.08  # standard deviation at each point of a coarse grid
 ELASTIC_GRID = 5
 STROKE_GAIN = 1.5  # added to the contrast of a blurred image
 STROKE_CUT = 0.35  # of its range, taken off first where strokes are to get thinner
+
+
+def with_extra_classes(sample: Sample, kind: str) -> Sample:
+    """The copies of class c are numbered c + classes, c + 2·classes, and so on."""
+    if kind == "none":
+        return sample
+    images, classes = sample.inputs.view(-1, *sample.shape), int(sample.labels.max()) + 1
+    sides = [images, images.flip(3)] if kind == "turns_and_mirrors" else [images]
+    copies = [side.rot90(turns, (2, 3)).flatten(1) for side in sides for turns in range(4)]
+    labels = torch.cat([sample.labels + number * classes for number in range(len(copies))])
+    return replace(sample, inputs=torch.cat(copies), labels=labels)
 
 
 def disturb(x: Tensor, shape: Sequence[int], spread: float, settings: TrainingSettings) -> Tensor:

@@ -31,9 +31,11 @@ class Measure:
     share = True  # from 0 to 1, and shown in per cent
     signed = False  # can be below 0
     always = True  # False for a slow one, which is computed only where it is searched or compared
+    in_every_search = True  # False for one that is always tested, but searched only if aimed at
     is_target = True  # can be searched and compared
     searchable = True  # False where only the test pool has it
     alone = True  # False where a useless embedding gets the best score
+    needs_new_classes = False  # it exists only under split_by: class
     on_pairs = False  # needs held-out pairs of one class
     on_training_pairs = False  # needs training pairs of one class too
     needs_validation = False  # its test score uses `Evaluation.validation`

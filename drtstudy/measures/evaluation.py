@@ -21,6 +21,8 @@ class Surroundings(Protocol):
 
     def space(self) -> InputSpace: ...
 
+    def pool(self, rows: np.ndarray) -> Pool: ...
+
     def shifted(self, stress: str, part: str) -> Pool:
         """The rows of a stress's `data` or `validation`."""
 
@@ -59,6 +61,7 @@ class Evaluation(Memoised):
     is_test: bool = False  # then nothing may be fitted or chosen on these rows
     test_pairs: np.ndarray | None = None  # if the split prescribes them
     validation: Evaluation | None = None  # for a test pool: the same model on its validation rows
+    held_out: Sequence[Evaluation] = ()  # for a test pool: each fold's model on its validation rows
 
     @property
     def train(self) -> Evaluation:
@@ -123,6 +126,23 @@ class Evaluation(Memoised):
     @cached_property
     def predicted(self) -> np.ndarray:
         return self.decide(self.points) if self.rule else self.knn_predicted
+
+    @cached_property
+    def size(self) -> float:
+        if self.training:
+            return self.training.size
+        return learning.confidence.usual_size(self.points, self.model.distance, self.rule)
+
+    @cached_property
+    def evidence(self) -> tuple[learning.confidence.Evidence, Tensor]:
+        """For the scored rows, with their true classes."""
+        if self.rule:
+            found = learning.confidence.of_scores(self.points.z, self.rule, self.size)
+        else:
+            near = learning.nearest_classes(self.points, self.references, self.model.distance)
+            found = learning.confidence.of_distances(near, torch.tensor(self.predicted), self.size)
+        scored = torch.tensor(self.scored)
+        return found.take(scored), self.pool.inputs.labels[scored]
 
     @cached_property
     def pairs(self) -> Pairs:

@@ -43,7 +43,8 @@ class Pool(Memoised):
 
         Among unseen classes, only the `queries` are asked, and they are sought among the rest.
         """
-        self.queries, self.rows, self.items = queries, rows, items
+        self.queries, self.items = queries, items
+        self.rows = np.arange(len(inputs)) if rows is None else rows
         self.inputs, self.seed, self.options, self.raw = inputs, seed, options, raw
         self.labels = inputs.labels.numpy()
         order = np.random.default_rng(seed).permutation(len(inputs))

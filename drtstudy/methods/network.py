@@ -85,6 +85,7 @@ class NetworkMethod(Method):
         network = build(architecture, shape, dim, settings.dropout)
         network.start_from(task.sample.x)
         sample = task.sample.copy()  # other trials share the original
+        sample = learning.with_extra_classes(sample, settings.extra_classes)
         objective = self.objective()
         training = learning.Training(
             network, objective, sample, settings, seed, task.device, self.worst_case

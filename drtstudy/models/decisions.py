@@ -1,7 +1,9 @@
-"""What an exported model needs to decide anything: labelled neighbours, and held-out pairs."""
+"""What an exported model needs to decide anything: labelled examples, and held-out rows."""
 
+import json
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,18 +16,61 @@ from drtstudy.measures.pairs import Roc
 
 @dataclass(frozen=True)
 class Gallery:
-    """The embeddings of the rows that the model was trained on."""
+    """The embeddings of the rows that the model was trained on or has enrolled."""
 
     z: np.ndarray
     labels: np.ndarray  # places among the classes
+    sources: np.ndarray | None = None  # each one's row or file name, as `packed` keeps them
+
+    @property
+    def points(self) -> Points:
+        labels = torch.tensor(self.labels).long()
+        return Points(torch.tensor(self.z), labels, torch.arange(len(labels)))
+
+    def queries(self, z: np.ndarray) -> Points:
+        new = torch.arange(len(z))
+        return Points(torch.tensor(z.astype(self.z.dtype)), new, new + len(self.z))
 
     def vote(self, z: np.ndarray, k: int, distance: str) -> np.ndarray:
         if not len(z):
             return self.labels[:0]
-        known, new = torch.arange(len(self.z)), torch.arange(len(z))
-        references = Points(torch.tensor(self.z), torch.tensor(self.labels).long(), known)
-        queries = Points(torch.tensor(z.astype(self.z.dtype)), new, new + len(known))
-        return knn_predict(queries, references, k, distance).numpy()
+        return knn_predict(self.queries(z), self.points, k, distance).numpy()
+
+
+def packed(values: Sequence[int | str]) -> np.ndarray:
+    """The bytes of a JSON list, which safetensors can hold."""
+    return np.frombuffer(json.dumps(values).encode(), np.uint8)
+
+
+def unpacked(array: np.ndarray) -> np.ndarray:
+    return np.array(json.loads(array.tobytes()), dtype=object)
+
+
+@dataclass(frozen=True)
+class Confidence:
+    weights: np.ndarray  # of the three cues
+    size: np.ndarray  # one number: the unit of the distances or scores
+
+
+@dataclass(frozen=True)
+class Strangers:
+    """Embedded rows of classes that the network never saw, and that are not enrolled."""
+
+    z: np.ndarray
+    labels: np.ndarray  # places among the classes, or −1 where they came without any
+    nearest: np.ndarray  # each one's distance to the gallery as it is now
+
+    def threshold(self, far: float) -> float:
+        """A new stranger is nearer than the j-th nearest of n with probability j / (n + 1)."""
+        if not 0 < far < 1:
+            raise InputError(f"The false accept rate is {far}, but must lie between 0 and 1.")
+        if (rank := math.floor(far * (len(self.z) + 1) + 1e-9)) == 0:
+            raise InputError(
+                f"The model has {len(self.z):,} rows of strangers, too few to set a false accept "
+                f"rate of {far:g}. Enrol with at least {math.ceil(1 / far) - 1:,} as `strangers` "
+                "(--strangers), or ask for a higher rate."
+            )
+        return float(np.sort(self.nearest)[min(rank, len(self.z)) - 1])
 
 
 @dataclass(frozen=True)

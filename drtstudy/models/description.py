@@ -7,11 +7,14 @@ from drtstudy.errors import InputError
 from drtstudy.study.stored import read_versioned
 
 # Format 1 takes only arrays, and has neither a gallery nor a threshold. 3 adds texts, rules,
-# classifiers and further networks.
+# classifiers, confidence, strangers and further networks.
 FORMAT = 3
 DESCRIPTION_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
 BACKBONE_FOLDER = "backbone"
+# What a request to a served model can ask for, and its parameters with their defaults.
+OUTPUTS = ("embedding", "class", "probabilities", "details", "identity")
+PARAMETERS: dict[str, Any] = {"output": "embedding", "top": 1, "far": 0.05}
 
 
 def read_description(folder: Path) -> dict[str, Any]:

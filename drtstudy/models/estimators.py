@@ -152,6 +152,8 @@ def _check_input(config: TrialConfig, shape: tuple[int, ...], x: np.ndarray) -> 
         raise InputError(f"shape is {shape}, but X has {x.shape[1]} features.")
     if config.fine_tunes:
         raise InputError("network='backbone' needs a study, whose data.backbone it fine-tunes.")
+    if config.training.extra_classes != "none" and (len(shape) != 3 or shape[1] != shape[2]):
+        raise InputError("extra_classes needs square images: pass shape=(channels, side, side).")
     warps = config.training.augment != "none"
     side = IMAGE_NETWORKS.get(kind := config.architecture.get("kind", ""), 0)
     side = 2 ** len(filters) if (filters := config.architecture.get("filters")) else side
@@ -194,6 +196,7 @@ class _Network(_Embedding):
     input_noise: float = TrainingSettings.input_noise
     augment: str = TrainingSettings.augment
     augment_strength: float = TrainingSettings.augment_strength
+    extra_classes: str = TrainingSettings.extra_classes
     adversarial: float = TrainingSettings.adversarial
     adversarial_steps: int = TrainingSettings.adversarial_steps
     precision: str = TrainingSettings.precision

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.pipeline import Pipeline
@@ -16,7 +15,9 @@ from drtstudy.data.preprocess import fit_preprocessor
 from drtstudy.data.schema import InputSchema
 from drtstudy.errors import InputError
 from drtstudy.inputs.new_rows import RowReader
-from drtstudy.models.decisions import Gallery
+from drtstudy.measures.calibration_error import WEIGHTS
+from drtstudy.models.answers import Decider
+from drtstudy.models.decisions import Confidence, Gallery
 from drtstudy.models.estimators import BY_OBJECTIVE, Method
 from drtstudy.models.rules import fit_rule
 from drtstudy.settings.shared import FOR_EVERY_METHOD, PreprocessSettings
@@ -63,6 +64,7 @@ class Vote(ClassifierMixin, TransformerMixin, BaseEstimator):
     k: int = 1
     distance: str = "euclidean"
     rule: str = "knn"
+    confidence: tuple[float, ...] | None = None  # as the study calibrated it on held-out rows
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         z, y = validate_data(self, X, y, dtype=np.float32)
@@ -73,9 +75,21 @@ class Vote(ClassifierMixin, TransformerMixin, BaseEstimator):
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         z = self.transform(X)
-        if self.rule != "knn" and self.rule_:  # which one that release 0.2 pickled lacks
-            return self.classes_[self.rule_.predict(torch.tensor(z))]
-        return self.classes_[self.gallery_.vote(z, self.k, self.distance)]
+        return self.classes_[self._decider().decide(z)]
+
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        z = self.transform(X)
+        if self.confidence is None:
+            raise InputError(
+                "The study calibrated no confidence for this method. Run it with replicates, and "
+                "with --redo if an earlier release trained them."
+            )
+        sure = Confidence(np.array(self.confidence), np.array([self._decider().usual_size()]))
+        return self._decider().answers(z, sure).by_class(np.arange(len(self.classes_)))
+
+    def _decider(self) -> Decider:
+        rule = getattr(self, "rule_", None)  # one that release 0.2 pickled has none
+        return Decider(self.gallery_, self.k, self.distance, rule)
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
@@ -83,7 +97,12 @@ class Vote(ClassifierMixin, TransformerMixin, BaseEstimator):
 
 
 def pipeline_of(
-    spec: TrialSpec, shape: Sequence[int], channels_last: bool, intake: InputSchema, code: Sources
+    spec: TrialSpec,
+    shape: Sequence[int],
+    channels_last: bool,
+    intake: InputSchema,
+    code: Sources,
+    facts: dict[str, float],
 ) -> Pipeline:
     values, config = spec.settings, spec.config
     if config.fine_tunes:
@@ -98,10 +117,11 @@ def pipeline_of(
         method: Any = BY_OBJECTIVE[spec.objective](**given | common)
     else:
         method = Method(objective=spec.objective, settings=own, code=code or None, **common)
+    weights = tuple(facts[name] for name in WEIGHTS) if WEIGHTS[0] in facts else None
     return Pipeline(
         [
             ("preprocess", Preprocess(RowReader(shape, channels_last, intake), **vars(before))),
             ("embed", method),
-            ("vote", Vote(config.k, config.distance, config.rule)),
+            ("vote", Vote(config.k, config.distance, config.rule, weights)),
         ]
     )

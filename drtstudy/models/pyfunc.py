@@ -3,9 +3,8 @@
 import logging
 from typing import Any
 
-import numpy as np
-
 from drtstudy.errors import InputError
+from drtstudy.models.description import OUTPUTS, PARAMETERS
 from drtstudy.models.saved import Model, load_model
 
 log = logging.getLogger("drtstudy")
@@ -17,11 +16,12 @@ class Embedder:
     def __init__(self, model: Model) -> None:
         self.model = model
 
-    def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> np.ndarray:
-        output = (params or {}).get("output", "embedding")
+    def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> Any:
+        asked = PARAMETERS | (params or {})
+        output = asked["output"]
         try:
-            if output not in ("embedding", "class"):
-                raise InputError(f"The parameter output is {output!r}, not embedding or class.")
+            if output not in OUTPUTS:
+                raise InputError(f"The parameter output is {output!r}, not {' or '.join(OUTPUTS)}.")
             reader = self.model.reader
             rows = reader.read(reader.input_type.from_request(model_input))
             if rows.doubts:  # a client sees no warning, and MLflow parses CSV with pandas
@@ -31,6 +31,11 @@ class Embedder:
             for note in rows.notes:
                 log.warning("%s", note)
             z = self.model.embed_rows(rows.x)
+            if output == "probabilities":
+                return self.model.answers(z).by_class(self.model.class_places)
+            if output in ("details", "identity"):
+                far = asked["far"] if output == "identity" else None
+                return self.model.details_of(z, asked["top"], far)
             return z if output == "embedding" else self.model.classify(z)
         except InputError as error:
             from mlflow.exceptions import MlflowException

@@ -8,8 +8,13 @@ from drtstudy.methods.nearest_mean import class_means, nearest_of
 from drtstudy.settings.shared import TOP_SCORE
 
 
-def fit_rule(name: str, z: np.ndarray, labels: np.ndarray, distance: str) -> LinearRule | None:
-    """On the training sample's embedding. It is None for `knn`, which has nothing to fit."""
+def fit_rule(
+    name: str, z: np.ndarray, labels: np.ndarray, distance: str, balanced: bool = False
+) -> LinearRule | None:
+    """On the training sample's embedding. It is None for `knn`, which has nothing to fit.
+
+    With `balanced`, a class of one example counts for as much as a large one.
+    """
     if name == "knn":
         return None
     classes, places = np.unique(labels, return_inverse=True)
@@ -17,13 +22,15 @@ def fit_rule(name: str, z: np.ndarray, labels: np.ndarray, distance: str) -> Lin
     z = _unit(z) if unit else z
     if name == TOP_SCORE:
         weight, bias = np.eye(len(classes)), np.zeros(len(classes))
-    elif name == "mean":
+    elif name == "mean" or len(classes) == 1:
         means = class_means(z, places)
         weight, bias = nearest_of(_unit(means) if unit else means)
     else:
         # One scale for all dimensions, which keeps the geometry that was learned.
         centre, spread = z.mean(axis=0), np.sqrt(z.var(axis=0).mean()) or 1.0
-        weight, bias = logistic_weights((z - centre) / spread, places)
+        weight, bias = logistic_weights(
+            (z - centre) / spread, places, 1.0, "balanced" if balanced else None
+        )
         weight, bias = weight / spread, bias - centre @ weight / spread
     return LinearRule(np.ascontiguousarray(weight), bias, classes, np.array([unit]))
 

@@ -101,7 +101,10 @@ class TunedBackbone(Network):
                 known = [some[place] for place in batch] if cached and self.skips else None
                 parts.append(self._features([inputs[place] for place in batch], known))
                 places += [start + place for place in batch]
-        x = (torch.cat(parts)[torch.tensor(places).argsort()] - self.offset) / self.divisor
+        return self.from_features(torch.cat(parts)[torch.tensor(places).argsort()])
+
+    def from_features(self, features: Tensor) -> Tensor:
+        x = (features - self.offset) / self.divisor
         return super().forward(x if self.components is None else x @ self.components)
 
     def _features(self, inputs: list[dict[str, Tensor]], items: Sequence[Any] | None) -> Tensor:

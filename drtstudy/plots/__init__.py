@@ -8,6 +8,7 @@ The examples use the `results` of the study in the docstring of `drtstudy`.
 """
 
 from drtstudy.plots.classes import class_recall, embedding, roc
+from drtstudy.plots.confidence import coverage
 from drtstudy.plots.scores import along, differences, dimension, scores, training_size
 from drtstudy.plots.search import history, importances, setting, setting_plane
 from drtstudy.plots.stresses import stress
@@ -19,6 +20,7 @@ __all__ = [
     "NothingToPlot",
     "along",
     "class_recall",
+    "coverage",
     "differences",
     "dimension",
     "embedding",

@@ -211,6 +211,9 @@ class _Figures:
     def classes(self) -> Iterator[Wanted]:
         results, of, at = self.results, self.of, self.at
         yield of("classes", "class-recall", f"Test recall in per cent{at}.", plots.class_recall)
+        yield of(
+            "confidence", "coverage", f"Accuracy against the share answered{at}.", plots.coverage
+        )
         yield of("roc", "roc", f"Mean over the replicates{at}.", plots.roc)
         for name in _pictured(results, self.plan):
             draw = partial(_side_by_side, results, name)

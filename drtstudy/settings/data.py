@@ -131,7 +131,12 @@ class MeasureOptions:
         at_most=10**6,
         doc="Most pairs drawn from a pool, half of them same-class.",
     )
-    far: float = setting(0.01, above=0, at_most=1, doc="The false accept rate of `tar_at_far`.")
+    far: float = setting(
+        0.01, above=0, at_most=1, doc="The false accept rate of `tar_at_far` and `open_set_rate`."
+    )
+    ways: int = setting(5, at_least=2, at_most=10_000, doc="N: the classes of each episode.")
+    shots: int = setting(1, at_least=1, at_most=1000, doc="K: the examples of each of them.")
+    episodes: int = setting(200, at_least=1, at_most=100_000, doc="Episodes drawn from each pool.")
     noise: float = setting(
         1.0,
         at_least=0,

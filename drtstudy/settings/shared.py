@@ -13,10 +13,12 @@ AUTO_DIM = 128
 AUTO_FULL_BATCH_ROWS = 512
 AUTO_BATCH_ROWS = 256
 MAX_BATCH_ROWS = 8192  # the pair losses hold several rows × rows matrices
-IMAGE_NETWORKS = {"lenet": 16, "convnet": 24}  # and the least side that each takes
+IMAGE_NETWORKS = {"lenet": 16, "convnet": 24, "convblocks": 8}  # and the least side that each takes
 
 Distance = Literal["euclidean", "cosine", "manhattan"]
-BuiltInNetwork = Literal["linear", "mlp", "lenet", "convnet", "lipschitz", "residual", "backbone"]
+BuiltInNetwork = Literal[
+    "linear", "mlp", "lenet", "convnet", "convblocks", "lipschitz", "residual", "backbone"
+]
 _ADAM, _DESCENT = ("solver", "adam"), ("solver", "descent")
 
 
@@ -78,7 +80,8 @@ class PreprocessSettings:
 class NetworkSettings:
     kind: BuiltInNetwork | Reference = setting(
         "mlp",
-        doc="`lenet` needs images of at least 16×16 pixels, and `convnet` of 24×24. "
+        doc="`lenet` needs images of at least 16×16 pixels, `convnet` of 24×24, and "
+        "`convblocks` of 8×8. "
         "`lipschitz` has a proven bound on its stretch, and so a certified accuracy. `residual` "
         "starts as the identity. `backbone` fine-tunes `data.backbone`.",
     )
@@ -99,9 +102,9 @@ class NetworkSettings:
         [],
         at_least=1,
         at_most=4096,
-        when=("kind", "lipschitz"),
+        when=("kind", "lipschitz", "convblocks"),
         doc="For images: the channels of the convolutions before the hidden layers. Each halves "
-        "the image's sides.",
+        "the image's sides. `convblocks` has three of 64 by default.",
     )
     activation: Literal["relu", "tanh"] = setting(
         "relu", when=("kind", "mlp"), doc="The function after each hidden layer."
@@ -178,6 +181,12 @@ class TrainingSettings:
         at_most=4,
         when=("augment", "affine", "elastic", "both", "handwriting"),
         doc="Multiplies the size of the warps.",
+    )
+    extra_classes: Literal["none", "turns", "turns_and_mirrors"] = setting(
+        "none",
+        optional=True,
+        doc="For square images: the quarter turns of each class, and perhaps their mirror images, "
+        "are trained on as further classes.",
     )
     adversarial: float = setting(
         0.0,

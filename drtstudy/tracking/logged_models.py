@@ -23,7 +23,7 @@ from drtstudy.data.schema import InputSchema
 from drtstudy.inputs import input_type
 from drtstudy.ledger.records import Record
 from drtstudy.messages import without_credentials
-from drtstudy.models.description import read_description
+from drtstudy.models.description import PARAMETERS, read_description
 from drtstudy.tracking.experiment import Experiment
 
 
@@ -103,9 +103,9 @@ def _signature(description: dict[str, Any]) -> ModelSignature:
     outputs = Schema([TensorSpec(np.dtype("float32"), (-1, description["dim"]))])
     if not description.get("classes"):
         return ModelSignature(inputs, outputs)
-    return ModelSignature(
-        inputs, outputs, ParamSchema([ParamSpec("output", "string", "embedding")])
-    )
+    types = {str: "string", int: "long", float: "double"}
+    parameters = [ParamSpec(name, types[type(value)], value) for name, value in PARAMETERS.items()]
+    return ModelSignature(inputs, outputs, ParamSchema(parameters))
 
 
 def _requirements(description: dict[str, Any], versions: Mapping[str, str]) -> list[str]:

@@ -139,4 +139,4 @@ def _classify(objective: BaseObjective, train_labels: np.ndarray, z: Tensor) -> 
         return None
     if found.is_floating_point() or found.shape != (len(z),):
         raise TypeError("classify() must return one whole number per row, as argmax does")
-    return np.unique(train_labels)[found.cpu().numpy()]
+    return np.unique(train_labels).take(found.cpu().numpy(), mode="wrap")  # past any extra classes

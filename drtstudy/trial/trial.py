@@ -143,6 +143,7 @@ class Trial:
             by_fold = _mean("test", [score(on, needy) for on in tests], validations)
             tests = [self.fit(self.sample).test(split)]
         (test,) = tests
+        test.held_out = validations
         found = self._tested(test)
         if self.spec.number == self.spec.split == 0:
             found.rows |= picture(test.train.points, test.points, test.model.distance)

@@ -40,7 +40,11 @@ class Workspace:
         """Those that a trial computes. A search pays only for the slow ones that it aims at."""
         extras, searching = self.extras[spec.dataset], spec.phase == "search"
         asked = self.targets if searching else self.reported
-        found = {name: own for name, own in MEASURES.items() if own.always or name in asked}
+        found = {
+            name: own
+            for name, own in MEASURES.items()
+            if name in asked or (own.always and (own.in_every_search or not searching))
+        }
         if isinstance(spec, ScoringSpec):
             found, extras = {}, {name: extras[name] for name in spec.extras}
         for extra in extras.values():

@@ -3,23 +3,20 @@
 import dataclasses
 import logging
 import os
-import shutil
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.errors import InputError
-from drtstudy.inputs.backbones.files import files_of
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.status import by_cell, statuses
 from drtstudy.ledger.winner import Winner, pick_winner
-from drtstudy.models.description import BACKBONE_FOLDER
+from drtstudy.models.onnx import require_onnx
 from drtstudy.models.saved import Model, load_model
-from drtstudy.tracking.logged_models import save_pyfunc
 from drtstudy.trial.final import as_trained, refitted
 from drtstudy.workflows.feasibility import too_many_rows
 from drtstudy.workflows.replicates import stored_trial
+from drtstudy.workflows.saving import check_free, save_model
 from drtstudy.workflows.stored_data import stored_split_dataset
 
 log = logging.getLogger("drtstudy")
@@ -34,6 +31,7 @@ def export(
     refit: bool = False,
     data: object = None,
     trust_code: bool = False,
+    onnx: bool = False,
 ) -> Model:
     """Write the study's best model to a folder that stands alone, and load it.
 
@@ -62,6 +60,8 @@ def export(
         can embed but not predict or verify.
     trust_code : bool, default=False
         Whether to run the Python code that the study stored for a plug-in objective or network.
+    onnx : bool, default=False
+        Whether to add `model.onnx`, with a script that runs it without torch or drtstudy.
 
     Returns
     -------
@@ -82,7 +82,9 @@ def export(
     ((5, 2), (5,))
     """
     ledger, to = Ledger.open(folder), Path(to)
-    _check_free(to)
+    check_free(to)
+    if onnx:
+        require_onnx()
     header = ledger.header
     winner = pick_winner(header, by_cell(header, statuses(header, ledger.records)), method, dataset)
     if winner.cell.method.code and not trust_code:
@@ -97,7 +99,7 @@ def export(
             winner.cell.name,
         )
     model = _Export(ledger, winner, refit).model(data)
-    _write(model, to)
+    save_model(model, to, onnx)
     return load_model(to, trust_code=trust_code)
 
 
@@ -157,36 +159,3 @@ class _Export:
             "validation": winner.scores,
             "passed_over": winner.passed_over,
         }
-
-
-def _check_free(to: Path) -> None:
-    try:
-        taken = to.exists() and (not to.is_dir() or any(to.iterdir()))
-    except OSError as error:
-        raise InputError(f"Cannot write {to}: {error.strerror}.") from None
-    if taken:
-        raise InputError(f"{to} already exists. Choose a new or empty folder with --to.")
-
-
-def _write(model: Model, to: Path) -> None:
-    """Beside its place and then moved there, so that `to` is whole or absent."""
-    try:
-        to = to.resolve()
-        to.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".drtstudy-", dir=to.parent) as aside:
-            own, whole = Path(aside, "own"), Path(aside, "whole")
-            own.mkdir()
-            for name, content in model.to_files().items():
-                (own / name).write_bytes(content)
-            save_pyfunc(whole, own)
-            for path in list(own.iterdir()):
-                path.rename(whole / path.name)
-            if backbone := model.description.intake.backbone:
-                for name, path in files_of(backbone).items():
-                    (copy := whole / BACKBONE_FOLDER / name).parent.mkdir(
-                        parents=True, exist_ok=True
-                    )
-                    shutil.copyfile(path, copy)
-            whole.replace(to)
-    except OSError as error:
-        raise InputError(f"Cannot write {to}: {error.strerror}.") from None

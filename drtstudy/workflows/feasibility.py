@@ -41,6 +41,7 @@ def impossible_cells(
     cells = cells_of(study)
     for plan in study.datasets:
         _check_held_out_classes(plan.data.source, split_datasets[plan.name])
+        _check_episodes(origin, study, plan.name, split_datasets[plan.name])
     for cell in cells:
         split_data = split_datasets[cell.dataset]
         values = {name: listed_values(form) for name, form in cell.space.items()}
@@ -85,6 +86,26 @@ def _check_held_out_classes(source: str, split_data: SplitDataset) -> None:
             )
 
 
+def _check_episodes(origin: str, study: Study, name: str, split_data: SplitDataset) -> None:
+    """Where they are searched or compared. Otherwise a pool that is too small just lacks them."""
+    data, options = split_data.data, study.measures
+    for measure in (*study.search.metric, family_of(study).metric):
+        if not study.scored_by[measure].needs_new_classes:
+            continue
+        if not split_data.unseen_classes:
+            raise InputError(f"{origin}: {measure} needs new classes. Set data.split_by to class.")
+        pools = [split.test for split in split_data.splits]
+        if measure in study.search.metric:
+            seeds = (trial_seed(study.options.seed, n, "search", 0) for n in range(len(pools)))
+            pools += [split_data.sample(n, "all", s)[1][-1][1] for n, s in enumerate(seeds)]
+        fewest = min(int((np.bincount(data.labels[rows]) > options.shots).sum()) for rows in pools)
+        if fewest < (needed := options.ways + (measure == "open_set_rate")):
+            raise InputError(
+                f"{origin}: {measure} needs {needed} held-out classes of more than {options.shots} "
+                f"rows, but a pool of {name} has {fewest}. Lower measures.ways or measures.shots."
+            )
+
+
 def too_many_rows(spec: TrialSpec, rows: int) -> str | None:
     """Why a trial's settings cannot take this many training rows."""
     config = spec.config
@@ -98,8 +119,12 @@ def _mistake(
     has = "rows of features" if len(shape) == 1 else "{1}×{2}".format(*shape)
     networks = [str(kind) for kind in values.get("network.kind", []) if kind in IMAGE_NETWORKS]
     warps = any(kind != "none" for kind in values.get("training.augment", []))
+    turns = any(kind != "none" for kind in values.get("training.extra_classes", []))
+    if turns and (len(shape) != 3 or shape[1] != shape[2]):
+        return f"training.extra_classes needs square images, but {cell.dataset} has {has}."
+    networks += ["training.extra_classes"] * turns
     described = [str(kind) for kind in values["preprocess.features"] if kind != "none"]
-    sides = {f"network.kind is {kind}": IMAGE_NETWORKS[kind] for kind in networks}
+    sides = {f"network.kind is {k}": side for k, side in IMAGE_NETWORKS.items() if k in networks}
     sides |= {"training.augment is set": 2} if warps else {}
     filters = (len(each) for each in values.get("network.filters", []) if isinstance(each, list))
     if convolutions := max(filters, default=0):
@@ -119,7 +144,7 @@ def _mistake(
             f"{cell.name} needs images for {networks[0] if networks else 'training.augment'}, "
             f"but preprocess.{culprit} turns them into features."
         )
-    if warps and "columns" in values["preprocess.scale"]:
+    if (warps or turns) and "columns" in values["preprocess.scale"]:
         return f"{cell.name} warps images, so preprocess.scale cannot treat each pixel differently."
     whole = "full" in values.get("training.batch_size", []) or "descent" in values.get(
         "training.solver", []

@@ -11,6 +11,7 @@ from drtstudy.workflows.template import Entry, as_dict
 FEW_ROWS = 1000  # below this, a validation pool would be too small to choose on
 SOME_ROWS = 3000  # below this, one test pool says more about the draw than about the methods
 TRAINING_ROWS, HELD_OUT_ROWS = 10_000, 5000  # beyond these, trials cost more than they tell
+MANY_CLASSES = 20
 UNBALANCED = 1.5  # the largest class over the smallest
 WIDE, COMPONENTS, COMPONENTS_OF_TEXTS = 512, 128, 256
 ATTACKED_ROWS = 200
@@ -49,7 +50,7 @@ def study_entries(data: Dataset, by_class: bool) -> list[list[Entry]]:
         ],
     )
     return [
-        _protocol(data, sizes),
+        _protocol(data, sizes, by_class),
         model,
         [methods, *_evaluation(sizes, by_class)],
         [Entry("stress", _stresses(data))],
@@ -57,14 +58,15 @@ def study_entries(data: Dataset, by_class: bool) -> list[list[Entry]]:
     ]
 
 
-def _protocol(data: Dataset, sizes: np.ndarray) -> list[Entry]:
+def _protocol(data: Dataset, sizes: np.ndarray, by_class: bool) -> list[Entry]:
     rows, entries = int(sizes.sum()), []
     several = rows < SOME_ROWS and not data.test_rows
     if data.test_rows:
         entries.append(Entry("splits", "predefined", "the data's own test set"))
     elif several:
         entries.append(Entry("splits", 5, f"one split of {rows:,} rows would be luck"))
-    if rows < FEW_ROWS and not data.validation_rows:
+    spares_classes = by_class and len(sizes) >= MANY_CLASSES  # a model needs them as strangers
+    if rows < FEW_ROWS and not (data.validation_rows or spares_classes):
         entries += [Entry("validation", "cv", "too few rows to spare a pool"), Entry("folds", 3)]
     else:
         entries.append(Entry("validation", "holdout", "settings are chosen on rows set aside"))

@@ -38,6 +38,9 @@ class Encoder(ABC):
     def run(self, model: Any, items: Sequence[Inputs], device: torch.device) -> Tensor:
         """`model` is this one's, or a copy that is being tuned."""
         batch = {name: padded([item[name] for item in items]).to(device) for name in items[0]}
+        return self.run_batch(model, batch)
+
+    def run_batch(self, model: Any, batch: Inputs) -> Tensor:
         taken = inspect.signature(model.forward).parameters
         given: dict[str, Any] = {name: part for name, part in batch.items() if name in taken}
         return self.pooled(model(**given | self.options(taken)), batch).flatten(1).float()

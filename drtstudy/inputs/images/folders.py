@@ -126,6 +126,7 @@ def class_folders(folder: Path, origin: str, options: DataOptions, kind: FileKin
         np.array(groups, dtype=object) if group else None,
         intake=InputSchema(images=True),
         notes=notes,
+        names=np.array([as_text(p.relative_to(folder).as_posix()) for p in places], dtype=object),
     )
     return _divided(rows, np.array([tops[path] for path in places])) if tops else rows
 

@@ -105,10 +105,13 @@ def labelled_rows(table: Table, options: DataOptions, folder: Path) -> Rows:
     layout = TableLayout(
         columns, len(table.columns), label, bool(table.header), options.missing, reader.decimal
     )
+    layout = dataclasses.replace(layout, label_name=table.names[label])
     intake = InputSchema(layout, images=image is not None, label_type=table.types.get(label))
     intake = intake if text is None else dataclasses.replace(intake, input_type="text")
     rows = Rows(table.origin, x, labels, _groups(table, group), pools, intake, notes, likely, roles)
-    return dataclasses.replace(rows, free_text=[table.names[p] for p in phrases if p in left_out])
+    free_text = [table.names[p] for p in phrases if p in left_out]
+    names = None if image is None else table.text(image)
+    return dataclasses.replace(rows, free_text=free_text, names=names)
 
 
 def rows_like(table: Table, like: Rows, options: DataOptions, folder: Path) -> Rows:
@@ -134,7 +137,8 @@ def rows_like(table: Table, like: Rows, options: DataOptions, folder: Path) -> R
         x = feature_rows(reader, layout.columns, positions)
         notes += reader.notes()
     intake = dataclasses.replace(like.intake, label_type=table.types.get(label))
-    return Rows(table.origin, x, labels, _groups(table, group), None, intake, notes)
+    names = table.text(positions[0]) if like.intake.images else None
+    return Rows(table.origin, x, labels, _groups(table, group), None, intake, notes, names=names)
 
 
 def _labelled(table: Table, position: int, notes: list[str]) -> tuple[Table, np.ndarray]:

@@ -1,0 +1,54 @@
+"""Labelled examples for a model to enrol, from a file or folder like the study's own."""
+
+import dataclasses
+from pathlib import Path
+
+import numpy as np
+
+from drtstudy.errors import InputError
+from drtstudy.inputs.arrays.labelled import array_rows
+from drtstudy.inputs.base import NewRows
+from drtstudy.inputs.images.folders import IMAGES, TEXTS, class_folders
+from drtstudy.inputs.new_rows import RowReader
+from drtstudy.inputs.source import Source
+from drtstudy.inputs.tables.roles import guess_label
+from drtstudy.inputs.text.files import read_texts
+from drtstudy.settings.data import DataOptions
+
+
+def read_examples(path: Path, model: RowReader, options: DataOptions) -> tuple[NewRows, np.ndarray]:
+    source = Source.at(path, options)
+    if source.folder and (model.intake.images or model.intake.text):
+        kind = TEXTS if model.intake.text else IMAGES
+        rows = class_folders(source.folder, source.origin, options, kind)
+        items = read_texts(rows.paths, options.encoding)[0] if model.intake.text else rows.paths
+        found = model.read(list(items))
+        names, notes = [*map(str, np.ravel(rows.names))], [*rows.notes, *found.notes]
+        return dataclasses.replace(found, names=names, notes=notes), rows.labels
+    if source.holds_images:
+        raise InputError(f"{path} gives no classes for this model. Use data like the study's own.")
+    if source.arrays:
+        rows = array_rows(source.arrays, options)
+        return model.read(rows.x), rows.labels
+    return _of_table(source, model)
+
+
+def _of_table(source: Source, model: RowReader) -> tuple[NewRows, np.ndarray]:
+    layout, options = model.intake.table, source.options
+    name = options.label or (layout.label_name if layout and layout.named else None)
+    table = source.table([*filter(None, [name]), *model.intake.names], every_row=True)
+    if name:
+        label = table.require(name, "the classes (--label)")
+    elif layout and len(table.columns) == layout.width:
+        label = layout.label
+    else:
+        label = guess_label(table, (), ())
+    labels = table.text(label, verbatim=table.types.get(label) == "str")
+    if (labels == "").any():
+        raise table.error((labels == "").argmax(), label, ", but every example needs a class.")
+    if layout or model.intake.images or model.intake.text:
+        return model.read(source.given, options), labels
+    import pandas as pd
+
+    features = (column.to_pandas() for p, column in enumerate(table.columns) if p != label)
+    return model.read(pd.concat(features, axis=1, ignore_index=True), options), labels

@@ -1,0 +1,121 @@
+"""From a model's distances or scores to probabilities, by three weights fitted on held-out rows.
+
+Each class has three cues, of which none has a unit. Their weighted sum is its logit.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from drtstudy.learning.distances import mean_distance
+from drtstudy.learning.knn import Points
+from drtstudy.learning.nearest_classes import MOST_CLASSES, NearestClasses
+from drtstudy.learning.rules import LinearRule
+
+FLOOR = 0.01  # under a logarithm, so that a copy of a training row is not infinitely certain
+FARTHEST = 1e3  # in place of the distance to a class that has no reference left
+SIZE_ROWS = 1000
+FITTED_ROWS = 10_000
+RIDGE = 1e-6
+LEAST_LEAD = 1e-3  # the last weight, by which the decided class always comes first
+
+
+@dataclass(frozen=True)
+class Evidence:
+    classes: Tensor  # (rows, candidates)
+    cues: Tensor  # (rows, candidates, 3), in double precision
+
+    def take(self, rows: Tensor) -> "Evidence":
+        return Evidence(self.classes[rows], self.cues[rows])
+
+    def probabilities(self, weights: Tensor) -> Tensor:
+        return (self.cues @ weights).softmax(dim=1)
+
+
+def usual_size(train: Points, distance: str, rule: LinearRule | None) -> float:
+    """The unit of the distances or scores, from the training sample alone."""
+    z = train.z[:: max(1, len(train) // SIZE_ROWS)]
+    if not rule:
+        return mean_distance(z, distance) or 1.0
+    scores = rule.scores(z)
+    return float((scores - scores.mean(dim=1, keepdim=True)).square().mean().sqrt()) or 1.0
+
+
+def of_distances(near: NearestClasses, decided: Tensor, size: float) -> Evidence:
+    classes, d = near.classes.cpu(), near.distances.cpu().double()
+    absent = (classes != decided[:, None]).all(dim=1)  # many voters can outweigh many classes
+    classes = torch.cat([classes[:, :-1], decided.where(absent, classes[:, -1])[:, None]], dim=1)
+    return Evidence(classes, distance_cues(d / size, classes == decided[:, None]))
+
+
+def distance_cues(d: Tensor, decided: Tensor) -> Tensor:
+    """The logarithm sees only ratios, so a row that is far from every class gets no confidence."""
+    d = d.clamp_max(FARTHEST)
+    d = torch.where(decided, d.amin(dim=1, keepdim=True), d)
+    return torch.stack([-d, -(d + FLOOR).log(), decided.to(d.dtype)], dim=2)
+
+
+def of_scores(z: Tensor, rule: LinearRule, size: float) -> Evidence:
+    scores = rule.scores(z).cpu()
+    best = scores.argsort(dim=1, descending=True, stable=True)[:, :MOST_CLASSES]
+    first = (torch.arange(best.shape[1]) == 0).expand_as(best)
+    classes = torch.tensor(rule.labels).long()[best]
+    return Evidence(classes, score_cues(scores.gather(1, best) / size, first))
+
+
+def score_cues(scores: Tensor, decided: Tensor) -> Tensor:
+    """The second suits scores that are shares, as a forest's are."""
+    lowest, top = scores.amin(dim=1, keepdim=True), scores.amax(dim=1, keepdim=True)
+    shares = (scores - lowest) / (top - lowest + FLOOR)
+    return torch.stack([scores - top, (shares + FLOOR).log(), decided.to(scores.dtype)], dim=2)
+
+
+def fit_weights(parts: Sequence[tuple[Evidence, Tensor]]) -> Tensor:
+    """The most likely weights above 0, for held-out rows with their true classes.
+
+    As in Platt's scaling, each row counts a little as an error, so that no answer becomes certain.
+    """
+    rows = sum(len(labels) for _, labels in parts)
+    step = max(1, rows // FITTED_ROWS)
+    problems = [(e.cues[::step], _targets(e, labels, rows)[::step]) for e, labels in parts]
+    share = step / rows
+
+    def loss(w: Tensor) -> Tensor:
+        total = sum(-(t * (cues @ w).log_softmax(dim=1)).sum() for cues, t in problems)
+        return share * total + RIDGE * w.square().sum() / 2
+
+    w, eye = torch.zeros(3, dtype=torch.float64), torch.eye(3, dtype=torch.float64)
+    for _ in range(50):  # Newton's method, on the weights that are not held at 0
+        gradient, hessian = RIDGE * w, RIDGE * eye
+        for cues, targets in problems:
+            p = (cues @ w).softmax(dim=1)
+            apart = (cues - (p[:, :, None] * cues).sum(dim=1, keepdim=True)).flatten(0, 1)
+            gradient = gradient - share * targets.flatten() @ apart
+            hessian = hessian + share * (apart * p.flatten()[:, None]).T @ apart
+        direction, before = _descent(w, gradient, hessian), loss(w)
+        tried = ((w + direction / 2**halved).clamp_min(0) for halved in range(30))
+        w, value = next(((new, now) for new in tried if (now := loss(new)) < before), (w, before))
+        if before - value < 1e-7:
+            break
+    return torch.cat([w[:2], w[2:].clamp_min(LEAST_LEAD)])
+
+
+def _descent(w: Tensor, gradient: Tensor, hessian: Tensor) -> Tensor:
+    free, direction = (w > 0) | (gradient < 0), torch.zeros_like(w)
+    while free.any():
+        direction[free] = -torch.linalg.solve(hessian[free][:, free], gradient[free])
+        if not (blocked := free & (w == 0) & (direction < 0)).any():
+            break
+        free, direction = free & ~blocked, torch.zeros_like(w)
+    return direction
+
+
+def _targets(evidence: Evidence, labels: Tensor, rows: int) -> Tensor:
+    """A true class that is no candidate counts as the last of them."""
+    right = (evidence.classes == labels[:, None]).double()
+    right[:, -1] += 1 - right.sum(dim=1)
+    rival = evidence.cues[:, :, 0].where(right == 0, -torch.inf).argmax(dim=1, keepdim=True)
+    doubt = torch.full_like(rival, 1 / (rows + 2), dtype=torch.float64)
+    return (right * (1 - doubt)).scatter_add(1, rival, doubt)

@@ -1,0 +1,120 @@
+"""Writes the graph and what goes with it, once it has agreed with the model under onnxruntime."""
+
+import contextlib
+import io
+import json
+import logging
+import shutil
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from drtstudy.errors import InputError
+from drtstudy.inputs.backbones.features import encoder_of
+from drtstudy.models.model import Model
+from drtstudy.models.onnx import require_onnx, run_onnx
+from drtstudy.models.onnx.graph import Whole
+from drtstudy.models.onnx.outside import input_of
+from drtstudy.study.plugins import importable
+
+RATES = (0.1, 0.05, 0.01, 0.001)
+OUTPUTS = {
+    "embedding": "The embedding of each sample.",
+    "class": "Its class, as a place in `classes`.",
+    "distance": "Its distance to the nearest example. It is a stranger unless that is below the "
+    "entry of `thresholds` for the false accept rate that you want.",
+    "probabilities": "The probability of each of `classes`.",
+}
+
+
+def write_onnx(model: Model, folder: Path) -> None:
+    require_onnx()
+    _refuse_unsuitable(model)
+    taken, whole = input_of(model), Whole(model).eval()
+    with importable(model.description.code):
+        _write_graph(whole, taken, folder / "model.onnx")
+    strangers = model.strangers
+    rates = [far for far in RATES if strangers and far * (len(strangers.z) + 1) >= 1]
+    about = {
+        "input": taken,
+        "outputs": {name: OUTPUTS[name] for name in whole.outputs},
+        "classes": model.classes.tolist() if model.gallery else [],
+        "thresholds": {str(far): model.threshold(far) for far in rates},
+    }
+    (folder / "onnx.json").write_text(json.dumps(about, indent=1))
+    shutil.copyfile(run_onnx.__file__, folder / "run_onnx.py")
+    if (backbone := model.description.intake.backbone) and backbone.text:
+        encoder = encoder_of(backbone)
+        tokenizer = type(own := encoder.tokenizer.backend_tokenizer).from_str(own.to_str())
+        tokenizer.no_padding()
+        tokenizer.enable_truncation(encoder.length)
+        tokenizer.save(str(folder / "tokenizer.json"))
+
+
+def _refuse_unsuitable(model: Model) -> None:
+    about = model.description
+    causes = {
+        f"its {about.features} features": about.features != "none",
+        "its TF-IDF features": model.preprocessor.terms is not None,
+        f"the classifier {about.objective}": about.network["kind"] in ("trees", "duels"),
+    }
+    for cause in (cause for cause, holds in causes.items() if holds):
+        raise InputError(
+            f"The model has no form in ONNX, for {cause}. That needs a network, a linear map or a "
+            "backbone on the inputs themselves. Choose another with --method."
+        )
+
+
+def _write_graph(whole: Whole, taken: dict[str, Any], path: Path) -> None:
+    import onnxruntime
+
+    free = torch.export.Dim.DYNAMIC
+    axes = {0: free} | {axis + 1: free for axis, size in enumerate(taken["shape"]) if size is None}
+    noisy = logging.getLogger("torch.onnx")
+    level, noisy.level = noisy.level, logging.ERROR
+    try:
+        with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
+            program = torch.onnx.export(
+                whole,
+                (_samples(taken, 2),),
+                dynamic_shapes=(axes,),
+                dynamo=True,
+            )
+        assert program
+        _name_ends(program.model.graph, whole.outputs)
+        program.save(path)
+        session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+        found = [
+            (x, session.run(None, {"input": x.numpy()})[0])
+            for x in (_samples(taken, n) for n in (1, 5))
+        ]
+    except Exception as error:  # whatever the exporter makes of an operation that it lacks
+        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise InputError(f"The model could not be put into ONNX: {cause}") from error
+    finally:
+        noisy.setLevel(level)
+    for x, z in found:
+        with torch.no_grad():
+            expected = whole(x)[0].numpy()
+        if not np.linalg.norm(z - expected) <= 1e-3 * np.linalg.norm(expected):
+            raise InputError("The model could not be put into ONNX: its embeddings differ there.")
+
+
+def _name_ends(graph: Any, outputs: list[str]) -> None:
+    """The exporter names inner values after their operations, of which one is `embedding`."""
+    for value in (value for node in graph for value in node.outputs):
+        value.name += "_" * (value.name in (*outputs, "input"))
+    for value, name in zip([*graph.inputs, *graph.outputs], ["input", *outputs], strict=True):
+        value.name = name
+
+
+def _samples(taken: dict[str, Any], count: int) -> torch.Tensor:
+    """Small whole numbers, which serve as features, pixels and tokens alike."""
+    shape = [count, *(size or 4 + count for size in taken["shape"])]
+    x = torch.randint(1, 9, shape, generator=torch.Generator().manual_seed(count)).float()
+    if taken["kind"] == "texts":
+        x[-1, -2:] = -1
+    return x

@@ -1,0 +1,91 @@
+"""The ONNX folder, run by its own script without torch or drtstudy."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from sklearn.datasets import load_digits
+
+import drtstudy
+from drtstudy.models.onnx.export import write_onnx
+from tests.own_data import birds, call, face, faces, questions, tiny_backbone, tiny_text_backbone
+from tests.studies import run
+
+pytestmark = [pytest.mark.system, pytest.mark.xdist_group("onnx")]
+
+QUICK = {"training": {"steps": 5}, "search": {"trials": 0}, "replicates": 1}
+ALONE = """
+import json, sys
+sys.modules.update(dict.fromkeys(["torch", "drtstudy", "transformers", "pandas", "sklearn"]))
+import numpy, run_onnx
+print(json.dumps({k: numpy.array(v).tolist() for k, v in run_onnx.run(sys.argv[1:]).items()}))
+"""
+
+
+def agrees(folder, model, given, files):
+    done = subprocess.run([sys.executable, "-c", ALONE, *files], cwd=folder, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+    found, z = json.loads(done.stdout), model.transform(given)
+    assert [*found] == ["embedding", "class", "distance", "probabilities"]
+    np.testing.assert_allclose(found["embedding"], z, atol=1e-4 * np.abs(z).max())
+    assert found["class"] == model.predict(given).tolist()
+    np.testing.assert_allclose(
+        found["distance"], model.details(given).distance, rtol=1e-3, atol=1e-4
+    )
+    np.testing.assert_allclose(found["probabilities"], model.predict_proba(given), atol=0.01)
+
+
+def written(study, tmp_path):
+    model = run(QUICK | study, tmp_path / "out").model(study["methods"][0])
+    write_onnx(model, tmp_path)
+    return model
+
+
+def test_a_table_with_categories_and_gaps_from_the_command_line(tmp_path, capsys):
+    birds(90).to_csv(tmp_path / "birds.csv", index=False)
+    new = birds(30, seed=1)
+    new.loc[2, "habitat"], new.loc[3, "habitat"] = "", "desert"
+    new.to_csv(path := tmp_path / "new.csv", index=False)
+    study = {"data": str(tmp_path / "birds.csv"), "methods": ["drt", "svm"], "evaluate": {"k": 3}}
+    run(QUICK | study, tmp_path / "out")
+    export = ("export", tmp_path / "out", "--onnx", "--to", tmp_path / "model", "--method")
+    status, _, message = call(capsys, *export, "svm")
+    assert (status, "no form in ONNX" in message, (tmp_path / "model").exists()) == (2, True, False)
+    assert call(capsys, *export, "drt")[0] == 0
+    agrees(tmp_path / "model", drtstudy.load_model(tmp_path / "model"), path, [path])
+
+
+def test_a_linear_map_of_arrays_with_their_channels_last(tmp_path):
+    x, y = load_digits(return_X_y=True)
+    x = np.stack([x.reshape(-1, 8, 8)] * 2, axis=-1)[:300] * [1, -2]
+    np.savez(tmp_path / "d.npz", X=x, y=y[:300])
+    np.save(tmp_path / "new.npy", x[:9] + 1)
+    study = {"data": str(tmp_path / "d.npz"), "methods": ["lda"], "preprocess": {"pca": 20}}
+    model = written(study | {"evaluate": {"rule": "logistic", "distance": "cosine"}}, tmp_path)
+    agrees(tmp_path, model, x[:9] + 1, ["new.npy"])
+
+
+@pytest.mark.parametrize("backbone", [False, True])
+def test_image_files(tmp_path, backbone):
+    data = {"source": str(faces(tmp_path / "f", shots=8))}
+    data |= {"backbone": str(tiny_backbone(tmp_path / "b"))} if backbone else {}
+    network = "residual" if backbone else {"kind": "convblocks", "filters": [4]}
+    model = written({"data": data, "methods": ["mcml"], "network": network}, tmp_path)
+    paths = [tmp_path / f"{person}.png" for person in range(3)]
+    for person, path in enumerate(paths):
+        face(person, 99, (40, 27 + person)).save(path)
+    agrees(tmp_path, model, paths, paths)
+
+
+def test_a_fine_tuned_text_model(tmp_path):
+    questions().to_csv(tmp_path / "q.csv", index=False)
+    questions(9, seed=1).to_csv(path := tmp_path / "new.csv", index=False)
+    data = {"source": str(tmp_path / "q.csv"), "backbone": str(tiny_text_backbone(tmp_path / "b"))}
+    study = {
+        "data": data | {"text_prefix": "query: "},
+        "methods": ["supcon"],
+        "network": "backbone",
+    }
+    agrees(tmp_path, written(study, tmp_path), path, [path])
