@@ -148,8 +148,8 @@ def _cannot_fine_tune(
             isinstance(own, StressMeasure) and own.stress.needs == "numbers"
         ):
             return (
-                f"{name} is searched or compared, but it moves the frozen features, and {cell.name} fine-tunes "
-                "the backbone that computes them."
+                f"{name} is searched or compared, but it moves the frozen features, and "
+                f"{cell.name} fine-tunes the backbone that computes them."
             )
     return None
 

@@ -54,7 +54,7 @@ class TextInput(InputType):
         )
 
     def source(self, given: Any, options: DataOptions) -> Source:
-        """A string is a text, unless it names a file or folder, or is spelled like a file's name."""
+        """A string is a text, unless it is a path that exists or is spelled like a file's name."""
         if isinstance(given, str):
             exists = re.search(r"\w[./\\]|[./\\]\w", given) and os.path.exists(given)  # noqa: PTH110
             given = given if exists or _FILE_NAME.fullmatch(given) else [given]
