@@ -17,7 +17,7 @@ methods:
   raw: {evaluate: {rule: knn}}
   drt: {}
   supcon: {}
-  # A fit takes minutes, so these are not searched. Eight fits on the validation rows chose them.
+  # A fit takes minutes, so these are not searched. Seven fits on the validation rows chose them.
   tuned-supcon:
     objective: supcon
     temperature: 0.1

@@ -30,8 +30,8 @@ TINY_CLASS = 5
 FEW_FEATURES = 2  # beside free text, so few columns are taken to describe it
 _PATHS = ("source", "test", "pairs", "backbone")
 _FINE_TUNING = (
-    "Fine-tuning the backbone may do better still, but takes minutes a trial on a CPU. To try it, "
-    "add the method  tuned: {objective: mcml, network: backbone, training: {lr: 3e-4}}"
+    "Fine-tuning the backbone may do better still, but takes minutes a fit on a CPU. To try it "
+    "without a search, pip install 'drtstudy[pml]' and add this method:"
 )
 _WHY = {
     "group": "its rows stay in one pool, and never count as a match",
@@ -97,7 +97,8 @@ def _proposed(data: Dataset, options: DataOptions, home: Path) -> ProposedStudy:
     impossible_cells(options.source, study, {plan.name: split_data})
     facts, notes = _facts(data, options), _notes(split_data)
     closing = ["Settings that are left out are searched over their default ranges."]
-    closing += [_FINE_TUNING] if data.intake.backbone else []
+    if data.intake.backbone:
+        closing += [_FINE_TUNING, recommendations.fine_tuning(options.by_class)]
     return ProposedStudy(facts, notes, as_yaml([*facts, *notes, *closing], paragraphs(home)))
 
 

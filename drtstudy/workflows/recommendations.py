@@ -57,6 +57,15 @@ def study_entries(data: Dataset, by_class: bool) -> list[list[Entry]]:
     ]
 
 
+def fine_tuning(by_class: bool) -> str:
+    """A method that overrides all that `study_entries` would have it search."""
+    evaluate = "{distance: auto}" if by_class else "{rule: mean, k: 1}"
+    return (
+        "tuned: {objective: supcon, temperature: 0.1, network: backbone, "
+        f"training: {{lr: 2e-4, steps: 150}}, evaluate: {evaluate}}}"
+    )
+
+
 def _protocol(data: Dataset, sizes: np.ndarray) -> list[Entry]:
     rows, entries = int(sizes.sum()), []
     several = rows < SOME_ROWS and not data.test_rows

@@ -13,6 +13,8 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 import drtstudy
 from drtstudy.measures.stresses.text import DroppedWords, Typos
+from drtstudy.study.cells import cells_of
+from drtstudy.study.parse import read_study
 from tests.own_data import birds, call, questions, read, tiny_text_backbone
 from tests.studies import essence, prepared, records_of, run
 
@@ -206,3 +208,13 @@ def test_init_takes_the_text_and_says_what_to_install(tmp_path, capsys):
         ["typos", "dropped_words"],
     )
     assert "pip install 'drtstudy[pretrained]'" in out
+
+
+def test_the_fine_tuning_that_init_suggests_searches_nothing(table, tmp_path, capsys):
+    out = tmp_path / "s.yaml"
+    call(capsys, "init", table, "--backbone", tiny_text_backbone(tmp_path / "b"), "--out", out)
+    head, _, body = out.read_text(encoding="utf-8").partition("\n\n")
+    suggested = head[head.index("# tuned:") :].replace("#", "").replace("\n", "")
+    out.write_text(body.replace("methods:\n", f"methods:\n {suggested}\n"), encoding="utf-8")
+    tuned = cells_of(read_study(out))[0]
+    assert (tuned.fine_tunes, tuned.searched) == (True, [])

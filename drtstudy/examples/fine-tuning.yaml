@@ -1,0 +1,1 @@
+../../studies/fine-tuning.yaml
