@@ -58,6 +58,15 @@ def study_entries(data: Dataset, by_class: bool) -> list[list[Entry]]:
     ]
 
 
+def fine_tuning(by_class: bool) -> str:
+    """A method that overrides all that `study_entries` would have it search."""
+    evaluate = "{distance: auto}" if by_class else "{rule: mean, k: 1}"
+    return (
+        "tuned: {objective: supcon, temperature: 0.1, network: backbone, "
+        f"training: {{lr: 2e-4, steps: 150}}, evaluate: {evaluate}}}"
+    )
+
+
 def _protocol(data: Dataset, sizes: np.ndarray, by_class: bool) -> list[Entry]:
     rows, entries = int(sizes.sum()), []
     several = rows < SOME_ROWS and not data.test_rows
@@ -87,7 +96,7 @@ def _model(data: Dataset, rows: int) -> list[Entry]:
             Entry("preprocess", {"pca": COMPONENTS if data.numeric else COMPONENTS_OF_TEXTS}, why)
         )
     if data.intake.backbone:
-        entries.append(Entry("network", {"kind": "linear"}, "the backbone has done the rest"))
+        entries.append(Entry("network", {"kind": "residual"}, "it starts as the pretrained features"))
     else:
         entries.append(Entry("network", {"kind": "mlp", "hidden": [128]}))
     steps = 100 if rows < FEW_ROWS else 300
