@@ -1,7 +1,10 @@
+import re
+
 import nbformat
 import pytest
 
-from tests.studies import ROOT, only, write
+from tests.own_data import faces
+from tests.studies import ROOT, only, run, write
 
 pytestmark = pytest.mark.system
 
@@ -18,7 +21,7 @@ def execute(name, study, folder):
     notebook = nbformat.read(path, 4)
     first, *_ = code = [cell for cell in notebook.cells if cell.cell_type == "code"]
     assert not any(cell.outputs for cell in code), "commit notebooks without their outputs"
-    assert first.source.endswith('\nSTUDY = "../studies/quickstart.yaml"')
+    assert (path.parent / re.findall(r'\nSTUDY = "(.+)"$', first.source)[0]).is_file()
     first.source = f"STUDY = {str(study)!r}"
     (folder / "notebooks").mkdir()
     run_cells(notebook, folder / "notebooks")
@@ -42,7 +45,15 @@ def test_the_others_read_a_folder_or_mlflow(tracked, tmp_path, number, expected)
     assert figures(execute(number, study, tmp_path)) == expected
 
 
-def test_the_last_shows_the_committed_results_without_a_study():
+def test_the_fifth_enrols_and_rejects(tmp_path):
+    data = {"source": str(faces(tmp_path / "f", people=30)), "split_by": "class"}
+    results = run(only("raw", data=data | {"test_fraction": 0.4}, replicates=1), tmp_path / "out")
+    outputs = execute(5, results.folder, tmp_path)
+    assert figures(outputs) == 1
+    assert "of strangers let in" in outputs[-1]["text"]
+
+
+def test_the_fourth_shows_the_committed_results_without_a_study():
     notebook = nbformat.read(ROOT / "notebooks" / "4-the-papers.ipynb", 4)
     run_cells(notebook, ROOT / "notebooks")
     assert figures([output for cell in notebook.cells for output in cell.get("outputs", [])]) == 2

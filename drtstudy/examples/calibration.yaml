@@ -1,0 +1,1 @@
+../../studies/calibration.yaml
