@@ -5,6 +5,7 @@ import yaml
 
 import drtstudy
 from tests.datasets.test_sources import need
+from tests.own_data import questions, tiny_text_backbone
 from tests.studies import ROOT, run_in_memory
 
 SMALL = {"replicates": 1, "dim": 2, "train_per_class": 6, "search": {"trials": 0}}
@@ -47,6 +48,7 @@ USPS = ["usps/zip.train.gz", "usps/zip.test.gz"]
             | {"sweeps": {}},
             [],
         ),
+        ("uci-classifiers", {"datasets": {"wine": {}}, "splits": 1, "training": {"steps": 2}}, []),
         ("usps", {}, USPS),
         ("yale", {"splits": 1}, ["yale/Yale_32x32.mat"]),
     ],
@@ -61,3 +63,13 @@ def test_a_small_run_gives_every_method_a_result(name, changes, files):
     results = drtstudy.Results(run_in_memory(study | SMALL | changes))
     assert results.complete
     assert set(results.trials.dropna(subset="test_knn_accuracy").method) == set(study["methods"])
+
+
+@pytest.mark.parametrize("name", ["banking77", "heads", "fine-tuning"])
+def test_a_study_of_a_backbone_runs_on_a_tiny_one(name, tmp_path):
+    study = yaml.safe_load((ROOT / "studies" / f"{name}.yaml").read_text(encoding="utf-8"))
+    data = {"source": questions(), "backbone": str(tiny_text_backbone(tmp_path))}
+    study |= SMALL | {"data": data, "datasets": None}
+    study["training"] = study.get("training", {}) | {"steps": 2}
+    trials = drtstudy.Results(run_in_memory(study)).trials
+    assert set(trials.dropna(subset="test_accuracy").method) == set(study["methods"])

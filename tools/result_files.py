@@ -12,13 +12,17 @@ from result_text import FOLDER
 from scipy import stats
 
 import drtstudy
+from drtstudy.analysis.comparisons import paired
 from drtstudy.analysis.paired import ALPHA, holm
 from drtstudy.analysis.results import Results
+from drtstudy.analysis.verdict import pick
+from drtstudy.methods import method_class
 from drtstudy.reporting.figures import Wanted, drawing
 
 _KEPT = (
     r"^(dataset|method|cell|sweep|train_per_class|splits|replicates|failed|param_.*"
     r"|(val|test)_(knn|head|perturbed|verification)_accuracy.*|test_(roc_auc.*|isometry_distortion)"
+    r"|(val|test)_accuracy.*|test_(map_at_r|calibration_error|episode_accuracy|open_set_rate).*"
     r"|test_(empirical_loss|generalization_error).*|point|chosen|test_usps.*|test_\w+/.*)$"
 )
 
@@ -44,6 +48,8 @@ def collect(folder: Path) -> None:
         compared["fronts"] = results.fronts().filter(regex=_KEPT)
     if name == "regularisers":
         compared["added"] = _isometry_added(results)
+    if name == "uci-classifiers":
+        compared = {"picks": _picks(results)}
     for ending, table in compared.items():
         if len(table):
             table.to_csv(FOLDER / f"{name}-{ending}.csv", index=False, float_format="%.5g")
@@ -89,6 +95,20 @@ def _isometry_added(results: Results) -> pd.DataFrame:
     family["p_adjusted"] = holm(family.p_value.to_numpy())
     family.loc[family.p_adjusted >= ALPHA, "conclusion"] = "unclear"
     return family
+
+
+def _picks(results: Results) -> pd.DataFrame:
+    """Validation's pick against the classifier with the best test score, chosen with hindsight."""
+    view, rows = results.view, []
+    for plan in view.study.datasets:
+        cells, chosen = view.scored(plan.name), pick(view, plan.name)
+        classifiers = (c for c in cells if method_class(c.cell.method.objective).classifies)
+        best = max(classifiers, key=lambda cell: view.score(cell, "accuracy").mean)
+        gap = paired(view.ledger, chosen, best, "accuracy").difference
+        named = chosen.cell.name, best.cell.name
+        rows.append([plan.name, *named, gap.mean, gap.low, gap.high, gap.p])
+    columns = ["dataset", "cell", "baseline_cell", "difference", "ci_low", "ci_high", "p_value"]
+    return pd.DataFrame(rows, columns=columns)
 
 
 def _about(results: Results) -> dict[str, object]:

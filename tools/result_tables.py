@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 import pandas as pd
+import peer_tables
 import robustness_tables
 from result_text import FOLDER, chosen, difference, markdown, read, score, scores
 
@@ -265,4 +266,5 @@ TABLES: dict[str, Callable[[], str]] = {
     "mcml-plane": partial(errors, "2"),
     "mcml-chosen": solvers_chosen,
     **robustness_tables.TABLES,
+    **peer_tables.TABLES,
 }

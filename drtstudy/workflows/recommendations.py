@@ -94,7 +94,9 @@ def _model(data: Dataset, rows: int) -> list[Entry]:
             Entry("preprocess", {"pca": COMPONENTS if data.numeric else COMPONENTS_OF_TEXTS}, why)
         )
     if data.intake.backbone:
-        entries.append(Entry("network", {"kind": "residual"}, "it starts as the pretrained features"))
+        entries.append(
+            Entry("network", {"kind": "residual"}, "it starts as the pretrained features")
+        )
     else:
         entries.append(Entry("network", {"kind": "mlp", "hidden": [128]}))
     steps = 100 if rows < FEW_ROWS else 300

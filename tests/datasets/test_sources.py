@@ -10,6 +10,7 @@ from scipy.io import savemat
 from drtstudy.datasets import LOADERS, lfw, public
 from drtstudy.datasets.downloads import cache_folder
 from drtstudy.errors import InputError
+from tests.own_data import read
 from tests.studies import prepared
 
 EXPECTED = {  # the file it needs, rows, shape, classes, and the first row's class
@@ -99,3 +100,21 @@ def test_lfw_pictures_are_cropped_and_put_in_the_order_of_their_numbers(cache, s
     path.write_bytes(path.read_bytes()[:-200])
     with pytest.raises(InputError, match=r"lfw3d\.tgz is damaged"):
         LOADERS["lfw"]()
+
+
+def test_banking77_keeps_its_own_test_questions():
+    need("banking77/train.csv", "banking77/test.csv")
+    data = read("banking77")
+    assert (len(data.x), data.test_rows, len(data.classes)) == (13_083, 3080, 77)
+    assert data.x[0, 0] == "I am still waiting on my card?"
+
+
+def test_omniglot_holds_out_whole_alphabets():
+    need(*(f"omniglot/images_background_small{n}.zip" for n in (1, 2)))
+    study = {"data": {"source": "omniglot", "image_size": 14}, "methods": ["raw"]}
+    split_data = prepared(study).split_datasets["omniglot"]
+    data, pools = split_data.data, split_data.splits[0].pools().values()
+    alphabets = [{data.classes[c].partition("/")[0] for c in data.labels[rows]} for rows in pools]
+    assert (data.shape, split_data.unseen_classes) == ((1, 14, 14), True)
+    assert [len(rows) for rows in pools] == [2720, 840, 1280]
+    assert [len(each) for each in (*alphabets, set.union(*alphabets))] == [5, 1, 2, 8]

@@ -1,0 +1,66 @@
+"""The tables on classifiers and fine-tuning in results.md, from the files in docs/results/."""
+
+from collections.abc import Callable
+
+import pandas as pd
+from result_text import difference, markdown, read, score, scores
+
+
+def _gap(compared: pd.DataFrame, cell: str) -> str:
+    rows = compared[compared.cell == cell]
+    return difference(rows.iloc[0]) if len(rows) else ""
+
+
+def banking77() -> str:
+    compared = read("banking77-compared")
+    rows = (
+        [
+            f"`{cell.method}`",
+            score(cell, "val_accuracy"),
+            score(cell, "test_accuracy"),
+            _gap(compared, cell.cell),
+            *(score(cell, f"test_{name}", False) for name in ("typos/0.05", "dropped_words/0.2")),
+        ]
+        for _, cell in read("banking77").iterrows()
+    )
+    heading = ["Validation", "Test", "Minus `logistic`", "With typos", "With dropped words"]
+    return markdown(["Method", *heading], rows)
+
+
+def heads() -> str:
+    cells, rows = read("heads"), []
+    for method, own in cells.groupby("method", sort=False):
+        pairs = (scores(each, "val_knn_accuracy") for _, each in own.groupby("dataset", sort=False))
+        rows.append([f"`{method}`", *map(" → ".join, pairs)])
+    return markdown(["`linear` → `residual`", *(f"`{n}`" for n in cells.dataset.unique())], rows)
+
+
+def fine_tuning() -> str:
+    cells, compared, rows = read("fine-tuning"), read("fine-tuning-compared"), []
+    for method, own in cells.groupby("method", sort=False):
+        parts = (
+            (score(c, "test_map_at_r", False), _gap(compared, c.cell)) for _, c in own.iterrows()
+        )
+        rows.append([f"`{method}`", *(text for part in parts for text in part)])
+    heading = (text for name in cells.dataset.unique() for text in (f"`{name}`", "Minus `hinge`"))
+    return markdown(["MAP@R", *heading], rows)
+
+
+def uci_picks() -> str:
+    cells, rows = read("uci-classifiers").set_index("cell"), []
+    for _, row in read("uci-classifiers-picks").iterrows():
+        both = (cells.loc[name] for name in (row.cell, row.baseline_cell))
+        named = [f"`{cell.method}`, {score(cell, 'test_accuracy', False)}" for cell in both]
+        row["conclusion"] = "worse" if row.p_value < 0.05 else "unclear"
+        rows.append([f"`{row.dataset}`", *named, difference(row) if row.difference else "0"])
+    return markdown(
+        ["Data", "Validation's pick", "The best classifier on test", "Difference"], rows
+    )
+
+
+TABLES: dict[str, Callable[[], str]] = {
+    "banking77": banking77,
+    "heads": heads,
+    "fine-tuning": fine_tuning,
+    "uci-picks": uci_picks,
+}
