@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -20,6 +20,9 @@ from drtstudy.learning.residual import to_dim
 
 PADDING_SLACK = 1.5  # a batch's longest text over its shortest; less would mean more small batches
 TEXTS_AT_ONCE, IMAGES_AT_ONCE = 1024, 32  # that are held as the model's inputs
+
+# Of the frozen blocks' output. A pool always falls into the same batches, and training never does.
+Caching = Literal["by item", "by batch"] | None
 
 
 class TunedBackbone(Network):
@@ -77,56 +80,61 @@ class TunedBackbone(Network):
         return [layer for layer in self.blocks.modules() if isinstance(layer, nn.Dropout)]
 
     def forward(self, x: Tensor) -> Tensor:
-        return self._embedded([self.items[place] for place in x[:, 0].tolist()], cached=True)
+        return self._embedded([self.items[place] for place in x[:, 0].tolist()], "by item")
 
     @torch.no_grad()
     def embed_items(self, items: Sequence[Any], cached: bool = False) -> Tensor:
-        """With `cached`, what the frozen blocks make of each item is kept on disk for next time."""
+        """With `cached`, what the frozen blocks make of them is kept on disk for next time."""
         self.eval()
         with full_precision(self.multiplier.device):
-            return self._embedded(items, cached) if len(items) else torch.zeros(0, self.dim)
+            caching: Caching = "by batch" if cached else None
+            return self._embedded(items, caching) if len(items) else torch.zeros(0, self.dim)
 
-    def _embedded(self, items: Sequence[Any], cached: bool) -> Tensor:
+    def _embedded(self, items: Sequence[Any], caching: Caching) -> Tensor:
         from drtstudy.inputs.backbones.encoder import BATCH_ROWS, similar_lengths
 
         for model in (self.encoder.model, *self.models):
             model.to(self.multiplier.device)
-        if cached and self.skips is None:
+        if caching and self.skips is None:
             self.skips = self._can_skip([items[0], items[-1]])
         places, parts, step = [], [], TEXTS_AT_ONCE if self.backbone.text else IMAGES_AT_ONCE
         for start in range(0, len(items), step):
             some = items[start : start + step]
             inputs = [self.encoder.inputs(item) for item in some]
             for batch in similar_lengths(inputs, PADDING_SLACK, BATCH_ROWS):
-                known = [some[place] for place in batch] if cached and self.skips else None
-                parts.append(self._features([inputs[place] for place in batch], known))
+                given, own = ([each[place] for place in batch] for each in (inputs, some))
+                parts.append(self._features(given, own, caching if self.skips else None))
                 places += [start + place for place in batch]
         x = (torch.cat(parts)[torch.tensor(places).argsort()] - self.offset) / self.divisor
         return super().forward(x if self.components is None else x @ self.components)
 
-    def _features(self, inputs: list[dict[str, Tensor]], items: Sequence[Any] | None) -> Tensor:
-        """Given the `items`, it takes the frozen blocks' output from the cache."""
+    def _features(self, inputs: list[Any], items: list[Any], caching: Caching) -> Tensor:
         from drtstudy.inputs.backbones.encoder import padded
 
         (whole, tail), device = self.models, self.multiplier.device
-        if items is None:
+        if not caching:
             return self.encoder.run(whole, inputs, device)
-        hidden = padded([*map(self._frozen_output, items, inputs)]).to(device)
+        if caching == "by batch":
+            hidden = self._frozen_output(inputs, items)
+        else:
+            alone = zip(inputs, items, strict=True)
+            hidden = padded([self._frozen_output([given], [item])[0] for given, item in alone])
+        hidden = hidden.to(device)
         with self.blocks[0].register_forward_pre_hook(lambda _, given: (hidden, *given[1:])):
             return self.encoder.run(tail, inputs, device)
 
-    def _frozen_output(self, item: Any, inputs: dict[str, Tensor]) -> Tensor:
-        """Each item goes alone, so that it does not matter which trial computed it."""
+    def _frozen_output(self, inputs: list[Any], items: list[Any]) -> Tensor:
+        """A batch is kept whole, so that not even the rounding depends on who computed it."""
         model, device = self.encoder.model, self.multiplier.device
 
         def stop(_: nn.Module, given: tuple[Tensor, ...]) -> None:
-            raise _Reached(given[0][0].cpu().numpy())
+            raise _Reached(given[0].cpu().numpy())
 
         def compute() -> np.ndarray:
             first = model.get_submodule(self.path)[self.frozen]
             try:
                 with first.register_forward_pre_hook(stop), without_autocast(device):
-                    self.encoder.run(model, [inputs], device)
+                    self.encoder.run(model, inputs, device)
             except _Reached as reached:
                 return reached.args[0]
             raise ValueError("the model did not call that block")
@@ -134,14 +142,15 @@ class TunedBackbone(Network):
         folder = (
             f"blocks-{recipe(self.backbone, device.type)}-{self.frozen}-{torch.get_num_threads()}"
         )
-        return torch.from_numpy(derived_array(f"{folder}/{items_digest([item])[:32]}", compute))
+        return torch.from_numpy(derived_array(f"{folder}/{items_digest(items)[:32]}", compute))
 
     @torch.no_grad()
-    def _can_skip(self, items: Sequence[Any]) -> bool:
+    def _can_skip(self, items: list[Any]) -> bool:
         """Not if its blocks hand on more than their output, as T5's do with position biases."""
         inputs = [self.encoder.inputs(item) for item in items]
         with suppress(IndexError, RuntimeError, TypeError, ValueError):
-            whole, tail = (self._features(inputs, known) for known in (None, items))
+            whole = self._features(inputs, items, None)
+            tail = self._features(inputs, items, "by item")
             return bool((whole - tail).norm() <= 1e-4 * whole.norm())
         return False
 
