@@ -55,7 +55,7 @@ def _changed(model: Model, change: Change) -> Model:
             raise with_flag_hint(error) from None
         for note in rows.remarks:
             print(f"{change.data}: {note}", file=sys.stderr)
-        names, kind = label_names(y, model.description.intake.label_type)
+        names, kind = label_names(y)
         z, labels = model.embed_rows(rows.x), (names, None if y.dtype == object else kind)
         files = rows.names or [f"{change.data.name}:{row}" for row in range(len(z))]
     strangers = None

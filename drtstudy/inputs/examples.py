@@ -20,10 +20,11 @@ def read_examples(path: Path, model: RowReader, options: DataOptions) -> tuple[N
     source = Source.at(path, options)
     if source.folder and (model.intake.images or model.intake.text):
         kind = TEXTS if model.intake.text else IMAGES
-        rows = class_folders(source.folder, source.origin, options, kind)
+        rows = class_folders(source.folder, source.origin, options, kind, unwrap=not path.is_dir())
         items = read_texts(rows.paths, options.encoding)[0] if model.intake.text else rows.paths
         found = model.read(list(items))
-        names, notes = [*map(str, np.ravel(rows.names))], [*rows.notes, *found.notes]
+        names = [*map(str, np.ravel(rows.paths if rows.names is None else rows.names))]
+        notes = [*rows.notes, *found.notes]
         return dataclasses.replace(found, names=names, notes=notes), rows.labels
     if source.holds_images:
         raise InputError(f"{path} gives no classes for this model. Use data like the study's own.")
@@ -39,6 +40,9 @@ def _of_table(source: Source, model: RowReader) -> tuple[NewRows, np.ndarray]:
     table = source.table([*filter(None, [name]), *model.intake.names], every_row=True)
     if name:
         label = table.require(name, "the classes (--label)")
+    elif layout and layout.named:  # a model of format 2 does not know its label's name
+        features = [place for place, own in enumerate(table.names) if own in model.intake.names]
+        label = guess_label(table, features, ())
     elif layout and len(table.columns) == layout.width:
         label = layout.label
     else:

@@ -1,6 +1,7 @@
 """DRT's set NB of neighbouring same-class pairs, and the distortion of their distances."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import torch
@@ -10,6 +11,7 @@ from drtstudy.learning.devices import send
 from drtstudy.learning.distances import distance_blocks, distances, listed_distances, smallest
 
 MAX_PAIRS = 50_000_000
+MOST_CLASSMATES = 8192  # among which the κ nearest are sought
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,8 @@ def nearest_classmates(
     groups = torch.arange(len(x), device=x.device) if groups is None else groups
     no_rows = torch.zeros(0, dtype=torch.long, device=x.device)
     firsts, seconds, lengths, count = [no_rows], [no_rows], [x.new_zeros(0)], 0
-    for members in labels.argsort(stable=True).split(labels.unique(return_counts=True)[1].tolist()):
+    classes = labels.argsort(stable=True).split(labels.unique(return_counts=True)[1].tolist())
+    for members in (part for rows in classes for part in _parts(x, rows)) if kappa else classes:
         points = x[members].double()  # then the matrix product still tells close rows apart
         for block, d in distance_blocks(points, points, kind) if len(members) > 1 else ():
             d.masked_fill_(groups[members[block], None] == groups[members], torch.inf)
@@ -55,6 +58,20 @@ def nearest_classmates(
                 raise ValueError(f"the neighbourhoods hold over {MAX_PAIRS:,} pairs; use kappa")
     first, order = torch.cat(firsts).sort(stable=True)
     return Neighbours(first, torch.cat(seconds)[order], torch.cat(lengths)[order])
+
+
+def _parts(x: Tensor, rows: Tensor) -> Iterator[Tensor]:
+    """A large class is halved across its longest direction, so that the cost is not quadratic."""
+    if len(rows) <= MOST_CLASSMATES:
+        yield rows
+        return
+    centred = x[rows].float() - x[rows].float().mean(dim=0)
+    along = centred.norm(dim=1)
+    along = (along == along.max()).float()
+    for _ in range(10):  # power iteration, from the farthest row
+        along = centred @ torch.nn.functional.normalize(along @ centred, dim=0)
+    for half in rows[along.argsort(stable=True)].chunk(2):
+        yield from _parts(x, half.sort().values)
 
 
 def is_dense(neighbours: Neighbours, rows: int) -> bool:

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -21,6 +22,11 @@ class Gallery:
     z: np.ndarray
     labels: np.ndarray  # places among the classes
     sources: np.ndarray | None = None  # each one's row or file name, as `packed` keeps them
+
+    @cached_property
+    def named(self) -> np.ndarray:
+        """The sources, of which format 2 has none."""
+        return np.full(len(self.z), None) if self.sources is None else unpacked(self.sources)
 
     @property
     def points(self) -> Points:

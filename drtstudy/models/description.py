@@ -14,7 +14,8 @@ WEIGHTS_FILE = "weights.safetensors"
 BACKBONE_FOLDER = "backbone"
 # What a request to a served model can ask for, and its parameters with their defaults.
 OUTPUTS = ("embedding", "class", "probabilities", "details", "identity")
-PARAMETERS: dict[str, Any] = {"output": "embedding", "top": 1, "far": 0.05}
+PARAMETERS: dict[str, Any] = {"output": "embedding", "top": 1, "far": 0.0}  # 0 is no rate given
+USUAL_FAR = 0.05
 
 
 def read_description(folder: Path) -> dict[str, Any]:

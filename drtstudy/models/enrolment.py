@@ -12,7 +12,7 @@ from drtstudy.errors import InputError
 from drtstudy.learning.confidence import fit_weights
 from drtstudy.messages import listed
 from drtstudy.models.answers import Decider
-from drtstudy.models.decisions import Confidence, Gallery, Strangers, as_labels, packed, unpacked
+from drtstudy.models.decisions import Confidence, Gallery, Strangers, as_labels, packed
 from drtstudy.models.rules import fit_rule
 from drtstudy.settings.shared import TOP_SCORE
 
@@ -21,8 +21,9 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("drtstudy")
 
-REHEARSALS = 5
-SAME_ROW = 1e-4  # of the embedding's length
+REHEARSALS = 5  # of each held-out class
+MOST_REHEARSALS = 100
+SAME_ROW = 1e-4  # of the spread of the embeddings
 
 
 def enrolled(
@@ -49,7 +50,7 @@ def enrolled(
     gallery = Gallery(
         np.concatenate([old.z, z]),
         np.concatenate([old.labels, new]),
-        packed([*_sources(old), *sources]),
+        packed([*old.named, *sources]),
     )
     kinds = [kind] if anew else [about.intake.label_type, "str"]
     present = [*np.array([*place], dtype=object)[np.unique(gallery.labels)]]
@@ -59,6 +60,8 @@ def enrolled(
     given = model.strangers
     if strangers is not None:
         given = Strangers(strangers, np.full(len(strangers), -1, np.int32), np.zeros(0))
+    elif given and names:
+        given = _without_aliases(given, Decider(Gallery(z, new), 1, "euclidean", None))
     return _with_gallery(_recalibrated(model, gallery, new), gallery, given)
 
 
@@ -73,8 +76,8 @@ def without(model: "Model", names: list[str]) -> "Model":
     return _with_gallery(model, gallery, model.strangers)
 
 
-def label_names(y: Any, like: str | None) -> tuple[list[str], str | None]:
-    """As a model keeps them, and numpy's name for their type. `like` is the model's own."""
+def label_names(y: Any) -> tuple[list[str], str | None]:
+    """As a model keeps them, and numpy's name for their type."""
     values = np.atleast_1d(np.asarray(y))
     if values.ndim != 1:
         raise InputError(f"y has shape {values.shape}, but must have one label for each sample.")
@@ -83,7 +86,7 @@ def label_names(y: Any, like: str | None) -> tuple[list[str], str | None]:
     names = [v.decode() if isinstance(v, bytes) else str(v) for v in values]
     for row in (r for r, v in enumerate(values) if v is None or names[r] in ("", "<NA>") or v != v):
         raise InputError(f"Label {row + 1} is missing. Every example needs a class.")
-    if values.dtype.kind == "f" and not (like or "").startswith("float"):
+    if values.dtype.kind == "f":
         names = [name.removesuffix(".0") for name in names]
     return names, values.dtype.name if values.dtype.kind in "biuf" else "str"
 
@@ -100,14 +103,8 @@ def _spells(names: list[str], kind: str | None) -> bool:
 def _kept(model: "Model", rows: Any) -> Gallery:
     none = Gallery(np.zeros((0, model.description.dim), np.float32), np.zeros(0, np.int32))
     gallery = model.gallery or none
-    sources = packed(_sources(gallery)[rows].tolist())
+    sources = packed(gallery.named[rows].tolist())
     return Gallery(gallery.z[rows], gallery.labels[rows], sources)
-
-
-def _sources(gallery: Gallery) -> np.ndarray:
-    if gallery.sources is None:  # as in format 2
-        return np.full(len(gallery.z), None)
-    return unpacked(gallery.sources)
 
 
 def _voters(k: int, gallery: Gallery, new: np.ndarray) -> int:
@@ -141,15 +138,22 @@ def _with_gallery(model: "Model", gallery: Gallery, strangers: Strangers | None)
 
 
 def strangers_to(decider: Decider, z: np.ndarray, labels: np.ndarray) -> Strangers | None:
-    """Without the classes that are enrolled, by their name or by one of their very rows."""
-    if not len(z):
+    """Without the classes that are enrolled."""
+    if not (kept := ~np.isin(labels, decider.gallery.labels)).any():
         return None
-    nearest = decider.nearest(z)[1]
-    unit = SAME_ROW if decider.distance == "cosine" else np.linalg.norm(z, axis=1)
-    copies = nearest <= SAME_ROW * unit
-    known = np.isin(labels, [*decider.gallery.labels, *labels[copies & (labels >= 0)]])
-    kept = ~(known | copies)
-    return Strangers(z[kept], labels[kept], nearest[kept]) if kept.any() else None
+    return Strangers(z[kept], labels[kept], decider.nearest(z[kept])[1])
+
+
+def _without_aliases(strangers: Strangers, examples: Decider) -> Strangers:
+    """A held-out class is enrolled too if one of its very rows is, under whatever name."""
+    z, labels = strangers.z, strangers.labels
+    copies = examples.nearest(z)[1] <= SAME_ROW * np.linalg.norm(z.std(axis=0))
+    if unnamed := int((copies & (labels < 0)).sum()):
+        log.warning("%d strangers are copies of new examples, which tightens identify.", unnamed)
+    if len(gone := np.unique(labels[copies & (labels >= 0)])):
+        log.warning("%d held-out classes have a row enrolled, so are no strangers now.", len(gone))
+    kept = ~np.isin(labels, gone)
+    return Strangers(z[kept], labels[kept], np.zeros(0))
 
 
 def _recalibrated(model: "Model", gallery: Gallery, new: np.ndarray) -> "Model":
@@ -161,7 +165,7 @@ def _recalibrated(model: "Model", gallery: Gallery, new: np.ndarray) -> "Model":
     classes = [np.flatnonzero(strangers.labels == c) for c in np.unique(strangers.labels)]
     classes, rng = [rows for rows in classes if len(rows) > 1], np.random.default_rng(0)
     ways, parts = min(len(classes), max(2, len(np.unique(gallery.labels)))), []
-    for _ in range(REHEARSALS * len(classes) // ways if classes[1:] else 0):
+    for _ in range(min(REHEARSALS * len(classes) // ways, MOST_REHEARSALS) if classes[1:] else 0):
         drawn = [rng.permutation(classes[c]) for c in rng.permutation(len(classes))[:ways]]
         cut = [np.split(rows, [min(shots, len(rows) - 1)]) for rows in drawn]
         examples, queries = map(np.concatenate, zip(*cut, strict=True))

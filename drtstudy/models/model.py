@@ -29,7 +29,6 @@ from drtstudy.models.decisions import (
     Strangers,
     Verdicts,
     as_labels,
-    unpacked,
 )
 from drtstudy.models.description import (
     DESCRIPTION_FILE,
@@ -352,22 +351,18 @@ class Model:
         first: Any = named[:, 0]
         if far is not None:
             accepted = found.distance < self.threshold(far)
-            first = pd.Series(np.where(accepted, first.astype(object), None), dtype=object)  # type: ignore[call-overload]
+            first = pd.Series(np.where(accepted, first.astype(object), None), dtype=object)
         columns = {"class": first, "confidence": sure[:, 0]}
-        columns |= {"nearest": self._sources[found.nearest], "distance": found.distance}
+        columns |= {
+            "nearest": self.decider.gallery.named[found.nearest],
+            "distance": found.distance,
+        }
         for rank in range(1, named.shape[1]):
             columns |= {
                 f"class_{rank + 1}": named[:, rank],
                 f"confidence_{rank + 1}": sure[:, rank],
             }
         return pd.DataFrame(columns)
-
-    @cached_property
-    def _sources(self) -> np.ndarray:
-        gallery = self.decider.gallery
-        return (
-            np.full(len(gallery.z), None) if gallery.sources is None else unpacked(gallery.sources)
-        )
 
     def threshold(self, far: float) -> float:
         if self.strangers is None:
@@ -445,7 +440,7 @@ class Model:
         >>> model.enrol(birds[:2], [7, 8], replace=True).classes.tolist()
         [7, 8]
         """
-        rows, labels = self.reader.read_aloud(X), label_names(y, self.description.intake.label_type)
+        rows, labels = self.reader.read_aloud(X), label_names(y)
         others = None if strangers is None else self.transform(strangers)
         return enrolled(self, self.embed_rows(rows.x), labels, rows.names, replace, others)
 
@@ -472,7 +467,7 @@ class Model:
         >>> model.remove("wren").classes.tolist()
         ['NA', 'mésange']
         """
-        return without(self, label_names(classes, self.description.intake.label_type)[0])
+        return without(self, label_names(classes)[0])
 
     def save(self, to: str | os.PathLike[str], onnx: bool = False) -> None:
         """Write it as `drtstudy.export` does, to a folder that stands alone and that MLflow serves.
@@ -622,7 +617,8 @@ class Model:
             "strangers": self.strangers,
         }
         for part, owner in parts.items():
-            arrays = vars(owner).items() if owner else ()
+            names = (field.name for field in dataclasses.fields(owner)) if owner else ()
+            arrays = ((name, getattr(owner, name)) for name in names)
             weights |= {f"{part}.{name}": value for name, value in arrays if value is not None}
         description: dict[str, Any] = {"format": FORMAT} | dataclasses.asdict(self.description)
         description["intake"] = self.description.intake.to_json()

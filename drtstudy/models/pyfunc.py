@@ -4,7 +4,7 @@ import logging
 from typing import Any
 
 from drtstudy.errors import InputError
-from drtstudy.models.description import OUTPUTS, PARAMETERS
+from drtstudy.models.description import OUTPUTS, PARAMETERS, USUAL_FAR
 from drtstudy.models.saved import Model, load_model
 
 log = logging.getLogger("drtstudy")
@@ -22,6 +22,9 @@ class Embedder:
         try:
             if output not in OUTPUTS:
                 raise InputError(f"The parameter output is {output!r}, not {' or '.join(OUTPUTS)}.")
+            far = asked["far"] or (USUAL_FAR if output == "identity" else None)
+            if far and output not in ("details", "identity"):
+                raise InputError("The parameter far needs the output identity or details.")
             reader = self.model.reader
             rows = reader.read(reader.input_type.from_request(model_input))
             if rows.doubts:  # a client sees no warning, and MLflow parses CSV with pandas
@@ -34,7 +37,6 @@ class Embedder:
             if output == "probabilities":
                 return self.model.answers(z).by_class(self.model.class_places)
             if output in ("details", "identity"):
-                far = asked["far"] if output == "identity" else None
                 return self.model.details_of(z, asked["top"], far)
             return z if output == "embedding" else self.model.classify(z)
         except InputError as error:

@@ -49,7 +49,7 @@ def coverage(
     """
     view, curves = results.view, {}
     for cell in view.leaders(view.at_size(dataset, size)):
-        found = []
+        found: list[np.ndarray] = []
         for records in filter(None, (status.complete_replicates for status in cell.splits)):
             outcomes = Outcomes(view.ledger, records)
             sure, predicted = outcomes.stacked(CONFIDENCE), outcomes.stacked("predicted")

@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 import torch
 
-from drtstudy.learning import distances
+from drtstudy.learning import distances, neighbourhoods
 from drtstudy.learning.batches import batches
 from drtstudy.learning.neighbourhoods import nearest_classmates
 from tests.learning import reference
@@ -32,6 +32,23 @@ def test_neighbours_are_the_nearest_classmates(block, monkeypatch):
     pairs = list(zip(found.first.tolist(), found.second.tolist(), strict=True))
     assert pairs == reference.neighbour_pairs(x, y, 4)
     torch.testing.assert_close(found.distance, (x[found.first] - x[found.second]).norm(dim=1))
+
+
+def test_a_large_class_costs_in_proportion_to_its_rows_and_keeps_most_neighbours(monkeypatch):
+    x, y = sample([1600])
+    exact, computed = nearest_classmates(x, y, 4), []
+
+    def counted(a, b, kind):
+        computed.append(len(a) * len(b))
+        return distances.distance_blocks(a, b, kind)
+
+    monkeypatch.setattr(neighbourhoods, "MOST_CLASSMATES", 400)
+    monkeypatch.setattr(neighbourhoods, "distance_blocks", counted)
+    found = nearest_classmates(x, y, 4)
+    assert sum(computed) == 1600 * 400
+    assert torch.equal(found.first, exact.first)
+    shared = torch.isin(found.first * 1600 + found.second, exact.first * 1600 + exact.second)
+    assert shared.float().mean() > 0.8
 
 
 @pytest.mark.parametrize("class_sizes", [[200] * 3, [2] * 300, [1] * 20 + [7] * 50])

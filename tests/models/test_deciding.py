@@ -11,8 +11,10 @@ from scipy.spatial.distance import cdist
 from scipy.special import log_softmax
 
 import drtstudy
+from drtstudy.inputs.examples import read_examples
 from drtstudy.learning import Points, confidence, nearest_classes
 from drtstudy.measures.calibration_error import calibration_error
+from drtstudy.settings.data import DataOptions
 from tests.own_data import birds, call, face, faces
 from tests.studies import load_pyfunc, prepared, run
 
@@ -184,6 +186,41 @@ def test_held_out_classes_that_get_enrolled_are_strangers_no_more(unseen):
     assert np.unique(wider.strangers.labels).tolist() == held_out[2:].tolist()
 
 
+@pytest.mark.parametrize("kind", ["binary", "offset"])
+def test_strangers_that_resemble_members_still_set_the_threshold(unseen, kind):
+    rng = np.random.default_rng(0)
+    x = rng.integers(2, size=(6020, 8)) if kind == "binary" else rng.normal(3000, size=(6020, 8))
+    model = unseen.model("raw").enrol(x[:20], np.arange(20), replace=True, strangers=x[20:3020])
+    assert len(model.strangers.z) == 3000
+    assert model.identify(x[3020:], 0.01)["class"].notna().mean() < 0.02
+
+
+def test_float_labels_name_the_classes_that_the_study_had(tmp_path):
+    x, y = blobs(3, 30)
+    np.savez(tmp_path / "d.npz", X=x, y=y.astype(float))
+    study = QUICK | {"data": str(tmp_path / "d.npz"), "methods": ["raw"]}
+    model = run(study, tmp_path / "out").model("raw")
+    assert model.enrol(x[:1], [1.0]).classes.tolist() == [0, 1, 2]
+    assert model.remove(model.classes[1]).classes.tolist() == [0, 2]
+
+
+def test_a_released_model_finds_the_label_column_wherever_it_stands(tmp_path):
+    rows = birds(20)
+    rows.insert(0, "species", rows.pop("species"))
+    rows.to_csv(tmp_path / "new.csv", index=False)
+    found = read_examples(tmp_path / "new.csv", drtstudy.load_model(OLD).reader, DataOptions())
+    assert found[1].tolist() == rows.species.tolist()
+
+
+def test_one_person_with_folders_inside_is_one_class(tmp_path):
+    study = QUICK | {"data": str(faces(tmp_path / "f")), "methods": ["raw"]}
+    for shot, day in enumerate(("monday", "friday")):
+        (tmp_path / "staff" / "ann" / day).mkdir(parents=True)
+        face(50, shot).save(tmp_path / "staff" / "ann" / day / "a.png")
+    reader = run(study, tmp_path / "out").model("raw").reader
+    assert read_examples(tmp_path / "staff", reader, DataOptions())[1].tolist() == ["ann"] * 2
+
+
 def test_episodes_agree_with_a_plain_simulation(unseen):
     data, rng = drtstudy.load_data(unseen), np.random.default_rng(0)
     rows = unseen.predictions("raw").row.to_numpy()
@@ -244,6 +281,8 @@ def test_the_commands_enrol_and_reject_faces_and_the_new_model_serves(
         "bo",
         None,
     ]
+    with pytest.raises(Exception, match="far needs the output identity"):
+        load_pyfunc("ours").predict(images, params={"output": "class", "far": 0.1})
 
 
 @pytest.mark.system

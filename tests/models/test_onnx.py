@@ -3,13 +3,17 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from sklearn.datasets import load_digits
 
 import drtstudy
+from drtstudy.models.decisions import Confidence
 from drtstudy.models.onnx.export import write_onnx
+from drtstudy.models.onnx.graph import Whole
 from tests.own_data import birds, call, face, faces, questions, tiny_backbone, tiny_text_backbone
 from tests.studies import run
 
@@ -47,6 +51,7 @@ def test_a_table_with_categories_and_gaps_from_the_command_line(tmp_path, capsys
     birds(90).to_csv(tmp_path / "birds.csv", index=False)
     new = birds(30, seed=1)
     new.loc[2, "habitat"], new.loc[3, "habitat"] = "", "desert"
+    new.loc[4, "habitat"] += "\u200b"
     new.to_csv(path := tmp_path / "new.csv", index=False)
     study = {"data": str(tmp_path / "birds.csv"), "methods": ["drt", "svm"], "evaluate": {"k": 3}}
     run(QUICK | study, tmp_path / "out")
@@ -55,6 +60,17 @@ def test_a_table_with_categories_and_gaps_from_the_command_line(tmp_path, capsys
     assert (status, "no form in ONNX" in message, (tmp_path / "model").exists()) == (2, True, False)
     assert call(capsys, *export, "drt")[0] == 0
     agrees(tmp_path / "model", drtstudy.load_model(tmp_path / "model"), path, [path])
+
+
+@pytest.mark.parametrize("rule", ["knn", "mean"])
+def test_the_graph_keeps_the_same_likeliest_of_many_classes(tmp_path, rule):
+    x = np.random.default_rng(0).normal(size=(320, 13)).astype(np.float32)
+    study = QUICK | {"data": "wine", "methods": ["raw"], "evaluate": {"rule": rule}}
+    study["preprocess"] = {"scale": "none"}
+    model = run(study, tmp_path).model("raw").enrol(x[:300], np.arange(300), replace=True)
+    model = replace(model, confidence=Confidence(np.array([1, 3, 0.1]), np.array([5.0])))
+    found = Whole(model).eval()(torch.tensor(x[300:]))[-1]
+    np.testing.assert_allclose(found, model.predict_proba(x[300:]), atol=1e-4)
 
 
 def test_a_linear_map_of_arrays_with_their_channels_last(tmp_path):

@@ -82,8 +82,13 @@ def _natural(name: str) -> list[str | int]:
     return [int(part) if place % 2 else part for place, part in enumerate(parts)]
 
 
-def class_folders(folder: Path, origin: str, options: DataOptions, kind: FileKind = IMAGES) -> Rows:
-    """CLASS/IMAGE, or POOL/CLASS/IMAGE. Deeper folders belong to their class, and can be groups."""
+def class_folders(
+    folder: Path, origin: str, options: DataOptions, kind: FileKind = IMAGES, unwrap: bool = True
+) -> Rows:
+    """CLASS/IMAGE, or POOL/CLASS/IMAGE. Deeper folders belong to their class, and can be groups.
+
+    With `unwrap`, a lone folder around it all is not taken for a class.
+    """
     group, level = options.group, options.class_level
     if group not in (None, "folder"):
         raise InputError(
@@ -92,7 +97,7 @@ def class_folders(folder: Path, origin: str, options: DataOptions, kind: FileKin
         )
     images, notes = item_files(folder, origin, kind)
     places = {path: [as_text(part) for part in path.relative_to(folder).parts] for path in images}
-    while len({parts[0] for parts in places.values()}) == 1:  # a folder around it all
+    while unwrap and len({parts[0] for parts in places.values()}) == 1:
         if min(map(len, places.values())) < 2 + level:
             break
         places = {path: parts[1:] for path, parts in places.items()}

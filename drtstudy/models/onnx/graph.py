@@ -112,7 +112,9 @@ class _Decision(nn.Module):
         if self.rule:
             merit = z @ self.rule[0] + self.rule[1]
             decided = merit.argmax(dim=1, keepdim=True)
-            cues = score_cues(merit / self.size, decided == columns)
+            last = merit.topk(min(self.count, MOST_CLASSES)).values[:, -1:]
+            likeliest = merit >= last
+            cues = score_cues(merit.maximum(last) / self.size, decided == columns)
         else:
             voters = self.labels[d.topk(self.k, largest=False).indices]
             votes = (voters[:, :, None] == voters[:, None]).long().sum(dim=2)
@@ -125,5 +127,7 @@ class _Decision(nn.Module):
             return found
         logits = (cues * self.weights).sum(dim=2)
         if self.count > MOST_CLASSES:
-            logits = logits.where(logits >= logits.topk(MOST_CLASSES).values[:, -1:], -1e30)
+            if not self.rule:
+                likeliest = logits >= logits.topk(MOST_CLASSES).values[:, -1:]
+            logits = logits.where(likeliest, -1e30)
         return *found, logits.softmax(dim=1).float()

@@ -21,9 +21,10 @@ _DECODING = (
 _CODING = (
     "First the columns in `numbers`, with NaN for a gap. Then one 0 or 1 for each entry of "
     "`categories`, which is 1 where that column's cell has that code. A cell's code is the first "
-    "6 bytes of the SHA-256 of its trimmed UTF-8 text, as a big-endian number, with true and false "
-    "in lower case and a whole number without its .0. The code of a cell that is empty, ? or in "
-    "`missing` is null."
+    "6 bytes of the SHA-256 of its UTF-8 text, as a big-endian number. Before that, drop U+200B "
+    "and U+FEFF, turn U+00A0 into a space and CRLF into LF, normalise to NFC and trim. Put true "
+    "and false in lower case, and a whole number without its .0. The code of a cell that is "
+    "empty, ? or in `missing` is null."
 )
 _TOKENISING = (
     "Trim the text, put `prefix` before it, make it lower case if `lower`, and encode it with "

@@ -12,6 +12,7 @@ import hashlib
 import json
 import re
 import sys
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,8 @@ def table(paths: list[str], spec: dict[str, Any]) -> Any:
         return np.nan if cell.lower() in GAPS or cell in spec["missing"] else float(cell)
 
     def code(cell: str) -> int | None:
+        cell = re.sub("[\u200b\ufeff]", "", cell).replace("\u00a0", " ")
+        cell = unicodedata.normalize("NFC", cell).strip().replace("\r\n", "\n")
         cell = cell.lower() if cell.lower() in ("true", "false") else cell
         cell = re.sub(r"^(-?\d+)[.,]00?$", r"\1", cell)
         found = int.from_bytes(hashlib.sha256(cell.encode()).digest()[:6], "big")
