@@ -165,7 +165,7 @@ def test_an_estimator_shows_its_own_keywords_defaults_and_conditions():
     assert re.search(r"^lam : a number from 0 up to 1, default=0.75$", drtstudy.DRT.__doc__, re.M)
     assert re.search(r"^form : .*, default='convex'$", drtstudy.MCML.__doc__, re.M)
     hidden = " ".join(section(drtstudy.MCML, "Parameters")["hidden"].split())
-    assert hidden.endswith("only when `form` is 'deep' and `network` is 'mlp' or 'lipschitz'.")
+    assert "only when `form` is 'deep' and `network` is 'mlp' or 'lipschitz' or" in hidden
 
 
 def test_the_estimators_are_defined_where_docstrings_are_stripped():

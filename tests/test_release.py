@@ -47,7 +47,8 @@ def test_its_folder_continues_with_the_trials_that_it_would_have_run(tmp_path):
     assert after.keys() - before.keys() == EXPECTED["trials"].keys()
     for key, expected in EXPECTED["trials"].items():
         assert after[key].spec.settings == expected["settings"]
-        assert after[key].measures == pytest.approx(expected["measures"], rel=0.02, abs=0.02)
+        measures = {name: after[key].measures[name] for name in expected["measures"]}
+        assert measures == pytest.approx(expected["measures"], rel=0.02, abs=0.02)
 
 
 def test_its_exported_model_embeds_and_predicts_as_it_did():

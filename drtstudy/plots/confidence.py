@@ -62,7 +62,7 @@ def coverage(
     entries = []
     for method, curve in curves.items():
         (line,) = ax.plot(100 * SHARES, 100 * curve, **style.look(view, method), markevery=9)
-        entries.append((line, method))
+        entries.append((line, style.plain(method)))
     style.legend(ax, entries)
     return ax
 

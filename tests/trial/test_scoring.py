@@ -10,7 +10,7 @@ from scipy.stats import ortho_group
 from sklearn.metrics import roc_auc_score
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from drtstudy.learning import Training, distances
+from drtstudy.learning import Training, distances, nearest_classes
 from drtstudy.learning.solvers.projection import Projection
 from drtstudy.learning.tiled import layout
 from drtstudy.measures import MEASURES
@@ -69,7 +69,7 @@ def test_scale_free_measures_do_not_change_under_scaling_and_rotation(score, see
     rng = np.random.default_rng(seed)
     matrix = rng.normal(size=(FEATURES, 4))
     moved = 10 ** rng.uniform(-3, 3) * matrix @ ortho_group.rvs(4, random_state=seed)
-    assert len(score(matrix)) == 11
+    assert len(score(matrix)) == 12
     assert score(moved) == pytest.approx(score(matrix), abs=1e-4)
     assert score(matrix * [1, 1, 1, 9]) != pytest.approx(score(matrix), abs=1e-2)
 
@@ -104,6 +104,7 @@ def test_the_gap_and_the_papers_error_are_training_against_held_out_pairs(score)
 
 def test_no_measure_holds_a_matrix_of_all_pairs(score, monkeypatch):
     monkeypatch.setattr(distances, "BLOCK_ELEMENTS", 2000)
+    monkeypatch.setitem(nearest_classes.__globals__, "BLOCK_ELEMENTS", 2000)
     monkeypatch.setattr(layout, "CPU_TILES", layout.Tiles(32, 2000))
     sizes = []
 
@@ -126,7 +127,8 @@ def test_no_measure_holds_a_matrix_of_all_pairs(score, monkeypatch):
 def test_a_trial_has_every_measure_on_validation_and_test_data():
     records = records_of(only("drt", "softmax", search={"trials": 0}, replicates=1)).values()
     found = {name for record in records for name in record.measures}
-    assert found == {f"{pool}_{name}" for pool in ("val", "test") for name in MEASURES}
+    names = [name for name, measure in MEASURES.items() if not measure.needs_new_classes]
+    assert found == {f"{pool}_{name}" for pool in ("val", "test") for name in names}
 
 
 @pytest.mark.parametrize("distance", ["cosine", "manhattan"])

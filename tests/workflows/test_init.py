@@ -34,9 +34,10 @@ def test_init_then_run_is_enough(capsys):
     smaller = ("splits=1", "replicates=1", "search.trials=1", "training.steps=5")
     assert call(capsys, "run", "--in-process", *(f"--set={s}" for s in smaller))[0] == 0
     summary = drtstudy.load("runs/birds").summary()
-    assert list(summary.method) == ["raw", "lda", "drt", "robust-drt", "dml", "softmax", "mcml"]
-    assert (summary.test_knn_accuracy > 0.4).all()
-    assert (summary["test_attack/0.25"] <= summary.test_knn_accuracy).all()
+    assert list(summary.method[:5]) == ["raw", "logistic", "svm", "forest", "nearest_mean"]
+    assert list(summary.method[5:]) == ["lda", "drt", "robust-drt", "dml", "softmax", "mcml"]
+    assert (summary.test_accuracy > 0.4).all()
+    assert (summary["test_attack/0.25"] <= summary.test_accuracy).all()
 
 
 def test_the_stresses_suit_the_data(capsys, tmp_path):
@@ -65,7 +66,7 @@ def test_the_protocol_suits_the_number_of_rows(capsys, rows, splits, validation,
     assert (plan.protocol.splits, plan.protocol.validation) == (splits, validation)
     assert plan.methods[0].space["train_per_class"].value == sample
     assert plan.data.test_fraction * rows <= 5000
-    assert study.search.metric == ["knn_accuracy"]
+    assert study.search.metric == ["accuracy"]
 
 
 def test_it_warns_of_what_would_flatter_the_scores(capsys):
