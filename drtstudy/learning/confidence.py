@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from drtstudy.learning.distances import mean_distance
+from drtstudy.learning.distances import distance_blocks
 from drtstudy.learning.knn import Points
 from drtstudy.learning.nearest_classes import MOST_CLASSES, NearestClasses
 from drtstudy.learning.rules import LinearRule
@@ -38,7 +38,8 @@ def usual_size(train: Points, distance: str, rule: LinearRule | None) -> float:
     """The unit of the distances or scores, from the training sample alone."""
     z = train.z[:: max(1, len(train) // SIZE_ROWS)]
     if not rule:
-        return mean_distance(z, distance) or 1.0
+        total = sum(float(d.sum()) for _, d in distance_blocks(z.double(), z.double(), distance))
+        return total / max(1, len(z) * (len(z) - 1)) or 1.0
     scores = rule.scores(z)
     return float((scores - scores.mean(dim=1, keepdim=True)).square().mean().sqrt()) or 1.0
 
