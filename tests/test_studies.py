@@ -5,7 +5,7 @@ import yaml
 
 import drtstudy
 from tests.datasets.test_sources import need
-from tests.own_data import questions, tiny_text_backbone
+from tests.own_data import faces, questions, tiny_text_backbone
 from tests.studies import ROOT, run_in_memory
 
 SMALL = {"replicates": 1, "dim": 2, "train_per_class": 6, "search": {"trials": 0}}
@@ -49,6 +49,7 @@ USPS = ["usps/zip.train.gz", "usps/zip.test.gz"]
             [],
         ),
         ("uci-classifiers", {"datasets": {"wine": {}}, "splits": 1, "training": {"steps": 2}}, []),
+        ("calibration", {"datasets": {"wine": {}}, "training": {"steps": 2}}, []),
         ("usps", {}, USPS),
         ("yale", {"splits": 1}, ["yale/Yale_32x32.mat"]),
     ],
@@ -63,6 +64,15 @@ def test_a_small_run_gives_every_method_a_result(name, changes, files):
     results = drtstudy.Results(run_in_memory(study | SMALL | changes))
     assert results.complete
     assert set(results.trials.dropna(subset="test_knn_accuracy").method) == set(study["methods"])
+
+
+def test_the_omniglot_study_runs_on_other_images(tmp_path):
+    study = yaml.safe_load((ROOT / "studies" / "omniglot.yaml").read_text(encoding="utf-8"))
+    study["data"] |= {"source": str(faces(tmp_path, people=20)), "split_by": "class"}
+    study["methods"]["supcon"]["training"]["steps"] = 2
+    study |= {"measures": {"ways": 2, "episodes": 10}, "replicates": 1}
+    trials = drtstudy.Results(run_in_memory(study)).trials
+    assert set(trials.dropna(subset="test_episode_accuracy").method) == {"raw", "supcon"}
 
 
 @pytest.mark.parametrize("name", ["banking77", "heads", "fine-tuning"])

@@ -1,4 +1,4 @@
-"""The tables on classifiers and fine-tuning in results.md, from the files in docs/results/."""
+"""The tables on classifiers, fine-tuning and confidence in results.md, from docs/results/."""
 
 from collections.abc import Callable
 
@@ -58,9 +58,28 @@ def uci_picks() -> str:
     )
 
 
+def calibration() -> str:
+    cells, rows = read("calibration"), []
+    for method, own in cells.groupby("method", sort=False):
+        pairs = own[["test_accuracy", "test_calibration_error"]].to_numpy()
+        rows.append([f"`{method}`", *(f"{100 * a:.1f} / {100 * error:.1f}" for a, error in pairs)])
+    return markdown(["Accuracy / error", *(f"`{n}`" for n in cells.dataset.unique())], rows)
+
+
+def omniglot() -> str:
+    measures = "test_episode_accuracy", "test_open_set_rate"
+    rows = (
+        [f"`{cell.method}`", *(score(cell, name) for name in measures)]
+        for _, cell in read("omniglot").iterrows()
+    )
+    return markdown(["Method", *(f"`{name.removeprefix('test_')}`" for name in measures)], rows)
+
+
 TABLES: dict[str, Callable[[], str]] = {
     "banking77": banking77,
     "heads": heads,
     "fine-tuning": fine_tuning,
     "uci-picks": uci_picks,
+    "calibration": calibration,
+    "omniglot": omniglot,
 }

@@ -144,6 +144,17 @@ def test_a_module_that_would_be_skipped_is_refused(table, tmp_path):
         read(table, backbone=str(tiny_text_backbone(tmp_path / "b", files=files)))
 
 
+def test_a_new_table_without_its_texts_is_refused(table, tmp_path):
+    model = run(QUICK | {"data": str(table)}, tmp_path / "out").model("raw")
+    for rows, message in (
+        (questions()[["intent"]], "question"),
+        (questions().assign(question=""), "all 60 texts are empty"),
+    ):
+        rows.to_csv(tmp_path / "new.csv", index=False)
+        with pytest.raises(drtstudy.InputError, match=message):
+            model.predict(tmp_path / "new.csv")
+
+
 def test_empty_and_long_texts_are_counted(tmp_path):
     frame = questions()
     frame.loc[[3, 4], "question"], frame.loc[9, "question"] = "", "my card " * 8

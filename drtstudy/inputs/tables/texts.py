@@ -35,7 +35,8 @@ def new_texts(source: Source, intake: InputSchema) -> tuple[np.ndarray, list[str
     table = source.table(intake.names, every_row=True)
     if len(table.columns) == 1 and source.path and table.header != intake.names:
         table = _headless(source, table, intake)
-    if len(table.columns) == 1:
+    labels_alone = intake.table and table.header == [intake.table.label_name]
+    if len(table.columns) == 1 and not labels_alone:
         position = 0
     elif intake.table:
         position = locate(table := aligned(table, intake.table), intake.table)[0]

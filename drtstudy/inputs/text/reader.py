@@ -15,7 +15,7 @@ from drtstudy.inputs.backbones.features import cached_features, encoder_of, feat
 from drtstudy.inputs.backbones.files import pin
 from drtstudy.inputs.base import InputType, NewRows
 from drtstudy.inputs.images.folders import TEXTS, class_folders, holds_texts, item_files
-from drtstudy.inputs.new_rows import RowReader
+from drtstudy.inputs.new_rows import MANY_ROWS, RowReader
 from drtstudy.inputs.rows import Rows, to_dataset
 from drtstudy.inputs.source import Source
 from drtstudy.messages import as_text, quoted
@@ -62,6 +62,8 @@ class TextInput(InputType):
 
     def read_new(self, source: Source, model: RowReader) -> NewRows:
         texts, names, notes = _new_texts(source, model.intake)
+        if len(texts) >= MANY_ROWS and (texts == "").all():
+            raise InputError(f"{source.origin}: all {len(texts):,} texts are empty.")
         backbone = model.intake.backbone
         x = features(backbone, list(texts)) if backbone and not model.tuned else texts[:, None]
         return NewRows(x, names, notes + _notes(texts, backbone))
