@@ -39,7 +39,7 @@ def setfit_model(folder: str, texts: Sequence[str], labels: np.ndarray, **option
     return model, trainer.st_trainer.state.log_history[-1]["train_runtime"]
 
 
-def main(folder: str, method: str = "tuned-supcon") -> int:
+def main(folder: str, method: str = "tuned-drt") -> int:
     torch.set_num_threads(1)
     sheet, results = Sheet(), drtstudy.load(folder)
     ledger, cell = results.view.ledger, results.view.named(method)

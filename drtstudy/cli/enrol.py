@@ -40,17 +40,19 @@ def write_enrolled(model: Model, change: Change, to: Path, onnx: bool) -> None:
     print(f"{examples:,} examples of {len(model.classes):,} classes: {listed(model.classes, 8)}.")
     print(strangers_line(model))
     folder = shlex.quote(str(to))
-    print(f"\nWrote {folder}. Next: drtstudy predict {folder} DATA --details", file=sys.stderr)
+    flag = "--far 0.05" if model.strangers else "--details"
+    print(f"\nWrote {folder}. Next: drtstudy predict {folder} DATA {flag}", file=sys.stderr)
 
 
 def _changed(model: Model, change: Change) -> Model:
     z, files = np.zeros((0, model.description.dim), np.float32), None
     labels: tuple[list[str], str | None] = [], None
+    general = [each for each in change.overrides if not each.startswith("data.class_level")]
     if change.data:
         flags, keys = {"label": change.label} if change.label else {}, ("label", "class_level")
         options = read_data_options(flags, change.overrides, (*FOR_NEW_FILES, *keys))
         try:
-            rows, y = read_examples(change.data, model.reader, options)
+            rows, y = read_examples(change.data, model.reader, options, general != change.overrides)
         except InputError as error:
             raise with_flag_hint(error) from None
         for note in rows.remarks:
@@ -60,6 +62,12 @@ def _changed(model: Model, change: Change) -> Model:
         files = rows.names or [f"{change.data.name}:{row}" for row in range(len(z))]
     strangers = None
     if change.strangers:
-        general = [each for each in change.overrides if not each.startswith("data.class_level")]
-        strangers = model.embed_rows(read_new(model, change.strangers, general).x)
+        others = read_new(model, change.strangers, general)
+        members = {*labels[0], *([] if change.replace else map(str, model.classes))}
+        if known := members & {Path(name).parent.as_posix() for name in others.names or ()}:
+            raise InputError(
+                f"{change.strangers} has folders of enrolled classes: {listed(sorted(known))}. "
+                "As strangers they would turn members away, so take them out."
+            )
+        strangers = model.embed_rows(others.x)
     return enrolled(model, z, labels, files, change.replace, strangers)

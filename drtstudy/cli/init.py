@@ -34,4 +34,5 @@ def write_study(data: str, out: Path, given: dict[str, str | None], overrides: l
 def with_flag_hint(error: InputError) -> InputError:
     """A reader names a setting of the study file, and here there is no such file."""
     asks = any(f"{word} data." in str(error) for word in ("Set", "as", "under", "Lower"))
+    asks = asks and "(--" not in str(error)  # or it names a flag of its own
     return InputError(f"{error} Here, write --set data.KEY=VALUE.") if asks else error

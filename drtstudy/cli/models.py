@@ -38,13 +38,16 @@ def print_export(model: Model, to: Path) -> None:
         lines.append(f"The first replicate of the first split, as trained on {rows}.")
     if pairs := model.calibration:
         count = len(pairs.same) + len(pairs.different)
-        lines.append(f"Threshold {pairs.threshold():.4g}, from {count:,} held-out pairs.")
+        lines.append(
+            f"The threshold of verify is {pairs.threshold():.4g}, from {count:,} held-out pairs."
+        )
     elif model.gallery:
         lines.append("There are too few held-out pairs for a threshold, so it cannot verify.")
     lines += [strangers_line(model)] if model.gallery else []
     console.print("\n".join(lines), soft_wrap=True)
     folder = shlex.quote(str(to))
-    print(f"\nWrote {folder}. Next: drtstudy embed {folder} DATA --out z.npy", file=sys.stderr)
+    use = f"predict {folder} DATA" if model.gallery else f"embed {folder} DATA --out z.npy"
+    print(f"\nWrote {folder}. Next: drtstudy {use}", file=sys.stderr)
 
 
 def embed(model: Model, data: Path, out: Path, overrides: list[str]) -> None:
@@ -90,7 +93,7 @@ def predict(
 
 def strangers_line(model: Model) -> str:
     if model.strangers is None:
-        return "It has no strangers, so --far needs `drtstudy enrol --strangers` first."
+        return "It has no strangers. --far needs: drtstudy enrol MODEL --strangers DATA --to NEW"
     return f"--far is set on {len(model.strangers.z):,} rows of classes that it never saw."
 
 

@@ -55,7 +55,9 @@ def print_summary(console: Console, ledger: Ledger, measure: str | None = None) 
 
 
 def _robustness_tables(view: StudyView, plan: DatasetPlan) -> Iterator[tuple[str, tables.Table]]:
-    heading, group = f"Under stress: {'test' if view.tested else 'validation'} accuracy in %", []
+    stressed = (view.declared[name] for stress in plan.stresses for name in stress.measures())
+    kind = "balanced accuracy" if any(measure.per_class for measure in stressed) else "accuracy"
+    heading, group = f"Under stress: {'test' if view.tested else 'validation'} {kind} in %", []
     for place, stress in enumerate(plan.stresses, 1):  # as many side by side as a screen holds
         group.append(stress)
         wider = tables.stress_table(view, plan.name, [*group, *plan.stresses[place : place + 1]])

@@ -44,6 +44,7 @@ class InputSchema:
     decisions: dict[str, Any] | None = None
     label_type: str | None = None  # numpy's name for it, or "str", if the source declares one
     mostly_empty: tuple[int, ...] = ()  # features with a gap in most rows
+    class_level: int = 1  # how deep the folders of the classes lay
 
     @property
     def kind(self) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from drtstudy.errors import InputError
 from drtstudy.inputs.arrays.labelled import array_rows
 from drtstudy.inputs.base import NewRows
-from drtstudy.inputs.images.folders import IMAGES, TEXTS, class_folders
+from drtstudy.inputs.images.folders import IMAGES, TEXTS, class_folders, item_files
 from drtstudy.inputs.new_rows import RowReader
 from drtstudy.inputs.source import Source
 from drtstudy.inputs.tables.roles import guess_label
@@ -16,10 +16,18 @@ from drtstudy.inputs.text.files import read_texts
 from drtstudy.settings.data import DataOptions
 
 
-def read_examples(path: Path, model: RowReader, options: DataOptions) -> tuple[NewRows, np.ndarray]:
+def read_examples(
+    path: Path, model: RowReader, options: DataOptions, own_level: bool = False
+) -> tuple[NewRows, np.ndarray]:
+    """Without `own_level`, classes lie as deep as the study's did, if the folders go that deep."""
     source = Source.at(path, options)
     if source.folder and (model.intake.images or model.intake.text):
         kind = TEXTS if model.intake.text else IMAGES
+        if not own_level:
+            files = item_files(source.folder, source.origin, kind)[0]
+            depth = max(len(file.relative_to(source.folder).parts) for file in files) - 1
+            level = max(1, min(model.intake.class_level, depth))
+            options = dataclasses.replace(options, class_level=level)
         rows = class_folders(source.folder, source.origin, options, kind, unwrap=not path.is_dir())
         items = read_texts(rows.paths, options.encoding)[0] if model.intake.text else rows.paths
         found = model.read(list(items))

@@ -53,7 +53,10 @@ def test_libsvm_lines_give_their_numbers(tmp_path, zero_based, pack):
 def test_libsvm_names_a_bad_line_and_counts_unknown_features(tmp_path):
     (tmp_path / "a.svm").write_text("+1 1:2 2:3\n-1 2:1\n+1 1:4\n")
     (tmp_path / "b.svm").write_text("0 1:2 9:3\n")
-    assert "lacks their feature: 1." in new_rows(read("a.svm"), "b.svm").notes[0]
+    assert "indices 1 to 2: 1 of 2." in new_rows(read("a.svm"), "b.svm").notes[0]
+    (tmp_path / "b.svm").write_text("0 0:2 1:3\n")
+    with pytest.raises(InputError, match="counts its features from 1"):
+        new_rows(read("a.svm"), "b.svm")
     (tmp_path / "a.svm").write_text("+1 1:2 2:3\n-1 2:x\n+1 1:4\n")
     with pytest.raises(InputError, match="line 2 is not in LIBSVM's form"):
         read("a.svm")

@@ -221,6 +221,17 @@ def test_one_person_with_folders_inside_is_one_class(tmp_path):
     assert read_examples(tmp_path / "staff", reader, DataOptions())[1].tolist() == ["ann"] * 2
 
 
+def test_classes_are_enrolled_at_the_studys_level_if_they_lie_that_deep(tmp_path):
+    for site in "ab":
+        faces(tmp_path / "all" / site, people=3)
+    study = QUICK | {"data": {"source": str(tmp_path / "all"), "class_level": 2}}
+    reader = run(study | {"methods": ["raw"]}, tmp_path / "out").model("raw").reader
+    for folder, own_level, classes in (("all", False, 6), ("all", True, 2), ("all/a", False, 3)):
+        assert (
+            len({*read_examples(tmp_path / folder, reader, DataOptions(), own_level)[1]}) == classes
+        )
+
+
 def test_episodes_agree_with_a_plain_simulation(unseen):
     data, rng = drtstudy.load_data(unseen), np.random.default_rng(0)
     rows = unseen.predictions("raw").row.to_numpy()
@@ -269,6 +280,8 @@ def test_the_commands_enrol_and_reject_faces_and_the_new_model_serves(
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         face(person, shot).save(f"{name}.png")
     assert call(capsys, "enrol", "model", "new", "--to", "ours", "--replace")[0] == 0
+    status, _, message = call(capsys, "enrol", "ours", "--strangers", "new", "--to", "worse")
+    assert (status, "folders of enrolled classes" in message) == (2, True)
     lines = call(capsys, "predict", "ours", "door", "--far", "0.05", "--details")[1].splitlines()
     assert lines[0] == "file,class,confidence,nearest,distance"
     assert [line.split(",")[1] for line in lines[1:]] == ["bo", ""]

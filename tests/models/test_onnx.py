@@ -95,6 +95,24 @@ def test_image_files(tmp_path, backbone):
     agrees(tmp_path, model, paths, paths)
 
 
+def test_the_script_turns_strangers_away_and_names_mistakes(tmp_path):
+    x = np.random.default_rng(0).normal(size=(300, 13))
+    study = QUICK | {"data": "wine", "methods": ["raw"], "preprocess": {"scale": "none"}}
+    model = run(study, tmp_path / "out").model("raw")
+    model = model.enrol(x[:3], [*"abc"], replace=True, strangers=x[3:200])
+    write_onnx(model, tmp_path)
+    np.save(tmp_path / "new.npy", x[200:])
+
+    def script(*arguments):
+        command = [sys.executable, "run_onnx.py", *arguments]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+
+    expected = model.identify(x[200:], 0.1)["class"].fillna("").tolist()
+    assert script("new.npy", "--far", "0.1").stdout.splitlines() == expected != [""] * 100
+    for mistake in (["absent.npy"], ["new.npy", "--far", "0.3"]):
+        assert script(*mistake).stderr.splitlines()[-1].startswith("run_onnx.py: error: ")
+
+
 def test_a_fine_tuned_text_model(tmp_path):
     questions().to_csv(tmp_path / "q.csv", index=False)
     questions(9, seed=1).to_csv(path := tmp_path / "new.csv", index=False)

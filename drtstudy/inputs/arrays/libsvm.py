@@ -40,21 +40,30 @@ def open_libsvm(
         for number, line in enumerate(text.splitlines(), 1):
             try:
                 load(line)
-            except (ValueError, OverflowError) as error:
+            except (ValueError, OverflowError):
                 raise InputError(
-                    f"{path}: line {number} is not in LIBSVM's form LABEL INDEX:VALUE ({error})."
+                    f"{path}: line {number} is not in LIBSVM's form LABEL INDEX:VALUE, with one "
+                    "number as its label and rising indices. If the label is unknown, write 0."
                 ) from None
         raise
     if first is None:
         first = int(0 not in x.indices)
+    elif first and 0 in x.indices:
+        raise InputError(
+            f"{path} has a feature of index 0, but the study's data counts its features from 1. "
+            "Write it the same way, as with zero_based=False in scikit-learn."
+        )
     width = width or x.shape[1] - first
     if 8 * len(y) * width > MAX_UNPACKED_GIB * 2**30:
         raise InputError(
             f"{path} has {len(y):,} rows of {width:,} features, which take more than "
             f"{MAX_UNPACKED_GIB} GiB once their zeros are filled in."
         )
-    unknown = int(((x.indices < first) | (x.indices >= first + width)).sum())
-    note = f"Values left out, since the study's data lacks their feature: {unknown:,}."
+    unknown = int((x.indices >= first + width).sum())
+    note = (
+        f"Values left out, since the study's features have the indices {first} to "
+        f"{first + width - 1}: {unknown:,} of {x.nnz:,}."
+    )
     x.resize((len(y), first + width))
     found = {"X": x[:, first:].toarray(), "y": y} | ({"qid": queries} if len(queries) else {})
     arrays = Arrays(str(path), list(found), found.__getitem__, untyped=True)

@@ -129,7 +129,7 @@ def class_folders(
         np.array(list(places), dtype=object),
         np.array(labels, dtype=object),
         np.array(groups, dtype=object) if group else None,
-        intake=InputSchema(images=True),
+        intake=InputSchema(images=True, class_level=level),
         notes=notes,
         names=np.array([as_text(p.relative_to(folder).as_posix()) for p in places], dtype=object),
     )

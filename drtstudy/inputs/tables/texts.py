@@ -32,7 +32,14 @@ def new_texts(source: Source, intake: InputSchema) -> tuple[np.ndarray, list[str
     """From a table or from strings, with notes."""
     if not (source.path or hasattr(source.given, "columns") or _holds_records(source.given)):
         return _strings(source), []
-    table = source.table(intake.names, every_row=True)
+    try:
+        table = source.table(intake.names, every_row=True)
+    except InputError as error:
+        if "Look for a separator" not in str(error):
+            raise
+        raise InputError(
+            f"{error} If each line is one text, end the file's name in .txt."
+        ) from None
     if len(table.columns) == 1 and source.path and table.header != intake.names:
         table = _headless(source, table, intake)
     labels_alone = intake.table and table.header == [intake.table.label_name]

@@ -38,7 +38,7 @@ class TextInput(InputType):
         assert source.folder
         rows = class_folders(source.folder, source.origin, source.options, TEXTS)
         texts, notes = read_texts(rows.paths, source.options.encoding)
-        intake = InputSchema(input_type="text")
+        intake = InputSchema(input_type="text", class_level=rows.intake.class_level)
         return dataclasses.replace(rows, x=texts, intake=intake, notes=rows.notes + notes)
 
     def dataset(self, rows: Rows, options: DataOptions, base: Path) -> Dataset:

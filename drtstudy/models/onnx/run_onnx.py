@@ -1,17 +1,17 @@
 """Runs the model.onnx beside this file, and prints each sample's class.
 
-    python run_onnx.py FILE...
+    python run_onnx.py FILE... [--far RATE]
 
 The files are images, or are one CSV file with a header and decimal points, or one .npy file. It
 needs onnxruntime and numpy, and Pillow for images or tokenizers for texts. onnx.json states the
 same steps in words.
 """
 
+import argparse
 import csv
 import hashlib
 import json
 import re
-import sys
 import unicodedata
 from pathlib import Path
 from typing import Any
@@ -81,8 +81,8 @@ def texts(paths: list[str], spec: dict[str, Any]) -> Any:
     return [each + [-1] * (max(map(len, ids)) - len(each)) for each in ids]
 
 
-def run(paths: list[str]) -> dict[str, Any]:
-    """Each output of the graph, with `class` as names."""
+def run(paths: list[str], far: float | None = None) -> dict[str, Any]:
+    """Each output of the graph, with `class` as names. With `far`, a stranger's is empty."""
     import onnxruntime
 
     about = json.loads((HERE / "onnx.json").read_bytes())
@@ -92,9 +92,25 @@ def run(paths: list[str]) -> dict[str, Any]:
     found = dict(zip(about["outputs"], outputs, strict=True))
     if "class" in found:
         found["class"] = [about["classes"][place] for place in found["class"]]
+    if far is not None:
+        if (threshold := about["thresholds"].get(str(far))) is None:
+            raise ValueError(f"the rates with a threshold are {list(about['thresholds'])}")
+        named = zip(found["class"], found["distance"], strict=True)
+        found["class"] = [name if distance < threshold else "" for name, distance in named]
     return found
 
 
 if __name__ == "__main__":
-    answers = run(sys.argv[1:])
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("files", nargs="+")
+    parser.add_argument("--far", type=float, help="the share of strangers that may get in")
+    given = parser.parse_args()
+    try:
+        answers = run(given.files, given.far)
+    except KeyError as error:
+        parser.error(f"{given.files[0]} has no column {error}")
+    except (ImportError, OSError, ValueError) as error:
+        parser.error(str(error))
     print(*answers.get("class", answers["embedding"]), sep="\n")
