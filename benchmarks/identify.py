@@ -40,7 +40,7 @@ def race(sheet: Sheet, model: Model, classes: int) -> None:
     labels = np.arange(ROWS) % classes
     x = rows_of(labels, 2)
     queries = x[:: ROWS // QUERIES] + rows_of(np.zeros(QUERIES, int), 3)
-    enrolled = model.enrol(x, labels, replace=True)
+    enrolled = model.enrol(x, labels + 1000, replace=True)  # no held-out class has such a name
     peer = NearestNeighbors(n_neighbors=1, algorithm="brute").fit(x)
     ours, theirs = medians(
         lambda: enrolled.identify(queries), lambda: peer.kneighbors(queries), rounds=1

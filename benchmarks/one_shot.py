@@ -13,7 +13,6 @@ import numpy as np
 from harness import Sheet
 
 import drtstudy
-from drtstudy.analysis.intervals import row_interval
 from drtstudy.datasets.downloads import cached_file
 from drtstudy.datasets.omniglot import URL
 from drtstudy.models.model import Model
@@ -61,10 +60,8 @@ def main(folder: str, method: str = "supcon") -> int:
     models = [results.model(method, n) for n in range(results.view.study.options.replicates)]
     examples, queries = map(models[0].reader.rows, read_tasks())
     right = np.array([one_shot(model, examples, queries) for model in models], dtype=float)
-    found = row_interval(right, None, np.arange(right.shape[1]) // WAYS)
     each = ", ".join(f"{100 * share:.1f}" for share in right.mean(axis=1))
-    detail = f"95% interval {100 * found.low:.1f} to {100 * found.high:.1f}; replicates {each}"
-    sheet.at_least("the 20 one-shot tasks", 100 * found.mean, 90, detail, "%")
+    sheet.at_least("the 20 one-shot tasks", 100 * right.mean(), 90, f"replicates {each}", "%")
     for own, source in ((True, "given strangers"), (False, "held-out classes")):
         for enrolled in (10, 100):
             rates = 100 * accepted(models[0], examples, queries, enrolled, own)
