@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import torch
 from harness import Sheet
+from sklearn.base import clone
 
 import drtstudy
 from drtstudy.analysis.paired import row_difference
@@ -22,7 +23,9 @@ from drtstudy.workflows.replicates import stored_trial
 from drtstudy.workflows.stored_data import stored_split_dataset
 
 TIMED_STEPS = 20
-RATES = (2e-5, 1e-4)  # SetFit's default, and a faster one. Validation chooses on the first sample.
+# SetFit's defaults and others, among which validation chooses on the first sample.
+RATES = (2e-5, 1e-4)
+HEAD_CS = (1, 10, 100, 1000)
 
 
 def setfit_model(folder: str, texts: Sequence[str], labels: np.ndarray, **options: Any) -> Any:
@@ -47,14 +50,21 @@ def main(folder: str, method: str = "tuned-drt") -> int:
     data, split, records = split_data.data, split_data.splits[0], cell.splits[0].replicates
     backbone = str(folder_of(data.intake.backbone))
 
-    def right(model: Any, rows: np.ndarray) -> np.ndarray:
-        return np.asarray(model.predict(list(data.items[rows]))) == data.labels[rows]
-
-    def trained(number: int, steps: int, rate: float) -> tuple[Any, float]:
+    def sample(number: int) -> tuple[np.ndarray, np.ndarray]:
         spec = records[number].spec
         rows = split_data.sample(0, spec.config.per_class, spec.seed)[0]
+        return data.items[rows], data.labels[rows]
+
+    def trained(number: int, steps: int, rate: float) -> tuple[Any, float]:
         options = {"max_steps": steps, "body_learning_rate": rate, "seed": number}
-        return setfit_model(backbone, data.items[rows], data.labels[rows], **options)
+        return setfit_model(backbone, *sample(number), **options)
+
+    def right(model: Any, number: int, rows: np.ndarray) -> dict[int, np.ndarray]:
+        """For each C of its logistic head."""
+        texts, labels = sample(number)
+        known, asked = model.encode(list(texts)), model.encode(list(data.items[rows]))
+        heads = ((c, clone(model.model_head).set_params(C=c, max_iter=1000)) for c in HEAD_CS)
+        return {c: head.fit(known, labels).predict(asked) == data.labels[rows] for c, head in heads}
 
     with stored_trial(ledger, cell.cell, records[0].spec, split_data) as trial:
         began = time.perf_counter()
@@ -65,12 +75,16 @@ def main(folder: str, method: str = "tuned-drt") -> int:
     sheet.same("the frozen features", np.allclose(features, data.x[:100], atol=1e-4))
     steps = round(2 * ours * TIMED_STEPS / seconds)
     tried = {rate: trained(0, steps, rate) for rate in RATES}
-    scores = {rate: right(model, split.validation).mean() for rate, (model, _) in tried.items()}
-    best = max(RATES, key=scores.__getitem__)
-    for rate, score in scores.items():
-        sheet.note(f"SetFit on validation, at a rate of {rate:g}", f"{100 * score:.1f}%")
-    models = [tried[best], *(trained(number, steps, best) for number in range(1, len(records)))]
-    theirs = np.stack([right(model, split.test) for model, _ in models]).astype(float)
+    scores = {
+        (rate, c): hits.mean()
+        for rate, (model, _) in tried.items()
+        for c, hits in right(model, 0, split.validation).items()
+    }
+    for (rate, c), score in scores.items():
+        sheet.note(f"SetFit on validation, rate {rate:g}, C {c}", f"{100 * score:.1f}%")
+    rate, c = max(scores, key=scores.__getitem__)
+    models = [tried[rate], *(trained(number, steps, rate) for number in range(1, len(records)))]
+    theirs = np.array([right(m, n, split.test)[c] for n, (m, _) in enumerate(models)], dtype=float)
     own = results.outcomes(method, "accuracy").to_numpy().T
     taken = np.mean([seconds for _, seconds in models])
     sheet.note("our fit", f"{ours:.0f} s", f"{100 * own.mean():.1f}% on test")

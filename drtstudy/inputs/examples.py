@@ -31,7 +31,7 @@ def read_examples(
         rows = class_folders(source.folder, source.origin, options, kind, unwrap=not path.is_dir())
         items = read_texts(rows.paths, options.encoding)[0] if model.intake.text else rows.paths
         found = model.read(list(items))
-        names = [*map(str, np.ravel(rows.paths if rows.names is None else rows.names))]
+        names = [str(name) for name in (rows.paths if rows.names is None else rows.names)]
         notes = [*rows.notes, *found.notes]
         return dataclasses.replace(found, names=names, notes=notes), rows.labels
     if source.holds_images:
@@ -49,8 +49,8 @@ def _of_table(source: Source, model: RowReader) -> tuple[NewRows, np.ndarray]:
     if name:
         label = table.require(name, "the classes (--label)")
     elif layout and layout.named:  # a model of format 2 does not know its label's name
-        features = [place for place, own in enumerate(table.names) if own in model.intake.names]
-        label = guess_label(table, features, ())
+        taken = [place for place, own in enumerate(table.names) if own in model.intake.names]
+        label = guess_label(table, taken, ())
     elif layout and len(table.columns) == layout.width:
         label = layout.label
     else:
