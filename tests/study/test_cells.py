@@ -8,6 +8,7 @@ from drtstudy.methods import METHODS
 from drtstudy.seeds import seed_for
 from drtstudy.study.catalogue import Catalogue, short_name
 from drtstudy.study.cells import cells_of
+from drtstudy.study.document import Node
 from drtstudy.study.parse import read_study
 
 
@@ -58,7 +59,7 @@ def test_seeds_are_the_same_in_another_process():
 
 def test_short_names_are_unique_and_defaults_lie_in_their_ranges():
     for objective in METHODS:
-        declared = Catalogue(None).settings_for(objective, ["mlp"], None)
+        declared = Catalogue(None).settings_for(objective, ["mlp"], Node(None, objective))
         assert len({short_name(name) for name in declared}) == len(declared)
         assert all(s.default_form().start == s.default for s in declared.values() if s.search)
 
