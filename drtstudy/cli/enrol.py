@@ -14,6 +14,7 @@ from drtstudy.cli.models import read_new, strangers_line
 from drtstudy.errors import InputError
 from drtstudy.inputs.examples import read_examples
 from drtstudy.messages import listed
+from drtstudy.models.description import USUAL_FAR
 from drtstudy.models.enrolment import enrolled, label_names
 from drtstudy.models.model import Model
 from drtstudy.settings.data import FOR_NEW_FILES
@@ -40,7 +41,7 @@ def write_enrolled(model: Model, change: Change, to: Path, onnx: bool) -> None:
     print(f"{examples:,} examples of {len(model.classes):,} classes: {listed(model.classes, 8)}.")
     print(strangers_line(model))
     folder = shlex.quote(str(to))
-    flag = "--far 0.05" if model.strangers else "--details"
+    flag = f"--far {USUAL_FAR}" if model.strangers else "--details"
     print(f"\nWrote {folder}. Next: drtstudy predict {folder} DATA {flag}", file=sys.stderr)
 
 

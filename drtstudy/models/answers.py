@@ -14,6 +14,13 @@ from drtstudy.models.decisions import Confidence, Gallery
 CLOSE = 1e-2  # of the usual size: single precision may not tell two such distances apart
 
 
+def columns_of(classes: np.ndarray) -> np.ndarray:
+    """For the place of each of these classes, its position among them."""
+    column = np.zeros(classes.max() + 1, dtype=np.int64)
+    column[classes] = np.arange(len(classes))
+    return column
+
+
 @dataclass(frozen=True)
 class Answers:
     classes: np.ndarray  # (rows, candidates), the decided one first and then by probability
@@ -23,10 +30,8 @@ class Answers:
 
     def by_class(self, classes: np.ndarray) -> np.ndarray:
         """With a column for each of these, in their order."""
-        column = np.zeros(classes.max() + 1, dtype=int)
-        column[classes] = np.arange(len(classes))
         table = np.zeros((len(self.classes), len(classes)))
-        np.put_along_axis(table, column[self.classes], self.probabilities, axis=1)
+        np.put_along_axis(table, columns_of(classes)[self.classes], self.probabilities, axis=1)
         return table
 
 

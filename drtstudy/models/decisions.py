@@ -68,8 +68,7 @@ class Strangers:
 
     def threshold(self, far: float) -> float:
         """A new stranger is nearer than the j-th nearest of n with probability j / (n + 1)."""
-        if not 0 < far < 1:
-            raise InputError(f"The false accept rate is {far}, but must lie between 0 and 1.")
+        _check_rate(far)
         if (rank := math.floor(far * (len(self.z) + 1) + 1e-9)) == 0:
             raise InputError(
                 f"The model has {len(self.z):,} rows of strangers, too few to set a false accept "
@@ -92,8 +91,7 @@ class Calibration:
         if far is None:
             d = np.concatenate([self.same, self.different])
             return Roc.of(d, np.arange(len(d)) < len(self.same)).best_threshold()
-        if not 0 < far < 1:
-            raise InputError(f"The false accept rate is {far}, but must lie between 0 and 1.")
+        _check_rate(far)
         if (accepted := math.floor(far * count + 1e-9)) == 0:
             raise InputError(
                 f"The model has {count:,} held-out pairs of different classes, too few to set a "
@@ -109,6 +107,11 @@ class Verdicts:
     same: np.ndarray
     distance: np.ndarray
     threshold: float
+
+
+def _check_rate(far: float) -> None:
+    if not 0 < far < 1:
+        raise InputError(f"The false accept rate is {far}, but must lie between 0 and 1.")
 
 
 def as_labels(classes: list[str], declared: str | None) -> np.ndarray:

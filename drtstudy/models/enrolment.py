@@ -67,11 +67,11 @@ def enrolled(
 
 def without(model: "Model", names: list[str]) -> "Model":
     known = np.array(model.description.classes, dtype=object)[model.decider.gallery.labels]
-    if absent := [name for name in names if name not in {*known}]:
+    present, gone = {*known}, {*names}
+    if absent := [name for name in names if name not in present]:
         raise InputError(
             f"The model has no class {listed(absent)}. It has {listed(model.classes)}."
         )
-    gone = {*names}
     gallery = _kept(model, np.array([name not in gone for name in known]))
     return _with_gallery(model, gallery, model.strangers)
 
@@ -129,10 +129,10 @@ def _decider(model: "Model", gallery: Gallery) -> Decider:
 def _with_gallery(model: "Model", gallery: Gallery, strangers: Strangers | None) -> "Model":
     if not len(gallery.z):
         raise InputError("That would leave the model without any class.")
-    decider = _decider(model, gallery)
     old = model.gallery
     unchanged = old and np.array_equal(old.z, gallery.z) and (old.labels == gallery.labels).all()
-    rule = model.rule if unchanged else decider.rule
+    decider = model.decider if unchanged else _decider(model, gallery)
+    rule = decider.rule
     strangers = strangers and strangers_to(decider, strangers.z, strangers.labels)
     return replace(model, gallery=gallery, rule=rule, strangers=strangers, training_rows=None)
 

@@ -33,6 +33,7 @@ from drtstudy.models.decisions import (
 from drtstudy.models.description import (
     DESCRIPTION_FILE,
     FORMAT,
+    USUAL_FAR,
     WEIGHTS_FILE,
 )
 from drtstudy.models.differentiable import Embedding
@@ -373,7 +374,7 @@ class Model:
             )
         return self.strangers.threshold(far)
 
-    def identify(self, X: Any, far: float = 0.05) -> "pd.DataFrame":
+    def identify(self, X: Any, far: float = USUAL_FAR) -> "pd.DataFrame":
         """Name each sample's class, or turn it away as a stranger.
 
         A sample is a stranger if even its nearest example is too far away. That threshold is set

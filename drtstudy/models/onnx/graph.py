@@ -11,6 +11,7 @@ from torch.nn.functional import normalize
 from drtstudy.inputs.backbones.features import encoder_of
 from drtstudy.learning.confidence import distance_cues, score_cues
 from drtstudy.learning.nearest_classes import MOST_CLASSES
+from drtstudy.models.answers import columns_of
 from drtstudy.models.differentiable import Embedding
 from drtstudy.models.model import Model
 from drtstudy.models.tuned import TunedBackbone
@@ -83,8 +84,7 @@ class _Decision(nn.Module):
         super().__init__()
         gallery, places, rule = model.decider.gallery, model.class_places, model.rule
         self.k, self.kind = min(model.description.k, len(gallery.z)), model.description.distance
-        self.count, column = len(places), np.zeros(places.max() + 1, dtype=np.int64)
-        column[places] = np.arange(len(places))
+        self.count, column = len(places), columns_of(places)
         self.examples = self._placed(torch.tensor(gallery.z))
         self.labels = torch.tensor(column[gallery.labels])
         self.rule: Any = None
