@@ -33,7 +33,10 @@ which runs in seconds and writes the folder `runs/wine`.
 ...     "train_per_class": {"grid": [5, 10]},
 ...     "dim": {"grid": [2, 4]},
 ...     "training": {"steps": 10},
-...     "search": {"trials": 5},
+...     "evaluate": {"k": 1},
+...     "stress": {"noise": {"size": 1}},
+...     "splits": 1,
+...     "search": {"trials": 5, "repeats": 1},
 ...     "replicates": 2,
 ...     "sweeps": {"balance": {"from": "drt", "lambda": {"grid": [0.5, 1.0]}}},
 ... }
@@ -57,7 +60,7 @@ if TYPE_CHECKING:
     from drtstudy.reporting.writing import write_report
     from drtstudy.workflows.export import export
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 __all__ = [
     "DML",
     "DRT",

@@ -28,11 +28,20 @@ def need_system_mark():
     assert SYSTEM_TEST.is_set(), "this test needs @pytest.mark.system"
 
 
+# One split and one search, with nothing searched or stressed that a test does not ask for.
+PLAIN = {"splits": "auto", "validation": "holdout", "evaluate": {"k": 1}, "stress": {}}
+
+
+def plain(study):
+    return PLAIN | study | {"search": {"repeats": 1} | study.get("search", {})}
+
+
 def tiny(**changes):
     """Every objective, TPE proposals, full batches and minibatches, and a sweep."""
-    return {
+    study = {
         "name": "tiny",
         "data": {"source": "digits"},
+        "methods": ["drt", "dml", "softmax", "mcml", "raw"],
         "train_per_class": 6,
         "dim": 8,
         "network": {"hidden": [16]},
@@ -40,7 +49,8 @@ def tiny(**changes):
         "search": {"trials": 5, "startup": 2, "batch": 2},
         "replicates": 2,
         "sweeps": {"curve": {"from": "drt", "lambda": {"grid": [0.5, 1.0]}}},
-    } | changes
+    }
+    return plain(study | changes)
 
 
 def only(*methods, **changes):

@@ -155,6 +155,11 @@ def family_scope(view: StudyView, family: Family) -> str:
         f"{', in points' if measure.share else ''}, paired by replicate. `unclear` means that the "
         "data cannot separate the two at the 5% level, not that they are equal."
     )
+    if any(found.one_search for found in view.comparisons(family)):
+        text += (
+            " With one search, `ahead`, `behind` and `level` are said of the settings that it "
+            "chose. Another search could reverse them."
+        )
     if count > 1:
         text += f" Holm's method adjusts the p-values, not the intervals, for all {count} tests."
     if margin := next((found.margin for found in view.comparisons(family)), None):

@@ -12,6 +12,19 @@ from drtstudy.analysis.view import SIZE, StudyView
 from drtstudy.ledger.status import CellStatus
 from drtstudy.study.family import Family
 
+ONE_SEARCH = (
+    "That holds only for the settings that one search chose. To compare the methods, repeat the "
+    "search, with `search.repeats` and `replicates` of 5 or more."
+)
+_LINKS = {
+    "better": " than",
+    "worse": " than",
+    "ahead": " of",
+    "behind": "",
+    "equivalent": " to",
+    "level": " with",
+}
+
 
 def certainty(view: StudyView, best: CellStatus, rivals: list[CellStatus], family: Family) -> str:
     if not (found := _nearest(view, best, rivals, family)):
@@ -21,6 +34,8 @@ def certainty(view: StudyView, best: CellStatus, rivals: list[CellStatus], famil
     sentences = [*map(_of_the_pick, own), *_of_the_others(others, family.baseline)]
     if family != view.family:
         sentences[0] = f"Under that stress, {re.sub('^The data', 'the data', sentences[0])}"
+    if any(c.one_search and c.conclusion in ("ahead", "behind", "level") for c in found):
+        sentences.append(ONE_SEARCH)
     unclear = [c for c in (*own, *others) if c.conclusion == "unclear"]
     if any(c.difference.p < ALPHA for c in unclear):
         count = len(view.comparisons(family))
@@ -55,6 +70,9 @@ def _of_the_pick(found: Comparison) -> str:
     meaning = {
         "unclear": "That could be chance.",
         "equivalent": f"The two are equivalent, within {_margin(found)}.",
+        "level": f"The two are level, within {_margin(found)}.",
+        "ahead": f"Its chosen settings are ahead{_but_small([found])}.",
+        "behind": f"Its chosen settings are behind{_but_small([found])}.",
     }.get(found.conclusion, f"It is reliably {found.conclusion}{_but_small([found])}.")
     return f"{_side(found)} differs from {found.baseline.method.label} by {gap(found)}. {meaning}"
 
@@ -70,15 +88,17 @@ def _of_the_others(found: list[Comparison], baseline: str) -> Iterator[str]:
     def are(conclusion: str) -> str:
         return f"{names(conclusion)} {'are' if groups[conclusion][1:] else 'is'} {conclusion}"
 
-    for conclusion in filter(groups.get, ("better", "worse")):
+    for conclusion in filter(groups.get, ("better", "worse", "ahead", "behind")):
         group = groups[conclusion]
         gaps = enumerated([number(c.measure, abs(c.difference.mean)) for c in group])
         unit = " points" * group[0].measure.share
-        yield f"{are(conclusion)} than {baseline}, by {gaps}{unit}{_but_small(group)}."
+        by = f"by {gaps}{unit}{_but_small(group)}"
+        yield f"{are(conclusion)}{_LINKS[conclusion]} {baseline}, {by}."
     if groups["equal"]:
         yield f"{names('equal')} gave the same results as {baseline}."
-    if group := groups["equivalent"]:
-        yield f"{are('equivalent')} to {baseline}, within {_margin(group[0])}."
+    for conclusion in filter(groups.get, ("equivalent", "level")):
+        margin = _margin(groups[conclusion][0])
+        yield f"{are(conclusion)}{_LINKS[conclusion]} {baseline}, within {margin}."
     if groups["unclear"]:
         yield f"The data cannot separate {names('unclear', 'or')} from {baseline}."
     if group := groups["untested"]:

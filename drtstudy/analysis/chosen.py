@@ -16,6 +16,9 @@ from drtstudy.study.catalogue import OVERRIDABLE_SECTIONS
 from drtstudy.study.keys import MAX_LABEL
 from drtstudy.study.plan import DATASET_GROUPS, STUDY_GROUPS, DatasetPlan
 
+# Their defaults depend on the data and on the release.
+_PROTOCOL = ("splits", "validation", "data.validation_fraction", "data.test_fraction")
+
 
 @dataclass(frozen=True)
 class ChosenFile:
@@ -71,10 +74,11 @@ def _file(
     study, remarks = view.study, ["Copy this file beside the study's own, so that its paths hold."]
     options = _set(STUDY_GROUPS, study, study.given)
     options = {n: v for n, v in options.items() if n.startswith(("measures.", "search.metric"))}
+    options |= {"search.metric": list(study.search.metric)}
     options |= {"search.trials": 0, "replicates": study.options.replicates or 10}
     if any(stress.balanced for stress in plan.stresses):
         options["compare.metric"] = "balanced_accuracy"
-    data = _set(DATASET_GROUPS, plan, plan.given)
+    data = _set(DATASET_GROUPS, plan, [*plan.given, *_PROTOCOL])
     if any(s.chosen != cell.splits[0].chosen for cell in cells for s in cell.splits):
         data["splits"] = 1
         remarks.append("These are the first split's choices. Its search saw the others' test rows.")
@@ -108,7 +112,7 @@ def _extras(plan: DatasetPlan) -> dict[str, Any]:
         | {name: value for name, value in stress.settings.items() if value not in (None, [])}
         for stress in plan.stresses
     }
-    return {"stress": stresses} if stresses else {}
+    return {"stress": stresses}
 
 
 class _Dumper(yaml.SafeDumper):

@@ -25,8 +25,9 @@ from drtstudy.ledger.status import CellStatus, SplitStatus
 from drtstudy.measures.base import Measure
 from drtstudy.settings.forms import Values
 from drtstudy.settings.shared import LABEL_NOISE
-from drtstudy.study.cells import Cell
+from drtstudy.study.cells import Cell, search_budget
 from drtstudy.study.family import Family, family_of
+from drtstudy.study.plan import Study
 
 PairedRecords = list[tuple[Record, Record]]
 
@@ -46,6 +47,7 @@ class Comparison:
     margin: float | None = None  # a smaller difference does not matter
     searches: int = 1  # that share the replicates of its one split
     level: float = ALPHA  # that its p-value would have to be below, in its family
+    one_search: bool = False  # on either side, so that the luck of the search is not covered
 
     @property
     def metric(self) -> str:
@@ -58,14 +60,24 @@ class Comparison:
 
     @property
     def conclusion(self) -> str:
-        """`better`, `worse`, `equal`, `equivalent`, `unclear` or, without a p-value, `untested`."""
+        """`better`, `worse`, `equal`, `equivalent`, `unclear` or, without a p-value, `untested`.
+
+        One search says nothing of methods. Its settings are `ahead`, `behind` or `level`.
+        """
         if self.identical:
             return "equal"
         if np.isnan(self.p_adjusted):
             return "untested"
-        if self.p_adjusted >= ALPHA:
-            return "equivalent" if self.within_margin else "unclear"
-        return "better" if self.measure.sign * self.difference.mean > 0 else "worse"
+        if not self.separated:
+            alike = "level" if self.one_search else "equivalent"
+            return alike if self.within_margin else "unclear"
+        if self.measure.sign * self.difference.mean > 0:
+            return "ahead" if self.one_search else "better"
+        return "behind" if self.one_search else "worse"
+
+    @property
+    def separated(self) -> bool:
+        return bool(self.p_adjusted < ALPHA)
 
     @property
     def within_margin(self) -> bool:
@@ -157,6 +169,9 @@ def paired(ledger: Ledger, own: CellStatus, other: CellStatus, metric: str) -> C
     identical = identical and all(_same_outcomes(ledger, measure, *p) for g in groups for p in g)
     if not (comparable := not (gradient_free(own, metric) or gradient_free(other, metric))):
         estimate, identical = Estimate(estimate.mean), False
+    if measure.share and not measure.signed:
+        low, high = np.clip([estimate.low, estimate.high], -1, 1).tolist()
+        estimate = dataclasses.replace(estimate, low=low, high=high)
     counts = len(groups), sum(map(len, groups)), len(failed)
     margin = study.compare.margin if measure.share or metric == family_of(study).metric else None
     return Comparison(
@@ -169,7 +184,17 @@ def paired(ledger: Ledger, own: CellStatus, other: CellStatus, metric: str) -> C
         comparable=comparable,
         margin=margin,
         searches=searches if len(groups) == 1 else 1,
+        one_search=len(groups) == 1 and _one_search(study, own, other, groups[0], searches),
     )
+
+
+def _one_search(
+    study: Study, own: CellStatus, other: CellStatus, pairs: PairedRecords, searches: int
+) -> bool:
+    """A sweep point has the luck of the search whose settings it freezes."""
+    cells = (found.cell.source or found.cell for found in (own, other))
+    searched = any(search_budget(study, cell) for cell in cells)
+    return searched and len({record.spec.number % searches for record, _ in pairs}) == 1
 
 
 def _paired(own: SplitStatus, other: SplitStatus, key: str) -> PairedRecords:

@@ -56,9 +56,10 @@ def prediction_frame(
     # A row that was not scored holds −1, which finds the None.
     names = np.array([*view.header.data[found.cell.dataset].classes, None], dtype=object)
     columns = {"row": outcomes.pools["test_rows"], "label": names[outcomes.labels]}
-    for column, array in (("predicted", "predicted"), ("under_noise", "perturbed_predicted")):
-        stored = outcomes.stacked(array)
-        columns[column] = names[np.full(len(outcomes.labels), -1) if stored is None else stored[0]]
+    stored = outcomes.stacked("predicted")
+    columns["predicted"] = names[np.full(len(outcomes.labels), -1) if stored is None else stored[0]]
+    if (noisy := outcomes.stacked("perturbed_predicted")) is not None:  # from an earlier release
+        columns["under_noise"] = names[noisy[0]]
     return pd.DataFrame(columns)
 
 

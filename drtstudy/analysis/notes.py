@@ -9,15 +9,14 @@ from drtstudy.analysis.formatting import NAMES_SHOWN, enumerated
 from drtstudy.analysis.robustness import stress_remarks
 from drtstudy.analysis.view import StudyView
 from drtstudy.ledger.header import Header
-from drtstudy.ledger.records import GPU_WARNING, Record
+from drtstudy.ledger.records import GPU_WARNING
 from drtstudy.ledger.selection import scores
 from drtstudy.ledger.status import CellStatus
 from drtstudy.methods import method_class
 from drtstudy.settings.forms import Range, show
 from drtstudy.settings.shared import SHARED
 from drtstudy.study.catalogue import short_name
-from drtstudy.study.plan import SearchOptions
-from drtstudy.study.targets import front_size, own_accuracy
+from drtstudy.study.targets import front_size, only_votes
 
 EDGE = 0.02  # of a range's length
 
@@ -29,7 +28,7 @@ def data_notes(header: Header) -> list[str]:
 
 
 def study_notes(view: StudyView) -> list[str]:
-    header, cells = view.header, view.cells
+    header, cells, plans = view.header, view.cells, view.study.datasets
     notes = data_notes(header)
     if remaining := sum(cell.remaining for cell in cells):
         notes.append(f"The study is not finished. Trials still to run: {remaining:,}.")
@@ -52,7 +51,7 @@ def study_notes(view: StudyView) -> list[str]:
             "cannot be chosen."
         )
     notes += _unequal_budgets(cells) + _few_draws(header, cells)
-    if header.study.search.metric[0] == "knn_accuracy" != own_accuracy(header.study):
+    if header.study.search.metric[0] == "knn_accuracy" and not all(map(only_votes, plans)):
         notes.append(
             "The search goes by knn_accuracy, which ignores evaluate.rule, and for a classifier is "
             "a vote among its class scores. Search `accuracy` to judge what each method decides."
@@ -62,11 +61,6 @@ def study_notes(view: StudyView) -> list[str]:
         for method in header.study.datasets[0].methods
         if method.overrides
     ]
-    if _preprocessing_differs(records, header.study.search):
-        notes.append(
-            "Trials differ in preprocessing, and so in the noise of perturbed_accuracy "
-            "and in the d⁰ of the distortion."
-        )
     devices = defaultdict(set)  # the study itself puts some of its cells and phases on the CPUs
     for record in (record for record in records if "device" in record.environment):
         devices[record.spec.cell_id, record.spec.phase].add(record.environment["device"])
@@ -86,7 +80,7 @@ def study_notes(view: StudyView) -> list[str]:
 def _few_draws(header: Header, cells: list[CellStatus]) -> list[str]:
     study, notes = header.study, []
     searched = any(found.splits[0].budget for found in cells if found.splits)
-    if searched and study.search.repeats > study.repeats:
+    if searched and "search.repeats" in study.given and study.search.repeats > study.repeats:
         ran = f"{study.repeats} searches were" if study.repeats > 1 else "one search was"
         notes.append(f"Only {ran} run, as each needs a replicate of its own.")
     searched = searched and study.repeats > 1
@@ -143,16 +137,6 @@ def _at_an_edge(found: CellStatus) -> Iterator[str]:
                     f"The best {short_name(name)} is at the {word} of its range, {show(end)}, "
                     "so a wider range may do better"
                 )
-
-
-def _preprocessing_differs(records: list[Record], search: SearchOptions) -> bool:
-    """Within a data set, among the trials whose noisy accuracy is reported or searched."""
-    kinds = defaultdict(set)
-    for spec in (record.spec for record in records):
-        if spec.phase != "search" or "perturbed_accuracy" in search.metric:
-            steps = [v for name, v in spec.settings.items() if name.startswith("preprocess.")]
-            kinds[spec.dataset].add(repr(steps))
-    return any(len(found) > 1 for found in kinds.values())
 
 
 def _remarks(header: Header, found: CellStatus) -> Iterator[str]:

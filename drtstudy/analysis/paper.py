@@ -143,11 +143,9 @@ def paper_table(
     for view, plan in datasets:
         if not view.tested:
             raise InputError(f"{view.ledger.folder} has no test scores, since `replicates` is 0.")
-        usual = [
-            view.clean,
-            view.family.metric,
-            *[view.robustness(plan.name)] * bool(plan.stresses),
-        ]
+        usual = [view.clean, view.family.metric]
+        if plan.stresses and (robust := view.robustness(plan.name)):
+            usual.append(robust)
         twice = sum(other.name == plan.name for _, other in datasets) > 1
         name = f"{plan.name} ({view.ledger.folder.resolve().name})" if twice else plan.name
         for size in (sizes := view.sizes(plan.name)):
@@ -162,7 +160,10 @@ def paper_table(
     opening = (caption or "").strip()
     remarks = [opening + "." * opening[-1:].isalnum(), _READING]
     if any(_searched_once(cell) for view in views for cell in view.cells):
-        remarks.append("The intervals leave out the luck of the search for settings.")
+        remarks.append(
+            "Each method had one search, so the entries compare the settings that it chose, and "
+            "not the methods."
+        )
     marks = "".join(entry.marks for contest in contests for entry in contest.entries.values())
     remarks += [f"{mark} {meaning}." for mark, meaning in _MARKS.items() if mark in marks]
     if any(view.header.changes_after_test for view in views):
@@ -202,7 +203,7 @@ def _contest(view: StudyView, cells: list[CellStatus], place: str, name: str) ->
         entries[cell.cell.method.label] = Entry(
             number(measure, scores[key]),
             tuple(filter(None, (number(measure, arm) for arm in shown))),
-            bold=conclusion not in ("worse", "untested"),
+            bold=conclusion not in ("worse", "behind", "untested"),
             marks="†" * (conclusion == "untested") + "‡" * bool(idle),
         )
     return Contest(place, title(measure) + " (%)" * measure.share, entries)

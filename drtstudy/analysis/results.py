@@ -21,6 +21,7 @@ from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.selection import pareto_front
 from drtstudy.ledger.status import CellStatus
+from drtstudy.ledger.winner import NO_PICK_YET, unfinished_leader
 from drtstudy.settings.forms import Values, show
 from drtstudy.study.catalogue import short_names
 from drtstudy.study.cells import Cell
@@ -132,7 +133,7 @@ class Results:
         Raises
         ------
         InputError
-            If the study has no such data set, or no method has a result yet.
+            If the study has no such data set, or the best cell so far has not finished.
 
         Examples
         --------
@@ -142,6 +143,8 @@ class Results:
         """
         if not self.view.scored(dataset):
             raise InputError("No method has a result yet.")
+        if leader := unfinished_leader(self.view.header, self.view.cells_of(dataset)):
+            raise InputError(NO_PICK_YET.format(leader.cell.name))
         return pick(self.view, self.view.plan(dataset).name).cell.name
 
     @cached_property
@@ -273,8 +276,9 @@ class Results:
             One row per comparison, and none for a study without replicates. `difference` is the
             method's score minus the baseline's, with its 95% interval from `ci_low` to `ci_high`.
             `p_adjusted` is `p_value` after Holm's correction for all the rows. `conclusion` is
-            `better`, `worse`, `equal`, `equivalent`, `unclear` or `untested`. For an unclear one,
-            `needs` says what would settle it, unless no study of a practical size would.
+            `better`, `worse`, `equal`, `equivalent`, `unclear` or `untested`. After one search it
+            is about the chosen settings alone, which are `ahead`, `behind` or `level`. For an
+            unclear one, `needs` says what would settle it, unless no practical study would.
 
         Raises
         ------
@@ -397,13 +401,13 @@ class Results:
 
         Examples
         --------
-        >>> results.outcomes("drt", "perturbed_accuracy").shape
+        >>> results.outcomes("drt", "noise/1").shape
         (36, 2)
         """
         return outcome_frame(self.view, self.view.named(cell), self.view.checked(measure), split)
 
     def predictions(self, cell: str, replicate: int = 0, split: int = 0) -> pd.DataFrame:
-        """List what one replicate's nearest-neighbour classifier predicted for each test row.
+        """List what one replicate predicted for each test row.
 
         Parameters
         ----------
@@ -419,8 +423,8 @@ class Results:
         -------
         pandas.DataFrame
             One row per test row. `row` is its index in what `drtstudy.load_data` returns, `label`
-            its true class, `predicted` the prediction, and `under_noise` the prediction after its
-            input was moved at random. A prediction is missing where the row was not scored.
+            its true class, and `predicted` the prediction, which is missing where the row was not
+            scored.
 
         Raises
         ------
@@ -431,7 +435,7 @@ class Results:
         --------
         >>> found = results.predictions("drt", replicate=1)
         >>> list(found.columns), len(found)
-        (['row', 'label', 'predicted', 'under_noise'], 36)
+        (['row', 'label', 'predicted'], 36)
         """
         return prediction_frame(self.view, self.view.named(cell), replicate, split)
 

@@ -10,8 +10,8 @@ from drtstudy.analysis.view import StudyView
 from drtstudy.ledger.status import CellStatus
 
 
-def under_stress(view: StudyView, best: CellStatus) -> str:
-    stress, clean = view.robustness(best.cell.dataset), view.clean
+def under_stress(view: StudyView, best: CellStatus, stress: str) -> str:
+    clean = view.clean
     if not view.has(best, stress):
         return ""
     measure = view.declared[stress]
@@ -25,9 +25,9 @@ def under_stress(view: StudyView, best: CellStatus) -> str:
     )
 
 
-def other_pick(view: StudyView, best: CellStatus, cells: list[CellStatus]) -> str:
+def other_pick(view: StudyView, best: CellStatus, cells: list[CellStatus], stress: str) -> str:
     """Whether validation finds the same one of `cells` the most accurate and the most robust."""
-    stress, clean = view.robustness(best.cell.dataset), view.clean
+    clean = view.clean
     doubtful = partial(gradient_free, measure=stress, validation=True)
     cells = [best, *(c for c in cells if c is not best and not doubtful(c))]
     if not cells[1:] or doubtful(best):
@@ -39,16 +39,19 @@ def other_pick(view: StudyView, best: CellStatus, cells: list[CellStatus]) -> st
         for name in (clean, stress)
     )
     if accurate is robust:
-        return f"On validation, no method is more accurate or more robust than {cell_name(robust)}."
+        return (
+            f"On validation, {cell_name(robust)} scores highest both without stress and under "
+            f"{stress}."
+        )
     opening = (
-        f"On validation, {cell_name(accurate)} is the most accurate, but {cell_name(robust)} is "
-        f"the most robust under {stress}"
+        f"On validation, {cell_name(accurate)} scores highest without stress, but "
+        f"{cell_name(robust)} under {stress}"
     )
     if not view.tested:
         return f"{opening}."
     gain, cost = (paired(view.ledger, robust, accurate, name) for name in (stress, clean))
     confirmed = gain.measure.sign * gain.difference.mean > 0 and gain.difference.p < ALPHA
-    doubt = "" if confirmed else " That does not confirm a lead."
+    doubt = "" if confirmed and not gain.one_search else " That does not confirm a lead."
     return (
         f"{opening}. On the test rows, {cell_name(robust)} differs from {cell_name(accurate)} by "
         f"{gap(gain)} under that stress.{doubt} Without the stress, the difference is {gap(cost)}."

@@ -30,10 +30,14 @@ Table = list[Column]
 
 def beside(view: StudyView, dataset: str | None = None) -> list[str]:
     """The other side of the trade-off: what the search also aimed at, or the measure's own pair."""
-    usual = "generalization_gap" if view.declared[view.measure].on_pairs else "perturbed_accuracy"
-    stressed = [view.clean, view.robustness(dataset)] if view.plan(dataset).stresses else []
-    others: list[str] = [*stressed, *view.study.search.metric[1:]] or [usual]
-    others += [own.name for own in view.plan(dataset).own_measures]
+    plan, robust = view.plan(dataset), view.robustness(dataset)
+    others = [view.clean, robust] if robust else []
+    others += view.study.search.metric[1:]
+    if view.declared[view.measure].on_pairs and not (plan.stresses or view.study.search.metric[1:]):
+        others = ["generalization_gap"]
+    if "copies" in view.header.data[plan.name].pools[0]:
+        others.append("copies_accuracy")
+    others += [own.name for own in plan.own_measures]
     return [name for name in dict.fromkeys(others) if name != view.measure]
 
 

@@ -13,16 +13,18 @@ from drtstudy.analysis.stress_verdict import other_pick, under_stress
 from drtstudy.analysis.view import SIZE, StudyView
 from drtstudy.analysis.worth import worth, worth_across
 from drtstudy.ledger.status import CellStatus
-from drtstudy.ledger.winner import ranked
+from drtstudy.ledger.winner import NO_PICK_YET, ranked, unfinished_leader
 from drtstudy.measures.base import LARGEST_CLASS
 from drtstudy.settings.forms import Value, show
 from drtstudy.study.family import Family, family_of
-from drtstudy.study.targets import UNDER_NOISE
 
 _COUNTED = {
     "better": "the other method is better",
     "worse": "the baseline is better",
+    "ahead": "the settings that one search chose for the other method are ahead",
+    "behind": "the settings that one search chose for the other method are behind",
     "equivalent": "the two are equivalent",
+    "level": "the settings of one search are level",
     "unclear": "the data cannot separate the two",
     "equal": "the results are identical",
     "untested": "no test was possible",
@@ -35,6 +37,9 @@ def verdict(view: StudyView, dataset: str | None = None) -> list[str]:
     names = [name for name in names if view.scored(name)]
     if not names:
         return ["No method has a result yet."]
+    for name in names:
+        if leader := unfinished_leader(view.header, view.cells_of(name)):
+            return [NO_PICK_YET.format(leader.cell.name)]
     paragraphs = _across(view, names) if names[1:] else _within(view, names[0])
     unfinished = any(cell.remaining for cell in view.cells)
     opening = "So far, with the study unfinished, validation" if unfinished else "Validation"
@@ -45,6 +50,10 @@ def pick(view: StudyView, dataset: str, size: Value = None) -> CellStatus:
     return ranked(
         view.header, view.scored(dataset) if size is None else view.at_size(dataset, size)
     )[0]
+
+
+def has_pick(view: StudyView, dataset: str | None) -> bool:
+    return bool(view.scored(dataset)) and not unfinished_leader(view.header, view.cells_of(dataset))
 
 
 def _within(view: StudyView, dataset: str) -> list[str]:
@@ -64,7 +73,7 @@ def _within(view: StudyView, dataset: str) -> list[str]:
     elsewhere = [
         f"With {_per_class(each)}, validation picks {cell_name(other)}."
         for each in reversed(sizes)
-        if cell_name(other := pick(view, dataset, each)) != name and other.state != "failed"
+        if cell_name(other := pick(view, dataset, each)) != name and other.state == "done"
     ]
     if not view.has(best, view.family.metric):
         return [" ".join(opening), " ".join(elsewhere)]
@@ -98,38 +107,13 @@ def _its_score(view: StudyView, best: CellStatus) -> Iterator[str]:
 
 
 def _robustness(view: StudyView, best: CellStatus, rivals: list[CellStatus]) -> list[str]:
-    if not view.plan(best.cell.dataset).stresses:
-        return [_under_noise(view, best, rivals)]
-    family = family_of(view.study, metric=view.robustness(best.cell.dataset))
-    tested = view.tested and rivals and family != view.family and view.has(best, family.metric)
+    if not (stress := view.robustness(best.cell.dataset)):
+        return []
+    family = family_of(view.study, metric=stress)
+    tested = view.tested and rivals and family != view.family and view.has(best, stress)
     tests = certainty(view, best, rivals, family) if tested else ""
-    return [f"{under_stress(view, best)} {tests}".strip(), other_pick(view, best, rivals)]
-
-
-def _under_noise(view: StudyView, best: CellStatus, rivals: list[CellStatus]) -> str:
-    noisy, measure = UNDER_NOISE, view.declared[UNDER_NOISE]
-    if not view.has(best, noisy):
-        return ""
-    clean, left = (view.score(best, name).mean for name in (view.accuracy, noisy))
-    before, after = (f"{number(measure, value)}%" for value in (clean, left))
-    change = f"{'rises' if left > clean else 'falls'} from {before} to {after}"
-    change = f"stays at {after}" if before == after else change
-    what = f"the {title(view.declared[view.accuracy])} of {cell_name(best)}"
-    own = f"Under input noise, {what} {change}{_bounds(view, best)}"
-    others = [(view.score(c, noisy).mean, c) for c in rivals if view.has(c, noisy)]
-    if not others:
-        return f"{own}."
-    most, sturdiest = max(others, key=lambda pair: pair[0])
-    if most > left:
-        kept = f"{number(measure, most)}%{_bounds(view, sturdiest)}"
-        return f"{own}. {cell_name(sturdiest)} keeps {kept}."
-    return f"{own}. No other method keeps more."
-
-
-def _bounds(view: StudyView, cell: CellStatus) -> str:
-    score = view.score(cell, UNDER_NOISE)
-    interval = span(view.declared[UNDER_NOISE], score.low, score.high)
-    return interval and f" ({interval})"
+    own = f"{under_stress(view, best, stress)} {tests}".strip()
+    return [own, other_pick(view, best, rivals, stress)]
 
 
 def _across(view: StudyView, names: list[str]) -> list[str]:
@@ -166,19 +150,18 @@ def _counted(view: StudyView, family: Family) -> str:
 
 
 def _losses(view: StudyView, picks: dict[str, CellStatus]) -> Iterator[str]:
-    for stress in dict.fromkeys(map(view.robustness, picks)):
+    for stress in filter(None, dict.fromkeys(map(view.robustness, picks))):
         measure = view.declared[stress]
-        clean = view.declared["balanced_accuracy" if measure.per_class else view.accuracy]
+        clean = view.declared["balanced_accuracy" if measure.per_class else "accuracy"]
         losses = {
             name: view.score(best, clean.name).mean - view.score(best, stress).mean
             for name, best in picks.items()
             if view.has(best, stress)
         }
         if worst := max(losses, key=losses.__getitem__, default=None):
-            cause = "Input noise" if stress == UNDER_NOISE else f"The stress {stress}"
             lost = f"{number(measure, max(losses[worst], 0))} points of {title(clean)}"
-            yield f"{cause} costs those picks up to {lost}, on {worst}."
-        if stress not in (UNDER_NOISE, view.family.metric):
+            yield f"The stress {stress} costs those picks up to {lost}, on {worst}."
+        if stress != view.family.metric:
             yield _counted(view, family_of(view.study, metric=stress))
 
 

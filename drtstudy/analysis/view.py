@@ -18,7 +18,7 @@ from drtstudy.settings.forms import Grid, Value
 from drtstudy.study.extras import spelled
 from drtstudy.study.family import Family, family_of
 from drtstudy.study.plan import DatasetPlan, Sweep
-from drtstudy.study.targets import is_stress, own_accuracy, robustness_measure
+from drtstudy.study.targets import is_stress, robustness_measure
 
 # The paper's losses are in units of t. Of all settings, only these leave t as it is.
 _KEEP_T = {"lambda", "kappa", "gamma", "gamma_quantile", "neighbourhood"}
@@ -33,7 +33,7 @@ class StudyView:
         self.pool = "test" if self.tested else "val"
         self.labels = self.study.labels
         self.family = family_of(self.study)
-        self.declared, self.accuracy = self.study.scored_by, own_accuracy(self.study)
+        self.declared = self.study.scored_by
         self.measure = measure or self.family.metric
         self._measures: dict[tuple[str, int | None], dict[str, float]] = {}
         self._comparisons: dict[Family, list[Comparison]] = {}
@@ -51,14 +51,14 @@ class StudyView:
             raise InputError(f"{measure} is not a measure. {did_you_mean(measure, self.declared)}")
         return measure
 
-    def robustness(self, dataset: str | None) -> str:
-        """The measure on that side of the trade-off."""
+    def robustness(self, dataset: str | None) -> str | None:
+        """The measure on that side of the trade-off, if the data set has a stress."""
         return robustness_measure(self.study, dataset)
 
     @property
     def clean(self) -> str:
         """The measure on the other side: the one shown first, unless that is itself a stress."""
-        unstressed = (self.measure, *self.study.search.metric, self.accuracy)
+        unstressed = (self.measure, *self.study.search.metric, "accuracy")
         return next(name for name in unstressed if not is_stress(self.study, name))
 
     def measures(self, cell: CellStatus) -> dict[str, float]:

@@ -12,11 +12,13 @@ from drtstudy.ledger.winner import ranked
 from drtstudy.methods import method_class
 
 Duel = tuple[CellStatus, CellStatus, Comparison]
+LARGE_GAIN = 0.05
 _ANSWERS = {
     "better": "Metric learning is worth it {}",
     "worse": "Metric learning is not worth it {}",
     "no gain": "Metric learning is not worth it {}, as far as the data shows",
     "unclear": "The data cannot tell whether metric learning is worth it {}",
+    "one search": "One search cannot tell whether metric learning is worth it {}",
 }
 
 
@@ -58,7 +60,10 @@ def _duel(view: StudyView, cells: list[CellStatus]) -> Duel | None:
 
 def _answer(view: StudyView, duel: Duel) -> str:
     learned, rival, found = duel
+    if found.one_search:
+        return "one search"
     if found.difference.p < ALPHA:
         return "better" if found.difference.mean > 0 else "worse"
     behind = found.difference.mean <= 0 and view.merit(learned) <= view.merit(rival)
-    return "no gain" if behind or found.within_margin else "unclear"
+    large_gain_ruled_out = found.difference.high < (found.margin or LARGE_GAIN)
+    return "no gain" if (behind and large_gain_ruled_out) or found.within_margin else "unclear"

@@ -131,20 +131,17 @@ def check(
     overrides: Overrides = None,
 ) -> None:
     """Validate study files without touching their data."""
-    from drtstudy.study.cells import cells_of, planned_trials
     from drtstudy.study.parse import read_study
 
     status = 0
     for path in studies:
         try:
-            study = read_study(path, overrides or [])
+            read_study(path, overrides or [])
         except InputError as error:
             print(error, file=sys.stderr)
             status = error.exit_status
             continue
-        cells = cells_of(study)
-        trials = sum(planned_trials(study, cell) for cell in cells)
-        print(f"{path}: valid. Cells: {len(cells):,}. Trials per split: {trials:,}.")
+        print(f"{path}: valid. `drtstudy run --dry-run` reads its data, and counts its trials.")
     raise typer.Exit(status)
 
 

@@ -1,35 +1,11 @@
 """Signs that a data set will flatter every method. They are reported, and decide nothing."""
 
-import hashlib
-
 import numpy as np
 
 from drtstudy.data.dataset import Dataset
-from drtstudy.data.preprocess import fit_preprocessor
 from drtstudy.messages import listed
-from drtstudy.settings.shared import PreprocessSettings
 
 SAMPLED_ROWS = 5000
-NEAR_QUERIES = 2000
-NEAR_RANK, NEAR_RATIO = 20, 0.15  # against its 20th neighbour, a near-duplicate is this close
-NEAR_LEAST_FEATURES = 5  # in fewer, rows come that close by chance
-
-
-def row_digests(x: np.ndarray) -> np.ndarray:
-    contents = (row[0].encode() if x.dtype == object else row.tobytes() for row in x)
-    digests = (hashlib.sha1(content, usedforsecurity=False).digest() for content in contents)
-    return np.fromiter(digests, dtype="S20", count=len(x))
-
-
-def duplicate_notes(data: Dataset) -> list[str]:
-    _, first, copy_of = np.unique(
-        row_digests(data.compared), return_index=True, return_inverse=True
-    )
-    if not (repeats := len(data.x) - len(first)):
-        return []
-    clashes = int((data.labels != data.labels[first][copy_of]).sum())
-    other = f", {clashes:,} of them with another label" if clashes else ""
-    return [f"Duplicates of an earlier row: {repeats:,}{other}."]
 
 
 def idle_feature_notes(data: Dataset) -> list[str]:
@@ -90,31 +66,3 @@ def _names(values: np.ndarray, labels: np.ndarray) -> bool:
     pairs, counts = np.unique(places * len(sizes) + labels, return_counts=True)
     np.maximum.at(most := np.zeros(len(distinct)), pairs // len(sizes), counts)
     return len(labels) - most.sum() <= min(0.05 * len(labels), 0.25 * (len(labels) - sizes.max()))
-
-
-def near_duplicate_notes(data: Dataset) -> list[str]:
-    """Rows that are far closer to a row of another group than to their other neighbours."""
-    from sklearn.neighbors import NearestNeighbors
-
-    distinct = np.sort(np.unique(row_digests(data.x), return_index=True)[1])
-    numbers = data.x.shape[1] - len(data.intake.categorical)
-    if numbers < NEAR_LEAST_FEATURES or len(distinct) <= NEAR_RANK:
-        return []
-    asked = np.random.default_rng(0).permutation(len(distinct))[:NEAR_QUERIES]
-    settings = PreprocessSettings(pca=64 if data.x.shape[1] > 256 else "none")
-    fitted = fit_preprocessor(
-        data.x[distinct[asked]], data.one_unit, settings, data.intake.categorical
-    )
-    z, groups = fitted.transform(data.x)[distinct], data.groups[distinct]
-    search = NearestNeighbors(n_neighbors=NEAR_RANK + 1, algorithm="brute").fit(z)
-    distances, neighbours = search.kneighbors(z[asked])
-    near = (distances < NEAR_RATIO * distances[:, -1:]) & (
-        groups[neighbours] != groups[asked, None]
-    )
-    if not (count := int(near.any(axis=1).sum())):
-        return []
-    return [
-        f"Rows with a near-duplicate: {count:,} of {len(asked):,} examined. If they are shots of "
-        "one burst or repeated measurements, tie them with data.group, or the scores will be too "
-        "good."
-    ]

@@ -31,6 +31,7 @@ class Dataset:
     items: Any = None  # each row's text or image, by an array of rows, where `x` may not hold them
     names: np.ndarray | None = None  # of each row's file
     new_classes: bool = False  # the source says that its held-out classes are new
+    own_groups: np.ndarray | None = None  # the source's, once copies have been joined in `groups`
 
     @property
     def seeks_new_classes(self) -> bool:
@@ -61,7 +62,8 @@ class Dataset:
     def fingerprint(self) -> str:
         """Changes when any value, label or group does, but not with how they are stored."""
         content = hashlib.sha256(repr((self.shape, self.classes, self.test_rows)).encode())
-        content.update(np.stack([self.labels, self.groups]).astype("<i8").tobytes())
+        groups = self.groups if self.own_groups is None else self.own_groups
+        content.update(np.stack([self.labels, groups]).astype("<i8").tobytes())
         if self.validation_rows or self.identity:
             content.update(repr((self.validation_rows, self.identity)).encode())
         if self.queries is not None:

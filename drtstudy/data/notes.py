@@ -5,9 +5,12 @@ from collections.abc import Iterable
 import numpy as np
 
 from drtstudy.data import checks
+from drtstudy.data.copies import row_digests
 from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.data.splits import count_duplicates
 from drtstudy.messages import listed
+
+CHANCE_SHARE = 0.05  # of rows that may look like near-copies in any data
 
 
 def data_notes(split_data: SplitDataset, sizes: Iterable[int]) -> list[str]:
@@ -54,10 +57,35 @@ def data_notes(split_data: SplitDataset, sizes: Iterable[int]) -> list[str]:
             )
         if gaps := int(by_column[categorical].sum()):
             notes.append(f"Missing categories, which count as a category of their own: {gaps:,}.")
-    notes += checks.duplicate_notes(data)
-    if duplicates := count_duplicates(data.compared, split):
+    return notes + _copy_notes(split_data)
+
+
+def _copy_notes(split_data: SplitDataset) -> list[str]:
+    data, split, notes = split_data.data, split_data.splits[0], []
+    _, first, copy_of = np.unique(
+        row_digests(data.compared), return_index=True, return_inverse=True
+    )
+    if repeats := len(data.x) - len(first):
+        clashes = int((data.labels != data.labels[first][copy_of]).sum())
+        other = f", {clashes:,} of them with another label" if clashes else ""
+        notes.append(f"Duplicates of an earlier row: {repeats:,}{other}.")
+    if data.own_groups is None:
+        if crossing := count_duplicates(data.compared, split):
+            notes.append(
+                f"Held-out rows that repeat a row of another pool: {crossing:,}. They can make "
+                "every method look better, since data.duplicates is independent."
+            )
+        return notes
+    group_sizes, own_sizes = (np.bincount(each)[each] for each in (data.groups, data.own_groups))
+    joined = int((group_sizes > own_sizes).sum())
+    if joined and (repeats or joined > CHANCE_SHARE * len(data.x)):
         notes.append(
-            f"Held-out rows that repeat a row of another pool: {duplicates:,}. "
-            "They can make every method look better."
+            f"Rows that stay in one pool and fold with their copies or near-copies: {joined:,}."
+        )
+    if len(split.copies):
+        notes.append(
+            f"Test rows that repeat or nearly repeat a training row: {len(split.copies):,}. They "
+            f"are scored apart, as copies_accuracy. All other scores are of the other "
+            f"{len(split.test):,}."
         )
     return notes

@@ -1,9 +1,10 @@
 """A data set with its splits: what a worker needs to run any trial on it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from drtstudy.data.copies import Copies, find_copies
 from drtstudy.data.dataset import Dataset
 from drtstudy.data.input_space import InputSpace, input_space
 from drtstudy.data.pairs import sample_pairs
@@ -13,6 +14,10 @@ from drtstudy.seeds import seed_for
 from drtstudy.settings.data import DataOptions, MeasureOptions, ProtocolOptions
 
 Fold = tuple[np.ndarray, np.ndarray]  # training rows, validation rows
+
+
+class SharedUnits(InputError):
+    """A source's own held-out set has groups or classes of its training rows."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,7 @@ class SplitDataset:
     folds: int  # of cross-validation; 0 for holdout
     measures: MeasureOptions
     seed: int
+    copies: Copies | None = None  # unless duplicates count as independent
     features: dict[str, np.ndarray] = field(default_factory=dict)  # of every row, by kind
     # Each shifted set, by its stress and key. Its classes and groups are numbered on from these.
     shifted: dict[tuple[str, str], Dataset] = field(default_factory=dict)
@@ -61,8 +67,9 @@ def make_splits(
     measures: MeasureOptions,
     seed: int,
     pair_folds: list[np.ndarray],
+    copies: Copies | None = None,
 ) -> SplitDataset:
-    """`pair_folds` are those of the study's pairs file, if it has one."""
+    """`pair_folds` are those of the study's pairs file. `copies` are those that it has stored."""
     if len(data.classes) < 2:
         raise InputError(
             f"{options.source}: every row has the label {data.classes[0]!r}. "
@@ -70,6 +77,11 @@ def make_splits(
         )
     units = units_of(data, options.by_class)
     own = _own_tests(data, options, protocol, units, pair_folds)
+    if options.duplicates == "together":
+        given_tests = data.test_rows if own and not options.pairs else 0
+        copies = copies or find_copies(data, given_tests, options.by_class)
+        data = replace(data, groups=copies.groups, own_groups=data.groups)
+        units = units_of(data, options.by_class)
     count = len(own) or (protocol.splits if isinstance(protocol.splits, int) else 1)
     holdout, splits = protocol.validation == "holdout", []
     for number in range(count):
@@ -83,15 +95,31 @@ def make_splits(
             seed_for(seed, "split", number),
         )
         if own_validation:
-            train, validation = np.split(train, [len(train) - data.validation_rows])
+            train, validation = _own_validation(train, data.validation_rows, units)
+        apart = test[copies.repeats_training[test]] if copies else test[:0]
+        test = np.setdiff1d(test, apart)
+        if len(apart) and not len(test):
+            raise InputError(
+                f"{options.source}: every row of its test set repeats a training row, so a score "
+                "would say nothing of new rows. Give other test rows, or give `splits` a number."
+            )
         if not len(test) or (holdout and not len(validation)) or len(set(data.labels[train])) < 2:
-            raise InputError(f"{options.source}: {_too_small(options, holdout, units)}")
+            raise InputError(f"{options.source}: {_too_small(data, options, holdout, units)}")
         if pairs is None:
             pair_seed = seed_for(seed, "test pairs", number)
             pairs = sample_pairs(data.labels[test], data.groups[test], measures.pairs, pair_seed)
-        splits.append(Split(train, validation, test, pairs))
+        splits.append(Split(train, validation, test, pairs, apart))
     folds = 0 if holdout else protocol.folds
-    return SplitDataset(data, units, splits, bool(own), options.by_class, folds, measures, seed)
+    return SplitDataset(
+        data, units, splits, bool(own), options.by_class, folds, measures, seed, copies
+    )
+
+
+def _own_validation(rows: np.ndarray, count: int, units: Units) -> Fold:
+    """The last `count` rows validate, but for copies of the others, which train with them."""
+    train, validation = np.split(rows, [len(rows) - count])
+    repeats = np.isin(units.of_row[validation], units.of_row[train])
+    return np.concatenate([train, validation[repeats]]), validation[~repeats]
 
 
 def _own_tests(
@@ -122,20 +150,26 @@ def _own_tests(
     for pool, cut in cuts.items():
         if np.intersect1d(units.of_row[:cut], units.of_row[cut:]).size:
             shared = "classes" if options.by_class else "groups"
-            raise InputError(
+            raise SharedUnits(
                 f"{source}: its own {pool} set shares {shared} with its other rows. "
                 "Give `splits` a number to divide all rows afresh."
             )
     return [(np.arange(first, len(data.labels)), None)]
 
 
-def _too_small(options: DataOptions, holdout: bool, units: Units) -> str:
+def _too_small(data: Dataset, options: DataOptions, holdout: bool, units: Units) -> str:
     pools = 3 if holdout else 2
     if options.by_class:
         linked = ", counting classes that share a group as one" if options.group else ""
         return (
             f"a split by class needs {2 * pools} classes of several rows, two for each pool, "
             f"but there are {units.strata.sum()}{linked}."
+        )
+    if data.own_groups is not None and data.groups.max() < data.own_groups.max():
+        return (
+            f"so many rows are copies or near-copies that no class has {pools} independent ones, "
+            "one for each pool. If they are separate observations, set data.duplicates to "
+            "independent."
         )
     if options.group:
         return (

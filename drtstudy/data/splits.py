@@ -1,10 +1,10 @@
 """The three disjoint pools of a split, and the samples and folds drawn from the training pool."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from drtstudy.data.checks import row_digests
+from drtstudy.data.copies import row_digests
 from drtstudy.data.dataset import Dataset, members_of, numbered
 from drtstudy.settings.data import DataOptions
 
@@ -19,6 +19,8 @@ class Split:
     validation: np.ndarray
     test: np.ndarray
     test_pairs: np.ndarray  # (pairs, 2) positions in `test`
+    # Rows of the source's own test set that repeat a training row. They are in no pool.
+    copies: np.ndarray = field(default_factory=lambda: np.empty(0, int))
 
     def pools(self) -> dict[str, np.ndarray]:
         return {"train": self.train, "validation": self.validation, "test": self.test}

@@ -1,6 +1,7 @@
 """TF-IDF of the short runs of characters in each word, which suits any language and spelling."""
 
 import json
+import re
 from typing import Any
 
 import numpy as np
@@ -35,3 +36,14 @@ def _vectoriser(**options: Any) -> Any:
     return TfidfVectorizer(
         analyzer="char_wb", ngram_range=(2, 4), sublinear_tf=True, dtype=np.float32, **options
     )
+
+
+def hashed_terms(texts: np.ndarray) -> Any:
+    """Sparse rows of length 1 that need no fitting. Case and punctuation play no part."""
+    from sklearn.feature_extraction.text import HashingVectorizer
+
+    plain = [re.sub(r"[!-/:-@\[-`{-~]", " ", text) for text in texts]
+    terms = HashingVectorizer(
+        analyzer="char_wb", ngram_range=(4, 4), n_features=2**14, dtype=np.float32
+    )
+    return terms.transform(plain)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from drtstudy.data.checks import row_digests
+from drtstudy.data.copies import row_digests
 from drtstudy.data.dataset import Dataset, from_arrays
 from drtstudy.data.input_space import InputSpace, pixel_range
 from drtstudy.data.split_dataset import SplitDataset

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from drtstudy.data.copies import Copies
 from drtstudy.data.dataset import Dataset
 from drtstudy.data.split_dataset import SplitDataset, make_splits
 from drtstudy.datasets import LOADERS, lfw
@@ -22,13 +23,6 @@ from drtstudy.study.objects import NONE, Objects
 from drtstudy.study.plan import DatasetPlan
 
 
-def load_split_dataset(
-    plan: DatasetPlan, base: Path, measures: MeasureOptions, seed: int, objects: Objects = NONE
-) -> SplitDataset:
-    """`objects` are the data that were passed from Python."""
-    return divided(load_source(plan.data, base, objects), plan, base, measures, seed)
-
-
 def settled(plan: DatasetPlan, data: Dataset) -> DatasetPlan:
     """With what `split_by: auto` means for this data, where the options alone do not tell."""
     if plan.data.split_by != "auto" or not data.seeks_new_classes:
@@ -37,13 +31,18 @@ def settled(plan: DatasetPlan, data: Dataset) -> DatasetPlan:
 
 
 def divided(
-    data: Dataset, plan: DatasetPlan, base: Path, measures: MeasureOptions, seed: int
+    data: Dataset,
+    plan: DatasetPlan,
+    base: Path,
+    measures: MeasureOptions,
+    seed: int,
+    copies: Copies | None = None,
 ) -> SplitDataset:
     plan, folds = settled(plan, data), []
     if pairs := plan.data.pairs:
         path = cached_file(*lfw.VIEW_2) if pairs == "view2" else base / Path(pairs).expanduser()
         folds = read_pairs(path, data)
-    return make_splits(data, plan.data, plan.protocol, measures, seed, folds)
+    return make_splits(data, plan.data, plan.protocol, measures, seed, folds, copies)
 
 
 def load_source(options: DataOptions, base: Path, objects: Objects = NONE) -> Dataset:

@@ -15,6 +15,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
+from drtstudy.data.copies import Copies
 from drtstudy.errors import InputError
 from drtstudy.ledger.files import write_atomically, write_json
 from drtstudy.ledger.header import FORMAT, Header
@@ -139,6 +140,13 @@ class Ledger:
         """`POOL_rows` and `POOL_labels` for each pool, `test_units` and `test_pairs`."""
         return _read_arrays(self._pools_file(dataset, split))
 
+    def save_copies(self, dataset: str, copies: Copies) -> None:
+        write_atomically(self._pools_file(dataset, "copies"), safetensors.numpy.save(vars(copies)))
+
+    def copies(self, dataset: str) -> Copies | None:
+        path = self._pools_file(dataset, "copies")
+        return Copies(**_read_arrays(path)) if path.is_file() else None
+
     def rows(self, spec: TrialSpec) -> dict[str, np.ndarray]:
         """What a replicate or sweep trial predicted for each test row."""
         rows = _read_arrays(self._rows_file(spec.key))
@@ -154,7 +162,7 @@ class Ledger:
     def _rows_file(self, key: str) -> Path:
         return self.folder / "trials" / f"{key}.safetensors"
 
-    def _pools_file(self, dataset: str, split: int) -> Path:
+    def _pools_file(self, dataset: str, split: int | str) -> Path:
         return self.folder / "pools" / f"{digest(dataset)}-{split}.safetensors"  # a name is no path
 
 

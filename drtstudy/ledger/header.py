@@ -4,9 +4,11 @@ import uuid
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from drtstudy.ledger.migrations import upgraded
+from drtstudy.study.defaults import Defaults
 from drtstudy.study.plan import DatasetPlan, Study
 
-FORMAT = 5  # earlier ones lack some options and record fields, which read as their defaults
+FORMAT = 6
 
 
 @dataclass(frozen=True)
@@ -15,12 +17,13 @@ class DataFacts:
     shape: list[int]
     classes: list[str]
     predefined: bool  # the test pools are the data's own
-    pools: list[dict[str, int]]  # for each split, the rows in train, validation and test
+    pools: list[dict[str, int]]  # for each split, the rows of each pool, and any test `copies`
     notes: list[str]
     intake: dict[str, Any] = field(default_factory=dict)  # how raw data became its rows
     channels_last: bool = False
     bases: list[str] = field(default_factory=list)  # where its paths started, from the folder
     neighbour: dict[str, float] = field(default_factory=dict)  # the first split's unit, by norm
+    defaults: Defaults = field(default_factory=dict)  # that its study began with
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ class Header:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Header":
+        stored = upgraded(stored)
         return cls(
             Study.from_json(stored["study"]),
             [DatasetPlan.from_json(plan) for plan in stored["known"]],

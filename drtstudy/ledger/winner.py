@@ -12,6 +12,11 @@ from drtstudy.messages import did_you_mean
 from drtstudy.methods import method_class
 from drtstudy.study.cells import Cell
 
+NO_PICK_YET = (
+    "There is no pick yet: {} has the best validation score so far, but has not finished. Run the "
+    "study again to continue it."
+)
+
 
 @dataclass(frozen=True)
 class Winner:
@@ -31,6 +36,9 @@ def pick_winner(
     Its first split stands for it: to take its best would be to pick by luck.
     """
     candidates, metric = _candidates(header, cells, method, dataset), header.study.search.metric[0]
+    if leader := unfinished_leader(header, candidates):
+        other = "" if method else " To take a method that has finished, name it (--method)."
+        raise InputError(NO_PICK_YET.format(leader.cell.name) + other)
     whole = [found for found in candidates if found.state == "done"]
     means = {c.cell.name: mean for c in whole if (mean := mean_validation(header, c)) is not None}
     best = ranked(header, [found for found in whole if found.cell.name in means])
@@ -47,6 +55,13 @@ def pick_winner(
         [c.cell.name for c in candidates if c.cell.name not in means and not c.skipped],
         best[0].failed_replicates,
     )
+
+
+def unfinished_leader(header: Header, cells: list[CellStatus]) -> CellStatus | None:
+    """The best so far, if it has trials left. To pick another would be to pick by speed."""
+    started = [found for found in cells if mean_validation(header, found) is not None]
+    leader = next(iter(ranked(header, started)), None)
+    return leader if leader and leader.remaining else None
 
 
 def mean_validation(header: Header, found: CellStatus) -> float | None:

@@ -5,10 +5,11 @@ import pkgutil
 from drtstudy.measures.base import Measure
 
 _CLASSES = {
-    "knn_accuracy": "knn_accuracy:KnnAccuracy",
     "accuracy": "accuracy:RuleAccuracy",
+    "knn_accuracy": "knn_accuracy:KnnAccuracy",
     "balanced_accuracy": "balanced_accuracy:BalancedAccuracy",
     "head_accuracy": "head_accuracy:HeadAccuracy",
+    "copies_accuracy": "copies_accuracy:CopiesAccuracy",
     "calibration_error": "calibration_error:CalibrationError",
     "episode_accuracy": "episodes:EpisodeAccuracy",
     "open_set_rate": "episodes:OpenSetRate",
@@ -18,7 +19,6 @@ _CLASSES = {
     "roc_auc": "verification:RocAuc",
     "eer": "verification:EqualErrorRate",
     "tar_at_far": "verification:TrueAcceptRate",
-    "perturbed_accuracy": "perturbed_accuracy:PerturbedAccuracy",
     "generalization_gap": "generalization_gap:GeneralizationGap",
     "isometry_distortion": "isometry_distortion:IsometryDistortion",
     "empirical_loss": "hinge_losses:EmpiricalLoss",

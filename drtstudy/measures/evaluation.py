@@ -23,6 +23,9 @@ class Surroundings(Protocol):
 
     def pool(self, rows: np.ndarray) -> Pool: ...
 
+    def copies(self) -> Pool | None:
+        """The given test rows that repeat a training row, if there are any."""
+
     def shifted(self, stress: str, part: str) -> Pool:
         """The rows of a stress's `data` or `validation`."""
 

@@ -33,7 +33,6 @@ _CLASSES = {
 METHODS: dict[str, type[Method]] = {
     name: pkgutil.resolve_name(f"{__name__}.{place}") for name, place in _CLASSES.items()
 }
-DEFAULT_METHODS = ("drt", "dml", "softmax", "mcml", "raw")
 
 
 def method_class(objective: str) -> type[Method]:

@@ -294,7 +294,7 @@ def differences(
     methods = [c.cell.method.label for c in found]
     points = [", ".join(map(show, c.axes.values())) for c in found]
     names = [f"{m} at {point}" if point else m for m, point in zip(methods, points, strict=True)]
-    filled = [c.conclusion in ("better", "worse") for c in found]
+    filled = [c.separated for c in found]
     _rows(ax, view, methods, names, style.scale(view, metric) * gaps, filled)
     return ax
 

@@ -39,7 +39,7 @@ def history(
     size : int or "all", optional
         A value of the study's grid of `train_per_class`. By default it is the largest.
     measure : str, optional
-        The name of a measure, such as ``"perturbed_accuracy"``. By default it is the first that
+        The name of a measure, such as ``"balanced_accuracy"``. By default it is the first that
         the search optimised. Search trials have a stress only if that is searched.
 
     Returns
@@ -102,7 +102,7 @@ def importances(
     size : int or "all", optional
         A value of the study's grid of `train_per_class`. By default it is the largest.
     measure : str, optional
-        The name of a measure, such as ``"perturbed_accuracy"``. By default it is the first that
+        The name of a measure, such as ``"balanced_accuracy"``. By default it is the first that
         the search optimised. Search trials have a stress only if that is searched.
 
     Returns
@@ -161,7 +161,7 @@ def setting(
     size : int or "all", optional
         A value of the study's grid of `train_per_class`. By default it is the largest.
     measure : str, optional
-        The name of a measure, such as ``"perturbed_accuracy"``. By default it is the first that
+        The name of a measure, such as ``"balanced_accuracy"``. By default it is the first that
         the search optimised. Search trials have a stress only if that is searched.
 
     Returns
@@ -237,7 +237,7 @@ def setting_plane(
         A value of the study's grid of `train_per_class`. By default it is the largest, unless
         `train_per_class` is one of the axes.
     measure : str, optional
-        The name of a measure, such as ``"perturbed_accuracy"``. By default it is the first that
+        The name of a measure, such as ``"balanced_accuracy"``. By default it is the first that
         the search optimised. Search trials have a stress only if that is searched.
 
     Returns

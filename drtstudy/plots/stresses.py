@@ -66,7 +66,7 @@ def stress(
     'noise: size in neighbour units'
     """
     view, data = results.view, results.view.plan(dataset)
-    name = name or extra_of(view.robustness(data.name))
+    name = name or extra_of(view.robustness(data.name) or "")
     found = [plan for plan in data.stresses if plan.name == name]
     style.require(found, f"stress {name}" if data.stresses else "stress")
     plan, measures = found[0], levels(found[0])
@@ -113,7 +113,7 @@ def _curve(
 
 def _unstressed(view: StudyView, cell: CellStatus, measure: StressMeasure) -> Interval:
     """On the rows that met the stress, which for an attack are not all."""
-    clean = "balanced_accuracy" if measure.per_class else view.accuracy
+    clean = "balanced_accuracy" if measure.per_class else "accuracy"
     if not measure.stress.certifies:
         return view.score(cell, clean)
     found = []

@@ -10,18 +10,18 @@ from matplotlib.axes import Axes
 from drtstudy.analysis.fronts import front_points
 from drtstudy.analysis.intervals import Interval
 from drtstudy.analysis.results import Results
-from drtstudy.analysis.robustness import gradient_free, size_in_words
+from drtstudy.analysis.robustness import gradient_free, levels, size_in_words
 from drtstudy.analysis.view import StudyView, swept
 from drtstudy.errors import InputError
 from drtstudy.ledger.status import CellStatus
+from drtstudy.measures.retired import PERTURBED
 from drtstudy.messages import did_you_mean
 from drtstudy.plots import style
 from drtstudy.plots.sweeps import sweep_lines
 from drtstudy.settings.forms import Value
 from drtstudy.study.extras import spelled
-from drtstudy.study.targets import UNDER_NOISE
 
-COSTS = {"noise": UNDER_NOISE, "gap": "generalization_gap", "distortion": "isometry_distortion"}
+COSTS = {"gap": "generalization_gap", "distortion": "isometry_distortion"}
 
 
 def trade_off(
@@ -48,10 +48,10 @@ def trade_off(
         The Axes to draw on. By default a new pyplot figure is made.
     cost : str, optional
         What the x axis shows: any measure, such as ``"attack/0.25"``, or one of three words.
-        `noise` is the nearest-neighbour accuracy that `perturbed_accuracy` loses. `gap` is the ROC
+        `noise` is the accuracy that is lost at the middle size of that stress. `gap` is the ROC
         AUC of training pairs minus that of held-out pairs. `distortion` is how much the embedding
         changes the distances between nearby rows of one class, apart from their overall scale.
-        By default it is the study's leading stress or, if it has no stress, `noise`.
+        By default it is the study's leading stress.
     dataset : str, optional
         The name of one of the study's data sets. By default it is the first.
     size : int or "all", optional
@@ -75,9 +75,9 @@ def trade_off(
     --------
     >>> from drtstudy import plots
     >>> plots.trade_off(results, cost="noise").get_xlabel()
-    'k-NN accuracy lost under noise (points)'
-    >>> plots.trade_off(results, cost="perturbed_accuracy", sweeps=True).get_xlabel()
-    'test accuracy under noise (%)'
+    'accuracy lost under noise (points)'
+    >>> plots.trade_off(results, cost="gap", sweeps=True).get_xlabel()
+    'generalisation gap'
     """
     view = results.view
     plane = _plane(view, view.plan(dataset).name, cost, view.checked(measure or view.clean))
@@ -131,18 +131,15 @@ class _Plane:
 
 
 def _plane(view: StudyView, dataset: str, cost: str | None, up: str) -> _Plane:
-    cost = spelled(cost or (view.robustness(dataset) if view.plan(dataset).stresses else "noise"))
-    if cost not in COSTS and cost not in view.declared:
-        raise InputError(f"cost cannot be {cost}. {did_you_mean(cost, [*COSTS, *view.declared])}")
-    across = COSTS.get(cost, cost)
-
-    def lost(cell: CellStatus) -> Interval:
-        clean, left = (view.score(cell, name).mean for name in (view.accuracy, across))
-        return Interval(clean - left, np.nan, np.nan)
-
+    cost = cost or view.robustness(dataset)
+    style.require(cost, "stress")
+    cost = spelled(str(cost))
     if cost == "noise":
-        label = f"{view.declared[view.accuracy].title} lost under noise (points)"
-        return _Plane(view, across, up, label, -1, lost)
+        return _lost_under_noise(view, dataset, up)
+    if cost not in COSTS and cost not in view.declared:
+        known = ["noise", *COSTS, *view.declared]
+        raise InputError(f"cost cannot be {cost}. {did_you_mean(cost, known)}")
+    across = COSTS.get(cost, cost)
     measure = view.declared[across]
     label = (
         style.title(view, across) if cost in COSTS else style.measure_label(view, cost, view.pool)
@@ -152,6 +149,20 @@ def _plane(view: StudyView, dataset: str, cost: str | None, up: str) -> _Plane:
     ):
         label += f"\nat {size}"
     return _Plane(view, across, up, label, measure.sign, lambda cell: view.score(cell, across))
+
+
+def _lost_under_noise(view: StudyView, dataset: str, up: str) -> _Plane:
+    plan = view.plan(dataset)
+    sizes = [m.name for stress in plan.stresses if stress.kind == "noise" for m in levels(stress)]
+    style.require(sizes or plan.retired, "noise stress")
+    across = sizes[len(sizes) // 2] if sizes else PERTURBED
+    clean = view.declared["balanced_accuracy" if view.declared[across].per_class else "accuracy"]
+
+    def lost(cell: CellStatus) -> Interval:
+        before, after = (view.score(cell, name).mean for name in (clean.name, across))
+        return Interval(before - after, np.nan, np.nan)
+
+    return _Plane(view, across, up, f"{clean.title} lost under noise (points)", -1, lost)
 
 
 def _paths(

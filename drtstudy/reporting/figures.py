@@ -22,7 +22,7 @@ from drtstudy.settings.shared import LABEL_NOISE
 from drtstudy.study.catalogue import short_name
 from drtstudy.study.extras import extra_of
 from drtstudy.study.plan import DatasetPlan, Sweep
-from drtstudy.study.targets import UNDER_NOISE, is_stress
+from drtstudy.study.targets import is_stress
 
 SETTINGS = (
     "lambda",
@@ -111,18 +111,18 @@ class _Figures:
             else "Dashed steps join the ringed cells, which no other beats on both axes."
         )
         marks += " The faint bars are 95% intervals." * view.tested
-        for size in [*self.sizes[1:][-1:], *self.sizes[:1]]:
+        for size in [*self.sizes[1:][-1:], *self.sizes[:1]] if robust else []:
             where = f", at {show(size)} per class" if self.sizes[1:] else ""
             caption = f"Higher is better, and further right is more robust{where}. {marks}"
             file = "trade-off" if size == self.sizes[-1] else "trade-off-fewest"
             yield of("trade-off", file, caption, plots.trade_off, cost=robust, size=size)
-        for stress in sorted(self.plan.stresses, key=lambda s: s.name != extra_of(robust)):
+        for stress in sorted(self.plan.stresses, key=lambda s: s.name != extra_of(robust or "")):
             what = "against the size of" if stress.stress.size else "under"
             what = "on" if stress.kind == "data" else what
             caption = f"Accuracy {what} {stress.name}{at}{self.bands and ','}{self.bands}."
             yield of("stresses", f"stress-{stress.name}", caption, plots.stress, name=stress.name)
         for cost, meaning in (
-            ("noise", "the accuracy that is lost when the preprocessed inputs get noise"),
+            ("noise", "the accuracy that is lost when the inputs get noise"),
             ("gap", "the ROC AUC on training pairs minus that on held-out pairs"),
             ("distortion", "how much the distances between neighbours change"),
         ):
@@ -132,7 +132,8 @@ class _Figures:
     def scores(self) -> Iterator[Wanted]:
         view, of, at, bands = self.view, self.of, self.at, self.bands
         other = view.clean if view.measure == self.robust else self.robust
-        shown = {"": view.measure} | ({f"-{other}": other} if self.plan.stresses else {})
+        both = {"": view.measure} | ({f"-{other}": other} if other else {})
+        shown = dict(both) if self.plan.stresses else {"": view.measure}
         shown |= {f"-{m.name}": m.name for m in self.plan.own_measures if m.name != view.measure}
         for end, measure in shown.items():
             if self.sizes[1:]:
@@ -146,7 +147,7 @@ class _Figures:
         axes = dict.fromkeys(axis for c in view.cells_of(self.plan.name) for axis in c.cell.axes)
         for axis in (axis for axis in axes if axis not in (SIZE, "dim")):
             caption = f"Along the grid of {short_name(axis)}{at}. Each point has its own search."
-            for end, measure in {"": view.measure, f"-{other}": other}.items():
+            for end, measure in both.items():
                 section = "stresses" if axis == LABEL_NOISE else "scores"
                 yield of(
                     section, f"grid-{axis}{end}", caption, plots.along, axis=axis, measure=measure
@@ -164,7 +165,7 @@ class _Figures:
             measures = [view.clean, self.robust, *(_PAPER if paper else ["generalization_gap"])]
             for source in sources:
                 name, caption = f"{sweep.label}-{source}", f"{sweep.label}, from {source}:"
-                for each in dict.fromkeys(measures):
+                for each in dict.fromkeys(filter(None, measures)):
                     draw = partial(plots.sweep, measure=each, name=sweep.label, source=source)
                     yield of("sweeps", f"{name}-{each}", f"{caption} {self.title(each)}.", draw)
                 if paper and source == sources[0]:
@@ -178,12 +179,9 @@ class _Figures:
     def settings(self) -> Iterator[Wanted]:
         view, of, at, targets = self.view, self.of, self.at, self.view.study.search.metric
         # A search trial meets a stress only if the search aims at it.
-        searched = self.robust if self.robust in targets else UNDER_NOISE
-        stressed = is_stress(view.study, targets[0])
-        both = {"": view.clean if stressed else targets[0], f"-{searched}": searched}
-        both = (
-            both if len({*both.values()}) > 1 else {"": view.accuracy} | {f"-{searched}": searched}
-        )
+        both = {"": view.clean if is_stress(view.study, targets[0]) else targets[0]}
+        if self.robust and (self.robust in targets or self.robust in self.plan.retired):
+            both[f"-{self.robust}"] = self.robust
         for name in SETTINGS:
             for end, measure in both.items():
                 caption = f"Search trials by {name}{at}: {self.title(measure)}."
@@ -193,9 +191,8 @@ class _Figures:
             caption = f"The {name} that each search chose, by training size."
             yield of("chosen", f"chosen-{name}", caption, plots.chosen, name=name)
         gridded = any({"lambda", "kappa"} <= found.cell.axes.keys() for found in view.cells)
-        for end, measure in (
-            {"": view.clean, f"-{self.robust}": self.robust} if gridded else both
-        ).items():
+        tested = {"": view.clean} | ({f"-{self.robust}": self.robust} if self.robust else {})
+        for end, measure in (tested if gridded else both).items():
             caption = f"The {self.title(measure)} at each λ and κ{at}."
             yield of(
                 "settings", f"lambda-kappa{end}", caption, plots.setting_plane, measure=measure

@@ -32,8 +32,12 @@ class DataOptions:
     )
     group: str | None = setting(
         None,
-        doc="The column or array that says which rows belong together. For an image folder, "
-        "`folder` means the folders inside each class.",
+        doc="The column or array that says which rows belong together. For a folder of images or "
+        "texts, `folder` means the folders inside each class.",
+    )
+    duplicates: Literal["together", "independent"] = setting(
+        "together",
+        doc="`together` keeps the copies and near-copies of a row in one pool and one fold.",
     )
     pairs: str | None = setting(None, doc="A pairs file with folds, or `view2` for LFW's.")
     validation_fraction: float = setting(
@@ -120,7 +124,7 @@ class ProtocolOptions:
         "holdout",
         doc="Settings are chosen on a validation pool, or on folds of the training sample.",
     )
-    folds: int = setting(5, at_least=2, at_most=100, doc="The number of folds under `cv`.")
+    folds: int = setting(3, at_least=2, at_most=100, doc="The number of folds under `cv`.")
 
 
 @dataclass(frozen=True)
@@ -137,12 +141,6 @@ class MeasureOptions:
     ways: int = setting(5, at_least=2, at_most=10_000, doc="N: the classes of each episode.")
     shots: int = setting(1, at_least=1, at_most=1000, doc="K: the examples of each of them.")
     episodes: int = setting(200, at_least=1, at_most=100_000, doc="Episodes drawn from each pool.")
-    noise: float = setting(
-        1.0,
-        at_least=0,
-        doc="Length of the noise of `perturbed_accuracy`, in median distances between a training "
-        "row and its nearest neighbour.",
-    )
     kappa: int = setting(
         7, at_least=1, doc="Neighbours per row for the distortion and the DRT paper's γ."
     )

@@ -15,7 +15,7 @@ from drtstudy.study.cells import cells_of, search_budget
 from drtstudy.study.extras import StressPlan, extra_of
 from drtstudy.study.family import family_of
 from drtstudy.study.plan import DATASET_GROUPS, STUDY_GROUPS, DatasetPlan, MethodPlan, Study
-from drtstudy.study.targets import front_size, own_accuracy, robustness_measure
+from drtstudy.study.targets import front_size, only_votes, robustness_measure
 
 _FOR_ONE_RUN = ("resources.", "tracking.", "compare.")
 # Stored results hold under any value of these. The data and its pools are compared apart.
@@ -77,8 +77,7 @@ def _continue(stored: Study, known: list[DatasetPlan], new: Study, redo: set[str
 def _with_accuracy(stored: Study, known: list[DatasetPlan], new: Study) -> Study:
     """Where every method so far has voted, a search for knn_accuracy was one for accuracy."""
     renamed = ["accuracy" if name == "knn_accuracy" else name for name in stored.search.metric]
-    voted = own_accuracy(dataclasses.replace(stored, datasets=known)) == "knn_accuracy"
-    if not voted or new.search.metric != renamed:
+    if not all(map(only_votes, known)) or new.search.metric != renamed:
         return stored
     return dataclasses.replace(stored, search=dataclasses.replace(stored.search, metric=renamed))
 
@@ -191,7 +190,8 @@ def _continue_dataset(old: DatasetPlan, new: DatasetPlan, redo: Collection[str])
             unset = method.space.keys() & defaults.keys() - {*method.given}
             space = {n: defaults[n] if n in unset else form for n, form in method.space.items()}
             methods.append(dataclasses.replace(method, space=space))
-    return dataclasses.replace(new, methods=methods, **_options(DATASET_GROUPS, old, new))
+    options = _options(DATASET_GROUPS, old, new)
+    return dataclasses.replace(new, methods=methods, retired=old.retired, **options)
 
 
 def _continue_method(old: MethodPlan, new: MethodPlan) -> MethodPlan:

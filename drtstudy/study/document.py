@@ -29,6 +29,7 @@ class Node:
     value: "dict[str, Node] | list[Node] | str | None"
     place: str  # such as "study.yaml:14"
     path: str = ""  # such as "methods.drt.kappa"
+    default: bool = False  # the file leaves it out
 
     def error(self, problem: str) -> InputError:
         return InputError(f"{self.place}: {self.path or 'the study'} {problem}")

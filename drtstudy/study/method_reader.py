@@ -69,7 +69,7 @@ class MethodReader:
                 for name, setting in declared.items()
             },
             conditions={name: list(s.when) for name, s in declared.items() if s.when},
-            given=list(given),
+            given=[name for name, entry in given.items() if not entry.default],
             overrides=[name for name in own if name.startswith(OVERRIDABLE_SECTIONS)],
             code={name: self.catalogue.code[name] for name in filter(is_reference, references)},
         )
@@ -141,7 +141,7 @@ class MethodReader:
                 "cannot search backbone, which has other defaults. Make it a grid axis."
             )
         for name, entry in given.items():
-            if name in applies:
+            if name in applies or entry.default:
                 self._used.add(id(entry))
             elif name not in SHARED or name in method.overrides or "network.kind" in applies:
                 # Shared settings for networks are no mistake in a method that has none.

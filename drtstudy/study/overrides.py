@@ -1,19 +1,15 @@
 """Shorthands in a study file, and changes made to it by `--set`."""
 
 from drtstudy.errors import InputError
-from drtstudy.methods import DEFAULT_METHODS
 from drtstudy.study.document import Node, from_text
 
 _SHORTHANDS = {"data": "source", "network": "kind"}
 
 
 def expand_shorthands(root: Node) -> None:
-    """Write out `data: digits`, `network: lenet`, `methods: [drt, raw]` and absent methods."""
+    """Write out `data: digits`, `network: lenet` and `methods: [drt, raw]`."""
     root.value = root.entries()
-    methods = root.value["methods"] = root.section("methods")
-    if methods.value is None:
-        methods.value = [Node(name, methods.place) for name in DEFAULT_METHODS]
-    datasets = root.section("datasets")
+    methods, datasets = root.section("methods"), root.section("datasets")
     for listing in (methods, datasets):
         if isinstance(listing.value, list):
             listing.value = _by_label(listing, listing.value)
@@ -46,6 +42,7 @@ def apply_override(root: Node, assignment: str) -> None:
     while True:
         if not isinstance(node.value, dict):
             node.value = {}
+            node.default = node.path == "methods"  # a change to one keeps the other default ones
         # A label may hold dots, so the longest key that already exists wins.
         starts = (".".join(parts[:n]) for n in range(len(parts), 0, -1))
         key = next((start for start in starts if start in node.value), parts[0])

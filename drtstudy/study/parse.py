@@ -1,9 +1,10 @@
 """Checks a study file and resolves its defaults."""
 
+import copy
 import dataclasses
 import math
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -15,6 +16,7 @@ from drtstudy.study import document
 from drtstudy.study.catalogue import Catalogue
 from drtstudy.study.cells import cells_of
 from drtstudy.study.data_options import check_data_options, name_of
+from drtstudy.study.defaults import Defaults, fill_in
 from drtstudy.study.document import Node
 from drtstudy.study.extras import MeasurePlan, StressPlan, spelled
 from drtstudy.study.extras_reader import read_stresses, take_own_measures
@@ -24,7 +26,7 @@ from drtstudy.study.method_reader import MethodReader
 from drtstudy.study.overrides import apply_override, expand_shorthands
 from drtstudy.study.plan import DATASET_GROUPS, STUDY_GROUPS, DatasetPlan, SearchOptions, Study
 from drtstudy.study.runtime_env import read_runtime_env
-from drtstudy.study.targets import is_stress, own_accuracy, target_problem
+from drtstudy.study.targets import is_stress, target_problem
 from drtstudy.study.values import read_form, read_value
 
 MAX_CELLS = 10_000
@@ -35,18 +37,36 @@ STUDY_OPTIONS = settings_of_groups(STUDY_GROUPS)
 DATASET_OPTIONS = settings_of_groups(DATASET_GROUPS)
 
 
+@dataclasses.dataclass(frozen=True)
+class StudyFile:
+    """A study as its user wrote it, with each `--set` applied."""
+
+    root: Node
+    path: Path | None  # absent for a dict
+
+
 def read_study(source: StudySource, overrides: Iterable[str] = ()) -> Study:
     """Read a study from a file or a dict, apply each `a.b=value`, and check it.
 
-    It touches no data, but imports any plug-in that the study names.
+    It touches no data, so stand-ins take the place of the defaults that depend on that.
     """
-    path = Path("study" if isinstance(source, Mapping) else source)
-    root = document.from_python(source) if isinstance(source, Mapping) else document.read_file(path)
+    return resolve(read_study_file(source, overrides))
+
+
+def read_study_file(source: StudySource, overrides: Iterable[str] = ()) -> StudyFile:
+    path = None if isinstance(source, Mapping) else Path(source)
+    root = document.read_file(path) if path else document.from_python(source)
     expand_shorthands(root)
     for assignment in overrides:
         apply_override(root, assignment)
         expand_shorthands(root)
+    return StudyFile(root, path)
 
+
+def resolve(file: StudyFile, defaults: Sequence[Defaults] | None = None) -> Study:
+    """With the `defaults` of each data set. It imports any plug-in that the study names."""
+    root, path = copy.deepcopy(file.root), file.path or Path("study")
+    fill_in(root, defaults)
     reader = MethodReader(root, Catalogue(path.parent))
     listed = root.section("datasets").entries()
     # A plug-in network brings settings of its own, so it is loaded before keys are checked.
@@ -75,13 +95,11 @@ def read_study(source: StudySource, overrides: Iterable[str] = ()) -> Study:
         datasets.append(dataclasses.replace(plan, stresses=stresses, own_measures=own_measures))
     reader.refuse_unused()
 
-    default_name = datasets[0].name if isinstance(source, Mapping) else path.stem
+    default_name = path.stem if file.path else datasets[0].name
     groups = build_groups(STUDY_GROUPS, {"name": default_name} | options)
     runtime_env = read_runtime_env(root.section("runtime_env"), path.parent)
-    study = Study(**groups, datasets=datasets, given=list(options), runtime_env=runtime_env)
-    if "search.metric" not in given:
-        search = dataclasses.replace(study.search, metric=[own_accuracy(study)])
-        study = dataclasses.replace(study, search=search)
+    stated = _stated(options, given)
+    study = Study(**groups, datasets=datasets, given=stated, runtime_env=runtime_env)
     if "name" in given:
         check_label(study.options.name, given["name"])
     _check_targets(study, given)
@@ -90,6 +108,10 @@ def read_study(source: StudySource, overrides: Iterable[str] = ()) -> Study:
         raise given[f"compare.{key}"].error(problem)
     _check_cells(root, study)
     return study
+
+
+def _stated(names: Iterable[str], given: Given) -> list[str]:
+    return [name for name in names if not given[name].default]
 
 
 def _study_options(given: Given) -> dict[str, Any]:
@@ -138,8 +160,6 @@ def _read_dataset(
     check_data_options(data, given, reader.catalogue.folder)
     if data.pairs and data.split_by == "row":
         raise given["data.split_by"].error("is row, but the folds of a pairs file divide by class.")
-    if holdout and "folds" in given and "validation" not in given:
-        raise given["folds"].error("would have no effect: it applies only when validation is cv.")
     if holdout and data.validation_fraction + data.test_fraction >= 1:
         raise node.section("data").error(
             f"leaves nothing to train on: validation_fraction is {data.validation_fraction} "
@@ -147,7 +167,8 @@ def _read_dataset(
         )
     methods, sweeps = reader.read(given, kinds)
     name = name or name_of(data.source)
-    return DatasetPlan(name, **groups, methods=methods, sweeps=sweeps, given=list(options))
+    stated = _stated(options, given)
+    return DatasetPlan(name, **groups, methods=methods, sweeps=sweeps, given=stated)
 
 
 def _check_targets(study: Study, given: Given) -> None:
@@ -171,7 +192,7 @@ def _check_targets(study: Study, given: Given) -> None:
     if not study.scored_by[metric[0]].alone:
         raise given["search.metric"].error(
             f"cannot start with {metric[0]}, in which a useless embedding does best. "
-            f"Write [knn_accuracy, {metric[0]}] to search both."
+            f"Write [accuracy, {metric[0]}] to search both."
         )
 
 

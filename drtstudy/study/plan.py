@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from drtstudy.measures import MEASURES
 from drtstudy.measures.base import Measure
+from drtstudy.measures.retired import RETIRED
 from drtstudy.settings.data import DataOptions, MeasureOptions, ProtocolOptions
 from drtstudy.settings.declare import Groups, setting
 from drtstudy.settings.forms import Space, Value, space_from_json, space_to_json
@@ -33,24 +34,23 @@ class StudyOptions:
 @dataclass(frozen=True)
 class SearchOptions:
     trials: int = setting(
-        20,
+        12,
         at_least=0,
         at_most=MAX_TRIALS,
         doc="Trials for each cell that has something to search. With 0, a cell takes the "
         "settings of its first trial without running it.",
     )
     repeats: int = setting(
-        1,
+        5,
         at_least=1,
         at_most=1000,
         doc="Independent searches for each cell and split, which share its replicates. Intervals "
         "then cover the luck of the search. No more are run than there are replicates.",
     )
     metric: list[str] = setting(
-        ["knn_accuracy"],
+        ["accuracy"],
         doc="The validation measure to optimise, or several for a Pareto search. A stress is named "
-        "with its size, as in `attack/0.25`. The first cannot be the gap or the distortion. "
-        "In a study with a classifier or an `evaluate.rule`, the default is `accuracy`.",
+        "with its size, as in `attack/0.25`. The first cannot be the gap or the distortion.",
     )
     tolerance: float = setting(
         0.01,
@@ -67,10 +67,10 @@ class SearchOptions:
         "else 1.",
     )
     startup: int = setting(
-        8, at_least=1, doc="Trials before Optuna's TPE takes over. All but the first are random."
+        6, at_least=1, doc="Trials before Optuna's TPE takes over. All but the first are random."
     )
     batch: int = setting(
-        4,
+        3,
         at_least=1,
         at_most=1000,
         doc="Trials of a cell that are proposed together, and so can run at once. Raise it when "
@@ -205,6 +205,7 @@ class DatasetPlan:
     given: list[str]  # the options that are not defaults, by dotted name
     stresses: list[StressPlan] = field(default_factory=list)
     own_measures: list[MeasurePlan] = field(default_factory=list)
+    retired: list[str] = field(default_factory=list)  # measures that only its stored trials have
 
     @cached_property
     def extras(self) -> dict[str, Extra]:
@@ -214,7 +215,8 @@ class DatasetPlan:
     @cached_property
     def scored_by(self) -> dict[str, Measure]:
         """The built-in measures, and then its own."""
-        return MEASURES | {n: m for e in self.extras.values() for n, m in e.measures().items()}
+        own = {n: m for extra in self.extras.values() for n, m in extra.measures().items()}
+        return MEASURES | {name: RETIRED[name] for name in self.retired} | own
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self) | {

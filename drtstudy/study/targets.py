@@ -2,36 +2,34 @@
 
 from collections.abc import Iterable
 
+from drtstudy.measures.retired import PERTURBED
 from drtstudy.measures.stresses.measure import StressMeasure
 from drtstudy.messages import did_you_mean
 from drtstudy.methods import method_class
 from drtstudy.settings.forms import listed_values
 from drtstudy.settings.shared import RULE
 from drtstudy.study.extras import extra_of
-from drtstudy.study.plan import Study
+from drtstudy.study.plan import DatasetPlan, Study
 
 AUTO_FRONT = 4
-UNDER_NOISE = "perturbed_accuracy"
 
 
 def is_stress(study: Study, measure: str) -> bool:
     return isinstance(study.scored_by[measure], StressMeasure)
 
 
-def own_accuracy(study: Study) -> str:
-    """The measure of what the methods decide, by the more exact name where all of them vote."""
-    for plan in study.datasets:
-        spaces = [each.space for each in plan.methods] + [each.space for each in plan.sweeps]
-        if any(method_class(method.objective).classifies for method in plan.methods) or any(
-            listed_values(space[RULE]) != ["knn"] for space in spaces if RULE in space
-        ):
-            return "accuracy"
-    return "knn_accuracy"
+def only_votes(plan: DatasetPlan) -> bool:
+    """Then `accuracy` and `knn_accuracy` are one and the same."""
+    rules = (method.space[RULE] for method in plan.methods if RULE in method.space)
+    classifies = any(method_class(method.objective).classifies for method in plan.methods)
+    return not classifies and all(listed_values(rule) == ["knn"] for rule in rules)
 
 
 def target_problem(study: Study, measure: str, searched: bool = False) -> str | None:
     """Why it cannot be compared or searched, as the rest of a sentence that starts with the key."""
     targets = [name for name, own in study.scored_by.items() if own.is_target]
+    if measure == PERTURBED and measure not in targets:
+        return f"cannot be {measure}, which the stress `noise` has replaced. Write noise/1."
     if measure not in targets:
         sizes = [name for name in targets if extra_of(name) == extra_of(measure)]
         if sizes:
@@ -49,11 +47,11 @@ def target_problem(study: Study, measure: str, searched: bool = False) -> str | 
     return None
 
 
-def robustness_measure(study: Study, dataset: str | None = None) -> str:
+def robustness_measure(study: Study, dataset: str | None = None) -> str | None:
     """The study file alone decides it, so that no test score can.
 
     Unless the file names or searches one, it is the middle size of the first attack, or else of
-    the first stress.
+    the first stress. Without a stress there is none, unless an earlier release stored one.
     """
     named: Iterable[str | None] = (study.compare.stress, *study.search.metric, study.compare.metric)
     for measure in filter(None, named):
@@ -61,7 +59,7 @@ def robustness_measure(study: Study, dataset: str | None = None) -> str:
             return measure
     plan = study.dataset(dataset) if dataset else study.datasets[0]
     if not plan.stresses:
-        return UNDER_NOISE
+        return PERTURBED if PERTURBED in plan.retired else None
     first = min(plan.stresses, key=lambda stress: stress.kind != "attack")
     levels = [name for name in first.measures() if not name.endswith("/certified")]
     return levels[len(levels) // 2]

@@ -12,7 +12,7 @@ from drtstudy.study.catalogue import short_names
 from drtstudy.study.cells import Cell
 from drtstudy.study.family import family_of
 from drtstudy.study.plan import Study
-from drtstudy.study.targets import own_accuracy, robustness_measure
+from drtstudy.study.targets import robustness_measure
 
 VIEW_TAG = "drtstudy.view"  # marks the runs that the view of the cells lists
 METHOD_TAG = "drtstudy.method"  # a filter cannot quote every label
@@ -98,6 +98,6 @@ def trial_metrics(study: Study, record: Record, time: int) -> list[Metric]:
 
 def model_measures(study: Study, dataset: str) -> set[str]:
     """Those that a logged model has. Its run has them all."""
-    names = [*study.search.metric, family_of(study).metric, own_accuracy(study)]
-    names.append(robustness_measure(study, dataset))
+    names = [*study.search.metric, family_of(study).metric, "accuracy"]
+    names += filter(None, [robustness_measure(study, dataset)])
     return {f"{pool}_{name}" for pool in ("val", "test") for name in names}

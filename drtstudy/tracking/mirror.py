@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from mlflow.entities import LoggedModelInput, Metric, Param, Run, RunTag, ViewType
 
-from drtstudy.analysis.verdict import pick
+from drtstudy.analysis.verdict import has_pick, pick
 from drtstudy.analysis.view import StudyView
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.records import Record
@@ -201,7 +201,7 @@ class Mirror:
         self._remove_twins()
         view, counted = StudyView(self.ledger), set()
         names = [plan.name for plan in view.study.datasets]
-        picks = [pick(view, name).cell for name in names if view.scored(name)]
+        picks = [pick(view, name).cell for name in names if has_pick(view, name)]
         for status in view.cells:
             counted |= {record.id for record in status.records}
             parent = self.parents.get(status.cell.id)

@@ -17,7 +17,7 @@ from drtstudy.study.catalogue import short_names
 from drtstudy.study.cells import Cell, cells_of
 from drtstudy.study.family import family_of
 from drtstudy.study.plan import Study
-from drtstudy.study.targets import UNDER_NOISE, is_stress, own_accuracy, robustness_measure
+from drtstudy.study.targets import is_stress, robustness_measure
 from drtstudy.tracking import contents
 from drtstudy.tracking.uris import CELLS_VIEW, SEARCH_VIEW, VIEW_TAG
 
@@ -51,22 +51,24 @@ def save_views(experiment: "Experiment", study: Study) -> None:
 
 def _cells(study: Study) -> dict[str, Any]:
     pool, metric = "test" if study.options.replicates else "val", family_of(study).metric
-    score, noisy = f"{pool}_{metric}", f"{pool}_{robustness_measure(study)}"
-    clean = f"{pool}_{own_accuracy(study)}" if is_stress(study, metric) else score
+    score, robust = f"{pool}_{metric}", robustness_measure(study)
+    stressed = [f"{pool}_{robust}"] if robust else []
+    clean = f"{pool}_accuracy" if is_stress(study, metric) else score
     cells = [cell for cell in cells_of(study) if not cell.sweep]
     axes = _short(axis for cell in cells for axis in cell.axes)
-    charts: list[dict[str, Any]] = [
-        {"type": "BAR", "metricKey": score},
+    charts: list[dict[str, Any]] = [{"type": "BAR", "metricKey": score}]
+    charts += [
         {
             "type": "SCATTER",
-            "xaxis": {"key": noisy, "type": "METRIC"},
+            "xaxis": {"key": key, "type": "METRIC"},
             "yaxis": {"key": clean, "type": "METRIC"},
-        },
+        }
+        for key in stressed
     ]
     ends = [f"{score}_ci_low", f"{score}_ci_high"] if study.options.replicates else []
     which, searched = f"tags.`{contents.VIEW_TAG}` = 'cells'", study.search.metric[0]
     # Sorted by validation, so that the top row is no test winner.
-    columns = [*dict.fromkeys([f"val_{searched}", score, *ends, clean, noisy])]
+    columns = [*dict.fromkeys([f"val_{searched}", score, *ends, clean, *stressed])]
     longest = max(len(cell.name) for cell in cells)
     return _state(which, study.scored_by[searched], columns, axes, charts, longest)
 
@@ -77,8 +79,6 @@ def _search(study: Study, cells: list[Cell]) -> dict[str, Any]:
     ranges = [name for name in shared if isinstance(cells[0].space[name], Range)]
     axes = [name for name in cells[0].axes if all(name in cell.axes for cell in cells)]
     settings, names = _short([*axes, *ranges, *shared]), [*study.search.metric]
-    if not any(is_stress(study, name) for name in names) and not any(c.fine_tunes for c in cells):
-        names.append(UNDER_NOISE)  # a search trial meets no stress that it does not aim at
     targets = [f"val_{name}" for name in dict.fromkeys(names)]
     chart = {"type": "PARALLEL", "selectedParams": settings, "selectedMetrics": targets}
     own = f"tags.`{contents.METHOD_TAG}` = '{contents.method_id(cells[0])}'"

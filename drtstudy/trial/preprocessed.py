@@ -77,6 +77,10 @@ class Preprocessed:
             _identify(rows), self.split_data.data, rows, lambda: self._x[rows], labels
         )
 
+    def copies(self) -> Pool | None:
+        rows = self.split_data.splits[self.split].copies
+        return self.pool(rows) if len(rows) else None
+
     def shifted(self, stress: str, part: str) -> Pool:
         data, kind = self.split_data.shifted[stress, part], self.settings.features
         rows = np.arange(len(data.x))

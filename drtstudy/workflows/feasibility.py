@@ -21,7 +21,6 @@ from drtstudy.settings.shared import (
 from drtstudy.study.cells import Cell, TrialSpec, cells_of, trial_seed
 from drtstudy.study.family import family_of
 from drtstudy.study.plan import Study
-from drtstudy.study.targets import UNDER_NOISE
 
 # Unless they have these values, they change a network's numeric inputs or draw its weights.
 _ON_NUMBERS: dict[str, tuple[Value, ...]] = {
@@ -169,9 +168,7 @@ def _cannot_fine_tune(
             return f"{cell.name} fine-tunes a backbone, which cannot go with its {name}."
     for name in (*study.search.metric, family_of(study).metric):
         own = study.scored_by[name]
-        if name == UNDER_NOISE or (
-            isinstance(own, StressMeasure) and own.stress.needs == "numbers"
-        ):
+        if isinstance(own, StressMeasure) and own.stress.needs == "numbers":
             return (
                 f"{name} is searched or compared, but it moves the frozen features, and "
                 f"{cell.name} fine-tunes the backbone that computes them."
@@ -267,7 +264,7 @@ def _check_validation(
                 "fewer folds or more rows" if split_data.folds else "a larger validation_fraction"
             )
             grouped = data.groups.max() < len(data.groups) - 1
-            why = " Rows of one data.group are no pair." if grouped else ""
+            why = " Copies, and rows of one data.group, are no pair." if grouped else ""
             raise InputError(
                 f"{origin}: {needy[0]} needs pairs of one class among the validation rows, and "
                 f"{name} has too few.{why} Use {more}."

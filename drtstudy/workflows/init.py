@@ -1,4 +1,4 @@
-"""From a user's data to a study that suits it, and that is certain to start."""
+"""Writes down the defaults for a user's data, as a study file that is certain to start."""
 
 import dataclasses
 import os
@@ -13,10 +13,8 @@ from drtstudy.data.dataset import Dataset
 from drtstudy.data.notes import data_notes
 from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.datasets import LOADERS
-from drtstudy.errors import InputError
 from drtstudy.inputs import input_type
-from drtstudy.inputs.rows import Rows
-from drtstudy.inputs.sources import as_dataset, built_in, divided, read_rows
+from drtstudy.inputs.sources import divided
 from drtstudy.messages import as_text, listed, quoted
 from drtstudy.settings.data import DataOptions
 from drtstudy.study.cells import cells_of, planned_trials
@@ -24,21 +22,18 @@ from drtstudy.study.data_options import name_of, read_data_options
 from drtstudy.study.keys import MAX_LABEL
 from drtstudy.study.parse import read_study
 from drtstudy.workflows import recommendations
+from drtstudy.workflows.defaults import situation_of
 from drtstudy.workflows.feasibility import impossible_cells
+from drtstudy.workflows.request import read_request
 from drtstudy.workflows.template import Entry, as_dict, as_yaml
 
 TINY_CLASS = 5
-FEW_FEATURES = 2  # beside free text, so few columns are taken to describe it
 _PATHS = ("source", "test", "pairs", "backbone")
 _FINE_TUNING = (
     "Fine-tuning the backbone may do better still, but takes minutes a fit on a CPU. To try it "
     "without a search, pip install 'drtstudy[pml]' and add this method:"
 )
-_WHY = {
-    "group": "its rows stay in one pool, and never count as a match",
-    "split_column": "says which pool each row is in",
-    "split_by": "row: new samples of these classes. class: classes never seen",
-}
+_WHY = {"split_column": "says which pool each row is in"}
 
 
 @dataclass(frozen=True)
@@ -54,54 +49,34 @@ def propose_study(
 ) -> ProposedStudy:
     """`given` and `overrides` set data options. Paths in the file will start from `home`."""
     options = read_data_options({"source": source, **given}, overrides)
-    if options.source in LOADERS:
-        return _proposed(built_in(options.source, options, Path()), options, home)
-    rows = read_rows(options, Path())
-    if len(rows.free_text) == 1 and rows.x.ndim == 2 and rows.x.shape[1] <= FEW_FEATURES:
-        options = dataclasses.replace(options, text=rows.free_text[0])
-        rows = read_rows(options, Path())
-    options = dataclasses.replace(options, **rows.roles)
-    if len(rows.likely_groups) == 1 and not options.group:
-        grouped = dataclasses.replace(options, group=rows.likely_groups[0])
-        note = (
-            f"Column {quoted(grouped.group)} is taken as data.group, since rows share its values."
-        )
-        try:
-            return _proposed(_dataset(read_rows(grouped, Path()), grouped, note), grouped, home)
-        except InputError:  # it has gaps, or too few values to fill the pools
-            pass
-    return _proposed(_dataset(rows, options), options, home)
-
-
-def _dataset(rows: Rows, options: DataOptions, *notes: str) -> Dataset:
-    return as_dataset(dataclasses.replace(rows, notes=[*notes, *rows.notes]), options, Path())
-
-
-def _proposed(data: Dataset, options: DataOptions, home: Path) -> ProposedStudy:
-    if options.split_by == "auto" and not options.pairs:
-        options = dataclasses.replace(
-            options, split_by="class" if data.seeks_new_classes else "row"
-        )
-    if data.intake.backbone:
-        options = dataclasses.replace(options, backbone_revision=data.intake.backbone.revision)
     stem = name_of(str(Path(options.source).resolve()))
     name = "".join(c for c in as_text(stem) if c.isprintable()).strip()[:MAX_LABEL] or "study"
+    bare = {"name": name, "data": as_dict(_data_section(options, Path()))}
+    request = read_request(bare, None, [])
+    situation = situation_of(request, request.study.datasets[0])
+    data = situation.data
+    options = dataclasses.replace(options, **situation.roles)
+    if data.intake.backbone:
+        options = dataclasses.replace(options, backbone_revision=data.intake.backbone.revision)
+    (recommended_data,), *rest = recommendations.recommended(situation, [situation])
 
     def paragraphs(start: Path) -> list[list[Entry]]:
         own = _data_section(options, start)
-        own += [e for e in recommendations.data_entries(data) if e.key not in as_dict(own)]
-        head = [Entry("name", name, "results go to runs/NAME"), Entry("data", own)]
-        return [head, *recommendations.study_entries(data, options.by_class)]
+        own += [entry for entry in recommended_data.value if entry.key not in as_dict(own)]
+        return [[Entry("name", name, "results go to runs/NAME"), Entry("data", own)], *rest]
 
     study = read_study(as_dict(entry for part in paragraphs(Path()) for entry in part))
     plan = study.datasets[0]
     split_data = divided(data, plan, Path(), study.measures, study.options.seed)
     skipped = impossible_cells(options.source, study, {plan.name: split_data})
     trials = sum(planned_trials(study, cell) for cell in cells_of(study) if cell.id not in skipped)
-    facts, notes = _facts(data, options), _notes(split_data)
-    closing = ["Settings that are left out are searched over their default ranges."]
+    facts, notes = _facts(data, plan.data), _notes(split_data)
+    closing = [
+        "The keys below only write down the defaults for this data. A method's own settings are "
+        "searched over their default ranges."
+    ]
     if data.intake.backbone:
-        closing += [_FINE_TUNING, recommendations.fine_tuning(options.by_class)]
+        closing += [_FINE_TUNING, recommendations.fine_tuning(plan.data.by_class)]
     text = as_yaml([*facts, *notes, *closing], paragraphs(home))
     return ProposedStudy(facts, notes, text, trials * len(split_data.splits))
 
@@ -140,7 +115,7 @@ def _facts(data: Dataset, options: DataOptions) -> list[str]:
 
 def _notes(split_data: SplitDataset) -> list[str]:
     data = split_data.data
-    notes = data_notes(split_data, []) + checks.id_notes(data) + checks.near_duplicate_notes(data)
+    notes = data_notes(split_data, []) + checks.id_notes(data)
     if len(tiny := np.flatnonzero(np.bincount(data.labels) < TINY_CLASS)):
         names = listed(data.classes[label] for label in tiny)
         notes.append(f"Classes of fewer than {TINY_CLASS} rows, whose scores mean little: {names}.")

@@ -8,12 +8,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from drtstudy.data.dataset import Dataset
 from drtstudy.data.notes import data_notes
 from drtstudy.data.preprocess import FAR, rescues_columns
 from drtstudy.data.split_dataset import SplitDataset
+from drtstudy.data.splits import Split
 from drtstudy.errors import InputError
 from drtstudy.inputs.backbones.features import with_gpu
-from drtstudy.inputs.sources import load_split_dataset, settled
+from drtstudy.inputs.sources import divided, load_source, settled
 from drtstudy.ledger.folder import Ledger, check_usable, holds_study
 from drtstudy.ledger.header import DataFacts, Header
 from drtstudy.ledger.records import Record
@@ -22,7 +24,10 @@ from drtstudy.search.faults import worth_retrying
 from drtstudy.settings.forms import listed_values
 from drtstudy.study.cells import cells_of
 from drtstudy.study.changes import check_searched_extras, continue_study, remember, telling_changes
-from drtstudy.study.plan import Study
+from drtstudy.study.defaults import Defaults
+from drtstudy.study.parse import resolve
+from drtstudy.study.plan import DatasetPlan, Study
+from drtstudy.workflows.defaults import defaults_of
 from drtstudy.workflows.feasibility import impossible_cells
 from drtstudy.workflows.request import Request
 from drtstudy.workflows.stored_data import how_it_differs, pinned
@@ -40,32 +45,27 @@ class Prepared:
 
 def prepare(request: Request) -> Prepared:
     """Writes nothing."""
-    study, folder = request.study, request.folder
+    folder = request.folder
     check_usable(folder)
     stored = Ledger.open(folder) if holds_study(folder) else None
-    if stored:
-        # A method whose every trial failed has no result that a change could invalidate.
-        states = {(record.spec.method, record.state) for record in stored.records.values()}
-        free = {label for label, _ in states if (label, "complete") not in states}
-        old = stored.header
-        study = continue_study(old.study, old.known, study, str(folder), {*request.redo, *free})
-    with with_gpu(study.resources.gpu != 0):
-        split_datasets = {
-            plan.name: load_split_dataset(
-                pinned(plan, stored.header.data.get(plan.name) if stored else None),
-                request.base,
-                study.measures,
-                study.options.seed,
-                request.objects,
+    with with_gpu(request.study.resources.gpu != 0):
+        defaults, read = defaults_of(request, stored.header if stored else None)
+        study = resolve(request.file, list(defaults.values()))
+        if stored:
+            study = _continued(stored, study, request.redo)
+        split_datasets = {}
+        for plan in study.datasets:
+            data = read.get(plan.name) or _same_data(request, stored, plan)
+            copies = stored.copies(plan.name) if stored and plan.name not in read else None
+            split_datasets[plan.name] = divided(
+                data, plan, request.base, study.measures, study.options.seed, copies
             )
-            for plan in study.datasets
-        }
         plans = [settled(plan, split_datasets[plan.name].data) for plan in study.datasets]
         study = dataclasses.replace(study, datasets=plans)
         study, split_datasets = with_stresses(request, study, split_datasets)
     skipped = impossible_cells(request.origin, study, split_datasets)
     facts = {
-        name: _facts(request, study, name, split_data)
+        name: _facts(request, study, name, split_data, defaults[name])
         for name, split_data in split_datasets.items()
     }
     if stored is None:
@@ -75,8 +75,9 @@ def prepare(request: Request) -> Prepared:
             [],
         )
 
+    old = stored.header
     for name in split_datasets.keys() & old.data.keys():
-        _check_same_data(stored, name, facts[name], split_datasets[name])
+        _check_same_pools(stored, name, facts[name], split_datasets[name])
         _check_same_scaling(stored, name, split_datasets[name], request.redo)
     if stored.records:
         check_searched_extras(old.known, study, str(folder))
@@ -104,6 +105,28 @@ def prepare(request: Request) -> Prepared:
     return Prepared(Ledger(folder, header, records), split_datasets, dropped)
 
 
+def _continued(stored: Ledger, study: Study, redo: Collection[str]) -> Study:
+    # A method whose every trial failed has no result that a change could invalidate.
+    states = {(record.spec.method, record.state) for record in stored.records.values()}
+    free = {label for label, _ in states if (label, "complete") not in states}
+    old = stored.header
+    return continue_study(old.study, old.known, study, str(stored.folder), {*redo, *free})
+
+
+def _same_data(request: Request, stored: Ledger | None, plan: DatasetPlan) -> Dataset:
+    assert stored
+    before = stored.header.data[plan.name]
+    data = load_source(pinned(plan, before).data, request.base, request.objects)
+    if data.fingerprint() != before.fingerprint:
+        raise InputError(
+            f"{stored.folder} holds this study on other data: the content of data.source for "
+            f"{plan.name} has changed. {how_it_differs(before, data)} The results can still "
+            "be read, but new trials would not match them. Restore the data, or choose a new "
+            "folder with --out."
+        )
+    return data
+
+
 def pool_arrays(split_data: SplitDataset, number: int) -> dict[str, np.ndarray]:
     data, split = split_data.data, split_data.splits[number]
     arrays = {"test_pairs": split.test_pairs, "test_units": split_data.units.of_row[split.test]}
@@ -112,7 +135,9 @@ def pool_arrays(split_data: SplitDataset, number: int) -> dict[str, np.ndarray]:
     return {name: array.astype(np.int32, order="C") for name, array in arrays.items()}
 
 
-def _facts(request: Request, study: Study, name: str, split_data: SplitDataset) -> DataFacts:
+def _facts(
+    request: Request, study: Study, name: str, split_data: SplitDataset, defaults: Defaults
+) -> DataFacts:
     forms = (cell.space["train_per_class"] for cell in cells_of(study) if cell.dataset == name)
     sizes = {size for form in forms for size in listed_values(form) if isinstance(size, int)}
     data = split_data.data
@@ -121,7 +146,7 @@ def _facts(request: Request, study: Study, name: str, split_data: SplitDataset) 
         list(data.shape),
         data.classes,
         split_data.predefined,
-        [{pool: len(rows) for pool, rows in split.pools().items()} for split in split_data.splits],
+        [_sizes(split) for split in split_data.splits],
         data_notes(split_data, sizes) + [n for d in split_data.shifted.values() for n in d.notes],
         data.intake.to_json(),
         data.channels_last,
@@ -131,10 +156,18 @@ def _facts(request: Request, study: Study, name: str, split_data: SplitDataset) 
             str(request.base.resolve()),
         ],
         split_data.space(0).neighbour if study.dataset(name).stresses else {},
+        defaults,
     )
 
 
-def _check_same_data(stored: Ledger, name: str, facts: DataFacts, split_data: SplitDataset) -> None:
+def _sizes(split: Split) -> dict[str, int]:
+    sizes = {pool: len(rows) for pool, rows in split.pools().items()}
+    return sizes | {"copies": len(split.copies)} if len(split.copies) else sizes
+
+
+def _check_same_pools(
+    stored: Ledger, name: str, facts: DataFacts, split_data: SplitDataset
+) -> None:
     def refuse(problem: str) -> InputError:
         return InputError(
             f"{stored.folder} holds this study {problem}. Restore that, or choose a new folder "
@@ -142,13 +175,6 @@ def _check_same_data(stored: Ledger, name: str, facts: DataFacts, split_data: Sp
         )
 
     before = stored.header.data[name]
-    if facts.fingerprint != before.fingerprint:
-        raise InputError(
-            f"{stored.folder} holds this study on other data: the content of data.source for "
-            f"{name} has changed. {how_it_differs(before, split_data.data)} The results can still "
-            "be read, but new trials would not match them. Restore the data, or choose a new "
-            "folder with --out."
-        )
     if facts.predefined != before.predefined:
         raise refuse(f"with splits {'predefined' if before.predefined else 'a number'} for {name}")
     for number in range(len(split_data.splits)):

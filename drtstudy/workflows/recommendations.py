@@ -1,61 +1,129 @@
-"""The protocol, sizes and measure that suit a data set. No score and no feature value enters."""
+"""The defaults that suit a data set. No score enters, and no row of a given test set.
+
+A default gives way only where it could not go with a key that the study file sets.
+"""
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from drtstudy.analysis.power import ENOUGH_SEARCHES
 from drtstudy.data.dataset import Dataset
 from drtstudy.data.preprocess import encoded_width
+from drtstudy.settings.data import ProtocolOptions
+from drtstudy.settings.forms import Choices, Form, Range, Value, listed_values
+from drtstudy.settings.shared import IMAGE_NETWORKS, RULE, SHARED
+from drtstudy.study.defaults import ATTACK, CLASSIFIERS, METHODS, NOISE
+from drtstudy.study.plan import DatasetPlan, SearchOptions, Study
+from drtstudy.study.targets import is_stress
 from drtstudy.workflows.template import Entry, as_dict
 
 FEW_ROWS = 1000  # below this, a validation pool would be too small to choose on
 TINY_CLASS, TINY_ROWS = 10, 100  # below both, a search does no better than the default settings
 SOME_ROWS = 3000  # below this, one test pool says more about the draw than about the methods
+SPLITS = 5
 TRAINING_ROWS, HELD_OUT_ROWS = 10_000, 5000  # beyond these, trials cost more than they tell
 MANY_CLASSES = 20
 UNBALANCED = 1.5  # the largest class over the smallest
 WIDE, COMPONENTS, COMPONENTS_OF_TEXTS = 512, 128, 256
-ATTACKED_ROWS = 200
 NEIGHBOURS = (1, 3, 5, 9, 15)
+OF_DECISIONS = ("accuracy", "balanced_accuracy", "calibration_error")
+# The keys whose defaults are decided here.
+BY_THE_DATA = (
+    *("data.group", "data.text", "data.validation_fraction", "data.test_fraction"),
+    *("splits", "validation", "train_per_class", "replicates"),
+    *("search.metric", "search.trials", "search.repeats"),
+    *("preprocess.pca", "network.kind", "network.hidden", "training.steps"),
+    *("evaluate.rule", "evaluate.k", "evaluate.distance"),
+)
+_NEED_PIXELS = ("training.augment", "training.extra_classes", "network.filters")
 
 
-def data_entries(data: Dataset) -> list[Entry]:
-    """What belongs in the `data` section."""
-    share = float(f"{HELD_OUT_ROWS / (len(data.labels) - data.test_rows):.1g}")
-    if share >= 0.2:
-        return []
-    why = f"about {HELD_OUT_ROWS:,} rows are enough to score on"
-    pools = ["validation"] * (not data.validation_rows) + ["test"] * (not data.test_rows)
-    return [Entry(f"{pool}_fraction", share, why) for pool in pools]
+@dataclass(frozen=True)
+class Situation:
+    """A data set, and what its study file says."""
+
+    data: Dataset
+    plan: DatasetPlan
+    study: Study
+    roles: dict[str, Any]  # the options of `data` that its reader worked out
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """Of its classes."""
+        sizes = np.bincount(self.data.labels[: len(self.data.labels) - self.data.test_rows])
+        return sizes[sizes > 0]
+
+    @property
+    def rows(self) -> int:
+        return int(self.sizes.sum())
+
+    @property
+    def by_class(self) -> bool:
+        options = self.plan.data
+        return options.by_class or (options.split_by == "auto" and self.data.seeks_new_classes)
+
+    @property
+    def splits(self) -> int | str:
+        if "splits" in self.plan.given:
+            return self.plan.protocol.splits
+        if self.data.test_rows or self.plan.data.pairs:
+            return "predefined"
+        return SPLITS if self.rows < SOME_ROWS else "auto"
+
+    @property
+    def several_splits(self) -> bool:
+        splits = self.splits
+        return splits > 1 if isinstance(splits, int) else bool(self.plan.data.pairs)
+
+    @cached_property
+    def stated(self) -> list[tuple[str, Form]]:
+        """Each setting that the file gives, for all methods, for one, or in a sweep."""
+        of_methods = [(name, m.space[name]) for m in self.plan.methods for name in m.given]
+        return of_methods + [entry for sweep in self.plan.sweeps for entry in sweep.space.items()]
+
+    def values(self, setting: str) -> list[Value]:
+        return [v for name, form in self.stated if name == setting for v in listed_values(form)]
+
+    def changes(self, *settings: str) -> bool:
+        """Whether the file gives any of them another value than the one that does nothing."""
+        return any(v != SHARED[name].default for name in settings for v in self.values(name))
+
+    def shares(self, setting: str) -> list[Value]:
+        """The values that the file gives for all methods."""
+        sharing = (m for m in self.plan.methods if setting in m.given)
+        forms = (m.space[setting] for m in sharing if setting not in m.overrides)
+        return [value for form in forms for value in listed_values(form)]
+
+    @property
+    def least_per_class(self) -> int:
+        counts = (size for size in self.values("train_per_class") if isinstance(size, int))
+        return min(counts, default=self.rows)
 
 
-def study_entries(data: Dataset, by_class: bool) -> list[list[Entry]]:
-    """In paragraphs. A source's own test rows play no part."""
-    sizes = np.bincount(data.labels[: len(data.labels) - data.test_rows])
-    sizes = sizes[sizes > 0]
-    model = _model(data, int(sizes.sum()))
-    methods = Entry(
-        "methods",
-        [
-            Entry("raw", {}, "no learned embedding, the one to beat"),
-            *([] if by_class else _classifiers(model)),
-            *(Entry(name, {}) for name in ("lda", "drt")),
-            Entry("robust-drt", {"objective": "drt", "isometry": "worst_case"}),
-            *(Entry(name, {}) for name in ("dml", "softmax", "mcml")),
-        ],
-    )
+def recommended(own: Situation, together: Sequence[Situation]) -> list[list[Entry]]:
+    """In paragraphs. `together` are all the study's data sets, which share a search and methods."""
+    metric = _metric(together)
+    targets = own.study.search.metric if "search.metric" in own.study.given else [metric.value]
+    several = all(each.several_splits for each in together)
+    why = "trainings of the chosen settings" + (" in each split" if several else "")
+    model = _model(own)
     return [
-        _protocol(data, sizes, by_class),
+        [Entry("data", _data(own))],
+        [*_protocol(own, targets), Entry("replicates", 2 if several else 10, why)],
         model,
-        [methods, *_evaluation(sizes, by_class)],
-        [Entry("stress", _stresses(data))],
-        [Entry("search", _search(data, sizes, by_class))],
+        [Entry("methods", _methods(together, model)), *_evaluation(own, targets)],
+        [Entry("stress", _stresses(own.data) or {})],
+        [Entry("search", [metric, *_search(together, several)])],
     ]
 
 
 def fine_tuning(by_class: bool) -> str:
-    """A method that overrides all that `study_entries` would have it search."""
+    """A method that overrides all that `recommended` would have it search."""
     evaluate = "{distance: auto}" if by_class else "{rule: mean, k: 1}"
     return (
         "tuned: {objective: supcon, temperature: 0.1, network: backbone, "
@@ -63,74 +131,99 @@ def fine_tuning(by_class: bool) -> str:
     )
 
 
-def _several_splits(data: Dataset, sizes: np.ndarray) -> bool:
-    return sizes.sum() < SOME_ROWS and not data.test_rows
+def _data(own: Situation) -> list[Entry]:
+    data, options, entries = own.data, own.plan.data, []
+    if options.text:
+        entries.append(Entry("text", options.text))
+    if options.group:
+        entries.append(Entry("group", options.group, "its rows stay in one pool and fold"))
+    if not options.pairs:
+        why = "row: new samples of these classes. class: classes never seen"
+        entries.append(Entry("split_by", "class" if own.by_class else "row", why))
+    entries.append(Entry("duplicates", "together", "copies and near-copies stay in one pool"))
+    share = float(f"{HELD_OUT_ROWS / own.rows:.1g}")
+    if share < 0.2:
+        why = f"about {HELD_OUT_ROWS:,} rows are enough to score on"
+        pools = ["validation"] * (not data.validation_rows) + ["test"] * (not data.test_rows)
+        entries += [Entry(f"{pool}_fraction", share, why) for pool in pools]
+    return entries
 
 
-def _search(data: Dataset, sizes: np.ndarray, by_class: bool) -> list[Entry]:
-    trials = Entry("trials", 12, "for each method; raise it and run again to search further")
-    if np.median(sizes) < TINY_CLASS and sizes.sum() < TINY_ROWS:
-        trials = Entry("trials", 0, "with so few labels, a search does no better than the defaults")
-    repeats = Entry("repeats", ENOUGH_SEARCHES, "to cover the luck of the search; 1 is quicker")
-    if _several_splits(data, sizes):
-        repeats = Entry("repeats", 1, "each split already has a search of its own")
-    metric = Entry("metric", *_metric(sizes, by_class))
-    return [metric, trials, repeats, Entry("startup", 6), Entry("batch", 3)]
-
-
-def _protocol(data: Dataset, sizes: np.ndarray, by_class: bool) -> list[Entry]:
-    rows, several, entries = int(sizes.sum()), _several_splits(data, sizes), []
-    if data.test_rows:
+def _protocol(own: Situation, targets: list[str]) -> list[Entry]:
+    entries = []
+    if own.data.test_rows or own.plan.data.pairs:
         entries.append(Entry("splits", "predefined", "the data's own test set"))
-    elif several:
-        entries.append(Entry("splits", 5, f"one split of {rows:,} rows would be luck"))
-    spares_classes = by_class and len(sizes) >= MANY_CLASSES  # a model needs them as strangers
-    if rows < FEW_ROWS and not (data.validation_rows or spares_classes):
-        entries += [Entry("validation", "cv", "too few rows to spare a pool"), Entry("folds", 3)]
+    elif own.rows < SOME_ROWS:
+        entries.append(Entry("splits", SPLITS, f"one split of {own.rows:,} rows would be luck"))
+    if "folds" in own.plan.given or _needs_folds(own, targets):
+        entries.append(Entry("validation", "cv", "too few rows to spare a pool"))
+        entries.append(Entry("folds", ProtocolOptions().folds))
     else:
         entries.append(Entry("validation", "holdout", "settings are chosen on rows set aside"))
-    if rows > 2 * TRAINING_ROWS:
-        each = max(10, TRAINING_ROWS // len(sizes))
+    if own.rows > 2 * TRAINING_ROWS:
+        each = max(10, TRAINING_ROWS // len(own.sizes))
         entries.append(Entry("train_per_class", each, "drawn afresh for each replicate"))
-    why = "trainings of the chosen settings" + (" in each split" if several else "")
-    return [*entries, Entry("replicates", 2 if several else 10, why)]
+    return entries
 
 
-def _model(data: Dataset, rows: int) -> list[Entry]:
-    if len(data.shape) == 3 and rows >= FEW_ROWS and min(data.shape[1:]) >= 16:
+def _needs_folds(own: Situation, targets: list[str]) -> bool:
+    has_pool = own.data.validation_rows or "data.validation_fraction" in own.plan.given
+    spares_classes = own.by_class and len(own.sizes) >= MANY_CLASSES  # to serve as strangers
+    on_pairs = any(own.study.scored_by[name].on_pairs for name in targets)
+    fills_folds = own.least_per_class >= ProtocolOptions().folds * (2 if on_pairs else 1)
+    return own.rows < FEW_ROWS and fills_folds and not (has_pool or spares_classes)
+
+
+def _model(own: Situation) -> list[Entry]:
+    data, kinds = own.data, own.values("network.kind")
+    flattened = own.changes("preprocess.pca", "preprocess.whiten", "preprocess.features")
+    layered = own.shares("network.hidden") or own.shares("network.activation")
+    large_images = len(data.shape) == 3 and min(data.shape[1:]) >= IMAGE_NETWORKS["lenet"]
+    if large_images and own.rows >= FEW_ROWS and not (flattened or layered):
         return [Entry("network", {"kind": "lenet"}, "enough images for convolutions")]
     entries = []
-    if (width := encoded_width(data, slice(rows))) > WIDE:
+    takes_items = any(kind in (*IMAGE_NETWORKS, "backbone") for kind in kinds)
+    width = encoded_width(data, slice(own.rows))
+    if width > WIDE and not (takes_items or own.changes(*_NEED_PIXELS)):
+        components = COMPONENTS if data.numeric else COMPONENTS_OF_TEXTS
         why = f"of {width:,} features, fitted on training rows"
-        entries.append(
-            Entry("preprocess", {"pca": COMPONENTS if data.numeric else COMPONENTS_OF_TEXTS}, why)
-        )
-    if data.intake.backbone:
-        entries.append(
-            Entry("network", {"kind": "residual"}, "it starts as the pretrained features")
-        )
+        entries.append(Entry("preprocess", {"pca": components}, why))
+    if data.intake.backbone and not own.values("network.activation"):
+        why = "it starts as the pretrained features"
+        entries.append(Entry("network", {"kind": "residual"}, why))
     else:
         entries.append(Entry("network", {"kind": "mlp", "hidden": [128]}))
-    steps = 100 if rows < FEW_ROWS else 300
-    return [*entries, Entry("training", {"steps": steps})]
+    return [*entries, Entry("training", {"steps": 100 if own.rows < FEW_ROWS else 300})]
 
 
-def _classifiers(model: list[Entry]) -> list[Entry]:
-    logistic = Entry("logistic", {})
-    if reduced := as_dict(model).get("preprocess"):
+def _methods(together: Sequence[Situation], model: list[Entry]) -> list[Entry]:
+    entries = {label: Entry(label, settings) for label, settings in METHODS.items()}
+    entries["raw"] = Entry("raw", {}, "no learned embedding, the one to beat")
+    reduced = as_dict(model).get("preprocess")
+    if reduced and len(together) == 1 and not together[0].shares("preprocess.pca"):
         own = {"preprocess": {"pca": {"choices": ["none", reduced["pca"]]}}}
-        logistic = Entry("logistic", own, "it copes with all the features")
-    return [logistic, *(Entry(name, {}) for name in ("svm", "forest", "nearest_mean"))]
+        entries["logistic"] = Entry("logistic", own, "it copes with all the features")
+    left_out = CLASSIFIERS if all(each.by_class for each in together) else ()
+    return [entry for label, entry in entries.items() if label not in left_out]
 
 
-def _evaluation(sizes: np.ndarray, by_class: bool) -> list[Entry]:
-    if by_class:
+def _evaluation(own: Situation, targets: list[str]) -> list[Entry]:
+    """Only what the searched measure can tell apart is searched."""
+    proves = any(name.endswith("/certified") for name in (*targets, own.study.compare.stress or ""))
+    if proves or "lipschitz" in own.values("network.kind"):  # a certificate needs the nearest row
+        return []
+    if own.by_class:
         distance = {"distance": {"choices": ["euclidean", "cosine"]}}
         return [Entry("evaluate", distance, "tuned for every method, raw too")]
-    most = max(3, math.floor(np.median(sizes) / 2)) if sizes.sum() >= 20 else 1
-    k = {"choices": [k for k in NEIGHBOURS if k <= most]}
-    entries = [Entry("rule", {"choices": ["knn", "mean", "logistic"]}), Entry("k", k)]
-    return [Entry("evaluate", entries, "tuned for every embedding, raw too")]
+    decides = targets[0] in OF_DECISIONS or is_stress(own.study, targets[0])
+    entries = []
+    if decides and not own.shares("evaluate.k"):
+        entries.append(Entry("rule", {"choices": ["knn", "mean", "logistic"]}))
+    if (decides or targets[0] == "knn_accuracy") and "knn" in (own.shares(RULE) or ["knn"]):
+        most = max(3, math.floor(np.median(own.sizes) / 2)) if own.rows >= 20 else 1
+        most = min(most, max(1, own.least_per_class * len(own.sizes) // 2))
+        entries.append(Entry("k", {"choices": [k for k in NEIGHBOURS if k <= most]}))
+    return [Entry("evaluate", entries, "tuned for every embedding, raw too")] if entries else []
 
 
 def _stresses(data: Dataset) -> list[Entry]:
@@ -143,8 +236,8 @@ def _stresses(data: Dataset) -> list[Entry]:
     if data.x.shape[1] > len(data.intake.categorical):
         why = "to search for robustness too, add attack/0.25 to a list under search.metric"
         entries += [
-            Entry("attack", {"size": 0.25, "rows": ATTACKED_ROWS}, why),
-            Entry("noise", {"size": [0.5, 1, 2]}, "1 is the usual distance between nearest rows"),
+            Entry("attack", ATTACK, why),
+            Entry("noise", NOISE, "1 is the usual distance between nearest rows"),
         ]
     if len(data.shape) > 1:
         pixels = max(1, round(min(data.shape[1:]) / 28))
@@ -159,9 +252,28 @@ def _stresses(data: Dataset) -> list[Entry]:
     return entries
 
 
-def _metric(sizes: np.ndarray, by_class: bool) -> tuple[str, str]:
-    if by_class:
-        return "map_at_r", "how well rows of unseen classes find each other"
-    if sizes.max() >= UNBALANCED * sizes.min():
-        return "balanced_accuracy", f"classes have from {sizes.min():,} to {sizes.max():,} rows"
-    return "accuracy", "the classes are of about one size"
+def _metric(together: Sequence[Situation]) -> Entry:
+    if all(each.by_class for each in together):
+        return Entry("metric", "map_at_r", "how well rows of unseen classes find each other")
+    for sizes in (each.sizes for each in together):
+        if sizes.max() >= UNBALANCED * sizes.min():
+            why = f"classes have from {sizes.min():,} to {sizes.max():,} rows"
+            return Entry("metric", "balanced_accuracy", why)
+    return Entry("metric", "accuracy", "the classes are of about one size")
+
+
+def _search(together: Sequence[Situation], several_splits: bool) -> list[Entry]:
+    usual = SearchOptions()
+    why = "for each method; raise it and run again to search further"
+    trials = Entry("trials", usual.trials, why)
+    if not any(map(_worth_searching, together)):
+        trials = Entry("trials", 0, "with so few labels, a search does no better than the defaults")
+    repeats = Entry("repeats", ENOUGH_SEARCHES, "to cover the luck of the search")
+    if several_splits:
+        repeats = Entry("repeats", 1, "each split already has a search of its own")
+    return [trials, repeats, Entry("startup", usual.startup), Entry("batch", usual.batch)]
+
+
+def _worth_searching(own: Situation) -> bool:
+    asked = any(isinstance(form, Range | Choices) for _, form in own.stated)
+    return asked or np.median(own.sizes) >= TINY_CLASS or own.rows >= TINY_ROWS

@@ -9,7 +9,7 @@ from pathlib import Path
 from drtstudy.errors import InputError
 from drtstudy.messages import did_you_mean
 from drtstudy.study.objects import set_aside
-from drtstudy.study.parse import StudySource, read_study
+from drtstudy.study.parse import StudyFile, StudySource, read_study_file, resolve
 from drtstudy.study.plan import Study
 
 _JOB_FOLDER = re.compile("/session_[^/]+/runtime_resources/")
@@ -19,7 +19,8 @@ _JOB_FOLDER = re.compile("/session_[^/]+/runtime_resources/")
 class Request:
     """A checked study file, where its relative paths start, and where its results go."""
 
-    study: Study
+    file: StudyFile
+    study: Study  # with stand-ins for the defaults that its data decides
     origin: str
     base: Path
     folder: Path
@@ -31,7 +32,8 @@ def read_request(
     source: StudySource, out: Path | None, overrides: Iterable[str], redo: Iterable[str] = ()
 ) -> Request:
     source, objects = set_aside(source)
-    study = read_study(source, overrides)
+    file = read_study_file(source, overrides)
+    study = resolve(file)
     redo, labels = list(dict.fromkeys(redo)), study.labels
     for label in (label for label in redo if label not in labels):
         raise InputError(
@@ -40,7 +42,8 @@ def read_request(
     origin = "study" if isinstance(source, Mapping) else str(Path(source))
     # The name is text, not a path: it must not climb out of runs/.
     name = re.sub(r"^\.|[/\\:]", "_", study.options.name).encode()[:200].decode(errors="ignore")
-    return Request(study, origin, Path(origin).parent, _lasting_folder(out, name), redo, objects)
+    folder = _lasting_folder(out, name)
+    return Request(file, study, origin, Path(origin).parent, folder, redo, objects)
 
 
 def _lasting_folder(out: Path | None, name: str) -> Path:

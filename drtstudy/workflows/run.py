@@ -83,6 +83,8 @@ def _open_folder(prepared: Prepared, uri: str | None) -> None:
         forgotten=ledger.header.forgotten + [record.id for record in prepared.dropped],
     )
     for name, split_data in prepared.split_datasets.items():
+        if split_data.copies:
+            ledger.save_copies(name, split_data.copies)
         for number in range(len(split_data.splits)):
             if not ledger.has_pools(name, number):
                 ledger.save_pools(name, number, pool_arrays(split_data, number))

@@ -11,7 +11,7 @@ from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.errors import InputError
 from drtstudy.inputs import input_type
 from drtstudy.inputs.backbones.features import with_gpu
-from drtstudy.inputs.sources import load_split_dataset
+from drtstudy.inputs.sources import divided, load_source
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.header import DataFacts
 from drtstudy.messages import listed, quoted
@@ -46,14 +46,14 @@ def stored_split_dataset(ledger: Ledger, name: str, data: object = None) -> Spli
     for base in bases or [Path()]:
         try:
             with with_gpu(study.resources.gpu != 0):
+                found = load_source(plan.data, base, objects)
+            if found.fingerprint() == facts.fingerprint:
                 seed = study.options.seed
-                split_data = load_split_dataset(plan, base, study.measures, seed, objects)
+                return divided(found, plan, base, study.measures, seed, ledger.copies(name))
         except InputError as error:
             problems.append(str(error))
             continue
-        if split_data.data.fingerprint() == facts.fingerprint:
-            return split_data
-        how = how_it_differs(facts, split_data.data)
+        how = how_it_differs(facts, found)
         problems.insert(0, f"{plan.data.source} is no longer the data that the study ran on. {how}")
     raise InputError(problems[0])
 

@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from drtstudy.data.checks import row_digests
+from drtstudy.data.copies import row_digests
 from drtstudy.data.dataset import Dataset
 from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.errors import InputError

@@ -1,5 +1,6 @@
 import pytest
 import torch
+from drtstudy.measures.perturbed_accuracy import with_noise
 from scipy.optimize import minimize_scalar
 
 from drtstudy.learning import distances
@@ -7,7 +8,6 @@ from drtstudy.learning.knn import Points, neighbour_spacing
 from drtstudy.learning.neighbourhoods import nearest_classmates
 from drtstudy.measures.hinge_losses import hinge_loss
 from drtstudy.measures.isometry_distortion import isometry_distortion
-from drtstudy.measures.perturbed_accuracy import with_noise
 from drtstudy.measures.theorem import greedy_cover, largest_change
 from drtstudy.objective import Hinge, Thresholds
 from tests.learning import reference

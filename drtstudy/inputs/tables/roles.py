@@ -150,6 +150,11 @@ def names_a_group(name: str) -> bool:
     return bool(_IDS & {*words[:1], *words[-1:]}) or (len(words) == 1 and words[0] in _GROUPS)
 
 
+def names_a_subject(name: str) -> bool:
+    """Unlike store_id, whose values new rows may well share."""
+    return bool(_GROUPS & {*_words(name)})
+
+
 def _words(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
 

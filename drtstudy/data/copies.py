@@ -1,0 +1,166 @@
+"""Finds the copies and near-copies among a data set's rows, which must not test each other."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from drtstudy.data.dataset import Dataset, numbered
+from drtstudy.data.preprocess import fit_preprocessor
+from drtstudy.data.tfidf import hashed_terms
+from drtstudy.settings.shared import PreprocessSettings
+
+MOST_NEAR_COPIES = 32  # of one row
+GAP = 0.5  # near-copies are at most this far from a row, against the next row after them
+GAP_BY_CHANCE = 0.01  # with few features the gap must be wider, to stay this rare among other rows
+COMMON = 1 / 3  # where this share of the rows has such a gap, a narrower one is no chance either
+THUMBNAIL_SIDE = 16
+SKETCH_WIDTH = 256  # wider rows are projected at random, which keeps their distances
+BLOCK_ROWS = 2048
+PARTITIONS = 3  # of more rows than that into blocks. A pair must share a block in one of them.
+FITTING_ROWS = 5000
+
+
+@dataclass(frozen=True)
+class Copies:
+    """They are stored with a study, since another processor could round a near-copy apart."""
+
+    groups: np.ndarray  # of each row: the source's groups, joined where they hold copies
+    repeats_training: np.ndarray  # marks the rows of the source's own test set that do
+
+
+def find_copies(data: Dataset, test_rows: int, by_class: bool) -> Copies:
+    """The last `test_rows` are a given test set. They change nothing about the other rows.
+
+    A split by class keeps each class in one pool, so there only the copies within a class count.
+    """
+    rows = len(data.x)
+    first_test = rows - test_rows
+    links = _links(data, first_test, first_test)
+    if test_rows:
+        of_all = _links(data, rows, first_test)
+        links = np.concatenate([links, of_all[of_all.max(axis=1) >= first_test]])
+    if by_class:
+        links = links[np.equal(*data.labels[links].T)]
+    crossing = np.not_equal(*(links >= first_test).T)
+    groups = _joined(data.groups, links[~crossing])
+    repeating = groups[links[crossing].max(axis=1)]
+    return Copies(groups, np.isin(groups, repeating))
+
+
+def row_digests(x: np.ndarray) -> np.ndarray:
+    contents = (row[0].encode() if x.dtype == object else row.tobytes() for row in x)
+    digests = (hashlib.sha1(content, usedforsecurity=False).digest() for content in contents)
+    return np.fromiter(digests, dtype="S20", count=len(x))
+
+
+def _links(data: Dataset, rows: int, deciding: int) -> np.ndarray:
+    """Pairs of copies among the first `rows`. The first `deciding` say what counts as a copy."""
+    if not data.one_unit and _repeats_by_chance(data.x[:deciding]):
+        return np.empty((0, 2), int)
+    digests = row_digests(data.compared[:rows])
+    _, first, copy_of = np.unique(digests, return_index=True, return_inverse=True)
+    exact = np.stack([first[copy_of], np.arange(rows)], axis=1)
+    distinct = np.sort(first)
+    sketch = _sketch(data, distinct, deciding)
+    # A tight class is no set of near-copies, so these are at most half of their class.
+    labels = data.labels[distinct]
+    most = np.bincount(labels)[labels] // 2
+    features = int(np.count_nonzero(np.ptp(sketch[distinct < deciding], axis=0)))
+    gap = min(GAP, GAP_BY_CHANCE ** (1 / max(features, 1)))
+    near = [
+        distinct[block][_near_pairs(sketch[block], most[block], gap)] for block in _blocks(sketch)
+    ]
+    return np.concatenate([exact, *near])
+
+
+def _repeats_by_chance(x: np.ndarray) -> bool:
+    """Whether the columns have so few values that most new rows would equal one of these."""
+    distinct = np.unique(row_digests(x), return_index=True)[1]
+    chance = np.ones(len(distinct))
+    for column in x.T:
+        _, value_of, counts = np.unique(column, return_inverse=True, return_counts=True)
+        chance *= counts[value_of[distinct]] / len(x)
+        if chance.sum() <= 0.5:
+            return False
+    return True
+
+
+def _sketch(data: Dataset, rows: np.ndarray, deciding: int) -> np.ndarray:
+    """These rows as points, so that a small change of a row is a short step."""
+    parts = np.split(rows, range(BLOCK_ROWS, len(rows), BLOCK_ROWS))
+    if data.intake.text:
+        points = (hashed_terms(data.items[part]) for part in parts)
+    elif len(data.shape) > 1:
+        points = (_thumbnails(data.x[part].reshape(-1, *data.shape)) for part in parts)
+    else:
+        fitting = np.random.default_rng(0).permutation(deciding)[:FITTING_ROWS]
+        settings, categorical = PreprocessSettings(), data.intake.categorical
+        scaler = fit_preprocessor(data.x[fitting], data.one_unit, settings, categorical)
+        points = (scaler.transform(data.x[part]) for part in parts)
+    sketches, projection = [], None
+    for block in points:
+        width = block.shape[1]
+        if projection is None and width > SKETCH_WIDTH:
+            projection = np.random.default_rng(0).standard_normal((width, SKETCH_WIDTH), np.float32)
+        sketches.append(block if projection is None else block @ projection)
+    return np.concatenate(sketches)
+
+
+def _thumbnails(images: np.ndarray) -> np.ndarray:
+    """Of one brightness and contrast. They hardly show noise, compression or a slight shift."""
+    small = np.nan_to_num(images.astype(np.float32))
+    for axis in (2, 3):
+        side = small.shape[axis]
+        starts = np.linspace(0, side, min(side, THUMBNAIL_SIDE), endpoint=False).astype(int)
+        widths = np.diff(starts, append=side).astype(np.float32)
+        small = np.add.reduceat(small, starts, axis)
+        small /= widths[:, None] if axis == 2 else widths
+    flat = small.reshape(len(small), -1)
+    flat = flat - flat.mean(axis=1, keepdims=True)
+    lengths = np.linalg.norm(flat, axis=1, keepdims=True)
+    return flat / np.where(lengths, lengths, 1)
+
+
+def _blocks(points: np.ndarray) -> Iterator[np.ndarray]:
+    """Sets of nearby points, found by halving along random directions."""
+    rng = np.random.default_rng(0)
+    pending = [np.arange(len(points))] * (PARTITIONS if len(points) > BLOCK_ROWS else 1)
+    while pending:
+        members = pending.pop()
+        if len(members) <= BLOCK_ROWS:
+            yield members
+            continue
+        one, other = points[rng.choice(members, 2, replace=False)]
+        order = np.argsort(points[members] @ (one - other), kind="stable")
+        pending += np.array_split(members[order], 2)
+
+
+def _near_pairs(points: np.ndarray, most: np.ndarray, gap: float) -> np.ndarray:
+    """Each point with the neighbours that come before a gap, if they are fewer than its `most`."""
+    from sklearn.neighbors import NearestNeighbors
+
+    depth = min(MOST_NEAR_COPIES + 1, len(points) - 1)
+    if depth < 2:
+        return np.empty((0, 2), int)
+    distances, neighbours = NearestNeighbors(algorithm="brute").fit(points).kneighbors(None, depth)
+    ranks = np.arange(1, depth)
+
+    def before(ratio: float) -> np.ndarray:
+        at_gap = distances[:, :-1] < ratio * distances[:, 1:]
+        return (ranks * (at_gap & (ranks < most[:, None]))).max(axis=1)
+
+    near_copies = before(gap)
+    if np.mean(near_copies > 0) > COMMON:
+        near_copies = before(np.sqrt(gap))
+    point, place = np.nonzero(ranks <= near_copies[:, None])
+    return np.stack([point, neighbours[point, place]], axis=1)
+
+
+def _joined(groups: np.ndarray, links: np.ndarray) -> np.ndarray:
+    from scipy.sparse import coo_array, csgraph
+
+    count = int(groups.max()) + 1
+    graph = coo_array((np.ones(len(links)), tuple(groups[links].T)), (count, count))
+    return numbered(csgraph.connected_components(graph, directed=False)[1][groups])[1]

@@ -1,0 +1,83 @@
+"""The defaults of each data set of a study: those that it began with, or else what suits it."""
+
+import dataclasses
+from collections.abc import Iterator
+
+from drtstudy.data.dataset import Dataset
+from drtstudy.data.split_dataset import SharedUnits
+from drtstudy.datasets import LOADERS
+from drtstudy.errors import InputError
+from drtstudy.inputs.rows import Rows
+from drtstudy.inputs.sources import as_dataset, built_in, divided, read_rows
+from drtstudy.inputs.tables.roles import names_a_subject
+from drtstudy.ledger.header import Header
+from drtstudy.messages import quoted
+from drtstudy.settings.data import DataOptions
+from drtstudy.study.defaults import OF_THE_STUDY, Defaults
+from drtstudy.study.plan import DatasetPlan
+from drtstudy.workflows.recommendations import Situation, recommended
+from drtstudy.workflows.request import Request
+from drtstudy.workflows.template import as_dict
+
+FEW_FEATURES = 2  # beside free text, so few columns are taken to describe it
+
+
+def defaults_of(
+    request: Request, stored: Header | None
+) -> tuple[dict[str, Defaults], dict[str, Dataset]]:
+    """By data set, in the study's order. It also gives the data that it had to read."""
+    kept = {name: facts.defaults for name, facts in stored.data.items()} if stored else {}
+    new = [situation_of(request, plan) for plan in request.study.datasets if plan.name not in kept]
+    begun = next(iter(kept.values()), None)
+    found = dict(kept)
+    for situation in new:
+        paragraphs = recommended(situation, new)
+        own = as_dict(entry for paragraph in paragraphs for entry in paragraph)
+        if begun:
+            own = {key: value for key, value in own.items() if key not in OF_THE_STUDY}
+            own |= {key: value for key, value in begun.items() if key in OF_THE_STUDY}
+        found[situation.plan.name] = own
+    defaults = {plan.name: found[plan.name] for plan in request.study.datasets}
+    return defaults, {situation.plan.name: situation.data for situation in new}
+
+
+def situation_of(request: Request, plan: DatasetPlan) -> Situation:
+    """Reads the data, and settles which of its columns hold the texts and the groups."""
+    options, base = plan.data, request.base
+    if options.source in LOADERS:
+        return Situation(built_in(options.source, options, base), plan, request.study, {})
+    rows = read_rows(options, base, request.objects)
+    if len(rows.free_text) == 1 and rows.x.ndim == 2 and rows.x.shape[1] <= FEW_FEATURES:
+        options = dataclasses.replace(options, text=rows.free_text[0])
+        rows = read_rows(options, base, request.objects)
+    plan = dataclasses.replace(plan, data=options)
+    if grouped := next(_grouped(request, plan, rows), None):
+        return grouped
+    return Situation(as_dataset(rows, options, base), plan, request.study, rows.roles)
+
+
+def _grouped(request: Request, plan: DatasetPlan, rows: Rows) -> Iterator[Situation]:
+    """By each likely column that leaves something to hold out."""
+    study, base = request.study, request.base
+    for name in rows.likely_groups if rows.groups is None else ():
+        options = dataclasses.replace(plan.data, group=name)
+        try:
+            data = _with_note(read_rows(options, base, request.objects), options, request)
+            plain = dataclasses.replace(options, duplicates="independent")  # which is quicker
+            divided(data, dataclasses.replace(plan, data=plain), base, study.measures, 0)
+        except SharedUnits as error:
+            if names_a_subject(name) and not options.by_class:
+                raise InputError(
+                    f"{error} Its groups are the values of {quoted(name)}. If rows that share one "
+                    "may test each other, list that column under data.ignore."
+                ) from None
+        except InputError:  # too few of its values to fill the pools
+            pass
+        else:
+            yield Situation(data, dataclasses.replace(plan, data=options), study, rows.roles)
+
+
+def _with_note(rows: Rows, options: DataOptions, request: Request) -> Dataset:
+    note = f"{quoted(str(options.group))} is taken as data.group, since rows share its values."
+    rows = dataclasses.replace(rows, notes=[note, *rows.notes])
+    return as_dataset(rows, options, request.base)
