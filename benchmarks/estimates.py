@@ -12,7 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness import ROOT, Sheet, in_new_process
+from harness import ROOT, Sheet, fixed, in_new_process
 from released import seconds_of
 
 import drtstudy
@@ -21,15 +21,17 @@ from drtstudy.workflows.estimate import estimate
 from drtstudy.workflows.preparation import prepare
 from drtstudy.workflows.request import read_request
 
-LENETS = {
-    "data": {"source": "mnist", "validation_fraction": 0.02},
-    "train_per_class": 10,
-    "network": {"kind": "lenet"},
-    "training": {"steps": 60},
-    "methods": ["drt", "softmax", "raw"],
-    "search": {"trials": 4},
-    "replicates": 4,
-}
+LENETS = fixed(
+    {
+        "data": {"source": "mnist", "validation_fraction": 0.02},
+        "train_per_class": 10,
+        "network": {"kind": "lenet"},
+        "training": {"steps": 60},
+        "methods": ["drt", "softmax", "raw"],
+        "search": {"trials": 4},
+        "replicates": 4,
+    }
+)
 
 
 def foretold(study: Path, out: Path) -> tuple[float, float, list[float]]:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from harness import ROOT
+from harness import ROOT, fixed
 
 from drtstudy.data.splits import draw_sample
 from drtstudy.ledger.folder import Ledger
@@ -23,7 +23,7 @@ from drtstudy.trial.workspace import make_workspace
 from drtstudy.workflows.preparation import prepare
 from drtstudy.workflows.request import read_request
 
-# Much as `init` proposes for a table.
+# Much as the defaults are for a table.
 TABLE = {
     "methods": ["drt", "softmax", "logistic", "svm"],
     "network": {"hidden": [128]},
@@ -55,7 +55,7 @@ def study_of(name: str, protocol: str) -> dict[str, Any]:
     data = {"source": name, "validation_fraction": 0.05 if name == "mnist" else 0.2}
     search = study["search"] | ({"trials": 0} if protocol == "defaults" else {})
     splits = {} if name in ("mnist", "usps") else {"splits": DRAWS}
-    return study | splits | {"data": data, "search": search}
+    return fixed(study | splits | {"data": data, "search": search})
 
 
 def scores(name: str, per_class: int, protocol: str) -> Iterator[dict[str, Any]]:

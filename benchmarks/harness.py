@@ -16,6 +16,20 @@ from typing import Any
 import psutil
 
 ROOT = Path(__file__).resolve().parent.parent
+# So that the work that is timed does not depend on the defaults for its data.
+FIXED: dict[str, Any] = {
+    "data": {"duplicates": "independent"},
+    "splits": "auto",
+    "validation": "holdout",
+    "evaluate": {"k": 1},
+    "stress": {},
+    "search": {"repeats": 1, "startup": 8, "batch": 4},
+}
+
+
+def fixed(study: dict[str, Any]) -> dict[str, Any]:
+    sections = {key: FIXED[key] | study.get(key, {}) for key in ("data", "search")}
+    return FIXED | study | sections
 
 
 class Sheet:

@@ -13,7 +13,7 @@ import sys
 import time
 
 import torch
-from harness import Sheet
+from harness import Sheet, fixed
 from pytorch_metric_learning import distances, losses, reducers
 from running import loaded
 from torch import Tensor, nn
@@ -24,18 +24,20 @@ from drtstudy.study.cells import TrialSpec, cells_of
 from drtstudy.trial.run import TrialRunner
 
 STEPS, LR, DECAY, LAMBDA, KAPPA, SCALE = 100, 1e-3, 3.0, 0.75, 7, 2.0
-STUDY = {
-    "data": {"source": "mnist", "validation_fraction": 0.05},
-    "train_per_class": 30,
-    "network": {"kind": "lenet"},
-    "training": {"steps": STEPS, "lr": LR, "weight_decay": DECAY},
-    "methods": {
-        "drt": {
-            **{"lambda": LAMBDA, "kappa": KAPPA, "init_scale": SCALE},
-            **{"t_init": "class_mean", "t_pos_scale": 1.0, "pair_weighting": "uniform"},
-        }
-    },
-}
+STUDY = fixed(
+    {
+        "data": {"source": "mnist", "validation_fraction": 0.05},
+        "train_per_class": 30,
+        "network": {"kind": "lenet"},
+        "training": {"steps": STEPS, "lr": LR, "weight_decay": DECAY},
+        "methods": {
+            "drt": {
+                **{"lambda": LAMBDA, "kappa": KAPPA, "init_scale": SCALE},
+                **{"t_init": "class_mean", "t_pos_scale": 1.0, "pair_weighting": "uniform"},
+            }
+        },
+    }
+)
 
 
 def one_cycle(step: int) -> float:

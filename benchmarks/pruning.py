@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from harness import Sheet
+from harness import Sheet, fixed
 
 import drtstudy
 from drtstudy.analysis.results import Results
@@ -51,7 +51,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as temporary:
         pruned, whole = (
             drtstudy.run(
-                study | {"search": {"trials": options.trials, "prune": name == "pruned"}},
+                fixed(study | {"search": {"trials": options.trials, "prune": name == "pruned"}}),
                 (options.keep or Path(temporary)) / name,
                 progress=False,
                 report=False,

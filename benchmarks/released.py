@@ -26,6 +26,10 @@ import drtstudy
 from drtstudy.ledger.folder import Ledger
 
 RELEASE = "fcce5fc"
+AS_IN_THE_RELEASE = (
+    *("data.duplicates=independent", "validation=holdout", "evaluate.k=1", "stress={}"),
+    *("search.repeats=1", "search.startup=8", "search.batch=4"),
+)
 
 
 def many_trials(trials: int) -> dict[str, Any]:
@@ -47,6 +51,8 @@ def many_trials(trials: int) -> dict[str, Any]:
 def seconds_of(code: Path, study: Path, out: Path, *flags: str) -> float:
     shutil.rmtree(out, ignore_errors=True)
     words = [sys.executable, "-m", "drtstudy", "run", study, "--out", out, *flags]
+    if code == ROOT:
+        words += [f"--set={setting}" for setting in AS_IN_THE_RELEASE]
     began, environment = time.perf_counter(), os.environ | {"PYTHONPATH": str(code)}
     subprocess.run(words, cwd=code, env=environment, check=True, capture_output=True)
     return time.perf_counter() - began
@@ -61,7 +67,10 @@ def same_accuracy(sheet: Sheet, ours: Path, theirs: Path) -> None:
 
 def quick_start(sheet: Sheet, release: Path, ours: Path, theirs: Path, rounds: int) -> None:
     study, sides = release / "studies" / "quickstart.yaml", ((ROOT, ours), (release, theirs))
-    taken = [[seconds_of(code, study, out) for code, out in sides] for _ in range(rounds)]
+    taken = [
+        [seconds_of(code, study, out, "--set=splits=1") for code, out in sides]
+        for _ in range(rounds)
+    ]
     now, before = map(statistics.median, zip(*taken, strict=True))
     detail = f"{now:.0f} s against {before:.0f}"
     sheet.at_most("its quick start, to the report", now / before, 0.5, detail)

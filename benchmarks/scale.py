@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from harness import Sheet, in_new_process
+from harness import Sheet, fixed, in_new_process
 from running import timed_study
 
 SEARCH, REPLICATES = 48, 2
@@ -23,16 +23,18 @@ COMMAND = [sys.executable, "-m", "drtstudy"]
 def study_of(trials: int) -> dict[str, Any]:
     """Trials so short that the driver is what is measured."""
     points = max(1, trials // (len(METHODS) * (SEARCH + REPLICATES)))
-    return {
-        "data": {"source": "iris"},
-        "dim": 4,
-        "network": {"hidden": {"grid": [[8 + number] for number in range(points)]}},
-        "training": {"steps": 3},
-        "methods": METHODS,
-        "search": {"trials": SEARCH},
-        "replicates": REPLICATES,
-        "resources": {"workers": 2, "gpu": 0},
-    }
+    return fixed(
+        {
+            "data": {"source": "iris"},
+            "dim": 4,
+            "network": {"hidden": {"grid": [[8 + number] for number in range(points)]}},
+            "training": {"steps": 3},
+            "methods": METHODS,
+            "search": {"trials": SEARCH},
+            "replicates": REPLICATES,
+            "resources": {"workers": 2, "gpu": 0},
+        }
+    )
 
 
 def drive(trials: int, folder: Path) -> tuple[int, float, float, float]:

@@ -1,9 +1,9 @@
-"""How often the 95% interval of a difference covers its mean over many seeds of a real study.
+"""How often a study separates a method from a copy of it, over many seeds.
 
     python benchmarks/seeds.py [--seeds 40] [--out docs/results/seeds.csv]
 
-A seed draws the pools, the samples, the searches and the weights afresh. The searches are short,
-so that their luck is large. What the file already holds is not run again.
+A seed draws the pools, the samples, the searches and the weights afresh. The two methods differ
+only in the luck of their searches. What the file already holds is not run again.
 """
 
 import argparse
@@ -13,51 +13,51 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from harness import ROOT, Sheet
+from harness import ROOT
 
 import drtstudy
 
-STUDY = {
-    "data": {"source": "digits", "test_fraction": 0.45},
-    "train_per_class": 10,
-    "dim": 32,
-    "network": {"hidden": [64]},
-    "training": {"steps": 60},
-    "methods": ["drt", "dml", "softmax"],
-    "replicates": 10,
+# An exact copy would get the very same proposals. This one has its choices in another order, and
+# a range that always rounds to its default, which only shifts the random draws of its search.
+COPY = {
+    "objective": "drt",
+    "t_init": {"choices": ["quantile", "class_mean"]},
+    "t_neg_scale": {"low": 1, "high": 1.0001},
+}
+TWINS = {
+    "methods": {"drt": {}, "copy": COPY},
+    "stress": {"noise": {"size": 1}},
     "resources": {"gpu": 0},
 }
-REPEATS, MEASURES = (1, 3, 5), ("knn_accuracy", "perturbed_accuracy")
+FEW_DIGITS = {"data": "digits", "train_per_class": 10, "training": {"steps": 100}, "splits": 1}
+DESIGNS = {
+    "five splits": {"data": "wine"},
+    "five searches": FEW_DIGITS,
+    "one search": FEW_DIGITS | {"search": {"repeats": 1}},
+}
+COLUMNS = ["metric", "difference", "ci_low", "ci_high", "p_value", "conclusion"]
 
 
-def intervals(seed: int) -> Iterator[dict[str, Any]]:
-    with tempfile.TemporaryDirectory() as folder:
-        for repeats in REPEATS:  # each continues the study before it
-            study = STUDY | {"seed": seed, "search": {"trials": 4, "repeats": repeats}}
-            results = drtstudy.run(study, folder, in_process=True, progress=False, report=False)
-            for measure in MEASURES:
-                found = results.compare(baseline="drt", metric=measure)
-                for row in found[["method", "difference", "ci_low", "ci_high"]].to_dict("records"):
-                    yield {"seed": seed, "repeats": repeats, "measure": measure} | row
+def comparisons(seed: int) -> Iterator[dict[str, Any]]:
+    for design, study in DESIGNS.items():
+        with tempfile.TemporaryDirectory() as folder:
+            seeded = TWINS | study | {"seed": seed}
+            results = drtstudy.run(seeded, folder, in_process=True, progress=False, report=False)
+            for measure in (None, "noise/1"):
+                (found,) = results.compare(metric=measure)[COLUMNS].to_dict("records")
+                yield {"seed": seed, "design": design} | found
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seeds", type=int, default=40)
     parser.add_argument("--out", type=Path, default=ROOT / "docs" / "results" / "seeds.csv")
-    options, sheet = parser.parse_args(), Sheet()
+    options = parser.parse_args()
     rows = pd.read_csv(options.out).to_dict("records") if options.out.exists() else []
     for seed in sorted(set(range(options.seeds)) - {row["seed"] for row in rows}):
-        rows += intervals(seed)
+        rows += comparisons(seed)
         pd.DataFrame(rows).to_csv(options.out, index=False, float_format="%.5g")
-    for (repeats, measure, method), own in pd.DataFrame(rows).groupby(
-        ["repeats", "measure", "method"]
-    ):
-        mean = own.difference.mean()
-        covered = ((own.ci_low <= mean) & (mean <= own.ci_high)).mean()
-        half = (own.ci_high - own.ci_low).median() / 2
-        work = f"repeats {repeats}, {method} − drt, {measure}"
-        sheet.at_least(work, 100 * covered, 90, f"half-width {100 * half:.1f} points", "%")
+    print(pd.DataFrame(rows).groupby(["design", "metric"]).conclusion.value_counts().to_string())
 
 
 if __name__ == "__main__":

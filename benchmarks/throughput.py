@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from harness import Sheet, in_new_process
+from harness import Sheet, fixed, in_new_process
 from ray_recipe import run_recipe
 from running import Timed, loaded, timed_study
 
@@ -27,6 +27,8 @@ BASE = {
     "data": {"source": "digits"},
     "train_per_class": 30,
     "dim": 32,
+    "network": {"hidden": [256]},
+    "training": {"steps": 200},
     "resources": {"workers": WORKERS, "gpu": 0},
 }
 
@@ -36,13 +38,13 @@ def four_methods(trials: int) -> dict[str, Any]:
     replicates = max(1, trials // 20)
     search = {"trials": trials // 4 - replicates}
     methods = ["drt", "dml", "softmax", "mcml"]
-    return BASE | {"methods": methods, "search": search, "replicates": replicates}
+    return fixed(BASE | {"methods": methods, "search": search, "replicates": replicates})
 
 
 def searches_only(trials: int) -> dict[str, Any]:
     """The recipe has no replicates, and saves no model."""
     methods = {"drt": {"kappa": {"grid": [3, 5, 7, 9]}}}
-    return BASE | {"methods": methods, "search": {"trials": trials // 4}, "replicates": 0}
+    return fixed(BASE | {"methods": methods, "search": {"trials": trials // 4}, "replicates": 0})
 
 
 def steps_for(study: dict[str, Any], seconds: float) -> int:

@@ -2,7 +2,7 @@
 # Nothing is searched, and every setting but the network is the default.
 # It needs: pip install 'drtstudy[pretrained]'
 name: banking77-defaults
-data: {source: banking77, backbone: sentence-transformers/all-MiniLM-L6-v2}
+data: {source: banking77, backbone: sentence-transformers/all-MiniLM-L6-v2, duplicates: independent}
 train_per_class: 10
 
 methods:
@@ -12,3 +12,7 @@ methods:
 
 search: {metric: accuracy, trials: 0}
 replicates: 3
+
+# In place of the defaults that the data would get.
+evaluate: {k: 1}
+stress: {}

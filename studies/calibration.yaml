@@ -1,6 +1,7 @@
 # Does a confidence of 90% mean nine right answers in ten? Every method has its default settings.
 # It needs: pip install 'drtstudy[pretrained]'
 name: calibration
+data: {duplicates: independent}
 datasets:
   mnist:
     data: {source: mnist, validation_fraction: 0.05}
@@ -14,5 +15,10 @@ datasets:
 
 methods: [raw, logistic, svm, forest, drt, mcml]
 
-search: {trials: 0}
+search: {trials: 0, metric: accuracy}
 replicates: 2
+
+# In place of the defaults that the data would get.
+training: {steps: 200}
+evaluate: {k: 1}
+stress: {}

@@ -1,6 +1,7 @@
 # Does DRT's isometry keep what a pretrained model knew? Each model is fine-tuned on some classes,
 # and is scored on others. Nothing is searched. It needs: pip install 'drtstudy[pretrained,pml]'
 name: fine-tuning
+data: {duplicates: independent}
 datasets:
   characters:   # small images keep it to about a minute a fit on one core
     data: {source: omniglot, backbone: facebook/dinov2-small, image_size: 56}
@@ -26,3 +27,7 @@ methods:
 
 search: {metric: map_at_r}
 replicates: 3
+
+# In place of the defaults that the data would get.
+evaluate: {distance: auto}
+stress: {}

@@ -1,6 +1,7 @@
 # Which network should follow frozen pretrained features: one that starts at random, or one that
 # starts as the identity? This study decides what `init` proposes, so it uses validation data alone.
 name: heads
+data: {duplicates: independent}
 datasets:
   questions-5:
     data: {source: banking77, backbone: sentence-transformers/all-MiniLM-L6-v2}
@@ -14,5 +15,10 @@ datasets:
 network: {kind: {grid: [linear, residual]}}
 methods: [raw, drt, softmax, mcml, supcon]
 
-search: {trials: 6, startup: 4, batch: 2}
+search: {trials: 6, startup: 4, batch: 2, metric: knn_accuracy, repeats: 1}
 replicates: 0
+
+# In place of the defaults that the data would get.
+training: {steps: 200}
+evaluate: {k: 1, distance: auto}
+stress: {}

@@ -6,6 +6,7 @@
 name: lfw
 data:
   source: lfw
+  duplicates: independent
   pairs: view2
   validation_fraction: 0.1    # of the people outside the fold are held out to set the threshold
 splits: predefined
@@ -33,10 +34,13 @@ methods:
   mcml: {init_distance: {low: 3.0, high: 16.0, log: true}}
   raw: {}
 
-search: {trials: 4, metric: verification_accuracy}
+search: {trials: 4, metric: verification_accuracy, startup: 8, batch: 4}
 replicates: 1
 
 sweeps:
   balanced: {from: drt, lambda: &lambdas {grid: [0.5, 0.75, 0.9, 1.0]}}
   uniform: {from: drt, lambda: *lambdas, pair_weighting: uniform}
   features: {from: drt, preprocess: {features: {grid: [lbp, hog]}}}
+
+# In place of the defaults that the data would get.
+stress: {}

@@ -3,6 +3,7 @@
 name: mnist-best
 data:
   source: mnist
+  duplicates: independent
   validation_fraction: 0.05   # 3,000 of the 60,000 training images
 
 train_per_class: {grid: [30, 100]}
@@ -17,3 +18,7 @@ methods:
   raw: {}
 
 replicates: 10
+
+# In place of the defaults that the data would get.
+evaluate: {k: 1}
+stress: {}

@@ -2,6 +2,7 @@
 name: mnist-certified
 data:
   source: mnist
+  duplicates: independent
   validation_fraction: 0.05   # 3,000 of the 60,000 training images
 
 train_per_class: 30

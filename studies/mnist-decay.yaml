@@ -4,6 +4,7 @@
 name: mnist-decay
 data:
   source: mnist
+  duplicates: independent
   validation_fraction: 0.05
 
 train_per_class: 30
@@ -20,4 +21,8 @@ methods:
 
 search: {trials: 0}
 replicates: 10
-compare: {metric: perturbed_accuracy}
+compare: {metric: noise/1}
+
+# In place of the defaults that the data would get.
+evaluate: {k: 1}
+stress: {noise: {size: 1}}

@@ -3,6 +3,7 @@
 name: mnist-defaults
 data:
   source: mnist
+  duplicates: independent
   validation_fraction: 0.05   # as in the other studies, so that the samples are the same
 
 train_per_class: 30

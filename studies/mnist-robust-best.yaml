@@ -3,6 +3,7 @@
 name: mnist-robust-best
 data:
   source: mnist
+  duplicates: independent
   validation_fraction: 0.05   # 3,000 of the 60,000 training images
 
 train_per_class: 30
@@ -47,3 +48,6 @@ stress:
   noise: {size: 1}
 
 replicates: 4
+
+# In place of the defaults that the data would get.
+evaluate: {k: 1}

@@ -3,6 +3,7 @@
 name: mnist-robust
 data:
   source: mnist
+  duplicates: independent
   validation_fraction: 0.05   # 3,000 of the 60,000 training images
 
 train_per_class: 30
@@ -35,7 +36,7 @@ stress:
   attack: {size: 0.25}   # in neighbour units, which is an ℓ2 length of about 1.6
   noise: {size: 1}
 
-search: {metric: [knn_accuracy, attack/0.25], trials: 12, front: 3}
+search: {metric: [knn_accuracy, attack/0.25], trials: 12, front: 3, repeats: 1, startup: 8, batch: 4}
 replicates: 4
 
 # The settings that were chosen with 30 labels are carried to the other sizes, and varied one by one.
@@ -48,3 +49,6 @@ sweeps:
   lambda: {from: robust-drt, lambda: {grid: [0.4, 0.7, 1.0]}}
   kappa: {from: robust-drt, lambda: 0.7, kappa: {grid: [3, 15]}}
   t: {from: robust-drt, t_init: {grid: [class_mean, quantile]}, t_pos_scale: {grid: [0.4, 1.0]}}
+
+# In place of the defaults that the data would get.
+evaluate: {k: 1}

@@ -3,6 +3,7 @@
 name: mnist-stress
 data:
   source: mnist
+  duplicates: independent
   validation_fraction: 0.05   # 3,000 of the 60,000 training images
 
 train_per_class: 30
@@ -13,7 +14,7 @@ training: {steps: 250, batch_size: 100}
 
 methods: [drt, dml, softmax, mcml, raw]
 
-search: {trials: 8, prune: true}
+search: {trials: 8, prune: true, repeats: 1, startup: 8, batch: 4}
 replicates: 4
 
 stress:
@@ -26,3 +27,6 @@ stress:
   contrast: {size: [0.3, 0.6]}
   jpeg: {size: [20, 5]}
   usps: {data: usps}                      # other handwriting, resized from 16×16 pixels
+
+# In place of the defaults that the data would get.
+evaluate: {k: 1}

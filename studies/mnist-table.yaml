@@ -3,6 +3,7 @@
 name: mnist-table
 data:
   source: mnist
+  duplicates: independent
   validation_fraction: 0.05   # 3,000 of the 60,000 training images
 
 train_per_class: {grid: [30, 50, 70, 100]}
@@ -19,5 +20,9 @@ methods:
   mcml: {}
   raw: {}
 
-search: {trials: 12, prune: true}
+search: {trials: 12, prune: true, repeats: 1, startup: 8, batch: 4}
 replicates: 10
+
+# In place of the defaults that the data would get.
+evaluate: {k: 1}
+stress: {}

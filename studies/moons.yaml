@@ -1,7 +1,7 @@
 # The two-moons experiment of Huang et al., "Discriminative Robust Transformation Learning":
 # a linear map from 100 dimensions to 2, trained by their solver, at three values of λ.
 name: moons
-data: {source: moons}
+data: {source: moons, duplicates: independent}
 train_per_class: 50
 
 dim: 2
@@ -18,9 +18,14 @@ methods:
   denoised: {<<: *paper, preprocess: {pca: 2}}
   raw: {}
 
-search: {trials: 24}
+search: {trials: 24, repeats: 1, startup: 8, batch: 4}
 replicates: 10
 
 sweeps:
   lambda-curve: {from: drt, lambda: {grid: [1.0, 0.5, 0.25]}}
   denoised-curve: {from: denoised, lambda: {grid: [1.0, 0.5, 0.25]}}
+
+# In place of the defaults that the data would get.
+splits: 1
+evaluate: {k: 1}
+stress: {}

@@ -1,7 +1,7 @@
 # How well can a new character be learned from one drawing? The network trains on five alphabets,
 # and is scored in 20-way one-shot episodes on others. It needs: pip install 'drtstudy[pml]'
 name: omniglot
-data: {source: omniglot, image_size: 28}
+data: {source: omniglot, image_size: 28, duplicates: independent}
 measures: {ways: 20, shots: 1}
 
 network: convblocks
@@ -21,3 +21,7 @@ methods:
 
 search: {metric: episode_accuracy}
 replicates: 3
+
+# In place of the defaults that the data would get.
+evaluate: {distance: auto}
+stress: {}

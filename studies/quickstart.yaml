@@ -1,43 +1,18 @@
-# Which objective embeds 8×8 handwritten digits best with few labels, and what does it give up in
-# robustness? The data comes with scikit-learn. The study takes about two minutes on two cores.
+# Which method classifies 8×8 handwritten digits best with few labels, and how robust is it? The
+# data comes with scikit-learn. The study takes about two minutes on two cores.
+#
+# All that is left out gets the default for this data, which `drtstudy init digits` writes down:
+# eleven methods, five splits with a search each, and an attack, noise, blur, shift and occlusion.
 name: quickstart
-data:
-  source: digits
-  test_fraction: 0.45
+data: digits
+train_per_class: 10
 
-# A grid runs every method at each value. Each such combination, called a cell, has its own search.
-train_per_class: {grid: [10, 30]}
+# Less than the defaults, to save time. Raise `trials` and run again to search further.
+training: {steps: 100}
+search: {trials: 4}
+replicates: 1         # in each split
 
-dim: 32
-network: {kind: mlp, hidden: [256]}
-training:
-  steps: 120          # lr and weight_decay are left out, so their default ranges are searched
-
-methods:
-  robust-drt:         # DRT that also limits stretching in the worst direction around each image
-    objective: drt
-    isometry: worst_case
-    lambda: {low: 0.25, high: 1.0}  # λ: the weight of separating classes against keeping distances
-    kappa: {low: 3, high: 9}        # κ: the number of neighbours whose distances are kept
-    t_init: {choices: [class_mean, quantile]}  # how the distance thresholds t are set
-  drt:                # as published
-    lambda: {low: 0.25, high: 1.0}
-    kappa: {low: 3, high: 9}
-    t_init: {choices: [class_mean, quantile]}
-  dml: {}
-  softmax: {}
-  mcml: {}
-  raw: {}             # nearest neighbour on the pixels: the score to beat
-
-# The trained models meet each stress. A size of 1 is the usual distance between nearest images.
-stress:
-  attack: {size: 0.25}          # the worst change of this size that an attacker can find
-  noise: {size: [0.5, 1, 2]}    # a random change
-
-# Every method gets the same search, on validation data only. It aims at both measures.
-search: {trials: 12, metric: [knn_accuracy, attack/0.25], front: 1}
-replicates: 6         # trainings of each cell's chosen settings, scored on test data
-
-# Keep the settings chosen for drt, and vary λ alone.
+# Keep the settings that were chosen for robust DRT, and vary λ alone. It is the weight of
+# separating the classes against keeping distances.
 sweeps:
-  lambda-curve: {from: drt, lambda: {grid: [0.25, 0.5, 1.0]}}
+  lambda-curve: {from: robust-drt, lambda: {grid: [0.25, 0.5, 1.0]}}

@@ -2,7 +2,7 @@
 # Every method below trains DRT's hinge on the USPS digits with 30 labels per class, and searches
 # for the best strength of its own regularisers.
 name: regularisers
-data: {source: usps}
+data: {source: usps, duplicates: independent}
 train_per_class: 30
 
 dim: 128
@@ -44,6 +44,10 @@ methods:
       input_noise: {low: 0.0, high: 0.8}
   all-isometry: {<<: *with, training: *all}
 
-search: {trials: 48, prune: true}
+search: {trials: 48, prune: true, metric: knn_accuracy, repeats: 1, startup: 8, batch: 4}
 replicates: 10
 compare: {baseline: isometry, methods: [none, decay, dropout, noise, warps]}
+
+# In place of the defaults that the data would get.
+evaluate: {k: 1}
+stress: {}

@@ -1,6 +1,7 @@
 # Does robustness carry over to tables? The rivals of mnist-robust meet again, with their default
 # search ranges wherever they have one.
 name: tables-robust
+data: {duplicates: independent}
 datasets:
   spambase: {}
   breast_cancer: {}
@@ -27,10 +28,14 @@ stress:
   noise: {size: 1}
   missing: {size: 0.3}
 
-search: {metric: [knn_accuracy, attack/0.25], trials: 12, front: 2}
+search: {metric: [knn_accuracy, attack/0.25], trials: 12, front: 2, startup: 8, batch: 4}
 replicates: 2
 
 sweeps:
   drt-sizes: {from: robust-drt, train_per_class: &sizes {grid: [10, 100]}}
   plain-sizes: {from: drt, train_per_class: *sizes}
   raw-sizes: {from: raw, train_per_class: *sizes}
+
+# In place of the defaults that the data would get.
+validation: holdout
+evaluate: {k: 1}

@@ -1,6 +1,7 @@
 # How should DRT's thresholds and neighbourhoods be set? Its paper leaves both open. Each method
 # below fixes one choice and searches the other settings, to show the best that the choice can do.
 name: thresholds
+data: {duplicates: independent}
 datasets:
   digits: {train_per_class: 20}
   usps: {train_per_class: 20}
@@ -32,5 +33,11 @@ methods:
   no-isometry: {<<: *wide, lambda: 1.0}
   raw: {}
 
-search: {trials: 20, metric: knn_accuracy}
+search: {trials: 20, metric: knn_accuracy, repeats: 1, startup: 8, batch: 4}
 replicates: 10
+
+# In place of the defaults that the data would get.
+splits: auto
+validation: holdout
+evaluate: {k: 1}
+stress: {}

@@ -1,6 +1,7 @@
 # Is metric learning worth it on small tables? Ordinary classifiers against embeddings, with the
 # protocol that `init` proposes and a smaller search.
 name: uci-classifiers
+data: {duplicates: independent}
 datasets:
   wine: {}
   ionosphere: {}
@@ -23,3 +24,6 @@ evaluate:
 methods: [logistic, svm, forest, nearest_mean, raw, lda, drt, softmax, mcml]
 
 search: {metric: accuracy, trials: 8, startup: 4, batch: 2}
+
+# In place of the defaults that the data would get.
+stress: {}

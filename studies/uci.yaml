@@ -7,7 +7,7 @@ datasets:
   balance_scale: {data: {source: balance_scale}}
 
 # Tables this small need several splits, and cannot spare a validation pool.
-data: {test_fraction: 0.3}
+data: {test_fraction: 0.3, duplicates: independent}
 splits: 10
 validation: cv
 folds: 3
@@ -25,6 +25,10 @@ methods:
   pca: {}
   raw: {}
 
-search: {trials: 4}
+search: {trials: 4, metric: knn_accuracy, startup: 8, batch: 4}
 replicates: 1   # these methods draw nothing at random, so more replicates would be identical
 compare: {baseline: mcml}
+
+# In place of the defaults that the data would get.
+evaluate: {k: 1}
+stress: {}

@@ -1,6 +1,6 @@
 # Error against dimension on the USPS digits, scored on their own 2,007 test images.
 name: usps
-data: {source: usps}
+data: {source: usps, duplicates: independent}
 train_per_class: 30
 preprocess: {pca: 50}
 
@@ -20,6 +20,10 @@ methods:
   pca: {}
   raw: {preprocess: {pca: none}}
 
-search: {trials: 12}
+search: {trials: 12, metric: knn_accuracy, repeats: 1, startup: 8, batch: 4}
 replicates: 10
 compare: {baseline: mcml}
+
+# In place of the defaults that the data would get.
+evaluate: {k: 1}
+stress: {}

@@ -1,7 +1,7 @@
 # Error against dimension on the Yale faces: 1,024 pixels, and 11 pictures of each of 15 people.
 # With so few rows, even 50 principal components are easy to overfit, so the penalties are searched.
 name: yale
-data: {source: yale, test_fraction: 0.3}
+data: {source: yale, test_fraction: 0.3, duplicates: independent}
 splits: 10
 validation: cv
 folds: 3
@@ -23,6 +23,10 @@ methods:
   pca: {}
   raw: {preprocess: {pca: none}}
 
-search: {trials: 4}
+search: {trials: 4, startup: 8, batch: 4}
 replicates: 1   # these methods draw nothing at random, so more replicates would be identical
 compare: {baseline: mcml}
+
+# In place of the defaults that the data would get.
+evaluate: {k: 1}
+stress: {}

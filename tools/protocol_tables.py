@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import pandas as pd
-from result_text import markdown, read, score
+from result_text import SEPARATED, markdown, read, score
 
 PROTOCOLS = ("defaults", "cv", "holdout")
 DRAW = ["dataset", "per_class", "protocol", "draw"]
@@ -60,21 +60,12 @@ def defaults() -> str:
 
 def seeds() -> str:
     """For statistics.md."""
-    rows = read("seeds")
-    mean = rows.groupby(["repeats", "measure", "method"]).difference.transform("mean")
-    rows["covers"] = (rows.ci_low <= mean) & (mean <= rows.ci_high)
-    rows["half"] = 50 * (rows.ci_high - rows.ci_low)
-    found = rows.groupby(["measure", "method", "repeats"]).agg({"covers": "mean", "half": "median"})
-    lines = (
-        [
-            f"`{method}` − `drt`",
-            f"`{measure}`",
-            *(f"{c:.1%} (± {h:.1f})" for c, h in own.to_numpy()),
-        ]
-        for (measure, method), own in found.groupby(["measure", "method"])
-    )
-    heading = [f"`repeats: {count}`" for count in sorted(rows.repeats.unique())]
-    return markdown(["Difference", "Measure", *heading], lines)
+    rows, lines = read("seeds"), []
+    rows["stressed"] = rows.metric.str.contains("/")
+    for design, own in rows.groupby("design", sort=False):
+        by_stress = own.conclusion.isin(SEPARATED).groupby(own.stressed)
+        lines.append([design.capitalize(), *(f"{s.sum()} of {len(s)}" for _, s in by_stress)])
+    return markdown(["Design", "Clean", "Under noise of 1 unit"], lines)
 
 
 TABLES: dict[str, Callable[[], str]] = {

@@ -98,8 +98,8 @@ def _stress_curves(results: Results, cells: pd.DataFrame, figure: Figure) -> Non
         plots.stress(results, ax, name=name)
 
 
-def _fewest_labels(results: Results, cells: pd.DataFrame, figure: Figure) -> None:
-    plots.trade_off(results, figure.add_subplot(), size=int(cells.train_per_class.min()))
+def _trade_off(results: Results, cells: pd.DataFrame, figure: Figure) -> None:
+    plots.trade_off(results, figure.add_subplot())
 
 
 FIGURES: dict[str, dict[str, Callable[[Results, pd.DataFrame, Figure], None]]] = {
@@ -108,7 +108,7 @@ FIGURES: dict[str, dict[str, Callable[[Results, pd.DataFrame, Figure], None]]] =
     "mnist-robust": {"mnist-robust": _fronts},
     "mnist-stress": {"mnist-stress": _stress_curves},
     "tables-robust": {"tables-robust": _fronts_of_tables},
-    "quickstart": {"quickstart": _fewest_labels},
+    "quickstart": {"quickstart": _trade_off},
     "moons": {"moons": _moons},
     "lfw": {"lfw": _faces},
     "uci": {"uci": _dimensions, "wine-planes": _planes},

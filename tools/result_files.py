@@ -21,7 +21,7 @@ from drtstudy.reporting.figures import Wanted, drawing
 
 _KEPT = (
     r"^(dataset|method|cell|sweep|train_per_class|splits|replicates|failed|param_.*"
-    r"|(val|test)_(knn|head|perturbed|verification)_accuracy.*|test_(roc_auc.*|isometry_distortion)"
+    r"|(val|test)_(knn|head|verification)_accuracy.*|test_(roc_auc.*|isometry_distortion)"
     r"|(val|test)_accuracy.*|test_(map_at_r|calibration_error|episode_accuracy|open_set_rate).*"
     r"|test_(empirical_loss|generalization_error).*|point|chosen|test_usps.*|test_\w+/.*)$"
 )
@@ -34,10 +34,6 @@ def collect(folder: Path) -> None:
         raise SystemExit(f"{folder} is not finished.")
     name = results.view.study.options.name
     FOLDER.mkdir(exist_ok=True)
-    if seed := results.view.study.options.seed:  # a repeat, of which only the comparisons are kept
-        both = results.compare(), results.compare(metric=results.view.robustness(None))
-        pd.concat(both).to_csv(FOLDER / f"{name}-seed-{seed}.csv", index=False, float_format="%.5g")
-        return
     cells = results.summary().filter(regex=_KEPT).set_index("cell")
     for more in (_over_replicates(results), _over_folds(results), _typical_settings(results)):
         cells = cells.combine_first(more).reindex(cells.index)

@@ -8,9 +8,9 @@ import pandas as pd
 import peer_tables
 import protocol_tables
 import robustness_tables
-from result_text import FOLDER, chosen, difference, markdown, read, score, scores
+from result_text import FOLDER, SEPARATED, chosen, difference, markdown, read, score, scores
 
-KNN, NOISY = "test_knn_accuracy", "test_perturbed_accuracy"
+KNN, NOISY = "test_knn_accuracy", "test_noise/1"
 VERIFIED = "test_verification_accuracy"
 NAMES = {"raw": "Pixels", "softmax": "Softmax", "dml": "DML", "drt": "DRT", "mcml": "MCML"}
 
@@ -77,12 +77,6 @@ def against_drt(name: str, axis: str, title: str) -> str:
     return markdown([title, *compared[axis].unique()], rows)
 
 
-def mnist_noise() -> str:
-    cells = read("mnist-table")
-    rows = ([name, *scores(cells[cells.method == m], NOISY, False)] for m, name in NAMES.items())
-    return markdown(["Under noise", *cells.train_per_class.unique()], rows)
-
-
 def mnist_decay() -> str:
     cells, rows = read("mnist-decay"), []
     for method, own in cells.groupby("method", sort=False):
@@ -94,9 +88,9 @@ def mnist_decay() -> str:
 
 def mnist_lambda() -> str:
     curve = read("mnist-lambda").query("sweep == 'lambda-curve'")
-    columns = [scores(curve, measure) for measure in (*TITLES, NOISY)]
+    columns = [scores(curve, measure) for measure in TITLES]
     rows = zip(map("{:g}".format, curve.param_lambda), *columns, strict=True)
-    return markdown(["λ", *TITLES.values(), "Under noise"], rows)
+    return markdown(["λ", *TITLES.values()], rows)
 
 
 def mnist_plane() -> str:
@@ -140,25 +134,23 @@ def thresholds() -> str:
 def regularisers() -> str:
     cells = read("regularisers").set_index("cell")
     against, added = (read(f"regularisers-{n}").set_index("cell") for n in ("compared", "added"))
-    rows = [["`isometry`", score(cells.loc["isometry"], KNN), "", "", ""]]
-    for both, gain in added.iterrows():
+    rows = [["`isometry`", score(cells.loc["isometry"], KNN), "", ""]]
+    for _, gain in added.iterrows():
         alone = gain.baseline_cell
-        pair = cells.loc[[alone, both]]
         versus = difference(against.loc[alone]) if alone in against.index else ""
-        noisy = " → ".join(scores(pair, NOISY, False))
-        rows.append([f"`{alone}`", score(pair.iloc[0], KNN), versus, difference(gain), noisy])
-    heading = ["Arm", "1-NN", "Minus isometry alone", "Adding isometry", "Under noise, adding it"]
+        rows.append([f"`{alone}`", score(cells.loc[alone], KNN), versus, difference(gain)])
+    heading = ["Arm", "1-NN", "Minus isometry alone", "Adding isometry"]
     return markdown(heading, rows)
 
 
 def by_size(name: str) -> str:
     cells = read(name)
     rows = (
-        [NAMES[method], *scores(own, KNN), *scores(own, NOISY, False)]
+        [NAMES[method], *scores(own, KNN)]
         for method, own in cells[cells.sweep.isna()].groupby("method", sort=False)
     )
     sizes = cells.train_per_class.unique()
-    return markdown(["Per class", *sizes, *(f"{size}, under noise" for size in sizes)], rows)
+    return markdown(["Per class", *sizes], rows)
 
 
 def lfw() -> str:
@@ -197,7 +189,7 @@ def errors(dim: str) -> str:
     for study in MCML_STUDIES:
         cells, compared = read(study), read(f"{study}-compared")
         compared = compared[compared.baseline_cell.str.endswith(f"dim={dim}")]
-        clear = set(compared[compared.conclusion.isin(["better", "worse"])].cell)
+        clear = set(compared[compared.conclusion.isin(SEPARATED)].cell)
         cells = cells.dropna(subset=KNN)  # such as LDA in more dimensions than it has
         for _, cell in cells[cells.param_dim.isna() | (cells.param_dim == dim)].iterrows():
             mean, high, low = (100 - 100 * cell[KNN + end] for end in ("", "_ci_low", "_ci_high"))
@@ -233,7 +225,6 @@ TABLES: dict[str, Callable[[], str]] = {
     "runs": runs,
     "mnist": mnist,
     "mnist-compared": partial(against_drt, "mnist-table", "train_per_class", "Minus DRT"),
-    "mnist-noise": mnist_noise,
     "mnist-chosen": partial(chosen, "mnist-table", (*_SEARCHED, "lr", "weight_decay")),
     "mnist-decay": mnist_decay,
     "mnist-decay-compared": partial(

@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 FOLDER = Path(__file__).parents[1] / "docs" / "results"
+SEPARATED = ("better", "worse", "ahead", "behind")
 Rows = Iterable[Sequence[object]]
 
 
@@ -38,7 +39,7 @@ def scores(cells: pd.DataFrame, measure: str, interval: bool = True) -> list[str
 
 def difference(row: pd.Series) -> str:
     text = f"{100 * row.difference:+.1f} ({100 * row.ci_low:+.1f} to {100 * row.ci_high:+.1f})"
-    return (f"**{text}**" if row.conclusion in ("better", "worse") else text).replace("-", "−")
+    return (f"**{text}**" if row.conclusion in SEPARATED else text).replace("-", "−")
 
 
 def chosen(name: str, settings: Sequence[str]) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 import pandas as pd
-from result_text import FOLDER, chosen, difference, markdown, read, score, scores
+from result_text import chosen, difference, markdown, read, score, scores
 
 KNN, NOISE, ATTACK = "test_knn_accuracy", "test_noise/1", "test_attack/0.25"
 TITLES = {KNN: "Clean", NOISE: "Noise of 1 unit", ATTACK: "Attacked"}
@@ -72,27 +72,6 @@ def stresses() -> str:
     return markdown(["", *(f"`{method}`" for method in cells.method)], rows)
 
 
-def quickstart() -> str:
-    cells, shown = read("quickstart").query("sweep.isna()"), {KNN: "clean", ATTACK: "attacked"}
-    rows = (
-        [f"`{method}`", *(score(cell, name) for _, cell in own.iterrows() for name in shown)]
-        for method, own in cells.groupby("method", sort=False)
-    )
-    titles = (
-        f"{size}, {word}" for size in cells.train_per_class.unique() for word in shown.values()
-    )
-    return markdown(["Per class", *titles], rows)
-
-
-def quickstart_seeds() -> str:
-    paths, rows = sorted(FOLDER.glob("quickstart-seed-*.csv")), []
-    for seed, name in enumerate(["quickstart-stress", *(path.stem for path in paths)]):
-        shown = read(name).query("metric == 'attack/0.25' and method in ('drt', 'raw')")
-        rows.append([seed, *shown.apply(difference, axis=1)])
-    titles = (f"`{row.method}` at {row.train_per_class}" for row in shown.itertuples())
-    return markdown(["Seed", *titles], rows)
-
-
 _SEARCHED = ("worst_case_weight", "worst_case_length", "adversarial", "lambda", "init_scale")
 _TABLES = TITLES | {"test_missing/0.3": "30% missing"}
 TABLES: dict[str, Callable[[], str]] = {
@@ -108,6 +87,5 @@ TABLES: dict[str, Callable[[], str]] = {
     "spambase-sizes": partial(sizes, "tables-robust", "spambase"),
     "breast-cancer": partial(methods, "tables-robust", _TABLES, "breast_cancer"),
     "breast-cancer-sizes": partial(sizes, "tables-robust", "breast_cancer"),
-    "quickstart": quickstart,
-    "quickstart-seeds": quickstart_seeds,
+    "quickstart": partial(methods, "quickstart", {"test_accuracy": "Clean", ATTACK: "Attacked"}),
 }

@@ -14,7 +14,7 @@ from drtstudy.settings.shared import PreprocessSettings
 MOST_NEAR_COPIES = 32  # of one row
 GAP = 0.5  # near-copies are at most this far from a row, against the next row after them
 GAP_BY_CHANCE = 0.01  # with few features the gap must be wider, to stay this rare among other rows
-COMMON = 1 / 3  # where this share of the rows has such a gap, a narrower one is no chance either
+RARE, COMMON = 0.05, 1 / 3  # shares of the rows that have such a gap
 THUMBNAIL_SIDE = 16
 SKETCH_WIDTH = 256  # wider rows are projected at random, which keeps their distances
 BLOCK_ROWS = 2048
@@ -30,23 +30,22 @@ class Copies:
     repeats_training: np.ndarray  # marks the rows of the source's own test set that do
 
 
-def find_copies(data: Dataset, test_rows: int, by_class: bool) -> Copies:
-    """The last `test_rows` are a given test set. They change nothing about the other rows.
+def find_copies(data: Dataset, tested: np.ndarray, by_class: bool) -> Copies:
+    """`tested` marks any rows that are known to be test rows. They do not affect the others.
 
     A split by class keeps each class in one pool, so there only the copies within a class count.
     """
-    rows = len(data.x)
-    first_test = rows - test_rows
-    links = _links(data, first_test, first_test)
-    if test_rows:
-        of_all = _links(data, rows, first_test)
-        links = np.concatenate([links, of_all[of_all.max(axis=1) >= first_test]])
+    others = np.flatnonzero(~tested)
+    links = _links(data, others, others)
+    if tested.any():
+        of_all = _links(data, np.arange(len(tested)), others)
+        links = np.concatenate([links, of_all[tested[of_all].any(axis=1)]])
     if by_class:
         links = links[np.equal(*data.labels[links].T)]
-    crossing = np.not_equal(*(links >= first_test).T)
+    crossing = np.not_equal(*tested[links].T)
     groups = _joined(data.groups, links[~crossing])
-    repeating = groups[links[crossing].max(axis=1)]
-    return Copies(groups, np.isin(groups, repeating))
+    repeating = np.isin(groups, groups[links[crossing]])
+    return Copies(groups, repeating & tested)
 
 
 def row_digests(x: np.ndarray) -> np.ndarray:
@@ -55,24 +54,23 @@ def row_digests(x: np.ndarray) -> np.ndarray:
     return np.fromiter(digests, dtype="S20", count=len(x))
 
 
-def _links(data: Dataset, rows: int, deciding: int) -> np.ndarray:
-    """Pairs of copies among the first `rows`. The first `deciding` say what counts as a copy."""
-    if not data.one_unit and _repeats_by_chance(data.x[:deciding]):
+def _links(data: Dataset, rows: np.ndarray, deciding: np.ndarray) -> np.ndarray:
+    """Pairs of copies among `rows`. The `deciding` ones say what counts as a copy."""
+    if not data.one_unit and _repeats_by_chance(data.x[deciding]):
         return np.empty((0, 2), int)
-    digests = row_digests(data.compared[:rows])
+    digests = row_digests(data.compared)[rows]
     _, first, copy_of = np.unique(digests, return_index=True, return_inverse=True)
-    exact = np.stack([first[copy_of], np.arange(rows)], axis=1)
-    distinct = np.sort(first)
+    links = [np.stack([rows[first[copy_of]], rows], axis=1)]
+    distinct = rows[np.sort(first)]
     sketch = _sketch(data, distinct, deciding)
-    # A tight class is no set of near-copies, so these are at most half of their class.
-    labels = data.labels[distinct]
-    most = np.bincount(labels)[labels] // 2
-    features = int(np.count_nonzero(np.ptp(sketch[distinct < deciding], axis=0)))
+    labels, groups = data.labels[distinct], data.groups[distinct]
+    most = np.bincount(labels)[labels] // 2  # since a tight class is no set of near-copies
+    features = int(np.count_nonzero(np.ptp(sketch[np.isin(distinct, deciding)], axis=0)))
     gap = min(GAP, GAP_BY_CHANCE ** (1 / max(features, 1)))
-    near = [
-        distinct[block][_near_pairs(sketch[block], most[block], gap)] for block in _blocks(sketch)
-    ]
-    return np.concatenate([exact, *near])
+    for block in _blocks(sketch):
+        pairs = _near_pairs(sketch[block], groups[block], most[block], gap)
+        links.append(distinct[block][pairs])
+    return np.concatenate(links)
 
 
 def _repeats_by_chance(x: np.ndarray) -> bool:
@@ -87,7 +85,7 @@ def _repeats_by_chance(x: np.ndarray) -> bool:
     return True
 
 
-def _sketch(data: Dataset, rows: np.ndarray, deciding: int) -> np.ndarray:
+def _sketch(data: Dataset, rows: np.ndarray, deciding: np.ndarray) -> np.ndarray:
     """These rows as points, so that a small change of a row is a short step."""
     parts = np.split(rows, range(BLOCK_ROWS, len(rows), BLOCK_ROWS))
     if data.intake.text:
@@ -137,8 +135,11 @@ def _blocks(points: np.ndarray) -> Iterator[np.ndarray]:
         pending += np.array_split(members[order], 2)
 
 
-def _near_pairs(points: np.ndarray, most: np.ndarray, gap: float) -> np.ndarray:
-    """Each point with the neighbours that come before a gap, if they are fewer than its `most`."""
+def _near_pairs(points: np.ndarray, groups: np.ndarray, most: np.ndarray, gap: float) -> np.ndarray:
+    """Each point with the neighbours that come before a gap, if they are fewer than its `most`.
+
+    A few points have a gap by chance. So the fewer there are, the wider it must be.
+    """
     from sklearn.neighbors import NearestNeighbors
 
     depth = min(MOST_NEAR_COPIES + 1, len(points) - 1)
@@ -146,16 +147,17 @@ def _near_pairs(points: np.ndarray, most: np.ndarray, gap: float) -> np.ndarray:
         return np.empty((0, 2), int)
     distances, neighbours = NearestNeighbors(algorithm="brute").fit(points).kneighbors(None, depth)
     ranks = np.arange(1, depth)
+    candidates = neighbours[:, :-1]
 
-    def before(ratio: float) -> np.ndarray:
-        at_gap = distances[:, :-1] < ratio * distances[:, 1:]
-        return (ranks * (at_gap & (ranks < most[:, None]))).max(axis=1)
+    def before_a_gap(ratio: float) -> np.ndarray:
+        at_gap = (distances[:, :-1] < ratio * distances[:, 1:]) & (ranks < most[:, None])
+        near = ranks <= (ranks * at_gap).max(axis=1, keepdims=True)
+        return near & (groups[candidates] != groups[:, None])
 
-    near_copies = before(gap)
-    if np.mean(near_copies > 0) > COMMON:
-        near_copies = before(np.sqrt(gap))
-    point, place = np.nonzero(ranks <= near_copies[:, None])
-    return np.stack([point, neighbours[point, place]], axis=1)
+    share = before_a_gap(gap).any(axis=1).mean()
+    power = 2 if share < RARE else 1 if share < COMMON else 0.5
+    point, place = np.nonzero(before_a_gap(gap**power))
+    return np.stack([point, candidates[point, place]], axis=1)
 
 
 def _joined(groups: np.ndarray, links: np.ndarray) -> np.ndarray:

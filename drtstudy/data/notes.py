@@ -10,8 +10,6 @@ from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.data.splits import count_duplicates
 from drtstudy.messages import listed
 
-CHANCE_SHARE = 0.05  # of rows that may look like near-copies in any data
-
 
 def data_notes(split_data: SplitDataset, sizes: Iterable[int]) -> list[str]:
     """`sizes` are the study's values of train_per_class. Counts are those of the first split."""
@@ -69,16 +67,16 @@ def _copy_notes(split_data: SplitDataset) -> list[str]:
         clashes = int((data.labels != data.labels[first][copy_of]).sum())
         other = f", {clashes:,} of them with another label" if clashes else ""
         notes.append(f"Duplicates of an earlier row: {repeats:,}{other}.")
+    if crossing := count_duplicates(data.compared, split):
+        why = "The columns have so few values that new rows will do so too."
+        if data.own_groups is None:
+            why = "They can make every method look better, since data.duplicates is independent."
+        if data.own_groups is None or not split_data.unseen_classes:
+            notes.append(f"Held-out rows that repeat a row of another pool: {crossing:,}. {why}")
     if data.own_groups is None:
-        if crossing := count_duplicates(data.compared, split):
-            notes.append(
-                f"Held-out rows that repeat a row of another pool: {crossing:,}. They can make "
-                "every method look better, since data.duplicates is independent."
-            )
         return notes
     group_sizes, own_sizes = (np.bincount(each)[each] for each in (data.groups, data.own_groups))
-    joined = int((group_sizes > own_sizes).sum())
-    if joined and (repeats or joined > CHANCE_SHARE * len(data.x)):
+    if joined := int((group_sizes > own_sizes).sum()):
         notes.append(
             f"Rows that stay in one pool and fold with their copies or near-copies: {joined:,}."
         )

@@ -8,7 +8,7 @@ from drtstudy.data.copies import Copies, find_copies
 from drtstudy.data.dataset import Dataset
 from drtstudy.data.input_space import InputSpace, input_space
 from drtstudy.data.pairs import sample_pairs
-from drtstudy.data.splits import Split, Units, divide, draw_sample, make_folds, units_of
+from drtstudy.data.splits import TEST, Split, Units, divide, draw_sample, make_folds, units_of
 from drtstudy.errors import InputError
 from drtstudy.seeds import seed_for
 from drtstudy.settings.data import DataOptions, MeasureOptions, ProtocolOptions
@@ -77,13 +77,17 @@ def make_splits(
         )
     units = units_of(data, options.by_class)
     own = _own_tests(data, options, protocol, units, pair_folds)
+    holdout, splits = protocol.validation == "holdout", []
     if options.duplicates == "together":
-        given_tests = data.test_rows if own and not options.pairs else 0
-        copies = copies or find_copies(data, given_tests, options.by_class)
+        tested = np.zeros(len(data.labels), dtype=bool)
+        if own:
+            tested[own[0][0]] = True
+        elif options.by_class:  # where the pools do not depend on the copies
+            tested[divide(units, options, None, holdout, seed_for(seed, "split", 0))[TEST]] = True
+        copies = copies or find_copies(data, tested, options.by_class)
         data = replace(data, groups=copies.groups, own_groups=data.groups)
         units = units_of(data, options.by_class)
     count = len(own) or (protocol.splits if isinstance(protocol.splits, int) else 1)
-    holdout, splits = protocol.validation == "holdout", []
     for number in range(count):
         own_test, pairs = own[number] if own else (None, None)
         own_validation = bool(holdout and own and data.validation_rows and not options.pairs)

@@ -111,7 +111,7 @@ def resolve(file: StudyFile, defaults: Sequence[Defaults] | None = None) -> Stud
 
 
 def _stated(names: Iterable[str], given: Given) -> list[str]:
-    return [name for name in names if not given[name].default]
+    return [name for name in names if name not in given or not given[name].default]
 
 
 def _study_options(given: Given) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 import pytest
 import torch
-from drtstudy.measures.perturbed_accuracy import with_noise
 from scipy.optimize import minimize_scalar
 
 from drtstudy.learning import distances
@@ -65,9 +64,6 @@ def test_the_greedy_cover_of_points_on_a_line(radius, balls):
     assert greedy_cover(torch.arange(30.0)[:, None], radius, "euclidean") == balls
 
 
-def test_noise_has_the_length_of_the_median_step_between_neighbours():
+def test_the_spacing_is_the_median_step_between_neighbours():
     line = Points(torch.tensor([0.0, 0, 2, 5, 9, 30])[:, None], torch.zeros(6), torch.arange(6))
     assert neighbour_spacing(line, line) == 2.5  # of 2, 2, 2, 3, 4 and 21
-    moved = with_noise(X, 2.5, seed=1)
-    torch.testing.assert_close((moved - X).norm(dim=1), torch.full((30,), 2.5, dtype=torch.float64))
-    assert torch.equal(moved, with_noise(X, 2.5, seed=1))
