@@ -55,7 +55,10 @@ def prediction_frame(
     outcomes = Outcomes(view.ledger, [found.replicate(replicate, split)])
     # A row that was not scored holds −1, which finds the None.
     names = np.array([*view.header.data[found.cell.dataset].classes, None], dtype=object)
-    columns = {"row": outcomes.pools["test_rows"], "label": names[outcomes.labels]}
+    columns = {
+        "row": view.ledger.source_rows(found.cell.dataset, split),
+        "label": names[outcomes.labels],
+    }
     for column, array in (("predicted", "predicted"), ("under_noise", "perturbed_predicted")):
         stored = outcomes.stacked(array)
         columns[column] = names[np.full(len(outcomes.labels), -1) if stored is None else stored[0]]
@@ -70,7 +73,8 @@ def outcome_frame(view: StudyView, found: CellStatus, name: str, split: int) -> 
         raise InputError(f"{found.cell.name} has no outcomes of {name} by row in split {split}.")
     measure = outcomes.declared[name]
     labels = outcomes.rows_of(measure)[0]
-    rows = np.arange(len(labels)) if measure.own_rows else outcomes.pools["test_rows"]
+    tested_rows = view.ledger.source_rows(found.cell.dataset, split)
+    rows = range(len(labels)) if measure.own_rows else tested_rows
     values = (table == labels if isinstance(measure, Accuracy) else table).astype(float)
     values[(table < 0) & measure.share] = np.nan
     columns = pd.Index([record.spec.number for record in records], name="replicate")

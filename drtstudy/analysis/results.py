@@ -387,7 +387,7 @@ class Results:
         -------
         pandas.DataFrame
             A column for each replicate and a row for each scored test row. For an accuracy, 1 is
-            right and 0 is wrong. The index points into what `drtstudy.load_data` returns or, for
+            right and 0 is wrong. The index is the `row` of `predictions` or, for
             a shifted test set, counts the rows of it that were used.
 
         Raises
@@ -418,7 +418,8 @@ class Results:
         Returns
         -------
         pandas.DataFrame
-            One row per test row. `row` is its index in what `drtstudy.load_data` returns, `label`
+            One row per test row. `row` is its position from 0 in the table or array that it came
+            from, or its index in a DataFrame. Other data goes by `drtstudy.load_data`. `label` is
             its true class, `predicted` the prediction, and `under_noise` the prediction after its
             input was moved at random. A prediction is missing where the row was not scored.
 

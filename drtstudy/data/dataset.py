@@ -29,8 +29,10 @@ class Dataset:
     identity: str | None = None  # stands for `x` where another machine would round it otherwise
     queries: np.ndarray | None = None  # marks the test rows to be sought among the other ones
     items: Any = None  # each row's text or image, by an array of rows, where `x` may not hold them
-    names: np.ndarray | None = None  # of each row's file
+    names: np.ndarray | None = None  # of each row: its file, or else as `source_rows` gives it
     new_classes: bool = False  # the source says that its held-out classes are new
+    positions: np.ndarray | None = None  # of each row in its table or array, or a frame's index
+    test_apart: bool = False  # the test rows come from a table or array of their own
 
     @property
     def seeks_new_classes(self) -> bool:
@@ -57,6 +59,17 @@ class Dataset:
     def compared(self) -> np.ndarray:
         """The rows in which to look for copies. The features of equal texts may round apart."""
         return self.items[:, None] if self.intake.text else self.x
+
+    def source_rows(self, rows: np.ndarray) -> np.ndarray:
+        """Where the user finds these rows. Among other rows, those of a test file say `test:`."""
+        if self.positions is None:
+            return rows
+        found, tested = self.positions[rows], rows >= len(self.x) - self.test_rows
+        if not self.test_apart or (tested.all() and len(rows) == self.test_rows):
+            return found
+        found = found.astype(object)
+        found[tested] = [f"test:{position}" for position in found[tested]]
+        return found
 
     def fingerprint(self) -> str:
         """Changes when any value, label or group does, but not with how they are stored."""

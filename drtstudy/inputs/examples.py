@@ -6,11 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from drtstudy.errors import InputError
-from drtstudy.inputs.arrays.labelled import array_rows
+from drtstudy.inputs import input_type
 from drtstudy.inputs.base import NewRows
 from drtstudy.inputs.images.folders import IMAGES, TEXTS, class_folders, item_files
 from drtstudy.inputs.new_rows import RowReader
+from drtstudy.inputs.rows import Rows
 from drtstudy.inputs.source import Source
+from drtstudy.inputs.tables.classes import label_position, labels_in
 from drtstudy.inputs.tables.roles import guess_label
 from drtstudy.inputs.text.files import read_texts
 from drtstudy.settings.data import DataOptions
@@ -36,9 +38,11 @@ def read_examples(
         return dataclasses.replace(found, names=names, notes=notes), rows.labels
     if source.holds_images:
         raise InputError(f"{path} gives no classes for this model. Use data like the study's own.")
-    if source.arrays:
-        rows = array_rows(source.arrays, options)
-        return model.read(rows.x), rows.labels
+    if source.arrays or source.libsvm:
+        like = Rows("the model", np.zeros((0, *model.shape)), np.zeros(0), intake=model.intake)
+        rows = input_type("arrays").read(source, like)
+        found = model.read(rows.x)
+        return dataclasses.replace(found, notes=[*rows.notes, *found.notes]), rows.labels
     return _of_table(source, model)
 
 
@@ -46,8 +50,10 @@ def _of_table(source: Source, model: RowReader) -> tuple[NewRows, np.ndarray]:
     layout, options = model.intake.table, source.options
     name = options.label or (layout.label_name if layout and layout.named else None)
     table = source.table([*filter(None, [name]), *model.intake.names], every_row=True)
-    if name:
-        label = table.require(name, "the classes (--label)")
+    if table.text_name and not options.label:  # its format says where the classes are
+        label = guess_label(table, (), ())
+    elif name:
+        label = label_position(table, name, "the classes (--label)")
     elif layout and layout.named:  # a model of format 2 does not know its label's name
         taken = [place for place, own in enumerate(table.names) if own in model.intake.names]
         label = guess_label(table, taken, ())
@@ -55,7 +61,7 @@ def _of_table(source: Source, model: RowReader) -> tuple[NewRows, np.ndarray]:
         label = layout.label
     else:
         label = guess_label(table, (), ())
-    labels = table.text(label, verbatim=table.types.get(label) == "str")
+    labels = labels_in(table, label)
     if (labels == "").any():
         raise table.error((labels == "").argmax(), label, ", but every example needs a class.")
     if layout or model.intake.images or model.intake.text:

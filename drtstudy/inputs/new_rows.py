@@ -11,6 +11,7 @@ import numpy as np
 from drtstudy.data.schema import InputSchema
 from drtstudy.errors import InputError
 from drtstudy.inputs import input_type
+from drtstudy.inputs.arrow import as_arrow_table
 from drtstudy.inputs.base import InputType, NewRows
 from drtstudy.messages import listed, quoted
 from drtstudy.settings.data import DataOptions
@@ -38,7 +39,7 @@ class RowReader:
 
     def read(self, given: Any, options: DataOptions = AS_FOUND) -> NewRows:
         """A path, a DataFrame, an array, or a list of images. `options` say how to read a file."""
-        source = self.input_type.source(given, options)
+        source = self.input_type.source(as_arrow_table(given), options)
         given = source.given
         if hasattr(given, "__len__") and getattr(given, "ndim", None) != 0 and not len(given):
             return NewRows(np.zeros((0, math.prod(self.shape))))

@@ -33,6 +33,8 @@ class Rows:
     queries: np.ndarray | None = None  # marks the test rows to be sought among the other ones
     names: np.ndarray | None = None  # of each row's file
     free_text: list[str] = field(default_factory=list)  # columns of it that were left out
+    positions: np.ndarray | None = None  # of each row in its table or array, or a frame's index
+    test_apart: bool = False  # the test rows come from a table or array of their own
 
     @property
     def paths(self) -> list[Path]:
@@ -70,6 +72,9 @@ def with_test(rows: Rows, test: Rows) -> Rows:
     groups = None
     if rows.groups is not None and test.groups is not None:
         groups = _joined(rows.groups, test.groups)
+    positions = None
+    if rows.positions is not None and test.positions is not None:
+        positions = np.concatenate([rows.positions, test.positions], dtype=object)
     agreed = rows.intake.label_type if rows.intake.label_type == test.intake.label_type else None
     return dataclasses.replace(
         rows,
@@ -77,6 +82,8 @@ def with_test(rows: Rows, test: Rows) -> Rows:
         x=np.concatenate([rows.x, test.x]),
         labels=_joined(rows.labels, test.labels),
         groups=groups,
+        positions=positions,
+        test_apart=True,
         names=None if rows.names is None or test.names is None else _joined(rows.names, test.names),
         pools=np.concatenate([rows.own_pools, np.full(len(test.x), POOLS.index("test"))]),
         notes=rows.notes + [f"In the test data: {note}" for note in test.notes],
@@ -104,7 +111,7 @@ def to_dataset(rows: Rows, identity: str | None = None, items: np.ndarray | None
     if data.x.dtype.kind == "f":
         gaps = np.isnan(data.x[: len(data.x) - test]).mean(axis=0)
         intake = dataclasses.replace(intake, mostly_empty=(*np.flatnonzero(gaps > 0.5).tolist(),))
-    return dataclasses.replace(
+    data = dataclasses.replace(
         data,
         validation_rows=validation,
         intake=intake,
@@ -113,4 +120,9 @@ def to_dataset(rows: Rows, identity: str | None = None, items: np.ndarray | None
         queries=None if rows.queries is None else rows.queries[order],
         names=None if rows.names is None else rows.names[order],
         items=None if items is None else items[order],
+        positions=None if rows.positions is None else rows.positions[order],
+        test_apart=rows.test_apart,
     )
+    if data.names is not None or data.positions is None:
+        return data
+    return dataclasses.replace(data, names=data.source_rows(np.arange(len(data.x))))

@@ -67,17 +67,26 @@ class Source:
             self.folder or (self.path and not self.arrays and self.path.suffix.lower() in SUFFIXES)
         )
 
-    def table(self, names: Collection[str] = (), every_row: bool = False) -> "Table":
-        """From a file, or from whatever makes a DataFrame: records, a dict of columns, an array."""
-        if self.path:
-            from drtstudy.inputs.tables.files import read_table
+    def table(
+        self, names: Collection[str] = (), every_row: bool = False, texts: bool = False
+    ) -> "Table":
+        """From a file, or from whatever makes a DataFrame: records, a dict of columns, an array.
 
-            return read_table(self.path, self.options, names, every_row)
+        The arguments are those of `Expectation`.
+        """
         import pandas as pd
+        import pyarrow as pa
 
-        from drtstudy.inputs.tables.frames import from_frame
+        from drtstudy.inputs.tables.files import read_table
+        from drtstudy.inputs.tables.frames import from_arrow, from_frame
+        from drtstudy.inputs.tables.layout import Expectation
 
-        given = self.given
+        given, options = self.given, self.options
+        if self.path:
+            expected = Expectation(options.header, names, options.missing, every_row, texts)
+            return read_table(self.path, options, expected)
+        if isinstance(given, pa.Table):
+            return from_arrow(self.origin, given)
         try:
             if isinstance(given, dict) and not any(map(np.ndim, given.values())):
                 given = [{name: np.asarray(value).item() for name, value in given.items()}]

@@ -30,6 +30,7 @@ HEADER_FILE = "study.json"
 HEADER_COPY = "study.copy.json"  # without a header, no trial could be told to be this study's
 LOCK_FILE = "run.lock"
 REPORT_FILE = "report.html"
+SOURCE_ROWS = "test_source_rows"  # among the pools: a JSON list, where it differs from `test_rows`
 # A file browser or an interrupted first write may leave these in a folder that holds no study.
 _HARMLESS = {LOCK_FILE, f".{HEADER_FILE}.partial", ".DS_Store"}
 _NO_RECOVERY = (
@@ -138,6 +139,13 @@ class Ledger:
     def pools(self, dataset: str, split: int) -> dict[str, np.ndarray]:
         """`POOL_rows` and `POOL_labels` for each pool, `test_units` and `test_pairs`."""
         return _read_arrays(self._pools_file(dataset, split))
+
+    def source_rows(self, dataset: str, split: int) -> list[int | str]:
+        """Where the user finds each test row."""
+        pools = self.pools(dataset, split)
+        if SOURCE_ROWS in pools:
+            return json.loads(pools[SOURCE_ROWS].tobytes())
+        return pools["test_rows"].tolist()
 
     def rows(self, spec: TrialSpec) -> dict[str, np.ndarray]:
         """What a replicate or sweep trial predicted for each test row."""

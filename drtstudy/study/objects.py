@@ -45,7 +45,8 @@ def _with_names(stress: object, name: str, objects: dict[str, object]) -> object
 
 def is_object(value: object) -> bool:
     pair = isinstance(value, tuple | list) and len(value) in (2, 3)
-    return hasattr(value, "shape") or (pair and not isinstance(value[0], str))  # type: ignore[index]
+    whole = hasattr(value, "shape") or hasattr(value, "__arrow_c_stream__")
+    return whole or (pair and not isinstance(value[0], str))  # type: ignore[index]
 
 
 def _replaced(owner: Mapping[str, Any], name: str, objects: dict[str, object]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Everything that can be checked before Ray starts: the study, its data and its folder."""
 
 import dataclasses
+import json
 import logging
 import os
 from collections.abc import Collection
@@ -14,7 +15,7 @@ from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.errors import InputError
 from drtstudy.inputs.backbones.features import with_gpu
 from drtstudy.inputs.sources import load_split_dataset, settled
-from drtstudy.ledger.folder import Ledger, check_usable, holds_study
+from drtstudy.ledger.folder import SOURCE_ROWS, Ledger, check_usable, holds_study
 from drtstudy.ledger.header import DataFacts, Header
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.status import statuses
@@ -109,7 +110,10 @@ def pool_arrays(split_data: SplitDataset, number: int) -> dict[str, np.ndarray]:
     arrays = {"test_pairs": split.test_pairs, "test_units": split_data.units.of_row[split.test]}
     for name, rows in split.pools().items():
         arrays |= {f"{name}_rows": rows, f"{name}_labels": data.labels[rows]}
-    return {name: array.astype(np.int32, order="C") for name, array in arrays.items()}
+    arrays = {name: array.astype(np.int32, order="C") for name, array in arrays.items()}
+    if (own := data.source_rows(split.test).tolist()) != split.test.tolist():
+        arrays[SOURCE_ROWS] = np.frombuffer(json.dumps(own).encode(), np.uint8)
+    return arrays
 
 
 def _facts(request: Request, study: Study, name: str, split_data: SplitDataset) -> DataFacts:
@@ -153,6 +157,7 @@ def _check_same_data(stored: Ledger, name: str, facts: DataFacts, split_data: Sp
         raise refuse(f"with splits {'predefined' if before.predefined else 'a number'} for {name}")
     for number in range(len(split_data.splits)):
         pools = stored.pools(name, number) if stored.has_pools(name, number) else {}
+        pools.pop(SOURCE_ROWS, None)  # the same rows may have got another index
         now = pool_arrays(split_data, number)
         if not all(np.array_equal(array, now[key]) for key, array in pools.items()):
             raise refuse(

@@ -84,8 +84,7 @@ def _open_folder(prepared: Prepared, uri: str | None) -> None:
     )
     for name, split_data in prepared.split_datasets.items():
         for number in range(len(split_data.splits)):
-            if not ledger.has_pools(name, number):
-                ledger.save_pools(name, number, pool_arrays(split_data, number))
+            ledger.save_pools(name, number, pool_arrays(split_data, number))
 
 
 def _run(

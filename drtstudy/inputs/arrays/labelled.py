@@ -7,9 +7,9 @@ import numpy as np
 from drtstudy.data.schema import InputSchema
 from drtstudy.errors import InputError
 from drtstudy.inputs.arrays.files import Arrays
-from drtstudy.inputs.labels import check_classes
+from drtstudy.inputs.labels import ONE_LABEL, check_classes, several_labels
 from drtstudy.inputs.rows import Rows, with_test
-from drtstudy.messages import listed
+from drtstudy.messages import listed, quoted
 from drtstudy.settings.data import DataOptions
 
 _NAMES = {
@@ -20,11 +20,17 @@ _NAMES = {
 
 def array_rows(arrays: Arrays, options: DataOptions) -> Rows:
     """Names that end in `_test` are the file's own test set."""
+    held = listed(arrays.names, 10, quote=False) or "nothing"
+    for role, key, name in (("X", "array", options.array), ("y", "label", options.label)):
+        if name and not find_array(arrays, role, name):
+            raise InputError(
+                f"{arrays.origin} has no array {quoted(name)}, for data.{key}. It holds {held}."
+            )
     rows = _part(arrays, options, "")
     if rows is None:
         raise InputError(
-            f"{arrays.origin} holds {listed(arrays.names, 10, quote=False) or 'nothing'}, "
-            "but needs X and y. Name its arrays as data.array and data.label."
+            f"{arrays.origin} holds {held}, but needs X and y. "
+            "Name its arrays as data.array and data.label."
         )
     if unused := _other_test_names(arrays, options):
         note = (
@@ -85,7 +91,11 @@ def _part(arrays: Arrays, options: DataOptions, end: str) -> Rows | None:
         return None
     x = checked_rows(arrays.origin, x_name, arrays.read(x_name))
     y = arrays.read(y_name)
+    if y.ndim == 2 and len(y) == len(x) and y.shape[1] > 1:
+        raise InputError(f"{arrays.origin}: {y_name} is {y.dtype} of shape {y.shape}. {ONE_LABEL}")
     labels = _names(arrays.origin, y_name, y, len(x))
+    if y.dtype.kind in "SU" and (row := several_labels(labels)) is not None:
+        raise InputError(f"{arrays.origin}: {y_name}[{row}] is {quoted(labels[row])}. {ONE_LABEL}")
     if y.dtype.kind == "f":  # text is a name, even if it reads "1.1"
         check_classes(arrays.origin, y_name, labels)
     groups = None
@@ -97,7 +107,8 @@ def _part(arrays: Arrays, options: DataOptions, end: str) -> Rows | None:
         name = options.group + end
         groups = _names(arrays.origin, name, arrays.read(name), len(x))
     declared = None if arrays.untyped else "str" if y.dtype.kind in "SU" else y.dtype.name
-    return Rows(arrays.origin, x, labels, groups, intake=InputSchema(label_type=declared))
+    intake = InputSchema(label_type=declared)
+    return Rows(arrays.origin, x, labels, groups, intake=intake, positions=np.arange(len(x)))
 
 
 def checked_rows(origin: str, name: str, x: np.ndarray) -> np.ndarray:

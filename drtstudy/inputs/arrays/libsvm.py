@@ -6,6 +6,7 @@ from pathlib import Path
 
 from drtstudy.errors import InputError
 from drtstudy.inputs.arrays.files import MAX_UNPACKED_GIB, Arrays
+from drtstudy.inputs.labels import ONE_LABEL
 from drtstudy.inputs.packed import first_lines, text_of
 
 MAX_TEXT_GIB = 8
@@ -41,6 +42,8 @@ def open_libsvm(
             try:
                 load(line)
             except (ValueError, OverflowError):
+                if re.match(rb"\s*\d+(,\d+)+\s", line):
+                    raise InputError(f"{path}: line {number} lists labels. {ONE_LABEL}") from None
                 raise InputError(
                     f"{path}: line {number} is not in LIBSVM's form LABEL INDEX:VALUE, with one "
                     "number as its label and rising indices. If the label is unknown, write 0."

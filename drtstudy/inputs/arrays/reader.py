@@ -14,7 +14,7 @@ from drtstudy.inputs.base import InputType, NewRows
 from drtstudy.inputs.new_rows import RowReader
 from drtstudy.inputs.rows import Rows
 from drtstudy.inputs.source import Source, as_array
-from drtstudy.messages import listed
+from drtstudy.messages import listed, quoted
 
 
 class ArrayInput(InputType):
@@ -31,7 +31,12 @@ class ArrayInput(InputType):
         assert source.libsvm
         known = _numbering(like.intake, like.x.shape[1:]) if like else ()
         arrays, first, notes = open_libsvm(source.libsvm, *known)
-        rows = array_rows(arrays, source.options)
+        if source.options.label not in (None, "first", "1", "label", "y"):
+            raise InputError(
+                f"{source.origin} is a LIBSVM file, whose label comes first in each line. "
+                f"Remove data.label, which is {quoted(source.options.label)}."
+            )
+        rows = array_rows(arrays, dataclasses.replace(source.options, label=None))
         intake = InputSchema(input_type="arrays", decisions={"first_index": first})
         return dataclasses.replace(rows, intake=intake, notes=notes)
 

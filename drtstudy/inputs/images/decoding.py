@@ -30,6 +30,12 @@ _ORIENTATION = 0x0112
 Picture: TypeAlias = "Path | bytes | Image"
 
 
+class Embedded(bytes):
+    """An image file that is stored inside another file."""
+
+    place: str
+
+
 def is_picture(given: object) -> bool:
     from PIL.Image import Image
 
@@ -42,6 +48,8 @@ def as_picture(given: Any) -> Picture:
 
     if is_picture(given):
         return given
+    if isinstance(given, dict) and isinstance(given.get("bytes"), bytes):  # Hugging Face's form
+        return given["bytes"]
     if isinstance(given, str | os.PathLike):
         return Path(given)
     x = np.asarray(given)
@@ -78,7 +86,7 @@ def decode(picture: Picture) -> "Image":
 def _opened(picture: Picture) -> Iterator["Image"]:
     from PIL import Image
 
-    name = picture if isinstance(picture, Path) else "An image"
+    name = picture if isinstance(picture, Path) else getattr(picture, "place", "An image")
     too_large = InputError(f"{name} has more than {MAX_MEGAPIXELS} million pixels. Scale it down.")
     try:
         with warnings.catch_warnings(), ExitStack() as stack:

@@ -1,12 +1,11 @@
-"""Finds image files, or text files: in a folder for each class, or by the paths in a table."""
+"""Finds image files, or text files, in a folder for each class."""
 
 import dataclasses
 import itertools
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,9 +16,6 @@ from drtstudy.inputs.limits import MAX_MEMBERS
 from drtstudy.inputs.rows import POOL_WORDS, POOLS, Rows, with_test_pool
 from drtstudy.messages import as_text, listed, quoted
 from drtstudy.settings.data import DataOptions
-
-if TYPE_CHECKING:
-    from drtstudy.inputs.tables.table import Table
 
 Places = dict[Path, list[str]]  # of each image: the folders that it lies in, and its name
 _QUERIES = ("query", "queries", "probe")
@@ -157,28 +153,3 @@ def _divided(rows: Rows, tops: np.ndarray) -> Rows:
     if not set(rows.labels[queries]) & set(rows.labels[tested & ~queries]):
         raise InputError(f"{rows.origin}: no class of its queries has a folder in its gallery.")
     return dataclasses.replace(rows, pools=pools, queries=queries)
-
-
-def image_column(table: "Table", name: str | None) -> int:
-    """The column of that name, or else the only one of image paths."""
-    if name and table.header and (position := table.find(name)) is not None:
-        return position
-    firsts = (Path(str(column[0].as_py())) for column in table.columns)
-    found = [position for position, first in enumerate(firsts) if first.suffix.lower() in SUFFIXES]
-    if len(found) != 1:
-        wanted = f"the column {quoted(name)}" if name else "one column"
-        raise InputError(f"{table.origin} needs {wanted} of image paths: the model takes images.")
-    return found[0]
-
-
-def listed_images(table: "Table", position: int, folder: Path) -> np.ndarray:
-    """A relative path starts from `folder`. It may have been written on Windows."""
-    paths = []
-    for row, cell in enumerate(map(str, table.columns[position].to_pylist())):
-        spellings = (folder / os.path.expanduser(t) for t in (cell, cell.replace("\\", "/")))  # noqa: PTH111
-        if not (path := next(filter(os.path.isfile, spellings), None)):
-            raise table.error(
-                row, position, f", but there is no such file, from {folder.resolve()}."
-            )
-        paths.append(path)
-    return np.array(paths, dtype=object)

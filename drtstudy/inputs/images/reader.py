@@ -14,6 +14,7 @@ from drtstudy.data.dataset import Dataset
 from drtstudy.data.schema import InputSchema
 from drtstudy.errors import InputError
 from drtstudy.inputs.arrays.reader import flat_rows, unlabelled
+from drtstudy.inputs.arrow import as_arrow_table
 from drtstudy.inputs.backbones.features import cached_features, features
 from drtstudy.inputs.backbones.files import pin
 from drtstudy.inputs.base import InputType, NewRows
@@ -27,7 +28,7 @@ from drtstudy.inputs.images.decoding import (
     upright_size,
     usual_size,
 )
-from drtstudy.inputs.images.folders import class_folders, image_column, item_files, listed_images
+from drtstudy.inputs.images.folders import class_folders, item_files
 from drtstudy.inputs.new_rows import RowReader
 from drtstudy.inputs.rows import POOLS, Rows, to_dataset
 from drtstudy.inputs.source import Source
@@ -52,6 +53,7 @@ class ImageInput(InputType):
             pinned = pin(options.backbone, options.backbone_revision, base)
             if sides := options.image_size:
                 pinned = dataclasses.replace(pinned, image_size=(sides[0], sides[-1]))
+            rows = dataclasses.replace(rows, x=_alike(rows.x))
             x, identity = cached_features(pinned, rows.paths)
             intake = dataclasses.replace(rows.intake, backbone=pinned)
             return to_dataset(dataclasses.replace(rows, x=x, intake=intake), identity, rows.x)
@@ -80,10 +82,13 @@ class ImageInput(InputType):
         source = unlabelled(source)
         given = source.given
         if source.path or hasattr(given, "columns"):
+            from drtstudy.inputs.tables.pictures import image_column, image_names, listed_images
+
             table = source.table(model.intake.names, every_row=True)
             position = image_column(table, next(iter(model.intake.names), None))
-            paths = list(listed_images(table, position, source.base))
-            return NewRows(_described(paths, model), list(table.text(position)), table.notes)
+            x = _described(list(listed_images(table, position, source.base)), model)
+            files = image_names(table, position)
+            return NewRows(x, None if files is None else list(files), table.notes)
         if isinstance(given, np.ndarray) and given.ndim == 2 and given.dtype.kind in "biuf":
             return NewRows(flat_rows(source.origin, given, model))
         if (
@@ -111,14 +116,25 @@ class ImageInput(InputType):
     def from_request(self, given: Any) -> Any:
         if isinstance(given, dict):
             given = [cell for column in given.values() for cell in np.ravel(column)]
+        given = as_arrow_table(given)
         if hasattr(given, "columns"):
-            given = given.to_numpy()
+            given = np.asarray(given)
         if isinstance(given, np.ndarray):
             if given.dtype.kind in "biuf":
                 return given
             given = given.ravel().tolist()
         items = given if isinstance(given, list | tuple) else [given]
         return [_decoded(item) if isinstance(item, str) else item for item in items]
+
+
+def _alike(pictures: np.ndarray) -> np.ndarray:
+    """All as paths or all as bytes, since the cache of features takes no mixture."""
+    if all(isinstance(picture, Path) for picture in pictures):
+        return pictures
+    try:
+        return np.fromiter((p.read_bytes() if isinstance(p, Path) else p for p in pictures), object)
+    except OSError as error:
+        raise InputError(f"{error.filename} cannot be read: {error.strerror}.") from None
 
 
 def _described(pictures: Sequence[Picture], model: RowReader) -> np.ndarray:

@@ -2,24 +2,25 @@
 
 import csv
 import dataclasses
+import functools
 import io
 import itertools
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from drtstudy.errors import InputError
 from drtstudy.inputs.limits import check_unpacked
 from drtstudy.inputs.packed import DAMAGE, unpacking
+from drtstudy.inputs.tables.dialect import SEPARATORS, cell_reader, is_quoted, separator_of
 from drtstudy.inputs.tables.layout import HEAD_ROWS, Expectation, Row, find_table
 from drtstudy.inputs.tables.table import Table
 from drtstudy.text import encoding_of, guess_note
 
 MAX_TEXT_GIB = 8
 MAX_LINE_MIB = 16
-SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
 
 
 def read_delimited(path: Path, separator: str, encoding: str, expected: Expectation) -> Table:
@@ -27,12 +28,14 @@ def read_delimited(path: Path, separator: str, encoding: str, expected: Expectat
         _check_limits(path)
         name = encoding_of(unpacking(path)) if encoding == "auto" else encoding
         _check_is_text(path, name)
-        with io.TextIOWrapper(unpacking(path), name, newline="") as lines:
+        with closing(_lines(path, name)) as lines:
             head = list(itertools.islice(lines, HEAD_ROWS))
-            mark = SEPARATORS.get(separator) or _declared(head) or _likeliest(head)
-            if _declared(head):
+            declared = _declared(head)
+            mark = SEPARATORS.get(separator) or declared or separator_of(path, head, expected)
+            quoted = is_quoted(functools.partial(_lines, path, name), mark)
+            if declared:
                 head[0] = "\n"
-            rows = _rows(str(path), itertools.chain(head, lines), mark)
+            rows = _rows(str(path), cell_reader(itertools.chain(head, lines), mark, quoted))
             table = find_table(str(path), rows, expected, padded=False)
     except LookupError as error:
         if type(error) is not LookupError:
@@ -67,37 +70,20 @@ def _check_is_text(path: Path, encoding: str) -> None:
         raise InputError(f"{path} is not a table or any other kind of file that drtstudy reads.")
 
 
+def _lines(path: Path, encoding: str) -> Generator[str, None, None]:
+    with io.TextIOWrapper(unpacking(path), encoding, newline="") as lines:
+        yield from lines
+
+
 def _declared(head: list[str]) -> str | None:
     """Excel's first line `sep=;`."""
     found = re.fullmatch(r'"?sep=(.)"?', head[0].rstrip("\r\n")) if head else None
     return found[1] if found else None
 
 
-def _reader(lines: Iterable[str], mark: str, strict: bool) -> Any:
-    if mark == " ":
-        lines = (line.strip() + "\n" for line in lines)
-    return csv.reader(lines, delimiter=mark, skipinitialspace=True, strict=strict)
-
-
-def _likeliest(head: list[str]) -> str:
-    """The separator that cuts most lines into equally many cells. A comma may be a decimal one."""
-    lines = [line for line in head if line.strip()]
-
-    def agreement(mark: str) -> float:
-        try:
-            counts = Counter(len(cells) for cells in _reader(lines, mark, strict=False))
-        except csv.Error:
-            return 0
-        most = max((count for cells, count in counts.items() if cells > 1), default=0)
-        return most * {" ": 0.6, ",": 0.95}.get(mark, 1)
-
-    best = max(SEPARATORS.values(), key=agreement)
-    return best if agreement(best) > len(lines) / 3 or best != " " else ","
-
-
-def _rows(origin: str, lines: Iterable[str], mark: str) -> Iterator[Row]:
+def _rows(origin: str, reader: Any) -> Iterator[Row]:
     """Without a Markdown fence around the whole table, or the mark that ends a DOS file."""
-    reader, number, started, ends = _reader(lines, mark, strict=True), 1, False, "\x1a+"
+    number, started, ends = 1, False, "\x1a+"
     try:
         for cells in reader:
             lone = cells[0].strip(" ") if len(cells) == 1 else ""

@@ -1,13 +1,15 @@
 """Opens a table, whatever its format."""
 
 import re
-from collections.abc import Collection
 from pathlib import Path
 
 from drtstudy.errors import InputError
 from drtstudy.inputs.packed import beginning, first_lines
 from drtstudy.inputs.tables.delimited import read_delimited
+from drtstudy.inputs.tables.fasttext import is_fasttext
+from drtstudy.inputs.tables.frames import read_arrow, read_parquet
 from drtstudy.inputs.tables.layout import Expectation
+from drtstudy.inputs.tables.records import read_records
 from drtstudy.inputs.tables.table import Table
 from drtstudy.settings.data import DataOptions
 
@@ -35,11 +37,8 @@ _FOREIGN = {
 }
 
 
-def read_table(
-    path: Path, options: DataOptions, names: Collection[str] = (), every_row: bool = False
-) -> Table:
-    """`names` are columns that it should have. Its first bytes count for more than its suffix."""
-    expected = Expectation(options.header, names, options.missing, every_row)
+def read_table(path: Path, options: DataOptions, expected: Expectation) -> Table:
+    """Its first bytes count for more than its suffix."""
     suffix = path.suffix.lower()
     try:
         with path.open("rb") as file:
@@ -47,12 +46,8 @@ def read_table(
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
     if start == b"PAR1" or suffix in (".parquet", ".pq"):
-        from drtstudy.inputs.tables.frames import read_parquet
-
         return read_parquet(path)
     if beginning(path, 6) == b"ARROW1" or suffix in (".feather", ".arrow"):
-        from drtstudy.inputs.tables.frames import read_arrow
-
         return read_arrow(path)
     _refuse_foreign(path)
     if start == _OLD_OFFICE or suffix in (".ods", ".numbers", ".xlsb"):
@@ -66,9 +61,9 @@ def read_table(
         return read_workbook(path, options.sheet, expected)
     head = "\n".join(line for line in first_lines(path) if not line.startswith("%"))
     if kind := re.match(r'(?i)(?P<arff>@relation\s)|(?P<json>\[\s*\[|(\[\s*)?\{\s*")', head):
-        from drtstudy.inputs.tables.records import read_records
-
         return read_records(path, options.encoding, "arff" if kind["arff"] else "json")
+    if is_fasttext(path):
+        return read_records(path, options.encoding, "fasttext")
     return read_delimited(path, options.separator, options.encoding, expected)
 
 

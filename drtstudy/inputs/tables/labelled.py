@@ -1,20 +1,20 @@
 """A table with a label column, as a study's rows."""
 
 import dataclasses
-import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 import numpy as np
 
 from drtstudy.data.schema import Column, InputSchema, TableLayout
 from drtstudy.errors import InputError
-from drtstudy.inputs.images.folders import listed_images
-from drtstudy.inputs.labels import check_classes
+from drtstudy.inputs.labels import check_classes, is_fraction, several_labels
 from drtstudy.inputs.rows import POOL_WORDS, POOLS, Rows, with_test_pool
+from drtstudy.inputs.tables.classes import label_position, labels_in
 from drtstudy.inputs.tables.features import aligned, feature_rows, locate
 from drtstudy.inputs.tables.numbers import NumberReader, readings
+from drtstudy.inputs.tables.pictures import image_names, listed_images
 from drtstudy.inputs.tables.roles import (
     Kind,
     declared_categories,
@@ -23,7 +23,7 @@ from drtstudy.inputs.tables.roles import (
     names_a_group,
     why_useless,
 )
-from drtstudy.inputs.tables.table import Table, plain
+from drtstudy.inputs.tables.table import Table, holds_pictures, plain
 from drtstudy.inputs.tables.texts import is_free_text
 from drtstudy.messages import listed, quoted
 from drtstudy.settings.data import DataOptions
@@ -44,10 +44,12 @@ def labelled_rows(table: Table, options: DataOptions, folder: Path) -> Rows:
         for name in [getattr(options, key)]
     )
     lists = {
-        key: {table.require(name, f"data.{key}") for name in getattr(options, key)}
+        key: {p for name in getattr(options, key) for p in table.require_all(name, f"data.{key}")}
         for key in ("ignore", "keep", "categorical")
     }
-    label = None if options.label is None else table.require(options.label, "data.label")
+    label = None if options.label is None else label_position(table, options.label, "data.label")
+    if text is None and table.text_name:
+        text = table.find(table.text_name)
     notes, roles = list(table.notes), {}
     if table.from_zero and label is not None and str(label + 1) == options.label:
         notes.append(f"Columns count from 1, so the label is the one that pandas calls {label}.")
@@ -67,7 +69,7 @@ def labelled_rows(table: Table, options: DataOptions, folder: Path) -> Rows:
         known = table.take(_deciding(table, pools))
         label = guess_label(known, taken | lists["ignore"], options.missing)
         notes.append(f"Column {quoted(table.names[label])} is taken as the label.")
-    table, labels = _labelled(table, label, notes)
+    table, labels = _labelled(table, label, lists["categorical"], notes)
     if label not in lists["categorical"] | table.categories:
         remedy = ". If they are classes, list it under data.categorical"
         check_classes(table.origin, f"the label {quoted(table.names[label])}", labels, remedy)
@@ -97,7 +99,8 @@ def labelled_rows(table: Table, options: DataOptions, folder: Path) -> Rows:
         x, columns = listed_images(table, image, folder), [Column(table.names[image], image)]
         left_out = {p: "beside images" for p in free if p != image}
         roles["image"] = table.names[image]
-    likely = _likely_groups(judged, left_out) if group is None else []
+    plain_columns = (p for p in left_out if kinds[p] not in ("image", "other"))
+    likely = _likely_groups(judged, plain_columns) if group is None else []
     notes += _omissions(table, left_out, likely)
     notes += _lookalikes(table, [label, *(c.position for c in columns if c.categorical)])
     if not columns:
@@ -110,8 +113,8 @@ def labelled_rows(table: Table, options: DataOptions, folder: Path) -> Rows:
     intake = intake if text is None else dataclasses.replace(intake, input_type="text")
     rows = Rows(table.origin, x, labels, _groups(table, group), pools, intake, notes, likely, roles)
     free_text = [table.names[p] for p in phrases if p in left_out]
-    names = None if image is None else table.text(image)
-    return dataclasses.replace(rows, free_text=free_text, names=names)
+    names = None if image is None else image_names(table, image)
+    return dataclasses.replace(rows, free_text=free_text, names=names, positions=table.positions)
 
 
 def rows_like(table: Table, like: Rows, options: DataOptions, folder: Path) -> Rows:
@@ -125,9 +128,12 @@ def rows_like(table: Table, like: Rows, options: DataOptions, folder: Path) -> R
         raise InputError(
             f"{table.origin} has {len(table.columns)} columns, but {like.origin} {layout.width}."
         )
-    label = table.require(like.roles["label"], "data.label") if by_name else layout.label
+    label = label_position(table, like.roles["label"], "data.label") if by_name else layout.label
     group = None if options.group is None else table.require(options.group, "data.group")
-    (table, labels), positions = _labelled(table, label, notes), locate(table, layout)
+    # Texts that were classes in the source are so here.
+    categorical = [label] if several_labels(like.labels) is not None else []
+    table, labels = _labelled(table, label, categorical, notes)
+    positions = locate(table, layout)
     if like.intake.text:
         x = table.text(positions[0], verbatim=True)
     elif like.intake.images:
@@ -137,15 +143,18 @@ def rows_like(table: Table, like: Rows, options: DataOptions, folder: Path) -> R
         x = feature_rows(reader, layout.columns, positions)
         notes += reader.notes()
     intake = dataclasses.replace(like.intake, label_type=table.types.get(label))
-    names = table.text(positions[0]) if like.intake.images else None
-    return Rows(table.origin, x, labels, _groups(table, group), None, intake, notes, names=names)
+    names = image_names(table, positions[0]) if like.intake.images else None
+    rows = Rows(table.origin, x, labels, _groups(table, group), None, intake, notes)
+    return dataclasses.replace(rows, names=names, positions=table.positions)
 
 
-def _labelled(table: Table, position: int, notes: list[str]) -> tuple[Table, np.ndarray]:
-    """Only an empty cell is no label: NA, None and ? are names like any other."""
-    labels = table.text(position, verbatim=table.types.get(position) == "str")
+def _labelled(
+    table: Table, position: int, categorical: Collection[int], notes: list[str]
+) -> tuple[Table, np.ndarray]:
+    labels = labels_in(table, position, categorical)
     if not (present := labels != "").any():
-        raise InputError(f"{table.origin}: the label {quoted(table.names[position])} is empty.")
+        name = quoted(table.names[position])
+        raise InputError(f"{table.origin}: the label {name} is empty, or says that no row has one.")
     if not present.all():
         rows = listed(table.rows[~present], quote=False)
         notes.append(f"Left out for having no label: row {rows}.")
@@ -200,12 +209,14 @@ def _image_column(table: Table, kinds: dict[int, Kind], folder: Path) -> int | N
     """File names beside measurements or embeddings are ids, unless the files are there."""
     found = [position for position, kind in kinds.items() if kind == "image"]
     numbers = sum(kind == "number" for kind in kinds.values())
-    if numbers > 1:
+    if embedded := [p for p in found if holds_pictures(table.columns[p])]:
+        found = embedded
+    elif numbers > 1:
         first = {p: table.columns[p][0].as_py().replace("\\", "/") for p in found}
         found = [p for p in found if numbers < 8 and (folder / first[p]).is_file()]
     if len(found) > 1:
         raise InputError(
-            f"{table.origin}: {listed(table.names[p] for p in found)} all hold image paths. "
+            f"{table.origin}: {listed(table.names[p] for p in found)} all hold images. "
             "Name one as data.image."
         )
     return found[0] if found else None
@@ -258,7 +269,7 @@ def _features(
     for place, column in enumerate(columns):
         if names_a_group(column.name) and column.position not in keep:
             values = set(table.text(column.position)[deciding])
-            if not any(re.fullmatch(r"-?\d*[.,]\d+", value) for value in values):
+            if not any(map(is_fraction, values)):
                 columns[place] = Column(column.name, column.position, categorical=True)
     x, useful = feature_rows(reader, columns, [column.position for column in columns]), []
     for place, column in enumerate(columns):

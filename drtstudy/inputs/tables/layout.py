@@ -30,6 +30,7 @@ class Expectation:
     names: Collection[str] = ()  # of columns that the table should have
     missing: Collection[str] = ()
     every_row: bool = False  # an answer is due for each row, so whatever may be data is kept
+    texts: bool = False  # it may be nothing but one column of texts
 
 
 @dataclass
@@ -55,8 +56,8 @@ class _Skipped:
 
 def find_table(origin: str, rows: Iterable[Row], expected: Expectation, padded: bool) -> Table:
     """`padded` says that a row may end early, as a sheet's do and a text file's must not."""
-    empty: deque[tuple[int, int]] = deque(maxlen=None if expected.every_row else 0)
-    filled = _not_empty(rows, empty)
+    empty: deque[tuple[int, int]] = deque()
+    filled = _not_empty(rows, empty, blank_lines=padded or expected.every_row)
     above = expected.header if isinstance(expected.header, int) else 0
     head = list(itertools.islice(filled, HEAD_ROWS + above))
     if not head:
@@ -87,7 +88,10 @@ def find_table(origin: str, rows: Iterable[Row], expected: Expectation, padded: 
     used = slice(blank.index(False) if names or padded else 0, width - blank[::-1].index(False))
     if not names and not padded and width - used.stop > 1:
         used = slice(0, width)
-    table = Table(origin, names and names[used], columns[used], numbers)
+    positions = np.arange(len(numbers))
+    if not expected.every_row:
+        positions += _rows_passed(numbers, head, empty, skipped)
+    table = Table(origin, names and names[used], columns[used], numbers, positions)
     sums = _sums(table)
     for number in numbers[sums].tolist():
         (skipped.keep if expected.every_row else skipped.add)("a total", number)
@@ -97,12 +101,23 @@ def find_table(origin: str, rows: Iterable[Row], expected: Expectation, padded: 
     return table if expected.every_row else table.take(~sums)
 
 
-def _not_empty(rows: Iterable[Row], empty: deque[tuple[int, int]]) -> Iterator[Row]:
-    """Puts the number and length of each other row into `empty`."""
+def _rows_passed(
+    numbers: np.ndarray, head: list[Row], empty: Iterable[tuple[int, int]], skipped: _Skipped
+) -> np.ndarray:
+    """How many rows of the table were left out above each. pandas would have counted them."""
+    top = head[len(skipped.rows.get("a title", []))][0]
+    left_out = itertools.chain((number for number, _ in empty), *skipped.rows.values())
+    return np.searchsorted(sorted(number for number in left_out if number > top), numbers)
+
+
+def _not_empty(
+    rows: Iterable[Row], empty: deque[tuple[int, int]], blank_lines: bool
+) -> Iterator[Row]:
+    """Puts the number and length of each other row into `empty`, if need be of a blank line too."""
     for number, cells in rows:
         if "".join(cells).strip():
             yield number, cells
-        else:
+        elif blank_lines or len(cells) > 1:
             empty.append((number, len(cells)))
 
 

@@ -83,12 +83,11 @@ class NumberReader:
     def read(self, position: int) -> np.ndarray:
         """With NaN for a gap. Raises InputError at the first cell that is no finite number."""
         column = self.table.columns[position]
+        self.table.check_plain(position)
         if is_text(column):
             values = self._parse(position)
-        elif pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
-            values = column.cast(pa.float64(), safe=False).to_numpy()
         else:
-            raise self.table.error(0, position, ", but should hold numbers.")
+            values = column.cast(pa.float64(), safe=False).to_numpy()
         if self._codes:
             values = np.where(np.isin(values, self._codes), np.nan, values)
         if (infinite := np.abs(values) > 1e150).any():  # or so large that its square would be

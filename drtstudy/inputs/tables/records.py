@@ -1,4 +1,4 @@
-"""Text files that declare their columns' types: Weka's ARFF, and JSON."""
+"""Text files that declare their columns' types: Weka's ARFF, JSON and fastText's."""
 
 import dataclasses
 import json
@@ -8,6 +8,7 @@ import pandas as pd
 
 from drtstudy.errors import InputError
 from drtstudy.inputs.packed import text_of
+from drtstudy.inputs.tables.fasttext import fasttext_table
 from drtstudy.inputs.tables.frames import from_frame
 from drtstudy.inputs.tables.table import Table
 from drtstudy.text import guess_note
@@ -17,7 +18,10 @@ MAX_TEXT_GIB = 2
 
 def read_records(path: Path, encoding: str, kind: str) -> Table:
     text, name = text_of(path, MAX_TEXT_GIB, encoding)
-    table = from_frame(str(path), (_arff if kind == "arff" else _json)(path, text))
+    if kind == "fasttext":
+        table = fasttext_table(str(path), text)
+    else:
+        table = from_frame(str(path), (_arff if kind == "arff" else _json)(path, text))
     if encoding == "auto" and (note := guess_note(name)):
         table.notes.append(f"{note} data.encoding overrides that.")
     # ARFF writes every class as a word, even one that is a number.
@@ -56,4 +60,4 @@ def _json(path: Path, text: str) -> pd.DataFrame:
             raise InputError(f"{path} is not readable JSON: {error}.") from None
     if not all(isinstance(record, dict) for record in records):
         raise InputError(f"{path} must be a list of objects, or have one object on each line.")
-    return pd.DataFrame(records)
+    return pd.DataFrame(records, dtype=object)

@@ -11,12 +11,14 @@ import pyarrow.compute as pc
 
 from drtstudy.errors import InputError
 from drtstudy.inputs.images.decoding import SUFFIXES
+from drtstudy.inputs.labels import is_fraction
 from drtstudy.inputs.rows import POOL_WORDS
+from drtstudy.inputs.tables.classes import label_position
 from drtstudy.inputs.tables.numbers import is_gap, readings
-from drtstudy.inputs.tables.table import Table, is_text, plain
+from drtstudy.inputs.tables.table import Table, holds_pictures, is_numeric, is_text, plain
 from drtstudy.messages import listed
 
-Kind = Literal["number", "category", "empty", "date", "image", "split"]
+Kind = Literal["number", "category", "empty", "date", "image", "split", "other"]
 
 SAMPLED_CELLS = 500
 FEW_VALUES = 12
@@ -44,8 +46,10 @@ _MEASUREMENT = re.compile(r"[<>~≈]?-?(\d+ |\d+[.,]\d+ ?)[^\W\d]{0,6}(/\w{1,3})
 def kind_of(table: Table, position: int, missing: Collection[str]) -> Kind:
     """Judged by the commonest kind of cell, so that a typing error is reported, not obeyed."""
     column = table.columns[position]
-    if not is_text(column):
+    if is_numeric(column):
         return "number"
+    if not is_text(column):
+        return "image" if holds_pictures(column) else "other"
     step = max(1, len(column) // SAMPLED_CELLS)
     sample = column.take(np.arange(0, len(column), step))
     if pc.all(pc.match_substring_regex(sample, r"^-?\d+([.,]\d+)?([eE][+-]?\d+)?$")).as_py():
@@ -155,8 +159,17 @@ def _words(name: str) -> list[str]:
 
 
 def guess_label(table: Table, taken: Collection[int], missing: Collection[str]) -> int:
-    """The column that is named like a label, or else the only one that could be it."""
+    """The column that is declared or named as a label, or else the only one that could be it."""
     free = [position for position in range(len(table.columns)) if position not in taken]
+    named = [p for p in free if table.header and plain(table.names[p]) in _LABELS]
+    lists = [n for n, own in table.vectors.items() if plain(n) in _LABELS and own[0] not in taken]
+    if lists and not named:
+        return label_position(table, lists[0], "data.label")
+    declared = [p for p in free if table.names[p] in table.label_names]
+    if declared and not named:
+        if len(declared) == 1:
+            return declared[0]
+        free = declared
     for names in (_LABELS, _OTHER_LABELS):
         found = [p for p in free if table.header and plain(table.names[p]) in names]
         if found := [p for p in found if names is _LABELS or _has_classes(table, p)]:
@@ -174,7 +187,9 @@ def guess_label(table: Table, taken: Collection[int], missing: Collection[str]) 
 
 
 def _has_classes(table: Table, position: int) -> bool:
+    if kind_of(table, position, ()) in ("image", "other"):
+        return False
     values = set(table.texts(position)[0])
-    fractions = any(re.fullmatch(r"-?\d*[.,]\d+", value) for value in values)
+    fractions = any(map(is_fraction, values))
     words = not any(map(readings, values))
     return not fractions and 1 < len(values) <= len(table.rows) / (2 if words else 5)

@@ -4,6 +4,7 @@ import dataclasses
 import re
 import unicodedata
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -21,14 +22,19 @@ MAX_COLUMNS = 200_000
 class Table:
     origin: str  # what messages call it
     header: list[str] | None
-    columns: list[pa.ChunkedArray]  # trimmed text with "" for an empty cell, or typed values
-    rows: np.ndarray  # the number by which the user finds each row
+    # Trimmed text with "" for an empty cell, or numbers. Any other column is refused only on use.
+    columns: list[pa.ChunkedArray]
+    rows: np.ndarray  # the number by which a message names each row
+    positions: np.ndarray  # of each row among the source's own, from 0, or a frame's index
     notes: list[str] = field(default_factory=list)
     semicolons: bool = False  # the separator of locales in which 1.234 is a whole number
     # What a typed source declares, by position: numpy's name for the values, or "str".
     types: dict[int, str] = field(default_factory=dict)
     categories: set[int] = field(default_factory=set)  # the columns that it declares as such
     from_zero: bool = False  # a DataFrame whose columns have pandas' default names 0, 1, 2
+    vectors: dict[str, range] = field(default_factory=dict)  # the columns that each became
+    label_names: list[str] = field(default_factory=list)  # the columns that it declares as classes
+    text_name: str | None = None  # the column that it declares as free text
 
     @cached_property
     def names(self) -> list[str]:
@@ -41,13 +47,33 @@ class Table:
             return self
         chosen = pa.array(mask)
         columns = [column.filter(chosen) for column in self.columns]
-        return dataclasses.replace(self, columns=columns, rows=self.rows[mask])
+        rows, positions = self.rows[mask], self.positions[mask]
+        return dataclasses.replace(self, columns=columns, rows=rows, positions=positions)
 
     def error(self, row: int, position: int, problem: str) -> InputError:
         value = self.columns[position][int(row)].as_py()
         return InputError(
             f"{self.origin}: row {self.rows[row]}, column {quoted(self.names[position])} holds "
             f"{quoted('' if value is None else value)}{problem}"
+        )
+
+    def check_plain(self, position: int) -> None:
+        """Refuses a column that is neither numbers nor text."""
+        column = self.columns[position]
+        if is_text(column) or is_numeric(column):
+            return
+        remedy = "If the column is not needed, list it under data.ignore."
+        if not is_list(column):
+            raise InputError(
+                f"{self.origin}: column {quoted(self.names[position])} holds {column.type}, which "
+                f"is neither numbers nor text. {remedy}"
+            )
+        lengths = list_lengths(column)
+        row = (lengths != np.bincount(lengths).argmax()).argmax()
+        raise InputError(
+            f"{self.origin}: row {self.rows[row]}, column {quoted(self.names[position])} holds a "
+            f"list of {lengths[row]:,} values. All must be equally long, at most {MAX_COLUMNS:,}. "
+            + remedy
         )
 
     def find(self, name: str) -> int | None:
@@ -62,10 +88,26 @@ class Table:
             )
         return found[0] if found else None
 
+    def vector(self, name: str) -> range | None:
+        """The columns that a column of lists became."""
+        alike = (own for other, own in self.vectors.items() if plain(other) == plain(name))
+        return self.vectors.get(name) or next(alike, None)
+
+    def require_all(self, name: str, setting: str) -> Sequence[int]:
+        """Every column of that name, or every component of that vector."""
+        return self._positions[0].get(name) or self.vector(name) or [self.require(name, setting)]
+
     def require(self, name: str, setting: str) -> int:
         """By its name, its number from 1, or as `first` or `last`."""
         if (found := self.find(name)) is not None:
             return found
+        if vector := self.vector(name):
+            if len(vector) == 1:
+                return vector[0]
+            raise InputError(
+                f"{self.origin}: column {quoted(name)} holds lists of {len(vector):,} values, but "
+                f"{setting} takes one value in each row."
+            )
         width = len(self.columns)
         number = {"first": 1, "last": width}.get(name, 0)
         if self.from_zero and name == "0":
@@ -95,6 +137,7 @@ class Table:
 
     def texts(self, position: int, verbatim: bool = False) -> tuple[list[str], np.ndarray]:
         """The column's values as text, and each row's place among them. A text may repeat."""
+        self.check_plain(position)
         encoded = pc.dictionary_encode(self.columns[position].combine_chunks(), "encode")
         values = [(tidy if verbatim else _as_text)(v) for v in encoded.dictionary.to_pylist()]
         return values, encoded.indices.to_numpy()
@@ -106,6 +149,23 @@ class Table:
 
 def is_text(column: pa.ChunkedArray) -> bool:
     return pa.types.is_large_string(column.type)
+
+
+def is_numeric(column: pa.ChunkedArray) -> bool:
+    return pa.types.is_floating(column.type) or pa.types.is_integer(column.type)
+
+
+def is_list(column: pa.ChunkedArray) -> bool:
+    return isinstance(column.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def list_lengths(column: pa.ChunkedArray) -> np.ndarray:
+    return pc.list_value_length(column).fill_null(0).to_numpy()
+
+
+def holds_pictures(column: pa.ChunkedArray) -> bool:
+    """As Hugging Face stores them: each is a file's bytes, or else its path."""
+    return pa.types.is_struct(column.type) and sorted(column.type.names) == ["bytes", "path"]
 
 
 def tidy(cell: str) -> str:
@@ -129,5 +189,8 @@ def _as_text(value: object) -> str:
     if value is None or value != value:
         return ""
     text = tidy(str(value))
-    # Spreadsheets and DataFrames turn a column of whole numbers into 1.0, 2.0 and back.
-    return whole[1] if (whole := re.fullmatch(r"(-?\d+)[.,]00?", text)) else text
+    if re.fullmatch(r"-?\d\.\d+[eE][+-]\d\d", text):  # as numpy.savetxt writes every number
+        text = repr(float(text) + 0.0)
+    # Programs turn a column of whole numbers into 1.0, 2.0 and back. But 1.000 may be a thousand.
+    whole = re.fullmatch(r"(-?\d+)[.,](00?|0{4,})", text)
+    return whole[1] if whole else text

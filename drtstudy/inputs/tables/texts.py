@@ -33,7 +33,7 @@ def new_texts(source: Source, intake: InputSchema) -> tuple[np.ndarray, list[str
     if not (source.path or hasattr(source.given, "columns") or _holds_records(source.given)):
         return _strings(source), []
     try:
-        table = source.table(intake.names, every_row=True)
+        table = source.table(intake.names, every_row=True, texts=True)
     except InputError as error:
         if "Look for a separator" not in str(error):
             raise
@@ -43,7 +43,9 @@ def new_texts(source: Source, intake: InputSchema) -> tuple[np.ndarray, list[str
     if len(table.columns) == 1 and source.path and table.header != intake.names:
         table = _headless(source, table, intake)
     labels_alone = intake.table and table.header == [intake.table.label_name]
-    if len(table.columns) == 1 and not labels_alone:
+    if table.text_name:
+        position = table.require(table.text_name, "the texts")
+    elif len(table.columns) == 1 and not labels_alone:
         position = 0
     elif intake.table:
         position = locate(table := aligned(table, intake.table), intake.table)[0]
@@ -65,7 +67,7 @@ def _headless(source: Source, table: Table, intake: InputSchema) -> Table:
     if named or source.options.header != "auto" or len(table.names[0].split()) < 2:
         return table
     source = replace(source, options=replace(source.options, header="none"))
-    return source.table(every_row=True)
+    return source.table(intake.names, every_row=True, texts=True)
 
 
 def _holds_records(given: Any) -> bool:

@@ -114,6 +114,7 @@ def _new_texts(
     source: Source, intake: InputSchema
 ) -> tuple[np.ndarray, list[str] | None, list[str]]:
     """With the names of their files, and notes."""
+    from drtstudy.inputs.tables.fasttext import is_fasttext
     from drtstudy.inputs.tables.texts import new_texts
     from drtstudy.inputs.text.files import read_lines, read_texts
 
@@ -124,7 +125,7 @@ def _new_texts(
         return texts, [as_text(p.relative_to(folder).as_posix()) for p in paths], strays + notes
     if source.holds_images or source.arrays:
         raise InputError(f"{source.origin} holds images or arrays, but the model takes texts.")
-    if not path or path.suffix.lower() not in TEXTS.suffixes:
+    if not path or path.suffix.lower() not in TEXTS.suffixes or is_fasttext(path):
         texts, notes = new_texts(source, intake)
         return texts, None, notes
     if not intake.table:  # as the study's own files were
