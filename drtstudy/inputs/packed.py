@@ -60,9 +60,14 @@ def content(path: Path, most_gib: float) -> io.BytesIO:
 
 def text_of(path: Path, most_gib: float, encoding: str = "auto") -> tuple[str, str]:
     """The text with plain newlines, and the name of its encoding."""
-    whole = content(path, most_gib)
-    name = encoding_of(io.BytesIO(whole.getvalue())) if encoding == "auto" else encoding
+    return decoded(path, content(path, most_gib).getvalue(), encoding)
+
+
+def decoded(path: Path, stored: bytes, encoding: str) -> tuple[str, str]:
+    name = encoding_of(io.BytesIO(stored)) if encoding == "auto" else encoding
     try:
-        return io.TextIOWrapper(whole, name).read().rstrip("\x1a"), name
-    except (LookupError, UnicodeError):
+        return io.TextIOWrapper(io.BytesIO(stored), name).read().rstrip("\x1a"), name
+    except LookupError:
+        raise InputError(f"data.encoding is {encoding}, which is no text encoding.") from None
+    except UnicodeError:
         raise InputError(f"{path} is not {name} text. Set data.encoding.") from None

@@ -101,8 +101,9 @@ def test_a_file_that_was_really_quoted_is_unquoted(texts, mark, order):
         ["lost my card", "euro rate please", "repay the loan"],
         ["order 17 late", "order 3 lost", "card 5 blocked"],
         ["lost it; help", "rate; euro please", "a | b; c"],
+        ["#lost my card", "#1 euro rate", "question of a loan"],
     ],
-    ids=range(3),
+    ids=range(4),
 )
 def test_one_column_of_texts_is_not_split(name, header, texts):
     assert text_reader().rows(written(name, header + texts))[:, 0].tolist() == texts
@@ -152,6 +153,31 @@ def test_a_column_that_is_not_used_is_not_judged(cells):
     np.testing.assert_array_equal(data.x[:, 0], np.r_[x, x])
     np.testing.assert_array_equal(reader_of(data).rows("t.jsonl"), x[:, None])
     assert_holds(read("t.jsonl", text="question"), frame)
+
+
+def test_a_formula_without_a_value_matters_only_in_a_column_that_is_used():
+    x = np.random.default_rng(0).normal(size=60).round(3)
+    frame = pd.DataFrame({"a": x, "twice": "=2*A2", "label": ["x", "y"] * 30})
+    frame.to_excel("t.xlsx", index=False)
+    np.testing.assert_array_equal(read("t.xlsx", ignore=["twice"]).x[:, 0], x)
+    with pytest.raises(InputError, match="cell B2 holds a formula that was never calculated"):
+        read("t.xlsx")
+
+
+def test_remarks_above_one_column_and_a_tab_in_it_add_no_text():
+    lines = ["# Exported on Monday", "question", "lost\tmy card", "euro rate", "a loan"]
+    assert text_reader().rows(written("new.csv", lines))[:, 0].tolist() == lines[2:]
+    with pytest.raises(InputError, match=r"new\.txt is empty"):
+        text_reader().rows(written("new.txt", []))
+
+
+def test_a_file_that_is_named_as_json_is_judged_as_json():
+    lines = [json.dumps(record) for record in questions().to_dict("records")]
+    assert_holds(read(written("t.jsonl", ["```json", *lines, "```"])), questions())
+    with pytest.raises(InputError, match="line 1 is not JSON"):
+        read(written("t.jsonl", ["// exported on Monday", *lines]))
+    with pytest.raises(InputError, match="has no rows of data"):
+        read(written("t.csv", ["question,intent"]))
 
 
 def test_a_short_vector_among_the_features_is_still_refused():

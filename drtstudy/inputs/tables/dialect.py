@@ -40,16 +40,15 @@ def separator_of(path: Path, head: list[str], expected: Expectation) -> str:
         width, count = max(counts.items(), key=lambda pair: pair[1], default=(0, 0))
         rows = [cells for cells in rows if len(cells) == width]
         named = bool(rows) and not names.isdisjoint(map(plain, rows[0]))
-        # Any sentence has spaces, and many have other marks.
-        if mark == " " and expected.texts:
-            possible = False
+        if expected.texts and mark != (declared or ","):
+            # Every sentence has spaces, and many have other marks.
+            usual = count > len(lines) * 2 / 3 and (mark == "\t" or not names)
+            possible = mark != " " and (named or usual)
         elif mark == " ":
-            possible = named or not declared or _has_numbers(rows)
-            possible = possible and 0.6 * count > len(lines) / 3
-        elif mark in ("\t", declared or ",") or not expected.texts:
-            possible = True
+            usual = count > len(lines) * 5 / 9
+            possible = usual and (named or not declared or _has_numbers(rows))
         else:
-            possible = named if names else count > len(lines) * 2 / 3
+            possible = True
         if possible and count:
             scores[mark] = count * {" ": 0.6, ",": 0.95}.get(mark, 1)
     return max(scores, key=scores.__getitem__, default=declared or ",")

@@ -14,6 +14,7 @@ from drtstudy.inputs.tables.table import Table
 from drtstudy.settings.data import DataOptions
 
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
+_JSON = (".json", ".jsonl", ".ndjson")
 _RUNS_CODE = "Loading one can run code, so save its arrays with numpy.savez."
 _AS_TABLE = "Save its table as CSV or Parquet."
 # Formats that are not read: how each begins, its suffixes, and the remedy.
@@ -60,8 +61,10 @@ def read_table(path: Path, options: DataOptions, expected: Expectation) -> Table
 
         return read_workbook(path, options.sheet, expected)
     head = "\n".join(line for line in first_lines(path) if not line.startswith("%"))
-    if kind := re.match(r'(?i)(?P<arff>@relation\s)|(?P<json>\[\s*\[|(\[\s*)?\{\s*")', head):
-        return read_records(path, options.encoding, "arff" if kind["arff"] else "json")
+    if re.match(r"(?i)@relation\s", head):
+        return read_records(path, options.encoding, "arff")
+    if re.match(r'\[\s*\[|(\[\s*)?\{\s*"', head) or (head and suffix in _JSON):
+        return read_records(path, options.encoding, "json")
     if is_fasttext(path):
         return read_records(path, options.encoding, "fasttext")
     return read_delimited(path, options.separator, options.encoding, expected)

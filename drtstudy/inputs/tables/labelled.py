@@ -38,6 +38,8 @@ def expected_names(options: DataOptions) -> list[str]:
 
 def labelled_rows(table: Table, options: DataOptions, folder: Path) -> Rows:
     """Paths in the table start from `folder`. The source's own test rows decide nothing here."""
+    if len(table.rows) == 1 and table.header is None:
+        raise InputError(f"{table.origin} has no rows of data below its first row.")
     group, split, image, text = (
         None if name is None else table.require(name, f"data.{key}")
         for key in ("group", "split_column", "image", "text")

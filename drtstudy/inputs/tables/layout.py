@@ -198,6 +198,9 @@ def _header(
     wide = (counts > np.median(counts[len(counts) // 2 :]) / 2) & ~remarks
     wide |= (kinds[:, numeric] == "number").sum(axis=1) > numeric.sum() / 3
     start = int(wide.argmax())
+    if width == 1:  # a remark is as wide as a text, which may start with # too
+        first = next((r for r, row in enumerate(rows) if not row[0].startswith("#")), 0)
+        start = first if rows[first][0] in expected.names else start
     found: int | None = None
     if isinstance(expected.header, int):
         if expected.header not in numbers:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -46,6 +47,7 @@ def _arff(path: Path, text: str) -> pd.DataFrame:
 
 def _json(path: Path, text: str) -> pd.DataFrame:
     """A list of objects, or one object on each line."""
+    text = re.sub(r"(?m)^```\w*$", "", text)  # a Markdown fence, copied along
     listed = text.lstrip().startswith("[")
     records: list[object] = []
     for before, part in enumerate([text] if listed else text.split("\n")):

@@ -16,6 +16,7 @@ from drtstudy.errors import InputError
 from drtstudy.messages import listed, nearest, quoted
 
 MAX_COLUMNS = 200_000
+UNCALCULATED = "\x01formula in "  # and its cell, in place of a value that the workbook lacks
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Table:
     vectors: dict[str, range] = field(default_factory=dict)  # the columns that each became
     label_names: list[str] = field(default_factory=list)  # the columns that it declares as classes
     text_name: str | None = None  # the column that it declares as free text
+    uncalculated: bool = False  # some of its cells may start with UNCALCULATED
 
     @cached_property
     def names(self) -> list[str]:
@@ -58,8 +60,10 @@ class Table:
         )
 
     def check_plain(self, position: int) -> None:
-        """Refuses a column that is neither numbers nor text."""
+        """Refuses a column that is neither numbers nor text, or that lacks a formula's value."""
         column = self.columns[position]
+        if self.uncalculated:
+            check_calculated(self.origin, column)
         if is_text(column) or is_numeric(column):
             return
         remedy = "If the column is not needed, list it under data.ignore."
@@ -145,6 +149,15 @@ class Table:
     def text(self, position: int, verbatim: bool = False) -> np.ndarray:
         values, places = self.texts(position, verbatim)
         return np.array(values, dtype=object)[places]
+
+
+def check_calculated(origin: str, cells: pa.ChunkedArray) -> None:
+    formulas = cells.filter(pc.starts_with(cells, UNCALCULATED))
+    if len(formulas):
+        raise InputError(
+            f"{origin}: cell {formulas[0].as_py().removeprefix(UNCALCULATED)} holds a formula that "
+            "was never calculated. Open the workbook in a spreadsheet program and save it."
+        )
 
 
 def is_text(column: pa.ChunkedArray) -> bool:

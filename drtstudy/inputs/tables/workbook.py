@@ -14,12 +14,13 @@ from typing import Any
 from xml.etree.ElementTree import ParseError
 
 import openpyxl
-from openpyxl.utils.cell import range_boundaries
+import pyarrow as pa
+from openpyxl.utils.cell import coordinate_to_tuple, range_boundaries
 
 from drtstudy.errors import InputError
 from drtstudy.inputs.limits import check_zip
 from drtstudy.inputs.tables.layout import HEAD_ROWS, Expectation, Row, find_table
-from drtstudy.inputs.tables.table import Table, plain
+from drtstudy.inputs.tables.table import UNCALCULATED, Table, check_calculated, plain
 from drtstudy.messages import listed, quoted
 
 MAX_UNPACKED_GIB = 4
@@ -42,7 +43,8 @@ def read_workbook(path: Path, sheet: str | None, expected: Expectation) -> Table
                 chosen = _choose(path, book.worksheets, sheet, expected)
                 several = len(book.worksheets) > 1
                 origin = f"{path}, sheet {quoted(chosen.title)}" if several else str(path)
-                rows = _rows(chosen, _merged_ranges(origin, chosen))
+                merged, formulas = _unreported(chosen)
+                rows = _with_formulas(_rows(chosen, merged), formulas)
                 table = find_table(origin, rows, expected, padded=True)
     except InputError:
         raise
@@ -51,8 +53,9 @@ def read_workbook(path: Path, sheet: str | None, expected: Expectation) -> Table
             f"{path} is not a readable workbook ({error}). "
             "Save it again as .xlsx, without a password."
         ) from None
+    check_calculated(origin, pa.chunked_array([table.names]))
     read = [f"Read the sheet {quoted(chosen.title)}."] if several else []
-    return dataclasses.replace(table, notes=read + table.notes)
+    return dataclasses.replace(table, notes=read + table.notes, uncalculated=bool(formulas))
 
 
 def _choose(path: Path, sheets: list[Any], wanted: str | None, expected: Expectation) -> Any:
@@ -78,19 +81,30 @@ def _choose(path: Path, sheets: list[Any], wanted: str | None, expected: Expecta
     return best[0]
 
 
-def _merged_ranges(origin: str, sheet: Any) -> list[tuple[Any, ...]]:
-    """openpyxl's streaming mode reports neither these nor formulas that lack their values."""
-    found, tail = set(), b""
+def _unreported(sheet: Any) -> tuple[list[tuple[Any, ...]], set[str]]:
+    """The merged ranges and the formulas without a value, which openpyxl's streaming passes by."""
+    merged: set[bytes] = set()
+    formulas: set[bytes] = set()
+    tail = b""
     with sheet._get_source() as source:
         while block := source.read(2**22):
             text, tail = tail + block, block[-4096:]
-            if b"<f" in text and (cell := _UNCOMPUTED.search(text)):
-                raise InputError(
-                    f"{origin}: cell {cell[1].decode()} holds a formula that was never calculated. "
-                    "Open the workbook in a spreadsheet program and save it."
-                )
-            found |= set(_MERGED.findall(text)) if b"mergeCell" in text else set()
-    return [range_boundaries(area.decode()) for area in found]
+            formulas.update(_UNCOMPUTED.findall(text) if b"<f" in text else ())
+            merged.update(_MERGED.findall(text) if b"mergeCell" in text else ())
+    return [range_boundaries(area.decode()) for area in merged], {c.decode() for c in formulas}
+
+
+def _with_formulas(rows: Iterator[Row], formulas: set[str]) -> Iterator[Row]:
+    """They are marked, to be refused only where their column is used."""
+    by_row: dict[int, dict[int, str]] = {}
+    for cell in formulas:
+        number, column = coordinate_to_tuple(cell)
+        by_row.setdefault(number, {})[column] = cell
+    for number, cells in rows:
+        for column, cell in by_row.get(number, {}).items():
+            cells += [""] * (column - len(cells))
+            cells[column - 1] = UNCALCULATED + cell
+        yield number, cells
 
 
 def _rows(sheet: Any, merged: list[tuple[Any, ...]]) -> Iterator[Row]:

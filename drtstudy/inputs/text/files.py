@@ -1,6 +1,5 @@
 """Texts that are kept one to a file, or one to a line."""
 
-import io
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from drtstudy.errors import InputError
+from drtstudy.inputs.packed import decoded
 from drtstudy.inputs.tables.table import tidy
 from drtstudy.messages import listed
-from drtstudy.text import encoding_of
 
 MAX_FILE_MIB = 1
 MAX_LINES_MIB = 256
@@ -23,25 +22,20 @@ def read_texts(paths: Sequence[Path], encoding: str) -> tuple[np.ndarray, list[s
 
 def read_lines(path: Path, encoding: str) -> tuple[np.ndarray, list[str]]:
     found = _decoded(path, encoding, MAX_LINES_MIB)
+    if not found[0].strip():
+        raise InputError(f"{path} is empty.")
     lines = [tidy(line) for line in found[0].rstrip().split("\n")]
     return np.array(lines, dtype=object), _guesses([found])
 
 
 def _decoded(path: Path, encoding: str, most_mib: int) -> tuple[str, str | None]:
     """The text, and its code page if that was a guess."""
-    name = encoding
     try:
         if path.stat().st_size > most_mib * 2**20:
             raise InputError(f"{path} holds more than {most_mib} MiB of text. Shorten or split it.")
-        content = path.read_bytes()
-        name = encoding_of(io.BytesIO(content)) if encoding == "auto" else encoding
-        text = io.TextIOWrapper(io.BytesIO(content), name).read().rstrip("\x1a")
+        text, name = decoded(path, path.read_bytes(), encoding)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
-    except LookupError:
-        raise InputError(f"data.encoding is {encoding}, which is no text encoding.") from None
-    except UnicodeError:
-        raise InputError(f"{path} is not {name} text. Set data.encoding, or remove it.") from None
     if "\0" in text.rstrip("\0"):
         raise InputError(f"{path} is not a text file. Replace or remove it.")
     return text, None if encoding != "auto" or name.startswith("utf") else name
