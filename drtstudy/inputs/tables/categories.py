@@ -62,7 +62,7 @@ def _known_spellings(value: str, known: Collection[float]) -> list[str]:
     end = f".{fraction}" if fraction else ""
     spellings = {value, f"{sign or '+'}{whole}{end}"}
     spellings |= {sign + whole.zfill(width) + end for width in range(1, 21)}
-    spellings |= {f"{sign}{whole}.{fraction.ljust(width, '0')}" for width in range(1, 7)}
+    spellings |= {f"{sign}{whole}.{fraction.ljust(width, '0')}" for width in range(1, 19)}
     scientific = (f"{float(value):.{digits}e}" for digits in range(1, 19))
     spellings |= {text for text in scientific if float(text) == float(value)}
     return sorted(text for text in spellings if category_code(text) in known)
