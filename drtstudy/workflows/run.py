@@ -86,8 +86,7 @@ def _open_folder(prepared: Prepared, uri: str | None) -> None:
         if split_data.copies:
             ledger.save_copies(name, split_data.copies)
         for number in range(len(split_data.splits)):
-            if not ledger.has_pools(name, number):
-                ledger.save_pools(name, number, pool_arrays(split_data, number))
+            ledger.save_pools(name, number, pool_arrays(split_data, number))
 
 
 def _run(

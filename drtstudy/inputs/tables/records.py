@@ -1,13 +1,15 @@
-"""Text files that declare their columns' types: Weka's ARFF, and JSON."""
+"""Text files that declare their columns' types: Weka's ARFF, JSON and fastText's."""
 
 import dataclasses
 import json
+import re
 from pathlib import Path
 
 import pandas as pd
 
 from drtstudy.errors import InputError
 from drtstudy.inputs.packed import text_of
+from drtstudy.inputs.tables.fasttext import fasttext_table
 from drtstudy.inputs.tables.frames import from_frame
 from drtstudy.inputs.tables.table import Table
 from drtstudy.text import guess_note
@@ -17,7 +19,10 @@ MAX_TEXT_GIB = 2
 
 def read_records(path: Path, encoding: str, kind: str) -> Table:
     text, name = text_of(path, MAX_TEXT_GIB, encoding)
-    table = from_frame(str(path), (_arff if kind == "arff" else _json)(path, text))
+    if kind == "fasttext":
+        table = fasttext_table(str(path), text)
+    else:
+        table = from_frame(str(path), (_arff if kind == "arff" else _json)(path, text))
     if encoding == "auto" and (note := guess_note(name)):
         table.notes.append(f"{note} data.encoding overrides that.")
     # ARFF writes every class as a word, even one that is a number.
@@ -42,6 +47,7 @@ def _arff(path: Path, text: str) -> pd.DataFrame:
 
 def _json(path: Path, text: str) -> pd.DataFrame:
     """A list of objects, or one object on each line."""
+    text = re.sub(r"(?m)^```\w*$", "", text)  # a Markdown fence, copied along
     listed = text.lstrip().startswith("[")
     records: list[object] = []
     for before, part in enumerate([text] if listed else text.split("\n")):
@@ -56,4 +62,4 @@ def _json(path: Path, text: str) -> pd.DataFrame:
             raise InputError(f"{path} is not readable JSON: {error}.") from None
     if not all(isinstance(record, dict) for record in records):
         raise InputError(f"{path} must be a list of objects, or have one object on each line.")
-    return pd.DataFrame(records)
+    return pd.DataFrame(records, dtype=object)
