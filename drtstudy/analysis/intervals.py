@@ -148,6 +148,8 @@ def row_interval(
     mean, strata = parts.mean, len(parts.count)
     # Pad with one unit that is always wrong and one always right. Outcomes of 0 and 1 bound it.
     most = parts.weight * (mean * (1 - mean) * parts.unbiased if strata == 1 else 0.25)
+    if outcomes.min() < 0 or outcomes.max() > 1:  # pseudo-values have no such bound
+        most = np.full(strata, np.inf)
     variance, freedom = parts.total(np.minimum(parts.padded(mean**2 + (1 - mean) ** 2), most))
     if variance < 1e-15 or mean * (1 - mean) < 1e-12:
         # Every outcome agrees, which says nothing of the rows that were not drawn.

@@ -6,7 +6,7 @@ import numpy as np
 
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.records import Record
-from drtstudy.measures.base import PAIR_DISTANCE, Accuracy, Measure, PairMeasure
+from drtstudy.measures.base import PAIR_DISTANCE, PSEUDO_VALUES, Accuracy, Measure, PairMeasure
 from drtstudy.measures.pairs import Pairs
 
 BLOCKS = 20  # of the jackknife
@@ -50,6 +50,8 @@ class Outcomes:
         scored = np.asarray((table >= 0 if own.share else np.isfinite(table)).all(axis=0) & among)
         if not scored.any():
             return None
+        if (pseudo_values := self.stacked(own.outcomes + PSEUDO_VALUES)) is not None:
+            table = pseudo_values
         labels, units = (part[scored] for part in self.rows_of(own))
         values = table[:, scored] == labels if isinstance(own, Accuracy) else table[:, scored]
         if not (own.per_class and self._unseen):

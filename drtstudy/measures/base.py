@@ -11,6 +11,8 @@ from drtstudy.measures.pairs import Pairs
 from drtstudy.settings.data import MeasureOptions
 
 PAIR_DISTANCE = "pair_distance"
+# Ends the name of what intervals take in place of outcomes that depend on each other.
+PSEUDO_VALUES = ":pseudo"
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from drtstudy.lazy import learning, np, torch
-from drtstudy.measures.base import Chance, Measure, Score
+from drtstudy.measures.base import PSEUDO_VALUES, Chance, Measure, Score
 from drtstudy.measures.evaluation import Evaluation
 from drtstudy.measures.pool import Pool
 from drtstudy.seeds import seed_for
@@ -14,27 +15,58 @@ from drtstudy.settings.data import MeasureOptions
 QUERIES = 20  # of each class in an episode, at most
 
 
+@dataclass(frozen=True)
+class _Answers:
+    """One entry for each query or stranger of each episode."""
+
+    episode: np.ndarray
+    row: np.ndarray
+    nearest: np.ndarray  # the class that it gets
+    distance: np.ndarray  # to its own class or, for a stranger, to the nearest
+    is_query: np.ndarray
+    right: np.ndarray
+    second: np.ndarray  # a query that would be right without the nearest class
+
+
 class _OverEpisodes(Measure):
-    """A row's outcome is its share of successes. The interval is over classes."""
+    """A row's outcome is its share of successes.
+
+    The interval is over classes. A class changes the score by its own queries, but also by the
+    hits that it costs others. The pseudo-values of a jackknife over classes hold both parts.
+    """
 
     in_every_search = False
     needs_new_classes = True
     outcomes: str
 
-    def hits(
-        self, right: np.ndarray, known: np.ndarray, strange: np.ndarray, far: float
-    ) -> np.ndarray | None:
+    def threshold(self, answers: _Answers, far: float) -> float | None:
+        """The distance below which an answer is accepted."""
         raise NotImplementedError
+
+    def lost_to_strangers(self, on: Evaluation, weights: np.ndarray) -> np.ndarray | float:
+        """The score that each class costs by moving that threshold, less the average's."""
+        return 0.0
 
     def score(self, on: Evaluation) -> Score:
         if not on.unseen_classes or not on.pool.once(_episodes):
             return Score()
-        asked, right, known, strange = on.once(_outcomes)
-        if (hits := self.hits(right, known, strange, on.pool.options.far)) is None:
+        answers, labels = on.once(_answers), on.pool.labels
+        if (threshold := self.threshold(answers, on.pool.options.far)) is None:
             return Score()
-        counts = np.bincount(asked, minlength=len(on.scored)).astype(float)
-        by_row = np.bincount(asked, hits, len(counts)) / np.where(counts, counts, np.nan)
-        return Score(float(np.nanmean(by_row)), {self.outcomes: by_row.astype(np.float32)})
+        accepted = answers.distance < threshold
+        times_asked = np.bincount(answers.row, answers.is_query, len(labels))
+        asked = times_asked > 0
+        hits = np.bincount(answers.row, answers.right & accepted, len(labels))
+        by_row = hits / np.where(asked, times_asked, np.nan)
+
+        weights = answers.is_query / times_asked.clip(1)[answers.row] / asked.sum()  # in the score
+        lost = _lost_to_rivals(on, weights, accepted) + self.lost_to_strangers(on, weights)
+        rows_asked = np.bincount(labels, asked).clip(1)
+        blame = (lost * asked.sum() / rows_asked)[labels] * hits.any()
+        pseudo_values = by_row - (blame - blame[asked].mean())
+        stored = {self.outcomes: by_row, self.outcomes + PSEUDO_VALUES: pseudo_values}
+        rows = {name: values.astype(np.float32) for name, values in stored.items()}
+        return Score(float(np.nanmean(by_row)), rows)
 
 
 class EpisodeAccuracy(_OverEpisodes):
@@ -44,34 +76,80 @@ class EpisodeAccuracy(_OverEpisodes):
     def chance(self, sizes: Sequence[int], new_classes: bool, options: MeasureOptions) -> Chance:
         return Chance(1 / options.ways)
 
-    def hits(
-        self, right: np.ndarray, known: np.ndarray, strange: np.ndarray, far: float
-    ) -> np.ndarray:
-        return right
+    def threshold(self, answers: _Answers, far: float) -> float:
+        return np.inf
 
 
 class OpenSetRate(_OverEpisodes):
     title = "open-set identification rate"
     outcomes = "open_set_rate"
 
-    def hits(
-        self, right: np.ndarray, known: np.ndarray, strange: np.ndarray, far: float
-    ) -> np.ndarray | None:
-        if not (allowed := int(far * len(strange))):
-            return None
-        return right & (known < np.sort(strange)[min(allowed, len(strange) - 1)])
+    def threshold(self, answers: _Answers, far: float) -> float | None:
+        strangers = np.sort(answers.distance[~answers.is_query])
+        allowed = int(far * len(strangers))
+        return strangers[min(allowed, len(strangers) - 1)] if allowed else None
+
+    def lost_to_strangers(self, on: Evaluation, weights: np.ndarray) -> np.ndarray | float:
+        """Each false accept is charged to the stranger's class and to the class that let it in."""
+        answers, labels, far = on.once(_answers), on.pool.labels, on.pool.options.far
+        strangers = ~answers.is_query
+        admitted = strangers & (answers.distance < self.threshold(answers, far))
+        if not admitted.any():
+            return 0.0
+        # The score's slope in the number of false accepts, from half to twice their rate.
+        strict, lenient = np.quantile(answers.distance[strangers], [far / 2, min(2 * far, 1)])
+        between = answers.right & (strict <= answers.distance) & (answers.distance < lenient)
+        price = weights[between].sum() / np.log(4) / admitted.sum()
+        own = labels[answers.row]
+        came = _by_class(on, own, strangers)
+        let_in = _by_class(on, answers.nearest, admitted)
+        got_in = _by_class(on, own, admitted)
+        return price * (_excess(got_in, came) + _excess(let_in, _while_enrolled(on, strangers)))
 
 
-def _outcomes(on: Evaluation) -> tuple[np.ndarray, ...]:
-    """Over all episodes: the queries, which are right, their distances, and the strangers'."""
-    z, labels, found = on.points.z.cpu().double(), on.pool.labels, []
-    for examples, queries, strangers in on.pool.once(_episodes):
-        rows = torch.tensor(np.concatenate([queries, strangers]))
+def _lost_to_rivals(on: Evaluation, weights: np.ndarray, accepted: np.ndarray) -> np.ndarray:
+    """The score that each class costs by winning others' queries, less the average's."""
+    answers = on.once(_answers)
+    won = _by_class(on, answers.nearest, weights * (answers.second & accepted))
+    own = _by_class(on, on.pool.labels[answers.row], weights)
+    return _excess(won, _while_enrolled(on, weights) - own)
+
+
+def _excess(found: np.ndarray, chances: np.ndarray) -> np.ndarray:
+    """Over what each class would have if all were alike."""
+    return found - found.sum() * chances / (chances.sum() or 1)
+
+
+def _by_class(on: Evaluation, classes: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+    return np.bincount(classes, amounts, on.pool.labels.max() + 1)
+
+
+def _while_enrolled(on: Evaluation, amounts: np.ndarray) -> np.ndarray:
+    """For each class, the sum over the answers of the episodes that enrol it."""
+    options, labels = on.pool.options, on.pool.labels
+    enrolled = [labels[examples[:: options.shots]] for examples, _, _ in on.pool.once(_episodes)]
+    by_episode = np.bincount(on.once(_answers).episode, amounts)
+    return _by_class(on, np.concatenate(enrolled), by_episode.repeat(options.ways))
+
+
+def _answers(on: Evaluation) -> _Answers:
+    z, labels, shots = on.points.z.cpu().double(), on.pool.labels, on.pool.options.shots
+    found = []
+    for episode, (examples, queries, strangers) in enumerate(on.pool.once(_episodes)):
+        rows, enrolled = np.concatenate([queries, strangers]), labels[examples[::shots]]
         blocks = learning.distance_blocks(z[rows], z[examples], on.model.distance)
-        least, nearest = (part.numpy() for part in torch.cat([d for _, d in blocks]).min(dim=1))
-        right = labels[examples[nearest[: len(queries)]]] == labels[queries]
-        found.append((queries, right, *np.split(least, [len(queries)])))
-    return tuple(map(np.concatenate, zip(*found, strict=True)))
+        to_examples = torch.cat([block for _, block in blocks]).numpy()
+        distances = to_examples.reshape(len(rows), len(enrolled), shots).min(axis=2)
+        nearest = enrolled[distances.argmin(axis=1)]
+        is_query = np.arange(len(rows)) < len(queries)
+        to_own = np.where(labels[rows, None] == enrolled, distances, np.inf).min(axis=1)
+        distance = np.where(is_query, to_own, distances.min(axis=1))
+        right = nearest == labels[rows]
+        second = ~right & is_query & ((distances <= to_own[:, None]).sum(axis=1) == 2)
+        found.append(
+            (np.full(len(rows), episode), rows, nearest, distance, is_query, right, second)
+        )
+    return _Answers(*map(np.concatenate, zip(*found, strict=True)))
 
 
 def _episodes(pool: Pool) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
