@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
 from mlflow.entities import LoggedModelInput, Metric, Param, Run, RunTag, ViewType
 
 from drtstudy.analysis.verdict import pick
@@ -162,27 +163,30 @@ class Mirror:
 
     def _add_scores(self, record: Record) -> None:
         """To a run that has ended. Of a metric's values, MLflow shows the latest."""
-        if self._revisions[record.id] != record.revision:
-            now, run_id = int(time.time() * 1000), self.own[record.id]
-            numbers = record.measures | record.facts
-            before = record.without(record.scored)
-            added = numbers.keys() - before.measures.keys() - before.facts.keys()
-            metrics, model_id = (
-                [Metric(k, numbers[k], now, 0) for k in added],
-                self._model_of(record),
-            )
-            named = contents.model_measures(self.ledger.header.study, record.spec.dataset)
-            metrics = [_of_model(m, model_id) if m.key in named else m for m in metrics]
-            self.client.log_batch(run_id, metrics)
-            self.client.log_batch(run_id, tags=_revision_tags(record))
-            self._revisions[record.id] = record.revision
+        if self._revisions[record.id] == record.revision:
+            return
+        run_id = self.own[record.id]
+        run = self.client.get_run(run_id)
+        numbers = record.measures | record.facts
+        before = record.without(record.scored)
+        added = numbers.keys() - before.measures.keys() - before.facts.keys()
+        metrics = _new_points(run, {key: numbers[key] for key in added})
+        named = contents.model_measures(self.ledger.header.study, record.spec.dataset)
+        # MLflow writes a point to the run and then to its model, and ignores an exact repeat.
+        for key in (added & named) - {metric.key for metric in metrics}:
+            history = self.client.get_metric_history(run_id, key)
+            metrics.append(max(history, key=lambda point: point.timestamp))
+        model_id = _model_id(run)
+        metrics = [_of_model(m, model_id) if m.key in named else m for m in metrics]
+        self.client.log_batch(run_id, metrics)
+        self.client.log_batch(run_id, tags=_revision_tags(record))
+        self._revisions[record.id] = record.revision
 
     def _model_of(self, record: Record) -> str | None:
         """The id of its logged model."""
         if record.id not in self.own or record.spec.phase != "replicate":
             return None
-        uri = self.client.get_run(self.own[record.id]).data.tags.get("model_uri")
-        return uri and uri.removeprefix("models:/")
+        return _model_id(self.client.get_run(self.own[record.id]))
 
     def attach(self) -> None:
         """Log the report, and the results that `drtstudy.load` reads."""
@@ -296,7 +300,7 @@ class Mirror:
     def _summarise(
         self, parent: Run, status: CellStatus, measures: dict[str, float], picked: bool
     ) -> None:
-        cell, now, params = status.cell, int(time.time() * 1000), contents.cell_params(status)
+        cell, params = status.cell, contents.cell_params(status)
         decided = bool(status.splits[0].chosen)
         if decided and parent.data.params.items() - params.items():
             parent = self._renewed(parent, cell)
@@ -327,11 +331,7 @@ class Mirror:
         stale = {name: float("nan") for name in stored.metrics.keys() - measures.keys()}
         self.client.log_batch(
             run_id,
-            [
-                Metric(k, v, now, 0)
-                for k, v in (measures | stale).items()
-                if stored.metrics.get(k) != v
-            ],
+            _new_points(parent, measures | stale),
             [Param(*item) for item in params.items() - stored.params.items()],
             [RunTag(*item) for item in tags.items() - stored.tags.items()],
         )
@@ -370,6 +370,21 @@ def _seen(run: Run) -> _Seen:
         revision=tags.get(REVISION_TAG) or _subject(run),
         has_model="model_uri" in tags,
     )
+
+
+def _new_points(run: Run, numbers: dict[str, float]) -> list[Metric]:
+    """For the numbers that the run does not show yet. A point with a new time is never a repeat."""
+    now, shown = int(time.time() * 1000), run.data.metrics
+    return [
+        Metric(key, value, now, 0)
+        for key, value in numbers.items()
+        if key not in shown or not np.array_equal(shown[key], value, equal_nan=True)
+    ]
+
+
+def _model_id(run: Run) -> str | None:
+    uri = run.data.tags.get("model_uri")
+    return uri and uri.removeprefix("models:/")
 
 
 def _revision_tags(record: Record) -> list[RunTag]:
