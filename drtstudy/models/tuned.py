@@ -164,7 +164,9 @@ class _Reached(Exception):
 
 def _path_of_blocks(model: nn.Module, name: str) -> str:
     """Of the list of modules that holds most of its weights."""
-    lists = {path: part for path, part in model.named_modules() if isinstance(part, nn.ModuleList)}
+    parts = dict(model.named_modules())
+    lists: dict[str, nn.Module] = {p: m for p, m in parts.items() if isinstance(m, nn.ModuleList)}
+    lists = lists or {p: m for p, m in parts.items() if isinstance(m, nn.Sequential)}  # as in timm
     if not lists:
         raise InputError(f"{name} has no list of blocks, so it cannot be fine-tuned.")
     return max(lists, key=lambda path: sum(p.numel() for p in lists[path].parameters()))

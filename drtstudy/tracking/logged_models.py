@@ -6,6 +6,7 @@ import math
 import re
 import tempfile
 from collections.abc import Mapping
+from contextlib import suppress
 from importlib.metadata import distributions, version
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,9 @@ from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema, TensorSpec
 import drtstudy
 from drtstudy.data.features import DESCRIPTORS
 from drtstudy.data.schema import InputSchema
+from drtstudy.errors import InputError
 from drtstudy.inputs import input_type
+from drtstudy.inputs.backbones.files import timm_libraries
 from drtstudy.ledger.records import Record
 from drtstudy.messages import without_credentials
 from drtstudy.models.description import PARAMETERS, read_description
@@ -133,4 +136,6 @@ def _requirements(description: dict[str, Any], versions: Mapping[str, str]) -> l
     descriptor = DESCRIPTORS.get(description["features"])
     names += [descriptor.library] if descriptor else []
     names += input_type(intake.kind).requirements(intake)
+    with suppress(InputError):  # the backbone of a moved study may be gone
+        names += timm_libraries(intake.backbone) if intake.backbone else []
     return [f"{name}=={(versions.get(name) or version(name)).partition('+')[0]}" for name in names]

@@ -16,7 +16,7 @@ import numpy as np
 from drtstudy.data.cache import derived_array, files_digest
 from drtstudy.data.schema import Backbone
 from drtstudy.inputs.backbones.crops import Crop, Crops
-from drtstudy.inputs.backbones.files import folder_of
+from drtstudy.inputs.backbones.files import timm_libraries
 from drtstudy.seeds import digest
 
 log = logging.getLogger("drtstudy")
@@ -46,8 +46,9 @@ def _device() -> str:
 @functools.lru_cache(maxsize=1)
 def encoder_of(backbone: Backbone) -> Any:
     """Its `Encoder`. Their modules take seconds to import."""
-    folder_of(backbone)  # which says what to install
-    place = "texts:TextEncoder" if backbone.text else "images:ImageEncoder"
+    of_timm = timm_libraries(backbone)  # which says what to install
+    of_images = "timm_images:TimmEncoder" if of_timm else "images:ImageEncoder"
+    place = "texts:TextEncoder" if backbone.text else of_images
     return pkgutil.resolve_name(f"{__package__}.{place}")(backbone)
 
 
@@ -110,9 +111,12 @@ def _sizes(files: Any) -> np.ndarray:
 @functools.cache
 def recipe(backbone: Backbone, device: str) -> str:
     """A digest of all that the backbone's output depends on, besides the item."""
-    own = ["texts.py"] if backbone.text else ["images.py", "../images/decoding.py"]
+    own = (
+        ["texts.py"] if backbone.text else ["images.py", "timm_images.py", "../images/decoding.py"]
+    )
     sources = [Path(__file__).parent / name for name in ("features.py", "encoder.py", *own)]
-    versions = [version(name) for name in ("transformers", "tokenizers", "pillow", "torch")]
+    libraries = ["transformers", "tokenizers", "pillow", "torch", *timm_libraries(backbone)]
+    versions = [version(name) for name in libraries]
     choices = backbone.prefix, backbone.image_size
     return digest(backbone.sha256, choices, files_digest(sources), device, versions)
 

@@ -1,6 +1,7 @@
 """A backbone's files: fetched, pinned by their checksum, and sent to workers that lack them."""
 
 import functools
+import json
 import logging
 import os
 import re
@@ -19,12 +20,23 @@ from drtstudy.errors import InputError
 log = logging.getLogger("drtstudy")
 
 _WEIGHTS = "model*.safetensors*"
-OF_IMAGES = ["config.json", "preprocessor_config.json", _WEIGHTS]
-OF_TEXTS = ["config.json", "token*.json", _WEIGHTS]
-_PERHAPS_OF_TEXTS = [
-    *("vocab.*", "merges.txt", "*.model", "special_tokens_map.json", "added_tokens.json"),
-    *("modules.json", "*sentence_*.json", "*_Pooling/config.json"),
+_OLD_PROCESSOR, _NEW_PROCESSOR = "preprocessor_config.json", "processor_config.json"
+# What is fetched and pinned, if it is there. Stored checksums depend on these, and their order.
+_OF_IMAGES = ["config.json", _OLD_PROCESSOR, _WEIGHTS]
+_OF_TEXTS = [
+    "config.json",
+    "token*.json",
+    _WEIGHTS,
+    "vocab.*",
+    "merges.txt",
+    "*.model",
+    "special_tokens_map.json",
+    "added_tokens.json",
+    "modules.json",
+    "*sentence_*.json",
+    "*_Pooling/config.json",
 ]
+_TIMM = ["timm", "torchvision"]
 _QUIET = {
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "USE_HUB_KERNELS": "0",
@@ -62,7 +74,25 @@ def files_of(backbone: Backbone) -> dict[str, Path]:
     """By their names within its folder."""
     folder = folder_of(backbone)
     paths = _files(folder, backbone.name, backbone.text)
+    paths += [] if backbone.text else folder.glob(_NEW_PROCESSOR)  # which wins over the old one
     return {path.relative_to(folder).as_posix(): path for path in paths}
+
+
+def timm_libraries(backbone: Backbone) -> list[str]:
+    """Those that it needs besides transformers."""
+    if not _is_of_timm(folder_of(backbone)):
+        return []
+    if not all(map(find_spec, _TIMM)):
+        raise InputError(f"{backbone.name} needs timm: pip install 'drtstudy[timm]'.")
+    return _TIMM
+
+
+def _is_of_timm(folder: Path) -> bool:
+    """Such a model has its processor's settings in its configuration."""
+    try:
+        return "pretrained_cfg" in json.loads((folder / "config.json").read_bytes())
+    except (OSError, TypeError, ValueError):  # loading it will say what is wrong
+        return False
 
 
 @dataclass(frozen=True)
@@ -100,16 +130,17 @@ def _holds(folder: Path, backbone: Backbone) -> bool:
 
 
 def _files(folder: Path, name: str, text: bool) -> list[Path]:
-    needed = OF_TEXTS if text else OF_IMAGES
-    found = [sorted(folder.glob(pattern)) for pattern in needed + _PERHAPS_OF_TEXTS * text]
-    if absent := [pattern for pattern, paths in zip(needed, found, strict=False) if not paths]:
-        lacking = absent[0].replace("token*", "tokenizer").replace("*", "")
+    """Only the weights must be there. The libraries know what else a model needs, and say so."""
+    if not any(folder.glob(_WEIGHTS)):
         raise InputError(
-            f"{name} cannot be a backbone: it has no {lacking}. It must be "
-            f"{'a text' if text else 'an image'} model of the transformers library with "
-            "safetensors weights."
+            f"{name} cannot be a backbone: it has no model.safetensors. It must be a model of the "
+            "transformers or timm library with safetensors weights."
         )
-    return [*dict.fromkeys(path for paths in found for path in paths)]
+    patterns = _OF_TEXTS if text else _OF_IMAGES
+    if not text and not (folder / _OLD_PROCESSOR).exists():
+        patterns = [*patterns, _NEW_PROCESSOR]
+    found = (path for pattern in patterns for path in sorted(folder.glob(pattern)))
+    return [*dict.fromkeys(found)]
 
 
 def _require_extra() -> None:
@@ -123,17 +154,29 @@ def _download(name: str, revision: str | None, text: bool) -> Path:
 
     if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name):
         raise InputError(f"data.backbone: there is no folder {name}.")
-    patterns = OF_TEXTS + _PERHAPS_OF_TEXTS if text else OF_IMAGES
+    patterns = _OF_TEXTS if text else _OF_IMAGES
     fetch = functools.partial(snapshot_download, name, revision=revision, allow_patterns=patterns)
     if re.fullmatch("[0-9a-f]{40}", revision or ""):  # a commit never changes, so no need to ask
-        with suppress(OSError, InputError):
-            _files(folder := Path(str(fetch(local_files_only=True))), name, text)
-            return folder
+        with suppress(OSError):
+            folder = Path(str(fetch(local_files_only=True)))
+            if _is_fetched(folder, text):
+                return folder
     log.info("Fetching %s from the Hugging Face Hub.", name)
     try:
-        return Path(str(fetch()))
+        folder = Path(str(fetch()))
+        if not _is_fetched(folder, text) and not text:
+            fetch(revision=folder.name, allow_patterns=[_NEW_PROCESSOR])
+        return folder
     except Exception as error:  # the Hub's client has errors of many families
         raise InputError(
             f"data.backbone: {name} is not a folder, and could not be fetched from the "
             f"Hugging Face Hub ({type(error).__name__}). Check its name, revision and connection."
         ) from error
+
+
+def _is_fetched(folder: Path, text: bool) -> bool:
+    """Another program may have fetched only the model, or only what prepares its inputs."""
+    parts = ["config.json", _WEIGHTS]
+    if not _is_of_timm(folder):
+        parts.append("token*.json" if text else "*processor_config.json")
+    return all(any(folder.glob(pattern)) for pattern in parts)

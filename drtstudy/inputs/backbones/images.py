@@ -1,6 +1,7 @@
 """An image model, which sees each image as its own processor prepares it."""
 
 import io
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -24,14 +25,8 @@ class ImageEncoder(Encoder):
 
     def __init__(self, backbone: Backbone) -> None:
         self.size, folder = backbone.image_size, folder_of(backbone)
-        self.processor: Any
         with loading(folder):
-            if "DINOv3" in (folder / "preprocessor_config.json").read_text("utf-8"):
-                # Its own exists only for torchvision, and takes the same steps.
-                self.processor = transformers.ViTImageProcessorPil.from_pretrained(folder, **SAFELY)
-            else:
-                auto = transformers.AutoImageProcessor
-                self.processor = auto.from_pretrained(folder, backend="pil", **SAFELY)
+            self.processor = self._processor(folder)
             model = frozen_model(folder)
         self.model = getattr(model, "vision_model", model)  # of a model of images and text
         if self.model.main_input_name != "pixel_values":
@@ -41,19 +36,35 @@ class ImageEncoder(Encoder):
         if self.size:
             try:
                 self.run(self.model, [self.inputs(Image.new("RGB", (1, 1)))], torch.device("cpu"))
-            except (RuntimeError, ValueError):
+            except (AssertionError, RuntimeError, ValueError):
                 raise InputError(
                     "data.image_size is {}×{}, which {} cannot take. Leave it out.".format(
                         *self.size, backbone.name
                     )
                 ) from None
 
+    def _processor(self, folder: Path) -> Any:
+        """Pillow's, so that no feature depends on whether torchvision is installed."""
+        settings, _ = transformers.BaseImageProcessor.get_image_processor_dict(folder, **SAFELY)
+        if "DINOv3" in str(settings):  # its own exists only for torchvision, with the same steps
+            return transformers.ViTImageProcessorPil.from_pretrained(folder, **SAFELY)
+        return transformers.AutoImageProcessor.from_pretrained(folder, backend="pil", **SAFELY)
+
+    def _prepared(self, image: Image.Image, resize: bool) -> Inputs:
+        found = self.processor(images=image, return_tensors="pt", **({} if resize else _AS_IT_IS))
+        return {name: part[0] for name, part in found.items()}
+
+    def _resized(self, image: Image.Image) -> Image.Image:
+        steps = {"do_rescale": False, "do_normalize": False} | (_AS_IT_IS if self.size else {})
+        pixels = np.asarray(self.processor(images=image, **steps)["pixel_values"][0])
+        if pixels.ndim != 3:
+            raise InputError("This backbone takes patches of any layout, and cannot be fine-tuned.")
+        return Image.fromarray(np.moveaxis(pixels, 0, -1).round().astype(np.uint8))
+
     def inputs(self, item: "Picture | Crop") -> Inputs:
         cropped = isinstance(item, Crop)
         image = self._image(item.png.tobytes() if isinstance(item, Crop) else item)
-        steps = _AS_IT_IS if cropped or self.size else {}
-        found = self.processor(images=image, return_tensors="pt", **steps)
-        given = {name: part[0] for name, part in found.items()}
+        given = self._prepared(image, resize=not (cropped or self.size))
         if "spatial_shapes" in given:
             given["attention_mask"] = given["pixel_attention_mask"]
         if hasattr(self.model.config, "mask_ratio"):  # by which it would shuffle its patches
@@ -64,11 +75,7 @@ class ImageEncoder(Encoder):
 
     def crop(self, picture: Picture) -> bytes:
         """A PNG file of just the pixels that the model is shown."""
-        steps = {"do_rescale": False, "do_normalize": False} | (_AS_IT_IS if self.size else {})
-        pixels = np.asarray(self.processor(images=self._image(picture), **steps)["pixel_values"][0])
-        if pixels.ndim != 3:
-            raise InputError("This backbone takes patches of any layout, and cannot be fine-tuned.")
-        image = Image.fromarray(np.moveaxis(pixels, 0, -1).round().astype(np.uint8))
+        image = self._resized(self._image(picture))
         image.save(file := io.BytesIO(), "PNG", compress_level=3)
         return file.getvalue()
 

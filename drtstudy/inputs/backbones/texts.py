@@ -24,6 +24,7 @@ _POOLINGS = {  # by their older names, in the order in which several are joined
     "lasttoken": "lasttoken",
 }
 USUAL_LENGTH = 512  # for a model that states none
+NO_LIMIT = 10**6  # a stated length from here on stands for none
 
 
 class TextEncoder(Encoder):
@@ -31,13 +32,13 @@ class TextEncoder(Encoder):
         self.prefix, folder = backbone.prefix, folder_of(backbone)
         with loading(folder):
             self.tokenizer: Any = transformers.AutoTokenizer.from_pretrained(folder, **SAFELY)
+            if len(self.tokenizer) <= len(self.tokenizer.all_special_ids):
+                raise InputError(f"{folder} cannot be a backbone: it has no tokenizer's files.")
             model = frozen_model(folder)
             self.model = model.get_encoder() if model.config.is_encoder_decoder else model
             self.model.config.use_cache = False
             own = _settings(folder / "sentence_bert_config.json")
-            stated = self.tokenizer.model_max_length
-            stated = min(stated, getattr(model.config, "max_position_embeddings", stated))
-            self.length = own.get("max_seq_length") or (stated if stated < 10**6 else USUAL_LENGTH)
+            self.length = _length(own.get("max_seq_length"), self.tokenizer, model)
             self.lower = own.get("do_lower_case", False)
             self._read_modules(folder)
             self.run(self.model, [self.inputs("a")], torch.device("cpu"))  # can it take texts?
@@ -75,11 +76,31 @@ class TextEncoder(Encoder):
         long = (t for t in map(self._spelled, texts) if len(t.encode()) + 4 > self.length)
         return sum(len(self.tokenizer(text)["input_ids"]) > self.length for text in long)
 
+    def as_read(self, texts: Sequence[str]) -> list[str]:
+        """What is left of each in its tokens, without the unknown ones."""
+        ids = self.tokenizer(list(texts), add_special_tokens=False)["input_ids"]
+        return self.tokenizer.batch_decode(ids, skip_special_tokens=True)
+
     def pooled(self, output: Any, batch: Inputs) -> Tensor:
         hidden, mask = output.last_hidden_state, batch["attention_mask"]
         counted = mask * (mask.cumsum(dim=1) > self.unpooled)
         z = torch.cat([_pooled(mode, hidden, counted[..., None]) for mode in self.modes], dim=1)
         return torch.nn.functional.normalize(z) if self.unit else z
+
+
+def _length(preferred: int | None, tokenizer: Any, model: Any) -> int:
+    """The most tokens of a text: as its files state, but no more than it has positions for."""
+    limits = tokenizer.model_max_length, getattr(model.config, "max_position_embeddings", 0)
+    stated = min(
+        (limit for limit in limits if limit and 0 < limit < NO_LIMIT), default=USUAL_LENGTH
+    )
+    length = preferred or stated
+    for name, table in model.named_modules():
+        if name.endswith(("embeddings.position_embeddings", "wpe")):
+            # RoBERTa and its kin number the positions from the one after the padding's.
+            padding = getattr(table, "padding_idx", None)
+            length = min(length, len(table.weight) - (0 if padding is None else padding + 1))
+    return length
 
 
 def _pooled(mode: str, hidden: Tensor, mask: Tensor) -> Tensor:
