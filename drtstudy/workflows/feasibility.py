@@ -10,6 +10,7 @@ from drtstudy.data.features import DESCRIPTORS
 from drtstudy.data.preprocess import encoded_width
 from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.errors import InputError
+from drtstudy.inputs.backbones.languages import check_readable
 from drtstudy.measures.stresses.measure import StressMeasure
 from drtstudy.messages import listed
 from drtstudy.settings.forms import Value, listed_values
@@ -21,6 +22,7 @@ from drtstudy.settings.shared import (
 from drtstudy.study.cells import Cell, TrialSpec, cells_of, trial_seed
 from drtstudy.study.family import family_of
 from drtstudy.study.plan import Study
+from drtstudy.study.sizes import check_network_size, check_study_size
 from drtstudy.study.targets import UNDER_NOISE
 
 # Unless they have these values, they change a network's numeric inputs or draw its weights.
@@ -38,8 +40,16 @@ def impossible_cells(
     """The reason for each cell to skip, by id. Raises InputError where the file must change."""
     skipped: dict[str, str] = {}
     checked = set()
+    check_study_size(origin, study, {name: len(own.splits) for name, own in split_datasets.items()})
     cells = cells_of(study)
+    encoded = {
+        name: max(encoded_width(own.data, split.train) for split in own.splits)
+        for name, own in split_datasets.items()
+    }
     for plan in study.datasets:
+        data = split_datasets[plan.name].data
+        if data.intake.backbone and data.intake.text:
+            check_readable(plan.data.source, data.intake.backbone, data.items)
         _check_held_out_classes(plan.data.source, split_datasets[plan.name])
         _check_episodes(origin, study, plan.name, split_datasets[plan.name])
     for cell in cells:
@@ -59,10 +69,13 @@ def impossible_cells(
         problem = problem or _without_training_classes(cell, values, split_data)
         if problem := problem or _without_certificate(study, cell, values):
             raise InputError(f"{origin}: {problem}")
+        width = _width(values, encoded[cell.dataset])
+        shape = split_data.data.shape if width == math.prod(split_data.data.shape) else (width,)
+        network = f"{origin}: the network of {cell.name}"
+        check_network_size(network, values, shape, len(split_data.data.labels), rows)
         inherited = skipped.get(cell.source.id) if cell.source else None
-        if reason := inherited or _impossible(
-            cell, values, split_data, rows, int((class_rows > 0).sum())
-        ):
+        classes = int((class_rows > 0).sum())
+        if reason := inherited or _impossible(cell, values, split_data, rows, classes, width):
             skipped[cell.id] = reason
     if len(skipped) == len(cells):
         raise InputError(f"{origin}: no cell can run. {cells[0].name}: {skipped[cells[0].id]}.")
@@ -209,8 +222,20 @@ def _without_certificate(study: Study, cell: Cell, values: dict[str, list[Value]
     )
 
 
+def _width(values: dict[str, list[Value]], encoded: int) -> int:
+    """The most features that its preprocessing can leave."""
+    widths = {"none": encoded} | {kind: each.width for kind, each in DESCRIPTORS.items()}
+    width = max(widths[str(kind)] for kind in values["preprocess.features"])
+    return max(min(width, n) if isinstance(n, int) else width for n in values["preprocess.pca"])
+
+
 def _impossible(
-    cell: Cell, values: dict[str, list[Value]], split_data: SplitDataset, rows: int, classes: int
+    cell: Cell,
+    values: dict[str, list[Value]],
+    split_data: SplitDataset,
+    rows: int,
+    classes: int,
+    width: int,
 ) -> str | None:
     def least(name: str) -> int:
         return min(value if isinstance(value, int) else 0 for value in values.get(name, [0]))
@@ -231,11 +256,7 @@ def _impossible(
         return f"its solver takes at most {most:,} training rows, not {rows:,}"
     if not least("dim") or any(method.trains_network for method in variants):
         return None
-    encoded = max(encoded_width(split_data.data, split.train) for split in split_data.splits)
-    widths = {"none": encoded} | {kind: each.width for kind, each in DESCRIPTORS.items()}
-    width = max(widths[str(kind)] for kind in values["preprocess.features"])
-    kept = max(min(width, n) if isinstance(n, int) else width for n in values["preprocess.pca"])
-    limits = (method.dim_limits(rows, classes, kept).items() for method in variants)
+    limits = (method.dim_limits(rows, classes, width).items() for method in variants)
     tightest = (min(own, key=itemgetter(1), default=("", math.inf)) for own in limits)
     what, most = max(tightest, key=itemgetter(1))
     return f"dim is {least('dim')}, but {what} only {most}" if least("dim") > most else None

@@ -11,6 +11,7 @@ from drtstudy.messages import did_you_mean
 from drtstudy.study.objects import set_aside
 from drtstudy.study.parse import StudySource, read_study
 from drtstudy.study.plan import Study
+from drtstudy.study.sizes import check_study_size
 
 _JOB_FOLDER = re.compile("/session_[^/]+/runtime_resources/")
 
@@ -38,6 +39,7 @@ def read_request(
             f"--redo {label}: the study has no such method. {did_you_mean(label, labels)}"
         )
     origin = "study" if isinstance(source, Mapping) else str(Path(source))
+    check_study_size(origin, study)
     # The name is text, not a path: it must not climb out of runs/.
     name = re.sub(r"^\.|[/\\:]", "_", study.options.name).encode()[:200].decode(errors="ignore")
     return Request(study, origin, Path(origin).parent, _lasting_folder(out, name), redo, objects)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import random
+import re
 from dataclasses import dataclass
 
 from drtstudy.measures.evaluation import Evaluation
@@ -14,6 +15,13 @@ _BESIDE = {
     for row in (*_KEYBOARD, *map(str.upper, _KEYBOARD))
     for place, key in enumerate(row)
 }
+# Scripts without spaces. Two characters of the first stand for a word, and four of the second.
+_CHINESE_JAPANESE = r"\u3040-\u30ff\u3400-\u9fff"
+_THAI_TO_KHMER = r"\u0e00-\u109f\u1780-\u17ff"  # with Lao, Tibetan and Burmese
+_WORD = re.compile(
+    rf"(?:[{_CHINESE_JAPANESE}]{{1,2}}|[{_THAI_TO_KHMER}]{{1,4}}"
+    rf"|[^\s{_CHINESE_JAPANESE}{_THAI_TO_KHMER}]+)\s*"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +69,8 @@ class DroppedWords(Rewriting):
     size: list[float] = sizes("The chance that a word is left out. One word always stays.", 1)
 
     def rewritten(self, text: str, size: float, rng: random.Random) -> str:
-        chances = [rng.random() for _ in text.split()]
+        words = _WORD.findall(text)
+        chances = [rng.random() for _ in words]
         least = min(size, max(chances, default=0))
-        kept = [word for word, chance in zip(text.split(), chances, strict=True) if chance >= least]
-        return text if len(kept) == len(chances) else " ".join(kept)
+        kept = [word for word, chance in zip(words, chances, strict=True) if chance >= least]
+        return text if len(kept) == len(words) else " ".join("".join(kept).split())
