@@ -28,12 +28,15 @@ def need_system_mark():
     assert SYSTEM_TEST.is_set(), "this test needs @pytest.mark.system"
 
 
-# One split and one search, with nothing searched or stressed that a test does not ask for.
-PLAIN = {"splits": "auto", "validation": "holdout", "evaluate": {"k": 1}, "stress": {}}
-
-
 def plain(study):
-    return PLAIN | study | {"search": {"repeats": 1} | study.get("search", {})}
+    """One split and one search, with nothing searched or stressed that the study does not ask."""
+    sections = {
+        "evaluate": {"k": 1},
+        "search": {"metric": "accuracy", "trials": 20, "repeats": 1, "startup": 8, "batch": 4},
+    }
+    merged = {key: usual | (study.get(key) or {}) for key, usual in sections.items()}
+    whole = {"splits": "auto", "validation": "holdout", "folds": 5, "stress": {}, "replicates": 10}
+    return whole | study | merged
 
 
 def tiny(**changes):

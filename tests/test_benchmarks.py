@@ -45,7 +45,8 @@ def test_the_benchmarks_studies_have_the_trials_that_they_claim(scripts):
         (scripts["released"].many_trials(2000), 2000),
     ):
         plan = read_study(study)
-        each = (plan.search.trials + plan.options.replicates) * study.get("splits", 1)
+        splits = 1 if study["splits"] == "auto" else study["splits"]
+        each = (plan.search.trials + plan.options.replicates) * splits
         assert len(cells_of(plan)) * each == trials
     assert not cells_of(read_study(scripts["mnist_trial"].STUDY))[0].searched
 

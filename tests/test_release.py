@@ -47,8 +47,9 @@ def test_its_folder_continues_with_the_trials_that_it_would_have_run(tmp_path):
     assert after.keys() - before.keys() == EXPECTED["trials"].keys()
     for key, expected in EXPECTED["trials"].items():
         assert after[key].spec.settings == expected["settings"]
-        measures = {name: after[key].measures[name] for name in expected["measures"]}
-        assert measures == pytest.approx(expected["measures"], rel=0.02, abs=0.02)
+        kept = {name: v for name, v in expected["measures"].items() if "perturbed" not in name}
+        measures = {name: after[key].measures[name] for name in kept}
+        assert measures == pytest.approx(kept, rel=0.02, abs=0.02)
 
 
 def test_its_exported_model_embeds_and_predicts_as_it_did():

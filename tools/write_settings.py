@@ -10,6 +10,7 @@ from drtstudy.settings.shared import SHARED
 from drtstudy.study.extras_reader import stress_settings
 from drtstudy.study.parse import DATASET_OPTIONS, STUDY_OPTIONS
 from drtstudy.study.values import describe_type
+from drtstudy.workflows.recommendations import BY_THE_DATA
 
 PAGE = Path(__file__).parents[1] / "docs" / "settings.md"
 INTRODUCTION = """\
@@ -40,6 +41,7 @@ def table(settings: dict[str, Setting], searched: bool = True) -> str:
     for name, s in settings.items():
         condition = f" Only when `{s.when[0]}` is `{'` or `'.join(s.when[1:])}`." if s.when else ""
         default = "" if s.default in (None, []) else f"`{show(s.default)}`"
+        default = "[By the data](study-file.md#defaults)" if name in BY_THE_DATA else default
         search = f"`{s.search}`" if s.search else ""
         rows.append([f"`{name}`", describe_type(s), default, search, s.doc + condition])
     return "\n".join(f"| {' | '.join(row if searched else row[:3] + row[4:])} |" for row in rows)

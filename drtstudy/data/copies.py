@@ -56,7 +56,7 @@ def row_digests(x: np.ndarray) -> np.ndarray:
 
 def _links(data: Dataset, rows: np.ndarray, deciding: np.ndarray) -> np.ndarray:
     """Pairs of copies among `rows`. The `deciding` ones say what counts as a copy."""
-    if not data.one_unit and _repeats_by_chance(data.x[deciding]):
+    if not data.one_unit and repeats_by_chance(data.x[deciding]):
         return np.empty((0, 2), int)
     digests = row_digests(data.compared)[rows]
     _, first, copy_of = np.unique(digests, return_index=True, return_inverse=True)
@@ -73,7 +73,7 @@ def _links(data: Dataset, rows: np.ndarray, deciding: np.ndarray) -> np.ndarray:
     return np.concatenate(links)
 
 
-def _repeats_by_chance(x: np.ndarray) -> bool:
+def repeats_by_chance(x: np.ndarray) -> bool:
     """Whether the columns have so few values that most new rows would equal one of these."""
     distinct = np.unique(row_digests(x), return_index=True)[1]
     chance = np.ones(len(distinct))

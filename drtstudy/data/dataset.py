@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -66,11 +67,19 @@ class Dataset:
         if self.positions is None:
             return rows
         found, tested = self.positions[rows], rows >= len(self.x) - self.test_rows
-        if not self.test_apart or (tested.all() and len(rows) == self.test_rows):
+        if not self.test_apart or tested.all():
             return found
         found = found.astype(object)
         found[tested] = [f"test:{position}" for position in found[tested]]
         return found
+
+    def rows_at(self, source_rows: Iterable[int | str]) -> np.ndarray:
+        """The rows of `x` that a test pool's `source_rows`, as in `predictions`, stand for."""
+        wanted, rows = list(source_rows), np.arange(len(self.x))
+        if self.test_apart and not any(str(name).startswith("test:") for name in wanted):
+            rows = rows[-self.test_rows :]
+        row_of = dict(zip(self.source_rows(rows).tolist(), rows, strict=True))
+        return np.array([row_of[name] for name in wanted], dtype=int)
 
     def fingerprint(self) -> str:
         """Changes when any value, label or group does, but not with how they are stored."""

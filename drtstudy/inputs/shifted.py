@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from drtstudy.data.copies import row_digests
+from drtstudy.data.copies import repeats_by_chance, row_digests
 from drtstudy.data.dataset import Dataset, from_arrays
 from drtstudy.data.input_space import InputSpace, pixel_range
 from drtstudy.data.split_dataset import SplitDataset
@@ -44,9 +44,8 @@ def load_shifted(
     notes = list(found.notes)
     rows, labels, classes = _with_known_classes(origin, found, rows, own, notes)
     x = _laid_out(origin, found, rows, own, name in LOADERS, notes)
-    digests, trained = _digests(x), own.data.x[own.splits[0].train]
-    if repeats := int(np.isin(digests, _digests(trained)).sum()):
-        notes.append(f"Rows that are also in the training pool: {repeats:,} of {len(x):,}.")
+    new = _new_rows(origin, x, own, notes)
+    x, rows, labels = x[new], rows[new], labels[new]
     given, known = (part[:, own.data.intake.categorical].astype(float) for part in (x, own.data.x))
     if unknown := int((~np.isin(given, known) & ~np.isnan(given)).any(axis=1).sum()):
         notes.append(
@@ -54,7 +53,7 @@ def load_shifted(
         )
     if key.endswith(".validation"):
         tested = own.data.x[np.unique(np.concatenate([split.test for split in own.splits]))]
-        if (repeats := int(np.isin(digests, _digests(tested)).sum())) > len(x) / 2:
+        if (repeats := int(np.isin(_digests(x), _digests(tested)).sum())) > len(x) / 2:
             raise InputError(
                 f"{origin} has {repeats:,} of its {len(x):,} rows in the study's test pool, but "
                 "test rows must not choose settings. Give a file of other rows."
@@ -64,6 +63,20 @@ def load_shifted(
     notes = [f"In {key}: {note}" for note in notes]
     data = Dataset(x, labels, classes, groups, own.data.shape, notes=notes, identity=found.identity)
     return dataclasses.replace(data, items=None if found.items is None else found.items[rows])
+
+
+def _new_rows(origin: str, x: np.ndarray, own: SplitDataset, notes: list[str]) -> np.ndarray:
+    """Marks the rows that are no copies of a row that some split trains on."""
+    trained = own.data.x[np.unique(np.concatenate([split.train for split in own.splits]))]
+    repeats = np.isin(_digests(x), _digests(trained))
+    left_out = own.copies and (own.data.one_unit or not repeats_by_chance(trained))
+    if left_out and repeats.all():
+        raise InputError(f"{origin} has only rows that the study trains on. Give other rows.")
+    if repeats.any():
+        fate = ", and so are left out" if left_out else ""
+        count = f"{repeats.sum():,} of {len(x):,}"
+        notes.append(f"Rows that are also in the training pool{fate}: {count}.")
+    return ~repeats if left_out else np.ones(len(x), dtype=bool)
 
 
 def _pinned(options: DataOptions, data: Dataset) -> DataOptions:

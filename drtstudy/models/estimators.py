@@ -33,6 +33,7 @@ from drtstudy.settings.shared import (
 )
 from drtstudy.study.parameters import checked_values, keywords
 from drtstudy.study.plugins import Sources, importable
+from drtstudy.study.sizes import check_network_size
 from drtstudy.study.values import describe_type
 
 _FLOATS = [np.float64, np.float32]
@@ -92,6 +93,8 @@ class _Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         if len(self.classes_) < 2:
             raise InputError("y holds one class, and there is nothing to learn from one.")
         _check_input(config, shape, x)
+        chosen = {name: [value] for name, value in values.items()}
+        check_network_size("The network", chosen, shape, len(x), len(x))
         deep, device = config.method.trains_network, torch.device(self.device)
         # Training is in single precision, which would lose the detail of a column far from 0.
         self.offset_ = far_offsets(x) if deep else np.zeros(x.shape[1])

@@ -102,7 +102,7 @@ def training_size(
     >>> from drtstudy import plots
     >>> ax = plots.training_size(results)
     >>> ax.get_xlabel(), ax.get_ylabel()
-    ('training labels per class', 'test k-NN accuracy (%)')
+    ('training labels per class', 'test accuracy (%)')
     """
     return along(results, ax, axis=SIZE, dataset=dataset, measure=measure)
 
@@ -146,7 +146,7 @@ def dimension(
     >>> from drtstudy import plots
     >>> ax = plots.dimension(results)
     >>> ax.get_xlabel(), ax.get_ylabel()
-    ('dimension', 'test k-NN error (%)')
+    ('dimension', 'test error (%)')
     """
     return along(results, ax, axis="dim", dataset=dataset, measure=measure, error=True)
 
@@ -276,7 +276,7 @@ def differences(
     --------
     >>> from drtstudy import plots
     >>> plots.differences(results).get_xlabel()
-    "k-NN accuracy minus raw's (points)"
+    "accuracy minus raw's (points)"
     """
     view, name = results.view, results.view.plan(dataset).name
     family = family_of(view.study, metric=view.checked(measure))

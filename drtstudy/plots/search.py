@@ -56,7 +56,7 @@ def history(
     --------
     >>> from drtstudy import plots
     >>> plots.history(results).get_ylabel()
-    'validation k-NN accuracy (%)'
+    'validation accuracy (%)'
     """
     view, metric = results.view, _metric(results.view, measure)
     cells = [c for c in view.leaders(view.at_size(dataset, size)) if _trials(c, metric, True)[1:]]

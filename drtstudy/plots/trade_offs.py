@@ -51,7 +51,7 @@ def trade_off(
         `noise` is the accuracy that is lost at the middle size of that stress. `gap` is the ROC
         AUC of training pairs minus that of held-out pairs. `distortion` is how much the embedding
         changes the distances between nearby rows of one class, apart from their overall scale.
-        By default it is the study's leading stress.
+        By default it is the study's leading stress or, if it has no stress, `gap`.
     dataset : str, optional
         The name of one of the study's data sets. By default it is the first.
     size : int or "all", optional
@@ -131,9 +131,7 @@ class _Plane:
 
 
 def _plane(view: StudyView, dataset: str, cost: str | None, up: str) -> _Plane:
-    cost = cost or view.robustness(dataset)
-    style.require(cost, "stress")
-    cost = spelled(str(cost))
+    cost = spelled(cost or view.robustness(dataset) or "gap")
     if cost == "noise":
         return _lost_under_noise(view, dataset, up)
     if cost not in COSTS and cost not in view.declared:

@@ -22,7 +22,11 @@ METHODS: Defaults = {
 }
 ATTACK, NOISE = {"size": 0.25, "rows": 200}, {"size": [0.5, 1, 2]}
 # They stand in while the data is unread, so that a file may refer to them.
-BEFORE_THE_DATA: Defaults = {"methods": METHODS, "stress": {"attack": ATTACK, "noise": NOISE}}
+BEFORE_THE_DATA: Defaults = {
+    "methods": METHODS,
+    "stress": {"attack": ATTACK, "noise": NOISE},
+    "search": {"repeats": 1},  # the least, so that no study is taken for too large
+}
 _SECTIONS = ("data", "search", "preprocess", "network", "training", "evaluate")
 
 

@@ -78,6 +78,6 @@ def _grouped(request: Request, plan: DatasetPlan, rows: Rows) -> Iterator[Situat
 
 
 def _with_note(rows: Rows, options: DataOptions, request: Request) -> Dataset:
-    note = f"{quoted(str(options.group))} is taken as data.group, since rows share its values."
+    note = f"{quoted(str(options.group))} is taken as data.group, since rows share it."
     rows = dataclasses.replace(rows, notes=[note, *rows.notes])
     return as_dataset(rows, options, request.base)

@@ -14,6 +14,7 @@ from drtstudy.data.notes import data_notes
 from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.datasets import LOADERS
 from drtstudy.inputs import input_type
+from drtstudy.inputs.backbones.languages import suggested_backbone
 from drtstudy.inputs.sources import divided
 from drtstudy.messages import as_text, listed, quoted
 from drtstudy.settings.data import DataOptions
@@ -106,6 +107,12 @@ def _facts(data: Dataset, options: DataOptions) -> list[str]:
     reader, sizes = input_type(data.intake.kind), np.bincount(data.labels)
     what, source = reader.contents(data, options), as_text(options.source)
     facts = [f"Read {len(data.labels):,} {what} from {source}.", *reader.details(data.intake)]
+    if data.intake.text and not data.intake.backbone:
+        facts.append(
+            "They become TF-IDF features. With few labels a pretrained model usually does far "
+            "better: pip install 'drtstudy[pretrained]', and add --backbone "
+            f"{suggested_backbone(data.items)}."
+        )
     classes = (f"{quoted(data.classes[c])} ({sizes[c]:,})" for c in np.argsort(-sizes, stable=True))
     facts.append(f"{len(sizes):,} classes, with their rows: {listed(classes, 8, quote=False)}.")
     if options.group:

@@ -128,7 +128,7 @@ def test_a_best_setting_at_the_end_of_a_range_that_could_be_wider_is_flagged():
         ledger.records[record.spec.key] = dataclasses.replace(
             record,
             spec=dataclasses.replace(record.spec, settings=settings),
-            measures=record.measures | {"val_knn_accuracy": 0.99 + number / 100},
+            measures=record.measures | {"val_accuracy": 0.99 + number / 100},
         )
         return " ".join(Results(ledger).notes)
 
@@ -140,8 +140,8 @@ def test_a_best_setting_at_the_end_of_a_range_that_could_be_wider_is_flagged():
 
 def test_validation_picks_the_method_whatever_the_test_scores(finished):
     def favour(record):
-        scores = {"val_knn_accuracy": 0.999} if record.spec.method == "mcml" else {}
-        scores |= {"test_knn_accuracy": 0.999} if record.spec.method == "dml" else {}
+        scores = {"val_accuracy": 0.999} if record.spec.method == "mcml" else {}
+        scores |= {"test_accuracy": 0.999} if record.spec.method == "dml" else {}
         replicate = record.spec.phase == "replicate"
         return (
             dataclasses.replace(record, measures=record.measures | scores) if replicate else record
@@ -157,7 +157,7 @@ def test_the_verdict_names_the_cell_that_export_takes_and_its_own_comparison(twi
     def favour(record):
         lucky = record.spec.method == "pca" and record.spec.settings["dim"] == 1
         score = 1.0 if record.spec.settings["train_per_class"] == 3 else 0.99
-        measures = record.measures | ({"val_knn_accuracy": score} if lucky else {})
+        measures = record.measures | ({"val_accuracy": score} if lucky else {})
         return dataclasses.replace(record, measures=measures)
 
     results = altered(twins, favour)
@@ -213,7 +213,6 @@ def test_a_family_that_is_changed_after_test_scores_is_accepted_and_recorded(tmp
 def test_predictions_are_the_trials_own(finished):
     found, trial = finished.predictions("dml", 1), finished.trials.query("method == 'dml'").iloc[-1]
     assert (found.label == found.predicted).mean() == pytest.approx(trial.test_knn_accuracy)
-    assert (found.label == found.under_noise).mean() == pytest.approx(trial.test_perturbed_accuracy)
 
 
 def test_the_chosen_settings_as_study_files_repeat_the_replicates(finished, twins, tmp_path):

@@ -89,7 +89,7 @@ def test_the_verdict_says_when_the_accurate_pick_is_not_the_robust_one(tmp_path)
     results = run(study | more, tmp_path / "out")
     cells = results.summary().set_index("cell")
     assert [cells[name].idxmax() for name in ("val_knn_accuracy", "val_noise/2")] == ["lda", "raw"]
-    assert "lda is the most accurate, but raw is the most robust under noise/2" in results.verdict
+    assert "lda scores highest without stress, but raw under noise/2" in results.verdict
     (gap,) = results.compare(metric="noise/2").itertuples()
     assert f"raw differs from lda by {100 * gap.difference:+.1f} points" in results.verdict
     assert gap.conclusion == "better"

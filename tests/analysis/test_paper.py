@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 
 from drtstudy.analysis.paired import holm
 from tests.own_data import call
-from tests.studies import run
+from tests.studies import plain, run
 
 pytestmark = pytest.mark.xdist_group("paper")
 
@@ -22,7 +22,7 @@ METHODS = {"raw": {}} | {
 @pytest.fixture(scope="module")
 def studies(tmp_path_factory):
     usual = {"methods": METHODS, "train_per_class": 20, "replicates": 4}
-    return [run(usual | {"data": n}, tmp_path_factory.mktemp(n)) for n in ("iris", "digits")]
+    return [run(plain(usual | {"data": n}), tmp_path_factory.mktemp(n)) for n in ("iris", "digits")]
 
 
 def printed(capsys, studies, *flags):
@@ -55,9 +55,7 @@ def test_the_best_and_those_that_cannot_be_told_from_it_are_bold(studies, capsys
 
 @pytest.mark.system
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
-@pytest.mark.parametrize(
-    "measures", ["accuracy", "accuracy,eer,map_at_r,roc_auc,perturbed_accuracy"]
-)
+@pytest.mark.parametrize("measures", ["accuracy", "accuracy,eer,map_at_r,roc_auc,knn_accuracy"])
 def test_it_compiles_and_fits_the_page(studies, measures, capsys, tmp_path):
     table = printed(capsys, studies, "--format", "latex", "--measures", measures)
     opening = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
@@ -72,7 +70,7 @@ def test_a_lopsided_interval_shows_both_arms_and_a_score_at_chance_is_marked(tmp
     x, y = np.random.default_rng(0).normal(size=(400, 4)), np.arange(400) % 20 == 0
     np.savez(tmp_path / "noise.npz", X=x, y=y.astype(int))
     study = {"data": str(tmp_path / "noise.npz"), "methods": ["logistic"], "replicates": 1}
-    results = run(study | {"search": {"trials": 0, "metric": "accuracy"}}, tmp_path / "out")
+    results = run(plain(study | {"search": {"trials": 0}}), tmp_path / "out")
     mean, low, high = 100 * results.summary().filter(regex="^test_accuracy").iloc[0]
     assert f"**{mean:.1f} +{high - mean:.1f}/−{mean - low:.1f}**‡" in results.table()
     assert r"$}\ddag{}" in results.table(format="latex")

@@ -77,7 +77,7 @@ def test_a_cell_with_several_splits_is_one_row_with_the_corrected_interval(tmp_p
 def test_an_interval_on_unseen_classes_is_about_its_mean(tmp_path):
     data = {"source": "digits", "split_by": "class", "test_fraction": 0.4}
     row = run({"data": data, "methods": ["raw"], "replicates": 2}, tmp_path).summary().iloc[0]
-    for name in ("knn_accuracy", "balanced_accuracy", "perturbed_accuracy", "map_at_r"):
+    for name in ("knn_accuracy", "balanced_accuracy", "map_at_r"):
         assert row[f"test_{name}_ci_low"] < row[f"test_{name}"] <= row[f"test_{name}_ci_high"]
     assert (
         row.test_map_at_r_ci_high - row.test_map_at_r_ci_low > 0.2
@@ -91,7 +91,6 @@ def test_an_interval_on_unseen_classes_is_about_its_mean(tmp_path):
             {"evaluate": {"k": {"grid": [1, 15]}}},
             "Skipped: k is 15, but all 15 training rows would vote",
         ),
-        ({"preprocess": {"whiten": {"grid": [True, False]}}}, "differ in preprocessing"),
         (
             {"train_per_class": 1, "methods": ["lda", "mcml", "dml"]},
             "two training rows to learn from (lda; mcml)",

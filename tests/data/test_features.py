@@ -73,7 +73,7 @@ def test_mirrored_hog_is_the_mean_over_an_image_and_its_flip():
 
 
 def test_cached_features_are_not_reused_once_their_code_changes(monkeypatch, tmp_path):
-    data = np.zeros((30, 40, 40)), np.arange(30) % 2
+    data = np.random.default_rng(0).random((30, 40, 40)), np.arange(30) % 2
     ready = prepared(only("raw", preprocess={"features": "hog"}, data=data))
     keys = []
     monkeypatch.setattr(workspace, "derived_array", lambda key, _: keys.append(key))

@@ -9,7 +9,7 @@ import pytest
 import drtstudy
 from drtstudy.inputs.backbones.languages import ENGLISH, MULTILINGUAL, suggested_backbone
 from drtstudy.measures.stresses.text import DroppedWords
-from tests.own_data import questions, read, tiny_text_backbone
+from tests.own_data import call, questions, read, tiny_text_backbone
 from tests.studies import only, prepared, run
 
 QUICK = only("raw", splits=1, replicates=1, search={"trials": 0}, train_per_class="all")
@@ -80,3 +80,19 @@ def test_no_english_model_is_suggested_for_another_script():
     for texts in (unspaced("Thai").question, ["Я потерял карту", *questions(30).question]):
         assert suggested_backbone(np.array(texts)) == MULTILINGUAL
     assert suggested_backbone(np.array(questions().question)).startswith(f"{ENGLISH} for English")
+
+
+@pytest.mark.parametrize("language", WORDS)
+def test_init_finds_texts_without_spaces_and_suggests_no_english_model(tmp_path, capsys, language):
+    unspaced(language).to_csv(tmp_path / "q.csv", index=False)
+    status, out, _ = call(capsys, "init", tmp_path / "q.csv", "--out", tmp_path / "s.yaml")
+    assert (status, MULTILINGUAL in out, ENGLISH in out) == (0, True, False)
+
+
+def test_new_texts_that_the_backbone_cannot_read_are_refused(english, tmp_path):
+    questions().to_csv(tmp_path / "q.csv", index=False)
+    model = run(study_of(str(tmp_path / "q.csv"), backbone=english), tmp_path / "out").model("raw")
+    with pytest.raises(drtstudy.InputError, match=r"cannot read 1 of 2 texts\. In text 2,"):
+        model.predict(["my card", "บัตรหาย"])
+    notes = model.reader.read(["my card"] * 150 + ["บัตรหาย"]).notes
+    assert notes == ["Texts that the backbone cannot read, by their number: 151."]

@@ -17,8 +17,8 @@ def test_the_best_mean_wins_not_the_luckiest_split_nor_the_best_test_score():
             key: dataclasses.replace(
                 r,
                 measures={
-                    "val_knn_accuracy": (score := table[r.spec.method][r.spec.split]),
-                    "test_knn_accuracy": 1 - score,
+                    "val_accuracy": (score := table[r.spec.method][r.spec.split]),
+                    "test_accuracy": 1 - score,
                 },
             )
             for key, r in ledger.records.items()

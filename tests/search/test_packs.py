@@ -47,6 +47,7 @@ def test_a_pack_holds_only_so_much_training_data(tmp_path):
         "validation_fraction": 0.02,
     }
     study = only("dml", **FIXED, data=data, train_per_class="all", replicates=10)
+    study["preprocess"] = {"pca": "none"}
     assert max(sizes(study | {"training": {"steps": 2, "batch_size": 8}})) == 3
 
 

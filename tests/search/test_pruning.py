@@ -63,7 +63,7 @@ def test_every_network_is_pruned_by_one_rule_and_nothing_else_is(ledger):
             ]
             assert behind == [False] * (len(behind) - 1) + [record.state == "pruned"][: len(behind)]
             if record.state == "pruned":
-                assert record.measures == {"val_knn_accuracy": record.checks[-1]}
+                assert record.measures == {"val_accuracy": record.checks[-1]}
                 assert record.steps[-1] + 1 == record.facts["pruned_at_step"] == 3 * len(behind)
 
 
@@ -84,7 +84,7 @@ def test_a_trial_that_is_not_pruned_equals_one_that_was_never_looked_at(ledger):
 @pytest.mark.parametrize("protocol", [{}, {"validation": "cv", "folds": 2}])
 @pytest.mark.parametrize(
     "metric",
-    ["balanced_accuracy", "map_at_r", "eer", "verification_accuracy", "perturbed_accuracy"],
+    ["balanced_accuracy", "map_at_r", "eer", "verification_accuracy"],
 )
 def test_a_rung_judges_the_searched_measure_in_its_own_direction(metric, protocol):
     frozen = {"steps": 4, "lr": 1e-12}  # so that the score at a rung is the final one
@@ -156,9 +156,7 @@ def test_a_pruned_study_is_stored_extended_mirrored_and_shown(tmp_path, capsys):
     assert f"pruned at {pruned.pruned_at_step.iloc[0]:.0f}" in listed
     assert_mirrored(whole.folder)
     runs = [r for r in mlflow_runs(whole.folder)[2] if r.data.tags["state"] == "pruned"]
-    assert sorted(r.data.metrics["rung_knn_accuracy"] for r in runs) == sorted(
-        pruned.val_knn_accuracy
-    )
+    assert sorted(r.data.metrics["rung_accuracy"] for r in runs) == sorted(pruned.val_accuracy)
     with pytest.raises(drtstudy.InputError, match=r"search\.prune = true"):
         run(pruning("drt", search={"prune": False}), whole.folder)
 

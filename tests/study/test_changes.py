@@ -76,10 +76,13 @@ def test_a_method_that_joins_later_gets_the_stored_shared_defaults():
 
 
 def test_a_shared_change_names_every_stale_method_at_once():
-    stored, new = (read_study({"data": "iris", "dim": dim}) for dim in (2, 3))
-    with pytest.raises(InputError, match="Add --redo drt --redo dml --redo softmax --redo mcml to"):
+    stored, new = (
+        read_study({"data": "iris", "dim": dim, "methods": ["drt", "mcml", "raw"]})
+        for dim in (2, 3)
+    )
+    with pytest.raises(InputError, match="Add --redo drt --redo mcml to"):
         continue_study(stored, stored.datasets, new, "runs/a")
-    assert telling_changes(stored, new) == ["changed drt, dml, softmax, mcml"]
+    assert telling_changes(stored, new) == ["changed drt, mcml"]
 
 
 def test_a_setting_applies_under_a_value_that_the_stored_release_did_not_have():

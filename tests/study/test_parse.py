@@ -49,10 +49,11 @@ def test_all_four_forms_are_read(read):
     assert "training.lr" not in raw.space
 
 
-def test_a_bare_study_searches_the_four_objectives_with_equal_budgets(read):
+def test_a_bare_study_searches_every_method_that_has_settings_with_equal_budgets(read):
     study = read("data: wine")
-    budgets = {cell.name: search_budget(study, cell) for cell in cells_of(study)}
-    assert budgets == {"drt": 20, "dml": 20, "softmax": 20, "mcml": 20, "raw": 0}
+    budgets = {cell.name: search_budget(study, cell) for cell in cells_of(study) if cell.searched}
+    assert set(budgets.values()) == {12}
+    assert {"drt", "dml", "softmax", "mcml", "svm"} < budgets.keys()
     assert study.options.name == "study"
 
 
@@ -171,7 +172,6 @@ def test_anchors_and_merges_work(read):
             ":1: search.metric cannot be expected_loss",
         ),
         ("name: café", "datasets: [iris]", ":3: data.source cannot go with datasets"),
-        ("name: café", "folds: 3", ":1: folds would have no effect"),
         (
             "source: digits",
             "{source: lfw, pairs: view2, split_by: row}",
@@ -229,11 +229,9 @@ def test_set_replaces_adds_and_removes(read):
 
 def test_set_keeps_the_default_methods_and_finds_labels_with_dots(read):
     study = read("data: iris", "methods.drt.kappa={grid: [1, 2]}", "data.test_fraction=0.3")
-    assert len(study.datasets[0].methods) == 5
-    assert (study.datasets[0].data.source, study.datasets[0].methods[0].space["kappa"]) == (
-        "iris",
-        Grid([1, 2]),
-    )
+    (plan,) = study.datasets
+    assert (plan.data.source, len(plan.methods)) == ("iris", 11)
+    assert plan.methods[study.labels.index("drt")].space["kappa"] == Grid([1, 2])
     study = read("{data: iris, methods: {v0.5: {objective: drt}}}", "methods.v0.5.kappa=2")
     assert study.datasets[0].methods[0].space["kappa"] == Fixed(2)
 

@@ -85,3 +85,8 @@ def test_the_weights_that_are_counted_are_those_of_the_network(kind):
     matrices = (p for p in build_network(architecture, shape, dim).parameters() if p.ndim > 1)
     counted = sum(weights for weights, _ in _layers(kind, shape, filters, hidden, dim))
     assert counted == sum(matrix.numel() for matrix in matrices)
+
+
+def test_an_estimator_that_is_too_large_is_refused():
+    with pytest.raises(drtstudy.InputError, match="weights; the limit is 500,000,000"):
+        drtstudy.DRT(hidden=[16384] * 12).fit([[0.0], [1.0], [2.0], [3.0]], [0, 0, 1, 1])

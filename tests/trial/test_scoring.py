@@ -23,7 +23,7 @@ from drtstudy.trial.preprocessed import Cache, Preprocessed
 from drtstudy.trial.scoring import Evaluator
 from drtstudy.trial.workspace import make_workspace
 from tests.learning import reference
-from tests.studies import only, prepared, records_of
+from tests.studies import only, plain, prepared, records_of
 
 FEATURES = 6
 
@@ -38,7 +38,12 @@ def score(request, tmp_path):
         y=y,
     )
     ready = prepared(
-        {"data": {"source": str(tmp_path / "a.npz"), "split_by": request.param}, "methods": ["raw"]}
+        plain(
+            {
+                "data": {"source": str(tmp_path / "a.npz"), "split_by": request.param},
+                "methods": ["raw"],
+            }
+        )
     )
     split_data, (cell,) = ready.split_datasets["a"], cells_of(ready.ledger.header.study)
     split = split_data.splits[0]
@@ -70,7 +75,7 @@ def test_scale_free_measures_do_not_change_under_scaling_and_rotation(score, see
     rng = np.random.default_rng(seed)
     matrix = rng.normal(size=(FEATURES, 4))
     moved = 10 ** rng.uniform(-3, 3) * matrix @ ortho_group.rvs(4, random_state=seed)
-    assert len(score(matrix)) == 12
+    assert len(score(matrix)) == 11
     assert score(moved) == pytest.approx(score(matrix), abs=1e-4)
     assert score(matrix * [1, 1, 1, 9]) != pytest.approx(score(matrix), abs=1e-2)
 
@@ -100,7 +105,6 @@ def test_the_gap_and_the_papers_error_are_training_against_held_out_pairs(score)
     expected = reference.hinge(score.test.inputs.z.double(), score.test.labels, 2, 3)
     assert found["expected_loss"] == pytest.approx(float(expected), rel=1e-5)
     assert found["generalization_error"] == found["expected_loss"] - found["empirical_loss"] != 0
-    assert found["perturbed_accuracy"] < found["knn_accuracy"]
 
 
 def test_no_measure_holds_a_matrix_of_all_pairs(score, monkeypatch):
@@ -129,6 +133,7 @@ def test_a_trial_has_every_measure_on_validation_and_test_data():
     records = records_of(only("drt", "softmax", search={"trials": 0}, replicates=1)).values()
     found = {name for record in records for name in record.measures}
     names = [name for name, measure in MEASURES.items() if not measure.needs_new_classes]
+    names.remove("copies_accuracy")  # which needs a given test set
     assert found == {f"{pool}_{name}" for pool in ("val", "test") for name in names}
 
 

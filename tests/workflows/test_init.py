@@ -89,7 +89,7 @@ def test_it_warns_of_what_would_flatter_the_scores(capsys):
     study, said = initialised(capsys, pd.concat([wine, wine[30:33], near, odd]))
     assert 'Columns that alone give the label away: "cellar".' in said
     assert "Duplicates of an earlier row: 3." in said
-    assert "Rows with a near-duplicate: 18 of" in said
+    assert "with their copies or near-copies: 26." in said
     assert 'Classes of fewer than 5 rows, whose scores mean little: "9".' in said
     assert study.search.metric == ["balanced_accuracy"]
 
@@ -155,8 +155,8 @@ def test_test_rows_choose_nothing(capsys, tmp_path):
     rng, train = np.random.default_rng(0), birds().assign(part="train", patient=np.arange(60))
     kinds = [f"c{i}" for i in range(6)]
     train[kinds] = rng.choice(list("abc"), (60, 6))
-    tame = train.assign(part="test", patient=np.arange(60) + 100)
-    wild = birds(120).assign(part="test", patient=np.arange(120) // 10 + 100)
+    tame = birds(seed=1).assign(part="test", patient=np.arange(60) + 100, **train[kinds])
+    wild = birds(120, seed=2).assign(part="test", patient=np.arange(120) // 10 + 100)
     wild[kinds] = [[f"v{row}"] * 6 for row in range(120)]
     first, _ = initialised(capsys, pd.concat([train, tame]))
     (tmp_path / "study.yaml").unlink()

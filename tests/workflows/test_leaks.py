@@ -7,7 +7,7 @@ from sklearn.metrics import balanced_accuracy_score
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.status import statuses
 from drtstudy.measures.pairs import Roc
-from tests.studies import essence, only, prepared, run, run_in_memory
+from tests.studies import essence, only, plain, prepared, run, run_in_memory
 
 RNG = np.random.default_rng(0)
 PEOPLE = np.repeat(np.arange(24), 24)
@@ -100,7 +100,7 @@ def test_test_pairs_are_decided_by_the_recorded_validation_threshold(tmp_path):
 def test_a_validation_fold_is_scored_by_a_model_that_never_saw_it(tmp_path):
     np.savez(tmp_path / "noise.npz", X=RNG.normal(size=(200, 60)), y=np.arange(200) % 2)
     study = {"data": str(tmp_path / "noise.npz"), "methods": ["lda", "raw"], "validation": "cv"}
-    ledger = run_in_memory(study | {"replicates": 0, "search": {"trials": 0}})
+    ledger = run_in_memory(plain(study | {"replicates": 0, "search": {"trials": 0}}))
     assert [record.facts["train_rows"] for record in ledger.records.values()] == [160, 160]
     assert all(record.measures["val_knn_accuracy"] < 0.62 for record in ledger.records.values())
 

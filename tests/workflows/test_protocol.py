@@ -171,7 +171,7 @@ def test_the_search_moves_towards_good_settings_and_away_from_failures():
         for settings in propose_batch(study, cell, 0, records):
             lam = settings["lambda"]
             spec = cell.trial(0, "search", len(records), settings, 0)
-            record = Record(spec, "complete", 0, 0, {"val_knn_accuracy": 1 - abs(lam - 0.3)})
+            record = Record(spec, "complete", 0, 0, {"val_accuracy": 1 - abs(lam - 0.3)})
             records.append(dataclasses.replace(record, state="failed") if lam > 0.6 else record)
     late = np.array([record.spec.settings["lambda"] for record in records[30:]])
     assert np.median(abs(late - 0.3)) < 0.13  # 0.25 for random proposals

@@ -39,6 +39,7 @@ def array_rows(arrays: Arrays, options: DataOptions) -> Rows:
         )
         rows = dataclasses.replace(rows, notes=[note])
         arrays = dataclasses.replace(arrays, names=[n for n in arrays.names if n not in unused])
+    rows = dataclasses.replace(rows, likely_groups=_likely_groups(arrays, options))
     if (test := _part(arrays, options, "_test")) is None:
         return rows
     if test.x.shape[1:] != rows.x.shape[1:]:
@@ -69,6 +70,13 @@ def _spellings(name: str, end: str) -> tuple[set[str], set[str]]:
     """The regular ones, and those that count only in their absence."""
     stem, part = name.lower().removesuffix("_train"), end.lstrip("_") or "train"
     return {stem + end, f"{stem}_{part}"}, {f"{part}_{stem}", stem + part}
+
+
+def _likely_groups(arrays: Arrays, options: DataOptions) -> list[str]:
+    from drtstudy.inputs.tables.roles import names_a_subject  # which needs pyarrow
+
+    names = (name for name in arrays.names if name not in (options.label, options.array))
+    return [name for name in names if name in ("group", "groups") or names_a_subject(name)]
 
 
 def _other_test_names(arrays: Arrays, options: DataOptions) -> list[str]:

@@ -111,12 +111,11 @@ def class_folders(
     places = {path: parts for path, parts in places.items() if len(parts) > level}
     labels = ["/".join(parts[:level]) for parts in places.values()]
     inner = {"/".join(parts[: level + 1]) for parts in places.values() if len(parts) > level + 1}
-    if inner and not group:
+    if inner:
         notes.append(
             f"Classes have folders inside. The {len(set(labels)):,} outer ones, such as "
             f"{quoted(labels[0])}, are taken as the classes. If the {len(inner):,} inner ones, "
-            f"such as {quoted(min(inner))}, are the classes, set data.class_level to {level + 1}. "
-            "If the files of each only belong together, set data.group to folder."
+            f"such as {quoted(min(inner))}, are the classes, set data.class_level to {level + 1}."
         )
     # A folder is the same group in every pool. An image outside such folders is a group alone.
     groups = ["/".join(p[: level + 1]) if p[level + 1 :] else str(f) for f, p in places.items()]
@@ -127,6 +126,7 @@ def class_folders(
         np.array(groups, dtype=object) if group else None,
         intake=InputSchema(images=True, class_level=level),
         notes=notes,
+        likely_groups=["folder"] if inner else [],
         names=np.array([as_text(p.relative_to(folder).as_posix()) for p in places], dtype=object),
     )
     return _divided(rows, np.array([tops[path] for path in places])) if tops else rows

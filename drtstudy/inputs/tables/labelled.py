@@ -21,6 +21,7 @@ from drtstudy.inputs.tables.roles import (
     guess_label,
     kind_of,
     names_a_group,
+    names_a_subject,
     why_useless,
 )
 from drtstudy.inputs.tables.table import Table, holds_pictures, plain
@@ -169,9 +170,8 @@ def _groups(table: Table, position: int | None) -> np.ndarray | None:
     if position is None:
         return None
     groups = table.text(position)
-    if (empty := groups == "").any():
-        raise table.error(empty.argmax(), position, ", but data.group needs a value in every row.")
-    return groups
+    alone = np.array([f"\n{table.origin}, row {row}" for row in table.rows], dtype=object)
+    return np.where(groups == "", alone, groups)
 
 
 def _split_columns(table: Table, taken: set[int], missing: list[str]) -> list[int]:
@@ -294,18 +294,20 @@ def _omissions(table: Table, left_out: dict[int, str], likely_groups: list[str])
         by_reason[reason].append(table.names[position])
     notes = [f"Columns left out ({why}): {listed(names, 12)}." for why, names in by_reason.items()]
     return notes + [
-        f"Rows share values of {quoted(name)}. If they belong together, make it data.group, "
-        "or the scores will be too good."
+        f"Rows share values of {quoted(name)}, but are not kept together by it. If they belong "
+        "together, the scores are too good."
         for name in likely_groups
     ]
 
 
 def _likely_groups(table: Table, positions: Iterable[int]) -> list[str]:
-    return [
-        table.names[p]
-        for p in positions
-        if names_a_group(table.names[p]) and 1 < len(table.texts(p)[0]) < 0.9 * len(table.rows)
-    ]
+    """Subjects first, and then the largest groups. Any other id may repeat a little by accident."""
+    found = []
+    for position in (p for p in positions if names_a_group(table.names[p])):
+        name, values = table.names[position], len(table.texts(position)[0])
+        if 1 < values < len(table.rows) * (1 if names_a_subject(name) else 0.9):
+            found.append((not names_a_subject(name), values, name))
+    return [name for *_, name in sorted(found)]
 
 
 def _lookalikes(table: Table, positions: Iterable[int]) -> list[str]:

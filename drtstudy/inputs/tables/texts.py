@@ -1,5 +1,6 @@
 """A table's column of free text."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +15,7 @@ from drtstudy.inputs.tables.table import Table, is_text, tidy
 from drtstudy.messages import listed
 
 LEAST_WORDS = 3  # on average. Names and places have fewer.
+_THAI_TO_KHMER = re.compile(r"[\u0e00-\u109f\u1780-\u17ff]")
 
 
 def is_free_text(table: Table, position: int) -> bool:
@@ -24,6 +26,8 @@ def is_free_text(table: Table, position: int) -> bool:
     cells = [cell for cell in column.take(rows).to_pylist() if cell]
     # Chinese and Japanese have no spaces, and about two characters to the word.
     words = sum(len(cell.split()) + sum(c >= "\u3000" for c in cell[:100]) / 2 for cell in cells)
+    # Nor have Thai, Lao, Tibetan, Burmese and Khmer, which have about four.
+    words += sum(len(_THAI_TO_KHMER.findall(cell[:100])) / 4 for cell in cells)
     varied = len(set(cells)) > min(max(FEW_VALUES, len(cells) / 4), len(cells) - 1)
     return bool(cells) and varied and words >= LEAST_WORDS * len(cells)
 

@@ -13,15 +13,15 @@ from drtstudy.data.schema import Backbone, InputSchema
 from drtstudy.errors import InputError
 from drtstudy.inputs.backbones.features import cached_features, encoder_of, features, items_digest
 from drtstudy.inputs.backbones.files import pin
+from drtstudy.inputs.backbones.languages import check_readable, unreadable
 from drtstudy.inputs.base import InputType, NewRows
 from drtstudy.inputs.images.folders import TEXTS, class_folders, holds_texts, item_files
 from drtstudy.inputs.new_rows import MANY_ROWS, RowReader
 from drtstudy.inputs.rows import Rows, to_dataset
 from drtstudy.inputs.source import Source
-from drtstudy.messages import as_text, quoted
+from drtstudy.messages import as_text, listed, quoted
 from drtstudy.settings.data import DataOptions
 
-SUGGESTED = "sentence-transformers/all-MiniLM-L6-v2"
 _FILE_NAME = re.compile(r"(?i)\S+\.(csv|tsv|txt|xlsx|parquet|jsonl?|zip|gz)")
 
 
@@ -65,6 +65,8 @@ class TextInput(InputType):
         if len(texts) >= MANY_ROWS and (texts == "").all():
             raise InputError(f"{source.origin}: all {len(texts):,} texts are empty.")
         backbone = model.intake.backbone
+        if backbone:
+            check_readable(source.origin, backbone, texts)
         x = features(backbone, list(texts)) if backbone and not model.tuned else texts[:, None]
         return NewRows(x, names, notes + _notes(texts, backbone))
 
@@ -74,13 +76,8 @@ class TextInput(InputType):
         return "texts"
 
     def details(self, schema: InputSchema) -> list[str]:
-        if schema.backbone:
-            prefix = schema.backbone.prefix
-            return [f"Each text gets the prefix {quoted(prefix)}."] if prefix else []
-        return [
-            "They become TF-IDF features. With few labels a pretrained model usually does far "
-            f"better: pip install 'drtstudy[pretrained]', and add --backbone {SUGGESTED}."
-        ]
+        prefix = schema.backbone and schema.backbone.prefix
+        return [f"Each text gets the prefix {quoted(prefix)}."] if prefix else []
 
     def requirements(self, schema: InputSchema) -> list[str]:
         encoding = ["transformers"] if schema.backbone else ["scikit-learn"]
@@ -107,6 +104,9 @@ def _notes(texts: np.ndarray, backbone: Backbone | None) -> list[str]:
     if backbone and (cut := encoder_of(backbone).count_cut(texts)):
         length = encoder_of(backbone).length
         notes.append(f"Texts of which the backbone reads only the first {length} tokens: {cut:,}.")
+    if backbone and (places := unreadable(backbone, texts)):
+        numbers = listed((place + 1 for place in places), quote=False)
+        notes.append(f"Texts that the backbone cannot read, by their number: {numbers}.")
     return notes
 
 
