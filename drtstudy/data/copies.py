@@ -13,8 +13,9 @@ from drtstudy.settings.shared import PreprocessSettings
 
 MOST_NEAR_COPIES = 32  # of one row
 GAP = 0.5  # near-copies are at most this far from a row, against the next row after them
-GAP_BY_CHANCE = 0.01  # with few features the gap must be wider, to stay this rare among other rows
-RARE, COMMON = 0.05, 1 / 3  # shares of the rows that have such a gap
+GAP_BY_CHANCE = 0.01  # in few dimensions the gap must be wider, to stay this rare among other rows
+RARE, COMMON = 0.05, 0.5  # shares of the rows that have such a gap
+FEW_VALUES = 32  # of a column
 THUMBNAIL_SIDE = 16
 SKETCH_WIDTH = 256  # wider rows are projected at random, which keeps their distances
 BLOCK_ROWS = 2048
@@ -44,8 +45,8 @@ def find_copies(data: Dataset, tested: np.ndarray, by_class: bool) -> Copies:
         links = links[np.equal(*data.labels[links].T)]
     crossing = np.not_equal(*tested[links].T)
     groups = _joined(data.groups, links[~crossing])
-    repeating = np.isin(groups, groups[links[crossing]])
-    return Copies(groups, repeating & tested)
+    original = _joined(np.arange(len(tested)), links[~crossing])
+    return Copies(groups, tested & np.isin(original, original[links[crossing]]))
 
 
 def row_digests(x: np.ndarray) -> np.ndarray:
@@ -65,10 +66,8 @@ def _links(data: Dataset, rows: np.ndarray, deciding: np.ndarray) -> np.ndarray:
     sketch = _sketch(data, distinct, deciding)
     labels, groups = data.labels[distinct], data.groups[distinct]
     most = np.bincount(labels)[labels] // 2  # since a tight class is no set of near-copies
-    features = int(np.count_nonzero(np.ptp(sketch[np.isin(distinct, deciding)], axis=0)))
-    gap = min(GAP, GAP_BY_CHANCE ** (1 / max(features, 1)))
     for block in _blocks(sketch):
-        pairs = _near_pairs(sketch[block], groups[block], most[block], gap)
+        pairs = _near_pairs(sketch[block], groups[block], most[block])
         links.append(distinct[block][pairs])
     return np.concatenate(links)
 
@@ -80,7 +79,7 @@ def repeats_by_chance(x: np.ndarray) -> bool:
     for column in x.T:
         _, value_of, counts = np.unique(column, return_inverse=True, return_counts=True)
         chance *= counts[value_of[distinct]] / len(x)
-        if chance.sum() <= 0.5:
+        if len(counts) > FEW_VALUES or chance.sum() <= 0.5:
             return False
     return True
 
@@ -135,29 +134,48 @@ def _blocks(points: np.ndarray) -> Iterator[np.ndarray]:
         pending += np.array_split(members[order], 2)
 
 
-def _near_pairs(points: np.ndarray, groups: np.ndarray, most: np.ndarray, gap: float) -> np.ndarray:
+def _near_pairs(points: np.ndarray, groups: np.ndarray, most: np.ndarray) -> np.ndarray:
     """Each point with the neighbours that come before a gap, if they are fewer than its `most`.
 
     A few points have a gap by chance. So the fewer there are, the wider it must be.
     """
     from sklearn.neighbors import NearestNeighbors
 
-    depth = min(MOST_NEAR_COPIES + 1, len(points) - 1)
+    depth = min(2 * MOST_NEAR_COPIES, len(points) - 1)
     if depth < 2:
         return np.empty((0, 2), int)
     distances, neighbours = NearestNeighbors(algorithm="brute").fit(points).kneighbors(None, depth)
     ranks = np.arange(1, depth)
     candidates = neighbours[:, :-1]
+    possible = (ranks < most[:, None]) & (ranks <= MOST_NEAR_COPIES)
+    gap = min(GAP, GAP_BY_CHANCE ** (1 / _dimension(distances)))
 
     def before_a_gap(ratio: float) -> np.ndarray:
-        at_gap = (distances[:, :-1] < ratio * distances[:, 1:]) & (ranks < most[:, None])
+        at_gap = (distances[:, :-1] < ratio * distances[:, 1:]) & possible
         near = ranks <= (ranks * at_gap).max(axis=1, keepdims=True)
         return near & (groups[candidates] != groups[:, None])
 
-    share = before_a_gap(gap).any(axis=1).mean()
-    power = 2 if share < RARE else 1 if share < COMMON else 0.5
-    point, place = np.nonzero(before_a_gap(gap**power))
+    near, fairly_near = before_a_gap(gap), before_a_gap(gap**0.5)
+    found = near.any(axis=1)
+    if fairly_near.any(axis=1).mean() > COMMON:
+        near[~found] = fairly_near[~found]
+    elif found.mean() < RARE:
+        near = before_a_gap(gap**2)
+    point, place = np.nonzero(near)
     return np.stack([point, candidates[point, place]], axis=1)
+
+
+def _dimension(distances: np.ndarray) -> float:
+    """In d dimensions, the number of points within a distance grows as its d-th power.
+
+    Gaps between clusters slow that growth, so the range of neighbours that grows fastest counts.
+    """
+    estimates = []
+    for outer in {max(2, distances.shape[1] // part) for part in (1, 2, 4, 8)}:
+        inner = outer // 2
+        ratios = distances[:, inner - 1] / np.maximum(distances[:, outer - 1], 1e-30)
+        estimates.append(np.log(inner / outer) / np.log(np.median(ratios).clip(1e-9, 1 - 1e-9)))
+    return float(max(estimates))
 
 
 def _joined(groups: np.ndarray, links: np.ndarray) -> np.ndarray:

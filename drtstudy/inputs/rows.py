@@ -32,7 +32,9 @@ class Rows:
     roles: dict[str, Any] = field(default_factory=dict)  # options that were worked out
     queries: np.ndarray | None = None  # marks the test rows to be sought among the other ones
     names: np.ndarray | None = None  # of each row's file
-    free_text: list[str] = field(default_factory=list)  # columns of it that were left out
+    free_text: list[str] = field(
+        default_factory=list
+    )  # columns of it, left out or kept as categories
     positions: np.ndarray | None = None  # of each row in its table or array, or a frame's index
     test_apart: bool = False  # the test rows come from a table or array of their own
 

@@ -47,13 +47,22 @@ def situation_of(request: Request, plan: DatasetPlan) -> Situation:
     if options.source in LOADERS:
         return Situation(built_in(options.source, options, base), plan, request.study, {})
     rows = read_rows(options, base, request.objects)
-    if len(rows.free_text) == 1 and rows.x.ndim == 2 and rows.x.shape[1] <= FEW_FEATURES:
-        options = dataclasses.replace(options, text=rows.free_text[0])
+    if text := _text_column(rows, options):
+        options = dataclasses.replace(options, text=text)
         rows = read_rows(options, base, request.objects)
     plan = dataclasses.replace(plan, data=options)
     if grouped := next(_grouped(request, plan, rows), None):
         return grouped
     return Situation(as_dataset(rows, options, base), plan, request.study, rows.roles)
+
+
+def _text_column(rows: Rows, options: DataOptions) -> str | None:
+    """Its one column of free text, even if copies have made that look like a category."""
+    texts = [name for name in rows.free_text if name not in (*options.categorical, *options.keep)]
+    others = [name for name in rows.intake.names if name not in texts]
+    if rows.intake.kind == "table" and len(texts) == 1 and len(others) <= FEW_FEATURES:
+        return texts[0]
+    return None
 
 
 def _grouped(request: Request, plan: DatasetPlan, rows: Rows) -> Iterator[Situation]:

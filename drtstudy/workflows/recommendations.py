@@ -200,7 +200,8 @@ def _methods(together: Sequence[Situation], model: list[Entry]) -> list[Entry]:
     entries = {label: Entry(label, settings) for label, settings in METHODS.items()}
     entries["raw"] = Entry("raw", {}, "no learned embedding, the one to beat")
     reduced = as_dict(model).get("preprocess")
-    if reduced and len(together) == 1 and not together[0].shares("preprocess.pca"):
+    stated = together[0].shares("preprocess.pca")
+    if reduced and len(together) == 1 and all(count == reduced["pca"] for count in stated):
         own = {"preprocess": {"pca": {"choices": ["none", reduced["pca"]]}}}
         entries["logistic"] = Entry("logistic", own, "it copes with all the features")
     left_out = CLASSIFIERS if all(each.by_class for each in together) else ()
@@ -217,7 +218,7 @@ def _evaluation(own: Situation, targets: list[str]) -> list[Entry]:
         return [Entry("evaluate", distance, "tuned for every method, raw too")]
     decides = targets[0] in OF_DECISIONS or is_stress(own.study, targets[0])
     entries = []
-    if decides and not own.shares("evaluate.k"):
+    if decides and (own.shares(RULE) or not own.shares("evaluate.k")):
         entries.append(Entry("rule", {"choices": ["knn", "mean", "logistic"]}))
     if (decides or targets[0] == "knn_accuracy") and "knn" in (own.shares(RULE) or ["knn"]):
         most = max(3, math.floor(np.median(own.sizes) / 2)) if own.rows >= 20 else 1

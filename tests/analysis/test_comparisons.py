@@ -149,7 +149,7 @@ def test_validation_picks_the_method_whatever_the_test_scores(finished):
 
     results = altered(finished, favour)
     assert results.best_cell() == "mcml"
-    assert results.verdict.startswith("Validation picks mcml. Its test k-NN accuracy is ")
+    assert results.verdict.startswith("Validation picks mcml. Its test accuracy is ")
     assert max(len(sentence.split()) for sentence in results.verdict.split(". ")) <= 25
 
 

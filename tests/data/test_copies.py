@@ -19,6 +19,7 @@ SOURCES = np.repeat(np.arange(100), 3)
 LABELS = RNG.permutation(np.arange(100) % 2)[SOURCES]
 WORDS = ["".join(RNG.choice(list("abcdefghijklmnop"), 6)) for _ in range(2000)]
 MEMORY = {"methods": ["raw"], "search": {"trials": 0}, "replicates": 1, "stress": {}}
+MEMORY |= {"validation": "holdout", "preprocess": {"pca": "none"}}  # which saves time
 
 
 @pytest.fixture(autouse=True)
@@ -89,6 +90,20 @@ def test_repeated_subjects_do_not_beat_chance(make):
 def test_an_ignored_column_is_no_group():
     frame = with_patients(table(0.45))
     assert accuracy(frame, duplicates="independent", ignore=["patient_id"]) > 0.8
+
+
+def test_an_array_of_subjects_is_a_group():
+    x = table(0.45).drop(columns="label")
+    np.savez("rows.npz", X=x, y=LABELS, subject=SOURCES)
+    assert accuracy("rows.npz", duplicates="independent") < 0.65
+
+
+def test_a_shifted_set_leaves_out_copies_of_training_rows():
+    rows = table(0)[::3]
+    both = pd.concat([rows, table(0)[:30]])
+    study = MEMORY | {"data": rows, "splits": 1, "stress": {"later": {"data": both}}}
+    (split_data,) = prepared(study).split_datasets.values()
+    assert len(split_data.shifted["later", "data"].x) == 130 - len(split_data.splits[0].train)
 
 
 def test_copies_stay_in_one_fold():

@@ -2,6 +2,7 @@ import dataclasses
 
 import pytest
 
+from drtstudy.errors import InputError
 from drtstudy.ledger.status import by_cell, statuses
 from drtstudy.ledger.winner import pick_winner
 from tests.studies import only, run_in_memory
@@ -32,5 +33,8 @@ def test_the_best_mean_wins_not_the_luckiest_split_nor_the_best_test_score():
     assert winner(table).scores == pytest.approx({"lda": 0.8, "pca": 0.73, "raw": 0.7})
     assert winner(table, "pca").cell.name == "pca"
     assert winner(table | {"raw": [0.9, 0.8, 0.7]}).cell.name == "raw"
-    unfinished = winner(table | {"pca": [1.0]})
+    with pytest.raises(InputError, match="no pick yet: pca has the best validation score so far"):
+        winner(table | {"pca": [1.0]})
+    assert winner(table | {"pca": [1.0]}, "raw").cell.name == "raw"
+    unfinished = winner(table | {"pca": [0.5]})
     assert (unfinished.cell.name, unfinished.passed_over) == ("lda", ["pca"])

@@ -79,7 +79,8 @@ def test_replacing_every_row_of_the_test_people_or_groups_changes_only_test_scor
         assert scores[0] != scores[1]
         # A threshold fitted to the scrambled pairs would beat chance.
         assert after.records[key].measures["test_verification_accuracy"] == pytest.approx(
-            0.5, abs=0.01
+            0.5,
+            abs=0.13 if protocol == "pairs file" else 0.01,  # which has only eight pairs
         )
 
 

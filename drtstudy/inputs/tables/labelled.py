@@ -115,7 +115,7 @@ def labelled_rows(table: Table, options: DataOptions, folder: Path) -> Rows:
     intake = InputSchema(layout, images=image is not None, label_type=table.types.get(label))
     intake = intake if text is None else dataclasses.replace(intake, input_type="text")
     rows = Rows(table.origin, x, labels, _groups(table, group), pools, intake, notes, likely, roles)
-    free_text = [table.names[p] for p in phrases if p in left_out]
+    free_text = [table.names[p] for p in phrases if p != text]
     names = None if image is None else image_names(table, image)
     return dataclasses.replace(rows, free_text=free_text, names=names, positions=table.positions)
 
