@@ -330,6 +330,7 @@ def export(
     trust_code: TrustCode = False,
 ) -> None:
     """Write the model with the best mean validation score as a folder that stands alone."""
+    _stop_cleanly()
     from drtstudy.cli.console import messages_shown
     from drtstudy.cli.models import print_export
 
@@ -356,6 +357,7 @@ def embed(
     trust_code: TrustCode = False,
 ) -> None:
     """Write the embeddings of new data."""
+    _stop_cleanly()
     from drtstudy.cli import models
 
     models.embed(drtstudy.load_model(model, trust_code=trust_code), data, out, overrides or [])
@@ -410,6 +412,7 @@ def enrol(
     """Add or remove classes without training, and write the result as a new model."""
     if not (data or remove or strangers):
         raise InputError("There is nothing to do. Give DATA, --remove or --strangers.")
+    _stop_cleanly()
     from drtstudy.cli.enrol import Change, write_enrolled
 
     change = Change(data, replace, remove or [], strangers, label, overrides or [])
@@ -432,6 +435,13 @@ def verify(
     from drtstudy.cli import models
 
     models.verify(drtstudy.load_model(model, trust_code=trust_code), a, b, far, overrides or [])
+
+
+def _stop_cleanly() -> None:
+    """SIGTERM then unwinds as Ctrl-C does, which removes what was half written."""
+    from drtstudy.runners.signals import remember_interrupts
+
+    remember_interrupts()
 
 
 def main() -> None:

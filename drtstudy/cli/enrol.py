@@ -3,19 +3,18 @@
 import logging
 import shlex
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-
-import numpy as np
 
 from drtstudy.cli.console import messages_shown
 from drtstudy.cli.init import with_flag_hint
-from drtstudy.cli.models import read_new, strangers_line
+from drtstudy.cli.models import can_identify, read_new, strangers_line
 from drtstudy.errors import InputError
 from drtstudy.inputs.examples import read_examples
 from drtstudy.messages import listed
 from drtstudy.models.description import USUAL_FAR
-from drtstudy.models.enrolment import enrolled, label_names
+from drtstudy.models.enrolment import enrolled, folders_of, label_names
+from drtstudy.models.forgetting import what_stays
 from drtstudy.models.model import Model
 from drtstudy.settings.data import FOR_NEW_FILES
 from drtstudy.study.data_options import read_data_options
@@ -35,18 +34,20 @@ class Change:
 def write_enrolled(model: Model, change: Change, to: Path, onnx: bool) -> None:
     check_free(to)
     with messages_shown(logging.INFO):
-        model = _changed(model.remove(change.remove) if change.remove else model, change)
+        model = _changed(model, change)
         model.save(to, onnx)
     examples = len(model.decider.gallery.z)
     print(f"{examples:,} examples of {len(model.classes):,} classes: {listed(model.classes, 8)}.")
+    if change.remove or change.replace:
+        print(what_stays(model))
     print(strangers_line(model))
     folder = shlex.quote(str(to))
-    flag = f"--far {USUAL_FAR}" if model.strangers else "--details"
+    flag = f"--far {USUAL_FAR}" if can_identify(model) else "--details"
     print(f"\nWrote {folder}. Next: drtstudy predict {folder} DATA {flag}", file=sys.stderr)
 
 
 def _changed(model: Model, change: Change) -> Model:
-    z, files = np.zeros((0, model.description.dim), np.float32), None
+    rows = model.reader.read([])
     labels: tuple[list[str], str | None] = [], None
     general = [each for each in change.overrides if not each.startswith("data.class_level")]
     if change.data:
@@ -59,16 +60,16 @@ def _changed(model: Model, change: Change) -> Model:
         for note in rows.remarks:
             print(f"{change.data}: {note}", file=sys.stderr)
         names, kind = label_names(y)
-        z, labels = model.embed_rows(rows.x), (names, None if y.dtype == object else kind)
-        files = rows.names or [f"{change.data.name}:{row}" for row in range(len(z))]
+        labels = names, None if y.dtype == object else kind
+        numbered = [f"{change.data.name}:{row}" for row in range(len(rows.x))]
+        rows = replace(rows, names=rows.names or numbered)
     strangers = None
     if change.strangers:
-        others = read_new(model, change.strangers, general)
-        members = {*labels[0], *([] if change.replace else map(str, model.classes))}
-        if known := members & {Path(name).parent.as_posix() for name in others.names or ()}:
+        strangers = read_new(model, change.strangers, general)
+        earlier = set() if change.replace else {*map(str, model.classes)} - {*change.remove}
+        if known := {*labels[0], *earlier} & {*folders_of(strangers)}:
             raise InputError(
                 f"{change.strangers} has folders of enrolled classes: {listed(sorted(known))}. "
                 "As strangers they would turn members away, so take them out."
             )
-        strangers = model.embed_rows(others.x)
-    return enrolled(model, z, labels, files, change.replace, strangers)
+    return enrolled(model, rows, labels, change.replace, strangers, change.remove)

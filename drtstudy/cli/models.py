@@ -1,22 +1,27 @@
 """`drtstudy export`, `embed`, `predict` and `verify`."""
 
+import logging
 import shlex
 import sys
-import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from drtstudy.cli.console import make_console, make_table, print_table
+from drtstudy.cli.console import make_console, make_table, messages_shown, print_table
 from drtstudy.cli.formats import as_csv
 from drtstudy.cli.init import with_flag_hint
 from drtstudy.errors import InputError
 from drtstudy.inputs.base import NewRows
 from drtstudy.messages import quoted
+from drtstudy.models.blanks import blank_rows
+from drtstudy.models.description import USUAL_FAR
 from drtstudy.models.saved import Model
+from drtstudy.models.thresholds import Threshold
 from drtstudy.settings.data import FOR_NEW_FILES
 from drtstudy.study.data_options import read_data_options
+from drtstudy.workflows.aside import written_aside
 
 OUTPUTS = (".npy", ".csv", ".parquet")
 
@@ -33,7 +38,7 @@ def print_export(model: Model, to: Path) -> None:
         lines.append(f"Passed over, as unfinished or failed: {', '.join(origin['passed_over'])}.")
     rows = f"{len(model.gallery.labels):,} rows" if model.gallery else "its sample"
     if origin["refit"]:
-        lines.append(f"Refitted on all {rows}, test rows included, so no test score is its own.")
+        lines.append(f"Refitted on {rows}, test rows included, so no test score is its own.")
     else:
         lines.append(f"The first replicate of the first split, as trained on {rows}.")
     if pairs := model.calibration:
@@ -56,15 +61,11 @@ def embed(model: Model, data: Path, out: Path, overrides: list[str]) -> None:
     if out.resolve() == data.resolve():
         raise InputError(f"--out {out} is the data itself. Name another file.")
     rows = read_new(model, data, overrides)
-    z = model.embed_rows(rows.x)
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".drtstudy-", dir=out.parent) as aside:
-            _write(whole := Path(aside, f"z{out.suffix.lower()}"), z, rows)
-            whole.replace(out)
-    except OSError as error:
-        raise InputError(f"Cannot write {out}: {error.strerror}.") from None
-    print(f"Wrote {len(z):,} embeddings of {z.shape[1]:,} values to {out}.", file=sys.stderr)
+    with written_aside(out) as aside:
+        _write(whole := aside / f"z{out.suffix.lower()}", model, rows)
+        whole.replace(out)
+    count, dim = len(rows.x), model.description.dim
+    print(f"Wrote {count:,} embeddings of {dim:,} values to {out}.", file=sys.stderr)
 
 
 def predict(
@@ -76,11 +77,14 @@ def predict(
     far: float | None,
 ) -> None:
     rows = read_new(model, data, overrides)
-    z = model.embed_rows(rows.x)
     if not details and top is None and far is None:
-        found = pd.DataFrame({"class": model.classify(z)})
+        found = pd.DataFrame({"class": model.classes_of(rows.x)})
     else:
-        found = model.details_of(z, top or 1, far)
+        blank = None if far is None else _blank(model, rows, data, overrides)
+        with messages_shown(logging.WARNING):
+            found = model.details_of(rows.x, top or 1, far, blank)
+        if far is not None:
+            print(_rate_line(model.threshold(far)), file=sys.stderr)
         unwanted = [] if details else ["nearest", "distance", *["confidence"] * (top is None)]
         found = found.drop(columns=unwanted)
     for name in found.filter(like="class") if model.classes.dtype.kind == "f" else ():
@@ -88,18 +92,40 @@ def predict(
         found[name] = [
             v if v is None else np.format_float_positional(v, trim="-") for v in found[name]
         ]
-    sys.stdout.write(as_csv(_named(found, rows)))
+    sys.stdout.write(as_csv(_named(found, rows.names)))
+
+
+def can_identify(model: Model) -> bool:
+    try:
+        model.threshold(USUAL_FAR)
+    except InputError:
+        return False
+    return True
 
 
 def strangers_line(model: Model) -> str:
-    if model.strangers is None:
-        return "It has no strangers. --far needs: drtstudy enrol MODEL --strangers DATA --to NEW"
-    return f"--far is set on {len(model.strangers.z):,} rows of classes that it never saw."
+    if can_identify(model):
+        return _rate_line(model.threshold(USUAL_FAR))
+    return (
+        "It has too few strangers for --far. Enrol new classes, or give some: "
+        "drtstudy enrol MODEL --strangers DATA --to NEW"
+    )
+
+
+def _rate_line(threshold: Threshold) -> str:
+    return (
+        f"--far {threshold.far:g} is set on {threshold.basis}. For strangers like those, "
+        f"this model's true rate may be as high as {threshold.highest_far:.2g} (95% interval)."
+    )
 
 
 def verify(model: Model, a: Path, b: Path, far: float | None, overrides: list[str]) -> None:
     sides = [read_new(model, path, overrides) for path in (a, b)]
-    verdicts = model.compare(model.embed_rows(sides[0].x), model.embed_rows(sides[1].x), far)
+    blank = _blank(model, sides[0], a, overrides), _blank(model, sides[1], b, overrides)
+    with messages_shown(logging.WARNING):
+        verdicts = model.verdicts_of(sides[0].x, sides[1].x, far, blank)
+    if far is not None:
+        print(_rate_line(model.pair_threshold(far)), file=sys.stderr)
     count = len(verdicts.same)
     first, second = (
         np.broadcast_to(rows.names or [f"row {n + 1}" for n in range(len(rows.x))], count)
@@ -125,17 +151,45 @@ def read_new(model: Model, path: Path, overrides: list[str]) -> NewRows:
     return rows
 
 
-def _write(path: Path, z: np.ndarray, rows: NewRows) -> None:
-    frame = _named(pd.DataFrame(z, columns=[f"z{i}" for i in range(z.shape[1])]), rows)
+def _blank(model: Model, rows: NewRows, path: Path, overrides: list[str]) -> np.ndarray:
+    return blank_rows(model, rows.x, path, read_data_options({}, overrides, FOR_NEW_FILES))
+
+
+def _write(path: Path, model: Model, rows: NewRows) -> None:
+    """A block at a time."""
     if path.suffix == ".npy":
-        np.save(path, z)
-    elif path.suffix == ".csv":
-        path.write_text(as_csv(frame), encoding="utf-8")
-    else:
-        frame.to_parquet(path, index=False)
+        shape = len(rows.x), model.description.dim
+        with path.open("wb") as file:
+            header = {"descr": "<f4", "fortran_order": False, "shape": shape}
+            np.lib.format.write_array_header_1_0(file, header)
+            file.writelines(z.astype("<f4").tobytes() for z in model.embedded_blocks(rows.x))
+        return
+    frames = _frames(model, rows)
+    first = next(frames)
+    if path.suffix == ".csv":
+        with path.open("w", encoding="utf-8", newline="") as text:
+            text.write(as_csv(first))
+            text.writelines(as_csv(frame).partition("\n")[2] for frame in frames)
+        return
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    table = pa.Table.from_pandas(first, preserve_index=False)
+    with pq.ParquetWriter(path, table.schema) as writer:
+        writer.write_table(table)
+        for frame in frames:
+            writer.write_table(pa.Table.from_pandas(frame, preserve_index=False))
 
 
-def _named(frame: pd.DataFrame, rows: NewRows) -> pd.DataFrame:
-    if rows.names is not None:
-        frame.insert(0, "file", rows.names)
+def _frames(model: Model, rows: NewRows) -> Iterator[pd.DataFrame]:
+    columns, done = [f"z{place}" for place in range(model.description.dim)], 0
+    for z in model.embedded_blocks(rows.x):
+        names = None if rows.names is None else rows.names[done : done + len(z)]
+        yield _named(pd.DataFrame(z, columns=columns), names)
+        done += len(z)
+
+
+def _named(frame: pd.DataFrame, names: list[str] | None) -> pd.DataFrame:
+    if names is not None:
+        frame.insert(0, "file", names)
     return frame

@@ -1,18 +1,19 @@
 """What an exported model needs to decide anything: labelled examples, and held-out rows."""
 
+import hashlib
 import json
-import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import torch
 
-from drtstudy.errors import InputError
 from drtstudy.learning.knn import Points, knn_predict
 from drtstudy.measures.pairs import Roc
+
+NO_CLASS = -1
 
 
 @dataclass(frozen=True)
@@ -63,19 +64,21 @@ class Strangers:
     """Embedded rows of classes that the network never saw, and that are not enrolled."""
 
     z: np.ndarray
-    labels: np.ndarray  # places among the classes, or −1 where they came without any
+    labels: np.ndarray  # as `class_codes` gives them, or NO_CLASS where it came without any
     nearest: np.ndarray  # each one's distance to the gallery as it is now
+    given: np.ndarray  # one flag: whether the user gave them, as the kind that will try to get in
 
-    def threshold(self, far: float) -> float:
-        """A new stranger is nearer than the j-th nearest of n with probability j / (n + 1)."""
-        _check_rate(far)
-        if (rank := math.floor(far * (len(self.z) + 1) + 1e-9)) == 0:
-            raise InputError(
-                f"The model has {len(self.z):,} rows of strangers, too few to set a false accept "
-                f"rate of {far:g}. Enrol with at least {math.ceil(1 / far) - 1:,} as `strangers` "
-                "(--strangers), or ask for a higher rate."
-            )
-        return float(np.sort(self.nearest)[min(rank, len(self.z)) - 1])
+    def without(self, codes: np.ndarray) -> "Strangers | None":
+        kept = ~np.isin(self.labels, codes)
+        if not kept.any():
+            return None
+        return Strangers(self.z[kept], self.labels[kept], self.nearest[kept], self.given)
+
+
+def class_codes(names: Iterable[str]) -> np.ndarray:
+    """They let a model recognise the class of a stranger without holding its name."""
+    digests = (hashlib.sha256(name.encode(errors="surrogatepass")).digest() for name in names)
+    return np.array([int.from_bytes(digest[:6], "big") for digest in digests], dtype=np.int64)
 
 
 @dataclass(frozen=True)
@@ -84,20 +87,13 @@ class Calibration:
 
     same: np.ndarray
     different: np.ndarray
+    sources: np.ndarray  # one number: of the classes, if `unseen`, or else the groups of their rows
+    unseen: np.ndarray  # one flag: whether training saw none of their classes either
 
-    def threshold(self, far: float | None = None) -> float:
-        """The most accurate, or the largest that accepts at most `far` of the different pairs."""
-        count = len(self.different)
-        if far is None:
-            d = np.concatenate([self.same, self.different])
-            return Roc.of(d, np.arange(len(d)) < len(self.same)).best_threshold()
-        _check_rate(far)
-        if (accepted := math.floor(far * count + 1e-9)) == 0:
-            raise InputError(
-                f"The model has {count:,} held-out pairs of different classes, too few to set a "
-                f"false accept rate of {far:g}. Ask for {1 / count:.1g} or more."
-            )
-        return float(np.nextafter(self.different[min(accepted, count - 1)], np.float32(-np.inf)))
+    def threshold(self) -> float:
+        """The most accurate."""
+        d = np.concatenate([self.same, self.different])
+        return Roc.of(d, np.arange(len(d)) < len(self.same)).best_threshold()
 
 
 @dataclass(frozen=True)
@@ -107,11 +103,6 @@ class Verdicts:
     same: np.ndarray
     distance: np.ndarray
     threshold: float
-
-
-def _check_rate(far: float) -> None:
-    if not 0 < far < 1:
-        raise InputError(f"The false accept rate is {far}, but must lie between 0 and 1.")
 
 
 def as_labels(classes: list[str], declared: str | None) -> np.ndarray:

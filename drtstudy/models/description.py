@@ -7,8 +7,9 @@ from drtstudy.errors import InputError
 from drtstudy.study.stored import read_versioned
 
 # Format 1 takes only arrays, and has neither a gallery nor a threshold. 3 adds texts, rules,
-# classifiers, confidence, strangers and further networks.
-FORMAT = 3
+# classifiers, confidence, strangers and further networks. 4 names only the gallery's classes, and
+# adds what the thresholds need: which classes are new, and how few set them.
+FORMAT = 4
 DESCRIPTION_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
 BACKBONE_FOLDER = "backbone"

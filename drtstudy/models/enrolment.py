@@ -3,16 +3,28 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 
 from drtstudy.errors import InputError
+from drtstudy.inputs.base import NewRows
 from drtstudy.learning.confidence import fit_weights
 from drtstudy.messages import listed
 from drtstudy.models.answers import Decider
-from drtstudy.models.decisions import Confidence, Gallery, Strangers, as_labels, packed
+from drtstudy.models.blanks import least_content
+from drtstudy.models.decisions import (
+    NO_CLASS,
+    Confidence,
+    Gallery,
+    Strangers,
+    as_labels,
+    class_codes,
+    packed,
+)
+from drtstudy.models.forgetting import without_spare_names, without_support_vectors
 from drtstudy.models.rules import fit_rule
 from drtstudy.settings.shared import TOP_SCORE
 
@@ -21,6 +33,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("drtstudy")
 
+BLOCK_ROWS = 4096
 REHEARSALS = 5  # of each held-out class
 MOST_REHEARSALS = 100
 SAME_ROW = 1e-4  # of the spread of the embeddings
@@ -28,24 +41,27 @@ SAME_ROW = 1e-4  # of the spread of the embeddings
 
 def enrolled(
     model: "Model",
-    z: np.ndarray,
+    examples: NewRows,
     labels: tuple[list[str], str | None],
-    files: Sequence[str] | None,
     anew: bool,
-    strangers: np.ndarray | None,
+    strangers: NewRows | None,
+    dropped: Sequence[str] = (),
 ) -> "Model":
-    """`labels` are what `label_names` gives, and `strangers` are embedded."""
-    about, (names, kind) = model.description, labels
-    if len(names) != len(z):
-        raise InputError(f"X holds {len(z):,} samples, but y has {len(names):,} labels.")
-    if about.rule == TOP_SCORE and names:
+    """`labels` are what `label_names` gives. The `dropped` classes are removed first."""
+    names, kind = labels
+    if len(names) != len(examples.x):
+        raise InputError(f"X holds {len(examples.x):,} samples, but y has {len(names):,} labels.")
+    if model.description.rule == TOP_SCORE and names:
         raise InputError(
-            f"This model is the classifier {about.objective}, which cannot learn from an example "
-            "without being trained again. Export an embedding, as with --method raw."
+            f"This model is the classifier {model.description.objective}, which cannot learn from "
+            "an example without being trained again. Export an embedding, as with --method raw."
         )
+    trained_on = _present(model) - {*model.description.new_classes}
+    model = without(model, dropped) if dropped else model
+    about, z = model.description, model.embed_rows(examples.x)
     old = _kept(model, np.zeros(0, int) if anew else slice(None))
     place = {name: number for number, name in enumerate(dict.fromkeys([*about.classes, *names]))}
-    sources = files or [f"enrolled {len(old.z) + row}" for row in range(len(z))]
+    sources = examples.names or [f"enrolled {len(old.z) + row}" for row in range(len(z))]
     new = np.array([place[name] for name in names], dtype=np.int32)
     gallery = Gallery(
         np.concatenate([old.z, z]),
@@ -55,25 +71,60 @@ def enrolled(
     kinds = [kind] if anew else [about.intake.label_type, "str"]
     present = [*np.array([*place], dtype=object)[np.unique(gallery.labels)]]
     kind = next(each for each in [*kinds, "str"] if _spells(present, each))
-    intake, k = replace(about.intake, label_type=kind), _voters(about.k, gallery, new)
-    model = replace(model, description=replace(about, classes=[*place], intake=intake, k=k))
-    given = model.strangers
+    about = replace(
+        about,
+        classes=[*place],
+        new_classes=[name for name in present if name not in trained_on],
+        intake=replace(about.intake, label_type=kind),
+        k=_voters(about.k, gallery, new),
+    )
+    if about.least_content:
+        emptiest = least_content(examples.x, about.shape, model.preprocessor)
+        about = replace(about, least_content=min(about.least_content, emptiest))
+    others = model.strangers
     if strangers is not None:
-        given = Strangers(strangers, np.full(len(strangers), -1, np.int32), np.zeros(0))
-    elif given and names:
-        given = _without_aliases(given, Decider(Gallery(z, new), 1, "euclidean", None))
-    return _with_gallery(_recalibrated(model, gallery, new), gallery, given)
+        others = _given(model, strangers)
+    elif others and names:
+        others = _without_aliases(others, Decider(Gallery(z, new), 1, "euclidean", None))
+    model = _recalibrated(replace(model, description=about), gallery, new)
+    return _with_gallery(model, gallery, others and others.without(class_codes(present)))
 
 
-def without(model: "Model", names: list[str]) -> "Model":
+def without(model: "Model", names: Sequence[str]) -> "Model":
+    """A class that the model holds only among its strangers goes too."""
     known = np.array(model.description.classes, dtype=object)[model.decider.gallery.labels]
-    present, gone = {*known}, {*names}
-    if absent := [name for name in names if name not in present]:
+    present, gone, codes = {*known}, {*names}, class_codes(names)
+    strangers = model.strangers
+    held = np.isin(codes, strangers.labels if strangers else [])
+    absent = [name for name, own in zip(names, held, strict=True) if not (own or name in present)]
+    if absent:
         raise InputError(
             f"The model has no class {listed(absent)}. It has {listed(model.classes)}."
         )
-    gallery = _kept(model, np.array([name not in gone for name in known]))
-    return _with_gallery(model, gallery, model.strangers)
+    kept = np.array([name not in gone for name in known])
+    if model.description.network["kind"] == "duels" and not kept.all():
+        return without_spare_names(without_support_vectors(model, kept))
+    return _with_gallery(model, _kept(model, kept), strangers and strangers.without(codes))
+
+
+def folders_of(rows: NewRows) -> list[str]:
+    return [PurePosixPath(name).parent.as_posix() for name in rows.names or ()]
+
+
+def _given(model: "Model", rows: NewRows) -> Strangers | None:
+    """Files that lie in several folders are of one class to a folder."""
+    if not len(rows.x):
+        return None
+    folders = folders_of(rows)
+    labels = np.full(len(rows.x), NO_CLASS)
+    if len({*folders}) > 1:
+        labels = np.where(np.array(folders) == ".", NO_CLASS, class_codes(folders))
+    return Strangers(model.embed_rows(rows.x), labels, np.zeros(len(labels)), np.array([True]))
+
+
+def _present(model: "Model") -> set[str]:
+    places = np.unique(model.gallery.labels) if model.gallery else ()
+    return {model.description.classes[place] for place in places}
 
 
 def label_names(y: Any) -> tuple[list[str], str | None]:
@@ -132,28 +183,27 @@ def _with_gallery(model: "Model", gallery: Gallery, strangers: Strangers | None)
     old = model.gallery
     unchanged = old and np.array_equal(old.z, gallery.z) and (old.labels == gallery.labels).all()
     decider = model.decider if unchanged else _decider(model, gallery)
-    rule = decider.rule
-    strangers = strangers and strangers_to(decider, strangers.z, strangers.labels)
-    return replace(model, gallery=gallery, rule=rule, strangers=strangers, training_rows=None)
+    if strangers:
+        strangers = replace(strangers, nearest=distances_to(decider, strangers.z))
+    changed = replace(model, gallery=gallery, rule=decider.rule, strangers=strangers)
+    return without_spare_names(replace(changed, training_rows=None))
 
 
-def strangers_to(decider: Decider, z: np.ndarray, labels: np.ndarray) -> Strangers | None:
-    """Without the classes that are enrolled."""
-    if not (kept := ~np.isin(labels, decider.gallery.labels)).any():
-        return None
-    return Strangers(z[kept], labels[kept], decider.nearest(z[kept])[1])
+def distances_to(decider: Decider, z: np.ndarray) -> np.ndarray:
+    """From each row to its nearest example."""
+    blocks = np.split(z, range(BLOCK_ROWS, len(z), BLOCK_ROWS))
+    return np.concatenate([decider.nearest(block)[1] for block in blocks])
 
 
-def _without_aliases(strangers: Strangers, examples: Decider) -> Strangers:
+def _without_aliases(strangers: Strangers, examples: Decider) -> Strangers | None:
     """A held-out class is enrolled too if one of its very rows is, under whatever name."""
-    z, labels = strangers.z, strangers.labels
-    copies = examples.nearest(z)[1] <= SAME_ROW * np.linalg.norm(z.std(axis=0))
-    if unnamed := int((copies & (labels < 0)).sum()):
+    z, named = strangers.z, strangers.labels != NO_CLASS
+    copies = distances_to(examples, z) <= SAME_ROW * np.linalg.norm(z.std(axis=0))
+    if unnamed := int((copies & ~named).sum()):
         log.warning("%d strangers are copies of new examples, which tightens identify.", unnamed)
-    if len(gone := np.unique(labels[copies & (labels >= 0)])):
+    if len(gone := np.unique(strangers.labels[copies & named])):
         log.warning("%d held-out classes have a row enrolled, so are no strangers now.", len(gone))
-    kept = ~np.isin(labels, gone)
-    return Strangers(z[kept], labels[kept], np.zeros(0))
+    return strangers.without(gone)
 
 
 def _recalibrated(model: "Model", gallery: Gallery, new: np.ndarray) -> "Model":
@@ -162,17 +212,18 @@ def _recalibrated(model: "Model", gallery: Gallery, new: np.ndarray) -> "Model":
     if not (sure and strangers and len(new)) or len(np.unique(strangers.labels)) < 2:
         return model
     shots = int(np.median(np.bincount(gallery.labels)[np.unique(gallery.labels)]))
-    classes = [np.flatnonzero(strangers.labels == c) for c in np.unique(strangers.labels)]
+    codes, labels = np.unique(strangers.labels, return_inverse=True)
+    classes = [np.flatnonzero(labels == place) for place in np.flatnonzero(codes != NO_CLASS)]
     classes, rng = [rows for rows in classes if len(rows) > 1], np.random.default_rng(0)
     ways, parts = min(len(classes), max(2, len(np.unique(gallery.labels)))), []
     for _ in range(min(REHEARSALS * len(classes) // ways, MOST_REHEARSALS) if classes[1:] else 0):
         drawn = [rng.permutation(classes[c]) for c in rng.permutation(len(classes))[:ways]]
         cut = [np.split(rows, [min(shots, len(rows) - 1)]) for rows in drawn]
         examples, queries = map(np.concatenate, zip(*cut, strict=True))
-        decider = _decider(model, Gallery(strangers.z[examples], strangers.labels[examples]))
+        decider = _decider(model, Gallery(strangers.z[examples], labels[examples]))
         z, size = strangers.z[queries], float(sure.size[0])
         evidence = decider.evidence(z, decider.nearest(z)[0], size)
-        parts.append((evidence, torch.tensor(strangers.labels[queries]).long()))
+        parts.append((evidence, torch.tensor(labels[queries]).long()))
     if not parts:
         return model
     return replace(model, confidence=Confidence(fit_weights(parts).numpy(), sure.size))

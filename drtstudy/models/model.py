@@ -1,8 +1,11 @@
 """A trained embedding, and all that a user can ask of it."""
 
 import dataclasses
+import itertools
 import json
+import logging
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -21,7 +24,9 @@ from drtstudy.inputs.new_rows import RowReader
 from drtstudy.learning.distances import listed_distances
 from drtstudy.learning.networks import Network
 from drtstudy.learning.rules import LinearRule
+from drtstudy.models import impostors
 from drtstudy.models.answers import Answers, Decider
+from drtstudy.models.blanks import blank_rows
 from drtstudy.models.decisions import (
     Calibration,
     Confidence,
@@ -38,13 +43,27 @@ from drtstudy.models.description import (
 )
 from drtstudy.models.differentiable import Embedding
 from drtstudy.models.enrolment import enrolled, label_names, without
+from drtstudy.models.thresholds import Impostors, Threshold, threshold_for
 from drtstudy.models.tuned import TunedBackbone
 from drtstudy.study.plugins import Sources, importable
 
 if TYPE_CHECKING:
     import pandas as pd
 
+log = logging.getLogger("drtstudy")
+
+# A block of rows is a multiple of those of the preprocessing and the network, which keeps the
+# rounding. It is larger for narrow rows, since each block pays to arrange the gallery.
+FEWEST_BLOCK_ROWS, MOST_BLOCK_ROWS, BLOCK_VALUES = 1024, 8192, 2**21
+
+_MORE_STRANGERS = (
+    "Enrol more classes that it was never trained on, or give samples of such classes as "
+    "`strangers` of enrol (--strangers). Or export it again, without --refit, from a study with "
+    "split_by: class and validation: holdout."
+)
+_MORE_PAIRS = "Enrol more classes that it was never trained on, or hold out more data in the study."
 _NEEDS_EXPORT = "Write it with `drtstudy export`, while the study's data is at hand."
+_NO_PAIRS = f"This model has no threshold, for want of held-out pairs. {_NEEDS_EXPORT}"
 
 
 @dataclass(frozen=True)
@@ -60,9 +79,11 @@ class Description:
     code: Sources  # of a plug-in network
     intake: InputSchema = field(default_factory=InputSchema)
     k: int = 1
-    classes: list[str] = field(default_factory=list)  # the gallery's, and any held out
+    classes: list[str] = field(default_factory=list)  # the gallery's
     origin: dict[str, Any] = field(default_factory=dict)  # how an export was chosen and trained
     rule: str = "knn"
+    new_classes: list[str] = field(default_factory=list)  # those enrolled, and never trained on
+    least_content: float = 0.0  # a sample with no more than this is blank
 
 
 @dataclass(frozen=True)
@@ -92,7 +113,7 @@ class Model:
     confidence : Confidence, optional
         The weights that turn distances or scores into probabilities, fitted on held-out rows.
     strangers : Strangers, optional
-        Embedded rows of classes that the network never saw, which set the threshold of `identify`.
+        Embedded rows of classes that the network never saw, for the threshold of `identify`.
 
     Attributes
     ----------
@@ -209,6 +230,21 @@ class Model:
         >>> wine_model.embed_rows(drtstudy.load_data(results).x).shape
         (178, 4)
         """
+        z, done = np.empty((len(rows), self.description.dim), np.float32), 0
+        for block in self.embedded_blocks(rows):
+            z[done : done + len(block)] = block
+            done += len(block)
+        return z
+
+    def embedded_blocks(self, rows: np.ndarray) -> Iterator[np.ndarray]:
+        """At least one, in memory that does not grow with the rows."""
+        widest = max(self.description.dim, len(self.preprocessor.fill), *rows.shape[1:])
+        size = FEWEST_BLOCK_ROWS * max(1, BLOCK_VALUES // (widest * FEWEST_BLOCK_ROWS))
+        size = min(size, MOST_BLOCK_ROWS)
+        for start in range(0, max(len(rows), 1), size):
+            yield self._embedded(rows[start : start + size])
+
+    def _embedded(self, rows: np.ndarray) -> np.ndarray:
         about = self.description
         if isinstance(self.network, TunedBackbone):
             if len(rows) and rows.dtype != object:
@@ -245,7 +281,10 @@ class Model:
         >>> model.predict(birds).tolist()
         ['wren', 'mésange', 'wren']
         """
-        return self.classify(self.transform(X))
+        return self.classes_of(self.reader.rows(X))
+
+    def classes_of(self, rows: np.ndarray) -> np.ndarray:
+        return np.concatenate([self.classify(z) for z in self.embedded_blocks(rows)])
 
     def classify(self, z: np.ndarray) -> np.ndarray:
         """Classify samples that are already embedded, as `predict` does raw ones.
@@ -302,7 +341,11 @@ class Model:
         >>> wine_model.predict_proba(x[:2]).sum(axis=1).round(6).tolist()
         [1.0, 1.0]
         """
-        return self.answers(self.transform(X)).by_class(self.class_places)
+        return self.probabilities_of(self.reader.rows(X))
+
+    def probabilities_of(self, rows: np.ndarray) -> np.ndarray:
+        blocks = self.embedded_blocks(rows)
+        return np.concatenate([self.answers(z).by_class(self.class_places) for z in blocks])
 
     def answers(self, z: np.ndarray) -> Answers:
         decider = self.decider
@@ -340,20 +383,36 @@ class Model:
         >>> list(results.model("drt").details(drtstudy.load_data(results).x[:2], top=2))
         ['class', 'confidence', 'nearest', 'distance', 'class_2', 'confidence_2']
         """
-        return self.details_of(self.transform(X), top, far)
+        given = _repeatable(X)
+        rows = self.reader.rows(given)
+        blank = None if far is None else blank_rows(self, rows, given)
+        return self.details_of(rows, top, far, blank)
 
-    def details_of(self, z: np.ndarray, top: int, far: float | None) -> "pd.DataFrame":
+    def details_of(
+        self, rows: np.ndarray, top: int, far: float | None, blank: np.ndarray | None
+    ) -> "pd.DataFrame":
+        """With `far`, the `blank` rows are turned away too."""
         import pandas as pd
 
         if top < 1:
             raise InputError(f"top is {top}, but must be at least 1.")
+        threshold = self.threshold(far) if far is not None and self.confidence else None
+        blocks = [self._details(z, top) for z in self.embedded_blocks(rows)]
+        found = pd.concat(blocks, ignore_index=True)
+        if threshold:
+            accepted = found["distance"].to_numpy() < threshold.distance
+            named = found["class"].to_numpy(dtype=object)
+            found["class"] = pd.Series(
+                np.where(_unless_blank(accepted, blank), named, None), dtype=object
+            )
+        return found
+
+    def _details(self, z: np.ndarray, top: int) -> "pd.DataFrame":
+        import pandas as pd
+
         found = self.answers(z)
         named, sure = self._labels[found.classes[:, :top]], found.probabilities
-        first: Any = named[:, 0]
-        if far is not None:
-            accepted = found.distance < self.threshold(far)
-            first = pd.Series(np.where(accepted, first.astype(object), None), dtype=object)
-        columns = {"class": first, "confidence": sure[:, 0]}
+        columns = {"class": named[:, 0], "confidence": sure[:, 0]}
         columns |= {
             "nearest": self.decider.gallery.named[found.nearest],
             "distance": found.distance,
@@ -365,20 +424,63 @@ class Model:
             }
         return pd.DataFrame(columns)
 
-    def threshold(self, far: float) -> float:
-        if self.strangers is None:
-            raise InputError(
-                "This model has no strangers to set a threshold on. Give rows of classes that it "
-                "was never trained on, as `strangers` of enrol (--strangers). Or export it again, "
-                "without --refit, from a study with split_by: class and validation: holdout."
-            )
-        return self.strangers.threshold(far)
+    def threshold(self, far: float) -> Threshold:
+        """Of `identify`. Strangers that the user gave are of the right kind, and need no check."""
+        strangers = self.strangers
+        held_out = impostors.strangers_to_gallery(strangers) if strangers else None
+        if strangers and strangers.given.any() and held_out and held_out.reaches(far):
+            return threshold_for(far, held_out, None, _MORE_STRANGERS)
+        return threshold_for(far, held_out, self._members_to_gallery, _MORE_STRANGERS)
+
+    def pair_threshold(self, far: float) -> Threshold:
+        """Of `verify`."""
+        held_out = impostors.held_out_pairs(self.calibration) if self.calibration else None
+        if not (held_out or self._member_pairs):
+            raise InputError(_NO_PAIRS)
+        return threshold_for(far, held_out, self._member_pairs, _MORE_PAIRS)
+
+    @cached_property
+    def _members_to_gallery(self) -> Impostors | None:
+        return impostors.members_to_gallery(self)
+
+    @cached_property
+    def _member_pairs(self) -> Impostors | None:
+        return impostors.member_pairs(self)
+
+    def highest_far(self, far: float = USUAL_FAR, pairs: bool = False) -> float:
+        """Say how far the false accept rate may be off, since only so many classes have set it.
+
+        Parameters
+        ----------
+        far : float, default=0.05
+            The rate that you ask for.
+        pairs : bool, default=False
+            Whether that is the rate of `verify`. Otherwise it is that of `identify`.
+
+        Returns
+        -------
+        float
+            The upper end of the 95% interval of this model's rate.
+
+        Raises
+        ------
+        InputError
+            If the model has too few classes to set that rate.
+
+        Examples
+        --------
+        >>> x = drtstudy.load_data(results).x
+        >>> guard = results.model("drt").enrol(x[:3], ["ours"] * 3, replace=True, strangers=x[60:])
+        >>> round(guard.highest_far(0.05), 2)
+        0.1
+        """
+        return (self.pair_threshold(far) if pairs else self.threshold(far)).highest_far
 
     def identify(self, X: Any, far: float = USUAL_FAR) -> "pd.DataFrame":
         """Name each sample's class, or turn it away as a stranger.
 
-        A sample is a stranger if even its nearest example is too far away. That threshold is set
-        for the classes now enrolled, on rows of classes that the network never saw.
+        A sample is a stranger if it is blank, or if even its nearest example is too far away. That
+        threshold is set for the classes now enrolled, on classes that the network never saw.
 
         Parameters
         ----------
@@ -398,7 +500,7 @@ class Model:
         Raises
         ------
         InputError
-            If `X` cannot be read, or the model has no strangers, or too few for that rate.
+            If `X` cannot be read, or the model has too few such classes for that rate.
 
         Examples
         --------
@@ -421,8 +523,8 @@ class Model:
         replace : bool, default=False
             Whether to drop all the earlier classes.
         strangers : DataFrame, array, list, str or path, optional
-            Samples of classes that are neither enrolled nor were trained on. They take the place of
-            the study's held-out classes in setting the threshold of `identify`.
+            Samples of classes that are neither enrolled nor were trained on. They alone then set
+            the threshold of `identify`. Put the files of each class in a folder of its own.
 
         Returns
         -------
@@ -441,12 +543,13 @@ class Model:
         >>> model.enrol(birds[:2], [7, 8], replace=True).classes.tolist()
         [7, 8]
         """
-        rows, labels = self.reader.read_aloud(X), label_names(y)
-        others = None if strangers is None else self.transform(strangers)
-        return enrolled(self, self.embed_rows(rows.x), labels, rows.names, replace, others)
+        others = None if strangers is None else self.reader.read_aloud(strangers)
+        return enrolled(self, self.reader.read_aloud(X), label_names(y), replace, others)
 
     def remove(self, classes: Any) -> "Model":
-        """Drop classes with all their examples. This model is unchanged.
+        """Drop classes with their names and all their examples. This model is unchanged.
+
+        What the weights have learned from them stays.
 
         Parameters
         ----------
@@ -506,15 +609,14 @@ class Model:
             Raw data, as `transform` takes it. The samples are paired in order. If either holds
             one sample, that is paired with each sample of the other.
         far : float, optional
-            The false accept rate, between 0 and 1. The threshold is then the largest that accepts
-            at most this share of the model's held-out pairs of different classes. By default it is
-            the threshold that is most accurate on the held-out pairs.
+            The false accept rate, between 0 and 1. It is the share of pairs of different classes
+            that may be accepted. By default the threshold is the most accurate on held-out pairs.
 
         Returns
         -------
         Verdicts
             Its arrays `same` and `distance` have one entry for each pair. `same` is true where the
-            distance is at most its `threshold`.
+            distance is at most its `threshold`, and neither sample is blank.
 
         Raises
         ------
@@ -529,7 +631,25 @@ class Model:
         >>> model.verify(birds[:1], birds[1:], far=0.1).same.tolist()
         [False, True]
         """
-        return self.compare(self.transform(A), self.transform(B), far)
+        sides = [_repeatable(given) for given in (A, B)]
+        a, b = (self.reader.rows(given) for given in sides)
+        blank = blank_rows(self, a, sides[0]), blank_rows(self, b, sides[1])
+        return self.verdicts_of(a, b, far, blank)
+
+    def verdicts_of(
+        self, a: np.ndarray, b: np.ndarray, far: float | None, blank: tuple[np.ndarray, np.ndarray]
+    ) -> Verdicts:
+        _check_paired(a, b)
+        threshold = self._largest_accepted(far)
+        sides = (
+            itertools.repeat(self.embed_rows(rows))
+            if len(rows) < max(len(a), len(b))
+            else self.embedded_blocks(rows)
+            for rows in (a, b)
+        )
+        d = np.concatenate([self._distances(*pair) for pair in zip(*sides, strict=False)])
+        same = _unless_blank(d.astype(np.float64) <= threshold, blank[0] | blank[1])
+        return Verdicts(same, d, threshold)
 
     def compare(self, a: np.ndarray, b: np.ndarray, far: float | None = None) -> Verdicts:
         """Verify pairs of samples that are already embedded, as `verify` does raw ones.
@@ -540,9 +660,8 @@ class Model:
             Embeddings from this model's `transform`. Their rows are paired in order. If either
             has one row, that is paired with each row of the other.
         far : float, optional
-            The false accept rate, between 0 and 1. The threshold is then the largest that accepts
-            at most this share of the model's held-out pairs of different classes. By default it is
-            the threshold that is most accurate on the held-out pairs.
+            The false accept rate, between 0 and 1. It is the share of pairs of different classes
+            that may be accepted. By default the threshold is the most accurate on held-out pairs.
 
         Returns
         -------
@@ -563,19 +682,22 @@ class Model:
         >>> found.same.tolist(), found.distance.shape
         ([False, True], (2,))
         """
+        _check_paired(a, b)
+        threshold, d = self._largest_accepted(far), self._distances(a, b)
+        return Verdicts(d.astype(np.float64) <= threshold, d, threshold)
+
+    def _largest_accepted(self, far: float | None) -> float:
+        if far is not None:
+            limit = np.float32(self.pair_threshold(far).distance)
+            return float(np.nextafter(limit, np.float32(-np.inf)))
         if self.calibration is None:
-            raise InputError(
-                f"This model has no threshold, for want of held-out pairs. {_NEEDS_EXPORT}"
-            )
-        if (len(a) != len(b) and 1 not in (len(a), len(b))) or not (len(a) and len(b)):
-            raise InputError(
-                f"A holds {len(a):,} samples and B {len(b):,}. Give equally many, or one in either."
-            )
-        threshold = self.calibration.threshold(far)
+            raise InputError(_NO_PAIRS)
+        return self.calibration.threshold()
+
+    def _distances(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         first, second = torch.broadcast_tensors(torch.arange(len(a)), len(a) + torch.arange(len(b)))
         z = torch.tensor(np.concatenate([a, b]))
-        d = listed_distances(z, first, second, self.description.distance).numpy()
-        return Verdicts(d.astype(np.float64) <= threshold, d, threshold)
+        return listed_distances(z, first, second, self.description.distance).numpy()
 
     def to_torch(self) -> torch.nn.Module:
         """Copy the preprocessing and the network into one module, through which gradients flow.
@@ -627,3 +749,22 @@ class Model:
             DESCRIPTION_FILE: json.dumps(description, indent=1).encode(),
             WEIGHTS_FILE: safetensors.numpy.save(weights),
         }
+
+
+def _repeatable(given: Any) -> Any:
+    """A model with a backbone reads its input a second time, to find the blanks."""
+    return list(given) if isinstance(given, Iterator) else given
+
+
+def _check_paired(a: np.ndarray, b: np.ndarray) -> None:
+    if (len(a) != len(b) and 1 not in (len(a), len(b))) or not (len(a) and len(b)):
+        raise InputError(
+            f"A holds {len(a):,} samples and B {len(b):,}. Give equally many, or one in either."
+        )
+
+
+def _unless_blank(accepted: np.ndarray, blank: np.ndarray | None) -> np.ndarray:
+    if blank is None or not blank.any():
+        return accepted
+    log.warning("Turned away as blank, or nearly so: %d of %d.", blank.sum(), len(blank))
+    return accepted & ~blank

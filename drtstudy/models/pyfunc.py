@@ -4,6 +4,7 @@ import logging
 from typing import Any
 
 from drtstudy.errors import InputError
+from drtstudy.models.blanks import blank_rows
 from drtstudy.models.description import OUTPUTS, PARAMETERS, USUAL_FAR
 from drtstudy.models.saved import Model, load_model
 
@@ -26,19 +27,22 @@ class Embedder:
             if far and output not in ("details", "identity"):
                 raise InputError("The parameter far needs the output identity or details.")
             reader = self.model.reader
-            rows = reader.read(reader.input_type.from_request(model_input))
+            given = reader.input_type.from_request(model_input)
+            rows = reader.read(given)
             if rows.doubts:  # a client sees no warning, and MLflow parses CSV with pandas
                 raise InputError(
                     f'{rows.doubts[0]} Send JSON, with each category as text and "" for a gap.'
                 )
             for note in rows.notes:
                 log.warning("%s", note)
-            z = self.model.embed_rows(rows.x)
             if output == "probabilities":
-                return self.model.answers(z).by_class(self.model.class_places)
+                return self.model.probabilities_of(rows.x)
             if output in ("details", "identity"):
-                return self.model.details_of(z, asked["top"], far)
-            return z if output == "embedding" else self.model.classify(z)
+                blank = blank_rows(self.model, rows.x, given) if far else None
+                return self.model.details_of(rows.x, asked["top"], far, blank)
+            if output == "class":
+                return self.model.classes_of(rows.x)
+            return self.model.embed_rows(rows.x)
         except InputError as error:
             from mlflow.exceptions import MlflowException
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import math
 import os
 from pathlib import Path
 from typing import Any
@@ -18,10 +19,12 @@ from drtstudy.errors import InputError
 from drtstudy.learning.networks import Network, build_network
 from drtstudy.learning.rules import LinearRule
 from drtstudy.models.decisions import (
+    NO_CLASS,
     Calibration,
     Confidence,
     Gallery,
     Strangers,
+    class_codes,
 )
 from drtstudy.models.description import (
     BACKBONE_FOLDER,
@@ -78,7 +81,7 @@ def load_model(folder: str | os.PathLike[str], *, trust_code: bool = False) -> M
     except (
         OSError,
         AttributeError,
-        KeyError,
+        LookupError,
         TypeError,
         ValueError,
         RuntimeError,
@@ -104,6 +107,7 @@ def _model(about: Description, weights: bytes) -> Model:
     for name, value in safetensors.numpy.load(weights).items():
         part, _, key = name.partition(".")
         parts[part][key] = value
+    _complete_older(parts, about)
     preprocessor, layout = Preprocessor(**parts["preprocess"]), (about.network_shape, about.dim)
     with torch.random.fork_rng(devices=[]), importable(about.code):
         if about.network["kind"] == "backbone":
@@ -121,6 +125,21 @@ def _model(about: Description, weights: bytes) -> Model:
         confidence=Confidence(**parts["confidence"]) if parts["confidence"] else None,
         strangers=Strangers(**parts["strangers"]) if parts["strangers"] else None,
     )
+
+
+def _complete_older(parts: dict[str, dict[str, np.ndarray]], about: Description) -> None:
+    """Before format 4, strangers had places among the classes, and pairs no count of sources."""
+    strangers, pairs = parts["strangers"], parts["pairs"]
+    held_out = 0
+    if strangers and "given" not in strangers:
+        places = strangers["labels"]
+        held_out = len(np.unique(places[places != NO_CLASS]))
+        strangers["given"] = np.array([not held_out])
+        strangers["labels"] = np.append(class_codes(about.classes), NO_CLASS)[places]
+    if pairs and "sources" not in pairs:
+        fewest_rows = math.ceil(math.sqrt(2 * len(pairs["different"])))
+        pairs["sources"] = np.array([held_out if held_out > 1 else fewest_rows])
+        pairs["unseen"] = np.array([held_out > 1])
 
 
 def _description(stored: dict[str, Any], folder: Path | None = None) -> Description:

@@ -13,7 +13,9 @@ from drtstudy.ledger.status import by_cell, statuses
 from drtstudy.ledger.winner import Winner, pick_winner
 from drtstudy.models.onnx import require_onnx
 from drtstudy.models.saved import Model, load_model
-from drtstudy.trial.final import as_trained, refitted
+from drtstudy.settings.shared import LABEL_NOISE
+from drtstudy.trial.final import as_trained, refit_samples, refitted
+from drtstudy.trial.trial import Trial
 from drtstudy.workflows.feasibility import too_many_rows
 from drtstudy.workflows.replicates import stored_trial
 from drtstudy.workflows.saving import check_free, save_model
@@ -51,8 +53,10 @@ def export(
         The name of the data set, which is needed if the study has several.
     refit : bool, default=False
         Whether to train again with the chosen settings on all labelled rows, test rows included.
-        The study's test scores then describe the method, and not this very model. Otherwise the
-        model is that of the cell's first replicate.
+        If `train_per_class` evened out the classes, they stay so where the study's measure gains
+        by it. The study's test scores then describe the method, and not this very model. Otherwise
+        the model is that of the cell's first replicate. Either way it learns the true labels, even
+        if the study set `training.label_noise`.
     data : str, path, DataFrame, tuple (X, y) or dict, optional
         The study's data, if it has moved or was passed from Python. It takes the place of
         `data.source`, or is a dict with the keys `source` and `test`.
@@ -119,20 +123,45 @@ class _Export:
                 "Run the study again, which trains that model anew."
             )
         split_data = self._split_data(data)
-        if self.refit and split_data:
-            rows = len(split_data.data.labels)
-            if problem := too_many_rows(spec, rows):
-                raise InputError(f"{self.winner.cell.name} cannot be refitted: {problem}.")
-            log.info("Refitting %s on all %s rows.", self.winner.cell.name, f"{rows:,}")
-            with stored_trial(self.ledger, self.winner.cell, spec, split_data) as trial:
-                model = refitted(trial)
-        else:
+        noisy = spec.config.label_noise > 0
+        if split_data is None:
             model = load_model(self.ledger.model_folder(spec.key), trust_code=True)
-            if split_data:
-                with stored_trial(self.ledger, self.winner.cell, spec, split_data) as trial:
-                    model = as_trained(trial, model)
-        about = dataclasses.replace(model.description, origin=self._origin())
+            if noisy:
+                log.warning("It was trained with label noise, which only the data can undo.")
+        else:
+            if noisy:  # which is a test of the method, and no part of it
+                log.info("Training on the true labels, without the study's label noise.")
+                spec = dataclasses.replace(spec, settings=spec.settings | {LABEL_NOISE: 0.0})
+            with stored_trial(self.ledger, self.winner.cell, spec, split_data) as trial:
+                model = self._refitted(trial) if self.refit else self._replicate(trial, noisy)
+        origin = self._origin() | {"settings": spec.settings}
+        about = dataclasses.replace(model.description, origin=origin)
         return dataclasses.replace(model, description=about)
+
+    def _replicate(self, trial: Trial, anew: bool) -> Model:
+        if not anew:
+            folder = self.ledger.model_folder(trial.spec.key)
+            return as_trained(trial, load_model(folder, trust_code=True))
+        trial.fit(trial.sample)
+        assert trial.model
+        return as_trained(trial, trial.model)
+
+    def _refitted(self, trial: Trial) -> Model:
+        name, samples = self.winner.cell.name, refit_samples(trial)
+        feasible = [rows for rows in samples if not too_many_rows(trial.spec, len(rows))]
+        if not feasible:
+            problem = too_many_rows(trial.spec, len(samples[-1]))
+            raise InputError(f"{name} cannot be refitted: {problem}.")
+        log.info("Refitting %s on all %s rows.", name, f"{len(samples[0]):,}")
+        model = refitted(trial, feasible)
+        if (kept := len(model.decider.gallery.z)) < len(samples[0]):
+            cause = too_many_rows(trial.spec, len(samples[0]))
+            log.info(
+                "It keeps %s of them, with the classes as even as in the study, because %s.",
+                f"{kept:,}",
+                cause or f"that does better in {self.winner.metric}",
+            )
+        return model
 
     def _split_data(self, data: object) -> SplitDataset | None:
         try:
@@ -153,7 +182,6 @@ class _Export:
             "dataset": spec.dataset,
             "cell": winner.cell.name,
             "trial": spec.key,
-            "settings": spec.settings,
             "refit": self.refit,
             "metric": winner.metric,
             "validation": winner.scores,

@@ -17,15 +17,15 @@ from drtstudy.inputs.backbones.features import encoder_of
 from drtstudy.models.model import Model
 from drtstudy.models.onnx import require_onnx, run_onnx
 from drtstudy.models.onnx.graph import Whole
-from drtstudy.models.onnx.outside import input_of
+from drtstudy.models.onnx.outside import blank_of, input_of
 from drtstudy.study.plugins import importable
 
 RATES = (0.1, 0.05, 0.01, 0.001)
 OUTPUTS = {
     "embedding": "The embedding of each sample.",
     "class": "Its class, as a place in `classes`.",
-    "distance": "Its distance to the nearest example. It is a stranger unless that is below the "
-    "entry of `thresholds` for the false accept rate that you want.",
+    "distance": "Its distance to the nearest example. It is a stranger if it is `blank`, or unless "
+    "that is below the entry of `thresholds` for the false accept rate that you want.",
     "probabilities": "The probability of each of `classes`.",
 }
 
@@ -36,13 +36,17 @@ def write_onnx(model: Model, folder: Path) -> None:
     taken, whole = input_of(model), Whole(model).eval()
     with importable(model.description.code):
         _write_graph(whole, taken, folder / "model.onnx")
-    strangers = model.strangers
-    rates = [far for far in RATES if strangers and far * (len(strangers.z) + 1) >= 1]
+    thresholds = {}
+    for far in RATES:
+        with contextlib.suppress(InputError):  # too few classes for this rate
+            thresholds[str(far)] = model.threshold(far)
     about = {
         "input": taken,
         "outputs": {name: OUTPUTS[name] for name in whole.outputs},
         "classes": model.classes.tolist() if model.gallery else [],
-        "thresholds": {str(far): model.threshold(far) for far in rates},
+        "thresholds": {far: found.distance for far, found in thresholds.items()},
+        "highest_rates": {far: found.highest_far for far, found in thresholds.items()},
+        "blank": blank_of(model),
     }
     (folder / "onnx.json").write_text(json.dumps(about, indent=1))
     shutil.copyfile(run_onnx.__file__, folder / "run_onnx.py")
@@ -51,7 +55,7 @@ def write_onnx(model: Model, folder: Path) -> None:
         tokenizer = type(own := encoder.tokenizer.backend_tokenizer).from_str(own.to_str())
         tokenizer.no_padding()
         tokenizer.enable_truncation(encoder.length)
-        tokenizer.save(str(folder / "tokenizer.json"))
+        (folder / "tokenizer.json").write_text(tokenizer.to_str(), encoding="utf-8")
 
 
 def _refuse_unsuitable(model: Model) -> None:
@@ -91,6 +95,8 @@ def _write_graph(whole: Whole, taken: dict[str, Any], path: Path) -> None:
             (x, session.run(None, {"input": x.numpy()})[0])
             for x in (_samples(taken, n) for n in (1, 5))
         ]
+    except OSError:
+        raise
     except Exception as error:  # whatever the exporter makes of an operation that it lacks
         cause = str(error.__cause__ or error).strip().partition("\n")[0]
         raise InputError(f"The model could not be put into ONNX: {cause}") from error

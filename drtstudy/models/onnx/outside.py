@@ -8,6 +8,7 @@ import numpy as np
 
 from drtstudy.errors import InputError
 from drtstudy.inputs.backbones.features import encoder_of
+from drtstudy.models.blanks import FAINT, WIDE
 from drtstudy.models.model import Model
 from drtstudy.models.onnx import run_onnx
 
@@ -30,6 +31,25 @@ _TOKENISING = (
     "Trim the text, put `prefix` before it, make it lower case if `lower`, and encode it with "
     "tokenizer.json, which cuts it to length. Give the token ids as floats, and pad them with -1."
 )
+_BLANK = (
+    "A sample is blank if its content is at most `content`. If `channels` is set, that is the "
+    "largest standard deviation of a channel's pixels. For a text it is 1 if a token other than "
+    "`unknown`, before any prefix is added, has a letter or digit, and else 0. Otherwise it is "
+    "the share of the columns that hold a number or a known category, but 0 for `wide` or more "
+    "equal numbers."
+)
+
+
+def blank_of(model: Model) -> dict[str, Any]:
+    about, backbone = model.description, model.description.intake.backbone
+    found = {"steps": _BLANK, "content": about.least_content, "wide": WIDE}
+    if backbone and backbone.text:
+        return found | {"unknown": encoder_of(backbone).tokenizer.unk_token_id}
+    if backbone:
+        return found | {"content": FAINT, "channels": 3}
+    if len(about.shape) == 3:
+        return found | {"channels": about.shape[0], "channels_last": about.channels_last}
+    return found | {"columns": about.shape[0]}
 
 
 def input_of(model: Model) -> dict[str, Any]:

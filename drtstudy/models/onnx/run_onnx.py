@@ -1,4 +1,4 @@
-"""Runs the model.onnx beside this file, and prints each sample's class.
+"""Runs the model.onnx beside this file, and prints each sample's class as CSV.
 
     python run_onnx.py FILE... [--far RATE]
 
@@ -12,6 +12,7 @@ import csv
 import hashlib
 import json
 import re
+import sys
 import unicodedata
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ import numpy as np
 
 HERE = Path(__file__).parent
 GAPS = ("", "?", "na", "n/a", "#n/a", "nan", "null", "none", "-")
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def records(path: str) -> list[dict[str, str]]:
@@ -72,13 +74,45 @@ def images(paths: list[str], spec: dict[str, Any]) -> Any:
     return found
 
 
-def texts(paths: list[str], spec: dict[str, Any]) -> Any:
+def tokenizer_and_texts(paths: list[str], spec: dict[str, Any]) -> tuple[Any, list[str]]:
     from tokenizers import Tokenizer
 
-    tokenizer, rows = Tokenizer.from_file(str(HERE / "tokenizer.json")), records(paths[0])
-    given = [spec["prefix"] + row[spec["column"] or next(iter(row))].strip() for row in rows]
+    given = [row[spec["column"] or next(iter(row))].strip() for row in records(paths[0])]
+    return Tokenizer.from_file(str(HERE / "tokenizer.json")), given
+
+
+def texts(paths: list[str], spec: dict[str, Any]) -> Any:
+    tokenizer, given = tokenizer_and_texts(paths, spec)
+    given = [spec["prefix"] + text for text in given]
     ids = [tokenizer.encode(text.lower() if spec["lower"] else text).ids for text in given]
     return [each + [-1] * (max(map(len, ids)) - len(each)) for each in ids]
+
+
+def content(paths: list[str], x: Any, spec: dict[str, Any], blank: dict[str, Any]) -> Any:
+    """How much each sample holds. One with next to nothing lies near every example."""
+    if spec["kind"] == "texts":
+        tokenizer, given = tokenizer_and_texts(paths, spec)
+        ids = [tokenizer.encode(text, add_special_tokens=False).ids for text in given]
+        words = [tokenizer.decode([i for i in each if i != blank["unknown"]]) for each in ids]
+        return np.array([any(map(str.isalnum, text)) for text in words])
+    if channels := blank.get("channels"):
+        pixels = x.reshape(len(x), channels, -1)
+        if blank.get("channels_last"):
+            pixels = x.reshape(len(x), -1, channels).swapaxes(1, 2)
+        return np.nan_to_num(pixels.astype(float).std(axis=2).max(axis=1))
+    known = np.array([code is not None for _, code in spec.get("categories", [])], dtype=bool)
+    numbers, indicators = np.split(x, [x.shape[1] - len(known)], axis=1)
+    filled = (~np.isnan(numbers)).sum(axis=1) + indicators[:, known].sum(axis=1)
+    plain = (x == x[:, :1]).all(axis=1) & (blank["columns"] >= blank["wide"])
+    return np.where(plain, 0, filled / blank["columns"])
+
+
+def for_csv(value: object) -> object:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    if isinstance(value, float):
+        return np.format_float_positional(value, trim="-")
+    risky = isinstance(value, str) and value.lstrip(" ").startswith(FORMULA_STARTS)
+    return f"'{value}" if risky else value
 
 
 def run(paths: list[str], far: float | None = None) -> dict[str, Any]:
@@ -95,8 +129,10 @@ def run(paths: list[str], far: float | None = None) -> dict[str, Any]:
     if far is not None:
         if (threshold := about["thresholds"].get(str(far))) is None:
             raise ValueError(f"the rates with a threshold are {list(about['thresholds'])}")
-        named = zip(found["class"], found["distance"], strict=True)
-        found["class"] = [name if distance < threshold else "" for name, distance in named]
+        holds = content(paths, x, about["input"], about["blank"]) > about["blank"]["content"]
+        named = zip(found["class"], holds & (found["distance"] < threshold), strict=True)
+        found["class"] = [name if accepted else "" for name, accepted in named]
+        found["highest_rate"] = about["highest_rates"][str(far)]
     return found
 
 
@@ -113,4 +149,7 @@ if __name__ == "__main__":
         parser.error(f"{given.files[0]} has no column {error}")
     except (ImportError, OSError, ValueError) as error:
         parser.error(str(error))
-    print(*answers.get("class", answers["embedding"]), sep="\n")
+    if "highest_rate" in answers:
+        print(f"The true rate may be as high as {answers['highest_rate']:.2g}.", file=sys.stderr)
+    lines = [[for_csv(name)] for name in answers.get("class", [])] or answers["embedding"]
+    csv.writer(sys.stdout, lineterminator="\n").writerows(lines)
