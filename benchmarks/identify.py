@@ -102,9 +102,10 @@ def rates(faces: str) -> int:
             found = 100 * np.array([*draws(populations, enrolled, shots)]).transpose(1, 2, 0)
             calls = product(RATES, ("identify", "verify"))
             for (far, call), (strangers, members, bound) in zip(calls, found, strict=True):
+                above = (strangers > bound).sum()
                 detail = (
                     f"{members.mean():.0f}% of members; at most {strangers.max():.1f}%; "
-                    f"above the stated {bound.mean():.0f}% in {(strangers > bound).sum()} of {DRAWS}"
+                    f"above the stated {bound.mean():.0f}% in {above} of {DRAWS}"
                 )
                 work = f"{call}, {data}, {method}, {enrolled} × {shots}"
                 sheet.at_most(work, strangers.mean(), 100 * far, detail, "%")

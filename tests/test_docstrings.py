@@ -32,9 +32,14 @@ INTERNAL = {
         for name in (
             "answers",
             "class_places",
+            "classes_of",
             "decider",
             "details_of",
+            "embedded_blocks",
+            "pair_threshold",
+            "probabilities_of",
             "threshold",
+            "verdicts_of",
             "without_gradient",
         )
     ),

@@ -87,8 +87,9 @@ class Calibration:
 
     same: np.ndarray
     different: np.ndarray
-    sources: np.ndarray  # one number: of the classes, if `unseen`, or else the groups of their rows
     unseen: np.ndarray  # one flag: whether training saw none of their classes either
+    # One number: of those classes, or else of the groups of their rows. Format 3 lacks it.
+    sources: np.ndarray | None = None
 
     def threshold(self) -> float:
         """The most accurate."""

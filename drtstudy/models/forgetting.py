@@ -8,8 +8,8 @@ import numpy as np
 import torch
 
 from drtstudy.errors import InputError
+from drtstudy.learning.distances import distance_blocks
 from drtstudy.learning.networks import build_network
-from drtstudy.models.answers import Decider
 from drtstudy.models.decisions import Gallery, packed
 from drtstudy.models.rules import fit_rule
 
@@ -57,8 +57,9 @@ def without_support_vectors(model: "Model", kept: np.ndarray) -> "Model":
     network = build_network(about.network, about.network_shape, about.dim)
     network.load_state_dict(state)
 
-    examples = Decider(Gallery(gallery.z[kept], gallery.labels[kept]), 1, "euclidean", None)
-    places = examples.nearest(model.network.embed(rows).numpy())[0].row.numpy()
+    # Rows on a margin have nearly the same scores, so each is sought in double precision.
+    scores, examples = model.network.embed(rows).double(), torch.tensor(gallery.z[kept]).double()
+    places = torch.cat([d.argmin(dim=1) for _, d in distance_blocks(scores, examples)]).numpy()
     sources = packed(gallery.named[kept][places].tolist())
     gallery = Gallery(network.embed(rows).numpy(), labels[owner.numpy()].astype(np.int32), sources)
     log.warning("An SVM's scores change with its classes, so it loses its thresholds.")

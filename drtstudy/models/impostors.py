@@ -51,9 +51,17 @@ def members_to_gallery(model: "Model") -> Impostors | None:
 
 
 def held_out_pairs(calibration: Calibration) -> Impostors:
+    distances, cases = calibration.different, len(calibration.different)
+    weights = np.full(cases, 1 / cases)
+    if calibration.sources is None:
+        fewest_rows, name = np.sqrt(2 * cases), f"{cases:,} held-out pairs"
+        return Impostors(distances, weights, cases, fewest_rows, name, allows_for_next=False)
     count = int(calibration.sources[0])
-    name = f"pairs of {count:,} held-out {'classes' if calibration.unseen.any() else 'rows'}"
-    return _of_pairs(calibration.different, count, name)
+    if calibration.unseen.any():
+        return _of_class_pairs(distances, count, f"pairs of {count:,} held-out classes")
+    # These are all the classes that there are, so every pair tells something new.
+    name = f"{cases:,} pairs of {count:,} held-out rows"
+    return Impostors(distances, weights, cases, min(count, cases), name)
 
 
 def member_pairs(model: "Model") -> Impostors | None:
@@ -70,14 +78,14 @@ def member_pairs(model: "Model") -> Impostors | None:
     first, second = torch.tensor(pairs[np.not_equal(*model.gallery.labels[pairs].T)]).T
     z = torch.tensor(model.gallery.z)
     distances = listed_distances(z, first, second, model.description.distance).numpy()
-    return _of_pairs(distances, count, f"pairs of {count:,} of its own classes")
+    return _of_class_pairs(distances, count, f"pairs of {count:,} of its own classes")
 
 
-def _of_pairs(distances: np.ndarray, sources: int, name: str) -> Impostors:
-    """The pairs were drawn evenly over the classes. Those that share a source are alike."""
-    cases = min(len(distances), sources * (sources - 1) / 2, PAIRS_WORTH * sources)
+def _of_class_pairs(distances: np.ndarray, classes: int, name: str) -> Impostors:
+    """The pairs were drawn evenly over the classes. Those that share a class are alike."""
+    cases = min(len(distances), classes * (classes - 1) / 2, PAIRS_WORTH * classes)
     weights = np.full(len(distances), 1 / len(distances))
-    return Impostors(distances, weights, cases, min(sources, cases), name)
+    return Impostors(distances, weights, cases, min(classes, cases), name)
 
 
 def _new_rows(model: "Model") -> np.ndarray:

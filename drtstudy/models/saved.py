@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import math
 import os
 from pathlib import Path
 from typing import Any
@@ -136,10 +135,9 @@ def _complete_older(parts: dict[str, dict[str, np.ndarray]], about: Description)
         held_out = len(np.unique(places[places != NO_CLASS]))
         strangers["given"] = np.array([not held_out])
         strangers["labels"] = np.append(class_codes(about.classes), NO_CLASS)[places]
-    if pairs and "sources" not in pairs:
-        fewest_rows = math.ceil(math.sqrt(2 * len(pairs["different"])))
-        pairs["sources"] = np.array([held_out if held_out > 1 else fewest_rows])
+    if pairs and "unseen" not in pairs:
         pairs["unseen"] = np.array([held_out > 1])
+        pairs |= {"sources": np.array([held_out])} if held_out > 1 else {}
 
 
 def _description(stored: dict[str, Any], folder: Path | None = None) -> Description:

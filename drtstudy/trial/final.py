@@ -106,7 +106,7 @@ def _finished(trial: Trial, model: Model, train: Evaluation, held_out: list[Eval
         same = np.concatenate([fold.same for fold in pairs])
         if Pairs(d, same).has_both_kinds(each=2):
             sources, unseen = np.array([_sources(held_out)]), np.array([train.unseen_classes])
-            calibration = Calibration(np.sort(d[same]), np.sort(d[~same]), sources, unseen)
+            calibration = Calibration(np.sort(d[same]), np.sort(d[~same]), unseen, sources)
     data = trial.split_data.data
     about = dataclasses.replace(
         model.description,

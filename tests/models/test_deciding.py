@@ -14,6 +14,7 @@ import drtstudy
 from drtstudy.inputs.examples import read_examples
 from drtstudy.learning import Points, confidence, nearest_classes
 from drtstudy.measures.calibration_error import calibration_error
+from drtstudy.models.decisions import class_codes
 from drtstudy.settings.data import DataOptions
 from tests.own_data import birds, call, face, faces
 from tests.studies import load_pyfunc, prepared, run
@@ -152,8 +153,8 @@ def test_what_cannot_be_enrolled_is_refused(closed):
         (lambda: model.enrol(x[:2], ["a", None]), "Label 2 is missing"),
         (lambda: model.remove(11), "has no class"),
         (lambda: model.remove(model.classes), "without any class"),
-        (lambda: model.identify(x[:2]), "no strangers to set a threshold on"),
-        (lambda: model.enrol([], [], strangers=x[:5] + 5).identify(x[:2]), "at least 19"),
+        (lambda: results.model("lda").identify(x[:2]), "no strangers to set a threshold on"),
+        (lambda: model.enrol([], [], strangers=x[:3] + 5).identify(x[:2]), "only 3 given"),
     ):
         with pytest.raises(drtstudy.InputError, match=message):
             change()
@@ -166,9 +167,8 @@ def test_strangers_get_in_at_the_rate_asked_for_however_many_are_enrolled(unseen
     model = unseen.model("raw").enrol(x[::30], y[::30] + 1000, replace=True)
     strangers, known = blobs(4000, 1, seed=2)[0], np.arange(len(y)) % 30 > 0
     for far in (0.05, 0.2):
-        assert model.identify(strangers, far)["class"].notna().mean() == pytest.approx(
-            far, rel=0.35
-        )
+        let_in = model.identify(strangers, far)["class"].notna().mean()
+        assert far / 5 < let_in < model.highest_far(far)
     found = model.details(x[known])
     assert found.confidence.mean() == pytest.approx(
         (found["class"] == y[known] + 1000).mean(), abs=0.08
@@ -177,13 +177,14 @@ def test_strangers_get_in_at_the_rate_asked_for_however_many_are_enrolled(unseen
 
 def test_held_out_classes_that_get_enrolled_are_strangers_no_more(unseen):
     model, data = unseen.model("raw"), drtstudy.load_data(unseen)
-    held_out = np.unique(model.strangers.labels)
+    codes = class_codes(data.classes)
+    held_out = np.flatnonzero(np.isin(codes, model.strangers.labels))
     assert not np.isin(
         held_out, data.labels[[*model.training_rows, *unseen.predictions("raw").row]]
     ).any()
     by_row, by_name = (data.x[data.labels == label][:1] for label in held_out[:2])
     wider = model.enrol([by_row[0], by_name[0] + 0.1], ["alias", data.classes[held_out[1]]])
-    assert np.unique(wider.strangers.labels).tolist() == held_out[2:].tolist()
+    assert {*wider.strangers.labels} == {*codes[held_out[2:]]}
 
 
 @pytest.mark.parametrize("kind", ["binary", "offset"])
@@ -311,5 +312,5 @@ def test_the_command_enrols_from_a_table_and_removes(tmp_path, capsys, monkeypat
         0,
         ["mésange", "swan", "wren"],
     )
-    assert "It has no strangers" in out
+    assert "too few strangers for --far" in out
     assert call(capsys, "predict", "wider", "new.csv")[1] == "class\nswan\n"

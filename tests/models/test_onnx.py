@@ -1,19 +1,29 @@
 """The ONNX folder, run by its own script without torch or drtstudy."""
 
+import csv
+import io
 import json
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from sklearn.datasets import load_digits
 
 import drtstudy
+from drtstudy.analysis.exports import as_csv
+from drtstudy.inputs.backbones.features import encoder_of
+from drtstudy.models.blanks import blank_rows
 from drtstudy.models.decisions import Confidence
+from drtstudy.models.onnx import run_onnx
 from drtstudy.models.onnx.export import write_onnx
 from drtstudy.models.onnx.graph import Whole
+from drtstudy.models.onnx.outside import blank_of, input_of
+from tests.models.small import studied
 from tests.own_data import birds, call, face, faces, questions, tiny_backbone, tiny_text_backbone
 from tests.studies import run
 
@@ -99,18 +109,60 @@ def test_the_script_turns_strangers_away_and_names_mistakes(tmp_path):
     x = np.random.default_rng(0).normal(size=(300, 13))
     study = QUICK | {"data": "wine", "methods": ["raw"], "preprocess": {"scale": "none"}}
     model = run(study, tmp_path / "out").model("raw")
-    model = model.enrol(x[:3], [*"abc"], replace=True, strangers=x[3:200])
+    model = model.enrol(
+        x[:3], ["=SUM(A1)", "two\nlines", 'a, "b"'], replace=True, strangers=x[3:200]
+    )
     write_onnx(model, tmp_path)
+    x[-1] = np.nan
     np.save(tmp_path / "new.npy", x[200:])
 
     def script(*arguments):
         command = [sys.executable, "run_onnx.py", *arguments]
         return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
 
-    expected = model.identify(x[200:], 0.1)["class"].fillna("").tolist()
-    assert script("new.npy", "--far", "0.1").stdout.splitlines() == expected != [""] * 100
+    assert len({*model.predict(x[200:])}) == 3
+    for far, frame in (
+        ([], model.details(x[200:])),
+        (["--far", "0.1"], model.identify(x[200:], 0.1)),
+    ):
+        printed = script("new.npy", *far).stdout
+        assert f"class\n{printed}" == as_csv(frame[["class"]])
+        assert len([*csv.reader(io.StringIO(printed))]) == 100
     for mistake in (["absent.npy"], ["new.npy", "--far", "0.3"]):
         assert script(*mistake).stderr.splitlines()[-1].startswith("run_onnx.py: error: ")
+
+
+@pytest.mark.parametrize("kind", ["table", "images", "backbone", "texts"])
+def test_the_script_finds_the_blanks_that_the_model_finds(tmp_path, kind, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(run_onnx, "HERE", tmp_path)
+    given = paths = ["new.csv"]
+    if kind == "table":
+        birds().to_csv("d.csv", index=False)
+        Path("new.csv").write_text(
+            "wing_mm,mass g,habitat,eggs\n70,1200,field,2\n,,moon,\n,,field,\n"
+        )
+        data, given = {"source": "d.csv"}, Path("new.csv")
+    elif kind == "texts":
+        questions().to_csv("d.csv", index=False)
+        Path("new.csv").write_text("question\nmy card is lost\n???\nzebra walrus\n")
+        data = {"source": "d.csv", "backbone": str(tiny_text_backbone(tmp_path / "b"))}
+        given = Path("new.csv")
+    else:
+        data = {"source": str(faces(tmp_path / "f", shots=6))}
+        data |= {"backbone": str(tiny_backbone(tmp_path / "b"))} if kind == "backbone" else {}
+        given = paths = ["0.png", "1.png", "2.png"]
+        pages = [Image.new("RGB", (30, 30), shade) for shade in ("white", "teal")]
+        for path, image in zip(paths, [face(0, 9), *pages], strict=True):
+            image.save(path)
+    model = studied(tmp_path, data, ["raw"]).model("raw")
+    if kind == "texts":
+        encoder_of(model.description.intake.backbone).tokenizer.save_pretrained(tmp_path)
+    spec, blank = input_of(model), blank_of(model)
+    x = np.array(getattr(run_onnx, spec["kind"])(paths, spec), dtype=np.float32)
+    found = run_onnx.content(paths, x, spec, blank) <= blank["content"]
+    own = blank_rows(model, model.reader.rows(given), given)
+    assert found.tolist() == own.tolist() == [False, True, True]
 
 
 def test_a_fine_tuned_text_model(tmp_path):
