@@ -230,11 +230,7 @@ class Model:
         >>> wine_model.embed_rows(drtstudy.load_data(results).x).shape
         (178, 4)
         """
-        z, done = np.empty((len(rows), self.description.dim), np.float32), 0
-        for block in self.embedded_blocks(rows):
-            z[done : done + len(block)] = block
-            done += len(block)
-        return z
+        return _joined(self.embedded_blocks(rows), len(rows))
 
     def embedded_blocks(self, rows: np.ndarray) -> Iterator[np.ndarray]:
         """At least one, in memory that does not grow with the rows."""
@@ -284,7 +280,7 @@ class Model:
         return self.classes_of(self.reader.rows(X))
 
     def classes_of(self, rows: np.ndarray) -> np.ndarray:
-        return np.concatenate([self.classify(z) for z in self.embedded_blocks(rows)])
+        return _joined(map(self.classify, self.embedded_blocks(rows)), len(rows))
 
     def classify(self, z: np.ndarray) -> np.ndarray:
         """Classify samples that are already embedded, as `predict` does raw ones.
@@ -345,7 +341,7 @@ class Model:
 
     def probabilities_of(self, rows: np.ndarray) -> np.ndarray:
         blocks = self.embedded_blocks(rows)
-        return np.concatenate([self.answers(z).by_class(self.class_places) for z in blocks])
+        return _joined((self.answers(z).by_class(self.class_places) for z in blocks), len(rows))
 
     def answers(self, z: np.ndarray) -> Answers:
         decider = self.decider
@@ -397,8 +393,8 @@ class Model:
         if top < 1:
             raise InputError(f"top is {top}, but must be at least 1.")
         threshold = self.threshold(far) if far is not None and self.confidence else None
-        blocks = [self._details(z, top) for z in self.embedded_blocks(rows)]
-        found = pd.concat(blocks, ignore_index=True)
+        records = _joined((self._details(z, top) for z in self.embedded_blocks(rows)), len(rows))
+        found = pd.DataFrame(records)
         if threshold:
             accepted = found["distance"].to_numpy() < threshold.distance
             named = found["class"].to_numpy(dtype=object)
@@ -407,9 +403,7 @@ class Model:
             )
         return found
 
-    def _details(self, z: np.ndarray, top: int) -> "pd.DataFrame":
-        import pandas as pd
-
+    def _details(self, z: np.ndarray, top: int) -> np.ndarray:
         found = self.answers(z)
         named, sure = self._labels[found.classes[:, :top]], found.probabilities
         columns = {"class": named[:, 0], "confidence": sure[:, 0]}
@@ -422,7 +416,8 @@ class Model:
                 f"class_{rank + 1}": named[:, rank],
                 f"confidence_{rank + 1}": sure[:, rank],
             }
-        return pd.DataFrame(columns)
+        fields = [(name, values.dtype) for name, values in columns.items()]
+        return np.rec.fromarrays(list(columns.values()), dtype=fields)
 
     def threshold(self, far: float) -> Threshold:
         """Of `identify`. Strangers that the user gave are of the right kind, and need no check."""
@@ -647,7 +642,7 @@ class Model:
             else self.embedded_blocks(rows)
             for rows in (a, b)
         )
-        d = np.concatenate([self._distances(*pair) for pair in zip(*sides, strict=False)])
+        d = _joined(map(self._distances, *sides), max(len(a), len(b)))
         same = _unless_blank(d.astype(np.float64) <= threshold, blank[0] | blank[1])
         return Verdicts(same, d, threshold)
 
@@ -749,6 +744,16 @@ class Model:
             DESCRIPTION_FILE: json.dumps(description, indent=1).encode(),
             WEIGHTS_FILE: safetensors.numpy.save(weights),
         }
+
+
+def _joined(blocks: Iterator[np.ndarray], rows: int) -> np.ndarray:
+    """Small blocks that were kept would pin the freed memory of the large ones between them."""
+    first = next(blocks)
+    whole, done = np.empty((rows, *first.shape[1:]), first.dtype), 0
+    for block in itertools.chain([first], blocks):
+        whole[done : done + len(block)] = block
+        done += len(block)
+    return whole
 
 
 def _repeatable(given: Any) -> Any:
