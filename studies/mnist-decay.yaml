@@ -20,7 +20,7 @@ methods:
   mcml: {}
 
 search: {trials: 0}
-replicates: 10
+replicates: 5
 compare: {metric: noise/1}
 
 # In place of the defaults that the data would get.
