@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from torch import Tensor
 
-from drtstudy.learning.devices import autocasts, widened, without_autocast
+from drtstudy.learning.devices import full_precision, rounds_products, widened
 from drtstudy.learning.neighbourhoods import nearest_classmates
 from drtstudy.learning.pairs import Weighting
 from drtstudy.learning.tiled.collapse import euclidean_collapse
@@ -181,9 +181,9 @@ def worst_case_loss(
     """
     if not length > 0:
         raise ValueError(f"length is {length}; it must be above 0")
-    if autocasts(x.device):  # which would round a small change away, as it has rounded `z`
+    if rounds_products(x.device):  # which would round a small change away, as it has rounded `z`
         x, z = widened(x), None
-    with without_autocast(x.device):
+    with full_precision(x.device):
         return excess_stretch(lambda x: widened(network(x)), x, length, z)
 
 

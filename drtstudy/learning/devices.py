@@ -1,7 +1,9 @@
 """What differs on a GPU: copies that do not wait, and precision that is lowered only on request."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from operator import attrgetter
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -16,25 +18,63 @@ def send(tensor: Tensor, device: torch.device) -> Tensor:
 
 @contextmanager
 def full_precision(device: torch.device) -> Iterator[None]:
-    """By default cuDNN rounds the inputs of a convolution to 10 bits."""
-    if device.type != "cuda":
+    """Keeps every bit of single precision, and then puts the caller's own settings back.
+
+    Products lose bits to TF32 or bfloat16 under autocast, under torch's precision settings, and
+    under TORCH_ALLOW_TF32_CUBLAS_OVERRIDE, which is only the first value of those settings.
+    cuDNN's convolutions lose them by default.
+    """
+    with ExitStack() as stack:
+        stack.enter_context(without_autocast(device))
+        stack.enter_context(without_autocast(torch.device("cpu")))
+        gpu = device.type == "cuda"
+        if gpu or _lowered():
+            switches = _MATMUL_AND_CPU + _CUDNN if gpu else _MATMUL_AND_CPU
+            for switch in switches:
+                stack.callback(_restore, switch, switch.fp32_precision)
+            # torch refuses to read its older settings unless the newer ones agree with them.
+            if gpu:
+                stack.callback(setattr, torch.backends.cudnn, "allow_tf32", _cudnn_allows_tf32())
+                torch.backends.cudnn.allow_tf32 = False
+            for switch in switches:
+                switch.fp32_precision = "ieee"
+            stack.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
+            torch.set_float32_matmul_precision("highest")
         yield
-        return
-    # torch refuses to read the older switch unless any newer ones agree with it.
-    cudnn = torch.backends.cudnn
-    newer = [own for name in ("conv", "rnn") if (own := getattr(cudnn, name, None))]
-    before, older = [own.fp32_precision for own in newer], True
-    with suppress(RuntimeError):  # the caller has used the newer ones
-        older = cudnn.allow_tf32
-    cudnn.allow_tf32 = False
-    for own in newer:
-        own.fp32_precision = "ieee"
-    try:
-        yield
-    finally:
-        cudnn.allow_tf32 = older
-        for own, precision in zip(newer, before, strict=True):
-            own.fp32_precision = precision
+
+
+def rounds_products(device: torch.device) -> bool:
+    """Whether the caller has asked for fewer bits than single precision has."""
+    return autocasts(device) or _lowered()
+
+
+def _lowered() -> bool:
+    if any(switch.fp32_precision in ("tf32", "bf16") for switch in _MATMUL_AND_CPU):
+        return True
+    return torch.get_float32_matmul_precision() != "highest"
+
+
+def _switches(*paths: str) -> list[Any]:
+    """The precision setting of each kind of operation. Before torch 2.9 there are none."""
+    return [attrgetter(path)(torch.backends) for path in paths if _HAS_SWITCHES]
+
+
+_HAS_SWITCHES = hasattr(torch.backends, "fp32_precision")
+_MATMUL_AND_CPU = _switches("cuda.matmul", "mkldnn.matmul", "mkldnn.conv", "mkldnn.rnn")
+_CUDNN = _switches("cudnn.conv", "cudnn.rnn")
+
+
+def _restore(switch: Any, precision: str) -> None:
+    """One that followed its backend's setting must go on following it."""
+    switch.fp32_precision = "none"
+    if switch.fp32_precision != precision:
+        switch.fp32_precision = precision
+
+
+def _cudnn_allows_tf32() -> bool:
+    with suppress(RuntimeError):  # the caller has used the newer settings
+        return torch.backends.cudnn.allow_tf32
+    return True
 
 
 def widened(z: Tensor) -> Tensor:

@@ -14,6 +14,7 @@ import torch
 
 from drtstudy.errors import DivergedError
 from drtstudy.learning import Stop, train_together
+from drtstudy.learning.devices import full_precision
 from drtstudy.ledger.records import GPU_WARNING, PACKS, Outcome, Record
 from drtstudy.study.cells import ScoringSpec, TrialSpec
 from drtstudy.study.plugins import importable
@@ -112,6 +113,7 @@ class TrialRunner:
             solved = any(c.method.learns and not c.method.trains_network for c in configs)
             if solved or any(c.preprocess.projects or c.rule != "knn" for c in configs):
                 stack.enter_context(_thread_pools().limit(limits=self.threads, user_api="blas"))
+            stack.enter_context(full_precision(torch.device(self.device)))
             stack.callback(torch.set_num_threads, torch.get_num_threads())
             torch.set_num_threads(self.threads)
             stack.enter_context(

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
-from drtstudy.learning.devices import widened, without_autocast
+from drtstudy.learning.devices import full_precision, widened, without_autocast
 
 Kernel = Callable[[Tensor, bool], tuple[Tensor, Tensor | None]]
 """Returns the loss of `z` and, if asked, its gradient."""
@@ -17,9 +17,10 @@ Plain = Callable[[Tensor], Tensor]
 def with_gradient(z: Tensor, kernel: Kernel | None, plain: Plain) -> Tensor:
     """The kernel's loss, if there is one. `plain` is the same loss in differentiable operations."""
     z = widened(z)
-    with without_autocast(z.device):
-        if kernel is None or len(z) < 2 or _is_transformed(z):
+    if kernel is None or len(z) < 2 or _is_transformed(z):
+        with without_autocast(z.device):
             return plain(z)
+    with full_precision(z.device):
         if z.requires_grad and torch.is_grad_enabled():
             return _ClosedForm.apply(z, kernel, plain)
         return kernel(z.detach(), False)[0]
