@@ -20,7 +20,9 @@ ROUNDING = 1e-4  # of the radius: allows for a network that computes in single p
 class Certificate:
     def __init__(self, model: Classifier) -> None:
         self.model, z = model, model.references.z.double()
-        inside = Classifier(torch.clone, model.references, z, torch.ones_like(z[0]), linear=True)
+        inside = dataclasses.replace(
+            model, embed=torch.clone, reference_x=z, scale=torch.ones_like(z[0]), linear=True
+        )
         self.exact = ExactAttack(inside)
 
     @torch.no_grad()

@@ -3,11 +3,17 @@
 A change η puts stranger j nearer than classmate i when (gⱼ − gᵢ)·η ≥ (dⱼ² − dᵢ²) / 2, where gᵣ is
 reference r's embedding pulled back through the map. A row falls if that holds for one j and
 every i. See Wang, Liu, Yi, Jiang and Hsieh, "Provably Robust Metric Learning".
+
+A tie goes to the earlier reference. So a proof allows j to be a tolerance behind a later classmate,
+and an attack must put it a tolerance ahead of an earlier one.
 """
+
+import math
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import one_hot
 
 from drtstudy.attacks.threat import BLOCK_ROWS, Ball, Classifier, Rows
 
@@ -20,13 +26,21 @@ SLACK = 1e-6  # of the radius. A row this near to the boundary is neither fooled
 class ExactAttack:
     def __init__(self, model: Classifier) -> None:
         self.model, self.labels = model, model.references.labels.cpu().numpy()
-        pulled = []
-        for z in model.gallery.split(BLOCK_ROWS):
-            eta = z.new_zeros(len(z), len(model.scale), requires_grad=True)
-            with torch.enable_grad():
-                pulled.append(torch.autograd.grad(model.embed(eta * model.scale), eta, z)[0].cpu())
-        self.g = torch.cat(pulled).numpy()
+        self.g = torch.cat([self._pulled(z) for z in model.gallery.split(BLOCK_ROWS)]).numpy()
         self.squares = np.einsum("rf,rf->r", self.g, self.g)
+        # By norm, a bound on how far a change of length 1 moves the embedding.
+        self.stretch: dict[float, float] = {2: 0.0, math.inf: 0.0}
+        dim = model.gallery.shape[1]
+        for axes in torch.arange(dim).split(BLOCK_ROWS):
+            gradients = self._pulled(one_hot(axes, dim).to(model.gallery))
+            self.stretch[2] = math.hypot(self.stretch[2], gradients.norm())
+            widest = gradients.abs().sum(dim=1).norm()
+            self.stretch[math.inf] = math.hypot(self.stretch[math.inf], widest)
+
+    def _pulled(self, z: Tensor) -> Tensor:
+        eta = z.new_zeros(len(z), len(self.model.scale), requires_grad=True)
+        with torch.enable_grad():
+            return torch.autograd.grad(self.model.embed(eta * self.model.scale), eta, z)[0].cpu()
 
     @torch.no_grad()
     def run(self, rows: Rows, ball: Ball) -> tuple[Tensor, Tensor, Tensor]:
@@ -39,22 +53,33 @@ class ExactAttack:
             voting, own = np.isfinite(half_squares), self.labels == label
             classmates = np.flatnonzero(voting & own)
             classmates = classmates[np.argsort(half_squares[classmates], kind="stable")]
-            g, bounds = self.g[classmates], self._bounds(half_squares, classmates, ball)
+            # What the tolerance is worth in half a squared distance, anywhere in the ball.
+            farthest = np.sqrt(2 * half_squares) + self.stretch[ball.norm] * ball.radius
+            leeway = self.model.tolerance * np.where(voting, farthest, 0)
+            g = self.g[classmates]
+            bounds = self._bounds(half_squares, leeway, classmates, ball)
             near = np.flatnonzero(voting & ~own & (bounds <= ball.radius * (1 + SLACK)))
             for j in near[np.argsort(bounds[near], kind="stable")]:
                 gains, needed = self.g[j] - g, half_squares[j] - half_squares[classmates]
                 # Of two references at one point, the earlier always counts as nearer.
                 tied = (needed == 0) & ~gains.any(axis=1)
-                if (classmates[tied] < j).any():
+                earlier = classmates < j
+                if (tied & earlier).any():
                     continue
-                found, impossible = _solve(gains[~tied], needed[~tied], low, high, ball)
-                proven[row] &= impossible
+                least = needed - leeway[j] * ~earlier
+                if _solve(gains[~tied], least[~tied], low, high, ball)[1]:
+                    continue
+                proven[row] = False
+                enough = needed + leeway[classmates] * earlier
+                found, _ = _solve(gains[~tied], enough[~tied], low, high, ball)
                 if found is not None:
                     eta[row], fooled[row] = torch.from_numpy(found), True
                     break
         return fooled, eta, proven
 
-    def _bounds(self, half_squares: np.ndarray, classmates: np.ndarray, ball: Ball) -> np.ndarray:
+    def _bounds(
+        self, half_squares: np.ndarray, leeway: np.ndarray, classmates: np.ndarray, ball: Ball
+    ) -> np.ndarray:
         """For each reference, a length below which no change puts it before every classmate."""
         some = classmates[:SCREENING_CLASSMATES]
         if ball.norm == 2:
@@ -64,7 +89,7 @@ class ExactAttack:
             from scipy.spatial.distance import cdist
 
             gain = cdist(self.g[some], self.g, "cityblock")
-        needed = (half_squares - half_squares[some, None]).clip(0)
+        needed = (half_squares - leeway - half_squares[some, None]).clip(0)
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.where(needed > 0, needed / gain, 0).max(axis=0)
 

@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from drtstudy.learning import ties
 from drtstudy.learning.distances import BLOCK_ELEMENTS
-from drtstudy.learning.knn import NOT_SCORED, Points, majority
+from drtstudy.learning.knn import Points
 from drtstudy.learning.rules import LinearRule
 
 BLOCK_ROWS = 256
@@ -79,22 +80,32 @@ class Classifier:
     linear: bool = False  # then `embed` must compute in float64
     lipschitz: float | None = None  # proven: no η moves the embedding by more than this × ‖η‖₂
     examples: Points | None = None  # whose inputs `reference_x` holds, if not the references'
+    score_tolerance: float | None = None  # of the rule that the references stand for
 
     def deciding_by(self, rule: LinearRule) -> "Classifier":
         """The top score is that of the nearest corner, where each class has one on its own axis."""
         scores, unit = rule.scores(self.references.z), bool(rule.unit.any())
         labels = torch.tensor(rule.labels, device=scores.device).long()
         corners = FAR_CORNERS * (scores.abs().max() + 1) * torch.eye(len(labels)).to(scores)
+        order = rule.first_examples(self.references).argsort()
         return replace(
             self,
             embed=lambda x: rule.scores(self.embed(x)),
-            references=Points(corners, labels, torch.full_like(labels, -1)),
+            references=Points(corners[order], labels[order], torch.full_like(labels, -1)),
             k=1,
             distance="euclidean",
             linear=self.linear and not unit,
             lipschitz=self.lipschitz * rule.stretch if self.lipschitz and not unit else None,
             examples=self.references,
+            score_tolerance=rule.tolerance(self.references),
         )
+
+    @cached_property
+    def tolerance(self) -> float:
+        """Distances that differ by no more are tied."""
+        if self.score_tolerance is not None:
+            return self.score_tolerance
+        return ties.tolerance(self.references.z, self.distance)
 
     @property
     def provable(self) -> bool:
@@ -136,10 +147,11 @@ class Classifier:
 
     def errs(self, d: Tensor, rows: Rows) -> Tensor:
         labels = self.references.labels
-        if self.k == 1:
-            return labels[d.argmin(dim=1)] != rows.labels
-        lengths, nearest = d.topk(min(self.k, d.shape[1]), largest=False)
-        return majority(labels[nearest].where(lengths.isfinite(), NOT_SCORED)) != rows.labels
+        places = torch.arange(len(labels), device=d.device)
+        classes = int(labels.max()) + 1
+        k = min(self.k, len(labels))
+        voter = ties.deciding_voter(d, places, labels, classes, k, self.tolerance)
+        return labels[voter] != rows.labels
 
     @torch.no_grad()
     def fooled_by(self, rows: Rows, eta: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ The names below are what methods and measures build on, by way of `drtstudy.lazy
 
 # ruff: noqa: F401
 
-from drtstudy.learning import confidence
+from drtstudy.learning import confidence, ties
 from drtstudy.learning.batches import Batch, Sample
 from drtstudy.learning.curves import Curves, thinned
 from drtstudy.learning.distances import (
@@ -27,7 +27,7 @@ from drtstudy.learning.knn import (
     neighbour_spacing,
     ranked_labels,
 )
-from drtstudy.learning.nearest_classes import nearest_classes
+from drtstudy.learning.nearest_classes import class_distances, nearest_classes
 from drtstudy.learning.neighbourhoods import (
     Neighbours,
     classmates,

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from drtstudy.learning.distances import distance_blocks
 from drtstudy.learning.knn import Points
-from drtstudy.learning.nearest_classes import MOST_CLASSES, NearestClasses
+from drtstudy.learning.nearest_classes import MOST_CLASSES, ClassDistances
 from drtstudy.learning.rules import LinearRule
 
 FLOOR = 0.01  # under a logarithm, so that a copy of a training row is not infinitely certain
@@ -45,7 +45,7 @@ def usual_size(train: Points, distance: str, rule: LinearRule | None) -> float:
     return float((scores - scores.mean(dim=1, keepdim=True)).square().mean().sqrt()) or 1.0
 
 
-def of_distances(near: NearestClasses, decided: Tensor, size: float) -> Evidence:
+def of_distances(near: ClassDistances, decided: Tensor, size: float) -> Evidence:
     classes, d = near.classes.cpu(), near.distances.cpu().double()
     absent = (classes != decided[:, None]).all(dim=1)  # many voters can outweigh many classes
     classes = torch.cat([classes[:, :-1], decided.where(absent, classes[:, -1])[:, None]], dim=1)
@@ -59,17 +59,24 @@ def distance_cues(d: Tensor, decided: Tensor) -> Tensor:
     return torch.stack([-d, -(d + FLOOR).log(), decided.to(d.dtype)], dim=2)
 
 
-def of_scores(z: Tensor, rule: LinearRule, size: float) -> Evidence:
-    scores = rule.scores(z).cpu()
-    best = scores.argsort(dim=1, descending=True, stable=True)[:, :MOST_CLASSES]
-    first = (torch.arange(best.shape[1]) == 0).expand_as(best)
-    classes = torch.tensor(rule.labels).long()[best]
-    return Evidence(classes, score_cues(scores.gather(1, best) / size, first))
+def of_scores(z: Tensor, rule: LinearRule, decided: Tensor, size: float) -> Evidence:
+    labels = torch.tensor(rule.labels).long()
+    parts = []
+    done = 0
+    for scores in rule.score_blocks(z.cpu()):
+        chosen = labels == decided[done : done + len(scores), None]
+        done += len(scores)
+        order = scores.masked_fill(chosen, torch.inf).argsort(dim=1, descending=True, stable=True)
+        best = order[:, :MOST_CLASSES]
+        cues = score_cues(scores.gather(1, best) / size, chosen.gather(1, best))
+        parts.append((labels[best], cues))
+    return Evidence(*map(torch.cat, zip(*parts, strict=True)))
 
 
 def score_cues(scores: Tensor, decided: Tensor) -> Tensor:
     """The second suits scores that are shares, as a forest's are."""
     lowest, top = scores.amin(dim=1, keepdim=True), scores.amax(dim=1, keepdim=True)
+    scores = torch.where(decided, top, scores)
     shares = (scores - lowest) / (top - lowest + FLOOR)
     return torch.stack([scores - top, (shares + FLOOR).log(), decided.to(scores.dtype)], dim=2)
 

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from drtstudy.learning.distances import distance_blocks
-from drtstudy.learning.ranking import outside_groups, ranked
+from drtstudy.learning import distances
+from drtstudy.learning.devices import full_precision
+from drtstudy.learning.ranking import NONE, outside_groups, ranked
+from drtstudy.learning.search import Search
 
-NOT_SCORED = -1
+NOT_SCORED = NONE
 
 
 @dataclass(frozen=True)
@@ -48,19 +50,11 @@ def matches(queries: Points, references: Points) -> Tensor:
 def knn_predict(
     queries: Points, references: Points, k: int = 1, distance: str = "euclidean"
 ) -> Tensor:
-    """The majority label of each query's k nearest references. A tie goes to the nearest."""
-    blocks = ranked_labels(queries, references, k, distance)
-    return torch.cat([majority(voters) for _, voters in blocks])
-
-
-def majority(voters: Tensor) -> Tensor:
-    """Of each row's labels, which are nearest first. A tie goes to the nearest."""
-    if voters.shape[1] == 1:
-        return voters[:, 0]
-    valid, labels = (voters != NOT_SCORED).long(), voters.clamp_min(0)
-    votes = voters.new_zeros(len(voters), int(labels.max()) + 1).scatter_add(1, labels, valid)
-    first_winner = (votes.gather(1, labels) * valid).argmax(dim=1, keepdim=True)
-    return voters.gather(1, first_winner).squeeze(1)
+    """The majority label of each query's k nearest references, by the rule of `ties`."""
+    search = Search(queries, references, distance)
+    with full_precision(queries.z.device):
+        blocks = search.blocks(distances.BLOCK_ELEMENTS)
+        return torch.cat([search.vote(block, d, lengths, k) for block, d, lengths in blocks])
 
 
 def ranked_labels(
@@ -76,7 +70,7 @@ def ranked_labels(
 def neighbour_spacing(queries: Points, references: Points) -> float:
     """The median Euclidean distance to the nearest reference of another group, copies aside."""
     nearest = []
-    for block, d in distance_blocks(queries.z.double(), references.z.double()):
+    for block, d in distances.distance_blocks(queries.z.double(), references.z.double()):
         other = (queries.groups[block, None] != references.groups) & (d > 1e-6 * d.max())
         nearest.append(d.where(other, torch.inf).amin(dim=1))
     found = torch.cat(nearest)

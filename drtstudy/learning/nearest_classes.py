@@ -1,14 +1,14 @@
 """Each query's nearest reference, and its distance to the nearest reference of each class."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from drtstudy.learning.distances import distance_blocks
+from drtstudy.learning.devices import full_precision
 from drtstudy.learning.knn import Points
-from drtstudy.learning.ranking import Products, nearest_first, outside_groups
+from drtstudy.learning.ranking import DOUBTFUL
+from drtstudy.learning.search import Search
 
 MOST_CLASSES = 128  # the others are too far to matter
 BLOCK_ELEMENTS = 2**24
@@ -16,59 +16,52 @@ RUN = 16  # columns that one minimum stands for
 
 
 @dataclass(frozen=True)
-class NearestClasses:
-    row: Tensor  # (queries,): the nearest reference
+class ClassDistances:
     classes: Tensor  # (queries, at most MOST_CLASSES), the nearest first
     distances: Tensor  # to those classes
 
 
-def nearest_classes(queries: Points, references: Points, distance: str) -> NearestClasses:
+@dataclass(frozen=True)
+class NearestClasses(ClassDistances):
+    row: Tensor  # (queries,): the nearest reference, by the rule of `ties`
+
+
+def class_distances(queries: Points, references: Points, distance: str) -> ClassDistances:
     """In single precision, and in memory that does not grow with queries × references."""
-    order, classes, layout = _by_class_size(references.labels)
-    hide, parts = outside_groups(queries.groups, references.groups[order]), []
-    for block, d in _blocks(queries.z, references.z[order], distance):
-        hide(block, d)
-        least, columns = _smallest(_class_minima(d, layout), MOST_CLASSES)
-        parts.append((order[nearest_first(d, 1)[:, 0]], classes[columns], least))
-    rows, found, least = map(torch.cat, zip(*parts, strict=True))
-    least = least.clamp_min(0)
-    scaled = {"euclidean": least.sqrt(), "cosine": least / 2}.get(distance, least)
-    return NearestClasses(rows, found, scaled)
+    search = Search(queries, references, distance)
+    with full_precision(queries.z.device):
+        blocks = search.blocks(BLOCK_ELEMENTS)
+        parts = [_smallest(search.class_minima(d), MOST_CLASSES) for _, d, _ in blocks]
+    least, columns = map(torch.cat, zip(*parts, strict=True))
+    return ClassDistances(search.classes[columns], _scaled(least, distance))
 
 
-def _blocks(queries: Tensor, references: Tensor, kind: str) -> Iterator[tuple[Tensor, Tensor]]:
-    """Manhattan distances, or else squared Euclidean ones, which for cosine are of unit rows."""
-    if kind == "manhattan":
-        yield from distance_blocks(queries, references, kind)
-        return
-    products, rows = Products(references, kind, torch.float32), torch.arange(len(queries))
-    for block in rows.to(queries.device).split(max(1, BLOCK_ELEMENTS // len(references))):
-        yield block, products.of(queries[block])[0]
+def nearest_classes(queries: Points, references: Points, distance: str) -> NearestClasses:
+    """The same for a model's answers, which must not depend on the queries that come together."""
+    search = Search(queries, references, distance)
+    parts = []
+    with full_precision(queries.z.device):
+        for block, d, lengths in search.blocks(BLOCK_ELEMENTS):
+            least, columns = _smallest(search.class_minima(d), MOST_CLASSES)
+            # Near a reference, a product in single precision keeps too few digits of a distance.
+            close = least[:, 0] < DOUBTFUL * lengths
+            rows = torch.empty_like(block)
+            if close.any():
+                exact = search.exact(block[close])
+                minima = search.class_minima(exact).to(d.dtype)
+                least[close], columns[close] = _smallest(minima, MOST_CLASSES)
+                rows[close] = search.nearest(block[close], exact, lengths[close])
+                d = d[~close]
+            rows[~close] = search.nearest(block[~close], d, lengths[~close])
+            parts.append((least, columns, rows))
+    least, columns, rows = map(torch.cat, zip(*parts, strict=True))
+    return NearestClasses(search.classes[columns], _scaled(least, distance), rows)
 
 
-def _by_class_size(labels: Tensor) -> tuple[Tensor, Tensor, list[tuple[int, int]]]:
-    """An order of the rows in which classes of one size form a matrix, with its longer side last.
-
-    Also the classes in their new order, and each matrix's numbers of classes and of rows in each.
-    """
-    classes, place, sizes = labels.unique(return_inverse=True, return_counts=True)
-    by_size = sizes.argsort(stable=True)
-    rows = by_size.argsort()[place].argsort(stable=True)
-    distinct, counts = sizes.unique(return_counts=True)
-    layout = list(zip(counts.tolist(), distinct.tolist(), strict=True))
-    parts = zip(rows.split([count * size for count, size in layout]), layout, strict=True)
-    order = [p.view(n, size).T.flatten() if n > size else p for p, (n, size) in parts]
-    return torch.cat(order), classes[by_size], layout
-
-
-def _class_minima(d: Tensor, layout: list[tuple[int, int]]) -> Tensor:
-    minima = []
-    for part, (count, size) in zip(d.split([n * s for n, s in layout], 1), layout, strict=True):
-        if size > 1:
-            across = count > size
-            part = part.unflatten(1, (size, count) if across else (count, size)).amin(2 - across)
-        minima.append(part)
-    return torch.cat(minima, dim=1) if minima[1:] else minima[0]
+def _scaled(d: Tensor, distance: str) -> Tensor:
+    """From the entries of a `Search` to distances."""
+    d = d.clamp_min(0)
+    return {"euclidean": d.sqrt(), "cosine": d / 2}.get(distance, d)
 
 
 def _smallest(d: Tensor, most: int) -> tuple[Tensor, Tensor]:

@@ -117,7 +117,7 @@ class Evaluation(Memoised):
         return self.training.rule if self.training else self.model.rule(self.points)
 
     def decide(self, queries: learning.Points) -> np.ndarray:
-        return self.rule.predict(queries.z) if self.rule else self.vote(queries)
+        return self.rule.predict(queries.z, self.train.points) if self.rule else self.vote(queries)
 
     @cached_property
     def knn_predicted(self) -> np.ndarray:
@@ -136,11 +136,12 @@ class Evaluation(Memoised):
     @cached_property
     def evidence(self) -> tuple[learning.confidence.Evidence, Tensor]:
         """For the scored rows, with their true classes."""
+        decided = torch.tensor(self.predicted)
         if self.rule:
-            found = learning.confidence.of_scores(self.points.z, self.rule, self.size)
+            found = learning.confidence.of_scores(self.points.z, self.rule, decided, self.size)
         else:
-            near = learning.nearest_classes(self.points, self.references, self.model.distance)
-            found = learning.confidence.of_distances(near, torch.tensor(self.predicted), self.size)
+            near = learning.class_distances(self.points, self.references, self.model.distance)
+            found = learning.confidence.of_distances(near, decided, self.size)
         scored = torch.tensor(self.scored)
         return found.take(scored), self.pool.inputs.labels[scored]
 

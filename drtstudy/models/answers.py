@@ -11,8 +11,6 @@ from drtstudy.learning.nearest_classes import NearestClasses, nearest_classes
 from drtstudy.learning.rules import LinearRule
 from drtstudy.models.decisions import Confidence, Gallery
 
-CLOSE = 1e-2  # of the usual size: single precision may not tell two such distances apart
-
 
 def columns_of(classes: np.ndarray) -> np.ndarray:
     """For the place of each of these classes, its position among them."""
@@ -44,7 +42,7 @@ class Decider:
 
     def decide(self, z: np.ndarray) -> np.ndarray:
         if self.rule:
-            return self.rule.predict(torch.tensor(z))
+            return self.rule.predict(torch.tensor(z), self.gallery.points)
         return self.gallery.vote(z, self.k, self.distance)
 
     def usual_size(self) -> float:
@@ -58,12 +56,11 @@ class Decider:
         return near, exact.numpy()
 
     def evidence(self, z: np.ndarray, near: NearestClasses, size: float) -> confidence.Evidence:
+        by_nearest = self.k == 1 and not self.rule
+        found = self.gallery.labels[near.row.numpy()] if by_nearest else self.decide(z)
+        decided = torch.tensor(found).long()
         if self.rule:
-            return confidence.of_scores(torch.tensor(z), self.rule, size)
-        decided, first_two = near.classes[:, 0].clone(), near.distances[:, :2] / size
-        unsure = first_two.square().diff(dim=1).sum(dim=1).abs() < CLOSE**2
-        again = (unsure | (self.k > 1)).numpy()
-        decided[again] = torch.tensor(self.decide(z[again])).long()
+            return confidence.of_scores(torch.tensor(z), self.rule, decided, size)
         return confidence.of_distances(near, decided, size)
 
     def answers(self, z: np.ndarray, sure: Confidence) -> Answers:

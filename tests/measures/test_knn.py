@@ -7,6 +7,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from drtstudy.learning import distances, ranking
 from drtstudy.learning.knn import Points, knn_predict, matches
+from drtstudy.learning.ties import tolerance
 from drtstudy.measures.balanced_accuracy import BalancedAccuracy
 from drtstudy.measures.retrieval import retrieval
 
@@ -117,7 +118,11 @@ def test_close_neighbours_are_told_apart_inside_clusters_that_are_far_apart(dist
     y = rng.integers(3, size=200)
     single, double = points(z, y), points(z.double(), y)
     peer = KNeighborsClassifier(1, metric=distance).fit(double.z, y)
-    assert knn_predict(single, single, 1, distance).tolist() == peer.predict(None).tolist()
+    lengths = peer.kneighbors(None, 2)[0]
+    lengths = np.sqrt(2 * lengths) if distance == "cosine" else lengths
+    untied = np.diff(lengths)[:, 0] > tolerance(z, distance)
+    assert untied.mean() > 0.85
+    assert (knn_predict(single, single, 1, distance).numpy() == peer.predict(None))[untied].all()
     for name, found in retrieval(single, single, distance).items():
         expected = retrieval(double, double, distance)[name]
         torch.testing.assert_close(found, expected, atol=1e-3, rtol=0)  # seven digits may tie

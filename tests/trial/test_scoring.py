@@ -10,7 +10,7 @@ from scipy.stats import ortho_group
 from sklearn.metrics import roc_auc_score
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from drtstudy.learning import Training, distances, nearest_classes
+from drtstudy.learning import Training, class_distances, distances
 from drtstudy.learning.solvers.projection import Projection
 from drtstudy.learning.tiled import layout
 from drtstudy.measures import MEASURES
@@ -105,7 +105,7 @@ def test_the_gap_and_the_papers_error_are_training_against_held_out_pairs(score)
 
 def test_no_measure_holds_a_matrix_of_all_pairs(score, monkeypatch):
     monkeypatch.setattr(distances, "BLOCK_ELEMENTS", 2000)
-    monkeypatch.setitem(nearest_classes.__globals__, "BLOCK_ELEMENTS", 2000)
+    monkeypatch.setitem(class_distances.__globals__, "BLOCK_ELEMENTS", 2000)
     monkeypatch.setattr(layout, "CPU_TILES", layout.Tiles(32, 2000))
     sizes = []
 

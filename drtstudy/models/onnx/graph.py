@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from drtstudy.inputs.backbones.features import encoder_of
+from drtstudy.learning import ties
 from drtstudy.learning.confidence import distance_cues, score_cues
 from drtstudy.learning.nearest_classes import MOST_CLASSES
 from drtstudy.models.answers import columns_of
@@ -43,9 +44,22 @@ class _Layout(nn.Module):
         super().__init__()
         about = model.description
         self.last = (*about.shape[1:], about.shape[0]) if about.channels_last else None
+        self.decimals = about.intake.kind == "table"
 
     def forward(self, x: Tensor) -> Tensor:
+        x = _as_written(x) if self.decimals else x
         return (x.unflatten(1, self.last).movedim(-1, 1) if self.last else x).flatten(1)
+
+
+def _as_written(x: Tensor) -> Tensor:
+    """The decimal of up to seven digits that single precision rounded to `x`, if there is one.
+
+    The model reads 36.6 in double precision. Once centred, its rounding would be enough to break
+    a tie between 36.5 and 36.7.
+    """
+    shift = 10 ** (6 - x.abs().log10().floor()).double()
+    decimal = (x.double() * shift).round() / shift
+    return torch.where(decimal.float() == x, decimal, x.double())
 
 
 class _Backbone(nn.Module):
@@ -87,10 +101,14 @@ class _Decision(nn.Module):
         self.count, column = len(places), columns_of(places)
         self.examples = self._placed(torch.tensor(gallery.z))
         self.labels = torch.tensor(column[gallery.labels])
+        self.places = torch.arange(len(gallery.z))
+        self.tolerance = ties.tolerance(gallery.points.z, self.kind)
         self.rule: Any = None
         if rule:
             order = np.argsort(column[rule.labels])
             self.rule = torch.tensor(rule.weight[:, order]), torch.tensor(rule.bias[order])
+            self.places = rule.first_examples(gallery.points)[order]
+            self.tolerance = rule.tolerance(gallery.points)
         self.weights, self.size = None, 1.0
         if sure := model.confidence:
             self.weights, self.size = torch.tensor(sure.weights), float(sure.size[0])
@@ -100,25 +118,27 @@ class _Decision(nn.Module):
         return normalize(z.double()) if self.kind == "cosine" else z.double()
 
     def _distances(self, z: Tensor) -> Tensor:
+        """For the cosine distance, the Euclidean ones of unit rows."""
         if self.kind == "manhattan":
             return (z[:, None] - self.examples).abs().sum(dim=2)
         norms = (z * z).sum(dim=1, keepdim=True) + (self.examples * self.examples).sum(dim=1)
-        squared = (norms - 2 * z @ self.examples.T).clamp_min(0)
-        return squared / 2 if self.kind == "cosine" else squared.sqrt()
+        return (norms - 2 * z @ self.examples.T).clamp_min(0).sqrt()
 
     def forward(self, z: Tensor) -> tuple[Tensor, ...]:
         z, columns = self._placed(z), torch.arange(self.count)
-        d = self._distances(z)
+        lengths = self._distances(z)
+        d = lengths.square() / 2 if self.kind == "cosine" else lengths
         if self.rule:
             merit = z @ self.rule[0] + self.rule[1]
-            decided = merit.argmax(dim=1, keepdim=True)
+            decided = self.labels[ties.earliest(-merit, self.places, self.tolerance)][:, None]
             last = merit.topk(min(self.count, MOST_CLASSES)).values[:, -1:]
-            likeliest = merit >= last
+            likeliest = (merit >= last) | (decided == columns)
             cues = score_cues(merit.maximum(last) / self.size, decided == columns)
         else:
-            voters = self.labels[d.topk(self.k, largest=False).indices]
-            votes = (voters[:, :, None] == voters[:, None]).long().sum(dim=2)
-            decided = voters.gather(1, votes.argmax(dim=1, keepdim=True))
+            voter = ties.deciding_voter(
+                lengths, self.places, self.labels, self.count, self.k, self.tolerance
+            )
+            decided = self.labels[voter][:, None]
             farthest = d.amax(dim=1, keepdim=True).expand(-1, self.count)
             merit = -farthest.scatter_reduce(1, self.labels.expand_as(d), d, "amin")
             cues = distance_cues(-merit / self.size, decided == columns)
