@@ -3,14 +3,17 @@
 They hold only arrays, so that a saved model needs neither pickle nor scikit-learn.
 """
 
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import embedding_bag
 
-from drtstudy.learning.distances import BLOCK_ELEMENTS
 from drtstudy.learning.kernels import KernelFeatures
 
+DUEL_ROWS = 128  # scored at once
 LEAD = 1e-3  # of the winner's score, where no class wins all its duels
 
 
@@ -45,17 +48,38 @@ class Duels(nn.Module):
         self.register_buffer("bias", torch.zeros(classes, classes, dtype=torch.float64))
 
     def forward(self, kernel: Tensor) -> Tensor:
-        rows = max(1, BLOCK_ELEMENTS // self.bias.numel())
-        return torch.cat([self._scores(block) for block in kernel.split(rows)])
+        return torch.cat([self._scores(block) for block in kernel.split(DUEL_ROWS)])
+
+    def _duels(self, kernel: Tensor) -> Iterator[Tensor]:
+        """For each class but the last, its (later classes, rows) margins."""
+        by_vector = kernel.T.contiguous()
+        places = torch.arange(len(self.owner), device=kernel.device)
+        ends = self.owner.bincount(minlength=len(self.bias)).cumsum(dim=0)
+        for own, (start, end) in enumerate(pairwise([0, *ends[:-1].tolist()])):
+            later = slice(own + 1, None)
+            support = self.weight[start:end, later].T @ by_vector[start:end]
+            opposition = embedding_bag(
+                places[end:],
+                by_vector,
+                offsets=ends[own:-1] - end,
+                mode="sum",
+                per_sample_weights=self.weight[end:, own].contiguous(),
+            )
+            yield support.sub_(opposition).add_(self.bias[own, later, None])
 
     def _scores(self, kernel: Tensor) -> Tensor:
-        counts = self.owner.bincount(minlength=len(self.bias)).tolist()
-        parts = zip(kernel.split(counts, dim=1), self.weight.split(counts), strict=True)
-        support = torch.stack([values @ weight for values, weight in parts], dim=1)
-        margins = support - support.transpose(1, 2) + self.bias
-        itself = torch.eye(len(self.bias), dtype=torch.bool, device=kernel.device)
-        worst = margins.masked_fill(itself, torch.inf).amin(dim=2)
-        winner = (margins > 0).sum(dim=2).argmax(dim=1, keepdim=True)
+        wins = kernel.new_zeros(len(self.bias), len(kernel), dtype=torch.int32)
+        # For each class still to come, the best margin of an earlier one against it.
+        beaten_by = torch.full_like(wins, -torch.inf, dtype=kernel.dtype)
+        scores = []
+        for own, margins in enumerate(self._duels(kernel)):
+            scores.append(margins.amin(dim=0).minimum(-beaten_by[0]))
+            beaten_by = beaten_by[1:].maximum(margins)
+            won = (margins > 0).int()
+            wins[own] += won.sum(dim=0, dtype=torch.int32)
+            wins[own + 1 :] += 1 - won
+        worst = torch.stack([*scores, -beaten_by[0]], dim=1)
+        winner = wins.argmax(dim=0)[:, None]
         top = worst.detach().amax(dim=1, keepdim=True)
         lift = (top - worst.detach().gather(1, winner) + LEAD) * (top <= 0)
         return worst.scatter_add(1, winner, lift)

@@ -38,7 +38,7 @@ class Classifier(Method):
         x, labels = task.sample.inputs.double().numpy(), task.sample.labels.numpy()
         (architecture, arrays), classes = self.arrays(x, labels, task.seed), int(labels.max()) + 1
         network = learning.build_network(architecture, x.shape[1:], classes)
-        network.layers.load_state_dict({name: torch.tensor(a) for name, a in arrays.items()})
+        network.layers.load_state_dict({name: torch.as_tensor(a) for name, a in arrays.items()})
         return learning.Fit(network, architecture, classes)
 
 

@@ -12,6 +12,8 @@ from drtstudy.seeds import seed_for
 from drtstudy.settings.declare import setting
 from drtstudy.settings.forms import Choices, Range
 
+HELD_SHARES = 2**25
+
 
 @dataclass(frozen=True)
 class Forest(WeightedClassifier):
@@ -44,26 +46,47 @@ class Forest(WeightedClassifier):
             min_samples_leaf=self.min_samples_leaf,
             class_weight=self.weights,
             random_state=seed_for(seed, "weights"),
+            warm_start=True,
         )
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "The number of unique classes")
-            trees = [each.tree_ for each in forest.fit(x, labels).estimators_]
-        roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
-        mixed = max(int((t.value[t.children_left < 0] > 0).sum(axis=2).max()) for t in trees)
-        each = [_nodes(tree, root, mixed) for tree, root in zip(trees, roots, strict=True)]
-        arrays = {name: np.concatenate([nodes[name] for nodes in each]) for name in each[0]}
+        # scikit-learn keeps a share of every class in every node, so few trees are held at a time.
+        at_once = max(1, HELD_SHARES // (2 * len(x) * (labels.max() + 1)))
+        trees: list[dict[str, np.ndarray]] = []
+        while len(trees) < self.trees:
+            forest.set_params(n_estimators=min(len(trees) + at_once, self.trees))
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "The number of unique classes")
+                warnings.filterwarnings("ignore", "class_weight presets")  # the rows are the same
+                forest.fit(x, labels)
+            for grown in forest.estimators_[len(trees) :]:
+                trees.append(_nodes(grown.tree_))
+                del grown.tree_
+        roots = np.cumsum([0, *(len(tree["0.feature"]) for tree in trees[:-1])])
+        mixed = max(tree["0.shares"].shape[1] for tree in trees)
+        for tree, root in zip(trees, roots, strict=True):
+            tree["0.branches"] += root
+            for name in ("0.classes", "0.shares"):
+                tree[name] = np.pad(tree[name], [(0, 0), (0, mixed - tree[name].shape[1])])
+        arrays = {name: np.concatenate([tree[name] for tree in trees]) for name in trees[0]}
         sizes = {"trees": self.trees, "nodes": len(arrays["0.feature"]), "mixed": mixed}
         return {"kind": "trees"} | sizes, arrays | {"0.roots": roots}
 
 
-def _nodes(tree: Any, root: int, mixed: int) -> dict[str, np.ndarray]:
-    """A node keeps only its `mixed` commonest classes, which for a leaf are all that it has."""
-    branches, shares = np.column_stack([tree.children_left, tree.children_right]), tree.value[:, 0]
-    classes = np.argsort(-shares, axis=1, stable=True)[:, :mixed]
+def _nodes(tree: Any) -> dict[str, np.ndarray]:
+    """Only a leaf keeps shares, and only those of the classes that it has."""
+    branches = np.column_stack([tree.children_left, tree.children_right])
+    is_leaf = tree.children_left < 0
+    values = tree.value[:, 0]
+    present = np.flatnonzero((values > 0) & is_leaf[:, None])
+    node, label = np.divmod(present, values.shape[1])
+    slot = np.arange(len(node)) - np.searchsorted(node, node)
+    classes = np.zeros((tree.node_count, slot.max() + 1), np.int32)
+    shares = np.zeros(classes.shape, np.float32)
+    classes[node, slot] = label
+    shares[node, slot] = values[node, label]
     return {
         "0.feature": tree.feature.clip(0),
-        "0.threshold": tree.threshold,
-        "0.branches": root + np.where(branches < 0, np.arange(len(branches))[:, None], branches),
+        "0.threshold": tree.threshold.copy(),  # a view would keep the whole tree alive
+        "0.branches": np.where(branches < 0, np.arange(len(branches))[:, None], branches),
         "0.classes": classes,
-        "0.shares": np.take_along_axis(shares, classes, axis=1),
+        "0.shares": shares,
     }

@@ -13,6 +13,8 @@ from drtstudy.settings.forms import Range
 
 MAX_ROWS = 20_000
 WHOLE_KERNEL_ROWS = 8000  # up to these, one matrix product is faster than LIBSVM's own kernel
+KERNEL_ROWS = 256  # of that matrix, computed at once
+MANY_CLASSES, FEW_FEATURES = 100, 128  # with both, the matrix saves too little time for its memory
 MAX_ITERATIONS = 10**6  # for each two classes; a linear kernel with a large C can take hours
 
 
@@ -48,21 +50,31 @@ class Svm(WeightedClassifier):
 
         scale, given = float(x.shape[1] * x.var() or 1) / self.gamma_scale, x
         model = SVC(C=self.c, kernel=self.kernel, gamma=1 / scale, class_weight=self.weights)
-        if len(x) <= WHOLE_KERNEL_ROWS:
+        small_duels = labels.max() >= MANY_CLASSES and x.shape[1] <= FEW_FEATURES
+        if len(x) <= WHOLE_KERNEL_ROWS and not small_duels:
             rows = torch.tensor(x)
-            given = learning.KernelFeatures(self.kernel, scale, 1, rows)(rows).numpy()
+            kernel = learning.KernelFeatures(self.kernel, scale, 1, rows)
+            given = np.empty((len(x), len(x)))
+            for start in range(0, len(x), KERNEL_ROWS):
+                block = slice(start, start + KERNEL_ROWS)
+                given[block] = kernel(rows[block]).numpy()
             model.set_params(kernel="precomputed")
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # validation judges what it reached
             warnings.filterwarnings("ignore", "The number of unique classes")
             model.set_params(max_iter=MAX_ITERATIONS).fit(given, labels)
+        del given
         # LIBSVM lists each vector's weights without its own class, and signs them for the earlier
         # class of a duel. With two classes, scikit-learn turns that sign round.
         owner, classes = labels[model.support_], len(model.classes_)
-        sign, order = -1 if classes == 2 else 1, np.arange(classes)
+        sign = -1 if classes == 2 else 1
         weight, bias = np.zeros((len(owner), classes)), np.zeros((classes, classes))
-        weight[owner[:, None] != order] = sign * model.dual_coef_.T.ravel()
-        weight *= np.where(owner[:, None] < order, 1, -1)
+        for own, vectors in enumerate(
+            np.split(np.arange(len(owner)), model.n_support_.cumsum()[:-1])
+        ):
+            listed = sign * model.dual_coef_[:, vectors].T
+            weight[vectors, :own] = -listed[:, :own]
+            weight[vectors, own + 1 :] = listed[:, own:]
         bias[np.triu_indices(classes, 1)] = sign * model.intercept_
         architecture = {"kind": "duels", "kernel": self.kernel, "scale": scale, "rows": len(owner)}
         arrays = {"0.rows": x[model.support_], "1.owner": owner, "1.weight": weight}

@@ -5,7 +5,10 @@ import numpy as np
 from drtstudy.learning.rules import LinearRule
 from drtstudy.methods.logistic import logistic_weights
 from drtstudy.methods.nearest_mean import class_means, nearest_of
+from drtstudy.models.logistic import logistic_weights_in_blocks
 from drtstudy.settings.shared import TOP_SCORE
+
+HELD_SCORES = 2**22  # scikit-learn holds several arrays of rows × classes
 
 
 def fit_rule(
@@ -28,9 +31,9 @@ def fit_rule(
     else:
         # One scale for all dimensions, which keeps the geometry that was learned.
         centre, spread = z.mean(axis=0), np.sqrt(z.var(axis=0).mean()) or 1.0
-        weight, bias = logistic_weights(
-            (z - centre) / spread, places, 1.0, "balanced" if balanced else None
-        )
+        too_many = len(classes) > 2 and len(z) * len(classes) > HELD_SCORES
+        solve = logistic_weights_in_blocks if too_many else logistic_weights
+        weight, bias = solve((z - centre) / spread, places, 1.0, "balanced" if balanced else None)
         weight, bias = weight / spread, bias - centre @ weight / spread
     return LinearRule(np.ascontiguousarray(weight), bias, classes, np.array([unit]))
 

@@ -1,5 +1,7 @@
 """The classifiers and the decision rules, against scikit-learn's own."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 import torch
@@ -11,9 +13,11 @@ from sklearn.svm import SVC
 
 import drtstudy
 from drtstudy.learning import Sample
-from drtstudy.methods import svm
+from drtstudy.learning.knn import Points
+from drtstudy.methods import forest, svm
 from drtstudy.methods.base import Task
 from drtstudy.methods.config import TrialConfig
+from drtstudy.models import logistic
 from drtstudy.models.rules import fit_rule
 from drtstudy.seeds import seed_for
 from drtstudy.study.parse import read_study
@@ -60,12 +64,45 @@ def test_an_svm_too_large_for_a_whole_kernel_is_the_same(monkeypatch):
     np.testing.assert_allclose(scores("svm", {}, *overlapping(4)), whole, atol=1e-2)
 
 
+@pytest.mark.parametrize("class_weight", ["none", "balanced"])
+def test_a_forest_grown_a_tree_at_a_time_is_the_same(class_weight, monkeypatch):
+    values = {"trees": 6, "min_samples_leaf": 3, "class_weight": class_weight}
+    whole = scores("forest", values, *overlapping(7))
+    monkeypatch.setattr(forest, "HELD_SHARES", 1)
+    np.testing.assert_array_equal(scores("forest", values, *overlapping(7)), whole)
+
+
+@pytest.mark.parametrize("class_weight", [None, "balanced"])
+def test_logistic_regression_in_blocks_is_scikit_learns(class_weight, monkeypatch):
+    x, y, _ = overlapping(7)
+    peer = LogisticRegression(C=0.3, class_weight=class_weight).fit(x.astype(float), y)
+    monkeypatch.setattr(logistic, "BLOCK_SCORES", 70)
+    weight, bias = logistic.logistic_weights_in_blocks(x.astype(float), y, 0.3, class_weight)
+    np.testing.assert_allclose(weight, peer.coef_.T, atol=1e-6)
+    np.testing.assert_allclose(bias, peer.intercept_, atol=1e-6)
+
+
+def test_the_logistic_rule_holds_no_score_for_every_row_and_class(monkeypatch):
+    monkeypatch.setattr(logistic, "MAX_ITERATIONS", 2)
+    rows = 3000
+    z = np.random.default_rng(0).normal(size=(rows, 4))
+    tracemalloc.start()
+    try:
+        fit_rule("logistic", z, np.arange(rows), "euclidean", balanced=True)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 8 * rows * rows / 2
+
+
 def test_the_rules_are_the_nearest_mean_and_logistic_regression():
     x, y, new = overlapping(5)
     names = 10 * y + 3
 
     def decided(rule, distance):
-        return fit_rule(rule, 50 * x + 7, names, distance).predict(torch.tensor(50 * new + 7))
+        train = Points(torch.tensor(50 * x + 7), torch.tensor(names), torch.arange(len(x)))
+        fitted = fit_rule(rule, 50 * x + 7, names, distance)
+        return fitted.predict(torch.tensor(50 * new + 7), train)
 
     assert (decided("mean", "euclidean") == NearestCentroid().fit(x, names).predict(new)).all()
     centre, spread = x.mean(axis=0), np.sqrt(x.var(axis=0).mean())
