@@ -86,3 +86,19 @@ def test_results_are_read_compared_and_reported_without_torch_mlflow_or_ray(tmp_
     )
     arguments = [sys.executable, "-c", code, STORED / "folder", tmp_path / "report.html"]
     assert subprocess.check_output(arguments, text=True) == "set()\n"
+
+
+@pytest.mark.parametrize(
+    "name", ["drt", "mcml", "robust pipeline", "svm pipeline", "forest pipeline", "raw pipeline"]
+)
+def test_what_release_0_4_pickled_answers_as_it_did_and_fits_again(name):
+    folder = STORED.with_name("0.4.0")
+    estimator = pickle.loads((folder / "estimators.pickle").read_bytes())[name]
+    expected = json.loads((folder / "expected.json").read_bytes())[name]
+    x = TABLE if "pipeline" in name else SCALED
+    np.testing.assert_allclose(estimator.transform(x[1:9:2]), expected["embedding"], atol=1e-4)
+    if "pipeline" in name:
+        assert estimator.predict(x[1:9:2]).tolist() == expected["classes"]
+        found = estimator.predict_proba(x[1:9:2])
+        np.testing.assert_allclose(found, expected["probabilities"], atol=1e-3)
+    assert len(clone(estimator).fit(x, BIRDS.species).transform(x)) == len(x)

@@ -4,6 +4,7 @@ from sklearn.pipeline import Pipeline
 
 from drtstudy.data.schema import InputSchema
 from drtstudy.errors import InputError
+from drtstudy.inputs.new_rows import RowReader
 from drtstudy.ledger.header import Header
 from drtstudy.ledger.status import CellStatus
 from drtstudy.ledger.winner import pick_winner
@@ -25,6 +26,5 @@ def chosen_pipeline(
             "Pass trust_code=True to run it."
         )
     facts = header.data[winner.cell.dataset]
-    intake = InputSchema.from_json(facts.intake)
-    record = winner.record
-    return pipeline_of(record.spec, facts.shape, facts.channels_last, intake, code, record.facts)
+    reader = RowReader(facts.shape, facts.channels_last, InputSchema.from_json(facts.intake))
+    return pipeline_of(winner.record.spec, reader, facts.classes, code, winner.record.facts)

@@ -23,7 +23,7 @@ from drtstudy.learning.networks import Network, draw_gaussian_weights
 from drtstudy.learning.optimisers import Update, optimiser
 from drtstudy.learning.packs.pack import Member, train_together
 from drtstudy.learning.regularisers import disturb
-from drtstudy.learning.worst_case import Adversary, WorstCase, without_dropout
+from drtstudy.learning.worst_case import NEIGHBOUR_UNIT, Adversary, WorstCase, without_dropout
 from drtstudy.objective import BaseObjective, PackingObjective, Start, check_terms, own_weights
 from drtstudy.settings.shared import TrainingSettings
 
@@ -84,6 +84,7 @@ class Training:
         adversary = None
         if worst_case or settings.adversarial:
             adversary = Adversary(sample, self._probe, (multiplier * z).to(device), seed)
+        self._facts = {NEIGHBOUR_UNIT: adversary.unit} if adversary else {}
         self._steps = descend(
             network, objective, source, settings, disturbed, adversary, worst_case
         )
@@ -128,7 +129,7 @@ class Training:
         curves = self._history.curves()
         _check_end(curves, mean_distance(self.network.embed(self._probe)) / self._first_size)
         own_weights(self.objective).eval()
-        return curves
+        return replace(curves, facts=curves.facts | self._facts)
 
     def _train_to(self, stop: int) -> None:
         if self.member:  # which its pack may have brought there already

@@ -13,6 +13,7 @@ from drtstudy.learning.distances import mean_distance
 from drtstudy.learning.knn import Points, neighbour_spacing
 
 SPACING_ROWS = 300
+NEIGHBOUR_UNIT = "neighbour_unit"  # the fact under which a fit records its unit
 # An objective with no scale of its own may stretch small steps by this share of the factor by which
 # the untrained network stretches the mean distance. DRT's default `init_scale` gives the same.
 RELATIVE_LIMIT = 0.5
@@ -61,7 +62,7 @@ class Adversary:
         device = probe_z.device
         self.movable = None if sample.movable is None else sample.movable.to(device)
         self.unlabelled = None if sample.unlabelled is None else sample.unlabelled.to(device)
-        self.unit = _own_spacing(probe) if sample.spacing is None else sample.spacing
+        self.unit = _own_spacing(sample) if sample.spacing is None else sample.spacing
         self.generator = torch.Generator(device).manual_seed(seed)
         self.limit = RELATIVE_LIMIT * mean_distance(probe_z) / mean_distance(probe)
         self.first_loss: Tensor | None = None
@@ -111,7 +112,11 @@ def without_dropout(network: nn.Module) -> Iterator[bool]:
         layer.train()
 
 
-def _own_spacing(x: Tensor) -> float:
+def _own_spacing(sample: Sample) -> float:
+    """As a trial finds it: among rows with and without labels, and leaving categories aside."""
+    x = sample.inputs
+    x = x if sample.unlabelled is None else torch.cat([x, sample.unlabelled])
     rows = torch.randperm(len(x), generator=torch.Generator().manual_seed(0))[:SPACING_ROWS]
-    points = Points(x[rows], rows, rows)
+    drawn = x[rows] if sample.movable is None else x[rows] * sample.movable
+    points = Points(drawn, rows, rows)
     return neighbour_spacing(points, points)

@@ -3,7 +3,8 @@
 import inspect
 import textwrap
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from drtstudy.data.preprocess import far_offsets
 from drtstudy.errors import InputError
 from drtstudy.learning.batches import Sample
+from drtstudy.learning.devices import full_precision
 from drtstudy.methods.base import Task
 from drtstudy.methods.config import TrialConfig
 from drtstudy.methods.dml import Dml
@@ -44,6 +46,9 @@ class _Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
     shape: Sequence[int] | None = None  # (channels, height, width) of a flat row, for images
     random_state: Any = 0
     device: str = "cpu"
+    categorical: Any = "auto"
+    neighbour_unit: float | None = None
+    partly_labelled: bool = False
 
     def _method(self) -> tuple[str, Values, Sources]:
         """The objective, its settings as a trial has them, and any plug-in's source."""
@@ -58,8 +63,8 @@ class _Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
             The training rows, as numbers without missing values. They are not scaled here, so put
             a scaler in front. Images are flat rows, whose layout `shape` gives.
         y : array-like of shape (n_samples,)
-            The class of each row. There must be at least two classes. If `unlabelled` is above 0,
-            the label −1 marks a row without a class, as in scikit-learn.
+            The class of each row. There must be at least two classes. If `unlabelled` is above 0
+            or `partly_labelled` is set, the label −1 marks a row without a class.
 
         Returns
         -------
@@ -84,10 +89,11 @@ class _Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         check_classification_targets(given)
         objective, values, self.code_ = self._method()
         config, shape = TrialConfig.of(objective, values), tuple(self.shape or x.shape[1:])
-        more = x[:0]
-        if wanted := config.method.unlabelled_rows:
-            known = np.array([str(label) not in ("-1", "-1.0") for label in given])
-            x, more, given = x[known], x[~known][:wanted], given[known]
+        wanted = config.method.unlabelled_rows
+        known = ~unlabelled_mark(given) if wanted else labelled(given, self.partly_labelled)
+        more = x[~known][:wanted]
+        if not known.all():
+            x, given = x[known], given[known]
         self.classes_, labels = np.unique(given, return_inverse=True)
         if len(self.classes_) < 2:
             raise InputError("y holds one class, and there is nothing to learn from one.")
@@ -98,9 +104,11 @@ class _Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         rows = torch.tensor(np.ascontiguousarray(x - self.offset_, np.float32 if deep else None))
         unlabelled = torch.tensor(more - self.offset_, dtype=rows.dtype) if len(more) else None
         sample = Sample(rows, torch.tensor(labels), shape, unlabelled=unlabelled)
+        if config.method.worst_case or config.training.adversarial:
+            sample = replace(sample, spacing=self._unit(), movable=self._movable(x, shape))
         task = Task(sample, config, self._seed(), device)
         generators = torch.random.fork_rng([device] if device.type == "cuda" else [])
-        with generators, torch.enable_grad(), importable(self.code_):
+        with generators, full_precision(device), torch.enable_grad(), importable(self.code_):
             fit = config.method.fit(task).finish()
         # In double precision, a row's embedding does not depend on the rows that come with it.
         self.network_ = fit.network.cpu().double().eval()
@@ -135,6 +143,30 @@ class _Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
             z = torch.cat([self.network_(torch.tensor(block)) for block in blocks])
         return z.numpy().astype(x.dtype)
 
+    def _unit(self) -> float | None:
+        unit = self.neighbour_unit
+        if unit is not None and not (isinstance(unit, Real) and 0 <= float(unit) < np.inf):
+            raise InputError(f"neighbour_unit is {unit!r}, but must be None or a number from 0.")
+        return None if unit is None else float(unit)
+
+    def _movable(self, x: np.ndarray, shape: tuple[int, ...]) -> torch.Tensor | None:
+        """Marks the columns that are no category's, if any are."""
+        fixed = np.zeros(x.shape[1], dtype=bool)
+        if isinstance(self.categorical, str) and self.categorical == "auto":
+            binary = ((x == 0) | (x == 1)).all(axis=0)
+            if len(shape) == 1 and not binary.all():
+                fixed = binary
+        else:
+            columns = self.categorical
+            try:
+                fixed[columns if isinstance(columns, slice) else list(columns)] = True
+            except (IndexError, TypeError) as error:
+                raise InputError(
+                    f"categorical is {columns!r}, but must be 'auto', or else a slice, a mask or "
+                    f"positions among the {len(fixed)} features."
+                ) from error
+        return torch.tensor(~fixed) if fixed.any() else None
+
     def _seed(self) -> int:
         if isinstance(self.random_state, int | np.integer):
             return int(self.random_state)
@@ -145,6 +177,19 @@ class _Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         tags.target_tags.required = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def unlabelled_mark(y: ArrayLike) -> np.ndarray:
+    """Where the label is −1, in whatever type."""
+    return np.isin(np.asarray(y).astype(str).ravel(), ("-1", "-1.0"))
+
+
+def labelled(y: ArrayLike, partly_labelled: bool) -> np.ndarray:
+    """Marks the rows that have a class. Beside only one other label, −1 is a class, as in ±1."""
+    known = ~unlabelled_mark(y)
+    if partly_labelled and len({*np.asarray(y).ravel()[known]}) > 1:
+        return known
+    return np.ones_like(known)
 
 
 def _check_input(config: TrialConfig, shape: tuple[int, ...], x: np.ndarray) -> None:
@@ -473,7 +518,16 @@ random_state : int, numpy.random.RandomState or None, default=0
     Seeds the initial weights, the batches and any noise in training. With None, the seed is drawn
     from numpy's global generator.
 device : str, default='cpu'
-    The torch device on which a network is trained, such as 'cuda'. The fitted one is on the CPU."""
+    The torch device on which a network is trained, such as 'cuda'. The fitted one is on the CPU.
+categorical : 'auto', slice, or sequence of int or bool, default='auto'
+    The one-hot columns, which `isometry='worst_case'` and `adversarial` never move. 'auto' takes
+    those that hold only 0 and 1, unless the rows are images or have no other column.
+neighbour_unit : float, default=None
+    The length that `worst_case_length` and `adversarial` count in. By default it is the median
+    distance from a row to its nearest among 300 rows of X, without the one-hot columns.
+partly_labelled : bool, default=False
+    Whether the label −1 marks a row without a class even where `unlabelled` is 0. Such rows are
+    then left out, unless there is only one other label."""
 
 _ATTRIBUTES = """\
 classes_ : numpy.ndarray of shape (n_classes,)

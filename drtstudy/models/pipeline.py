@@ -1,13 +1,27 @@
 """A trial as a scikit-learn Pipeline: its preprocessing, its method, and its vote."""
 
-from collections.abc import Sequence
+import math
+import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from scipy.sparse import issparse
+from sklearn.base import (
+    BaseEstimator,
+    ClassifierMixin,
+    ClassNamePrefixFeaturesOutMixin,
+    OneToOneFeatureMixin,
+    TransformerMixin,
+)
 from sklearn.pipeline import Pipeline
+from sklearn.utils import Tags, check_consistent_length, check_scalar, get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from drtstudy.data.features import described
@@ -15,113 +29,253 @@ from drtstudy.data.preprocess import fit_preprocessor
 from drtstudy.data.schema import InputSchema
 from drtstudy.errors import InputError
 from drtstudy.inputs.new_rows import RowReader
+from drtstudy.learning.worst_case import NEIGHBOUR_UNIT
 from drtstudy.measures.calibration_error import WEIGHTS
+from drtstudy.messages import listed
+from drtstudy.methods.config import TrialConfig
 from drtstudy.models.answers import Decider
 from drtstudy.models.decisions import Confidence, Gallery
-from drtstudy.models.estimators import BY_OBJECTIVE, Method
+from drtstudy.models.estimators import BY_OBJECTIVE, Method, labelled, unlabelled_mark
 from drtstudy.models.rules import fit_rule
-from drtstudy.settings.shared import FOR_EVERY_METHOD, PreprocessSettings
+from drtstudy.settings.shared import FOR_EVERY_METHOD, TOP_SCORE, PreprocessSettings
 from drtstudy.study.cells import TrialSpec
 from drtstudy.study.parameters import keywords
 from drtstudy.study.plugins import Sources
 
+_FLOATS = [np.float64, np.float32]
+_FLAT_NETWORKS = ("linear", "mlp", "residual")
+_CHOICES = {
+    "distance": ("euclidean", "cosine", "manhattan"),
+    "rule": ("knn", "mean", "logistic", TOP_SCORE),
+}
+
 
 @dataclass(eq=False, repr=False)
-class Preprocess(TransformerMixin, BaseEstimator):
-    """Takes raw data as a saved model does. Categories, gaps, scale and PCA are fitted anew."""
+class Preprocess(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Takes raw data as a saved model does. Categories, gaps, scale and PCA are fitted anew.
+
+    If the study read only numbers, it can also be fitted on an array of any other width.
+    """
 
     reader: RowReader
     features: Any = PreprocessSettings.features
     scale: Any = PreprocessSettings.scale
     pca: Any = PreprocessSettings.pca
     whiten: bool = PreprocessSettings.whiten
+    partly_labelled: bool = False  # the label −1 marks a row without a class
 
-    def fit(self, X: Any, y: object = None) -> Self:
-        self.fit_transform(X)
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self.fit_transform(X, y)
         return self
 
-    def fit_transform(self, X: Any, y: object = None) -> np.ndarray:
+    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
         """Reads once, since images are slow to read."""
+        X = self._validated(X, reset=True)
+        self.reader_ = self._reader_for(X)
+        x = self._rows(X, None)
+        known = x
+        if y is not None and self.partly_labelled:  # a trial fits it on its labelled rows
+            check_consistent_length(x, np.asarray(y))
+            known = x[labelled(y, True)]
         settings = PreprocessSettings(self.features, self.scale, self.pca, self.whiten)
-        x, intake = self._rows(X, None), self.reader.intake
-        one_unit = len(self.reader.shape) > 1 or intake.images or intake.text
-        self.preprocessor_ = fit_preprocessor(x, one_unit, settings, intake.categorical)
+        intake = self.reader_.intake
+        one_unit = len(self.reader_.shape) > 1 or intake.images or intake.text
+        self.preprocessor_ = fit_preprocessor(known, one_unit, settings, intake.categorical)
         return self.preprocessor_.transform(x)
 
     def transform(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
-        return self.preprocessor_.transform(self._rows(X, self.preprocessor_.levels))
+        check_is_fitted(self, "preprocessor_")
+        x = self._rows(self._validated(X, reset=False), self.preprocessor_.levels)
+        return self.preprocessor_.transform(x)
+
+    def _validated(self, X: Any, reset: bool) -> Any:
+        """A table is read by its columns' names. Rows without names go by those of the fit."""
+        X = X.toarray() if issparse(X) else X
+        intake = self.reader.intake
+        tabular = intake.kind in ("arrays", "table") and not intake.backbone
+        if not tabular or _is_file_or_records(X):
+            if reset:
+                self.__dict__.pop("n_features_in_", None)
+                self.__dict__.pop("feature_names_in_", None)
+            return X
+        if intake.table and intake.table.named:
+            names = getattr(self, "feature_names_in_", None)
+            if _has_names(X):
+                return validate_data(self, X, skip_check_array=True) if reset else X
+            if not reset and names is not None:
+                return pd.DataFrame(X, columns=names) if np.shape(X)[1:] == names.shape else X
+        if intake.categorical or self._is_whole_table(X):
+            return validate_data(self, X, skip_check_array=True) if reset else X
+        if len(getattr(X, "shape", ())) > 2:  # images, which the reader also takes flat
+            return X
+        return validate_data(self, X, reset=reset, ensure_all_finite="allow-nan")
+
+    def _is_whole_table(self, X: Any) -> bool:
+        """With the columns that are no features, and that need not hold numbers."""
+        table = self.reader.intake.table
+        if not table or getattr(X, "dtype", np.dtype(object)).kind in "biufc":
+            return False
+        return getattr(X, "shape", ())[1:] == (table.width,)
+
+    def _reader_for(self, X: Any) -> RowReader:
+        reader, table = self.reader, self.reader.intake.table
+        numbers = reader.intake.kind in ("arrays", "table") and not reader.intake.categorical
+        if not (numbers and self.features == "none" and isinstance(X, np.ndarray) and X.ndim == 2):
+            return reader
+        if X.shape[1] in (math.prod(reader.shape), table and table.width):
+            return reader
+        return RowReader(X.shape[1:], False, InputSchema())
 
     def _rows(self, X: Any, levels: np.ndarray | None) -> np.ndarray:
-        x = replace(self.reader, levels=levels).rows(X)
-        return described(self.features, x, self.reader.shape)
+        reader = getattr(self, "reader_", self.reader)  # which pickles up to release 0.4 lack
+        x = replace(reader, levels=levels).rows(X)
+        return described(self.features, x, reader.shape)
+
+    @property
+    def _n_features_out(self) -> int:
+        components = self.preprocessor_.components
+        return len(self.preprocessor_.fill) if components is None else components.shape[1]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
+
+def _is_file_or_records(X: Any) -> bool:
+    records = isinstance(X, list | tuple) and len(X) > 0 and isinstance(X[0], Mapping)
+    return records or isinstance(X, str | os.PathLike | Mapping)
+
+
+def _has_names(X: Any) -> bool:
+    names = getattr(X, "column_names", None) or getattr(X, "columns", ())
+    return any(isinstance(name, str) for name in names)
+
+
+def _is_calibrated(vote: "Vote") -> bool:
+    if vote.confidence is None:
+        raise AttributeError(
+            "The study calibrated no confidence for this method. Run it with replicates, and "
+            "with --redo if an earlier release trained them."
+        )
+    return True
 
 
 @dataclass(eq=False, repr=False)
-class Vote(ClassifierMixin, TransformerMixin, BaseEstimator):
+class Vote(ClassifierMixin, OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """Decides as the study did. It transforms to its input, so the Pipeline embeds too."""
 
     k: int = 1
     distance: str = "euclidean"
     rule: str = "knn"
     confidence: tuple[float, ...] | None = None  # as the study calibrated it on held-out rows
+    partly_labelled: bool = False  # the label −1 marks a row without a class
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        z, y = validate_data(self, X, y, dtype=np.float32)
-        self.classes_, labels = np.unique(y, return_inverse=True)
-        self.gallery_ = Gallery(z, labels)
-        self.rule_ = fit_rule(self.rule, z, labels, self.distance)
+        check_scalar(self.k, "k", Integral, min_val=1)
+        for name, choices in _CHOICES.items():
+            if (value := getattr(self, name)) not in choices:
+                raise InputError(f"{name} is {value!r}, but must be one of {listed(choices)}.")
+        z, given = validate_data(self, X, y, dtype=np.float64)
+        check_classification_targets(given)
+        known = labelled(given, self.partly_labelled)
+        self.classes_, labels = np.unique(given[known], return_inverse=True)
+        if self.rule == TOP_SCORE and z.shape[1] != len(self.classes_):
+            raise InputError(
+                f"{TOP_SCORE} needs a score for each of the {len(self.classes_)} classes, but X "
+                f"has {z.shape[1]} columns."
+            )
+        self.gallery_ = Gallery(z[known], labels)
+        self.rule_ = fit_rule(self.rule, self.gallery_.z, labels, self.distance)
         return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        z = self.transform(X)
+        z = self._rows(X)
         return self.classes_[self._decider().decide(z)]
 
+    @available_if(_is_calibrated)
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        z = self.transform(X)
-        if self.confidence is None:
-            raise InputError(
-                "The study calibrated no confidence for this method. Run it with replicates, and "
-                "with --redo if an earlier release trained them."
-            )
+        z = self._rows(X)
         sure = Confidence(np.array(self.confidence), np.array([self._decider().usual_size()]))
         return self._decider().answers(z, sure).by_class(np.arange(len(self.classes_)))
+
+    def transform(self, X: ArrayLike) -> np.ndarray:
+        return self._rows(X)
+
+    def _rows(self, X: ArrayLike) -> np.ndarray:
+        """Unlike `transform`, it gives an array whatever `set_output` says."""
+        check_is_fitted(self)
+        return np.ascontiguousarray(validate_data(self, X, dtype=_FLOATS, reset=False))
 
     def _decider(self) -> Decider:
         rule = getattr(self, "rule_", None)  # one that release 0.2 pickled has none
         return Decider(self.gallery_, self.k, self.distance, rule)
 
-    def transform(self, X: ArrayLike) -> np.ndarray:
-        check_is_fitted(self)
-        return validate_data(self, X, reset=False)
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+class StudyPipeline(Pipeline):
+    """Unlike its base, it declares that it takes what its first step takes, and gives its type."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if self.steps and isinstance(first := self.steps[0][1], Preprocess):
+            own = get_tags(first)
+            tags.input_tags = own.input_tags
+            tags.transformer_tags = tags.transformer_tags and own.transformer_tags
+        return tags
 
 
 def pipeline_of(
     spec: TrialSpec,
-    shape: Sequence[int],
-    channels_last: bool,
-    intake: InputSchema,
+    reader: RowReader,
+    classes: Sequence[str],
     code: Sources,
     facts: dict[str, float],
 ) -> Pipeline:
-    values, config = spec.settings, spec.config
+    config = spec.config
     if config.fine_tunes:
         raise InputError("A fine-tuned backbone has no estimator. Export it, with refit if wanted.")
-    before = config.preprocess
-    flat = len(shape) == 1 or before.features != "none" or before.projects
-    common: dict[str, Any] = {"shape": None if flat else tuple(shape), "random_state": spec.seed}
-    own = {name: value for name, value in values.items() if name not in FOR_EVERY_METHOD}
+    partly_labelled = not unlabelled_mark(classes).any()
+    own = {name: value for name, value in spec.settings.items() if name not in FOR_EVERY_METHOD}
+    if "unlabelled" in own and not partly_labelled:  # −1 is a class, so nothing can mark them
+        own["unlabelled"] = 0
+    common: dict[str, Any] = {
+        "shape": tuple(reader.shape) if _sees_images(config, reader, code) else None,
+        "random_state": spec.seed,
+        "categorical": _indicators(config, reader),
+        "neighbour_unit": facts.get(NEIGHBOUR_UNIT),
+        "partly_labelled": partly_labelled,
+    }
     if spec.objective in BY_OBJECTIVE and not code:
         named = keywords(spec.objective)
         given: dict[str, Any] = {named[name][0]: value for name, value in own.items()}
         method: Any = BY_OBJECTIVE[spec.objective](**given | common)
     else:
         method = Method(objective=spec.objective, settings=own, code=code or None, **common)
+    preprocess = Preprocess(reader, **vars(config.preprocess), partly_labelled=partly_labelled)
     weights = tuple(facts[name] for name in WEIGHTS) if WEIGHTS[0] in facts else None
-    return Pipeline(
-        [
-            ("preprocess", Preprocess(RowReader(shape, channels_last, intake), **vars(before))),
-            ("embed", method),
-            ("vote", Vote(config.k, config.distance, config.rule, weights)),
-        ]
-    )
+    vote = Vote(config.k, config.distance, config.rule, weights, partly_labelled)
+    return StudyPipeline([("preprocess", preprocess), ("embed", method), ("vote", vote)])
+
+
+def _sees_images(config: TrialConfig, reader: RowReader, code: Sources) -> bool:
+    before, training = config.preprocess, config.training
+    if len(reader.shape) == 1 or before.features != "none" or before.projects:
+        return False
+    warps = training.augment != "none" or training.extra_classes != "none"
+    shaped = config.method.trains_network and config.architecture["kind"] not in _FLAT_NETWORKS
+    return warps or shaped or bool(code)
+
+
+def _indicators(config: TrialConfig, reader: RowReader) -> slice | tuple[()]:
+    """Preprocessing puts them after the numbers, unless PCA then mixes them all."""
+    categories = len(reader.intake.categorical)
+    if not categories or config.preprocess.projects:
+        return ()
+    return slice(reader.shape[0] - categories, None)

@@ -47,6 +47,7 @@ def test_a_grid_search_over_a_pipeline_beats_unscaled_neighbours(kind):
 def test_every_setting_of_a_study_is_a_parameter_with_the_same_default(kind):
     expected = {keyword: setting.default for keyword, setting in keywords(kind.objective).values()}
     expected |= {"hidden": (256,), "filters": (), "shape": None, "random_state": 0, "device": "cpu"}
+    expected |= {"categorical": "auto", "neighbour_unit": None, "partly_labelled": False}
     assert kind().get_params() == expected | ({"form": "convex"} if kind is MCML else {})
 
 
