@@ -67,7 +67,7 @@ def test_training_scoring_certificates_and_prediction_keep_every_bit(how, tmp_pa
         "training": {"steps": 2},
         "stress": {"attack": {"size": [0.01], "rows": 3}},
         "validation": "holdout",
-        "search": {"trials": 0},
+        "search": {"trials": 0, "repeats": 1},
         "splits": 1,
         "replicates": 1,
     }

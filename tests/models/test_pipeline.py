@@ -22,8 +22,9 @@ QUICK = {
     "training": {"steps": 15},
     "train_per_class": 8,
     "validation": "holdout",
-    "search": {"trials": 0},
+    "search": {"trials": 0, "repeats": 1},
     "splits": 1,
+    "stress": {},
     "replicates": 1,
 }
 ROBUST = {"objective": "drt", "isometry": "worst_case"}

@@ -27,8 +27,9 @@ QUICK = {
     "dim": 8,
     "network": {"hidden": [64]},
     "training": {"steps": 3},
-    "search": {"trials": 0},
+    "search": {"trials": 0, "repeats": 1},
     "splits": 1,
+    "stress": {},
     "replicates": 1,
 }
 METHODS = {
