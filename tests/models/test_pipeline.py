@@ -87,6 +87,13 @@ def test_it_can_be_searched_pickled_and_asked_for_frames(plants):
     assert framed.predict(TABLE).tolist() == pipeline.predict(TABLE).tolist()
 
 
+def test_a_polars_frame_is_read_by_name(plants):
+    table = pl.DataFrame(TABLE.to_dict("list"))
+    pipeline = plants.estimator("robust").fit(table, Y)
+    backwards = table[table.columns[::-1]]
+    np.testing.assert_array_equal(pipeline.transform(backwards), pipeline.transform(TABLE))
+
+
 def test_rows_without_names_follow_the_frame_that_was_fitted(plants):
     backwards = TABLE[TABLE.columns[::-1]]
     pipeline = plants.estimator("robust").fit(backwards, Y)

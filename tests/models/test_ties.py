@@ -10,9 +10,12 @@ from scipy.spatial.distance import cdist
 
 import drtstudy
 from drtstudy.attacks import Classifier, attack
+from drtstudy.errors import InputError
 from drtstudy.learning import distances, search
 from drtstudy.learning.knn import Points, knn_predict
 from drtstudy.learning.nearest_classes import nearest_classes
+from drtstudy.models.answers import columns_of
+from drtstudy.models.onnx import graph
 from drtstudy.models.onnx.export import write_onnx
 from drtstudy.models.onnx.graph import Whole
 from drtstudy.models.rules import fit_rule
@@ -165,3 +168,10 @@ def test_decimals_stay_tied_although_the_graph_takes_single_precision(tmp_path):
     session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
     (found,) = session.run(["class"], {"input": table.to_numpy(np.float32)})
     assert model.classes[found].tolist() == model.predict(table).tolist()
+
+
+@pytest.mark.system
+def test_a_graph_that_gives_other_classes_is_not_written(results, tmp_path, monkeypatch):
+    monkeypatch.setattr(graph, "columns_of", lambda places: (columns_of(places) + 1) % 3)
+    with pytest.raises(InputError, match="its classes differ"):
+        write_onnx(results.model("raw"), tmp_path)

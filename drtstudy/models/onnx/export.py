@@ -14,6 +14,7 @@ import torch
 
 from drtstudy.errors import InputError
 from drtstudy.inputs.backbones.features import encoder_of
+from drtstudy.learning.devices import full_precision
 from drtstudy.models.model import Model
 from drtstudy.models.onnx import require_onnx, run_onnx
 from drtstudy.models.onnx.graph import Whole
@@ -34,8 +35,8 @@ def write_onnx(model: Model, folder: Path) -> None:
     require_onnx()
     _refuse_unsuitable(model)
     taken, whole = input_of(model), Whole(model).eval()
-    with importable(model.description.code):
-        _write_graph(whole, taken, folder / "model.onnx")
+    with importable(model.description.code), full_precision(torch.device("cpu")):
+        _write_graph(model, whole, taken, folder / "model.onnx")
     thresholds = {}
     for far in RATES:
         with contextlib.suppress(InputError):  # too few classes for this rate
@@ -72,7 +73,7 @@ def _refuse_unsuitable(model: Model) -> None:
         )
 
 
-def _write_graph(whole: Whole, taken: dict[str, Any], path: Path) -> None:
+def _write_graph(model: Model, whole: Whole, taken: dict[str, Any], path: Path) -> None:
     import onnxruntime
 
     free = torch.export.Dim.DYNAMIC
@@ -92,7 +93,7 @@ def _write_graph(whole: Whole, taken: dict[str, Any], path: Path) -> None:
         program.save(path)
         session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
         found = [
-            (x, session.run(None, {"input": x.numpy()})[0])
+            (x, session.run(None, {"input": x.numpy()}))
             for x in (_samples(taken, n) for n in (1, 5))
         ]
     except OSError:
@@ -102,11 +103,13 @@ def _write_graph(whole: Whole, taken: dict[str, Any], path: Path) -> None:
         raise InputError(f"The model could not be put into ONNX: {cause}") from error
     finally:
         noisy.setLevel(level)
-    for x, z in found:
+    for x, (z, *decided) in found:
         with torch.no_grad():
             expected = whole(x)[0].numpy()
         if not np.linalg.norm(z - expected) <= 1e-3 * np.linalg.norm(expected):
             raise InputError("The model could not be put into ONNX: its embeddings differ there.")
+        if decided and not np.array_equal(model.classes[decided[0]], model.classify(z)):
+            raise InputError("The model could not be put into ONNX: its classes differ there.")
 
 
 def _name_ends(graph: Any, outputs: list[str]) -> None:
