@@ -10,6 +10,7 @@ from drtstudy.analysis.certainty import certainty
 from drtstudy.analysis.chance import beats, chance, chance_in_words
 from drtstudy.analysis.formatting import cell_name, enumerated, number, span, title
 from drtstudy.analysis.stress_verdict import other_pick, under_stress
+from drtstudy.analysis.summary import cell_measures
 from drtstudy.analysis.view import SIZE, StudyView
 from drtstudy.analysis.worth import worth, worth_across
 from drtstudy.ledger.status import CellStatus
@@ -64,6 +65,7 @@ def _within(view: StudyView, dataset: str) -> list[str]:
     where = f" with {_per_class(size)}" if sizes[1:] else ""
     where += f" on {dataset}" if view.study.datasets[1:] else ""
     opening = [f"{name}{where}.", *_its_score(view, best)]
+    opening += _picked_in_each_split(view, best)
     if tied := _tied(view, best, rivals):
         opening.append(f"On validation, {name} is tied with {enumerated(tied)}.")
     if failed := best.failed_replicates:
@@ -104,6 +106,28 @@ def _its_score(view: StudyView, best: CellStatus) -> Iterator[str]:
                 yield "With classes this unequal, set search.metric to balanced_accuracy."
     if not view.tested:
         yield "With `replicates` above 0, the methods are compared on test data."
+
+
+def _picked_in_each_split(view: StudyView, best: CellStatus) -> list[str]:
+    """One split's test rows validate in the others, so they had a say in the overall pick."""
+    cells = view.at_size(best.cell.dataset, best.cell.axes.get(SIZE))
+    if not (view.tested and best.splits[1:] and all(cell.state == "done" for cell in cells)):
+        return []
+    picks = [
+        ranked(view.header, [CellStatus(status.cell, [status], None) for status in split])[0]
+        for split in zip(*(cell.splits for cell in cells), strict=True)
+    ]
+    metric = view.declared[view.family.metric]
+    scores = cell_measures(view.ledger, [found.splits[0] for found in picks])
+    key = f"test_{metric.name}"
+    if all(found.cell == best.cell for found in picks) or f"{key}_ci_low" not in scores:
+        return []
+    value = number(metric, scores[key]) + "%" * metric.share
+    interval = span(metric, scores[f"{key}_ci_low"], scores[f"{key}_ci_high"])
+    return [
+        f"On new data, expect {value} ({interval}), which is what picking scores when each split "
+        "picks for itself."
+    ]
 
 
 def _robustness(view: StudyView, best: CellStatus, rivals: list[CellStatus]) -> list[str]:

@@ -15,7 +15,8 @@ MOST_NEAR_COPIES = 32  # of one row
 GAP = 0.5  # near-copies are at most this far from a row, against the next row after them
 GAP_BY_CHANCE = 0.01  # in few dimensions the gap must be wider, to stay this rare among other rows
 RARE, COMMON = 0.05, 0.5  # shares of the rows that have such a gap
-FEW_VALUES = 32  # of a column
+USUAL = 0.05  # a row with this share of the data is a common value, such as all zeros
+FEW_VALUES = 64  # of a lone column
 THUMBNAIL_SIDE = 16
 SKETCH_WIDTH = 256  # wider rows are projected at random, which keeps their distances
 BLOCK_ROWS = 2048
@@ -57,9 +58,12 @@ def row_digests(x: np.ndarray) -> np.ndarray:
 
 def _links(data: Dataset, rows: np.ndarray, deciding: np.ndarray) -> np.ndarray:
     """Pairs of copies among `rows`. The `deciding` ones say what counts as a copy."""
-    if not data.one_unit and repeats_by_chance(data.x[deciding]):
+    digests = row_digests(data.compared)
+    usual = digests[deciding][repeats_by_nature(data, deciding)]
+    if len(usual) == len(deciding):
         return np.empty((0, 2), int)
-    digests = row_digests(data.compared)[rows]
+    rows = rows[~np.isin(digests[rows], usual)]
+    digests = digests[rows]
     _, first, copy_of = np.unique(digests, return_index=True, return_inverse=True)
     links = [np.stack([rows[first[copy_of]], rows], axis=1)]
     distinct = rows[np.sort(first)]
@@ -72,14 +76,25 @@ def _links(data: Dataset, rows: np.ndarray, deciding: np.ndarray) -> np.ndarray:
     return np.concatenate(links)
 
 
-def repeats_by_chance(x: np.ndarray) -> bool:
+def repeats_by_nature(data: Dataset, rows: np.ndarray) -> np.ndarray:
+    """Marks those of the rows that new data will hold again, so that they are no copies."""
+    if not data.one_unit and _has_few_combinations(data.x[rows]):
+        return np.ones(len(rows), dtype=bool)
+    digests = row_digests(data.compared[rows])
+    _, copy_of, counts = np.unique(digests, return_inverse=True, return_counts=True)
+    return counts[copy_of] > max(MOST_NEAR_COPIES, USUAL * len(rows))
+
+
+def _has_few_combinations(x: np.ndarray) -> bool:
     """Whether the columns have so few values that most new rows would equal one of these."""
     distinct = np.unique(row_digests(x), return_index=True)[1]
+    if x.shape[1] == 1:
+        return len(distinct) <= FEW_VALUES
     chance = np.ones(len(distinct))
     for column in x.T:
         _, value_of, counts = np.unique(column, return_inverse=True, return_counts=True)
         chance *= counts[value_of[distinct]] / len(x)
-        if len(counts) > FEW_VALUES or chance.sum() <= 0.5:
+        if chance.sum() <= 0.5:
             return False
     return True
 

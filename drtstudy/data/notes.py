@@ -68,7 +68,7 @@ def _copy_notes(split_data: SplitDataset) -> list[str]:
         other = f", {clashes:,} of them with another label" if clashes else ""
         notes.append(f"Duplicates of an earlier row: {repeats:,}{other}.")
     if crossing := count_duplicates(data.compared, split):
-        why = "The columns have so few values that new rows will do so too."
+        why = "Such rows are so common that new data will hold them too."
         if data.own_groups is None:
             why = "They can make every method look better, since data.duplicates is independent."
         if data.own_groups is None or not split_data.unseen_classes:

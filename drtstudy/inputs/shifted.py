@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from drtstudy.data.copies import repeats_by_chance, row_digests
+from drtstudy.data.copies import repeats_by_nature, row_digests
 from drtstudy.data.dataset import Dataset, from_arrays
 from drtstudy.data.input_space import InputSpace, pixel_range
 from drtstudy.data.split_dataset import SplitDataset
@@ -67,16 +67,17 @@ def load_shifted(
 
 def _new_rows(origin: str, x: np.ndarray, own: SplitDataset, notes: list[str]) -> np.ndarray:
     """Marks the rows that are no copies of a row that some split trains on."""
-    trained = own.data.x[np.unique(np.concatenate([split.train for split in own.splits]))]
-    repeats = np.isin(_digests(x), _digests(trained))
-    left_out = own.copies and (own.data.one_unit or not repeats_by_chance(trained))
-    if left_out and repeats.all():
+    trained = np.unique(np.concatenate([split.train for split in own.splits]))
+    if own.copies:
+        trained = trained[~repeats_by_nature(own.data, trained)]
+    repeats = np.isin(_digests(x), _digests(own.data.x[trained]))
+    if own.copies and repeats.all():
         raise InputError(f"{origin} has only rows that the study trains on. Give other rows.")
     if repeats.any():
-        fate = ", and so are left out" if left_out else ""
+        fate = ", and so are left out" if own.copies else ""
         count = f"{repeats.sum():,} of {len(x):,}"
         notes.append(f"Rows that are also in the training pool{fate}: {count}.")
-    return ~repeats if left_out else np.ones(len(x), dtype=bool)
+    return ~repeats if own.copies else np.ones(len(x), dtype=bool)
 
 
 def _pinned(options: DataOptions, data: Dataset) -> DataOptions:

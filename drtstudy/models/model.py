@@ -489,7 +489,7 @@ class Model:
         pandas.DataFrame
             It has a row for each sample. `class` is None for a stranger, and `confidence` is the
             probability of the likeliest class, were the sample no stranger. `nearest` names the
-            nearest example by its file, or else by its position or index in the study's data, and `distance`
+            nearest example by its file, or else by its place in the study's data, and `distance`
             is the distance to it.
 
         Raises

@@ -94,6 +94,7 @@ def remember(known: list[DatasetPlan], study: Study) -> list[DatasetPlan]:
 
 def telling_changes(old: Study, new: Study) -> list[str]:
     """The changes by which someone who has seen test scores could steer a study's outcome."""
+    old = _with_accuracy(old, old.datasets, new)
     before, after = ({cell.id: cell for cell in cells_of(study)} for study in (old, new))
     kept = [cell for cell_id, cell in after.items() if cell_id in before and cell.searched]
     numbers: dict[str, tuple[Any, Any]] = {

@@ -1,6 +1,7 @@
 """Fills in the keys that a study file leaves out, from defaults that suit its data."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any, TypeAlias
 
 from drtstudy.study.document import Node, from_python
@@ -27,18 +28,33 @@ BEFORE_THE_DATA: Defaults = {
     "stress": {"attack": ATTACK, "noise": NOISE},
     "search": {"repeats": 1},  # the least, so that no study is taken for too large
 }
+_BY_INPUT_TYPE = ("missing", "blur", "shift", "occlusion", "typos", "dropped_words")
 _SECTIONS = ("data", "search", "preprocess", "network", "training", "evaluate")
 
 
 def fill_in(root: Node, defaults: Sequence[Defaults] | None) -> None:
     """`defaults` has an entry for each data set, in the file's order."""
     owners = list(root.section("datasets").entries().values()) or [root]
-    defaults = defaults or [BEFORE_THE_DATA] * len(owners)
+    defaults = defaults or [_stand_ins(root)] * len(owners)
     for owner, own in zip(owners, defaults, strict=True):
         _fill(owner, {key: own[key] for key in own if key not in OF_THE_STUDY}, root)
     shared = defaults[0]
     _fill(root, {key: shared[key] for key in ("search", "replicates") if key in shared}, root)
     _fill_methods(root, shared["methods"])
+
+
+def _stand_ins(root: Node) -> Defaults:
+    """With any stress that the file aims at, and that the data may bring as a default."""
+    search, compare = root.section("search"), root.section("compare")
+    nodes = [search.section("metric"), compare.section("metric"), compare.section("stress")]
+    listed = (node.value if isinstance(node.value, list) else [node] for node in nodes)
+    stresses = dict(BEFORE_THE_DATA["stress"])
+    for target in chain.from_iterable(listed):
+        kind, _, size = str(target.value).partition("/")
+        if kind in _BY_INPUT_TYPE and size:
+            sizes = stresses.get(kind, [])
+            stresses[kind] = sizes if size in sizes else [*sizes, size]
+    return BEFORE_THE_DATA | {"stress": stresses}
 
 
 def _fill(owner: Node, defaults: Defaults, inherited: Node) -> None:

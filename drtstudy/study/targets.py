@@ -29,7 +29,8 @@ def target_problem(study: Study, measure: str, searched: bool = False) -> str | 
     """Why it cannot be compared or searched, as the rest of a sentence that starts with the key."""
     targets = [name for name, own in study.scored_by.items() if own.is_target]
     if measure == PERTURBED and measure not in targets:
-        return f"cannot be {measure}, which the stress `noise` has replaced. Write noise/1."
+        anew = " A folder that searched it cannot continue, so use --out too." if searched else ""
+        return f"cannot be {measure}, which the stress `noise` has replaced. Write noise/1.{anew}"
     if measure not in targets:
         sizes = [name for name in targets if extra_of(name) == extra_of(measure)]
         if sizes:

@@ -12,7 +12,7 @@ from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.errors import InputError
 from drtstudy.inputs.backbones.languages import check_readable
 from drtstudy.measures.stresses.measure import StressMeasure
-from drtstudy.messages import listed
+from drtstudy.messages import listed, quoted
 from drtstudy.settings.forms import Value, listed_values
 from drtstudy.settings.shared import (
     IMAGE_NETWORKS,
@@ -286,6 +286,8 @@ def _check_validation(
             )
             grouped = data.groups.max() < len(data.groups) - 1
             why = " Copies, and rows of one data.group, are no pair." if grouped else ""
+            if (plan := study.dataset(name)).data.group and "data.group" not in plan.given:
+                why += f" By default, {quoted(plan.data.group)} is the group unless it is ignored."
             raise InputError(
                 f"{origin}: {needy[0]} needs pairs of one class among the validation rows, and "
                 f"{name} has too few.{why} Use {more}."

@@ -177,7 +177,7 @@ def _needs_folds(own: Situation, targets: list[str]) -> bool:
 def _model(own: Situation) -> list[Entry]:
     data, kinds = own.data, own.values("network.kind")
     flattened = own.changes("preprocess.pca", "preprocess.whiten", "preprocess.features")
-    layered = own.shares("network.hidden") or own.shares("network.activation")
+    layered = own.values("network.hidden") or own.values("network.activation")
     large_images = len(data.shape) == 3 and min(data.shape[1:]) >= IMAGE_NETWORKS["lenet"]
     if large_images and own.rows >= FEW_ROWS and not (flattened or layered):
         return [Entry("network", {"kind": "lenet"}, "enough images for convolutions")]
@@ -200,11 +200,16 @@ def _methods(together: Sequence[Situation], model: list[Entry]) -> list[Entry]:
     entries = {label: Entry(label, settings) for label, settings in METHODS.items()}
     entries["raw"] = Entry("raw", {}, "no learned embedding, the one to beat")
     reduced = as_dict(model).get("preprocess")
-    stated = together[0].shares("preprocess.pca")
-    if reduced and len(together) == 1 and all(count == reduced["pca"] for count in stated):
+    first = together[0]
+    its_own = any(m.label == "logistic" and m.overrides for m in first.plan.methods)
+    if reduced and len(together) == 1 and (its_own or not first.shares("preprocess.pca")):
         own = {"preprocess": {"pca": {"choices": ["none", reduced["pca"]]}}}
         entries["logistic"] = Entry("logistic", own, "it copes with all the features")
-    left_out = CLASSIFIERS if all(each.by_class for each in together) else ()
+    left_out = set(CLASSIFIERS) if all(each.by_class for each in together) else set()
+    if any(name.endswith("/certified") for name in first.study.search.metric):
+        left_out |= {"svm", "forest"}
+    if any("backbone" in each.shares("network.kind") for each in together):
+        left_out.add("robust-drt")  # whose term moves numbers, and not texts or images
     return [entry for label, entry in entries.items() if label not in left_out]
 
 
@@ -218,7 +223,7 @@ def _evaluation(own: Situation, targets: list[str]) -> list[Entry]:
         return [Entry("evaluate", distance, "tuned for every method, raw too")]
     decides = targets[0] in OF_DECISIONS or is_stress(own.study, targets[0])
     entries = []
-    if decides and (own.shares(RULE) or not own.shares("evaluate.k")):
+    if decides and (own.shares(RULE) or not own.values("evaluate.k")):
         entries.append(Entry("rule", {"choices": ["knn", "mean", "logistic"]}))
     if (decides or targets[0] == "knn_accuracy") and "knn" in (own.shares(RULE) or ["knn"]):
         most = max(3, math.floor(np.median(own.sizes) / 2)) if own.rows >= 20 else 1

@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pytest
 
 import drtstudy
@@ -81,3 +82,14 @@ def test_an_interrupted_study_picks_only_the_best_so_far_and_only_if_it_has_fini
     late = without_the_replicates_of("flat")
     assert late.best_cell() == "logistic"
     assert late.estimator() is not None
+
+
+def test_the_verdict_scores_the_picking_itself_where_the_splits_disagree(tmp_path):
+    rng = np.random.default_rng(0)
+    methods = {f"pca{n}": {"objective": "raw", "preprocess": {"pca": n}} for n in (1, 2, 4, 8)}
+    data = rng.normal(size=(120, 8)), np.arange(120) % 2
+    results = run(only(methods=methods, data=data, splits=4, replicates=1), tmp_path)
+    trials = results.trials
+    own = trials.loc[trials.groupby("split").val_accuracy.idxmax()]
+    assert own.method.nunique() > 1
+    assert f"On new data, expect {own.test_accuracy.mean():.1%} (" in results.verdict

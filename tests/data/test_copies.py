@@ -164,6 +164,14 @@ def test_tight_classes_and_rows_that_repeat_by_chance_are_no_copies():
     assert accuracy((answers, answers.sum(axis=1) % 2)) == 1
 
 
+def test_a_column_of_many_codes_and_a_common_row_are_no_copies():
+    states = RNG.integers(50, size=1500)
+    assert accuracy((np.c_[states, RNG.integers(2, size=1500)], states % 2)) > 0.99
+    x = RNG.normal(size=(500, 4)) * (np.arange(500) % 5 > 2)[:, None]
+    header = prepared({"data": (x, np.arange(500) % 2)}).ledger.header
+    assert {pools["test"] for pools in header.data["data"].pools} == {100}
+
+
 def test_too_few_independent_rows_are_refused_with_the_remedy():
     x = RNG.normal(size=(2, 8)).repeat(20, axis=0)
     with pytest.raises(InputError, match=r"copies or near-copies.*data\.duplicates"):

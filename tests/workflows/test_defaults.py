@@ -88,6 +88,7 @@ def test_set_changes_one_default_method_and_keeps_the_others():
         ({"network": "lenet"}, "preprocess.pca", Fixed("none")),
         ({"training": {"augment": "affine"}}, "preprocess.pca", Fixed("none")),
         ({"evaluate": {"k": 3}}, "evaluate.rule", None),
+        ({"methods": {"drt": {"evaluate": {"k": 3}}}}, "evaluate.rule", None),
         ({"network": "lipschitz"}, "evaluate.k", Fixed(1)),
         ({"search": {"metric": "knn_accuracy"}}, "evaluate.rule", None),
         ({"train_per_class": 2}, "evaluate.k", Choices([1, 3], 1)),
@@ -98,6 +99,19 @@ def test_a_default_gives_way_to_a_key_that_it_cannot_go_with(stated, setting, ex
     study = {"data": (x, np.arange(120) % 3), "methods": ["drt"]} | stated
     (cell,) = cells_of(prepared(study).ledger.header.study)
     assert cell.space.get(setting) == expected
+
+
+def test_the_default_methods_are_those_that_can_meet_the_search():
+    search = {"metric": ["accuracy", "attack/0.25/certified"]}
+    header = prepared({"data": "wine", "network": "lipschitz", "search": search}).ledger.header
+    assert "drt" in header.study.labels
+    assert "svm" not in header.study.labels
+
+
+def test_a_bare_file_may_aim_at_any_of_its_default_stresses():
+    assert prepared({"data": "digits", "compare": {"stress": "shift/1"}})
+    with pytest.raises(InputError, match="cannot be shift/1"):
+        prepared({"data": "wine", "compare": {"stress": "shift/1"}})
 
 
 def test_each_data_set_gets_its_own_defaults_and_all_share_the_more_cautious_search():
@@ -138,6 +152,7 @@ def test_a_folder_of_an_earlier_release_keeps_its_former_defaults_and_scores():
         "auto",
     )
     assert results.summary().test_perturbed_accuracy.notna().all()
+    assert results.view.header.changes_after_test == ["replicates went from 2 to 3"]
     assert "under_noise" in results.predictions("drt")
     with pytest.raises(InputError, match=r"data\.duplicates = independent, but it is now together"):
         run(study, Path(stored, "folder"), overrides={"data.duplicates": "together"})
