@@ -6,11 +6,7 @@
 name: quickstart
 data: digits
 train_per_class: 10
-
-# Less than the defaults, to save time. Raise `trials` and run again to search further.
-training: {steps: 100}
-search: {trials: 4}
-replicates: 1         # in each split
+training: {steps: 100}    # enough for so few rows
 
 # Keep the settings that were chosen for robust DRT, and vary λ alone. It is the weight of
 # separating the classes against keeping distances.
