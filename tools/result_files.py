@@ -39,7 +39,7 @@ def collect(folder: Path) -> None:
         cells = cells.combine_first(more).reindex(cells.index)
     cells.to_csv(FOLDER / f"{name}.csv", float_format="%.5g")
     compared = {"compared": results.compare()}
-    if results.view.study.datasets[0].stresses:
+    if results.view.robustness(None) not in (None, results.view.family.metric):
         compared["stress"] = results.compare(metric=results.view.robustness(None))
         compared["fronts"] = results.fronts().filter(regex=_KEPT)
     if name == "regularisers":

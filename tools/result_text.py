@@ -38,7 +38,9 @@ def scores(cells: pd.DataFrame, measure: str, interval: bool = True) -> list[str
 
 
 def difference(row: pd.Series) -> str:
-    text = f"{100 * row.difference:+.1f} ({100 * row.ci_low:+.1f} to {100 * row.ci_high:+.1f})"
+    text = f"{100 * row.difference:+.1f}"
+    if pd.notna(row.ci_low):
+        text += f" ({100 * row.ci_low:+.1f} to {100 * row.ci_high:+.1f})"
     return (f"**{text}**" if row.conclusion in SEPARATED else text).replace("-", "−")
 
 
