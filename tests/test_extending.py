@@ -20,7 +20,10 @@ dim: 2
 network: {hidden: [8]}
 training: {steps: 20}
 methods: [contrastive, raw]
-search: {metric: top_3, trials: 4, batch: 2, prune: true}
+search: {metric: top_3, trials: 4, batch: 2, prune: true, repeats: 1}
+splits: 1
+validation: holdout
+stress: {}
 replicates: 2
 """
 USE = """

@@ -14,6 +14,7 @@ from drtstudy.settings.shared import PreprocessSettings
 MOST_NEAR_COPIES = 32  # of one row
 GAP = 0.5  # near-copies are at most this far from a row, against the next row after them
 GAP_BY_CHANCE = 0.01  # in few dimensions the gap must be wider, to stay this rare among other rows
+NARROWEST_GAP = 0.7  # rows that differ in one category and in two lie at 1 and √2
 RARE, COMMON = 0.05, 0.5  # shares of the rows that have such a gap
 USUAL = 0.05  # a row with this share of the data is a common value, such as all zeros
 FEW_VALUES = 64  # of a lone column
@@ -163,21 +164,25 @@ def _near_pairs(points: np.ndarray, groups: np.ndarray, most: np.ndarray) -> np.
     ranks = np.arange(1, depth)
     candidates = neighbours[:, :-1]
     possible = (ranks < most[:, None]) & (ranks <= MOST_NEAR_COPIES)
-    gap = min(GAP, GAP_BY_CHANCE ** (1 / _dimension(distances)))
+    features = max(1, int(np.count_nonzero(np.ptp(points, axis=0))))
+    gap = min(GAP, GAP_BY_CHANCE ** (1 / min(features, _dimension(distances))))
 
     def before_a_gap(ratio: float) -> np.ndarray:
         at_gap = (distances[:, :-1] < ratio * distances[:, 1:]) & possible
         near = ranks <= (ranks * at_gap).max(axis=1, keepdims=True)
         return near & (groups[candidates] != groups[:, None])
 
-    near, fairly_near = before_a_gap(gap), before_a_gap(gap**0.5)
+    near, fairly_near = before_a_gap(gap), before_a_gap(min(gap**0.5, NARROWEST_GAP))
     found = near.any(axis=1)
     if fairly_near.any(axis=1).mean() > COMMON:
         near[~found] = fairly_near[~found]
     elif found.mean() < RARE:
         near = before_a_gap(gap**2)
     point, place = np.nonzero(near)
-    return np.stack([point, candidates[point, place]], axis=1)
+    pairs = np.stack([point, candidates[point, place]], axis=1)
+    cluster = _joined(np.arange(len(points)), pairs)
+    chained = np.bincount(cluster)[cluster] > np.minimum(most, 2 * MOST_NEAR_COPIES)
+    return pairs[~chained[point]]
 
 
 def _dimension(distances: np.ndarray) -> float:

@@ -44,7 +44,7 @@ def load_shifted(
     notes = list(found.notes)
     rows, labels, classes = _with_known_classes(origin, found, rows, own, notes)
     x = _laid_out(origin, found, rows, own, name in LOADERS, notes)
-    new = _new_rows(origin, x, own, notes)
+    new = _new_rows(x, own, notes)
     x, rows, labels = x[new], rows[new], labels[new]
     given, known = (part[:, own.data.intake.categorical].astype(float) for part in (x, own.data.x))
     if unknown := int((~np.isin(given, known) & ~np.isnan(given)).any(axis=1).sum()):
@@ -65,19 +65,18 @@ def load_shifted(
     return dataclasses.replace(data, items=None if found.items is None else found.items[rows])
 
 
-def _new_rows(origin: str, x: np.ndarray, own: SplitDataset, notes: list[str]) -> np.ndarray:
+def _new_rows(x: np.ndarray, own: SplitDataset, notes: list[str]) -> np.ndarray:
     """Marks the rows that are no copies of a row that some split trains on."""
     trained = np.unique(np.concatenate([split.train for split in own.splits]))
     if own.copies:
         trained = trained[~repeats_by_nature(own.data, trained)]
     repeats = np.isin(_digests(x), _digests(own.data.x[trained]))
-    if own.copies and repeats.all():
-        raise InputError(f"{origin} has only rows that the study trains on. Give other rows.")
+    left_out = own.copies and not repeats.all()  # or else the set is meant to be those rows
     if repeats.any():
-        fate = ", and so are left out" if own.copies else ""
+        fate = ", and so are left out" if left_out else ""
         count = f"{repeats.sum():,} of {len(x):,}"
         notes.append(f"Rows that are also in the training pool{fate}: {count}.")
-    return ~repeats if own.copies else np.ones(len(x), dtype=bool)
+    return ~repeats if left_out else np.ones(len(x), dtype=bool)
 
 
 def _pinned(options: DataOptions, data: Dataset) -> DataOptions:

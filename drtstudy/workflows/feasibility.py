@@ -50,6 +50,7 @@ def impossible_cells(
         if data.intake.backbone and data.intake.text:
             check_readable(plan.data.source, data.intake.backbone, data.items)
         _check_held_out_classes(plan.data.source, split_datasets[plan.name])
+        _check_new_test_rows(plan.data.source, split_datasets[plan.name])
         _check_episodes(origin, study, plan.name, split_datasets[plan.name])
     for cell in cells:
         split_data = split_datasets[cell.dataset]
@@ -96,6 +97,14 @@ def _check_held_out_classes(source: str, split_data: SplitDataset) -> None:
                 f"{theirs}, and training has {ours}. Correct the labels or, if these classes are "
                 "meant to be new, set data.split_by to class."
             )
+
+
+def _check_new_test_rows(source: str, split_data: SplitDataset) -> None:
+    if np.array_equal(split_data.splits[0].copies, split_data.splits[0].test):
+        raise InputError(
+            f"{source}: every row of its test set repeats a training row, so a score would say "
+            "nothing of new rows. Give other test rows, or give `splits` a number."
+        )
 
 
 def _check_episodes(origin: str, study: Study, name: str, split_data: SplitDataset) -> None:

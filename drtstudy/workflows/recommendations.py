@@ -15,6 +15,7 @@ from drtstudy.analysis.power import ENOUGH_SEARCHES
 from drtstudy.data.dataset import Dataset
 from drtstudy.data.preprocess import encoded_width
 from drtstudy.settings.data import ProtocolOptions
+from drtstudy.settings.declare import is_reference
 from drtstudy.settings.forms import Choices, Form, Range, Value, listed_values
 from drtstudy.settings.shared import IMAGE_NETWORKS, RULE, SHARED
 from drtstudy.study.defaults import ATTACK, CLASSIFIERS, METHODS, NOISE
@@ -191,7 +192,7 @@ def _model(own: Situation) -> list[Entry]:
     if data.intake.backbone and not own.values("network.activation"):
         why = "it starts as the pretrained features"
         entries.append(Entry("network", {"kind": "residual"}, why))
-    else:
+    elif not any(is_reference(str(kind)) for kind in kinds):  # which has settings of its own
         entries.append(Entry("network", {"kind": "mlp", "hidden": [128]}))
     return [*entries, Entry("training", {"steps": 100 if own.rows < FEW_ROWS else 300})]
 

@@ -184,3 +184,9 @@ def test_a_folder_keeps_the_copies_that_it_found(monkeypatch):
     monkeypatch.setattr(copies, "GAP", 0)  # as if this processor rounded them apart
     assert run(study | {"replicates": 2}, "out").complete
     np.testing.assert_array_equal(Ledger.open("out").copies("data").groups, SOURCES)
+
+
+def test_evenly_spaced_rows_are_no_chain_of_near_copies():
+    line = np.arange(400.0).reshape(40, 10)
+    found = copies.find_copies(from_arrays(line, np.arange(40) % 2), np.zeros(40, bool), False)
+    assert len(set(found.groups)) == 40

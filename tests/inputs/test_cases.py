@@ -81,8 +81,8 @@ def test_no_burst_straddles_the_pools_and_no_match_inside_one_is_scored(tmp_path
             rows.append((f"{burst}-{shot}.png", f"who{burst % 6}", burst))
     pd.DataFrame(rows, columns=["photo", "label", "burst"]).to_csv(path := tmp_path / "all.csv")
     for split_by in ("row", "class"):
-        loose = {"source": str(path), "split_by": split_by}
-        tied = loose | {"group": "burst"}
+        tied = {"source": str(path), "split_by": split_by}
+        loose = tied | {"ignore": ["burst"], "duplicates": "independent"}
         split = prepared(study(tied)).split_datasets["all"].splits[0]
         bursts = [set(pool // 3) for pool in split.pools().values()]
         assert sum(map(len, bursts)) == len(set.union(*bursts)) == 36

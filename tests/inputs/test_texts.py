@@ -16,9 +16,10 @@ from drtstudy.measures.stresses.text import DroppedWords, Typos
 from drtstudy.study.cells import cells_of
 from drtstudy.study.parse import read_study
 from tests.own_data import birds, call, questions, read, tiny_text_backbone
-from tests.studies import essence, prepared, records_of, run
+from tests.studies import essence, plain, prepared, records_of, run
 
-QUICK = {"methods": ["logistic", "raw"], "search": {"trials": 0}, "replicates": 1}
+QUICK = plain({"methods": ["logistic", "raw"], "search": {"trials": 0}, "replicates": 1})
+QUICK["preprocess"] = {"pca": "none"}
 
 
 def modules(*names):
@@ -59,7 +60,11 @@ def test_free_text_beside_other_columns_is_used_only_if_asked_for(tmp_path):
 
 
 def test_tfidf_is_fitted_on_the_training_sample_alone(table, tmp_path):
-    study = QUICK | {"data": str(table), "train_per_class": 2, "preprocess": {"scale": "none"}}
+    study = QUICK | {
+        "data": str(table),
+        "train_per_class": 2,
+        "preprocess": {"scale": "none", "pca": "none"},
+    }
     model, texts = run(study, tmp_path / "out").model("raw"), questions().question
     peer = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 4), sublinear_tf=True)
     expected = peer.fit(texts[model.training_rows]).transform(texts).toarray()

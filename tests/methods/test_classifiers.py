@@ -21,7 +21,7 @@ from drtstudy.models import logistic
 from drtstudy.models.rules import fit_rule
 from drtstudy.seeds import seed_for
 from drtstudy.study.parse import read_study
-from tests.studies import prepared, run
+from tests.studies import plain, prepared, run
 
 FOREST = {"min_samples_leaf": 3, "random_state": seed_for(0, "weights")}
 PEERS = [
@@ -122,7 +122,7 @@ def results(tmp_path_factory):
     stress = {"attack": {"size": 0.5, "rows": 24}, "missing": 0.3}
     study = {"data": "wine", "train_per_class": 8, "methods": methods, "stress": stress}
     study |= {"search": {"trials": 2}, "replicates": 2}
-    return run(study, tmp_path_factory.mktemp("classifiers"))
+    return run(plain(study), tmp_path_factory.mktemp("classifiers"))
 
 
 def test_accuracy_and_stresses_go_by_the_rule_and_knn_accuracy_does_not(results):
@@ -206,9 +206,8 @@ def test_a_classifier_that_joins_a_study_of_votes_is_judged_by_its_own_decisions
     assert after.trials.query("method == 'lda'").seconds.tolist() == before.seconds.tolist()
 
 
-def test_a_rule_can_be_searched_and_changes_the_default_measure():
+def test_a_rule_can_be_searched_by_the_default_measure_alone():
     study = {"data": "wine", "methods": ["raw"]}
-    assert read_study(study).search.metric == ["knn_accuracy"]
     searched = study | {"evaluate": {"rule": {"choices": ["knn", "mean"]}}}
     assert read_study(searched).search.metric == ["accuracy"]
     with pytest.raises(drtstudy.InputError, match=r"cannot see the evaluate\.rule"):

@@ -17,7 +17,7 @@ from drtstudy.measures.calibration_error import calibration_error
 from drtstudy.models.decisions import class_codes
 from drtstudy.settings.data import DataOptions
 from tests.own_data import birds, call, face, faces
-from tests.studies import load_pyfunc, prepared, run
+from tests.studies import load_pyfunc, plain, prepared, run
 
 QUICK = {"search": {"trials": 0}, "replicates": 1}
 OLD = Path(__file__).parent / "stored" / "format-2"
@@ -47,7 +47,7 @@ def unseen(tmp_path_factory):
     np.savez(folder / "d.npz", **dict(zip("Xy", blobs(900, 3), strict=True)))
     data = {"source": str(folder / "d.npz"), "split_by": "class", "validation_fraction": 0.6}
     study = QUICK | {"data": data, "methods": ["raw"], "preprocess": {"scale": "none"}}
-    return run(study | {"measures": {"ways": 10, "far": 0.1}}, folder / "out")
+    return run(plain(study | {"measures": {"ways": 10, "far": 0.1}}), folder / "out")
 
 
 @pytest.mark.parametrize("distance", ["euclidean", "cosine", "manhattan"])

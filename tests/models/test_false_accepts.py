@@ -122,7 +122,8 @@ def test_a_text_without_a_known_word_is_turned_away(tmp_path, kind):
     preprocess = {"pca": 5 if kind == "components" else "none"}
     model = studied(tmp_path, data, {"raw": {"preprocess": preprocess}}).model("raw")
     texts = ["my card is lost", "", " \t", "???", "zebra giraffe walrus", "ภาษาไทย"]
-    assert model.verify(texts, texts).same.tolist() == [True, *[False] * 5]
+    texts += texts[:1] * 200  # a backbone refuses more than a stray few that it cannot read
+    assert model.verify(texts, texts).same.tolist()[:6] == [True, *[False] * 5]
 
 
 @pytest.mark.system

@@ -145,7 +145,7 @@ def test_the_script_finds_the_blanks_that_the_model_finds(tmp_path, kind, monkey
         data, given = {"source": "d.csv"}, Path("new.csv")
     elif kind == "texts":
         questions().to_csv("d.csv", index=False)
-        Path("new.csv").write_text("question\nmy card is lost\n???\nzebra walrus\n")
+        Path("new.csv").write_text("question\n" + "my card is lost\n" * 100 + "???\nzebra walrus\n")
         data = {"source": "d.csv", "backbone": str(tiny_text_backbone(tmp_path / "b"))}
         given = Path("new.csv")
     else:
@@ -162,7 +162,7 @@ def test_the_script_finds_the_blanks_that_the_model_finds(tmp_path, kind, monkey
     x = np.array(getattr(run_onnx, spec["kind"])(paths, spec), dtype=np.float32)
     found = run_onnx.content(paths, x, spec, blank) <= blank["content"]
     own = blank_rows(model, model.reader.rows(given), given)
-    assert found.tolist() == own.tolist() == [False, True, True]
+    assert found.tolist() == own.tolist() == [False] * (len(found) - 2) + [True, True]
 
 
 def test_a_fine_tuned_text_model(tmp_path):

@@ -16,13 +16,13 @@ from drtstudy.study.parse import read_study
 from drtstudy.trial.run import TrialRunner
 from drtstudy.trial.workspace import make_workspace
 from tests.own_data import face, faces, questions, tiny_backbone, tiny_text_backbone
-from tests.studies import load_pyfunc, mlflow_runs, prepared, run, run_tracked
+from tests.studies import load_pyfunc, mlflow_runs, plain, prepared, run, run_tracked
 
 
 def tuning(data, method="supcon", layers=1, **changes):
     network, training = {"kind": "backbone", "layers": layers}, {"steps": 6, "lr": 0.01}
     study = {"name": "tiny", "data": data, "network": network, "training": training}
-    return study | {"methods": [method], "search": {"trials": 0}, "replicates": 1} | changes
+    return plain(study | {"methods": [method], "search": {"trials": 0}, "replicates": 1} | changes)
 
 
 @pytest.fixture(scope="module")

@@ -35,6 +35,7 @@ STUDY = only(
     dim={"grid": [2, 8]},
     training={"steps": 5},
     measures={"pairs": 300, "rows": 100},
+    stress={"noise": 1},
     sweeps={"../up": {"from": SCRIPT, "lambda": {"grid": [0.5, 1]}}},
 )
 
@@ -127,7 +128,7 @@ def test_mlflow_opens_on_the_cells_with_whole_names_and_compares_what_they_chose
     page.goto(ui.address)
     page.get_by_text("11 matching runs").wait_for()  # with the report's
     assert not is_cut(page.get_by_role("link", name=f"{SCRIPT} dim=8 train_per_class=6"))
-    for name in ("test_knn_accuracy", "test_knn_accuracy_ci_high", "test_perturbed_accuracy"):
+    for name in ("test_accuracy", "test_accuracy_ci_high", "test_noise/1"):
         assert not is_cut(page.locator(".ag-header").get_by_text(name, exact=True))
     page.locator(".ag-header-select-all:visible").first.click()
     page.get_by_role("button", name="Compare", exact=True).click()
@@ -141,7 +142,7 @@ def test_mlflow_opens_on_the_cells_with_whole_names_and_compares_what_they_chose
 
 
 @pytest.mark.system
-def test_each_searched_method_has_parallel_coordinates_with_a_robustness_axis(ui, page):
+def test_each_searched_method_has_parallel_coordinates_that_end_in_its_score(ui, page):
     page.goto(ui.address)
     for method, setting in ((SCRIPT, "lambda"), (FORMULA, "k")):
         page.get_by_role("button", name=re.compile("^(Cells|Search: )")).first.click()
@@ -151,7 +152,7 @@ def test_each_searched_method_has_parallel_coordinates_with_a_robustness_axis(ui
         page.goto(f"{page.url}&compareRunsMode=CHART")
         axes = page.locator(".parcoords .dimension")
         axes.filter(has_text=setting).first.wait_for()
-        assert axes.last.evaluate("axis => axis.__data__") == "val_perturbed_accuracy"
+        assert axes.last.evaluate("axis => axis.__data__") == "val_accuracy"
 
 
 @pytest.mark.system
@@ -161,7 +162,7 @@ def test_the_picked_cell_leads_to_a_model_with_metrics(results, ui, page):
     page.get_by_text("Validation picks this cell.").wait_for()
     follow(page, "Its first replicate's model")
     page.wait_for_url("**/models/m-*")
-    page.get_by_text("test_perturbed_accuracy", exact=True).first.wait_for()
+    page.get_by_text("test_noise/1", exact=True).first.wait_for()
 
 
 @pytest.mark.system

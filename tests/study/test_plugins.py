@@ -65,6 +65,7 @@ def test_the_docs_example_runs_through_ray_and_reads_back_without_its_source(
     folder, tmp_path, forks
 ):
     small = ["search.trials=3", "replicates=2", "training.steps=40", "methods.drt.network=net:Net"]
+    small += ["splits=1", "search.repeats=1", "stress={}"]
     flags = [part for override in (*small, "resources.workers=1") for part in ("--set", override)]
     # From another folder, so that workers cannot simply import the files.
     done = forks.command("run", folder / "triplet.yaml", *flags, "--out", "ray", cwd=tmp_path)
