@@ -56,7 +56,7 @@ def test_a_browser_shows_every_section_with_no_error_request_or_script(results, 
         assert page.locator("script, b").count() == 0
         sections = page.eval_on_selector_all("section", "all => all.map(s => s.id.split('-')[0])")
         assert sections == [
-            *("robustness", "results", "sweeps", "settings", "diagnostics", "classes"),
+            *("robustness", "stresses", "results", "sweeps", "settings", "diagnostics", "classes"),
             *("confidence", "search", "roc", "dimension", "embeddings", "chosen", "provenance"),
         ]
         widths = page.eval_on_selector_all("img", "all => all.map(i => i.naturalWidth)")
