@@ -18,7 +18,7 @@ from drtstudy.analysis.paired import (
 )
 from drtstudy.analysis.power import Resource, enough
 from drtstudy.analysis.robustness import gradient_free
-from drtstudy.analysis.summary import overlap
+from drtstudy.analysis.summary import independent_draws, overlap
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.status import CellStatus, SplitStatus
@@ -151,9 +151,11 @@ def paired(ledger: Ledger, own: CellStatus, other: CellStatus, metric: str) -> C
     identical = bool(groups) and not any(map(any, differences))
     searches = max(len(status.searches) for status in (*own.splits, *other.splits))
     if len(groups) > 1:
-        ratio, rows = overlap(ledger.header.data[own.cell.dataset])
+        facts = ledger.header.data[own.cell.dataset]
+        ratio, rows = overlap(facts)
+        draws = independent_draws(facts) if measure.share else None
         means = np.array([np.mean(part) for part in differences])
-        estimate = _of_rows(split_difference(means, ratio, rows if measure.share else None), rows)
+        estimate = _of_rows(split_difference(means, ratio, draws), rows)
         # Every split scores the same shifted rows, so the splits' spread omits the luck of those.
         if measure.own_rows and (rowwise := _in_one_split(ledger, [*chain(*groups)], metric)):
             ends = min(estimate.low, rowwise.low), max(estimate.high, rowwise.high)

@@ -31,7 +31,10 @@ def study_notes(view: StudyView) -> list[str]:
     header, cells, plans = view.header, view.cells, view.study.datasets
     notes = data_notes(header)
     if remaining := sum(cell.remaining for cell in cells):
-        notes.append(f"The study is not finished. Trials still to run: {remaining:,}.")
+        notes.append(
+            f"The study is not finished. Trials still to run: {remaining:,}. Until then, means "
+            "may be over different splits and replicates, while differences are over shared ones."
+        )
     concerned: dict[str, list[str]] = defaultdict(list)
     if names := no_better_than_chance(view):
         concerned["The score does not clearly beat chance or the largest class's share"] = names
@@ -50,7 +53,7 @@ def study_notes(view: StudyView) -> list[str]:
             f"Search trials that were pruned: {pruned:,}. They count against the budget, and "
             "cannot be chosen."
         )
-    notes += _unequal_budgets(cells) + _few_draws(header, cells)
+    notes += ([] if remaining else _unequal_budgets(cells)) + _few_draws(header, cells)
     if header.study.search.metric[0] == "knn_accuracy" and not all(map(only_votes, plans)):
         notes.append(
             "The search goes by knn_accuracy, which ignores evaluate.rule, and for a classifier is "

@@ -603,7 +603,7 @@ class Results:
         """
         from drtstudy.analysis.estimator import chosen_pipeline
 
-        return chosen_pipeline(self._ledger.header, self._cells, method, dataset, trust_code)
+        return chosen_pipeline(self._ledger, self._cells, method, dataset, trust_code)
 
 
 def load(folder: str | os.PathLike[str]) -> Results:

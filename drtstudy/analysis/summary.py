@@ -35,7 +35,8 @@ def cell_measures(
         in_one_split = _intervals(Outcomes(ledger, groups[0], len(splits[0].searches)), wanted)
     if study.options.replicates == 0:
         groups = [[record] for record in bests]
-    ratio, rows = overlap(ledger.header.data[splits[0].cell.dataset])
+    facts = ledger.header.data[splits[0].cell.dataset]
+    ratio, draws = overlap(facts)[0], independent_draws(facts)
     for pool in ("val", "test"):
         for name, measure in study.scored_by.items():
             key = f"{pool}_{name}"
@@ -47,7 +48,7 @@ def cell_measures(
                 continue
             found[key], interval = float(means.mean()), in_one_split.get(key)
             if pool == "test" and len(means) > 1:
-                interval = split_interval(means, ratio, rows if measure.share else None)
+                interval = split_interval(means, ratio, draws if measure.share else None)
                 interval = (
                     _widened(interval, ledger, groups, name) if measure.own_rows else interval
                 )
@@ -61,6 +62,11 @@ def overlap(data: DataFacts) -> tuple[float, int]:
     """A test pool's size over that of the other pools, and the rows in all of them."""
     ratio = np.mean([n["test"] / (n["train"] + n["validation"]) for n in data.pools])
     return float(ratio), sum(data.pools[0].values())
+
+
+def independent_draws(data: DataFacts) -> int:
+    """Copies of a row, and the rows of a group, say no more than one row can."""
+    return data.units or overlap(data)[1]
 
 
 def _widened(interval: Interval, ledger: Ledger, groups: list[list[Record]], name: str) -> Interval:

@@ -14,6 +14,7 @@ from drtstudy.analysis.view import StudyView
 from drtstudy.cli.console import make_table, print_table
 from drtstudy.ledger.folder import REPORT_FILE, Ledger
 from drtstudy.measures.base import Measure
+from drtstudy.reporting.writing import report_is_current
 from drtstudy.settings.forms import show
 from drtstudy.study.family import Family, family_of
 from drtstudy.study.plan import DatasetPlan
@@ -128,9 +129,9 @@ def print_trials(console: Console, trials: pd.DataFrame, measure: Measure) -> No
 def print_next_steps(console: Console, ledger: Ledger) -> None:
     folder, uri = shlex.quote(str(ledger.folder)), ledger.header.study.tracking.uri
     report = ledger.folder / REPORT_FILE
-    steps = (
-        {shlex.quote(str(report)): "the report; open it in a browser"} if report.exists() else {}
-    )
+    steps = {f"drtstudy report {folder}": "writes the report"}
+    if report_is_current(ledger):
+        steps = {shlex.quote(str(report)): "the report; open it in a browser"}
     steps |= {
         f"drtstudy results {folder} --compare": "paired differences",
         f"drtstudy results {folder} --trials": "every trial",

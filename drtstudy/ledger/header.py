@@ -24,6 +24,7 @@ class DataFacts:
     bases: list[str] = field(default_factory=list)  # where its paths started, from the folder
     neighbour: dict[str, float] = field(default_factory=dict)  # the first split's unit, by norm
     defaults: Defaults = field(default_factory=dict)  # that its study began with
+    units: int | None = None  # its groups, counting as one each row that is in none
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from drtstudy.errors import InputError
 from drtstudy.ledger.header import Header
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.status import CellStatus, SplitStatus
-from drtstudy.messages import did_you_mean
+from drtstudy.messages import did_you_mean, listed
 from drtstudy.methods import method_class
 from drtstudy.study.cells import Cell
 
@@ -37,7 +37,10 @@ def pick_winner(
     """
     candidates, metric = _candidates(header, cells, method, dataset), header.study.search.metric[0]
     if leader := unfinished_leader(header, candidates):
-        other = "" if method else " To take a method that has finished, name it (--method)."
+        if method:
+            raise InputError(f"{leader.cell.name} has not finished. Run the study again.")
+        done = dict.fromkeys(c.cell.method.label for c in candidates if c.state == "done")
+        other = f" Or name a method that has finished (--method): {listed(done)}." if done else ""
         raise InputError(NO_PICK_YET.format(leader.cell.name) + other)
     whole = [found for found in candidates if found.state == "done"]
     means = {c.cell.name: mean for c in whole if (mean := mean_validation(header, c)) is not None}

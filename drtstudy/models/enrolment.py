@@ -57,8 +57,10 @@ def enrolled(
             "an example without being trained again. Export an embedding, as with --method raw."
         )
     trained_on = _present(model) - {*model.description.new_classes}
+    z = model.embed_rows(examples.x)
+    trained_on |= {names[row] for row in _training_rows_among(z, model, trained_on)}
     model = without(model, dropped) if dropped else model
-    about, z = model.description, model.embed_rows(examples.x)
+    about = model.description
     old = _kept(model, np.zeros(0, int) if anew else slice(None))
     place = {name: number for number, name in enumerate(dict.fromkeys([*about.classes, *names]))}
     sources = examples.names or [f"enrolled {len(old.z) + row}" for row in range(len(z))]
@@ -88,6 +90,16 @@ def enrolled(
         others = _without_aliases(others, Decider(Gallery(z, new), 1, "euclidean", None))
     model = _recalibrated(replace(model, description=about), gallery, new)
     return _with_gallery(model, gallery, others and others.without(class_codes(present)))
+
+
+def _training_rows_among(z: np.ndarray, model: "Model", trained_on: set[str]) -> np.ndarray:
+    """A class with such an example was trained on, under whatever name."""
+    if not (len(z) and trained_on):
+        return np.zeros(0, int)
+    trained = np.isin(model.description.classes, [*trained_on])[model.decider.gallery.labels]
+    rows = _kept(model, trained)
+    distances = distances_to(Decider(rows, 1, "euclidean", None), z)
+    return np.flatnonzero(distances <= SAME_ROW * np.linalg.norm(rows.z.std(axis=0)))
 
 
 def without(model: "Model", names: Sequence[str]) -> "Model":

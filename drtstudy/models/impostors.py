@@ -47,7 +47,9 @@ def members_to_gallery(model: "Model") -> Impostors | None:
     count = len(np.unique(gallery.labels[rows]))
     cases = count / 2  # two classes that are each other's nearest give one distance
     weights = _class_weights(gallery.labels[rows])
-    return Impostors(distances, weights, cases, cases, f"{count:,} of its own classes")
+    return Impostors(
+        distances, weights, cases, cases, f"{count:,} classes that it was not trained on"
+    )
 
 
 def held_out_pairs(calibration: Calibration) -> Impostors:
@@ -78,7 +80,7 @@ def member_pairs(model: "Model") -> Impostors | None:
     first, second = torch.tensor(pairs[np.not_equal(*model.gallery.labels[pairs].T)]).T
     z = torch.tensor(model.gallery.z)
     distances = listed_distances(z, first, second, model.description.distance).numpy()
-    return _of_class_pairs(distances, count, f"pairs of {count:,} of its own classes")
+    return _of_class_pairs(distances, count, f"pairs of {count:,} enrolled classes")
 
 
 def _of_class_pairs(distances: np.ndarray, classes: int, name: str) -> Impostors:

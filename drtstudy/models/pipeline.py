@@ -19,7 +19,14 @@ from sklearn.base import (
     TransformerMixin,
 )
 from sklearn.pipeline import Pipeline
-from sklearn.utils import Tags, check_consistent_length, check_scalar, get_tags
+from sklearn.utils import (
+    Tags,
+    _safe_indexing,
+    check_consistent_length,
+    check_scalar,
+    get_tags,
+    indexable,
+)
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -27,6 +34,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from drtstudy.data.features import described
 from drtstudy.data.preprocess import fit_preprocessor
 from drtstudy.data.schema import InputSchema
+from drtstudy.data.splits import draw_sample
 from drtstudy.errors import InputError
 from drtstudy.inputs.new_rows import RowReader
 from drtstudy.learning.worst_case import NEIGHBOUR_UNIT
@@ -231,13 +239,48 @@ class StudyPipeline(Pipeline):
         return tags
 
 
+class EvenedPipeline(StudyPipeline):
+    """It trains on at most `ratio` times as many rows of any class as of the smallest."""
+
+    def __init__(
+        self,
+        steps: list[tuple[str, Any]],
+        *,
+        ratio: float = 1.0,
+        transform_input: list[str] | None = None,
+        memory: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        super().__init__(steps, transform_input=transform_input, memory=memory, verbose=verbose)
+        self.ratio = ratio
+
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+        given = np.asarray(y)
+        if given.ndim != 1 or not len(given):
+            return super().fit(X, y, **params)  # whose steps say what is wrong
+        if isinstance(X, str | os.PathLike):
+            raise InputError("This Pipeline draws a sample of X, so pass its rows and not a file.")
+        X, y = indexable(X, y)
+        known = labelled(given, getattr(self.steps[-1][1], "partly_labelled", False))
+        labels = np.unique(given.astype(str), return_inverse=True)[1]
+        most = round(self.ratio * np.unique(labels[known], return_counts=True)[1].min())
+        drawn = draw_sample(np.flatnonzero(known), labels, most, seed=0)
+        rows = np.union1d(drawn, np.flatnonzero(~known))
+        return super().fit(_safe_indexing(X, rows), _safe_indexing(y, rows), **params)
+
+    def fit_transform(self, X: Any, y: Any = None, **params: Any) -> np.ndarray:
+        return self.fit(X, y, **params).transform(X)
+
+
 def pipeline_of(
     spec: TrialSpec,
     reader: RowReader,
     classes: Sequence[str],
     code: Sources,
     facts: dict[str, float],
+    ratio: float | None = None,
 ) -> Pipeline:
+    """`ratio` is that of the largest class to the smallest, if the trial evened them out."""
     config = spec.config
     if config.fine_tunes:
         raise InputError("A fine-tuned backbone has no estimator. Export it, with refit if wanted.")
@@ -261,7 +304,8 @@ def pipeline_of(
     preprocess = Preprocess(reader, **vars(config.preprocess), partly_labelled=partly_labelled)
     weights = tuple(facts[name] for name in WEIGHTS) if WEIGHTS[0] in facts else None
     vote = Vote(config.k, config.distance, config.rule, weights, partly_labelled)
-    return StudyPipeline([("preprocess", preprocess), ("embed", method), ("vote", vote)])
+    steps = [("preprocess", preprocess), ("embed", method), ("vote", vote)]
+    return EvenedPipeline(steps, ratio=ratio) if ratio else StudyPipeline(steps)
 
 
 def _sees_images(config: TrialConfig, reader: RowReader, code: Sources) -> bool:

@@ -161,6 +161,7 @@ def _facts(
         ],
         split_data.space(0).neighbour if study.dataset(name).stresses else {},
         defaults,
+        int(data.groups.max()) + 1,
     )
 
 

@@ -106,6 +106,15 @@ def test_a_shifted_set_leaves_out_copies_of_training_rows():
     assert len(split_data.shifted["later", "data"].x) == 130 - len(split_data.splits[0].train)
 
 
+def test_copies_do_not_narrow_an_interval():
+    sure = table(0).assign(x0=lambda rows: rows.x0 + 50 * rows.label).filter(["x0", "x1", "label"])
+    lows = [
+        drtstudy.Results(run_in_memory(MEMORY | {"data": rows})).summary().test_accuracy_ci_low[0]
+        for rows in (sure, sure[::3])
+    ]
+    assert lows[0] == pytest.approx(lows[1], abs=0.005)
+
+
 def test_copies_stay_in_one_fold():
     (split_data,) = prepared({"data": table(0.1)}).split_datasets.values()
     folds = split_data.sample(0, "all", seed=1)[1]

@@ -14,7 +14,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import drtstudy
 from drtstudy.learning import worst_case
 from drtstudy.models.pipeline import Vote
-from tests.studies import run
+from tests.studies import only, run
 
 QUICK = {
     "dim": 3,
@@ -156,3 +156,15 @@ def test_one_hot_columns_neither_move_nor_count_in_the_unit(categorical, monkeyp
 def test_a_wrong_column_or_unit_is_named(wrong):
     with pytest.raises(ValueError, match=f"{next(iter(wrong))} is"):
         drtstudy.DRT(isometry="worst_case", steps=2, **wrong).fit(NUMBERS, Y)
+
+
+def test_it_evens_out_the_classes_as_the_study_did(tmp_path):
+    rng, rare = np.random.default_rng(0), np.arange(3000) % 20 == 0
+    x, y = rng.normal(size=(3000, 4)) + rare[:, None], np.where(rare, "rare", "usual")
+    search = {"trials": 0, "metric": "balanced_accuracy"}
+    study = only("raw", data=(x[:2000], y[:2000]), train_per_class=30, search=search)
+    pipeline = clone(run(study, tmp_path).estimator()).fit(x[:2000], y[:2000])
+    assert np.bincount(pipeline[-1].gallery_.labels).tolist() == [100, 100]
+    assert (pipeline.predict(x[2000:][rare[2000:]]) == "rare").mean() > 0.6
+    assert len(pipeline.fit_transform(x, y)) == 3000
+    assert failed_checks(clone(pipeline)) <= IN_PLACE
