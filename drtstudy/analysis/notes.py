@@ -53,7 +53,7 @@ def study_notes(view: StudyView) -> list[str]:
             f"Search trials that were pruned: {pruned:,}. They count against the budget, and "
             "cannot be chosen."
         )
-    notes += ([] if remaining else _unequal_budgets(cells)) + _few_draws(header, cells)
+    notes += _unequal_budgets(cells) + _few_draws(header, cells)
     if header.study.search.metric[0] == "knn_accuracy" and not all(map(only_votes, plans)):
         notes.append(
             "The search goes by knn_accuracy, which ignores evaluate.rule, and for a classifier is "

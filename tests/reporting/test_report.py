@@ -66,7 +66,7 @@ def test_a_browser_shows_every_section_with_no_error_request_or_script(results, 
         assert not page.locator("#framed").is_visible()
         assert_a_row_keeps_its_keys_in_sight(page)
         with page.expect_download() as download:
-            page.get_by_text("LaTeX").first.click()
+            page.locator("[download='results.tex']").click()
         expected = results.folder / "report-files" / "tables" / "results.tex"
         assert download.value.path().read_bytes() == expected.read_bytes()
         assert page.errors == page.dialogs == []
