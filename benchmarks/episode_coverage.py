@@ -14,7 +14,7 @@ import numpy as np
 import torch
 
 from drtstudy.analysis.intervals import row_interval
-from drtstudy.learning import Points
+from drtstudy.learning.knn import Points
 from drtstudy.measures import MEASURES
 from drtstudy.measures.base import PSEUDO_VALUES
 from drtstudy.measures.evaluation import Evaluation

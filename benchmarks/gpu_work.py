@@ -10,8 +10,11 @@ import torch
 from torch import Tensor, nn
 
 from drtstudy.attacks import Classifier, Rows, attack
-from drtstudy.learning import Fit, Points, Sample, knn_predict, train_together
+from drtstudy.learning.batches import Sample
+from drtstudy.learning.fit import Fit
+from drtstudy.learning.knn import Points, knn_predict
 from drtstudy.learning.networks import Network
+from drtstudy.learning.packs.pack import train_together
 from drtstudy.methods.base import Task
 from drtstudy.methods.config import TrialConfig
 

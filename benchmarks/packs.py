@@ -16,7 +16,10 @@ import torch
 from harness import Sheet, medians
 from sklearn.datasets import load_digits
 
-from drtstudy.learning import Fit, Points, Sample, knn_predict, train_together
+from drtstudy.learning.batches import Sample
+from drtstudy.learning.fit import Fit
+from drtstudy.learning.knn import Points, knn_predict
+from drtstudy.learning.packs.pack import train_together
 from drtstudy.methods import packing
 from drtstudy.methods.base import Task
 from drtstudy.methods.config import TrialConfig

@@ -28,8 +28,9 @@ if TYPE_CHECKING:
     from scipy import ndimage
     from torch import Tensor
 
-    from drtstudy import attacks, learning
+    from drtstudy import attacks
+    from drtstudy.learning import toolkit as learning
 else:
-    np, torch, learning = map(_Deferred, ("numpy", "torch", "drtstudy.learning"))
+    np, torch, learning = map(_Deferred, ("numpy", "torch", "drtstudy.learning.toolkit"))
     Image, ndimage, attacks = map(_Deferred, ("PIL.Image", "scipy.ndimage", "drtstudy.attacks"))
     Tensor = Any  # for annotations only

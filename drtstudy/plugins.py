@@ -4,10 +4,10 @@ from torch import nn
 
 from drtstudy.learning.batches import Batch
 from drtstudy.learning.distances import distances, mean_distance, squared_distances
+from drtstudy.learning.objective import BaseObjective, Settings, Start
 from drtstudy.learning.pairs import pair_masks
 from drtstudy.measures.plugin import HeldOut, Measure
 from drtstudy.measures.stresses.plugin import Stress
-from drtstudy.objective import BaseObjective, Settings, Start
 from drtstudy.settings.declare import setting
 from drtstudy.settings.forms import Choices, Range
 

@@ -5,8 +5,8 @@ from torch import Tensor
 
 from drtstudy.learning.batches import Batch, batches
 from drtstudy.learning.networks import Network, build_network
-from drtstudy.learning.training import descend, fit
-from drtstudy.objective import BaseObjective, Start, check_terms, own_weights
+from drtstudy.learning.objective import BaseObjective, Start
+from drtstudy.learning.training import check_terms, descend, fit, own_weights
 from drtstudy.settings.shared import TrainingSettings
 
 _AWKWARD_LABELS = {

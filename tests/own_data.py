@@ -11,8 +11,8 @@ from PIL import Image
 
 from drtstudy import cli
 from drtstudy.inputs.sources import load_source
-from drtstudy.runners.signals import handlers_restored
 from drtstudy.settings.data import DataOptions
+from drtstudy.signals import handlers_restored
 
 
 def birds(rows=60, seed=0):

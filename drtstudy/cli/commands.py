@@ -83,7 +83,7 @@ def run(
 ) -> None:
     """Run a study, or continue it if DIR already holds it."""
     from drtstudy.environment import collect_rarely
-    from drtstudy.runners.signals import remember_interrupts
+    from drtstudy.signals import remember_interrupts
     from drtstudy.workflows.request import read_request
 
     remember_interrupts()
@@ -436,7 +436,7 @@ def verify(
 
 def _stop_cleanly() -> None:
     """SIGTERM then unwinds as Ctrl-C does, which removes what was half written."""
-    from drtstudy.runners.signals import remember_interrupts
+    from drtstudy.signals import remember_interrupts
 
     remember_interrupts()
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from drtstudy.aside import written_aside
 from drtstudy.cli.console import make_console, make_table, messages_shown, print_table
 from drtstudy.cli.formats import as_csv
 from drtstudy.cli.init import with_flag_hint
@@ -21,7 +22,6 @@ from drtstudy.models.saved import Model
 from drtstudy.models.thresholds import Threshold
 from drtstudy.settings.data import FOR_NEW_FILES
 from drtstudy.study.data_options import read_data_options
-from drtstudy.workflows.aside import written_aside
 
 OUTPUTS = (".npy", ".csv", ".parquet")
 

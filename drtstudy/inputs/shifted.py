@@ -19,8 +19,7 @@ from drtstudy.inputs.rows import Rows, to_dataset
 from drtstudy.inputs.source import Source
 from drtstudy.inputs.sources import as_dataset, built_in, opened, read_rows
 from drtstudy.messages import listed
-from drtstudy.settings.data import DataOptions
-from drtstudy.study.objects import Objects
+from drtstudy.settings.data import DataOptions, Objects
 
 OTHER_SCALE = 20  # pixels whose range is this many times the study's, or its part, are another kind
 

@@ -1,4 +1,4 @@
-"""From a study's `data` section to its data set and splits."""
+"""From a study's `data` section to its data set."""
 
 import os
 from dataclasses import replace
@@ -6,46 +6,24 @@ from pathlib import Path
 
 import numpy as np
 
-from drtstudy.data.copies import Copies
 from drtstudy.data.dataset import Dataset
-from drtstudy.data.split_dataset import SplitDataset, make_splits
-from drtstudy.datasets import LOADERS, lfw
-from drtstudy.datasets.downloads import cached_file
+from drtstudy.datasets import LOADERS
 from drtstudy.errors import InputError
 from drtstudy.inputs import INPUT_TYPES, input_type
 from drtstudy.inputs.base import InputType
 from drtstudy.inputs.objects import object_source
-from drtstudy.inputs.pairs import read_pairs
 from drtstudy.inputs.rows import POOLS, Rows, with_test
 from drtstudy.inputs.source import Source
-from drtstudy.settings.data import CHECKED_BY_CONTENT, IN_MEMORY, DataOptions, MeasureOptions
-from drtstudy.study.objects import NONE, Objects
-from drtstudy.study.plan import DatasetPlan
+from drtstudy.settings.data import (
+    CHECKED_BY_CONTENT,
+    IN_MEMORY,
+    NO_OBJECTS,
+    DataOptions,
+    Objects,
+)
 
 
-def settled(plan: DatasetPlan, data: Dataset) -> DatasetPlan:
-    """With what `split_by: auto` means for this data, where the options alone do not tell."""
-    if plan.data.split_by != "auto" or not data.seeks_new_classes:
-        return plan
-    return replace(plan, data=replace(plan.data, split_by="class"))
-
-
-def divided(
-    data: Dataset,
-    plan: DatasetPlan,
-    base: Path,
-    measures: MeasureOptions,
-    seed: int,
-    copies: Copies | None = None,
-) -> SplitDataset:
-    plan, folds = settled(plan, data), []
-    if pairs := plan.data.pairs:
-        path = cached_file(*lfw.VIEW_2) if pairs == "view2" else base / Path(pairs).expanduser()
-        folds = read_pairs(path, data)
-    return make_splits(data, plan.data, plan.protocol, measures, seed, folds, copies)
-
-
-def load_source(options: DataOptions, base: Path, objects: Objects = NONE) -> Dataset:
+def load_source(options: DataOptions, base: Path, objects: Objects = NO_OBJECTS) -> Dataset:
     """A built-in data set by name, or the user's own, whose paths are relative to `base`."""
     if options.source in LOADERS:
         return built_in(options.source, options, base)
@@ -61,7 +39,7 @@ def built_in(name: str, options: DataOptions, base: Path) -> Dataset:
     return replace(as_dataset(rows, options, base), new_classes=data.new_classes)
 
 
-def read_rows(options: DataOptions, base: Path, objects: Objects = NONE) -> Rows:
+def read_rows(options: DataOptions, base: Path, objects: Objects = NO_OBJECTS) -> Rows:
     reader, source = opened("data.source", options.source, options, base, objects)
     rows = reader.read(source, None)
     # The two input types differ where a table lists images or texts.

@@ -6,9 +6,9 @@ from typing import Any, Self
 
 from drtstudy.learning.curves import Curves
 from drtstudy.learning.networks import Network
+from drtstudy.learning.objective import BaseObjective
 from drtstudy.learning.packs.pack import Stop
 from drtstudy.learning.training import Training
-from drtstudy.objective import BaseObjective
 
 
 @dataclass

@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from drtstudy.errors import DivergedError
 from drtstudy.learning import lipschitz
@@ -20,11 +20,11 @@ from drtstudy.learning.devices import full_precision
 from drtstudy.learning.distances import mean_distance
 from drtstudy.learning.history import History
 from drtstudy.learning.networks import Network, draw_gaussian_weights
+from drtstudy.learning.objective import BaseObjective, PackingObjective, Start
 from drtstudy.learning.optimisers import Update, optimiser
 from drtstudy.learning.packs.pack import Member, train_together
 from drtstudy.learning.regularisers import disturb
 from drtstudy.learning.worst_case import NEIGHBOUR_UNIT, Adversary, WorstCase, without_dropout
-from drtstudy.objective import BaseObjective, PackingObjective, Start, check_terms, own_weights
 from drtstudy.settings.shared import TrainingSettings
 
 PROBE_ROWS = 2048  # initial distances are measured on at most this many rows
@@ -243,3 +243,21 @@ def _check_end(curves: Curves, growth: float) -> None:
         raise DivergedError("the embedding collapsed to one point")
     if growth > 1000 and last > 10 * first:
         raise DivergedError(f"the loss rose from {first:.3g} to {last:.3g}")
+
+
+def own_weights(objective: BaseObjective) -> nn.Module:
+    """What is trained, and moved to the device, along with the network."""
+    if isinstance(objective, nn.Module):
+        return objective
+    parts = vars(objective).values()
+    return nn.ParameterList(part for part in parts if isinstance(part, nn.Module | nn.Parameter))
+
+
+def check_terms(terms: object) -> None:
+    if not isinstance(terms, dict) or not terms:
+        raise TypeError("terms() must return a dict, as in {'loss': value}")
+    for name, term in terms.items():
+        if not isinstance(name, str) or not name.isidentifier():
+            raise TypeError(f"terms() names a term {name!r}; use letters, digits and underscores")
+        if not isinstance(term, Tensor) or term.shape != ():
+            raise TypeError(f"terms() must give {name} as a tensor of one number, such as a mean")

@@ -25,7 +25,7 @@ from drtstudy.seeds import digest
 from drtstudy.settings.declare import is_reference
 from drtstudy.study.cells import TrialSpec
 from drtstudy.study.family import family_of
-from drtstudy.study.stored import NewerFormat, read_versioned
+from drtstudy.versioned import NewerFormat, read_versioned
 
 HEADER_FILE = "study.json"
 HEADER_COPY = "study.copy.json"  # without a header, no trial could be told to be this study's

@@ -8,9 +8,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
 
 from drtstudy.lazy import Tensor, learning, np, torch
+from drtstudy.learning.objective import Hinge
 from drtstudy.measures.pairs import Pairs
 from drtstudy.measures.pool import Memoised, Pool
-from drtstudy.objective import Hinge
 
 if TYPE_CHECKING:
     from drtstudy.data.input_space import InputSpace

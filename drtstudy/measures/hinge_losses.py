@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from drtstudy.lazy import learning, torch
+from drtstudy.learning.objective import Hinge
 from drtstudy.measures.base import Measure, Score
 from drtstudy.measures.evaluation import Evaluation
-from drtstudy.objective import Hinge
 
 
 class _Loss(Measure):

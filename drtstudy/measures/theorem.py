@@ -4,10 +4,10 @@ diameter γ is (K, 2(γ + δ))-robust."""
 from __future__ import annotations
 
 from drtstudy.lazy import Tensor, learning, np
+from drtstudy.learning.objective import Hinge
 from drtstudy.measures.base import Measure, Score
 from drtstudy.measures.evaluation import Evaluation
 from drtstudy.measures.pool import Pool
-from drtstudy.objective import Hinge
 
 
 class _Quantity(Measure):

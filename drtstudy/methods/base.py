@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from drtstudy.lazy import learning, torch
-from drtstudy.objective import Hinge
+from drtstudy.learning.objective import Hinge
 from drtstudy.settings.declare import Condition, Setting, build, settings_of
 from drtstudy.settings.forms import Value, Values
 from drtstudy.settings.shared import EMBEDDING_SETTINGS

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 from drtstudy.lazy import Tensor, learning, torch
+from drtstudy.learning.objective import PackingObjective, Start
 from drtstudy.methods.hinge import HingeMethod
 from drtstudy.methods.network import INIT_DISTANCE, INIT_SCALE
-from drtstudy.objective import PackingObjective, Start
 from drtstudy.settings.declare import Condition, setting
 from drtstudy.settings.forms import Range
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from drtstudy.lazy import Tensor, learning, torch
+from drtstudy.learning.objective import Hinge, PackingObjective, Start, Thresholds
 from drtstudy.methods.hinge import HingeMethod
 from drtstudy.methods.network import INIT_SCALE, WEIGHT, WORST_CASE
-from drtstudy.objective import Hinge, PackingObjective, Start, Thresholds
 from drtstudy.settings.declare import setting
 from drtstudy.settings.forms import Range
 from drtstudy.settings.shared import Distance

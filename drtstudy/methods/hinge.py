@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from drtstudy.lazy import Tensor, learning
+from drtstudy.learning.objective import Hinge, Thresholds
 from drtstudy.methods.network import NetworkMethod
-from drtstudy.objective import Hinge, Thresholds
 from drtstudy.settings.declare import setting
 from drtstudy.settings.forms import Choices, Range, show
 

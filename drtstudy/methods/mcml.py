@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 from drtstudy.lazy import Tensor, learning, torch
+from drtstudy.learning.objective import PackingObjective
 from drtstudy.methods.base import Task
 from drtstudy.methods.network import INIT_DISTANCE, NetworkMethod
 from drtstudy.methods.solver import MAX_ROWS, PENALTY, IterativeMethod, SolverMethod
-from drtstudy.objective import PackingObjective
 from drtstudy.settings.declare import Condition, setting
 from drtstudy.settings.forms import Range
 

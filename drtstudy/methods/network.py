@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 from drtstudy.lazy import learning, torch
+from drtstudy.learning.objective import BaseObjective
 from drtstudy.methods.base import Method, Task
 from drtstudy.methods.packing import packs
-from drtstudy.objective import BaseObjective
 from drtstudy.seeds import seed_for
 from drtstudy.settings.declare import Condition, Setting, setting
 from drtstudy.settings.forms import Range

@@ -4,8 +4,8 @@ import pkgutil
 from dataclasses import dataclass
 from typing import Self
 
+from drtstudy.learning.objective import BaseObjective
 from drtstudy.methods.network import TRAINED_DISTANCE, NetworkMethod
-from drtstudy.objective import BaseObjective
 from drtstudy.settings.declare import NoSettings, Setting, build
 from drtstudy.settings.forms import Values
 

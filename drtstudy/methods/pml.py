@@ -13,9 +13,9 @@ from importlib.util import find_spec
 from typing import Any, ClassVar, Self
 
 from drtstudy.lazy import Tensor, learning, np, torch
+from drtstudy.learning.objective import BaseObjective, Start
 from drtstudy.messages import did_you_mean
 from drtstudy.methods.network import TRAINED_DISTANCE, NetworkMethod
-from drtstudy.objective import BaseObjective, Start
 from drtstudy.settings.declare import Setting, build, not_a_setting, setting
 from drtstudy.settings.forms import Value, Values
 from drtstudy.settings.shared import Distance

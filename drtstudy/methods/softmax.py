@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from drtstudy.lazy import Tensor, learning, torch
+from drtstudy.learning.objective import PackingObjective, Start
 from drtstudy.methods.network import INIT_DISTANCE, NetworkMethod
-from drtstudy.objective import PackingObjective, Start
 from drtstudy.settings.declare import setting
 from drtstudy.settings.forms import Range
 

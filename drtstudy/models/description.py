@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from drtstudy.errors import InputError
-from drtstudy.study.stored import read_versioned
+from drtstudy.versioned import read_versioned
 
 # Format 1 takes only arrays, and has neither a gallery nor a threshold. 3 adds texts, rules,
 # classifiers, confidence, strangers and further networks. 4 names only the gallery's classes, and

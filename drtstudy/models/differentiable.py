@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from drtstudy.data.preprocess import Preprocessor
 from drtstudy.errors import InputError
 from drtstudy.learning.networks import Network
-from drtstudy.study.plugins import Sources, importable
+from drtstudy.user_code import Sources, importable
 
 
 class Embedding(nn.Module):

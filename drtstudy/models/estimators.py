@@ -34,9 +34,9 @@ from drtstudy.settings.shared import (
     TrainingSettings,
 )
 from drtstudy.study.parameters import checked_values, keywords
-from drtstudy.study.plugins import Sources, importable
 from drtstudy.study.sizes import check_network_size
 from drtstudy.study.values import describe_type
+from drtstudy.user_code import Sources, importable
 
 _FLOATS = [np.float64, np.float32]
 _BLOCK = 512

@@ -45,7 +45,7 @@ from drtstudy.models.differentiable import Embedding
 from drtstudy.models.enrolment import enrolled, label_names, without
 from drtstudy.models.thresholds import Impostors, Threshold, threshold_for
 from drtstudy.models.tuned import TunedBackbone
-from drtstudy.study.plugins import Sources, importable
+from drtstudy.user_code import Sources, importable
 
 if TYPE_CHECKING:
     import pandas as pd

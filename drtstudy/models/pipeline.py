@@ -48,7 +48,7 @@ from drtstudy.models.rules import fit_rule
 from drtstudy.settings.shared import FOR_EVERY_METHOD, TOP_SCORE, PreprocessSettings
 from drtstudy.study.cells import TrialSpec
 from drtstudy.study.parameters import keywords
-from drtstudy.study.plugins import Sources
+from drtstudy.user_code import Sources
 
 _FLOATS = [np.float64, np.float32]
 _FLAT_NETWORKS = ("linear", "mlp", "residual")

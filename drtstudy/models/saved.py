@@ -33,7 +33,7 @@ from drtstudy.models.description import (
 )
 from drtstudy.models.model import Description, Model
 from drtstudy.models.tuned import TunedBackbone
-from drtstudy.study.plugins import importable
+from drtstudy.user_code import importable
 
 __all__ = ["Description", "Model", "load_model", "model_from_files"]
 

@@ -8,8 +8,8 @@ from drtstudy.errors import DrtStudyError, InputError
 from drtstudy.ledger.records import Finish
 from drtstudy.runners.cuda import cuda_problem, gpu_in_sight, say_unusable
 from drtstudy.runners.resources import allocate
-from drtstudy.runners.signals import raise_if_interrupted
 from drtstudy.search.schedule import Schedule
+from drtstudy.signals import raise_if_interrupted
 from drtstudy.study.plan import ResourceOptions
 from drtstudy.trial.run import TrialRunner
 from drtstudy.trial.workspace import Workspace

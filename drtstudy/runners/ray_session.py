@@ -23,7 +23,7 @@ import drtstudy
 from drtstudy.environment import variables
 from drtstudy.errors import DrtStudyError, InputError
 from drtstudy.runners import cleanup
-from drtstudy.runners.signals import uninterrupted
+from drtstudy.signals import uninterrupted
 
 log = logging.getLogger("drtstudy")
 

@@ -20,9 +20,9 @@ from drtstudy.runners.cuda import cuda_problem, gpu_in_sight, say_unusable
 from drtstudy.runners.dispatch import Dispatcher
 from drtstudy.runners.ray_session import ray_session
 from drtstudy.runners.resources import Share, allocate
-from drtstudy.runners.signals import interrupts_deferred, raise_if_interrupted
 from drtstudy.runners.worker import worker_for
 from drtstudy.search.schedule import Schedule
+from drtstudy.signals import interrupts_deferred, raise_if_interrupted
 from drtstudy.trial.workspace import Workspace
 
 log = logging.getLogger("drtstudy")

@@ -1,11 +1,15 @@
 """How a study's data is read, divided and measured. Each of these takes one value."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from types import MappingProxyType
+from typing import Literal, TypeAlias
 
 from drtstudy.settings.declare import setting
 
 IN_MEMORY = "python:"  # starts the source of data that was passed as an object
+Objects: TypeAlias = Mapping[str, object]  # data from Python, by the text that stands for each
+NO_OBJECTS: Objects = MappingProxyType({})
 # They only say how to read the rows, and a change to those shows in the data's fingerprint.
 CHECKED_BY_CONTENT = (
     *("label", "test", "split_column", "ignore", "keep", "categorical", "missing", "header"),

@@ -16,8 +16,8 @@ from drtstudy.settings.declare import NoSettings, Setting, is_reference, setting
 from drtstudy.settings.forms import Choices, Range, Value, listed_values
 from drtstudy.settings.shared import EVALUATE_SETTINGS, FOR_EVERY_METHOD, SHARED, Distance
 from drtstudy.study.document import Node, from_python
-from drtstudy.study.plugins import Sources, importable, read_sources
 from drtstudy.study.values import describe_type, read_form
+from drtstudy.user_code import Sources, importable, read_sources
 
 OVERRIDABLE_SECTIONS = ("preprocess.", "network.", "training.", "evaluate.")
 _TAKEN = {name.partition(".")[0] for name in SHARED} | {"objective", "from", "kind"}

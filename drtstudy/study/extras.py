@@ -15,7 +15,7 @@ from drtstudy.measures.stresses.plugin import PluginStress
 from drtstudy.seeds import digest
 from drtstudy.settings.declare import build, is_reference
 from drtstudy.settings.forms import show
-from drtstudy.study.plugins import Sources
+from drtstudy.user_code import Sources
 
 
 @dataclass(frozen=True)

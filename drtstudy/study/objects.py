@@ -1,22 +1,16 @@
 """Data that a study's dict holds as objects, such as a DataFrame, rather than names by path."""
 
 from collections.abc import Mapping
-from types import MappingProxyType
-from typing import Any, TypeAlias
+from typing import Any
 
-from drtstudy.settings.data import IN_MEMORY
+from drtstudy.settings.data import IN_MEMORY, NO_OBJECTS, Objects
 from drtstudy.study.parse import StudySource
-
-Objects: TypeAlias = Mapping[str, object]
-"""By the text that stands for each in the study."""
-
-NONE: Objects = MappingProxyType({})
 
 
 def set_aside(study: StudySource) -> tuple[StudySource, Objects]:
     """The study with a text in place of each object, and the objects. The caller's is unchanged."""
     if not isinstance(study, Mapping):
-        return study, NONE
+        return study, NO_OBJECTS
     objects: dict[str, object] = {}
     replaced = _replaced(study, "data", objects)
     listed: Any = study.get("datasets")

@@ -11,7 +11,7 @@ from drtstudy.settings.data import DataOptions, MeasureOptions, ProtocolOptions
 from drtstudy.settings.declare import Groups, setting
 from drtstudy.settings.forms import Space, Value, space_from_json, space_to_json
 from drtstudy.study.extras import Extra, MeasurePlan, StressPlan
-from drtstudy.study.plugins import Sources
+from drtstudy.user_code import Sources
 
 MAX_TRIALS = 100_000
 

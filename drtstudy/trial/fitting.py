@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from drtstudy.learning import Fit, Sample, neighbour_spacing
+from drtstudy.learning.batches import Sample
+from drtstudy.learning.fit import Fit
+from drtstudy.learning.knn import neighbour_spacing
 from drtstudy.methods import is_plugin
 from drtstudy.methods.base import Task
 from drtstudy.models.saved import Description, Model

@@ -13,16 +13,16 @@ import threadpoolctl
 import torch
 
 from drtstudy.errors import DivergedError
-from drtstudy.learning import Stop, train_together
 from drtstudy.learning.devices import full_precision
+from drtstudy.learning.packs.pack import Stop, train_together
 from drtstudy.ledger.records import GPU_WARNING, PACKS, Outcome, Record
 from drtstudy.study.cells import ScoringSpec, TrialSpec
-from drtstudy.study.plugins import importable
 from drtstudy.trial.device_faults import breaks_worker, exhausted, gpu_warnings
 from drtstudy.trial.preprocessed import Cache
 from drtstudy.trial.provenance import environment_of
 from drtstudy.trial.trial import Stages, Trial
 from drtstudy.trial.workspace import Workspace
+from drtstudy.user_code import importable
 
 Faults = tuple[type[BaseException], ...]
 

@@ -12,14 +12,15 @@ from torch import Tensor
 from drtstudy.data.features import described
 from drtstudy.data.splits import Split
 from drtstudy.errors import DivergedError
-from drtstudy.learning import LinearRule, Points
+from drtstudy.learning.knn import Points
 from drtstudy.learning.lipschitz import lipschitz_bound
+from drtstudy.learning.objective import BaseObjective, Hinge
+from drtstudy.learning.rules import LinearRule
 from drtstudy.measures.base import Measure
 from drtstudy.measures.evaluation import Evaluation, ScoredModel
 from drtstudy.models.rules import fit_rule
 from drtstudy.models.saved import Model
 from drtstudy.models.tuned import TunedBackbone
-from drtstudy.objective import BaseObjective, Hinge
 from drtstudy.trial.preprocessed import Preprocessed
 
 LINEAR = ("identity", "projection", "linear", "affine")  # kinds of network

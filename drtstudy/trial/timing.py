@@ -4,7 +4,7 @@ import time
 
 import torch
 
-from drtstudy.learning import train_together
+from drtstudy.learning.packs.pack import train_together
 from drtstudy.study.cells import TrialSpec
 from drtstudy.trial.run import TrialRunner
 

@@ -7,7 +7,9 @@ import numpy as np
 import torch
 
 from drtstudy.data.label_noise import noisy_labels
-from drtstudy.learning import Curves, Fit, Stop
+from drtstudy.learning.curves import Curves
+from drtstudy.learning.fit import Fit
+from drtstudy.learning.packs.pack import Stop
 from drtstudy.ledger.records import DRIFT
 from drtstudy.measures import MEASURES
 from drtstudy.measures.evaluation import Evaluation

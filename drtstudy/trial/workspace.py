@@ -21,8 +21,8 @@ from drtstudy.study.cells import ScoringSpec, TrialSpec, cells_of
 from drtstudy.study.extras import Extra
 from drtstudy.study.family import family_of
 from drtstudy.study.plan import Study
-from drtstudy.study.plugins import Sources
 from drtstudy.trial.items import for_workers
+from drtstudy.user_code import Sources
 
 log = logging.getLogger("drtstudy")
 

@@ -8,13 +8,14 @@ from drtstudy.data.split_dataset import SharedUnits
 from drtstudy.datasets import LOADERS
 from drtstudy.errors import InputError
 from drtstudy.inputs.rows import Rows
-from drtstudy.inputs.sources import as_dataset, built_in, divided, read_rows
+from drtstudy.inputs.sources import as_dataset, built_in, read_rows
 from drtstudy.inputs.tables.roles import names_a_subject
 from drtstudy.ledger.header import Header
 from drtstudy.messages import quoted
 from drtstudy.settings.data import DataOptions
 from drtstudy.study.defaults import OF_THE_STUDY, Defaults
 from drtstudy.study.plan import DatasetPlan
+from drtstudy.workflows.dividing import divided
 from drtstudy.workflows.recommendations import Situation, recommended
 from drtstudy.workflows.request import Request
 from drtstudy.workflows.template import as_dict

@@ -15,7 +15,6 @@ from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.datasets import LOADERS
 from drtstudy.inputs import input_type
 from drtstudy.inputs.backbones.languages import suggested_backbone
-from drtstudy.inputs.sources import divided
 from drtstudy.messages import as_text, listed, quoted
 from drtstudy.settings.data import DataOptions
 from drtstudy.study.cells import cells_of, planned_trials
@@ -24,6 +23,7 @@ from drtstudy.study.keys import MAX_LABEL
 from drtstudy.study.parse import read_study
 from drtstudy.workflows import recommendations
 from drtstudy.workflows.defaults import situation_of
+from drtstudy.workflows.dividing import divided
 from drtstudy.workflows.feasibility import impossible_cells
 from drtstudy.workflows.request import read_request
 from drtstudy.workflows.template import Entry, as_dict, as_yaml

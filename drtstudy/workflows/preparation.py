@@ -16,7 +16,7 @@ from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.data.splits import Split
 from drtstudy.errors import InputError
 from drtstudy.inputs.backbones.features import with_gpu
-from drtstudy.inputs.sources import divided, load_source, settled
+from drtstudy.inputs.sources import load_source
 from drtstudy.ledger.folder import SOURCE_ROWS, Ledger, check_usable, holds_study
 from drtstudy.ledger.header import DataFacts, Header
 from drtstudy.ledger.records import Record
@@ -29,6 +29,7 @@ from drtstudy.study.defaults import Defaults
 from drtstudy.study.parse import resolve
 from drtstudy.study.plan import DatasetPlan, Study
 from drtstudy.workflows.defaults import defaults_of
+from drtstudy.workflows.dividing import divided, settled
 from drtstudy.workflows.feasibility import impossible_cells
 from drtstudy.workflows.request import Request
 from drtstudy.workflows.stored_data import how_it_differs, pinned

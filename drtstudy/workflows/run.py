@@ -13,9 +13,9 @@ from drtstudy.ledger.records import GPU_WARNING, Finish, Outcome, Record
 from drtstudy.ledger.status import SplitStatus
 from drtstudy.messages import without_credentials
 from drtstudy.reporting.writing import report_is_current, write_report
-from drtstudy.runners.signals import raise_if_interrupted
 from drtstudy.search.faults import FaultWatch
 from drtstudy.search.schedule import Schedule
+from drtstudy.signals import raise_if_interrupted
 from drtstudy.study.cells import ScoringSpec
 from drtstudy.tracking import uris
 from drtstudy.trial.workspace import Workspace, make_workspace

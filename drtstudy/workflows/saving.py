@@ -3,13 +3,13 @@
 import shutil
 from pathlib import Path
 
+from drtstudy.aside import written_aside
 from drtstudy.errors import InputError
 from drtstudy.inputs.backbones.files import files_of
 from drtstudy.models.description import BACKBONE_FOLDER
 from drtstudy.models.model import Model
-from drtstudy.runners.signals import raise_if_interrupted
+from drtstudy.signals import raise_if_interrupted
 from drtstudy.tracking.logged_models import save_pyfunc
-from drtstudy.workflows.aside import written_aside
 
 
 def check_free(to: Path) -> None:

@@ -11,12 +11,13 @@ from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.errors import InputError
 from drtstudy.inputs import input_type
 from drtstudy.inputs.backbones.features import with_gpu
-from drtstudy.inputs.sources import divided, load_source
+from drtstudy.inputs.sources import load_source
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.header import DataFacts
 from drtstudy.messages import listed, quoted
 from drtstudy.study.objects import is_object, set_aside
 from drtstudy.study.plan import DatasetPlan
+from drtstudy.workflows.dividing import divided
 
 
 def pinned(plan: DatasetPlan, facts: DataFacts | None) -> DatasetPlan:

@@ -6,9 +6,9 @@ import pytest
 import torch
 
 from drtstudy.errors import DivergedError
-from drtstudy.learning import Sample, train_together
+from drtstudy.learning.batches import Sample
 from drtstudy.learning.packs import graphs
-from drtstudy.learning.packs.pack import Pack
+from drtstudy.learning.packs.pack import Pack, train_together
 from drtstudy.methods import packing
 from drtstudy.methods.base import Task
 from drtstudy.methods.config import TrialConfig

@@ -5,10 +5,10 @@ from scipy.optimize import minimize_scalar
 from drtstudy.learning import distances
 from drtstudy.learning.knn import Points, neighbour_spacing
 from drtstudy.learning.neighbourhoods import nearest_classmates
+from drtstudy.learning.objective import Hinge, Thresholds
 from drtstudy.measures.hinge_losses import hinge_loss
 from drtstudy.measures.isometry_distortion import isometry_distortion
 from drtstudy.measures.theorem import greedy_cover, largest_change
-from drtstudy.objective import Hinge, Thresholds
 from tests.learning import reference
 
 GENERATOR = torch.Generator().manual_seed(0)

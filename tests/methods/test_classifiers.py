@@ -12,7 +12,7 @@ from sklearn.preprocessing import normalize
 from sklearn.svm import SVC
 
 import drtstudy
-from drtstudy.learning import Sample
+from drtstudy.learning.batches import Sample
 from drtstudy.learning.knn import Points
 from drtstudy.methods import forest, svm
 from drtstudy.methods.base import Task

@@ -5,12 +5,13 @@ import torch
 from pytorch_metric_learning import distances, losses, reducers
 
 from drtstudy.learning.batches import Batch
+from drtstudy.learning.objective import Start
+from drtstudy.learning.training import own_weights
 from drtstudy.losses import drt_loss, mcml_loss
 from drtstudy.methods.dml import Dml
 from drtstudy.methods.drt import Drt
 from drtstudy.methods.mcml import Mcml
 from drtstudy.methods.softmax import Softmax
-from drtstudy.objective import Start, own_weights
 from tests.learning import reference
 
 T = {"t_pos": 1.8, "t_neg": 2.6}

@@ -5,11 +5,11 @@ import torch
 from pytorch_metric_learning import losses, miners
 
 import drtstudy
-from drtstudy.learning import Batch, Sample
+from drtstudy.learning.batches import Batch, Sample
+from drtstudy.learning.objective import Start
 from drtstudy.methods import pml
 from drtstudy.methods.base import Task
 from drtstudy.methods.config import TrialConfig
-from drtstudy.objective import Start
 from drtstudy.study.cells import cells_of
 from drtstudy.study.parse import read_study
 from tests.studies import essence, only, records_of, write

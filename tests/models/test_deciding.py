@@ -12,7 +12,9 @@ from scipy.special import log_softmax
 
 import drtstudy
 from drtstudy.inputs.examples import read_examples
-from drtstudy.learning import Points, confidence, nearest_classes
+from drtstudy.learning import confidence
+from drtstudy.learning.knn import Points
+from drtstudy.learning.nearest_classes import nearest_classes
 from drtstudy.measures.calibration_error import calibration_error
 from drtstudy.models.decisions import class_codes
 from drtstudy.settings.data import DataOptions

@@ -10,7 +10,7 @@ import transformers
 
 import drtstudy
 from drtstudy.inputs.backbones import features, files
-from drtstudy.learning import build_network
+from drtstudy.learning.networks import build_network
 from drtstudy.study.cells import cells_of
 from drtstudy.study.parse import read_study
 from drtstudy.trial.run import TrialRunner

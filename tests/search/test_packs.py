@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from drtstudy.learning import train_together
+from drtstudy.learning.packs.pack import train_together
 from drtstudy.ledger.folder import Ledger
 from drtstudy.search.schedule import Schedule
 from drtstudy.trial.run import TrialRunner

@@ -10,11 +10,13 @@ from scipy.stats import ortho_group
 from sklearn.metrics import roc_auc_score
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from drtstudy.learning import Training, class_distances, distances
+from drtstudy.learning import distances
+from drtstudy.learning.nearest_classes import class_distances
+from drtstudy.learning.objective import Hinge, Thresholds
 from drtstudy.learning.solvers.projection import Projection
 from drtstudy.learning.tiled import layout
+from drtstudy.learning.training import Training
 from drtstudy.measures import MEASURES
-from drtstudy.objective import Hinge, Thresholds
 from drtstudy.settings.shared import PreprocessSettings
 from drtstudy.study.cells import cells_of
 from drtstudy.trial import scoring

@@ -19,7 +19,7 @@ from drtstudy.models.model import Model
 from drtstudy.models.onnx import require_onnx, run_onnx
 from drtstudy.models.onnx.graph import Whole
 from drtstudy.models.onnx.outside import blank_of, input_of
-from drtstudy.study.plugins import importable
+from drtstudy.user_code import importable
 
 RATES = (0.1, 0.05, 0.01, 0.001)
 OUTPUTS = {

@@ -4,9 +4,15 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
-from drtstudy.lazy import Tensor, learning, torch
+if TYPE_CHECKING:  # a study file is checked without torch
+    from torch import Tensor
+
+    from drtstudy.learning.batches import Batch
+    from drtstudy.learning.neighbourhoods import Neighbours
+    from drtstudy.learning.packs.losses import PackedForm
+    from drtstudy.learning.pairs import Weighting
 
 Settings = TypeVar("Settings")
 
@@ -68,7 +74,7 @@ class Hinge:
     """The H whose values on training and held-out pairs are the paper's R_emp and R."""
 
     t: Thresholds
-    weighting: learning.Weighting
+    weighting: Weighting
     input_distance: str = "euclidean"
     feature_distance: str = "euclidean"
 
@@ -81,7 +87,7 @@ class BaseObjective(ABC, Generic[Settings]):
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         self.settings = settings
-        self.neighbours: learning.Neighbours | None = None  # every batch brings some of them
+        self.neighbours: Neighbours | None = None  # every batch brings some of them
         self.hinge: Hinge | None = None
 
     def multiplier(self, x: Tensor, z: Tensor) -> float:
@@ -145,7 +151,7 @@ class BaseObjective(ABC, Generic[Settings]):
         """
 
     @abstractmethod
-    def terms(self, z: Tensor, batch: learning.Batch) -> dict[str, Tensor]:
+    def terms(self, z: Tensor, batch: Batch) -> dict[str, Tensor]:
         """Compute the loss of one step, as named terms. Every objective must define it.
 
         Weigh by masks rather than indexing by them, and avoid `.item()`, since either makes a GPU
@@ -245,24 +251,5 @@ class PackingObjective(BaseObjective[Settings]):
     """One whose loss `learning.packs` has too. `terms` remains the statement of it."""
 
     @abstractmethod
-    def packed(self) -> learning.packed_losses.PackedForm:
+    def packed(self) -> PackedForm:
         """Asked after `prepare`, and only where its method `packs`."""
-
-
-def own_weights(objective: BaseObjective) -> torch.nn.Module:
-    """What is trained, and moved to the device, along with the network."""
-    nn = torch.nn
-    if isinstance(objective, nn.Module):
-        return objective
-    parts = vars(objective).values()
-    return nn.ParameterList(part for part in parts if isinstance(part, nn.Module | nn.Parameter))
-
-
-def check_terms(terms: object) -> None:
-    if not isinstance(terms, dict) or not terms:
-        raise TypeError("terms() must return a dict, as in {'loss': value}")
-    for name, term in terms.items():
-        if not isinstance(name, str) or not name.isidentifier():
-            raise TypeError(f"terms() names a term {name!r}; use letters, digits and underscores")
-        if not isinstance(term, torch.Tensor) or term.shape != ():
-            raise TypeError(f"terms() must give {name} as a tensor of one number, such as a mean")

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from drtstudy.errors import InputError
-from drtstudy.runners.signals import uninterrupted
+from drtstudy.signals import uninterrupted
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
