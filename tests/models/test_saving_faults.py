@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from drtstudy.runners import signals
+from drtstudy import signals
 from tests.models.small import classes_of_rows, studied
 from tests.own_data import call
 
