@@ -46,18 +46,20 @@ True
 """
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
 
 from drtstudy.errors import DrtStudyError, InputError
+from drtstudy.migrations.module_names import FormerModules
 
 if TYPE_CHECKING:
     from drtstudy import losses, plots
     from drtstudy.analysis.results import Results
     from drtstudy.api import run
+    from drtstudy.estimators.embeddings import DML, DRT, MCML, DeepFace
     from drtstudy.loading import load, load_data
-    from drtstudy.models.estimators import DML, DRT, MCML, DeepFace
-    from drtstudy.models.saved import load_model
     from drtstudy.reporting.writing import write_report
+    from drtstudy.saved_models import load_model
     from drtstudy.workflows.export import export
 
 __version__ = "0.5.0"
@@ -84,12 +86,14 @@ _HOMES = {
     "Results": "analysis.results",
     "load": "loading",
     "load_data": "loading",
-    "load_model": "models.saved",
+    "load_model": "saved_models",
     "run": "api",
     "export": "workflows.export",
-    **dict.fromkeys(("DML", "DRT", "MCML", "DeepFace"), "models.estimators"),
+    **dict.fromkeys(("DML", "DRT", "MCML", "DeepFace"), "estimators.embeddings"),
     "write_report": "reporting.writing",
 }
+
+sys.meta_path.append(FormerModules())
 
 
 def __getattr__(name: str) -> Any:

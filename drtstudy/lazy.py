@@ -8,10 +8,10 @@ starts with `from __future__ import annotations`, so that its annotations import
 import importlib
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["Image", "Tensor", "attacks", "learning", "ndimage", "np", "torch"]
+__all__ = ["Image", "Tensor", "learning", "ndimage", "np", "torch"]
 
 
-class _Deferred:
+class Deferred:
     def __init__(self, module: str) -> None:
         self._module = module
 
@@ -28,9 +28,11 @@ if TYPE_CHECKING:
     from scipy import ndimage
     from torch import Tensor
 
-    from drtstudy import attacks
     from drtstudy.learning import toolkit as learning
 else:
-    np, torch, learning = map(_Deferred, ("numpy", "torch", "drtstudy.learning.toolkit"))
-    Image, ndimage, attacks = map(_Deferred, ("PIL.Image", "scipy.ndimage", "drtstudy.attacks"))
+    np = Deferred("numpy")
+    torch = Deferred("torch")
+    Image = Deferred("PIL.Image")
+    ndimage = Deferred("scipy.ndimage")
+    learning = Deferred("drtstudy.learning.toolkit")
     Tensor = Any  # for annotations only

@@ -5,11 +5,11 @@ from sklearn.pipeline import Pipeline
 
 from drtstudy.data.schema import InputSchema
 from drtstudy.errors import InputError
+from drtstudy.estimators.pipeline import pipeline_of
 from drtstudy.inputs.new_rows import RowReader
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.status import CellStatus
 from drtstudy.ledger.winner import pick_winner
-from drtstudy.models.pipeline import pipeline_of
 from drtstudy.study.cells import TrialSpec
 
 

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     import optuna
     from sklearn.pipeline import Pipeline
 
-    from drtstudy.models.saved import Model
+    from drtstudy.models.fitted import Model
 
 _WHERE = ("dataset", "method", "cell", "split")
 

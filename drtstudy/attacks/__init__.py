@@ -3,4 +3,4 @@
 # ruff: noqa: F401
 
 from drtstudy.attacks.ensemble import Robustness, attack
-from drtstudy.attacks.threat import Classifier, Rows
+from drtstudy.attacks.threat import Targets, Victim

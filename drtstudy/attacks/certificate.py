@@ -12,21 +12,20 @@ import torch
 from torch import Tensor
 
 from drtstudy.attacks.exact import ExactAttack
-from drtstudy.attacks.threat import Ball, Classifier, Rows
+from drtstudy.attacks.threat import Ball, Targets, Victim
 
 ROUNDING = 1e-4  # of the radius: allows for a network that computes in single precision
 
 
 class Certificate:
-    def __init__(self, model: Classifier) -> None:
-        self.model, z = model, model.references.z.double()
-        inside = dataclasses.replace(
-            model, embed=torch.clone, reference_x=z, scale=torch.ones_like(z[0]), linear=True
-        )
+    def __init__(self, model: Victim) -> None:
+        self.model = model
+        scale = torch.ones_like(model.vote.examples.z[0], dtype=torch.float64)
+        inside = dataclasses.replace(model, embed=torch.clone, scale=scale, linear=True)
         self.exact = ExactAttack(inside)
 
     @torch.no_grad()
-    def proves(self, rows: Rows, ball: Ball) -> Tensor:
+    def proves(self, rows: Targets, ball: Ball) -> Tensor:
         assert self.model.lipschitz
         z, columns = self.model.embed(rows.x).double(), int(self.model.scale.count_nonzero())
         longest = ball.radius * (1 if ball.norm == 2 else math.sqrt(columns))

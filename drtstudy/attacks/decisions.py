@@ -3,14 +3,14 @@
 import torch
 from torch import Tensor
 
-from drtstudy.attacks.threat import Ball, Classifier, Rows
+from drtstudy.attacks.threat import Ball, Targets, Victim
 from drtstudy.learning.distances import BLOCK_ELEMENTS
 
 STRANGERS = 5
 BISECTIONS = 8
 
 
-def walk(model: Classifier, rows: Rows, ball: Ball) -> tuple[Tensor, Tensor]:
+def walk(model: Victim, rows: Targets, ball: Ball) -> tuple[Tensor, Tensor]:
     """Head for each of the nearest strangers. Returns who is fooled, and by what change."""
     classmate, strangers = _neighbours(model, rows)
     fooled, found = torch.zeros_like(rows.labels, dtype=torch.bool), torch.zeros_like(rows.low)
@@ -24,7 +24,7 @@ def walk(model: Classifier, rows: Rows, ball: Ball) -> tuple[Tensor, Tensor]:
 
 
 def follow_boundary(
-    model: Classifier, rows: Rows, ball: Ball, queries: int, generator: torch.Generator
+    model: Victim, rows: Targets, ball: Ball, queries: int, generator: torch.Generator
 ) -> tuple[Tensor, Tensor]:
     """Start at the nearest stranger, and creep towards the row while the decision stays wrong.
 
@@ -66,21 +66,21 @@ def follow_boundary(
     return length <= ball.radius, eta
 
 
-def _neighbours(model: Classifier, rows: Rows) -> tuple[Tensor, Tensor]:
+def _neighbours(model: Victim, rows: Targets) -> tuple[Tensor, Tensor]:
     """The changes that lead to the nearest classmate's input, and to the nearest strangers'."""
-    references = model.references if model.examples is None else model.examples
+    references = model.examples
     inverse = model.scale.reciprocal().nan_to_num(posinf=0)
     centre = rows.x.nanmean(dim=0).nan_to_num()
 
     def placed(x: Tensor) -> Tensor:
         return ((x.to(centre.device) - centre) * inverse).nan_to_num().float()
 
-    here, parts = placed(rows.x), model.reference_x.split(max(1, BLOCK_ELEMENTS // len(centre)))
+    here, parts = placed(rows.x), model.example_x.split(max(1, BLOCK_ELEMENTS // len(centre)))
     d = torch.cat([torch.cdist(here, placed(part)) for part in parts], dim=1)
     d.masked_fill_(rows.groups[:, None] == references.groups, torch.inf)
     own = rows.labels[:, None] == references.labels
     classmate = d.where(own, torch.inf).argmin(dim=1)
     strangers = d.where(~own, torch.inf).topk(min(STRANGERS, d.shape[1]), largest=False).indices
-    return placed(model.reference_x[classmate.cpu()]) - here, (
-        placed(model.reference_x[strangers.T.cpu()]) - here
+    return placed(model.example_x[classmate.cpu()]) - here, (
+        placed(model.example_x[strangers.T.cpu()]) - here
     )

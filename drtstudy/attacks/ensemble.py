@@ -11,7 +11,7 @@ from drtstudy.attacks.certificate import Certificate
 from drtstudy.attacks.decisions import follow_boundary, walk
 from drtstudy.attacks.exact import ExactAttack
 from drtstudy.attacks.gradient import CHEAP, FULL, GradientAttack
-from drtstudy.attacks.threat import Ball, Classifier, Rows
+from drtstudy.attacks.threat import Ball, Targets, Victim
 from drtstudy.learning.devices import full_precision
 
 QUERIES, CHEAP_QUERIES = 200, 30  # for each row, where there is no gradient to follow
@@ -36,8 +36,8 @@ class Attempt:
 
 
 def attack(
-    model: Classifier,
-    rows: Rows,
+    model: Victim,
+    rows: Targets,
     right: Tensor,
     norm: float,
     radii: Sequence[float],
@@ -71,7 +71,7 @@ def attack(
 class Attacker:
     """Its methods take rows that are classified correctly as they are."""
 
-    def __init__(self, model: Classifier, seed: int, cheap: bool = False, rows: int = 0) -> None:
+    def __init__(self, model: Victim, seed: int, cheap: bool = False, rows: int = 0) -> None:
         """`rows` counts all that are attacked, of which later attempts see only a few."""
         self.model, self.cheap = model, cheap
         self.excusable = max(2, MASKED_SHARE * rows)  # one or two can go either way on any network
@@ -79,14 +79,14 @@ class Attacker:
         self.exact = ExactAttack(model) if model.provable and model.linear else None
         self.certificate = Certificate(model) if model.provable and not model.linear else None
 
-    def certify(self, rows: Rows, ball: Ball) -> Tensor:
+    def certify(self, rows: Targets, ball: Ball) -> Tensor:
         assert self.certificate
         with full_precision(rows.x.device):
             return torch.cat(
                 [self.certificate.proves(rows.take(b), ball) for b in self._blocks(rows)]
             )
 
-    def attempt(self, rows: Rows, ball: Ball) -> Attempt:
+    def attempt(self, rows: Targets, ball: Ball) -> Attempt:
         model, blocks = self.model, self._blocks(rows)
         run = self.exact.run if self.exact else self._search
         with full_precision(rows.x.device):
@@ -104,11 +104,11 @@ class Attacker:
                     )
         return Attempt(fooled, eta, gradient_free=bool(masked))
 
-    def _blocks(self, rows: Rows) -> tuple[Tensor, ...]:
+    def _blocks(self, rows: Targets) -> tuple[Tensor, ...]:
         every = torch.arange(len(rows), device=rows.x.device)
         return every.tensor_split(math.ceil(len(rows) / self.model.block_rows))
 
-    def _search(self, rows: Rows, ball: Ball) -> tuple[Tensor, Tensor, Tensor]:
+    def _search(self, rows: Targets, ball: Ball) -> tuple[Tensor, Tensor, Tensor]:
         """Who is fooled, by what change, and on whom the gradient was of no use."""
         ascent = GradientAttack(self.model, rows, ball)
         if self.model.differentiable:

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from drtstudy.attacks.threat import BLOCK_ROWS, Ball, Classifier, Rows
+from drtstudy.attacks.threat import BLOCK_ROWS, Ball, Targets, Victim
 
 SCREENING_CLASSMATES = 4  # any of them give a valid bound, and the nearest give the best
 WORKING_SET = 32  # constraints that a programme takes on at a time
@@ -24,8 +24,8 @@ SLACK = 1e-6  # of the radius. A row this near to the boundary is neither fooled
 
 
 class ExactAttack:
-    def __init__(self, model: Classifier) -> None:
-        self.model, self.labels = model, model.references.labels.cpu().numpy()
+    def __init__(self, model: Victim) -> None:
+        self.model, self.labels = model, model.vote.examples.labels.cpu().numpy()
         self.g = torch.cat([self._pulled(z) for z in model.gallery.split(BLOCK_ROWS)]).numpy()
         self.squares = np.einsum("rf,rf->r", self.g, self.g)
         # By norm, a bound on how far a change of length 1 moves the embedding.
@@ -43,7 +43,7 @@ class ExactAttack:
             return torch.autograd.grad(self.model.embed(eta * self.model.scale), eta, z)[0].cpu()
 
     @torch.no_grad()
-    def run(self, rows: Rows, ball: Ball) -> tuple[Tensor, Tensor, Tensor]:
+    def run(self, rows: Targets, ball: Ball) -> tuple[Tensor, Tensor, Tensor]:
         """Who is fooled, by what change, and who is proven safe."""
         eta, fooled = torch.zeros_like(rows.x), torch.zeros_like(rows.labels, dtype=torch.bool)
         proven = torch.ones_like(fooled)
@@ -55,7 +55,7 @@ class ExactAttack:
             classmates = classmates[np.argsort(half_squares[classmates], kind="stable")]
             # What the tolerance is worth in half a squared distance, anywhere in the ball.
             farthest = np.sqrt(2 * half_squares) + self.stretch[ball.norm] * ball.radius
-            leeway = self.model.tolerance * np.where(voting, farthest, 0)
+            leeway = self.model.vote.tolerance * np.where(voting, farthest, 0)
             g = self.g[classmates]
             bounds = self._bounds(half_squares, leeway, classmates, ball)
             near = np.flatnonzero(voting & ~own & (bounds <= ball.radius * (1 + SLACK)))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from drtstudy.attacks.threat import Ball, Classifier, Rows
+from drtstudy.attacks.threat import Ball, Targets, Victim
 
 ANY_CLASS = -1
 # The first step's length in radii, by norm. Far beyond the ball, a step lands on its best point
@@ -34,7 +34,7 @@ NEARLY = 0.25  # of its clean margin: a row with less than this left has nearly 
 class GradientAttack:
     """On one block of rows, all of which are classified correctly as they are."""
 
-    def __init__(self, model: Classifier, rows: Rows, ball: Ball) -> None:
+    def __init__(self, model: Victim, rows: Targets, ball: Ball) -> None:
         self.model, self.rows, self.ball = model, rows, ball
         self.eta = torch.zeros_like(rows.low)  # the best change so far
         self.margin = rows.x.new_full((len(rows),), -torch.inf)  # there; above 0 is a loss
@@ -116,12 +116,12 @@ def _gradient(margin: Tensor, eta: Tensor) -> Tensor:
     return gradient.nan_to_num_(0, 0, 0)
 
 
-def _margin(model: Classifier, z: Tensor, d: Tensor, rows: Rows, target: Tensor) -> Tensor:
+def _margin(model: Victim, z: Tensor, d: Tensor, rows: Targets, target: Tensor) -> Tensor:
     """The distance to the nearest classmates minus that to the nearest strangers of `target`.
 
     It takes as many of each as would carry the vote.
     """
-    labels, voters = model.references.labels, min(model.k // 2 + 1, d.shape[1])
+    labels, voters = model.vote.examples.labels, min(model.vote.k // 2 + 1, d.shape[1])
     own = rows.labels[:, None] == labels
     others = torch.where(target[:, None] == ANY_CLASS, ~own, target[:, None] == labels)
 
@@ -134,9 +134,9 @@ def _margin(model: Classifier, z: Tensor, d: Tensor, rows: Rows, target: Tensor)
     return mean_distance(own) - mean_distance(others)
 
 
-def _nearest_wrong_classes(model: Classifier, d: Tensor, rows: Rows, count: int) -> Tensor:
+def _nearest_wrong_classes(model: Victim, d: Tensor, rows: Targets, count: int) -> Tensor:
     """(targets, rows). Where there are too few, the nearest stands in."""
-    classes, place = model.references.labels.unique(return_inverse=True)
+    classes, place = model.vote.examples.labels.unique(return_inverse=True)
     nearest = d.new_full((len(d), len(classes)), torch.inf)
     nearest.scatter_reduce_(1, place.expand_as(d), d, "amin")
     nearest.masked_fill_(classes == rows.labels[:, None], torch.inf)

@@ -8,18 +8,19 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from drtstudy.learning import ties
 from drtstudy.learning.distances import BLOCK_ELEMENTS
 from drtstudy.learning.knn import Points
-from drtstudy.learning.rules import LinearRule
+from drtstudy.models.heads.base import Head
+from drtstudy.models.heads.linear import TopScore
+from drtstudy.models.heads.neighbours import NearestExamples
+from drtstudy.models.stages.chain import Chain
 
 BLOCK_ROWS = 256
 PROJECTION_STEPS = 2
-FAR_CORNERS = 100  # times the largest score, so that distances to them differ as the scores do
 
 
 @dataclass(frozen=True)
-class Rows:
+class Targets:
     """Rows under attack. A change η, between `low` and `high`, gives the input x + scale·η."""
 
     x: Tensor  # (rows, features) in float64, before preprocessing
@@ -31,8 +32,8 @@ class Rows:
     def __len__(self) -> int:
         return len(self.x)
 
-    def take(self, rows: Tensor) -> "Rows":
-        return Rows(*(part[rows] for part in vars(self).values()))
+    def take(self, rows: Tensor) -> "Targets":
+        return Targets(*(part[rows] for part in vars(self).values()))
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Ball:
         """The step of length 1 that gains most along `gradient`."""
         return normalize(gradient, eps=1e-30) if self.norm == 2 else gradient.sign()
 
-    def project(self, eta: Tensor, rows: Rows) -> Tensor:
+    def project(self, eta: Tensor, rows: Targets) -> Tensor:
         """Onto the ball and the bounds together: that is the bounded t·η for the largest t ≤ 1."""
         if self.norm != 2:
             return eta.clamp(rows.low, rows.high).clamp_(-self.radius, self.radius)
@@ -60,99 +61,97 @@ class Ball:
             t = (t * (1 + growth).sqrt_()).clamp_max_(1)
         return (t * eta).clamp_(rows.low, rows.high)
 
-    def random(self, rows: Rows, generator: torch.Generator) -> Tensor:
+    def random(self, rows: Targets, generator: torch.Generator) -> Tensor:
         """Halfway to the surface. It is drawn on the CPU, so that every device gets the same."""
         noise = torch.randn(rows.x.shape, generator=generator).to(rows.x.device)
         return self.project(self.radius / 2 * self.steepest(noise), rows)
 
 
 @dataclass(frozen=True)
-class Classifier:
-    """A vote of the k nearest references, outside the row's own group."""
+class Victim:
+    """A model as an attacker sees it: a map, and then a vote of the nearest points."""
 
     embed: Callable[[Tensor], Tensor]  # of float64 inputs
-    references: Points  # embedded
-    reference_x: Tensor  # their inputs, in any number type
+    vote: NearestExamples
+    examples: Points  # the model's own, which for a linear head are not those that vote
+    example_x: Tensor  # their inputs, in any number type
     scale: Tensor  # (features,): what an η of 1 is in the inputs' numbers; 0 for one that is fixed
-    k: int = 1
-    distance: str = "euclidean"
     differentiable: bool = True
     linear: bool = False  # then `embed` must compute in float64
     lipschitz: float | None = None  # proven: no η moves the embedding by more than this × ‖η‖₂
-    examples: Points | None = None  # whose inputs `reference_x` holds, if not the references'
-    score_tolerance: float | None = None  # of the rule that the references stand for
 
-    def deciding_by(self, rule: LinearRule) -> "Classifier":
-        """The top score is that of the nearest corner, where each class has one on its own axis."""
-        scores, unit = rule.scores(self.references.z), bool(rule.unit.any())
-        labels = torch.tensor(rule.labels, device=scores.device).long()
-        corners = FAR_CORNERS * (scores.abs().max() + 1) * torch.eye(len(labels)).to(scores)
-        order = rule.first_examples(self.references).argsort()
-        return replace(
-            self,
-            embed=lambda x: rule.scores(self.embed(x)),
-            references=Points(corners[order], labels[order], torch.full_like(labels, -1)),
-            k=1,
-            distance="euclidean",
-            linear=self.linear and not unit,
-            lipschitz=self.lipschitz * rule.stretch if self.lipschitz and not unit else None,
-            examples=self.references,
-            score_tolerance=rule.tolerance(self.references),
+    @classmethod
+    def of(
+        cls, stages: Chain, head: Head, examples: Points, example_x: Tensor, scale: Tensor
+    ) -> "Victim":
+        differentiable = all(stage.differentiable for stage in stages)
+        linear = all(stage.linear for stage in stages)
+        lipschitz = stages.lipschitz(scale.cpu().numpy())
+        embed: Callable[[Tensor], Tensor]
+        if differentiable:
+            embed = stages.module().double() if linear else stages.module()
+        else:
+
+            def embed(x: Tensor) -> Tensor:
+                return stages.transform(x.cpu()).to(x.device)
+
+        if isinstance(head, NearestExamples):
+            vote = replace(head, examples=examples)
+            return cls(embed, vote, examples, example_x, scale, differentiable, linear, lipschitz)
+        assert isinstance(head, TopScore)
+        return cls(
+            lambda x: head.scores(embed(x)),
+            head.corners(examples),
+            examples,
+            example_x,
+            scale,
+            differentiable,
+            linear and not head.unit,
+            lipschitz * head.stretch if lipschitz and not head.unit else None,
         )
-
-    @cached_property
-    def tolerance(self) -> float:
-        """Distances that differ by no more are tied."""
-        if self.score_tolerance is not None:
-            return self.score_tolerance
-        return ties.tolerance(self.references.z, self.distance)
 
     @property
     def provable(self) -> bool:
-        return self.k == 1 and self.distance == "euclidean" and bool(self.linear or self.lipschitz)
+        by_nearest = self.vote.k == 1 and self.vote.distance == "euclidean"
+        return by_nearest and bool(self.linear or self.lipschitz)
 
     @property
     def block_rows(self) -> int:
         """Rows to attack at once, so that memory does not grow with rows × references."""
-        widest = max(len(self.references), len(self.scale))
+        widest = max(len(self.vote.examples), len(self.scale))
         return max(1, min(BLOCK_ROWS, BLOCK_ELEMENTS // widest))
 
-    def moved(self, rows: Rows, eta: Tensor) -> Tensor:
+    def moved(self, rows: Targets, eta: Tensor) -> Tensor:
         """The embeddings of the changed rows."""
         return self.placed(self.embed(torch.addcmul(rows.x, eta.double(), self.scale)))
 
     def placed(self, z: Tensor) -> Tensor:
         """Cosine distances rank as the Euclidean ones of unit vectors do."""
-        z = normalize(z) if self.distance == "cosine" else z
+        z = normalize(z) if self.vote.distance == "cosine" else z
         return z.double() - self._centre
 
     @cached_property
     def _centre(self) -> Tensor:
-        z = self.references.z
-        return (normalize(z) if self.distance == "cosine" else z).double().mean(dim=0)
+        z = self.vote.examples.z
+        return (normalize(z) if self.vote.distance == "cosine" else z).double().mean(dim=0)
 
     @cached_property
     def gallery(self) -> Tensor:
-        return self.placed(self.references.z)
+        return self.placed(self.vote.examples.z)
 
     @property
     def power(self) -> int:
-        return 1 if self.distance == "manhattan" else 2
+        return 1 if self.vote.distance == "manhattan" else 2
 
     @torch.no_grad()
-    def distances(self, z: Tensor, rows: Rows) -> Tensor:
+    def distances(self, z: Tensor, rows: Targets) -> Tensor:
         """(rows, references), from what `moved` gives. A reference that cannot vote is at ∞."""
         d = torch.cdist(z, self.gallery, self.power)
-        return d.masked_fill_(rows.groups[:, None] == self.references.groups, torch.inf)
+        return d.masked_fill_(rows.groups[:, None] == self.vote.examples.groups, torch.inf)
 
-    def errs(self, d: Tensor, rows: Rows) -> Tensor:
-        labels = self.references.labels
-        places = torch.arange(len(labels), device=d.device)
-        classes = int(labels.max()) + 1
-        k = min(self.k, len(labels))
-        voter = ties.deciding_voter(d, places, labels, classes, k, self.tolerance)
-        return labels[voter] != rows.labels
+    def errs(self, d: Tensor, rows: Targets) -> Tensor:
+        return self.vote.choose(d) != rows.labels
 
     @torch.no_grad()
-    def fooled_by(self, rows: Rows, eta: Tensor) -> Tensor:
+    def fooled_by(self, rows: Targets, eta: Tensor) -> Tensor:
         return self.errs(self.distances(self.moved(rows, eta), rows), rows)

@@ -13,12 +13,12 @@ from drtstudy.errors import InputError
 from drtstudy.inputs.examples import read_examples
 from drtstudy.messages import listed
 from drtstudy.models.description import USUAL_FAR
-from drtstudy.models.enrolment import enrolled, folders_of, label_names
-from drtstudy.models.forgetting import what_stays
-from drtstudy.models.model import Model
+from drtstudy.models.enrolment import enrolled, folders_of, what_stays
+from drtstudy.models.fitted import Model
+from drtstudy.models.labels import label_names
+from drtstudy.models.saving import check_free
 from drtstudy.settings.data import FOR_NEW_FILES
 from drtstudy.study.data_options import read_data_options
-from drtstudy.workflows.saving import check_free
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def write_enrolled(model: Model, change: Change, to: Path, onnx: bool) -> None:
     with messages_shown(logging.INFO):
         model = _changed(model, change)
         model.save(to, onnx)
-    examples = len(model.decider.gallery.z)
+    examples = len(model.gallery)
     print(f"{examples:,} examples of {len(model.classes):,} classes: {listed(model.classes, 8)}.")
     if change.remove or change.replace:
         print(what_stays(model))

@@ -16,9 +16,8 @@ from drtstudy.cli.init import with_flag_hint
 from drtstudy.errors import InputError
 from drtstudy.inputs.base import NewRows
 from drtstudy.messages import quoted
-from drtstudy.models.blanks import blank_rows
 from drtstudy.models.description import USUAL_FAR
-from drtstudy.models.saved import Model
+from drtstudy.models.fitted import Model
 from drtstudy.models.thresholds import Threshold
 from drtstudy.settings.data import FOR_NEW_FILES
 from drtstudy.study.data_options import read_data_options
@@ -41,11 +40,9 @@ def print_export(model: Model, to: Path) -> None:
         lines.append(f"Refitted on {rows}, test rows included, so no test score is its own.")
     else:
         lines.append(f"The first replicate of the first split, as trained on {rows}.")
-    if pairs := model.calibration:
-        count = len(pairs.same) + len(pairs.different)
-        lines.append(
-            f"The threshold of verify is {pairs.threshold():.4g}, from {count:,} held-out pairs."
-        )
+    pairs = model.calibration.pairs
+    if pairs:
+        lines.append(f"The threshold of verify is {pairs.threshold:.4g}, from held-out pairs.")
     elif model.gallery:
         lines.append("There are too few held-out pairs for a threshold, so it cannot verify.")
     lines += [strangers_line(model)] if model.gallery else []
@@ -80,9 +77,8 @@ def predict(
     if not details and top is None and far is None:
         found = pd.DataFrame({"class": model.classes_of(rows.x)})
     else:
-        blank = None if far is None else _blank(model, rows, data, overrides)
         with messages_shown(logging.WARNING):
-            found = model.details_of(rows.x, top or 1, far, blank)
+            found = model.details_of(rows.x, top or 1, far)
         if far is not None:
             print(_rate_line(model.threshold(far)), file=sys.stderr)
         unwanted = [] if details else ["nearest", "distance", *["confidence"] * (top is None)]
@@ -121,9 +117,8 @@ def _rate_line(threshold: Threshold) -> str:
 
 def verify(model: Model, a: Path, b: Path, far: float | None, overrides: list[str]) -> None:
     sides = [read_new(model, path, overrides) for path in (a, b)]
-    blank = _blank(model, sides[0], a, overrides), _blank(model, sides[1], b, overrides)
     with messages_shown(logging.WARNING):
-        verdicts = model.verdicts_of(sides[0].x, sides[1].x, far, blank)
+        verdicts = model.verdicts_of(sides[0].x, sides[1].x, far)
     if far is not None:
         print(_rate_line(model.pair_threshold(far)), file=sys.stderr)
     count = len(verdicts.same)
@@ -149,10 +144,6 @@ def read_new(model: Model, path: Path, overrides: list[str]) -> NewRows:
     for note in rows.remarks:
         print(f"{path}: {note}", file=sys.stderr)
     return rows
-
-
-def _blank(model: Model, rows: NewRows, path: Path, overrides: list[str]) -> np.ndarray:
-    return blank_rows(model, rows.x, path, read_data_options({}, overrides, FOR_NEW_FILES))
 
 
 def _write(path: Path, model: Model, rows: NewRows) -> None:

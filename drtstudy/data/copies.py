@@ -1,15 +1,15 @@
 """Finds the copies and near-copies among a data set's rows, which must not test each other."""
 
 import hashlib
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from drtstudy.data.dataset import Dataset, numbered
-from drtstudy.data.preprocess import fit_preprocessor
-from drtstudy.data.tfidf import hashed_terms
-from drtstudy.settings.shared import PreprocessSettings
+from drtstudy.data.widths import MAX_CATEGORIES
 
 MOST_NEAR_COPIES = 32  # of one row
 GAP = 0.5  # near-copies are at most this far from a row, against the next row after them
@@ -104,14 +104,16 @@ def _sketch(data: Dataset, rows: np.ndarray, deciding: np.ndarray) -> np.ndarray
     """These rows as points, so that a small change of a row is a short step."""
     parts = np.split(rows, range(BLOCK_ROWS, len(rows), BLOCK_ROWS))
     if data.intake.text:
-        points = (hashed_terms(data.items[part]) for part in parts)
+        points = (_hashed_terms(data.items[part]) for part in parts)
     elif len(data.shape) > 1:
         points = (_thumbnails(data.x[part].reshape(-1, *data.shape)) for part in parts)
     else:
         fitting = np.random.default_rng(0).permutation(deciding)[:FITTING_ROWS]
-        settings, categorical = PreprocessSettings(), data.intake.categorical
-        scaler = fit_preprocessor(data.x[fitting], data.one_unit, settings, categorical)
-        points = (scaler.transform(data.x[part]) for part in parts)
+        scaler = _scaler(data).fit(data.x[fitting].astype(np.float64))
+        points = (
+            np.nan_to_num(scaler.transform(data.x[part].astype(np.float64))) for part in parts
+        )
+        points = (block.astype(np.float32) for block in points)
     sketches, projection = [], None
     for block in points:
         width = block.shape[1]
@@ -119,6 +121,29 @@ def _sketch(data: Dataset, rows: np.ndarray, deciding: np.ndarray) -> np.ndarray
             projection = np.random.default_rng(0).standard_normal((width, SKETCH_WIDTH), np.float32)
         sketches.append(block if projection is None else block @ projection)
     return np.concatenate(sketches)
+
+
+def _scaler(data: Dataset) -> Any:
+    from sklearn.compose import make_column_transformer
+    from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+    categories = OneHotEncoder(handle_unknown="ignore", max_categories=MAX_CATEGORIES)
+    return make_column_transformer(
+        (categories, data.intake.categorical),
+        remainder=StandardScaler(with_std=not data.one_unit),
+        sparse_threshold=0,
+    )
+
+
+def _hashed_terms(texts: np.ndarray) -> Any:
+    """Sparse rows of length 1 that need no fitting. Case and punctuation play no part."""
+    from sklearn.feature_extraction.text import HashingVectorizer
+
+    plain = [re.sub(r"[!-/:-@\[-`{-~]", " ", text) for text in texts]
+    terms = HashingVectorizer(
+        analyzer="char_wb", ngram_range=(4, 4), n_features=2**14, dtype=np.float32
+    )
+    return terms.transform(plain)
 
 
 def _thumbnails(images: np.ndarray) -> np.ndarray:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class NewRows:
-    x: np.ndarray  # (rows, features), in the units of the study's data
+    x: np.ndarray  # in the units of the study's data, or one column of texts or a backbone's images
     names: list[str] | None = None  # of image or text files
     notes: Sequence[str] = ()
     doubts: Sequence[str] = ()  # about cells that pandas may have changed on their way here
@@ -48,7 +48,7 @@ class InputType(ABC):
         For a test file, `like` is the study's source, whose decisions hold for it too.
 
         The rows are not split yet, so decide only how they are written. What is learned from their
-        values, such as a vocabulary or a scale, belongs in `Preprocessor`, which sees no test row.
+        values, such as a vocabulary or a scale, belongs in a stage, which sees no test row.
         """
 
     @abstractmethod

@@ -54,7 +54,7 @@ def _of_table(source: Source, model: RowReader) -> tuple[NewRows, np.ndarray]:
         label = guess_label(table, (), ())
     elif name:
         label = label_position(table, name, "the classes (--label)")
-    elif layout and layout.named:  # a model of format 2 does not know its label's name
+    elif layout and layout.named:
         taken = [place for place, own in enumerate(table.names) if own in model.intake.names]
         label = guess_label(table, taken, ())
     elif layout and len(table.columns) == layout.width:

@@ -29,9 +29,8 @@ class RowReader:
     shape: Sequence[int]
     channels_last: bool
     intake: InputSchema
-    # The categories that its model knows, as the preprocessor has them.
+    # The categories that its model knows, as its stage `Encode` has them.
     levels: np.ndarray | None = field(default=None, compare=False, repr=False)
-    tuned: bool = False  # its model takes the texts or images themselves, as one column of objects
 
     @property
     def input_type(self) -> InputType:
@@ -64,9 +63,9 @@ class RowReader:
         return [note] * bool(counts)
 
     def rows(self, given: Any) -> np.ndarray:
-        return self.read_aloud(given).x
+        return self.read_and_warn(given).x
 
-    def read_aloud(self, given: Any) -> NewRows:
+    def read_and_warn(self, given: Any) -> NewRows:
         """The same for a caller in Python, who gets the notes as logged warnings."""
         found = self.read(given)
         for note in found.remarks:

@@ -20,10 +20,6 @@ class Fit:
     objective: BaseObjective | None = None
     training: Training | None = None  # until it is finished
 
-    @property
-    def nbytes(self) -> int:
-        return sum(part.nbytes for part in self.network.state_dict().values())
-
     def stops(self, shares: Sequence[float] = ()) -> list[Stop]:
         """Where a pack may take it: to each checkpoint, and then to its end. Empty if unpacked."""
         if not (self.training and (member := self.training.member)):

@@ -16,28 +16,14 @@ RUN = 16  # columns that one minimum stands for
 
 
 @dataclass(frozen=True)
-class ClassDistances:
+class NearestClasses:
     classes: Tensor  # (queries, at most MOST_CLASSES), the nearest first
     distances: Tensor  # to those classes
-
-
-@dataclass(frozen=True)
-class NearestClasses(ClassDistances):
     row: Tensor  # (queries,): the nearest reference, by the rule of `ties`
 
 
-def class_distances(queries: Points, references: Points, distance: str) -> ClassDistances:
-    """In single precision, and in memory that does not grow with queries × references."""
-    search = Search(queries, references, distance)
-    with full_precision(queries.z.device):
-        blocks = search.blocks(BLOCK_ELEMENTS)
-        parts = [_smallest(search.class_minima(d), MOST_CLASSES) for _, d, _ in blocks]
-    least, columns = map(torch.cat, zip(*parts, strict=True))
-    return ClassDistances(search.classes[columns], _scaled(least, distance))
-
-
 def nearest_classes(queries: Points, references: Points, distance: str) -> NearestClasses:
-    """The same for a model's answers, which must not depend on the queries that come together."""
+    """No answer depends on the queries that come with it, nor memory on queries × references."""
     search = Search(queries, references, distance)
     parts = []
     with full_precision(queries.z.device):

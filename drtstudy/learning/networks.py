@@ -13,11 +13,10 @@ from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _NormBase
 
 from drtstudy.learning.batches import CLASSMATES_TOGETHER
-from drtstudy.learning.classifiers import classifier_layers
 from drtstudy.learning.devices import full_precision
 from drtstudy.learning.kernels import KernelFeatures
 from drtstudy.learning.lipschitz import lipschitz_layers
-from drtstudy.learning.residual import Reduction, Residual
+from drtstudy.learning.residual import Reduction, Residual, to_dim
 from drtstudy.settings.declare import NoSettings, build
 
 BLOCK_ROWS = 512
@@ -135,11 +134,11 @@ def build_network(
         rows = torch.zeros(architecture["rows"], width)
         kernel = {key: architecture[key] for key in ("kernel", "scale", "degree")}
         layers = [KernelFeatures(**kernel, rows=rows), _Projection(len(rows), dim)]
-    elif kind in ("affine", "duels", "trees"):
-        layers = classifier_layers(architecture, width, dim)
+    elif kind == "backbone":  # what follows it
+        layers = [to_dim(width, dim)]
     elif kind == "residual":
         layers = [Residual(width, architecture["hidden"], dim, dropout)]
-    elif kind != "identity":
+    else:
         own = pkgutil.resolve_name(kind)
         settings = build(getattr(own, "Settings", NoSettings), architecture)
         layers = [

@@ -2,7 +2,6 @@
 
 # ruff: noqa: F401
 
-from drtstudy.learning import confidence, ties
 from drtstudy.learning.batches import Batch, Sample
 from drtstudy.learning.curves import Curves, thinned
 from drtstudy.learning.distances import (
@@ -24,7 +23,6 @@ from drtstudy.learning.knn import (
     neighbour_spacing,
     ranked_labels,
 )
-from drtstudy.learning.nearest_classes import class_distances, nearest_classes
 from drtstudy.learning.neighbourhoods import (
     Neighbours,
     classmates,
@@ -44,7 +42,6 @@ from drtstudy.learning.pairs import (
     weighted_mean,
 )
 from drtstudy.learning.regularisers import with_extra_classes
-from drtstudy.learning.rules import LinearRule
 from drtstudy.learning.solvers.projection import Projection, by_importance, kernel_span, span_of
 from drtstudy.learning.solvers.semidefinite import PairLoss, Whitened, has_converged, minimise
 from drtstudy.learning.tiled.collapse import euclidean_collapse

@@ -19,8 +19,10 @@ from drtstudy.data.copies import Copies
 from drtstudy.errors import InputError
 from drtstudy.ledger.files import write_atomically, write_json
 from drtstudy.ledger.header import FORMAT, Header
+from drtstudy.ledger.model_files import DAMAGE, array_files, read_model_files
 from drtstudy.ledger.records import Outcome, Record
 from drtstudy.measures.stresses import STRESSES
+from drtstudy.models.description import DESCRIPTION_FILE
 from drtstudy.seeds import digest
 from drtstudy.settings.declare import is_reference
 from drtstudy.study.cells import TrialSpec
@@ -97,14 +99,15 @@ class Ledger:
 
     def model_files(self, key: str) -> dict[str, bytes]:
         """Empty if the trial kept no model, or it has been removed since."""
-        return {path.name: path.read_bytes() for path in self.model_folder(key).glob("[!.]*")}
+        return read_model_files(self.model_folder(key)) if self.has_model(key) else {}
 
     def has_model(self, key: str) -> bool:
-        """Whether both of its files are there and whole."""
+        """Whether its files are there and whole."""
+        folder = self.model_folder(key)
         try:
-            json.loads((self.model_folder(key) / "model.json").read_bytes())
-            safetensors.safe_open(self.model_folder(key) / "weights.safetensors", "numpy")
-        except (OSError, ValueError, safetensors.SafetensorError):
+            for name in array_files(json.loads((folder / DESCRIPTION_FILE).read_bytes())):
+                safetensors.safe_open(folder / name, "numpy")
+        except DAMAGE:
             return False
         return True
 

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
-from drtstudy.lazy import Tensor, learning, np, torch
+from drtstudy.lazy import np, torch
 from drtstudy.measures.base import Measure, Score
 from drtstudy.measures.evaluation import Evaluation
+from drtstudy.measures.lazy import confidence
 
 BINS = 15
 CONFIDENCE = "confidence"  # of each test row
@@ -24,16 +23,18 @@ class CalibrationError(Measure):
         if on.scored.sum() < 2:
             return Score()
         evidence, labels = on.evidence
+        facts = {}
         if on.is_test:
-            if (weights := held_out_weights(on.held_out)) is None:
+            if on.model.calibration.confidence is None:
                 return Score()
+            weights = on.model.calibration.confidence.weights
             sure = evidence.probabilities(weights).amax(dim=1)
             facts = dict(zip(WEIGHTS, weights.tolist(), strict=True))
         else:
-            odd, facts = torch.arange(len(labels)) % 2 == 1, {}
+            odd = torch.arange(len(labels)) % 2 == 1
             sure = torch.zeros(len(labels), dtype=torch.float64)
             for own in (odd, ~odd):
-                other = learning.confidence.fit_weights([(evidence.take(~own), labels[~own])])
+                other = confidence.fit_weights([(evidence.take(~own), labels[~own])])
                 sure[own] = evidence.take(own).probabilities(other).amax(dim=1)
         by_row = np.full(len(on.scored), np.nan, dtype=np.float32)
         by_row[on.scored] = sure.numpy()
@@ -41,12 +42,7 @@ class CalibrationError(Measure):
         return Score(calibration_error(sure.numpy(), right), {CONFIDENCE: by_row}, facts)
 
 
-def held_out_weights(folds: Sequence[Evaluation]) -> Tensor | None:
-    parts = [on.evidence for on in folds if on.scored.any()]
-    return learning.confidence.fit_weights(parts) if parts else None
-
-
-def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
+def calibration_error(sure: np.ndarray, right: np.ndarray) -> float:
     """The mean gap between confidence and accuracy, within equally wide bins of confidence."""
-    bins = np.minimum((confidence * BINS).astype(int), BINS - 1)
-    return float(np.abs(np.bincount(bins, confidence - right)).sum() / len(right))
+    bins = np.minimum((sure * BINS).astype(int), BINS - 1)
+    return float(np.abs(np.bincount(bins, sure - right)).sum() / len(right))

@@ -13,7 +13,7 @@ class CopiesAccuracy(Measure):
     is_target = False  # it rewards memory
 
     def score(self, on: Evaluation) -> Score:
-        copies = on.surroundings.copies() if on.is_test else None
+        copies = on.pools.copies() if on.is_test else None
         if copies is None:
             return Score()
         predicted = replace(on, pool=copies).predicted

@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from drtstudy.lazy import Tensor, learning, np, torch
-from drtstudy.learning.objective import Hinge
+from drtstudy.learning.objective import BaseObjective, Hinge
+from drtstudy.measures.lazy import neighbours
 from drtstudy.measures.pairs import Pairs
 from drtstudy.measures.pool import Memoised, Pool
 
 if TYPE_CHECKING:
     from drtstudy.data.input_space import InputSpace
+    from drtstudy.data.splits import Split
+    from drtstudy.models.confidence import Evidence
+    from drtstudy.models.fitted import Model
+    from drtstudy.models.heads.base import Head
 
 
-class Surroundings(Protocol):
-    """What stresses need besides the model and the pool."""
+class Pools(Protocol):
+    """A data set's other rows, under the model's preprocessing."""
 
     def space(self) -> InputSpace: ...
 
@@ -33,56 +37,53 @@ class Surroundings(Protocol):
         """The pool as a stress of texts leaves it."""
 
 
-@dataclass(frozen=True)
-class ScoredModel:
-    """A model as the measures see it, whether it was just fitted or was loaded."""
-
-    embed: Callable[[Tensor], Tensor]  # of preprocessed rows
-    embed_rows: Callable[[np.ndarray], Tensor]  # of rows as the data holds them
-    differentiable: Callable[[], torch.nn.Module | None]  # the same as a module, if it can be one
-    linear: bool  # from those rows on. Its module then computes in double precision.
-    # Given a scale for each column: a proven bound on how far it stretches steps in that scale.
-    lipschitz: Callable[[np.ndarray], float | None]
-    distance: str
-    k: int
-    hinge: Hinge | None = None  # that it was trained on
-    head: Callable[[Tensor], np.ndarray | None] | None = None  # labels, by a classifier of its own
-    # Fits its rule on the training sample's embedding. There is none where neighbours vote.
-    rule: Callable[[learning.Points], learning.LinearRule | None] = lambda train: None
-    # A fine-tuned backbone takes texts or images by this, and neither kind of rows.
-    embed_items: Callable[[Sequence[Any]], Tensor] | None = None
-
-
 @dataclass(eq=False)
 class Evaluation(Memoised):
-    model: ScoredModel
+    model: Model
     pool: Pool
     unseen_classes: bool  # held-out rows are then matched with each other
-    surroundings: Surroundings
+    pools: Pools
     seed: int  # the trial's, which no method or setting enters
+    hinge: Hinge | None = None  # that the model was trained on
+    objective: BaseObjective | None = None  # likewise, if it has just been
     training: Evaluation | None = None  # absent if this is the training sample's own
     is_test: bool = False  # then nothing may be fitted or chosen on these rows
     test_pairs: np.ndarray | None = None  # if the split prescribes them
     validation: Evaluation | None = None  # for a test pool: the same model on its validation rows
-    held_out: Sequence[Evaluation] = ()  # for a test pool: each fold's model on its validation rows
 
     @property
     def train(self) -> Evaluation:
         """The same model on its training sample."""
         return self.training or self
 
-    def embedded(self, x: Tensor) -> learning.Points:
-        """For these rows in the place of the pool's own."""
-        return self.pool.inputs.moved_to(self.model.embed(x))
+    def on(self, rows: np.ndarray) -> Evaluation:
+        return replace(self.train, pool=self.pools.pool(rows), training=self.train)
+
+    def on_test(self, split: Split, validation: Evaluation | None = None) -> Evaluation:
+        """`validation` must be this model's own. It sets the threshold for the test pairs."""
+        test = self.on(split.test)
+        return replace(test, is_test=True, test_pairs=split.test_pairs, validation=validation)
+
+    @cached_property
+    def numbers(self) -> np.ndarray:
+        """The rows as the data holds them, or as a fine-tuned backbone gives them instead."""
+        tuned = self.model.stages.tuned
+        return tuned.transform(self.pool.item_column()).numpy() if tuned else self.pool.raw()
+
+    def embed_numbers(self, x: np.ndarray) -> Tensor:
+        """Of any rows like `numbers`."""
+        return self.model.stages.after_backbone.transform(x)
 
     def points_of(self, pool: Pool) -> learning.Points:
-        if self.model.embed_items:
-            return pool.inputs.moved_to(self.model.embed_items(pool.items()))
-        return pool.inputs.moved_to(self.model.embed(pool.inputs.z))
+        return pool.inputs.moved_to(pool.through(self.model.stages))
 
     @cached_property
     def points(self) -> learning.Points:
-        return self.points_of(self.pool)
+        stages = self.model.stages
+        if self.training:
+            return self.points_of(self.pool)
+        z = stages.classifier.transform(self.model.gallery.points.z)
+        return self.pool.inputs.moved_to(z.to(stages.device))
 
     @property
     def subset_z(self) -> Tensor:
@@ -92,9 +93,9 @@ class Evaluation(Memoised):
     def references(self) -> learning.Points:
         return self._gallery(self.points) if self.unseen_classes else self.train.points
 
-    def raw_references(self) -> np.ndarray:
-        pool = self.pool if self.unseen_classes else self.train.pool
-        return pool.raw() if pool.queries is None else pool.raw()[~pool.queries]
+    def reference_numbers(self) -> np.ndarray:
+        own = self if self.unseen_classes else self.train
+        return own.numbers if own.pool.queries is None else own.numbers[~own.pool.queries]
 
     def _gallery(self, points: learning.Points) -> learning.Points:
         if self.pool.queries is None:
@@ -104,48 +105,34 @@ class Evaluation(Memoised):
     @cached_property
     def scored(self) -> np.ndarray:
         """With unseen classes each row is left out, and one with no classmate is not asked."""
-        if self.unseen_classes:
-            found = (
-                learning.matches(self.pool.inputs, self._gallery(self.pool.inputs)) > 0
-            ).numpy()
-            return found if self.pool.queries is None else found & self.pool.queries
-        return np.ones(len(self.pool.labels), dtype=bool)
-
-    def vote(self, queries: learning.Points) -> np.ndarray:
-        found = learning.knn_predict(queries, self.references, self.model.k, self.model.distance)
-        return found.cpu().numpy()
+        if not self.unseen_classes:
+            return np.ones(len(self.pool.labels), dtype=bool)
+        found = learning.matches(self.pool.inputs, self._gallery(self.pool.inputs)).numpy() > 0
+        return found if self.pool.queries is None else found & self.pool.queries
 
     @cached_property
-    def rule(self) -> learning.LinearRule | None:
-        return self.training.rule if self.training else self.model.rule(self.points)
+    def vote(self) -> Head:
+        about = self.model.description
+        return neighbours.NearestExamples(self.references, about.k, about.distance)
 
-    def decide(self, queries: learning.Points) -> np.ndarray:
-        return self.rule.predict(queries.z, self.train.points) if self.rule else self.vote(queries)
-
-    @cached_property
-    def knn_predicted(self) -> np.ndarray:
-        return self.vote(self.points)
+    @property
+    def head(self) -> Head:
+        """The model's own, unless the pool's classes are new, and so are enrolled in its place."""
+        return self.vote if self.unseen_classes else self.model.head
 
     @cached_property
     def predicted(self) -> np.ndarray:
-        return self.decide(self.points) if self.rule else self.knn_predicted
+        return self.head.decide(self.points)
 
     @cached_property
     def size(self) -> float:
-        if self.training:
-            return self.training.size
-        return learning.confidence.usual_size(self.points, self.model.distance, self.rule)
+        return self.training.size if self.training else self.model.head.size(self.points)
 
     @cached_property
-    def evidence(self) -> tuple[learning.confidence.Evidence, Tensor]:
+    def evidence(self) -> tuple[Evidence, Tensor]:
         """For the scored rows, with their true classes."""
-        decided = torch.tensor(self.predicted)
-        if self.rule:
-            found = learning.confidence.of_scores(self.points.z, self.rule, decided, self.size)
-        else:
-            near = learning.class_distances(self.points, self.references, self.model.distance)
-            found = learning.confidence.of_distances(near, decided, self.size)
         scored = torch.tensor(self.scored)
+        found = self.head.evidence(self.points, self.size)
         return found.take(scored), self.pool.inputs.labels[scored]
 
     @cached_property

@@ -13,5 +13,12 @@ class HeadAccuracy(Accuracy):
     is_target = False  # most methods have no head
 
     def predict(self, on: Evaluation) -> np.ndarray | None:
-        head = None if on.unseen_classes else on.model.head
-        return head(on.points.z) if head else None
+        if on.unseen_classes or on.objective is None:
+            return None
+        found = on.objective.classify(on.points.z)
+        if found is None:
+            return None
+        if found.is_floating_point() or found.shape != (len(on.points),):
+            raise TypeError("classify() must return one whole number per row, as argmax does")
+        # The objective numbers only the classes that it saw, and then any extra ones.
+        return on.model.head.classes.take(found.cpu().numpy(), mode="wrap")

@@ -17,7 +17,7 @@ class _Loss(Measure):
         raise NotImplementedError
 
     def score(self, on: Evaluation) -> Score:
-        if not (hinge := on.model.hinge):
+        if not (hinge := on.hinge):
             return Score()
         return Score(self.value(on.train.once(_loss, hinge), on.once(_loss, hinge)))
 

@@ -15,7 +15,7 @@ class IsometryDistortion(Measure):
     on_pairs = True
 
     def score(self, on: Evaluation) -> Score:
-        hinge, distance = on.model.hinge, on.model.distance
+        hinge, distance = on.hinge, on.model.distance
         between_inputs = (
             hinge.input_distance if hinge and hinge.feature_distance == distance else distance
         )

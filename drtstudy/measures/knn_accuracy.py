@@ -12,4 +12,4 @@ class KnnAccuracy(Accuracy):
     outcomes = "knn_predicted"
 
     def predict(self, on: Evaluation) -> np.ndarray:
-        return on.knn_predicted
+        return on.predicted if on.model.description.rule == "knn" else on.vote.decide(on.points)

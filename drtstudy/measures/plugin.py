@@ -23,7 +23,7 @@ class HeldOut:
     ----------
     x : numpy.ndarray of shape (n, features) or (n, channels, height, width)
         The held-out rows in the data's own numbers, before preprocessing. Texts without a backbone
-        are one column of strings.
+        are one column of strings. With a backbone, frozen or tuned, these are its features.
     z : numpy.ndarray of shape (n, dim)
         Their embedding.
     labels, predicted : numpy.ndarray of shape (n,)
@@ -33,7 +33,7 @@ class HeldOut:
     train_labels : numpy.ndarray of shape (m,)
         The classes that the training sample was given.
     embed : callable
-        Embeds any other rows that are laid out like `x`. A fine-tuned backbone cannot.
+        Embeds any other rows that are laid out like `x`.
 
     Examples
     --------
@@ -146,13 +146,11 @@ def _held_out(on: Evaluation) -> HeldOut:
     """All of it is copied, since other trials and measures use the originals."""
 
     def embed(x: np.ndarray) -> np.ndarray:
-        return on.model.embed_rows(np.asarray(x).reshape(len(x), -1)).cpu().numpy()
+        return on.embed_numbers(np.asarray(x).reshape(len(x), -1)).cpu().numpy()
 
-    x = on.pool.raw()
+    x = on.numbers
     return HeldOut(
-        x.astype(object if x.dtype == object else np.float64).reshape(
-            -1, *on.surroundings.space().shape
-        ),
+        x.astype(object if x.dtype == object else np.float64).reshape(-1, *on.pools.space().shape),
         on.points.z.cpu().numpy().copy(),
         on.pool.labels.copy(),
         on.predicted.copy(),

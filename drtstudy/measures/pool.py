@@ -4,10 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from drtstudy.lazy import learning, np, torch
+from drtstudy.lazy import Tensor, learning, np, torch
+from drtstudy.measures.lazy import pairs
 from drtstudy.settings.data import MeasureOptions
+
+if TYPE_CHECKING:
+    from drtstudy.models.stages.chain import Chain
 
 Result = TypeVar("Result")
 
@@ -45,19 +49,32 @@ class Pool(Memoised):
         Among unseen classes, only the `queries` are asked, and they are sought among the rest.
         `shared` may supply the pairs, which do not depend on the preprocessing.
         """
-        self.queries, self.items, self._shared = queries, items, shared
+        self.queries = queries
+        self.items = items
+        self._shared = shared
         self.rows = np.arange(len(inputs)) if rows is None else rows
-        self.inputs, self.seed, self.options, self.raw = inputs, seed, options, raw
+        self.inputs = inputs
+        self.seed = seed
+        self.options = options
+        self.raw = raw
         self.labels = inputs.labels.numpy()
         order = np.random.default_rng(seed).permutation(len(inputs))
         self.subset = torch.tensor(np.sort(order[: options.rows]))  # for the quadratic measures
 
+    def item_column(self) -> np.ndarray:
+        return np.fromiter(self.items(), object)[:, None]
+
+    def through(self, stages: Chain) -> Tensor:
+        """What a model's stages make of its rows. Their preprocessing has been done already."""
+        return stages.after_preprocessing.transform(
+            self.item_column() if stages.tuned else self.inputs.z
+        )
+
     @cached_property
     def pairs(self) -> np.ndarray:
-        from drtstudy.data.pairs import sample_pairs  # which loads numpy
-
-        groups, count = self.inputs.groups.numpy(), self.options.pairs
-        return self._shared(lambda: sample_pairs(self.labels, groups, count, self.seed))
+        groups = self.inputs.groups.numpy()
+        count = self.options.pairs
+        return self._shared(lambda: pairs.sample_pairs(self.labels, groups, count, self.seed))
 
     def neighbours(self, distance: str) -> learning.Neighbours:
         """Among the rows of `subset`."""

@@ -16,7 +16,7 @@ class _Quantity(Measure):
     symbol: str
 
     def score(self, on: Evaluation) -> Score:
-        hinge = on.model.hinge
+        hinge = on.hinge
         if not (hinge and (regions := on.train.pool.once(_regions, hinge.input_distance))):
             return Score()
         gamma, k = regions

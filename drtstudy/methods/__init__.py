@@ -23,6 +23,8 @@ _CLASSES = {
     "logistic": "logistic:Logistic",
     "svm": "svm:Svm",
     "forest": "forest:Forest",
+    "extra_trees": "forest:ExtraTrees",
+    "boosting": "boosting:Boosting",
     "nearest_mean": "nearest_mean:NearestMean",
     "supcon": "pml_losses:SupCon",
     "arcface": "pml_losses:ArcFace",

@@ -124,4 +124,6 @@ class Method:
         return None
 
     def fit(self, task: Task) -> learning.Fit:
-        raise NotImplementedError
+        """Its map from the preprocessed rows, which by default leaves them as they are."""
+        width = math.prod(task.sample.shape)
+        return learning.Fit(learning.Network([]), {"kind": "identity"}, width)

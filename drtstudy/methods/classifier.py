@@ -2,44 +2,52 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal, NamedTuple
 
-from drtstudy.lazy import learning, np, torch
-from drtstudy.methods.base import Method, Task
+from drtstudy.lazy import np
+from drtstudy.methods.base import Method
+from drtstudy.seeds import seed_for
 from drtstudy.settings.declare import Setting, setting
 from drtstudy.settings.forms import Choices
 
-Fitted = tuple[dict[str, Any], dict[str, Any]]
-"""An architecture, and the arrays of its layers by their place and name."""
+
+class LinearWeights(NamedTuple):
+    weight: np.ndarray  # (features, classes)
+    bias: np.ndarray
 
 
 @dataclass(frozen=True)
 class Classifier(Method):
     classifies = True
+    holds_rows: ClassVar[bool] = False  # once fitted, it may give training rows away
 
     @classmethod
     def shared_settings(cls) -> dict[str, Setting]:
         return {}
 
-    def arrays(self, x: np.ndarray, labels: np.ndarray, seed: int) -> Fitted:
-        """Only a method whose `draws` is true may use the seed."""
-        raise NotImplementedError
-
     @property
-    def draws(self) -> bool:
-        """Whether its fit is random. If not, trials with the same rows share it."""
+    def linear(self) -> bool:
         return False
 
-    def fit(self, task: Task) -> learning.Fit:
-        return task.cached((self, self.draws and task.seed), lambda: self._fit(task))
+    def estimator(self, x: np.ndarray) -> Any:
+        """An unfitted scikit-learn classifier for these training rows."""
+        raise NotImplementedError
 
-    def _fit(self, task: Task) -> learning.Fit:
-        x, labels = task.sample.inputs.double().numpy(), task.sample.labels.numpy()
-        (architecture, arrays), classes = self.arrays(x, labels, task.seed), int(labels.max()) + 1
-        network = learning.build_network(architecture, x.shape[1:], classes)
-        network.layers.load_state_dict({name: torch.as_tensor(a) for name, a in arrays.items()})
-        return learning.Fit(network, architecture, classes)
+    def fitted(self, x: np.ndarray, labels: np.ndarray, seed: int) -> Any:
+        """The estimator, or else its `LinearWeights`. Any seed that it leaves open is set."""
+        from sklearn.exceptions import ConvergenceWarning
+
+        estimator = self.estimator(x)
+        for name, value in estimator.get_params().items():
+            if name.endswith("random_state") and value is None:
+                estimator.set_params(**{name: seed_for(seed, "weights")})
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)  # validation judges what it reached
+            warnings.filterwarnings("ignore", "The number of unique classes")
+            estimator.fit(x, labels)
+        return estimator
 
 
 @dataclass(frozen=True)
@@ -56,5 +64,7 @@ class WeightedClassifier(Classifier):
         return None if self.class_weight == "none" else self.class_weight
 
 
-def affine(weight: np.ndarray, bias: np.ndarray) -> Fitted:
-    return {"kind": "affine"}, {"0.weight": weight, "0.bias": bias}
+def linear_weights(fitted: Any) -> LinearWeights:
+    """Of a linear classifier of scikit-learn, with a column for each class, of two classes too."""
+    halves = np.array([-0.5, 0.5]) if len(fitted.coef_) == 1 else np.ones(len(fitted.coef_))
+    return LinearWeights(fitted.coef_.T * halves, fitted.intercept_ * halves)

@@ -5,13 +5,17 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from drtstudy.lazy import np
-from drtstudy.methods.classifier import Classifier, Fitted, affine
+from drtstudy.methods.classifier import Classifier, LinearWeights
 
 
 @dataclass(frozen=True)
 class NearestMean(Classifier):
-    def arrays(self, x: np.ndarray, labels: np.ndarray, seed: int) -> Fitted:
-        return affine(*nearest_of(class_means(x, labels)))
+    @property
+    def linear(self) -> bool:
+        return True
+
+    def fitted(self, x: np.ndarray, labels: np.ndarray, seed: int) -> LinearWeights:
+        return nearest_of(class_means(x, labels))
 
 
 def class_means(x: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -19,8 +23,8 @@ def class_means(x: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return np.stack([x[labels == label].mean(axis=0) for label in range(labels.max() + 1)])
 
 
-def nearest_of(means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def nearest_of(means: np.ndarray) -> LinearWeights:
     """The weights and biases of −½‖x − mean‖², less what all the classes share."""
     centre = means.mean(axis=0)
     apart = means - centre
-    return apart.T, -apart @ centre - np.square(apart).sum(axis=1) / 2
+    return LinearWeights(apart.T, -apart @ centre - np.square(apart).sum(axis=1) / 2)

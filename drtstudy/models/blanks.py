@@ -4,23 +4,17 @@ Filled gaps and empty pages lie near the middle of the data, and so near every e
 on the distance turns them away.
 """
 
-import json
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from drtstudy.data.preprocess import Preprocessor
 from drtstudy.data.schema import Backbone
-from drtstudy.data.tfidf import _vectoriser
 from drtstudy.inputs.backbones.features import encoder_of
 from drtstudy.inputs.images.decoding import pixels
-from drtstudy.inputs.new_rows import AS_FOUND
-from drtstudy.settings.data import DataOptions
-
-if TYPE_CHECKING:
-    from drtstudy.models.model import Model
+from drtstudy.models.description import Description
+from drtstudy.models.stages.chain import Chain
+from drtstudy.models.stages.encode import known_levels
+from drtstudy.models.stages.tfidf import Tfidf
 
 BLOCK_ROWS = 256
 MOST_EXAMPLES = 2000
@@ -29,35 +23,30 @@ FAINT = 3.0  # of 255: the contrast that a scanner's noise gives an empty page
 THUMBNAIL = (64, 64)
 
 
-def blank_rows(
-    model: "Model", x: np.ndarray, given: Any, options: DataOptions = AS_FOUND
-) -> np.ndarray:
-    """`x` is what the model's reader made of `given`."""
-    about = model.description
-    if not len(x):
-        return np.zeros(0, bool)
-    if backbone := about.intake.backbone:  # whose features do not show it
-        items = x if x.dtype == object else replace(model.reader, tuned=True).read(given, options).x
-        if items.dtype == object:
-            return np.concatenate([_blank_items(some[:, 0], backbone) for some in _blocks(items)])
-    return content(x, about.shape, model.preprocessor) <= about.least_content
+def blank_rows(x: np.ndarray, about: Description, stages: Chain, least: float) -> np.ndarray:
+    """`x` is what the model's reader gives. A sample with no more content than `least` is blank."""
+    backbone = about.intake.backbone
+    if backbone and x.dtype == object:  # whose features would not show it
+        return np.concatenate([_blank_items(some[:, 0], backbone) for some in _blocks(x)])
+    return content(x, about.shape, stages) <= least
 
 
-def least_content(x: np.ndarray, shape: Sequence[int], preprocessor: Preprocessor) -> float:
+def least_content(x: np.ndarray, shape: Sequence[int], stages: Chain) -> float:
     """Half of what nearly all of these real samples have. It is infinite if all are empty."""
-    found = content(x[:: max(1, len(x) // MOST_EXAMPLES)], shape, preprocessor)
+    found = content(x[:: max(1, len(x) // MOST_EXAMPLES)], shape, stages)
     return float(np.quantile(found[found > 0], 0.01)) / 2 if found.any() else np.inf
 
 
-def content(x: np.ndarray, shape: Sequence[int], preprocessor: Preprocessor) -> np.ndarray:
+def content(x: np.ndarray, shape: Sequence[int], stages: Chain) -> np.ndarray:
     """An image's contrast, or the share of a text or a row that the model can make use of."""
     if not len(x):
         return np.zeros(0)
-    if preprocessor.terms is not None:
-        return _known_share(x[:, 0], preprocessor.terms)
+    tfidf = stages.find(Tfidf)
+    if tfidf:
+        return tfidf.known_share(x[:, 0])
     if len(shape) == 3:
         return np.concatenate([_contrast(block, shape[0]) for block in _blocks(x)])
-    return np.concatenate([_filled_share(block, preprocessor.levels) for block in _blocks(x)])
+    return np.concatenate([_filled_share(block, known_levels(stages)) for block in _blocks(x)])
 
 
 def _blocks(x: np.ndarray) -> list[np.ndarray]:
@@ -72,15 +61,6 @@ def _blank_items(items: np.ndarray, backbone: Backbone) -> np.ndarray:
     unknown = tokenizer.unk_token_id
     known = (tokenizer.decode([token for token in each if token != unknown]) for each in tokens)
     return np.array([not any(map(str.isalnum, text)) for text in known])
-
-
-def _known_share(texts: np.ndarray, terms: np.ndarray) -> np.ndarray:
-    known, pieces_of = set(json.loads(terms.tobytes())), _vectoriser().build_analyzer()
-    shares = np.zeros(len(texts))
-    for row, text in enumerate(texts):
-        if any(map(str.isalnum, text)):
-            shares[row] = np.mean([piece in known for piece in pieces_of(text)])
-    return shares
 
 
 def _contrast(x: np.ndarray, channels: int) -> np.ndarray:

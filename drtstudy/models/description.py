@@ -1,17 +1,15 @@
-"""The JSON half of a saved model, which can be read without torch."""
+"""What a model says about itself, which can be read without torch."""
 
-from pathlib import Path
-from typing import Any
+from dataclasses import asdict, dataclass, field
+from typing import Any, Self
 
-from drtstudy.errors import InputError
-from drtstudy.versioned import read_versioned
+from drtstudy.data.schema import InputSchema
+from drtstudy.user_code import Sources
 
-# Format 1 takes only arrays, and has neither a gallery nor a threshold. 3 adds texts, rules,
-# classifiers, confidence, strangers and further networks. 4 names only the gallery's classes, and
-# adds what the thresholds need: which classes are new, and how few set them.
 FORMAT = 4
 DESCRIPTION_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
+EXAMPLES_FILE = "examples.safetensors"  # all that gives training rows away
 BACKBONE_FOLDER = "backbone"
 # What a request to a served model can ask for, and its parameters with their defaults.
 OUTPUTS = ("embedding", "class", "probabilities", "details", "identity")
@@ -19,7 +17,28 @@ PARAMETERS: dict[str, Any] = {"output": "embedding", "top": 1, "far": 0.0}  # 0 
 USUAL_FAR = 0.05
 
 
-def read_description(folder: Path) -> dict[str, Any]:
-    if not (folder / DESCRIPTION_FILE).is_file():
-        raise InputError(f"{folder} is not a saved model: it has no {DESCRIPTION_FILE}.")
-    return read_versioned(folder / DESCRIPTION_FILE, FORMAT)
+@dataclass(frozen=True)
+class Description:
+    objective: str
+    settings: dict[str, Any]  # of its trial
+    seed: int
+    shape: list[int]  # of a row of the study's data, any channels first
+    channels_last: bool  # the order of that data's own values, and so of flat rows
+    intake: InputSchema
+    code: Sources  # of a plug-in network or classifier
+    classes: list[str]
+    dim: int
+    distance: str
+    rule: str
+    k: int
+    origin: dict[str, Any] = field(default_factory=dict)  # how an export was chosen and trained
+    new_classes: list[str] = field(default_factory=list)  # those enrolled, and never trained on
+    lacks: str = ""  # if it has no gallery: why, and what to do
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self) | {"intake": self.intake.to_json()}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        own = {name: stored[name] for name in cls.__dataclass_fields__}
+        return cls(**own | {"intake": InputSchema.from_json(stored["intake"])})

@@ -1,42 +1,38 @@
-"""Changes the examples that a model decides by, and leaves its network as it is."""
+"""Changes a model's examples and fits its head again. The stages that give features stay."""
 
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 
 from drtstudy.errors import InputError
 from drtstudy.inputs.base import NewRows
-from drtstudy.learning.confidence import fit_weights
 from drtstudy.messages import listed
-from drtstudy.models.answers import Decider
+from drtstudy.methods.classifier import Classifier
+from drtstudy.methods.config import TrialConfig
 from drtstudy.models.blanks import least_content
-from drtstudy.models.decisions import (
-    NO_CLASS,
-    Confidence,
-    Gallery,
-    Strangers,
-    as_labels,
-    class_codes,
-    packed,
-)
-from drtstudy.models.forgetting import without_spare_names, without_support_vectors
-from drtstudy.models.rules import fit_rule
-from drtstudy.settings.shared import TOP_SCORE
+from drtstudy.models.calibration import NO_CLASS, Strangers, class_codes
+from drtstudy.models.confidence import fit_weights
+from drtstudy.models.description import Description
+from drtstudy.models.fitting import fit_classifier
+from drtstudy.models.gallery import ENROLLED, Gallery, as_examples, as_queries, without_spare_names
+from drtstudy.models.heads.fitting import embedded_examples, fit_head
+from drtstudy.models.labels import can_spell
+from drtstudy.models.stages.chain import Chain
+from drtstudy.user_code import importable
 
 if TYPE_CHECKING:
-    from drtstudy.models.model import Model
+    from drtstudy.models.fitted import Model
 
 log = logging.getLogger("drtstudy")
 
-BLOCK_ROWS = 4096
 REHEARSALS = 5  # of each held-out class
 MOST_REHEARSALS = 100
-SAME_ROW = 1e-4  # of the spread of the embeddings
+SAME_ROW = 1e-4  # of the spread of the features
 
 
 def enrolled(
@@ -51,123 +47,81 @@ def enrolled(
     names, kind = labels
     if len(names) != len(examples.x):
         raise InputError(f"X holds {len(examples.x):,} samples, but y has {len(names):,} labels.")
-    if model.description.rule == TOP_SCORE and names:
-        raise InputError(
-            f"This model is the classifier {model.description.objective}, which cannot learn from "
-            "an example without being trained again. Export an embedding, as with --method raw."
-        )
-    trained_on = _present(model) - {*model.description.new_classes}
-    z = model.embed_rows(examples.x)
-    trained_on |= {names[row] for row in _training_rows_among(z, model, trained_on)}
+    z = model.features_of(examples.x)
+    trained_on = _trained_on(model, z, names)
     model = without(model, dropped) if dropped else model
-    about = model.description
-    old = _kept(model, np.zeros(0, int) if anew else slice(None))
-    place = {name: number for number, name in enumerate(dict.fromkeys([*about.classes, *names]))}
-    sources = examples.names or [f"enrolled {len(old.z) + row}" for row in range(len(z))]
-    new = np.array([place[name] for name in names], dtype=np.int32)
-    gallery = Gallery(
-        np.concatenate([old.z, z]),
-        np.concatenate([old.labels, new]),
-        packed([*old.named, *sources]),
-    )
-    kinds = [kind] if anew else [about.intake.label_type, "str"]
-    present = [*np.array([*place], dtype=object)[np.unique(gallery.labels)]]
-    kind = next(each for each in [*kinds, "str"] if _spells(present, each))
-    about = replace(
-        about,
-        classes=[*place],
-        new_classes=[name for name in present if name not in trained_on],
-        intake=replace(about.intake, label_type=kind),
-        k=_voters(about.k, gallery, new),
-    )
-    if about.least_content:
-        emptiest = least_content(examples.x, about.shape, model.preprocessor)
-        about = replace(about, least_content=min(about.least_content, emptiest))
-    others = model.strangers
-    if strangers is not None:
-        others = _given(model, strangers)
-    elif others and names:
-        others = _without_aliases(others, Decider(Gallery(z, new), 1, "euclidean", None))
-    model = _recalibrated(replace(model, description=about), gallery, new)
-    return _with_gallery(model, gallery, others and others.without(class_codes(present)))
-
-
-def _training_rows_among(z: np.ndarray, model: "Model", trained_on: set[str]) -> np.ndarray:
-    """A class with such an example was trained on, under whatever name."""
-    if not (len(z) and trained_on):
-        return np.zeros(0, int)
-    trained = np.isin(model.description.classes, [*trained_on])[model.decider.gallery.labels]
-    rows = _kept(model, trained)
-    distances = distances_to(Decider(rows, 1, "euclidean", None), z)
-    return np.flatnonzero(distances <= SAME_ROW * np.linalg.norm(rows.z.std(axis=0)))
+    if names or anew:
+        kept = model.gallery.take(slice(0 if anew else None))
+        about = _with_classes(model.description, names, kind, anew)
+        sources = examples.names or [f"enrolled {len(kept) + row}" for row in range(len(z))]
+        place = {name: number for number, name in enumerate(about.classes)}
+        places = np.array([place[name] for name in names], dtype=int)
+        new = Gallery(z, places, np.array(sources, dtype=object), np.full(len(z), ENROLLED))
+        gallery = kept.joined(new)
+        untrained = [name for name in about.classes if name not in trained_on]
+        about = replace(about, new_classes=untrained, k=_voters(about.k, gallery, places))
+        model = _refitted(model, about, gallery)
+        model = _recalibrated(model, examples.x, new)
+    if strangers is None:
+        return _with_strangers(model, model.calibration.strangers)
+    return _with_strangers(model, _given(model, strangers))
 
 
 def without(model: "Model", names: Sequence[str]) -> "Model":
     """A class that the model holds only among its strangers goes too."""
-    known = np.array(model.description.classes, dtype=object)[model.decider.gallery.labels]
-    present, gone, codes = {*known}, {*names}, class_codes(names)
-    strangers = model.strangers
-    held = np.isin(codes, strangers.labels if strangers else [])
-    absent = [name for name, own in zip(names, held, strict=True) if not (own or name in present)]
-    if absent:
-        raise InputError(
-            f"The model has no class {listed(absent)}. It has {listed(model.classes)}."
-        )
-    kept = np.array([name not in gone for name in known])
-    if model.description.network["kind"] == "duels" and not kept.all():
-        return without_spare_names(without_support_vectors(model, kept))
-    return _with_gallery(model, _kept(model, kept), strangers and strangers.without(codes))
+    about = model.description
+    strangers = model.calibration.strangers
+    codes = class_codes(names)
+    known = np.isin(names, about.classes) | np.isin(codes, strangers.labels if strangers else [])
+    kept = ~np.isin(about.classes, names)[model.gallery.labels]
+    if not known.all():
+        absent = listed(np.array(names, dtype=object)[~known])
+        raise InputError(f"The model has no class {absent}. It has {listed(model.classes)}.")
+    if not kept.all():
+        model = _refitted(model, about, model.gallery.take(kept))
+    return _with_strangers(model, strangers and strangers.without(codes))
+
+
+def what_stays(model: "Model") -> str:
+    """For the user who has removed classes."""
+    sentences = ["The names and examples of the dropped classes are gone."]
+    if any(stage.holds_rows for stage in model.stages.features):
+        sentences.append("But this model's weights include training rows, without their labels.")
+    else:
+        sentences.append("What the preprocessing and any network learned from them stays.")
+    strangers = model.calibration.strangers
+    if strangers:
+        sentences.append(f"It holds {len(strangers.z):,} unnamed rows of other classes too.")
+    return " ".join(sentences)
 
 
 def folders_of(rows: NewRows) -> list[str]:
     return [PurePosixPath(name).parent.as_posix() for name in rows.names or ()]
 
 
-def _given(model: "Model", rows: NewRows) -> Strangers | None:
-    """Files that lie in several folders are of one class to a folder."""
-    if not len(rows.x):
-        return None
-    folders = folders_of(rows)
-    labels = np.full(len(rows.x), NO_CLASS)
-    if len({*folders}) > 1:
-        labels = np.where(np.array(folders) == ".", NO_CLASS, class_codes(folders))
-    return Strangers(model.embed_rows(rows.x), labels, np.zeros(len(labels)), np.array([True]))
+def _trained_on(model: "Model", z: np.ndarray, names: list[str]) -> set[str]:
+    """A class that comes with a training row was trained on too, under whatever name."""
+    about = model.description
+    trained = ~np.isin(about.classes, about.new_classes)
+    found = {*about.classes} - {*about.new_classes}
+    rows = model.gallery.take(trained[model.gallery.labels])
+    if len(rows) and len(z):
+        found |= {names[row] for row in np.flatnonzero(_copies(z, rows, rows.z))}
+    return found
 
 
-def _present(model: "Model") -> set[str]:
-    places = np.unique(model.gallery.labels) if model.gallery else ()
-    return {model.description.classes[place] for place in places}
+def _copies(z: np.ndarray, among: Gallery, usual: np.ndarray) -> np.ndarray:
+    return among.distances(z, "euclidean") <= SAME_ROW * np.linalg.norm(usual.std(axis=0))
 
 
-def label_names(y: Any) -> tuple[list[str], str | None]:
-    """As a model keeps them, and numpy's name for their type."""
-    values = np.atleast_1d(np.asarray(y))
-    if values.ndim != 1:
-        raise InputError(f"y has shape {values.shape}, but must have one label for each sample.")
-    if values.dtype == object and not any(isinstance(v, str | None) for v in values):
-        values = np.array(values.tolist())
-    names = [v.decode() if isinstance(v, bytes) else str(v) for v in values]
-    for row in (r for r, v in enumerate(values) if v is None or names[r] in ("", "<NA>") or v != v):
-        raise InputError(f"Label {row + 1} is missing. Every example needs a class.")
-    if values.dtype.kind == "f":
-        names = [name.removesuffix(".0") for name in names]
-    return names, values.dtype.name if values.dtype.kind in "biuf" else "str"
-
-
-def _spells(names: list[str], kind: str | None) -> bool:
-    """Whether labels of that type can hold these names."""
-    try:
-        spelled = [str(label) for label in as_labels(names, kind)]
-    except (ValueError, OverflowError):
-        return False
-    return all(own in (name, f"{name}.0") for own, name in zip(spelled, names, strict=True))
-
-
-def _kept(model: "Model", rows: Any) -> Gallery:
-    none = Gallery(np.zeros((0, model.description.dim), np.float32), np.zeros(0, np.int32))
-    gallery = model.gallery or none
-    sources = packed(gallery.named[rows].tolist())
-    return Gallery(gallery.z[rows], gallery.labels[rows], sources)
+def _with_classes(
+    about: Description, names: list[str], kind: str | None, anew: bool
+) -> Description:
+    """The labels keep their type where all of them fit it."""
+    classes = list(dict.fromkeys(names if anew else [*about.classes, *names]))
+    kind = kind if anew else about.intake.label_type
+    intake = replace(about.intake, label_type=kind if can_spell(classes, kind) else "str")
+    return replace(about, classes=classes, intake=intake)
 
 
 def _voters(k: int, gallery: Gallery, new: np.ndarray) -> int:
@@ -178,64 +132,100 @@ def _voters(k: int, gallery: Gallery, new: np.ndarray) -> int:
     return min(k, most)
 
 
-def _decider(model: "Model", gallery: Gallery) -> Decider:
-    about, rule = model.description, model.rule
-    if rule and about.rule == TOP_SCORE:
-        kept = np.isin(rule.labels, gallery.labels)
-        weight = np.ascontiguousarray(rule.weight[:, kept])
-        rule = replace(rule, weight=weight, bias=rule.bias[kept], labels=rule.labels[kept])
-    else:
-        rule = fit_rule(about.rule, gallery.z, gallery.labels, about.distance, balanced=True)
-    return Decider(gallery, about.k, about.distance, rule)
-
-
-def _with_gallery(model: "Model", gallery: Gallery, strangers: Strangers | None) -> "Model":
-    if not len(gallery.z):
+def _refitted(model: "Model", about: Description, gallery: Gallery) -> "Model":
+    if not len(gallery):
         raise InputError("That would leave the model without any class.")
-    old = model.gallery
-    unchanged = old and np.array_equal(old.z, gallery.z) and (old.labels == gallery.labels).all()
-    decider = model.decider if unchanged else _decider(model, gallery)
+    about, gallery = without_spare_names(about, gallery)
+    stages = model.stages
+    calibration = model.calibration
+    if stages.classifier:
+        method = TrialConfig.of(about.objective, about.settings).method
+        assert isinstance(method, Classifier)
+        rows = _with_repeats(gallery.labels, np.isin(about.classes, about.new_classes))
+        with importable(about.code):
+            classifier = fit_classifier(method, gallery.z[rows], gallery.labels[rows], about.seed)
+        stages = Chain([*stages.features, classifier])
+        about = replace(about, dim=len(about.classes))
+    examples = embedded_examples(stages, gallery)
+    head = fit_head(about.rule, about.k, about.distance, examples, balanced=True)
+    if stages.classifier:  # whose scores are no longer those that held-out rows got
+        sure = calibration.confidence and replace(calibration.confidence, size=head.size(examples))
+        calibration = replace(calibration, confidence=sure, pairs=None)
+    return type(model)(about, stages, head, gallery, calibration)
+
+
+def _with_repeats(labels: np.ndarray, is_new: np.ndarray) -> np.ndarray:
+    """The places of the examples. A new class repeats its own until it has the usual size."""
+    sizes = np.bincount(labels)
+    usual = np.median(sizes if is_new.all() else sizes[~is_new])
+    repeats = np.where(is_new, np.ceil(usual / sizes), 1).astype(int)
+    return np.repeat(np.arange(len(labels)), repeats[labels])
+
+
+def _given(model: "Model", rows: NewRows) -> Strangers | None:
+    """Files that lie in several folders are of one class to a folder."""
+    if not len(rows.x):
+        return None
+    folders = folders_of(rows)
+    labels = np.full(len(rows.x), NO_CLASS)
+    if len({*folders}) > 1:
+        labels = np.where(np.array(folders) == ".", NO_CLASS, class_codes(folders))
+    return Strangers(model.features_of(rows.x), labels, np.zeros(len(labels)), given=True)
+
+
+def _with_strangers(model: "Model", strangers: Strangers | None) -> "Model":
+    strangers = strangers and strangers.without(class_codes(model.description.classes))
     if strangers:
-        strangers = replace(strangers, nearest=distances_to(decider, strangers.z))
-    changed = replace(model, gallery=gallery, rule=decider.rule, strangers=strangers)
-    return without_spare_names(replace(changed, training_rows=None))
+        strangers = replace(strangers, nearest=model.gallery.distances(strangers.z, model.distance))
+    return replace(model, calibration=replace(model.calibration, strangers=strangers))
 
 
-def distances_to(decider: Decider, z: np.ndarray) -> np.ndarray:
-    """From each row to its nearest example."""
-    blocks = np.split(z, range(BLOCK_ROWS, len(z), BLOCK_ROWS))
-    return np.concatenate([decider.nearest(block)[1] for block in blocks])
+def _recalibrated(model: "Model", x: np.ndarray, new: Gallery) -> "Model":
+    """For the `new` examples, whose rows are `x`."""
+    calibration = model.calibration
+    if calibration.least_content:
+        emptiest = least_content(x, model.description.shape, model.stages)
+        calibration = replace(calibration, least_content=min(calibration.least_content, emptiest))
+    sure = calibration.confidence
+    strangers = calibration.strangers
+    if strangers and sure and not model.stages.classifier:
+        weights = _rehearsed(model, strangers, sure.size)
+        sure = sure if weights is None else replace(sure, weights=weights)
+    strangers = strangers and _without_aliases(strangers, new)
+    return replace(model, calibration=replace(calibration, confidence=sure, strangers=strangers))
 
 
-def _without_aliases(strangers: Strangers, examples: Decider) -> Strangers | None:
+def _without_aliases(strangers: Strangers, new: Gallery) -> Strangers | None:
     """A held-out class is enrolled too if one of its very rows is, under whatever name."""
-    z, named = strangers.z, strangers.labels != NO_CLASS
-    copies = distances_to(examples, z) <= SAME_ROW * np.linalg.norm(z.std(axis=0))
-    if unnamed := int((copies & ~named).sum()):
+    named = strangers.labels != NO_CLASS
+    copies = _copies(strangers.z, new, strangers.z)
+    unnamed = int((copies & ~named).sum())
+    gone = np.unique(strangers.labels[copies & named])
+    if unnamed:
         log.warning("%d strangers are copies of new examples, which tightens identify.", unnamed)
-    if len(gone := np.unique(strangers.labels[copies & named])):
+    if len(gone):
         log.warning("%d held-out classes have a row enrolled, so are no strangers now.", len(gone))
     return strangers.without(gone)
 
 
-def _recalibrated(model: "Model", gallery: Gallery, new: np.ndarray) -> "Model":
-    """Rehearses the enrolment on held-out classes, with as many examples of each."""
-    sure, strangers = model.confidence, model.strangers
-    if not (sure and strangers and len(new)) or len(np.unique(strangers.labels)) < 2:
-        return model
-    shots = int(np.median(np.bincount(gallery.labels)[np.unique(gallery.labels)]))
+def _rehearsed(model: "Model", strangers: Strangers, size: float) -> np.ndarray | None:
+    """The confidence's weights, from enrolling held-out classes with as many examples of each."""
+    about = model.description
+    shots = int(np.median(np.bincount(model.gallery.labels)))
     codes, labels = np.unique(strangers.labels, return_inverse=True)
     classes = [np.flatnonzero(labels == place) for place in np.flatnonzero(codes != NO_CLASS)]
-    classes, rng = [rows for rows in classes if len(rows) > 1], np.random.default_rng(0)
-    ways, parts = min(len(classes), max(2, len(np.unique(gallery.labels)))), []
-    for _ in range(min(REHEARSALS * len(classes) // ways, MOST_REHEARSALS) if classes[1:] else 0):
+    classes = [rows for rows in classes if len(rows) > 1]
+    if len(classes) < 2:
+        return None
+    z = torch.tensor(strangers.z)
+    rng = np.random.default_rng(0)
+    ways = min(len(classes), max(2, len(about.classes)))
+    parts = []
+    for _ in range(min(REHEARSALS * len(classes) // ways, MOST_REHEARSALS)):
         drawn = [rng.permutation(classes[c]) for c in rng.permutation(len(classes))[:ways]]
         cut = [np.split(rows, [min(shots, len(rows) - 1)]) for rows in drawn]
-        examples, queries = map(np.concatenate, zip(*cut, strict=True))
-        decider = _decider(model, Gallery(strangers.z[examples], labels[examples]))
-        z, size = strangers.z[queries], float(sure.size[0])
-        evidence = decider.evidence(z, decider.nearest(z)[0], size)
-        parts.append((evidence, torch.tensor(labels[queries]).long()))
-    if not parts:
-        return model
-    return replace(model, confidence=Confidence(fit_weights(parts).numpy(), sure.size))
+        shown, asked = map(np.concatenate, zip(*cut, strict=True))
+        examples = as_examples(z[shown], labels[shown])
+        head = fit_head(about.rule, about.k, about.distance, examples, balanced=True)
+        parts.append((head.evidence(as_queries(z[asked]), size), torch.tensor(labels[asked])))
+    return fit_weights(parts)

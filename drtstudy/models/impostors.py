@@ -1,7 +1,5 @@
 """The distances from which a model sets the thresholds of `identify` and `verify`."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import torch
 
@@ -10,11 +8,9 @@ from drtstudy.data.pairs import sample_pairs
 from drtstudy.learning.distances import listed_distances
 from drtstudy.learning.knn import Points
 from drtstudy.learning.nearest_classes import nearest_classes
-from drtstudy.models.decisions import NO_CLASS, Calibration, Strangers
+from drtstudy.models.calibration import NO_CLASS, HeldOutPairs, Strangers
+from drtstudy.models.gallery import Gallery, paired_distances
 from drtstudy.models.thresholds import Impostors
-
-if TYPE_CHECKING:
-    from drtstudy.models.model import Model
 
 MOST_QUERIES = 2000
 MOST_PAIRS = 20_000
@@ -27,23 +23,20 @@ def strangers_to_gallery(strangers: Strangers) -> Impostors:
     classes = np.where(unknown, -1 - np.arange(len(unknown)), strangers.labels)
     count = len(np.unique(classes))
     name = f"{count:,} held-out classes"
-    if strangers.given.any():
+    if strangers.given:
         name = f"{count:,} given strangers"
     return Impostors(strangers.nearest, _class_weights(classes), count, count, name)
 
 
-def members_to_gallery(model: "Model") -> Impostors | None:
-    """From each example that the network never saw to the nearest example of another class."""
-    gallery, kind = model.decider.gallery, model.description.distance
-    rows = _unseen_rows(model)
-    if not len(rows) or len(model.classes) < 2:
+def members_to_gallery(gallery: Gallery, rows: np.ndarray, distance: str) -> Impostors | None:
+    """From each of these examples to the nearest example of another class."""
+    if not len(rows) or len(np.unique(gallery.labels)) < 2:
         return None
     rows = rows[_in_turns(gallery.labels[rows])[:MOST_QUERIES]]
     points = gallery.points
     by_class = Points(points.z, points.labels, points.labels)  # a group is hidden from its own rows
-    nearest = nearest_classes(by_class.take(torch.tensor(rows)), by_class, kind).row
-    both, places = torch.cat([points.z[rows], points.z[nearest]]).double(), torch.arange(len(rows))
-    distances = listed_distances(both, places, places + len(rows), kind).numpy()
+    nearest = nearest_classes(by_class.take(torch.tensor(rows)), by_class, distance).row.numpy()
+    distances = paired_distances(gallery.z[rows].astype(np.float64), gallery.z[nearest], distance)
     count = len(np.unique(gallery.labels[rows]))
     cases = count / 2  # two classes that are each other's nearest give one distance
     weights = _class_weights(gallery.labels[rows])
@@ -52,35 +45,25 @@ def members_to_gallery(model: "Model") -> Impostors | None:
     )
 
 
-def held_out_pairs(calibration: Calibration) -> Impostors:
-    distances, cases = calibration.different, len(calibration.different)
-    weights = np.full(cases, 1 / cases)
-    if calibration.sources is None:
-        fewest_rows, name = np.sqrt(2 * cases), f"{cases:,} held-out pairs"
-        return Impostors(distances, weights, cases, fewest_rows, name, allows_for_next=False)
-    count = int(calibration.sources[0])
-    if calibration.unseen.any():
-        return _of_class_pairs(distances, count, f"pairs of {count:,} held-out classes")
+def held_out_pairs(pairs: HeldOutPairs) -> Impostors:
+    cases = len(pairs.different)
+    count = pairs.sources
+    if pairs.unseen:
+        return _of_class_pairs(pairs.different, count, f"pairs of {count:,} held-out classes")
     # These are all the classes that there are, so every pair tells something new.
     name = f"{cases:,} pairs of {count:,} held-out rows"
-    return Impostors(distances, weights, cases, min(count, cases), name)
+    return Impostors(pairs.different, np.full(cases, 1 / cases), cases, min(count, cases), name)
 
 
-def member_pairs(model: "Model") -> Impostors | None:
-    """Of two classes that the network never saw, and that the held-out pairs do not stand for."""
-    if model.gallery is None:
+def member_pairs(members: Gallery, distance: str) -> Impostors | None:
+    """Pairs of these examples that are of two classes."""
+    classes, labels = np.unique(members.labels, return_inverse=True)
+    if len(classes) < 2:
         return None
-    same_classes = model.calibration and not model.calibration.unseen.any()
-    rows = _new_rows(model) if same_classes else _unseen_rows(model)
-    labels = model.gallery.labels[rows]
-    if (count := len(np.unique(labels))) < 2:
-        return None
-    places = np.unique(labels, return_inverse=True)[1]
-    pairs = rows[sample_pairs(places, np.arange(len(rows)), 2 * MOST_PAIRS, seed=0)]
-    first, second = torch.tensor(pairs[np.not_equal(*model.gallery.labels[pairs].T)]).T
-    z = torch.tensor(model.gallery.z)
-    distances = listed_distances(z, first, second, model.description.distance).numpy()
-    return _of_class_pairs(distances, count, f"pairs of {count:,} enrolled classes")
+    pairs = sample_pairs(labels, np.arange(len(labels)), 2 * MOST_PAIRS, seed=0)
+    first, second = torch.tensor(pairs[np.not_equal(*labels[pairs].T)]).T
+    distances = listed_distances(members.points.z, first, second, distance).numpy()
+    return _of_class_pairs(distances, len(classes), f"pairs of {len(classes):,} enrolled classes")
 
 
 def _of_class_pairs(distances: np.ndarray, classes: int, name: str) -> Impostors:
@@ -88,19 +71,6 @@ def _of_class_pairs(distances: np.ndarray, classes: int, name: str) -> Impostors
     cases = min(len(distances), classes * (classes - 1) / 2, PAIRS_WORTH * classes)
     weights = np.full(len(distances), 1 / len(distances))
     return Impostors(distances, weights, cases, min(classes, cases), name)
-
-
-def _new_rows(model: "Model") -> np.ndarray:
-    about = model.description
-    new = np.isin(about.classes, about.new_classes)
-    return np.flatnonzero(new[model.decider.gallery.labels])
-
-
-def _unseen_rows(model: "Model") -> np.ndarray:
-    """Where nothing but a scale was fitted, the training classes are as good as new."""
-    if model.description.network["kind"] == "identity" and model.preprocessor.components is None:
-        return np.arange(len(model.decider.gallery.z))
-    return _new_rows(model)
 
 
 def _in_turns(labels: np.ndarray) -> np.ndarray:

@@ -22,7 +22,6 @@ class Impostors:
     cases: float  # how many independent distances they are worth
     sources: float  # how many independent draws they vary with, which for pairs are fewer
     name: str  # completes "is set on"
-    allows_for_next: bool = True  # False is the plain share, by which older models verified
 
     def shows(self, far: float) -> bool:
         return far * (self.cases + 1) >= 1 - 1e-9
@@ -32,8 +31,6 @@ class Impostors:
 
     def limit(self, far: float) -> float:
         """On average over such samples, at most `far` of new impostors lie below it."""
-        if self.shows(far) and not self.allows_for_next:
-            return self._quantile(far)
         if self.shows(far):
             # As in conformal prediction, the next case is counted as if it were let in.
             return self._quantile((far * (self.cases + 1) - 1) / self.cases)

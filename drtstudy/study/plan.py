@@ -156,6 +156,11 @@ class TrackingOptions:
         None, doc="An MLflow tracking URI. By default, `mlflow.db` in the output folder."
     )
     experiment: str | None = setting(None, doc="MLflow experiment. By default, the study's name.")
+    examples: bool = setting(
+        False,
+        doc="Whether a tracking URI also gets the training rows that models hold. Without them, a "
+        "vote of neighbours or an SVM cannot predict there.",
+    )
     backbone_weights: bool = setting(
         False, doc="Whether MLflow also gets the models that fine-tune a backbone, which are large."
     )

@@ -27,7 +27,8 @@ class Experiment:
     client: MlflowClient
     id: str
     patience: Patience
-    local: LocalRuns | None = None  # if the database is the study folder's own
+    in_study_folder: bool = False
+    local: LocalRuns | None = None  # which writes to such a database directly
 
     def upload(self, location: str, path: Path, folder: str = "") -> None:
         self.patience.upload(self.client, location, path, folder)
@@ -58,7 +59,7 @@ def open_experiment(
     if uri is None:
         location = client.get_experiment(number).artifact_location
         local = LocalRuns(folder / uris.DATABASE_FILE, number, location)
-        return Experiment(client, number, patience, local if local.has_known_tables else None)
+        return Experiment(client, number, patience, True, local if local.has_known_tables else None)
     return Experiment(client, number, patience)
 
 

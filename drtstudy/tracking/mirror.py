@@ -153,10 +153,11 @@ class Mirror:
         self, record: Record, name: str, params: dict[str, str], scores: list[Metric], resumed: bool
     ) -> None:
         """The `scores` go to the run, and to its model unless that is refused."""
-        run_id, folder, tags = self.own[record.id], self.ledger.model_folder(record.spec.key), []
+        run_id = self.own[record.id]
+        tags = []
         with self._dispensable(_NO_MODELS, _UPGRADE):
             if not (resumed and self._has_model(run_id)):
-                model_id = log_model(self.experiment, run_id, name, folder, record, params)
+                model_id = log_model(self.experiment, run_id, name, self.ledger, record, params)
                 scores = [_of_model(metric, model_id) for metric in scores]
                 tags = [RunTag("model_uri", f"models:/{model_id}")]
         self.client.log_batch(run_id, scores, tags=tags)

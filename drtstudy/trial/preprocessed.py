@@ -13,10 +13,11 @@ import torch
 from drtstudy.data.dataset import Dataset
 from drtstudy.data.features import described
 from drtstudy.data.input_space import InputSpace
-from drtstudy.data.preprocess import Preprocessor, fit_preprocessor
 from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.learning.knn import Points
 from drtstudy.measures.pool import Pool
+from drtstudy.models.fitting import fit_preprocessing, fixed_stages
+from drtstudy.models.stages.chain import Chain
 from drtstudy.seeds import seed_for
 from drtstudy.settings.shared import PreprocessSettings
 
@@ -56,21 +57,26 @@ class Preprocessed:
         train_labels: np.ndarray | None = None,
     ) -> None:
         """`train_labels` replace the true ones of the training rows."""
-        self.cache, self.split_data, self.settings, self.split = cache, split_data, settings, split
+        self.cache = cache
+        self.split_data = split_data
+        self.settings = settings
+        self.split = split
         relabelled = None if train_labels is None else _identify(train_labels)
         self.key = (dataset, settings, _identify(train_rows), relabelled)
         data = split_data.data
         self._x = data.x if settings.features == "none" else split_data.features[settings.features]
-        self.preprocessor: Preprocessor = cache.get(
+        self._fitted: Chain = cache.get(
             self.key,
-            lambda: fit_preprocessor(
+            lambda: fit_preprocessing(
                 self._x[train_rows], data.one_unit, settings, data.intake.categorical
             ),
-            lambda fitted: sum(a.nbytes for a in vars(fitted).values() if a is not None),
+            lambda fitted: fitted.nbytes,
         )
+        fixed = fixed_stages(data.intake, data.shape, settings.features)
+        self.stages = Chain([*fixed, *self._fitted])
         self.train = self.pool(train_rows, train_labels)
-        flat = settings.features != "none" or self.preprocessor.reshapes
-        self.shape = (self.train.inputs.z.shape[1],) if flat else data.shape
+        only_scaled = len(self.stages) == 1
+        self.shape = data.shape if only_scaled else (self.train.inputs.z.shape[1],)
 
     def pool(self, rows: np.ndarray, labels: np.ndarray | None = None) -> Pool:
         return self._pool(
@@ -105,16 +111,18 @@ class Preprocessed:
     ) -> Pool:
         def compute() -> Pool:
             classes = data.labels[rows] if labels is None else labels
-            arrays = self.preprocessor.transform(features()), classes, data.groups[rows]
-            seed, options = seed_for(self.split_data.seed, name), self.split_data.measures
-            points, queries = (
-                Points(*map(torch.tensor, arrays)),
-                self.split_data.queries(data, rows),
+            z = self._fitted.transform(features())
+            pairs_key = self.key[0], name, "pairs", None if labels is None else _identify(labels)
+            return Pool(
+                Points(z, torch.tensor(classes), torch.tensor(data.groups[rows])),
+                seed_for(self.split_data.seed, name),
+                self.split_data.measures,
+                raw=lambda: data.x[rows],
+                queries=self.split_data.queries(data, rows),
+                rows=rows,
+                items=lambda: data.items[rows],
+                shared=partial(self.cache.get, pairs_key, size=lambda pairs: pairs.nbytes),
             )
-            key = self.key[0], name, "pairs", None if labels is None else _identify(labels)
-            shared = partial(self.cache.get, key, size=lambda pairs: pairs.nbytes)
-            raw, items = (lambda: data.x[rows]), (lambda: data.items[rows])
-            return Pool(points, seed, options, raw, queries, rows, items, shared)
 
         return self.cache.get((self.key, name), compute, lambda pool: pool.inputs.z.nbytes)
 

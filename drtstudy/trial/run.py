@@ -16,11 +16,12 @@ from drtstudy.errors import DivergedError
 from drtstudy.learning.devices import full_precision
 from drtstudy.learning.packs.pack import Stop, train_together
 from drtstudy.ledger.records import GPU_WARNING, PACKS, Outcome, Record
+from drtstudy.models.writing import to_files
 from drtstudy.study.cells import ScoringSpec, TrialSpec
 from drtstudy.trial.device_faults import breaks_worker, exhausted, gpu_warnings
 from drtstudy.trial.preprocessed import Cache
 from drtstudy.trial.provenance import environment_of
-from drtstudy.trial.trial import Stages, Trial
+from drtstudy.trial.trial import Pausing, Trial
 from drtstudy.trial.workspace import Workspace
 from drtstudy.user_code import importable
 
@@ -43,7 +44,8 @@ class TrialRunner:
         A trial's seconds are its own and its share of the joint steps, and the trials are recorded
         as if they had followed each other.
         """
-        started, members = time.time(), [_Member(s, self._stages(s), faults) for s in specs]
+        started = time.time()
+        members = [_Member(spec, self._work(spec), faults) for spec in specs]
         environment = environment_of(self.device, self.threads)
         environment |= {PACKS: "on"} if self.workspace.packs else {}
         with gpu_warnings(self.device) as warned:
@@ -72,26 +74,30 @@ class TrialRunner:
             started += member.seconds
         return outcomes
 
-    def _stages(self, spec: TrialSpec) -> Stages[Outcome]:
-        trial, scoring = self.trial(spec), isinstance(spec, ScoringSpec)
-        scores, facts = trial.score_again() if scoring else (yield from trial.run())
-        keeps = spec.phase == "replicate" and not scoring
-        model = trial.model.to_files() if trial.model and keeps else {}
-        if bad := [name for name, v in (scores.measures | facts).items() if not np.isfinite(v)]:
-            raise DivergedError(f"{bad[0]} is not finite")
+    def _work(self, spec: TrialSpec) -> Pausing[Outcome]:
+        trial = self.trial(spec)
+        scores = trial.score_again() if isinstance(spec, ScoringSpec) else (yield from trial.run())
+        for name, value in (scores.measures | scores.facts).items():
+            if not np.isfinite(value):
+                raise DivergedError(f"{name} is not finite")
         extras = {} if spec.phase == "search" else self.workspace.extras[spec.dataset]
-        if isinstance(spec, ScoringSpec):  # whose model need not travel back
-            spec, extras = dataclasses.replace(spec, model={}), {n: extras[n] for n in spec.extras}
+        if isinstance(spec, ScoringSpec):
+            extras = {name: extras[name] for name in spec.extras}
+            spec = dataclasses.replace(spec, model={})  # which need not travel back
         record = Record(
-            *(spec, "complete" if trial.pruned_at is None else "pruned", 0.0, 0.0),
+            spec,
+            "complete" if trial.pruned_at is None else "pruned",
+            started=0.0,
+            seconds=0.0,
             measures=scores.measures,
-            facts=facts,
+            facts=scores.facts,
             steps=trial.curves.steps,
             losses=trial.curves.terms,
             checks=trial.checks,
             scored={name: extra.signature for name, extra in extras.items()},
         )
-        return Outcome(record, scores.rows, model)
+        kept = trial.model if spec.phase == "replicate" else None
+        return Outcome(record, scores.rows, to_files(kept.standing_alone()) if kept else {})
 
     def trial(self, spec: TrialSpec) -> Trial:
         workspace = self.workspace
@@ -102,17 +108,17 @@ class TrialRunner:
     @contextmanager
     def isolated(self, *specs: TrialSpec) -> Iterator[None]:
         """Set the process's global state for some trials of one method, and then restore it."""
-        configs, cuda, dataset = [s.config for s in specs], self.device == "cuda", specs[0].dataset
+        configs = [spec.config for spec in specs]
+        cuda = self.device == "cuda"
+        dataset = specs[0].dataset
         with ExitStack() as stack:
-            plugged = (specs[0].objective, *(c.architecture.get("kind", "") for c in configs))
-            code = [self.workspace.code.get(name, {}) for name in plugged]
+            code = [self.workspace.code.get(specs[0].objective, {})]
+            code += map(self.workspace.model_code, specs)
             code += [extra.code for extra in self.workspace.extras[dataset].values()]
             stack.enter_context(importable({n: text for part in code for n, text in part.items()}))
             if any(config.fine_tunes for config in configs):
                 self.workspace.backbones[dataset].supply()
-            solved = any(c.method.learns and not c.method.trains_network for c in configs)
-            if solved or any(c.preprocess.projects or c.rule != "knn" for c in configs):
-                stack.enter_context(_thread_pools().limit(limits=self.threads, user_api="blas"))
+            stack.enter_context(_thread_pools().limit(limits=self.threads))
             stack.enter_context(full_precision(torch.device(self.device)))
             stack.callback(torch.set_num_threads, torch.get_num_threads())
             torch.set_num_threads(self.threads)
@@ -128,8 +134,11 @@ class TrialRunner:
 class _Member:
     """One trial of a pack."""
 
-    def __init__(self, spec: TrialSpec, stages: Stages[Outcome], faults: Faults) -> None:
-        self.spec, self.stages, self.faults, self.seconds = spec, stages, faults, 0.0
+    def __init__(self, spec: TrialSpec, work: Pausing[Outcome], faults: Faults) -> None:
+        self.spec = spec
+        self.work = work
+        self.faults = faults
+        self.seconds = 0.0
         self.stops: list[Stop] = []
         self.outcome: Outcome | None = None
 
@@ -138,7 +147,7 @@ class _Member:
         if self.outcome is None:
             clock = time.perf_counter()
             try:
-                self.stops = next(self.stages)
+                self.stops = next(self.work)
             except StopIteration as end:
                 self.outcome = end.value
             except self.faults as error:
@@ -150,7 +159,10 @@ class _Member:
 def _failure(spec: TrialSpec, error: BaseException) -> Outcome:
     diverged = isinstance(error, DivergedError)
     record = Record(
-        *(spec, "failed", 0.0, 0.0),
+        spec,
+        "failed",
+        started=0.0,
+        seconds=0.0,
         fault="diverged" if diverged else "error",
         cause=f"{'diverged' if diverged else type(error).__name__}: {error}",
         traceback=None if diverged else traceback.format_exc(),
@@ -160,5 +172,5 @@ def _failure(spec: TrialSpec, error: BaseException) -> Outcome:
 
 @functools.cache  # looking through the loaded libraries takes as long as a small trial
 def _thread_pools() -> threadpoolctl.ThreadpoolController:
-    importlib.import_module("sklearn.decomposition")  # only a loaded BLAS can be limited
+    importlib.import_module("sklearn.decomposition")  # only a loaded library can be limited
     return threadpoolctl.ThreadpoolController()

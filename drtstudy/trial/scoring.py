@@ -1,29 +1,15 @@
-"""The second half of a trial: from a model, just fitted or loaded, to its measures."""
+"""The second half of a trial: from a model on some pools to its measures."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Any
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from drtstudy.data.features import described
-from drtstudy.data.splits import Split
-from drtstudy.errors import DivergedError
-from drtstudy.learning.knn import Points
-from drtstudy.learning.lipschitz import lipschitz_bound
-from drtstudy.learning.objective import BaseObjective, Hinge
-from drtstudy.learning.rules import LinearRule
 from drtstudy.measures.base import Measure
-from drtstudy.measures.evaluation import Evaluation, ScoredModel
-from drtstudy.models.rules import fit_rule
-from drtstudy.models.saved import Model
-from drtstudy.models.tuned import TunedBackbone
-from drtstudy.trial.preprocessed import Preprocessed
+from drtstudy.measures.evaluation import Evaluation
 
-LINEAR = ("identity", "projection", "linear", "affine")  # kinds of network
+KEPT_CLASSES = 10  # of each validation row
 
 
 @dataclass
@@ -33,6 +19,10 @@ class Scores:
     measures: dict[str, float] = field(default_factory=dict)
     rows: dict[str, np.ndarray] = field(default_factory=dict)  # outcomes by row or pair
     facts: dict[str, float] = field(default_factory=dict)
+
+    def __or__(self, other: "Scores") -> "Scores":
+        measures = self.measures | other.measures
+        return Scores(measures, self.rows | other.rows, self.facts | other.facts)
 
 
 @torch.no_grad()
@@ -48,96 +38,25 @@ def score(on: Evaluation, measures: Iterable[Measure]) -> Scores:
     return scores
 
 
-class Evaluator:
-    """Sets a model, as it is now, against the pools. Only a fresh fit has its `objective`."""
-
-    def __init__(
-        self,
-        model: Model,
-        rows: Preprocessed,
-        k: int,
-        seed: int,
-        hinge: Hinge | None = None,
-        objective: BaseObjective | None = None,
-    ) -> None:
-        self.rows = rows
-        head = None if objective is None else partial(_classify, objective, rows.train.labels)
-        linear = model.description.network["kind"] in LINEAR
-        scored = ScoredModel(
-            partial(_embed, model),
-            partial(_embed_rows, model),
-            partial(_differentiable, model, linear),
-            linear,
-            partial(_lipschitz, model),
-            *(model.description.distance, k, hinge, head),
-            partial(_rule, model),
-            partial(_embed_items, model) if isinstance(model.network, TunedBackbone) else None,
-        )
-        self.train = Evaluation(scored, rows.train, rows.split_data.unseen_classes, rows, seed)
-
-    def validation(self, rows: np.ndarray) -> Evaluation:
-        return replace(self.train, pool=self.rows.pool(rows), training=self.train)
-
-    def test(self, split: Split, validation: Evaluation | None = None) -> Evaluation:
-        """`validation` must be this model's own. It sets the threshold for the test pairs."""
-        pool, pairs = self.rows.pool(split.test), split.test_pairs
-        return replace(
-            self.train,
-            pool=pool,
-            training=self.train,
-            is_test=True,
-            test_pairs=pairs,
-            validation=validation,
-        )
+def mean_over_folds(pool: str, folds: list[Scores], sizes: list[int]) -> dict[str, float]:
+    """Weighted by the folds' validation rows, over the folds that have the measure."""
+    means = {}
+    for name in dict.fromkeys(name for fold in folds for name in fold.measures):
+        having = [place for place, fold in enumerate(folds) if name in fold.measures]
+        values = [folds[place].measures[name] for place in having]
+        mean = np.average(values, weights=np.take(sizes, having)) if values[1:] else values[0]
+        means[f"{pool}_{name}"] = float(mean)
+    return means
 
 
-def _embed(model: Model, x: Tensor) -> Tensor:
-    return _checked(model, model.network.embed(x), len(x))
-
-
-def _embed_items(model: Model, items: Sequence[Any]) -> Tensor:
-    assert isinstance(model.network, TunedBackbone)
-    return _checked(model, model.network.embed_items(items, cached=True), len(items))
-
-
-def _checked(model: Model, z: Tensor, rows: int) -> Tensor:
-    if z.shape != (rows, model.description.dim):
-        raise ValueError(f"the network's output has shape {tuple(z.shape)}, not (rows, dim)")
-    if not z.square().sum().isfinite():
-        raise DivergedError("the embedding is not finite")
-    return z
-
-
-def _embed_rows(model: Model, x: np.ndarray) -> Tensor:
-    about = model.description
-    if isinstance(model.network, TunedBackbone):
-        raise ValueError("a fine-tuned backbone takes texts or images, and no rows of features")
-    features = described(about.features, x, about.shape)
-    return _embed(model, torch.tensor(model.preprocessor.transform(features)))
-
-
-def _differentiable(model: Model, double: bool) -> torch.nn.Module | None:
-    if model.without_gradient:
-        return None
-    return model.to_torch().double() if double else model.to_torch()
-
-
-def _lipschitz(model: Model, scale: np.ndarray) -> float | None:
-    if not model.network.bounded or model.description.features != "none":
-        return None
-    network = abs(float(model.network.multiplier)) * lipschitz_bound(model.network)
-    return network * model.preprocessor.stretch(scale)
-
-
-def _rule(model: Model, train: Points) -> LinearRule | None:
-    about = model.description
-    return fit_rule(about.rule, train.z.cpu().numpy(), train.labels.cpu().numpy(), about.distance)
-
-
-def _classify(objective: BaseObjective, train_labels: np.ndarray, z: Tensor) -> np.ndarray | None:
-    """The objective numbers only the classes that it saw."""
-    if (found := objective.classify(z)) is None:
-        return None
-    if found.is_floating_point() or found.shape != (len(z),):
-        raise TypeError("classify() must return one whole number per row, as argmax does")
-    return np.unique(train_labels).take(found.cpu().numpy(), mode="wrap")  # past any extra classes
+def class_scores(validations: Sequence[Evaluation]) -> dict[str, np.ndarray]:
+    """Each validation row's likeliest classes, the decided one first, and their scores."""
+    if validations[0].unseen_classes:  # which no model can name
+        return {}
+    ranked = [on.evidence[0].ranked() for on in validations]
+    kept = min(KEPT_CLASSES, *(evidence.classes.shape[1] for evidence in ranked))
+    return {
+        "val_rows": np.concatenate([on.pool.rows for on in validations]).astype(np.int32),
+        "val_classes": torch.cat([each.classes[:, :kept] for each in ranked]).int().numpy(),
+        "val_scores": torch.cat([each.cues[:, :kept, 0] for each in ranked]).half().numpy(),
+    }

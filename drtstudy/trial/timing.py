@@ -17,7 +17,7 @@ def seconds_per_step(runner: TrialRunner, spec: TrialSpec, members: int) -> floa
     shares = [(taken - 0.5) / steps for taken in (2, 5, 20, 80, 320)]
     with runner.isolated(spec):
         trial = runner.trial(spec)
-        fits = [trial.start(trial.sample).fit for _ in range(members)]
+        fits = [trial.start(trial.sample).fitting.fit for _ in range(members)]
         checkpoints, clock = fits[0].checkpoints(shares), time.perf_counter()
         for number in range(len(shares)):
             train_together(stop for fit in fits for stop in fit.stops(shares)[number : number + 1])

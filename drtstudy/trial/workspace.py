@@ -37,6 +37,10 @@ class Workspace:
     backbones: dict[str, Shipment] = field(default_factory=dict)  # of each that is fine-tuned
     packs: bool = True  # False keeps to the plain training loop
 
+    def model_code(self, spec: TrialSpec) -> Sources:
+        """What its model needs, which a plug-in objective is no part of."""
+        return self.code.get(str(spec.settings.get("network.kind")), {})
+
     def measures(self, spec: TrialSpec) -> dict[str, Measure]:
         """Those that a trial computes. A search pays only for the slow ones that it aims at."""
         extras, searching = self.extras[spec.dataset], spec.phase == "search"

@@ -11,14 +11,16 @@ from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.status import by_cell, statuses
 from drtstudy.ledger.winner import Winner, pick_winner
+from drtstudy.models.fitted import Model
 from drtstudy.models.onnx import require_onnx
-from drtstudy.models.saved import Model, load_model
+from drtstudy.models.saving import check_free, save_model
+from drtstudy.saved_models import load_model
 from drtstudy.settings.shared import LABEL_NOISE
-from drtstudy.trial.final import as_trained, refit_samples, refitted
+from drtstudy.study.cells import TrialSpec
+from drtstudy.trial.refit import refit_samples, refitted
 from drtstudy.trial.trial import Trial
 from drtstudy.workflows.feasibility import too_many_rows
-from drtstudy.workflows.replicates import stored_trial
-from drtstudy.workflows.saving import check_free, save_model
+from drtstudy.workflows.replicates import check_trusted, completed_model, stored_trial
 from drtstudy.workflows.stored_data import stored_split_dataset
 
 log = logging.getLogger("drtstudy")
@@ -60,8 +62,7 @@ def export(
     data : str, path, DataFrame, tuple (X, y) or dict, optional
         The study's data, if it has moved or was passed from Python. It takes the place of
         `data.source`, or is a dict with the keys `source` and `test`.
-        If it is left out and the data cannot be found, the model is written with a warning, and
-        can embed but not predict or verify.
+        It is needed only to train again: with `refit`, or after a study with label noise.
     trust_code : bool, default=False
         Whether to run the Python code that the study stored for a plug-in objective or network.
     onnx : bool, default=False
@@ -91,11 +92,7 @@ def export(
         require_onnx()
     header = ledger.header
     winner = pick_winner(header, by_cell(header, statuses(header, ledger.records)), method, dataset)
-    if winner.cell.method.code and not trust_code:
-        raise InputError(
-            f"{winner.cell.name} is a plug-in, whose Python code is stored in {ledger.folder}. "
-            "Pass --trust-code (trust_code=True) to run it."
-        )
+    check_trusted(winner.cell, trust_code)
     if winner.failed:
         log.warning(
             "%d replicates of %s failed, and its validation score leaves them out.",
@@ -122,29 +119,35 @@ class _Export:
                 f"{self.ledger.model_folder(spec.key)} is missing or damaged. "
                 "Run the study again, which trains that model anew."
             )
-        split_data = self._split_data(data)
-        noisy = spec.config.label_noise > 0
-        if split_data is None:
-            model = load_model(self.ledger.model_folder(spec.key), trust_code=True)
-            if noisy:
-                log.warning("It was trained with label noise, which only the data can undo.")
+        true_labels = spec
+        if spec.config.label_noise:  # which is a test of the method, and no part of it
+            true_labels = dataclasses.replace(spec, settings=spec.settings | {LABEL_NOISE: 0.0})
+        if self.refit:
+            split_data = self._split_data(data)
+            with stored_trial(self.ledger, self.winner.cell, true_labels, split_data) as trial:
+                model = self._refitted(trial)
         else:
-            if noisy:  # which is a test of the method, and no part of it
-                log.info("Training on the true labels, without the study's label noise.")
-                spec = dataclasses.replace(spec, settings=spec.settings | {LABEL_NOISE: 0.0})
-            with stored_trial(self.ledger, self.winner.cell, spec, split_data) as trial:
-                model = self._refitted(trial) if self.refit else self._replicate(trial, noisy)
-        origin = self._origin() | {"settings": spec.settings}
+            model = self._replicate(true_labels, data)
+        origin = self._origin() | {"settings": true_labels.settings}
         about = dataclasses.replace(model.description, origin=origin)
         return dataclasses.replace(model, description=about)
 
-    def _replicate(self, trial: Trial, anew: bool) -> Model:
-        if not anew:
-            folder = self.ledger.model_folder(trial.spec.key)
-            return as_trained(trial, load_model(folder, trust_code=True))
-        trial.fit(trial.sample)
-        assert trial.model
-        return as_trained(trial, trial.model)
+    def _replicate(self, true_labels: TrialSpec, data: object) -> Model:
+        spec = self.winner.record.spec
+        model = load_model(self.ledger.model_folder(spec.key), trust_code=True)
+        if spec == true_labels and not model.description.lacks:
+            return model
+        try:
+            split_data = self._split_data(data)
+        except InputError as error:
+            if data is not None:
+                raise
+            noisy = "It was trained with label noise, which only the data can undo."
+            log.warning("%s %s", model.description.lacks or noisy, error)
+            return model
+        if spec != true_labels:
+            log.info("Training on the true labels, without the study's label noise.")
+        return completed_model(self.ledger, self.winner.cell, true_labels, split_data)
 
     def _refitted(self, trial: Trial) -> Model:
         name, samples = self.winner.cell.name, refit_samples(trial)
@@ -154,7 +157,7 @@ class _Export:
             raise InputError(f"{name} cannot be refitted: {problem}.")
         log.info("Refitting %s on all %s rows.", name, f"{len(samples[0]):,}")
         model = refitted(trial, feasible)
-        if (kept := len(model.decider.gallery.z)) < len(samples[0]):
+        if (kept := len(model.gallery)) < len(samples[0]):
             cause = too_many_rows(trial.spec, len(samples[0]))
             log.info(
                 "It keeps %s of them, with the classes as even as in the study, because %s.",
@@ -163,17 +166,13 @@ class _Export:
             )
         return model
 
-    def _split_data(self, data: object) -> SplitDataset | None:
+    def _split_data(self, data: object) -> SplitDataset:
         try:
             return stored_split_dataset(self.ledger, self.winner.cell.dataset, data)
         except InputError as error:
-            remedy = "Give the study's data as --data (data=)."
             if data is not None:
                 raise
-            if self.refit:
-                raise InputError(f"{error} {remedy}") from None
-            log.warning("%s So the model embeds, but cannot predict or verify. %s", error, remedy)
-            return None
+            raise InputError(f"{error} Give the study's data as --data (data=).") from None
 
     def _origin(self) -> dict[str, object]:
         winner, spec = self.winner, self.winner.record.spec

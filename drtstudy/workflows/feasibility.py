@@ -7,11 +7,10 @@ import numpy as np
 
 from drtstudy.data.dataset import Dataset
 from drtstudy.data.features import DESCRIPTORS
-from drtstudy.data.preprocess import encoded_width
 from drtstudy.data.split_dataset import SplitDataset
+from drtstudy.data.widths import encoded_width
 from drtstudy.errors import InputError
 from drtstudy.inputs.backbones.languages import check_readable
-from drtstudy.measures.stresses.measure import StressMeasure
 from drtstudy.messages import listed, quoted
 from drtstudy.settings.forms import Value, listed_values
 from drtstudy.settings.shared import (
@@ -65,7 +64,7 @@ def impossible_cells(
             for s in sizes
         )
         problem = _mistake(cell, values, split_data.data.shape, rows)
-        problem = problem or _cannot_fine_tune(study, cell, values, split_data.data)
+        problem = problem or _cannot_fine_tune(cell, values, split_data.data)
         problem = problem or _without_training_classes(cell, values, split_data)
         if problem := problem or _without_certificate(study, cell, values):
             raise InputError(f"{origin}: {problem}")
@@ -178,9 +177,7 @@ def _mistake(
     return None
 
 
-def _cannot_fine_tune(
-    study: Study, cell: Cell, values: dict[str, list[Value]], data: Dataset
-) -> str | None:
+def _cannot_fine_tune(cell: Cell, values: dict[str, list[Value]], data: Dataset) -> str | None:
     if not cell.fine_tunes:
         return None
     if not data.intake.backbone:
@@ -188,13 +185,6 @@ def _cannot_fine_tune(
     for name, usual in _ON_NUMBERS.items():
         if any(value not in usual for value in values.get(name, [])):
             return f"{cell.name} fine-tunes a backbone, which cannot go with its {name}."
-    for name in (*study.search.metric, family_of(study).metric):
-        own = study.scored_by[name]
-        if isinstance(own, StressMeasure) and own.stress.needs == "numbers":
-            return (
-                f"{name} is searched or compared, but it moves the frozen features, and "
-                f"{cell.name} fine-tunes the backbone that computes them."
-            )
     return None
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from drtstudy.analysis.power import ENOUGH_SEARCHES
 from drtstudy.data.dataset import Dataset
-from drtstudy.data.preprocess import encoded_width
+from drtstudy.data.widths import encoded_width
 from drtstudy.settings.data import ProtocolOptions
 from drtstudy.settings.declare import is_reference
 from drtstudy.settings.forms import Choices, Form, Range, Value, listed_values

@@ -1,4 +1,4 @@
-"""Takes up a finished trial again in this process, with the study's data."""
+"""The model of a finished trial: as it was saved or, if it kept no whole one, from the data."""
 
 import dataclasses
 from collections.abc import Iterator
@@ -7,33 +7,40 @@ from contextlib import contextmanager
 from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
-from drtstudy.models.saved import Model, load_model
+from drtstudy.models.fitted import Model
+from drtstudy.saved_models import load_model
 from drtstudy.study.cells import Cell, TrialSpec
-from drtstudy.trial.final import as_trained
+from drtstudy.trial.calibration import calibrated
 from drtstudy.trial.run import TrialRunner
 from drtstudy.trial.trial import Trial
 from drtstudy.trial.workspace import make_workspace
 from drtstudy.workflows.stored_data import stored_split_dataset
 
 
-def replicate_model(
-    ledger: Ledger, cell: Cell, spec: TrialSpec, data: object, trust_code: bool
-) -> Model:
-    """Its saved model or, if it kept none, a new fit from its seed."""
+def check_trusted(cell: Cell, trust_code: bool) -> None:
     if cell.method.code and not trust_code:
         raise InputError(
             f"{cell.name} is a plug-in, whose Python code is stored with the study. "
-            "Pass trust_code=True to run it."
+            "Pass trust_code=True (--trust-code) to run it."
         )
-    split_data = stored_split_dataset(ledger, cell.dataset, data)
+
+
+def replicate_model(
+    ledger: Ledger, cell: Cell, spec: TrialSpec, data: object, trust_code: bool
+) -> Model:
+    check_trusted(cell, trust_code)
+    if spec.phase == "replicate":
+        model = load_model(ledger.model_folder(spec.key), trust_code=trust_code)
+        if not model.description.lacks:
+            return model
+    return completed_model(ledger, cell, spec, stored_split_dataset(ledger, cell.dataset, data))
+
+
+def completed_model(ledger: Ledger, cell: Cell, spec: TrialSpec, split_data: SplitDataset) -> Model:
+    """It keeps any stages that the trial has saved."""
     with stored_trial(ledger, cell, spec, split_data) as trial:
-        if spec.phase == "replicate":
-            model = load_model(ledger.model_folder(spec.key), trust_code=trust_code)
-        else:
-            trial.fit(trial.sample)
-            assert trial.model
-            model = trial.model
-        return dataclasses.replace(as_trained(trial, model), training_rows=trial.sample)
+        fit = trial.restored(ledger.model_files(spec.key) if spec.phase == "replicate" else {}, {})
+        return calibrated(fit, trial.validations(fit)).standing_alone()
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from drtstudy.data.schema import InputSchema
 from drtstudy.errors import InputError
 from drtstudy.inputs.arrays.reader import flat_rows, unlabelled
 from drtstudy.inputs.arrow import as_arrow_table
-from drtstudy.inputs.backbones.features import cached_features, features
+from drtstudy.inputs.backbones.features import cached_features
 from drtstudy.inputs.backbones.files import pin
 from drtstudy.inputs.base import InputType, NewRows
 from drtstudy.inputs.images.decoding import (
@@ -105,13 +105,7 @@ class ImageInput(InputType):
         return super().contents(data, options)
 
     def requirements(self, schema: InputSchema) -> list[str]:
-        for_tables = ["pandas", "pyarrow"] if schema.table else []
-        return [
-            *for_tables,
-            "pillow",
-            "platformdirs",
-            *(["transformers"] if schema.backbone else []),
-        ]
+        return ["pillow", "pandas", "pyarrow"] if schema.table else ["pillow"]
 
     def from_request(self, given: Any) -> Any:
         if isinstance(given, dict):
@@ -138,10 +132,8 @@ def _alike(pictures: np.ndarray) -> np.ndarray:
 
 
 def _described(pictures: Sequence[Picture], model: RowReader) -> np.ndarray:
-    if model.tuned:
-        return np.fromiter(pictures, object)[:, None]
     if model.intake.backbone:
-        return features(model.intake.backbone, pictures)
+        return np.fromiter(pictures, object)[:, None]
     x = pixels(pictures, model.shape[1:])
     return (to_grey(x) if model.shape[0] == 1 else x).reshape(len(x), -1)
 

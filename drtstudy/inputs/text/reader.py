@@ -11,7 +11,7 @@ import numpy as np
 from drtstudy.data.dataset import Dataset
 from drtstudy.data.schema import Backbone, InputSchema
 from drtstudy.errors import InputError
-from drtstudy.inputs.backbones.features import cached_features, encoder_of, features, items_digest
+from drtstudy.inputs.backbones.features import cached_features, encoder_of, items_digest
 from drtstudy.inputs.backbones.files import pin
 from drtstudy.inputs.backbones.languages import check_readable, unreadable
 from drtstudy.inputs.base import InputType, NewRows
@@ -67,8 +67,7 @@ class TextInput(InputType):
         backbone = model.intake.backbone
         if backbone:
             check_readable(source.origin, backbone, texts)
-        x = features(backbone, list(texts)) if backbone and not model.tuned else texts[:, None]
-        return NewRows(x, names, notes + _notes(texts, backbone))
+        return NewRows(texts[:, None], names, notes + _notes(texts, backbone))
 
     def contents(self, data: Dataset, options: DataOptions) -> str:
         if data.intake.backbone:
@@ -80,8 +79,7 @@ class TextInput(InputType):
         return [f"Each text gets the prefix {quoted(prefix)}."] if prefix else []
 
     def requirements(self, schema: InputSchema) -> list[str]:
-        encoding = ["transformers"] if schema.backbone else ["scikit-learn"]
-        return ["pandas", "pyarrow", "platformdirs", *encoding]
+        return ["pandas", "pyarrow"]
 
     def from_request(self, given: Any) -> Any:
         return [given] if isinstance(given, str) else given

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-from drtstudy.lazy import attacks, learning, np, torch
+from drtstudy.lazy import learning, np, torch
 from drtstudy.measures.evaluation import Evaluation
-from drtstudy.measures.stresses.base import Level, Met, Stress, Unit, sizes
+from drtstudy.measures.lazy import attacks
+from drtstudy.measures.stresses.base import Level, Stress, StressOutcome, Unit, sizes
 from drtstudy.seeds import seed_for
 from drtstudy.settings.declare import setting
 
@@ -41,47 +42,41 @@ class Attack(Stress):
         usual = "neighbour" if self.norm == "l2" else "input"
         return self.norm, usual if self.unit == "auto" else self.unit
 
-    def met(self, on: Evaluation, level: Level) -> Met | None:
-        if on.model.embed_items or not on.scored.any():
+    def outcome(self, on: Evaluation, level: Level) -> StressOutcome | None:
+        if not on.scored.any():
             return None
         rows, found = on.once(self._attacked, level.balanced)
         if (table := found.certified if level.certified else found.robust) is None:
             return None
         right = np.full(len(on.scored), learning.NOT_SCORED)
         right[rows] = table[self.size.index(level.size or 0)].numpy()
-        return Met(on, right, {GRADIENT_FREE: 1.0} if found.gradient_free else {})
+        return StressOutcome(on, right, {GRADIENT_FREE: 1.0} if found.gradient_free else {})
 
     def _attacked(self, on: Evaluation, balanced: bool) -> tuple[np.ndarray, attacks.Robustness]:
         most = self.rows if on.is_test else min(self.rows, self.search_rows)
-        rows, (norm, unit), space = (
-            _drawn(on, balanced)[:most],
-            self.length,
-            on.surroundings.space(),
-        )
-        x, scale = on.pool.raw()[rows].astype(np.float64), space.scale(unit, norm)
+        rows = _drawn(on, balanced)[:most]
+        norm, unit = self.length
+        space = on.pools.space()
+        x = on.numbers[rows].astype(np.float64)
+        scale = space.scale(unit, norm)
         moves = (scale > 0) & ~np.isnan(x)
         low, high = (
             np.divide(end - x, scale, np.zeros(x.shape, np.float32), where=moves)
             for end in space.bounds(x)
         )
         tensor = partial(torch.tensor, device=on.points.z.device)
-        chosen, right = on.points.take(tensor(rows)), on.predicted[rows] == on.pool.labels[rows]
-        model, module = on.model, on.model.differentiable()
-        classifier = attacks.Classifier(
-            module or (lambda x: model.embed_rows(x.cpu().numpy())),
+        chosen = on.points.take(tensor(rows))
+        victim = attacks.Victim.of(
+            on.model.stages.after_backbone,
+            on.head,
             on.references,
-            torch.from_numpy(on.raw_references()),
+            torch.from_numpy(on.reference_numbers()),
             tensor(scale),
-            model.k,
-            model.distance,
-            differentiable=module is not None,
-            linear=module is not None and model.linear,
-            lipschitz=model.lipschitz(scale),
         )
         return rows, attacks.attack(
-            classifier.deciding_by(on.rule) if on.rule else classifier,
-            attacks.Rows(tensor(x), chosen.labels, chosen.groups, tensor(low), tensor(high)),
-            tensor(right),
+            victim,
+            attacks.Targets(tensor(x), chosen.labels, chosen.groups, tensor(low), tensor(high)),
+            tensor(on.predicted[rows] == on.pool.labels[rows]),
             2 if norm == "l2" else math.inf,
             self.size,
             seed_for(on.seed, "attack"),

@@ -33,7 +33,7 @@ class Level:
 
 
 @dataclass(frozen=True)
-class Met:
+class StressOutcome:
     """How a model fared at one level."""
 
     on: Evaluation  # whose rows these are
@@ -62,7 +62,7 @@ class Stress:
         """If its size is a length: the norm, and the unit."""
         return None
 
-    def met(self, on: Evaluation, level: Level) -> Met | None:
+    def outcome(self, on: Evaluation, level: Level) -> StressOutcome | None:
         raise NotImplementedError
 
 
@@ -76,19 +76,19 @@ class Corruption(Stress):
         """`x` is a copy of some rows, as (rows, features) or (rows, channels, height, width)."""
         raise NotImplementedError
 
-    def met(self, on: Evaluation, level: Level) -> Met | None:
+    def outcome(self, on: Evaluation, level: Level) -> StressOutcome | None:
         """Every size gets the same draws, so that they add no jitter to a curve."""
-        if on.model.embed_items:  # which is given no numbers
-            return None
-        x, space, parts = on.pool.raw(), on.surroundings.space(), []
+        x = on.numbers
+        space = on.pools.space()
+        parts = []
         rng = np.random.default_rng(seed_for(on.seed, "stress", on.pool.seed))
         step = max(1, BLOCK_VALUES // x.shape[1])
         for block in (x[start : start + step] for start in range(0, len(x), step)):
             rows = block.astype(np.float64).reshape(-1, *space.shape)
             changed = self.changed(rows, level.size, rng, space).reshape(block.shape)
-            parts.append(on.model.embed_rows(changed.clip(*space.bounds(block))))
-        return Met(on, rightly_voted(on, on.pool.inputs.moved_to(torch.cat(parts))))
+            parts.append(on.embed_numbers(changed.clip(*space.bounds(block))))
+        return StressOutcome(on, rightly_decided(on, on.pool.inputs.moved_to(torch.cat(parts))))
 
 
-def rightly_voted(on: Evaluation, queries: learning.Points) -> np.ndarray:
-    return np.where(on.scored, on.decide(queries) == on.pool.labels, learning.NOT_SCORED)
+def rightly_decided(on: Evaluation, queries: learning.Points) -> np.ndarray:
+    return np.where(on.scored, on.head.decide(queries) == on.pool.labels, learning.NOT_SCORED)

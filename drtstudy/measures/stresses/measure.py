@@ -33,13 +33,16 @@ class StressMeasure(Measure):
         return None if self.own_rows else chance_accuracy(sizes, new_classes, self.per_class)
 
     def score(self, on: Evaluation) -> Score:
-        if (met := self.stress.met(on, self.level)) is None or not (scored := met.right >= 0).any():
+        found = self.stress.outcome(on, self.level)
+        if found is None or (found.right < 0).all():
             return Score()
-        rows, labels = {self.outcomes: met.right.astype(np.int8)}, met.on.pool.labels
+        scored = found.right >= 0
+        labels = found.on.pool.labels
+        rows = {self.outcomes: found.right.astype(np.int8)}
         if self.own_rows:
-            units = labels if on.unseen_classes else met.on.pool.inputs.groups.numpy()
+            units = labels if on.unseen_classes else found.on.pool.inputs.groups.numpy()
             rows |= {f"{self.outcomes}:labels": labels, f"{self.outcomes}:units": units}
         strata = labels[scored] if self.per_class else np.zeros(scored.sum(), dtype=int)
-        count, right = np.bincount(strata), np.bincount(strata, met.right[scored])
+        count, right = np.bincount(strata), np.bincount(strata, found.right[scored])
         value = float(np.sort(right[count > 0] / count[count > 0]).mean())
-        return Score(value, rows, {f"{self.level.name}/{k}": v for k, v in met.facts.items()})
+        return Score(value, rows, {f"{self.level.name}/{k}": v for k, v in found.facts.items()})

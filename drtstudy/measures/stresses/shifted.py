@@ -6,7 +6,7 @@ import dataclasses
 from dataclasses import dataclass
 
 from drtstudy.measures.evaluation import Evaluation
-from drtstudy.measures.stresses.base import Level, Met, Stress, rightly_voted
+from drtstudy.measures.stresses.base import Level, Stress, StressOutcome, rightly_decided
 from drtstudy.settings.declare import setting
 
 
@@ -23,9 +23,9 @@ class ShiftedData(Stress):
     def searchable(self) -> bool:
         return self.validation is not None
 
-    def met(self, on: Evaluation, level: Level) -> Met | None:
+    def outcome(self, on: Evaluation, level: Level) -> StressOutcome | None:
         if not (on.is_test or self.validation):
             return None
-        pool = on.surroundings.shifted(level.name, "data" if on.is_test else "validation")
+        pool = on.pools.shifted(level.name, "data" if on.is_test else "validation")
         there = dataclasses.replace(on, pool=pool, test_pairs=None, validation=None)
-        return Met(there, rightly_voted(there, there.points))
+        return StressOutcome(there, rightly_decided(there, there.points))

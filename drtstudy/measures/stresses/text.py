@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 
 from drtstudy.measures.evaluation import Evaluation
-from drtstudy.measures.stresses.base import Level, Met, Stress, rightly_voted, sizes
+from drtstudy.measures.stresses.base import Level, Stress, StressOutcome, rightly_decided, sizes
 
 _KEYBOARD = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
 _BESIDE = {
@@ -32,9 +32,9 @@ class Rewriting(Stress):
         """It draws the same at every size, so a larger size keeps a smaller one's changes."""
         raise NotImplementedError
 
-    def met(self, on: Evaluation, level: Level) -> Met | None:
-        pool = on.surroundings.rewritten(level.name, level.size or 0.0, on.pool)
-        return Met(on, rightly_voted(on, on.points_of(pool)))
+    def outcome(self, on: Evaluation, level: Level) -> StressOutcome | None:
+        pool = on.pools.rewritten(level.name, level.size or 0.0, on.pool)
+        return StressOutcome(on, rightly_decided(on, on.points_of(pool)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,5 +6,5 @@ from drtstudy.errors import InputError
 
 
 def require_onnx() -> None:
-    if not all(map(find_spec, ("onnx", "onnxruntime", "onnxscript"))):
-        raise InputError("ONNX needs three more packages: pip install 'drtstudy[onnx]'.")
+    if not all(map(find_spec, ("onnx", "onnxruntime", "onnxscript", "skl2onnx"))):
+        raise InputError("ONNX needs more packages: pip install 'drtstudy[onnx]'.")

@@ -7,7 +7,7 @@ import logging
 import shutil
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -15,11 +15,14 @@ import torch
 from drtstudy.errors import InputError
 from drtstudy.inputs.backbones.features import encoder_of
 from drtstudy.learning.devices import full_precision
-from drtstudy.models.model import Model
 from drtstudy.models.onnx import require_onnx, run_onnx
+from drtstudy.models.onnx.estimators import fill_in
 from drtstudy.models.onnx.graph import Whole
 from drtstudy.models.onnx.outside import blank_of, input_of
-from drtstudy.user_code import importable
+from drtstudy.models.stages.classifiers import EstimatorScores
+
+if TYPE_CHECKING:
+    from drtstudy.models.fitted import Model
 
 RATES = (0.1, 0.05, 0.01, 0.001)
 OUTPUTS = {
@@ -31,11 +34,17 @@ OUTPUTS = {
 }
 
 
-def write_onnx(model: Model, folder: Path) -> None:
+def write_onnx(model: "Model", folder: Path) -> None:
     require_onnx()
-    _refuse_unsuitable(model)
-    taken, whole = input_of(model), Whole(model).eval()
-    with importable(model.description.code), full_precision(torch.device("cpu")):
+    obstacle = model.stages.obstacle("in_onnx")
+    if obstacle:
+        raise InputError(
+            f"The model has no form in ONNX, because of its {obstacle}. "
+            "Choose another with --method."
+        )
+    taken = input_of(model)
+    whole = Whole(model).eval()
+    with full_precision(torch.device("cpu")):
         _write_graph(model, whole, taken, folder / "model.onnx")
     thresholds = {}
     for far in RATES:
@@ -59,21 +68,7 @@ def write_onnx(model: Model, folder: Path) -> None:
         (folder / "tokenizer.json").write_text(tokenizer.to_str(), encoding="utf-8")
 
 
-def _refuse_unsuitable(model: Model) -> None:
-    about = model.description
-    causes = {
-        f"its {about.features} features": about.features != "none",
-        "its TF-IDF features": model.preprocessor.terms is not None,
-        f"the classifier {about.objective}": about.network["kind"] in ("trees", "duels"),
-    }
-    for cause in (cause for cause, holds in causes.items() if holds):
-        raise InputError(
-            f"The model has no form in ONNX, for {cause}. That needs a network, a linear map or a "
-            "backbone on the inputs themselves. Choose another with --method."
-        )
-
-
-def _write_graph(model: Model, whole: Whole, taken: dict[str, Any], path: Path) -> None:
+def _write_graph(model: "Model", whole: Whole, taken: dict[str, Any], path: Path) -> None:
     import onnxruntime
 
     free = torch.export.Dim.DYNAMIC
@@ -91,6 +86,9 @@ def _write_graph(model: Model, whole: Whole, taken: dict[str, Any], path: Path) 
         assert program
         _name_ends(program.model.graph, whole.outputs)
         program.save(path)
+        estimator = model.stages.find(EstimatorScores)
+        if estimator:
+            fill_in(path, estimator)
         session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
         found = [
             (x, session.run(None, {"input": x.numpy()}))

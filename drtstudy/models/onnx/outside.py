@@ -2,15 +2,18 @@
 
 import io
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from drtstudy.errors import InputError
 from drtstudy.inputs.backbones.features import encoder_of
 from drtstudy.models.blanks import FAINT, WIDE
-from drtstudy.models.model import Model
 from drtstudy.models.onnx import run_onnx
+from drtstudy.models.stages.encode import known_levels
+
+if TYPE_CHECKING:
+    from drtstudy.models.fitted import Model
 
 _DECODING = (
     "Turn the image upright by its EXIF tag, put it on white if it is transparent, and convert it "
@@ -40,9 +43,9 @@ _BLANK = (
 )
 
 
-def blank_of(model: Model) -> dict[str, Any]:
+def blank_of(model: "Model") -> dict[str, Any]:
     about, backbone = model.description, model.description.intake.backbone
-    found = {"steps": _BLANK, "content": about.least_content, "wide": WIDE}
+    found = {"steps": _BLANK, "content": model.calibration.least_content, "wide": WIDE}
     if backbone and backbone.text:
         return found | {"unknown": encoder_of(backbone).tokenizer.unk_token_id}
     if backbone:
@@ -52,7 +55,7 @@ def blank_of(model: Model) -> dict[str, Any]:
     return found | {"columns": about.shape[0]}
 
 
-def input_of(model: Model) -> dict[str, Any]:
+def input_of(model: "Model") -> dict[str, Any]:
     """`shape` is that of one sample, with null for a length that is free."""
     about, intake = model.description, model.description.intake
     if intake.text:
@@ -68,16 +71,18 @@ def input_of(model: Model) -> dict[str, Any]:
     if not intake.table:
         steps = "Flatten each sample, in the order in which the study's array had its values."
         return {"kind": "arrays", "shape": [math.prod(about.shape)], "steps": steps}
-    levels = [] if model.preprocessor.levels is None else model.preprocessor.levels.tolist()
+    known = known_levels(model.stages)
+    levels = [] if known is None else known.tolist()
     own = {
         "numbers": [column.name for column in intake.table.columns if not column.categorical],
         "categories": [[intake.names[int(c)], None if v != v else int(v)] for c, v in levels],
         "missing": intake.table.missing,
     }
-    return {"kind": "table", "shape": [len(model.preprocessor.fill)], "steps": _CODING} | own
+    width = len(own["numbers"]) + len(levels)
+    return {"kind": "table", "shape": [width], "steps": _CODING} | own
 
 
-def _resizing(model: Model) -> dict[str, Any]:
+def _resizing(model: "Model") -> dict[str, Any]:
     """It is held against the backbone's own processor, which may take further steps."""
     from PIL import Image
 

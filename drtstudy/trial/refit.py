@@ -1,0 +1,57 @@
+"""Trains a chosen trial's settings again, on all the labelled rows that suit them."""
+
+import numpy as np
+
+from drtstudy.data.split_dataset import Fold
+from drtstudy.data.splits import draw_sample, make_folds
+from drtstudy.measures import MEASURES
+from drtstudy.measures.evaluation import Evaluation
+from drtstudy.models.fitted import Model
+from drtstudy.seeds import seed_for
+from drtstudy.trial.calibration import calibrated
+from drtstudy.trial.scoring import score
+from drtstudy.trial.trial import Trial
+
+REFIT_FOLDS = 5
+
+
+def refit_samples(trial: Trial) -> list[np.ndarray]:
+    """Every labelled row, and then the most rows with the class shares of the trial's sample.
+
+    `train_per_class` evens out the classes, and the trial's settings and score rest on that.
+    """
+    labels, per_class = trial.split_data.data.labels, trial.config.per_class
+    everything = np.arange(len(labels))
+    if isinstance(per_class, str):
+        return [everything]
+    classes, drawn = np.unique(labels[trial.sample], return_counts=True)
+    growth = (np.bincount(labels)[classes] / drawn).min()
+    most = round(min(per_class, drawn.max()) * growth)
+    evened = draw_sample(everything, labels, most, seed_for(trial.spec.seed, "refit sample"))
+    return [everything, evened] if len(evened) < len(everything) else [everything]
+
+
+def refitted(trial: Trial, samples: list[np.ndarray]) -> Model:
+    """The trial's settings, on the sample that does best out of fold in the study's measure."""
+    rows = np.arange(len(trial.split_data.data.labels))
+    folds = make_folds(
+        rows, trial.split_data.units, REFIT_FOLDS, seed_for(trial.spec.seed, "refit")
+    )
+    tried = [(sample, trial.out_of_fold(_within(sample, folds))) for sample in samples]
+    sample, held_out = tried[0]
+    if len(tried) > 1:
+        sample, held_out = max(tried, key=lambda each: _merit(trial, each[1]))
+    return calibrated(trial.fit(sample), held_out).standing_alone()
+
+
+def _within(sample: np.ndarray, folds: list[Fold]) -> list[Fold]:
+    """They train on rows of the sample, and are scored on all that they hold out."""
+    return [(np.intersect1d(train, sample), held_out) for train, held_out in folds]
+
+
+def _merit(trial: Trial, held_out: list[Evaluation]) -> float:
+    """Stresses are not run again, so the first other measure that the study searched decides."""
+    searched = [trial.measures[name] for name in trial.workspace.targets if name in trial.measures]
+    measure = searched[0] if searched else MEASURES["accuracy"]
+    values = [value for on in held_out for value in score(on, [measure]).measures.values()]
+    return measure.sign * float(np.mean(values)) if values else 0.0
