@@ -14,7 +14,13 @@ import drtstudy
 from drtstudy.study.parse import read_study
 from tests.studies import ROOT, only, run_in_memory
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MANUAL = sorted((ROOT / "docs").glob("*.md"))
+RESULTS = sorted((ROOT / "docs" / "results").glob("*.md"))
+PAGES = [ROOT / "README.md", *MANUAL, *RESULTS]
+
+
+def path_in_repository(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def test_the_settings_page_is_what_the_code_declares():
@@ -22,12 +28,18 @@ def test_the_settings_page_is_what_the_code_declares():
     assert script["PAGE"].read_text(encoding="utf-8") == script["page"](), "run `make docs`"
 
 
-def test_the_results_page_is_what_the_committed_tables_say(monkeypatch):
+def test_the_results_pages_are_what_the_committed_tables_say(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "tools")
     script = runpy.run_path(ROOT / "tools" / "write_results.py")
     texts = [path.read_text(encoding="utf-8") for path in script["PAGES"]]
     assert texts == list(map(script["page"], script["PAGES"])), "run `make docs`"
-    assert set(re.findall("<!-- table: (.+) -->", "".join(texts))) == set(script["TABLES"])
+    assert sorted(re.findall("<!-- table: (.+) -->", "".join(texts))) == sorted(script["TABLES"])
+
+
+def test_every_stored_study_has_its_command_on_one_results_page():
+    text = "".join(page.read_text(encoding="utf-8") for page in RESULTS)
+    commands = re.findall(r"`drtstudy run studies/([\w-]+)\.yaml", text)
+    assert sorted(commands) == sorted(path.stem for path in ROOT.glob("docs/results/*.json"))
 
 
 def test_an_error_is_bold_only_for_a_difference_at_its_own_dimension(tmp_path, monkeypatch):
@@ -109,7 +121,7 @@ def broken_links(page):
 
 
 @pytest.mark.parametrize(
-    "page", [*PAGES, *sorted(ROOT.glob("notebooks/*.ipynb"))], ids=lambda page: page.name
+    "page", [*PAGES, *sorted(ROOT.glob("notebooks/*.ipynb"))], ids=path_in_repository
 )
 def test_links_lead_to_a_file_and_to_a_heading_in_it(page):
     assert broken_links(page) == []
@@ -125,10 +137,15 @@ def test_the_link_check_notices_a_missing_file_or_heading(tmp_path):
 
 def test_the_readme_lists_every_page():
     table = (ROOT / "README.md").read_text(encoding="utf-8").partition("## Documentation")[2]
-    assert set(re.findall(r"\(docs/(.+?\.md)\)", table)) == {page.name for page in PAGES[1:]}
+    assert set(re.findall(r"\(docs/(.+?\.md)\)", table)) == {page.name for page in MANUAL}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_index_of_results_lists_every_page():
+    index = (ROOT / "docs" / "results.md").read_text(encoding="utf-8")
+    assert set(re.findall(r"\(results/(.+?\.md)\)", index)) == {page.name for page in RESULTS}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=path_in_repository)
 def test_the_study_files_on_a_page_are_valid(page, tmp_path):
     text = page.read_text(encoding="utf-8")
     shutil.copytree(ROOT / "docs" / "examples", tmp_path, dirs_exist_ok=True)

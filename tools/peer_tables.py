@@ -1,4 +1,4 @@
-"""The tables on classifiers, fine-tuning and confidence in results.md, from docs/results/."""
+"""The tables on classifiers, fine-tuning and confidence, from the files in docs/results/."""
 
 from collections.abc import Callable
 

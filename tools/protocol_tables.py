@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import pandas as pd
-from result_text import SEPARATED, markdown, read, score
+from result_text import SEPARATED, difference, markdown, read, score
 
 PROTOCOLS = ("defaults", "cv", "holdout")
 DRAW = ["dataset", "per_class", "protocol", "draw"]
@@ -58,6 +58,16 @@ def defaults() -> str:
     return markdown(["", *heading], lines)
 
 
+def banking77_defaults() -> str:
+    cells = read("banking77-defaults").set_index("cell")
+    compared = read("banking77-defaults-compared").set_index("cell")
+    lines = []
+    for name in ("logistic", "tuned-drt"):
+        gap = difference(compared.loc[name]) if name in compared.index else ""
+        lines.append([f"`{name}`", score(cells.loc[name], "test_accuracy", False), gap])
+    return markdown(["Method", "Test, defaults", "Minus `logistic`"], lines)
+
+
 def seeds() -> str:
     """For statistics.md."""
     rows, lines = read("seeds"), []
@@ -71,5 +81,6 @@ def seeds() -> str:
 TABLES: dict[str, Callable[[], str]] = {
     "few-labels": few_labels,
     "mnist-defaults": defaults,
+    "banking77-defaults": banking77_defaults,
     "seeds": seeds,
 }

@@ -1,4 +1,4 @@
-"""The figures of results.md, each drawn from a study's results and its table of cells."""
+"""The figures in docs/results/, each drawn from a study's results and its table of cells."""
 
 from collections.abc import Callable
 

@@ -1,6 +1,5 @@
-"""The tables of results.md, from the files in docs/results/."""
+"""Every generated table by its name, and those on the two papers and on the defaults."""
 
-import json
 from collections.abc import Callable
 from functools import partial
 
@@ -8,7 +7,8 @@ import pandas as pd
 import peer_tables
 import protocol_tables
 import robustness_tables
-from result_text import FOLDER, SEPARATED, chosen, difference, markdown, read, score, scores
+import run_tables
+from result_text import SEPARATED, chosen, difference, markdown, read, score, scores
 
 KNN, NOISY = "test_knn_accuracy", "test_noise/1"
 VERIFIED = "test_verification_accuracy"
@@ -43,17 +43,6 @@ SOLVER_SETTINGS = {
     "pca": ("variance",),
 }
 TITLES = {"test_empirical_loss": "R_emp", "test_generalization_error": "R − R_emp", KNN: "1-NN"}
-
-
-def runs() -> str:
-    rows = []
-    for path in sorted(FOLDER.glob("*.json")):
-        about = json.loads(path.read_text())
-        half = " --set training.precision=bfloat16" * about.get("bfloat16", False)
-        command = f"`drtstudy run studies/{path.stem}.yaml{half}`"
-        cost = f"{about['trials']:,}", f"{about['minutes']:.0f}", about.get("cores", 2)
-        rows.append([command, *cost, about["processor"]])
-    return markdown(["Command", "Trials", "Minutes", "Cores", "Processor"], rows)
 
 
 def mnist() -> str:
@@ -222,7 +211,6 @@ def solvers_chosen() -> str:
 _SEARCHED = ("lambda", "t_init", "t_pos_scale", "pair_weighting", "init_scale", "init_distance")
 _REGULARISERS = ("weight_decay", "dropout", "input_noise", "augment_strength")
 TABLES: dict[str, Callable[[], str]] = {
-    "runs": runs,
     "mnist": mnist,
     "mnist-compared": partial(against_drt, "mnist-table", "train_per_class", "Minus DRT"),
     "mnist-chosen": partial(chosen, "mnist-table", (*_SEARCHED, "lr", "weight_decay")),
@@ -260,4 +248,5 @@ TABLES: dict[str, Callable[[], str]] = {
     **robustness_tables.TABLES,
     **peer_tables.TABLES,
     **protocol_tables.TABLES,
+    **run_tables.TABLES,
 }

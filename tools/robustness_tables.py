@@ -1,4 +1,4 @@
-"""The tables of the section on robustness in results.md, from the files in docs/results/."""
+"""The tables on robustness, from the files in docs/results/."""
 
 from collections.abc import Callable
 from functools import partial

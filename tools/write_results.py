@@ -1,4 +1,4 @@
-"""Writes the tables and figures of results.md, and one table of statistics.md.
+"""Writes the tables and figures of the pages in docs/results/, and one table of statistics.md.
 
     python tools/write_results.py [runs/NAME ...]
 
@@ -12,8 +12,9 @@ from pathlib import Path
 
 from result_files import collect
 from result_tables import TABLES
+from result_text import FOLDER
 
-PAGES = [Path(__file__).parents[1] / "docs" / name for name in ("results.md", "statistics.md")]
+PAGES = [*sorted(FOLDER.glob("*.md")), FOLDER.parent / "statistics.md"]
 _BLOCK = re.compile(r"(<!-- table: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
