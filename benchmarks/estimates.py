@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 
 from harness import ROOT, Sheet, fixed, in_new_process
-from released import seconds_of
+from running import seconds_of
 
 import drtstudy
 from drtstudy.analysis.power import detectable
@@ -41,7 +41,7 @@ def foretold(study: Path, out: Path) -> tuple[float, float, list[float]]:
 
 def check(sheet: Sheet, study: Path, out: Path) -> None:
     seconds, disk, least = in_new_process(foretold, study, out)
-    took = seconds_of(ROOT, study, out)
+    took = seconds_of(study, out)
     detail = f"{seconds:.0f} s foretold, {took:.0f} taken"
     sheet.at_most(
         f"{study.stem}: the time is off by", max(took / seconds, seconds / took), 2, detail

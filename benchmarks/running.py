@@ -1,11 +1,14 @@
 """Runs a benchmark's study as a user would, or its trials alone."""
 
+import os
+import subprocess
+import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness import peak_megabytes
+from harness import ROOT, peak_megabytes
 
 import drtstudy
 from drtstudy.ledger.folder import Ledger
@@ -32,6 +35,15 @@ def timed_study(study: dict[str, Any] | Path, folder: Path) -> Timed:
         raise RuntimeError(f"the study is incomplete: {results.notes}")
     records = sorted(Ledger.open(folder).records.values(), key=lambda record: record.started)
     return Timed(records, records[0].started - began, ended - records[0].started, peak)
+
+
+def seconds_of(study: Path, out: Path, *flags: str) -> float:
+    """The time of `drtstudy run`, from the command to its end."""
+    words = [sys.executable, "-m", "drtstudy", "run", study, "--out", out, *flags]
+    environment = os.environ | {"PYTHONPATH": str(ROOT)}
+    began = time.perf_counter()
+    subprocess.run(words, cwd=ROOT, env=environment, check=True, capture_output=True)
+    return time.perf_counter() - began
 
 
 def loaded(study: dict[str, Any]) -> tuple[Study, Workspace]:

@@ -42,7 +42,7 @@ def test_the_benchmarks_studies_have_the_trials_that_they_claim(scripts):
         (scripts["throughput"].four_methods(200), 200),
         (scripts["throughput"].searches_only(200), 200),
         (scripts["scale"].study_of(5000), 5000),
-        (scripts["released"].many_trials(2000), 2000),
+        (scripts["small_trials"].study_of(2000), 2000),
     ):
         plan = read_study(study)
         splits = 1 if study["splits"] == "auto" else study["splits"]
