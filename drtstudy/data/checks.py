@@ -22,9 +22,11 @@ def idle_feature_notes(data: Dataset) -> list[str]:
 
 def id_notes(data: Dataset) -> list[str]:
     """The reader keeps such a column if its name is no id's, since it may be a large count."""
+    if data.one_unit or not data.intake.table or len(data.x) < 30:
+        return []
     found = []
-    for place, column in enumerate(data.intake.table.columns if data.intake.table else []):
-        if data.one_unit or column.categorical or len(values := data.x[:SAMPLED_ROWS, place]) < 30:
+    for column, values in zip(data.intake.table.columns, data.x[:SAMPLED_ROWS].T, strict=True):
+        if column.categorical:
             continue
         whole = (values == values.round()).all() and values.min() >= 10_000
         if whole and len(np.unique(values)) == len(values):
@@ -45,10 +47,13 @@ def giveaway_notes(data: Dataset) -> list[str]:
     labels = data.labels[rows]
     shares = np.unique(labels, return_counts=True)[1] / len(rows)
     least, by_chance = len(shares) - 1, len(rows) * (1 - np.square(shares).sum())
+    if by_chance - least < 5:
+        return []
     found = []
-    for place in range(data.x.shape[1]) if by_chance - least >= 5 else ():
-        changes = np.count_nonzero(np.diff(labels[np.argsort(data.x[rows, place], kind="stable")]))
-        if changes - least <= 0.03 * (by_chance - least) or _names(data.x[rows, place], labels):
+    for place in range(data.x.shape[1]):
+        values = data.x[rows, place]
+        changes = np.count_nonzero(np.diff(labels[np.argsort(values, kind="stable")]))
+        if changes - least <= 0.03 * (by_chance - least) or _names(values, labels):
             found.append(data.intake.table.columns[place].name if data.intake.table else place + 1)
     if not found:
         return []
@@ -64,5 +69,6 @@ def _names(values: np.ndarray, labels: np.ndarray) -> bool:
     if len(distinct) > min(2 * len(sizes), len(labels) / 5):
         return False
     pairs, counts = np.unique(places * len(sizes) + labels, return_counts=True)
-    np.maximum.at(most := np.zeros(len(distinct)), pairs // len(sizes), counts)
+    most = np.zeros(len(distinct))
+    np.maximum.at(most, pairs // len(sizes), counts)
     return len(labels) - most.sum() <= min(0.05 * len(labels), 0.25 * (len(labels) - sizes.max()))

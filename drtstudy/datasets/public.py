@@ -1,7 +1,5 @@
 """The small public data sets: scikit-learn's, two moons, USPS, the UCI tables and Yale's faces."""
 
-import gzip
-
 import numpy as np
 
 from drtstudy.data.dataset import Dataset, from_arrays
@@ -53,11 +51,7 @@ def load_uci(name: str) -> Dataset:
 
 def load_usps() -> Dataset:
     train, test = (
-        np.loadtxt(
-            gzip.decompress(
-                cached_file(f"usps/{name}", USPS_URL + name, sha).read_bytes()
-            ).splitlines()
-        )
+        np.loadtxt(cached_file(f"usps/{name}", USPS_URL + name, sha))
         for name, sha in USPS_SHA256.items()
     )
     table = np.concatenate([train, test])

@@ -64,7 +64,8 @@ def _vector(name: str, values: Any) -> np.ndarray:
     array = np.asarray(values)
     if array.dtype.kind not in "OT":
         return array
-    if (gaps := pd.isna(array)).any():
+    gaps = pd.isna(array)
+    if gaps.any():
         raise InputError(f"Label or group {gaps.argmax()} is missing. Every row needs a value.")
     kind = pd.api.types.infer_dtype(array.ravel())
     if kind in ("floating", "mixed-integer-float", "integer", "boolean", "bytes"):

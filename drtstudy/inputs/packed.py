@@ -6,6 +6,8 @@ import io
 import lzma
 import re
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +15,22 @@ from drtstudy.errors import InputError
 from drtstudy.inputs.limits import check_unpacked
 from drtstudy.text import encoding_of
 
-DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError)
+_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError)
 _OPENERS: dict[bytes, Any] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh\d1AY": bz2.open,
     rb"\xfd7zXZ": lzma.open,
 }
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Refuses a file or folder that cannot be opened, or whose compression is damaged."""
+    try:
+        yield
+    except _DAMAGE as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"{path} cannot be read: {cause}.") from None
 
 
 def unpacking(path: Path) -> Any:
@@ -33,7 +45,7 @@ def beginning(path: Path, size: int = 2**16) -> bytes:
     try:
         with unpacking(path) as file:
             return file.read(size)
-    except DAMAGE:
+    except _DAMAGE:
         return b""
 
 
@@ -46,14 +58,11 @@ def first_lines(path: Path) -> list[str]:
 
 def content(path: Path, most_gib: float) -> io.BytesIO:
     whole = io.BytesIO()
-    try:
+    with reading(path):
         check_unpacked(path, path.stat().st_size, most_gib)
         with unpacking(path) as file:
             while block := file.read(2**24):
                 check_unpacked(path, whole.tell() + whole.write(block), most_gib)
-    except DAMAGE as error:
-        cause = getattr(error, "strerror", None) or error
-        raise InputError(f"{path} cannot be read: {cause}.") from None
     whole.seek(0)
     return whole
 
@@ -64,10 +73,15 @@ def text_of(path: Path, most_gib: float, encoding: str = "auto") -> tuple[str, s
 
 
 def decoded(path: Path, stored: bytes, encoding: str) -> tuple[str, str]:
-    name = encoding_of(io.BytesIO(stored)) if encoding == "auto" else encoding
+    name = encoding_of(io.BytesIO(stored)) if encoding == "auto" else checked_encoding(encoding)
     try:
         return io.TextIOWrapper(io.BytesIO(stored), name).read().rstrip("\x1a"), name
-    except LookupError:
-        raise InputError(f"data.encoding is {encoding}, which is no text encoding.") from None
     except UnicodeError:
         raise InputError(f"{path} is not {name} text. Set data.encoding.") from None
+
+
+def checked_encoding(name: str) -> str:
+    try:
+        return io.TextIOWrapper(io.BytesIO(), name).encoding
+    except LookupError:
+        raise InputError(f"data.encoding is {name}, which is no text encoding.") from None

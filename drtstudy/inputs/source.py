@@ -39,10 +39,8 @@ class Source:
 
     @cached_property
     def arrays(self) -> Arrays | None:
-        if self.path and holds_arrays(self.path):
-            return open_arrays(self.path)
         if self.path:
-            return idx_arrays(self.path)
+            return open_arrays(self.path) if holds_arrays(self.path) else idx_arrays(self.path)
         return self.given if isinstance(self.given, Arrays) else None
 
     @cached_property

@@ -22,8 +22,15 @@ MAX_UNPACKED_GIB = 32
 HDF5 = (".h5", ".hdf5")
 SUFFIXES = (".npz", ".npy", ".mat", ".safetensors", *HDF5)
 _DAMAGE = (
-    *(OSError, EOFError, ValueError, MemoryError, OverflowError, RuntimeError),
-    *(TokenError, zipfile.BadZipFile, zlib.error),
+    OSError,
+    EOFError,
+    ValueError,
+    MemoryError,
+    OverflowError,
+    RuntimeError,
+    TokenError,
+    zipfile.BadZipFile,
+    zlib.error,
 )
 
 
@@ -78,12 +85,11 @@ def open_arrays(path: Path) -> Arrays:
 
 @contextmanager
 def _reading(path: Path, *more: type[Exception]) -> Iterator[None]:
-    faults: tuple[type[Exception], ...] = (*_DAMAGE, *more)
     try:
         yield
     except InputError:
         raise
-    except faults as error:
+    except _DAMAGE + more as error:
         cause = str(error).rstrip(".")
         raise InputError(f"{path} is not a readable {path.suffix} file: {cause}.") from None
 
@@ -110,8 +116,7 @@ def _open_mat(path: Path) -> Arrays:
         shapes = {name: shape for name, shape, _ in io.whosmat(path)}
 
     def read(name: str) -> np.ndarray:
-        if 8 * math.prod(shapes[name]) > MAX_UNPACKED_GIB * 2**30:
-            check_unpacked(path, 8 * math.prod(shapes[name]), MAX_UNPACKED_GIB)
+        check_unpacked(path, 8 * math.prod(shapes[name]), MAX_UNPACKED_GIB, dense=False)
         with _reading(path, *faults):
             array = io.loadmat(path, variable_names=[name])[name]
         if sparse.issparse(array):

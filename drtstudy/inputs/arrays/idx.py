@@ -34,7 +34,9 @@ def idx_arrays(path: Path) -> Arrays | None:
                 f"{path} holds several data sets, such as {listed([named[name].name, file.name])}. "
                 "Name one file of images as data.source, and another as data.test."
             )
-    return Arrays(str(path), list(named), lambda name: _read(named[name]), True) if named else None
+    if not named:
+        return None
+    return Arrays(str(path), list(named), lambda name: _read(named[name]), untyped=True)
 
 
 def _named_files(folder: Path) -> dict[tuple[str, str], Path]:

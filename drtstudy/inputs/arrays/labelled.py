@@ -32,15 +32,17 @@ def array_rows(arrays: Arrays, options: DataOptions) -> Rows:
             f"{arrays.origin} holds {held}, but needs X and y. "
             "Name its arrays as data.array and data.label."
         )
-    if unused := _other_test_names(arrays, options):
-        note = (
+    notes = []
+    unused = _other_test_names(arrays, options)
+    if unused:
+        notes.append(
             f"Arrays left out: {listed(unused)}. Beside X and y, only X_test and y_test are a "
             "test set."
         )
-        rows = dataclasses.replace(rows, notes=[note])
         arrays = dataclasses.replace(arrays, names=[n for n in arrays.names if n not in unused])
-    rows = dataclasses.replace(rows, likely_groups=_likely_groups(arrays, options))
-    if (test := _part(arrays, options, "_test")) is None:
+    rows = dataclasses.replace(rows, notes=notes, likely_groups=_likely_groups(arrays, options))
+    test = _part(arrays, options, "_test")
+    if test is None:
         return rows
     if test.x.shape[1:] != rows.x.shape[1:]:
         raise InputError(
@@ -52,9 +54,9 @@ def array_rows(arrays: Arrays, options: DataOptions) -> Rows:
 
 def find_array(arrays: Arrays, role: str, given: str | None, end: str = "") -> str | None:
     """The array for X or y, by the user's name for it or else by the usual ones."""
+    if not end and given in arrays.names:
+        return given
     for wanted in [given] if given else _NAMES[role]:
-        if given and not end and given in arrays.names:
-            return given
         for spellings in _spellings(wanted, end):
             found = [name for name in arrays.names if name.lower() in spellings]
             if len(found) > 1:
@@ -108,11 +110,9 @@ def _part(arrays: Arrays, options: DataOptions, end: str) -> Rows | None:
         check_classes(arrays.origin, y_name, labels)
     groups = None
     if options.group:
-        if options.group + end not in arrays.names:
-            raise InputError(
-                f"{arrays.origin} has no array {options.group}{end}, which data.group asks for."
-            )
         name = options.group + end
+        if name not in arrays.names:
+            raise InputError(f"{arrays.origin} has no array {name}, which data.group asks for.")
         groups = _names(arrays.origin, name, arrays.read(name), len(x))
     declared = None if arrays.untyped else "str" if y.dtype.kind in "SU" else y.dtype.name
     intake = InputSchema(label_type=declared)
@@ -126,7 +126,8 @@ def checked_rows(origin: str, name: str, x: np.ndarray) -> np.ndarray:
             f"{origin}: {name} is {x.dtype} of shape {x.shape}. "
             "It must be numbers, as (rows, features) or a stack of images."
         )
-    if (bad := np.isinf(x) if x.ndim == 2 else ~np.isfinite(x)).any():
+    bad = np.isinf(x) if x.ndim == 2 else ~np.isfinite(x)
+    if bad.any():
         place = ", ".join(str(i) for i in np.unravel_index(bad.argmax(), x.shape))
         raise InputError(f"{origin}: {name}[{place}] is {x.flat[bad.argmax()]}. Correct it.")
     return x
@@ -143,7 +144,8 @@ def _names(origin: str, name: str, y: np.ndarray, rows: int) -> np.ndarray:
         return np.char.decode(y, "utf-8", "backslashreplace")
     if y.dtype.kind != "f":
         return y
-    if not (finite := np.isfinite(y)).all():
+    finite = np.isfinite(y)
+    if not finite.all():
         row = finite.argmin()
         raise InputError(f"{origin}: {name}[{row}] is {y[row]}. Every row needs a value.")
     if (y == y.round()).all():

@@ -19,7 +19,15 @@ from drtstudy.messages import quoted
 
 MAX_UNPACKED_GIB = 64
 ENDINGS = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
-_DAMAGE = (OSError, EOFError, RuntimeError, LZMAError, tarfile.TarError, zipfile.BadZipFile)
+_DAMAGE = (
+    OSError,
+    EOFError,
+    RuntimeError,
+    LZMAError,
+    tarfile.TarError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 
 
 def unpacked(path: Path) -> Path:
@@ -30,12 +38,13 @@ def unpacked(path: Path) -> Path:
             return target
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=target.parent) as aside:
-            (whole := Path(aside, "images")).mkdir()
+            whole = Path(aside, "images")
+            whole.mkdir()
             for name, content in _members(path):
                 _write(path, whole, name, content)
             if not target.is_dir():  # another process may have been quicker
                 whole.rename(target)
-    except (*_DAMAGE, zlib.error) as error:
+    except _DAMAGE as error:
         raise InputError(f"{path} cannot be unpacked: {error}.") from None
     return target
 
@@ -44,14 +53,16 @@ def _members(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
     if path.suffix.lower() == ".zip":
         with zipfile.ZipFile(path) as archive:
             check_zip(path, archive, MAX_UNPACKED_GIB)
-            for entry in (entry for entry in archive.infolist() if not entry.is_dir()):
-                with archive.open(entry) as content:
-                    yield entry.filename, content
+            for entry in archive.infolist():
+                if not entry.is_dir():
+                    with archive.open(entry) as content:
+                        yield entry.filename, content
         return
     with tarfile.open(path) as tar:
         size = 0
         for count, member in enumerate(tar, 1):
-            check_unpacked(path, size := size + member.size, MAX_UNPACKED_GIB, count)
+            size += member.size
+            check_unpacked(path, size, MAX_UNPACKED_GIB, count)
             if member.isfile() and (file := tar.extractfile(member)):
                 yield member.name, file
         # To tarfile, a cut between two members looks like the end.
@@ -59,7 +70,8 @@ def _members(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
             raise EOFError("it is cut short")
         # A compressed stream's checksum comes last.
         while tar.fileobj and (rest := tar.fileobj.read(2**20)):
-            check_unpacked(path, size := size + len(rest), MAX_UNPACKED_GIB)
+            size += len(rest)
+            check_unpacked(path, size, MAX_UNPACKED_GIB)
 
 
 def _write(archive: Path, folder: Path, name: str, content: IO[bytes]) -> None:

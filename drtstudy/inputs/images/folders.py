@@ -13,6 +13,7 @@ from drtstudy.data.schema import InputSchema
 from drtstudy.errors import InputError
 from drtstudy.inputs.images.decoding import SUFFIXES
 from drtstudy.inputs.limits import MAX_MEMBERS
+from drtstudy.inputs.packed import reading
 from drtstudy.inputs.rows import POOL_WORDS, POOLS, Rows, with_test_pool
 from drtstudy.messages import as_text, listed, quoted
 from drtstudy.settings.data import DataOptions
@@ -32,12 +33,11 @@ IMAGES, TEXTS = FileKind("image", SUFFIXES), FileKind("text", {".txt", ".text", 
 
 def holds_texts(folder: Path) -> bool:
     """Any image outweighs them, since text files often describe images."""
-    suffixes = (path.suffix.lower() for path in itertools.islice(_walk(folder, ()), MAX_MEMBERS))
     texts = False
-    for suffix in suffixes:
-        if suffix in SUFFIXES:
+    for path in itertools.islice(_walk(folder), MAX_MEMBERS):
+        if path.suffix.lower() in SUFFIXES:
             return False
-        texts = texts or suffix in TEXTS.suffixes
+        texts |= path.suffix.lower() in TEXTS.suffixes
     return texts
 
 
@@ -45,7 +45,7 @@ def item_files(folder: Path, origin: str, kind: FileKind = IMAGES) -> tuple[list
     """Every such file below the folder, with 2.png before 10.png, and a note on the others."""
     items: list[Path] = []
     strays: list[Path] = []
-    for count, path in enumerate(_walk(folder, ())):
+    for count, path in enumerate(_walk(folder)):
         if count == MAX_MEMBERS:
             raise InputError(f"{origin} holds more than {MAX_MEMBERS:,} files.")
         (items if path.suffix.lower() in kind.suffixes else strays).append(path)
@@ -62,14 +62,13 @@ def is_hidden(name: str) -> bool:
     return name.startswith(".") or name in ("__MACOSX", "Thumbs.db", "desktop.ini", "@eaDir")
 
 
-def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
-    if (real := folder.resolve()) in above:  # a link that leads back up
+def _walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    real = folder.resolve()
+    if real in above:  # a link that leads back up
         return
-    try:
-        entries = sorted(folder.iterdir(), key=lambda path: (_natural(path.name), path.name))
-    except OSError as error:
-        raise InputError(f"{folder} cannot be read: {error.strerror}.") from None
-    for path in (path for path in entries if not is_hidden(path.name)):
+    with reading(folder):
+        entries = [path for path in folder.iterdir() if not is_hidden(path.name)]
+    for path in sorted(entries, key=lambda path: (_natural(path.name), path.name)):
         yield from _walk(path, (*above, real)) if path.is_dir() else [path]
 
 
@@ -139,9 +138,10 @@ def _by_pool(places: Places, notes: list[str]) -> tuple[Places, dict[Path, str]]
     named = tops & _POOL_FOLDERS.keys()
     if len(named) < 2 or (named != tops and len(named & holding) < 2):
         return places, {}
-    if others := sorted({p[0] for p in places.values() if p[0].casefold() not in named}):
-        notes.append(f"Left out for lying beside {listed(sorted(named))}: {listed(others)}.")
     top_of = {path: p[0].casefold() for path, p in places.items() if p[0].casefold() in named}
+    others = sorted({parts[0] for path, parts in places.items() if path not in top_of})
+    if others:
+        notes.append(f"Left out for lying beside {listed(sorted(named))}: {listed(others)}.")
     return {path: places[path][1:] for path in top_of}, top_of
 
 

@@ -26,7 +26,9 @@ def match_categories(
     `has_nulls` says that the table is a DataFrame with gaps, which may once have been words.
     """
     doubts, unknown = [], []
-    for place, column in ((p, c) for p, c in enumerate(layout.columns) if c.categorical):
+    for place, column in enumerate(layout.columns):
+        if not column.categorical:
+            continue
         codes, name = levels[levels[:, 0] == place, 1], quoted(column.name)
         known, typed = set(codes.tolist()), not is_text(table.columns[positions[place]])
         values, rows = table.texts(positions[place])
@@ -56,9 +58,10 @@ def match_categories(
 
 def _known_spellings(value: str, known: Collection[float]) -> list[str]:
     """Of the same number. A model has only its categories' codes, so spellings are tried."""
-    if not (number := re.fullmatch(r"(-?)\+?0*(\d+)(?:\.(\d*?)0*)?", value)):
+    number = re.fullmatch(r"(-?)\+?0*(\d+)(?:\.(\d*?)0*)?", value)
+    if not number:
         return []
-    sign, whole, fraction = number[1], number[2], number[3] or ""
+    sign, whole, fraction = number.groups(default="")
     end = f".{fraction}" if fraction else ""
     spellings = {value, f"{sign or '+'}{whole}{end}"}
     spellings |= {sign + whole.zfill(width) + end for width in range(1, 21)}

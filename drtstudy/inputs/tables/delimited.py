@@ -13,7 +13,7 @@ from typing import Any
 
 from drtstudy.errors import InputError
 from drtstudy.inputs.limits import check_unpacked
-from drtstudy.inputs.packed import DAMAGE, unpacking
+from drtstudy.inputs.packed import checked_encoding, reading, unpacking
 from drtstudy.inputs.tables.dialect import SEPARATORS, cell_reader, is_quoted, separator_of
 from drtstudy.inputs.tables.layout import HEAD_ROWS, Expectation, Row, find_table
 from drtstudy.inputs.tables.table import Table
@@ -24,9 +24,10 @@ MAX_LINE_MIB = 16
 
 
 def read_delimited(path: Path, separator: str, encoding: str, expected: Expectation) -> Table:
-    try:
+    with reading(path):
         _check_limits(path)
-        name = encoding_of(unpacking(path)) if encoding == "auto" else encoding
+    name = encoding_of(unpacking(path)) if encoding == "auto" else checked_encoding(encoding)
+    try:
         _check_is_text(path, name)
         with closing(_lines(path, name)) as lines:
             head = list(itertools.islice(lines, HEAD_ROWS))
@@ -37,23 +38,16 @@ def read_delimited(path: Path, separator: str, encoding: str, expected: Expectat
                 head[0] = "\n"
             rows = _rows(str(path), cell_reader(itertools.chain(head, lines), mark, quoted))
             table = find_table(str(path), rows, expected, padded=False)
-    except LookupError as error:
-        if type(error) is not LookupError:
-            raise
-        raise InputError(f"data.encoding is {encoding}, which is no text encoding.") from None
     except UnicodeError:
         what = f"a table in {name}, the best guess" if encoding == "auto" else f"{name} text"
         raise InputError(f"{path} is not {what}. Set data.encoding.") from None
-    except DAMAGE as error:
-        cause = getattr(error, "strerror", None) or error
-        raise InputError(f"{path} cannot be read: {cause}.") from None
     if encoding == "auto" and (note := guess_note(name)):
         table.notes.append(f"{note} data.encoding overrides that.")
     return dataclasses.replace(table, semicolons=mark == ";")
 
 
 def _check_limits(path: Path) -> None:
-    """Before any of the file is kept."""
+    """Before any of the file is kept. It reads to the end, and so also meets any damage."""
     stored, size = path.stat().st_size, 0
     with unpacking(path) as file:
         while block := file.read(MAX_LINE_MIB * 2**20):

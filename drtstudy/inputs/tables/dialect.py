@@ -32,7 +32,7 @@ def separator_of(path: Path, head: list[str], expected: Expectation) -> str:
     lines = [line for line in head if line.strip()]
     suffixes = (suffix.lower() for suffix in reversed(path.suffixes))
     declared = next(filter(None, map(_BY_SUFFIX.get, suffixes)), None)
-    names = {plain(name) for name in expected.names if not readings(name)} - {"", "first", "last"}
+    names = expected.words
     scores = {}
     for mark in SEPARATORS.values():
         rows = _loosely(lines, mark)
@@ -128,7 +128,9 @@ def _recurring_values(lines: Iterable[str], mark: str, width: int) -> dict[int, 
     """Of each column in which the lines without quotation marks keep repeating their values."""
     counts: dict[int, Counter[str]] = {position: Counter() for position in range(width)}
     for cells in (_cells(line, mark) for line in lines if '"' not in line):
-        for position in list(counts) if len(cells) == width else ():
+        if len(cells) != width:
+            continue
+        for position in list(counts):
             counts[position][cells[position]] += 1
             if len(counts[position]) > MOST_CLASSES:
                 del counts[position]

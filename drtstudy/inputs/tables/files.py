@@ -13,7 +13,6 @@ from drtstudy.inputs.tables.records import read_records
 from drtstudy.inputs.tables.table import Table
 from drtstudy.settings.data import DataOptions
 
-_OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 _JSON = (".json", ".jsonl", ".ndjson")
 _RUNS_CODE = "Loading one can run code, so save its arrays with numpy.savez."
 _AS_TABLE = "Save its table as CSV or Parquet."
@@ -21,6 +20,11 @@ _AS_TABLE = "Save its table as CSV or Parquet."
 _FOREIGN = {
     "a Python pickle": (rb"\x80[\x02-\x05]", ".pkl .pickle .joblib", _RUNS_CODE),
     "a PyTorch file": (rb"(?s)PK.{28}[^\0]*/data\.pkl", ".pt .pth .ckpt", _RUNS_CODE),
+    "a workbook with a password or in another format": (
+        rb"\xd0\xcf\x11\xe0",
+        ".ods .numbers .xlsb",
+        "Save it as .xlsx or CSV.",
+    ),
     "an HDF5 file": (rb"\x89HDF", "", "Give it the suffix .h5."),
     "a NetCDF file": (rb"CDF[\x01\x02\x05]", ".nc", _AS_TABLE),
     "a file of R objects": (rb"RD[AXB]\d\n|X\n\0\0\0", ".rds .rda .rdata", _AS_TABLE),
@@ -41,22 +45,15 @@ _FOREIGN = {
 def read_table(path: Path, options: DataOptions, expected: Expectation) -> Table:
     """Its first bytes count for more than its suffix."""
     suffix = path.suffix.lower()
-    try:
-        with path.open("rb") as file:
-            start = file.read(4)
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
-    if start == b"PAR1" or suffix in (".parquet", ".pq"):
+    start = beginning(path, 256)
+    if start.startswith(b"PAR1") or suffix in (".parquet", ".pq"):
         return read_parquet(path)
-    if beginning(path, 6) == b"ARROW1" or suffix in (".feather", ".arrow"):
+    if start.startswith(b"ARROW1") or suffix in (".feather", ".arrow"):
         return read_arrow(path)
-    _refuse_foreign(path)
-    if start == _OLD_OFFICE or suffix in (".ods", ".numbers", ".xlsb"):
-        raise InputError(
-            f"{path} is a workbook in a format that drtstudy does not read, or has a password. "
-            "Save it as .xlsx or CSV."
-        )
-    if start == b"PK\x03\x04":
+    for name, (mark, suffixes, remedy) in _FOREIGN.items():
+        if re.match(mark, start) or suffix in suffixes.split():
+            raise InputError(f"{path} is {name}, which drtstudy does not read. {remedy}")
+    if start.startswith(b"PK\x03\x04"):
         from drtstudy.inputs.tables.workbook import read_workbook
 
         return read_workbook(path, options.sheet, expected)
@@ -68,10 +65,3 @@ def read_table(path: Path, options: DataOptions, expected: Expectation) -> Table
     if is_fasttext(path):
         return read_records(path, options.encoding, "fasttext")
     return read_delimited(path, options.separator, options.encoding, expected)
-
-
-def _refuse_foreign(path: Path) -> None:
-    start = beginning(path, 256)
-    for name, (mark, suffixes, remedy) in _FOREIGN.items():
-        if re.match(mark, start) or path.suffix.lower() in suffixes.split():
-            raise InputError(f"{path} is {name}, which drtstudy does not read. {remedy}")

@@ -15,6 +15,7 @@ from drtstudy.errors import InputError
 from drtstudy.inputs.limits import check_unpacked
 from drtstudy.inputs.tables.hugging_face import with_features
 from drtstudy.inputs.tables.table import (
+    LISTS,
     MAX_COLUMNS,
     Table,
     is_list,
@@ -31,7 +32,8 @@ def read_parquet(path: Path) -> Table:
     try:
         with path.open("rb") as file:
             stored = pq.ParquetFile(file)
-            if (cells := _cells(stored.metadata)) > MAX_CELLS:
+            cells = _cells(stored.metadata)
+            if cells > MAX_CELLS:
                 raise InputError(f"{path} holds more than {MAX_CELLS:,} cells.")
             check_unpacked(path, cells, math.inf)  # at a byte for each
             table = stored.read()
@@ -104,7 +106,8 @@ def _table(origin: str, given: list[tuple[str, pa.ChunkedArray]]) -> Table:
         raise InputError(f"{origin} has no rows of data.")
     parts: list[tuple[str, pa.ChunkedArray]] = []
     vectors = {}
-    for name, column in ((tidy(name), column) for name, column in given):
+    for name, column in given:
+        name = tidy(name)
         own = _flattened(name, column, MAX_COLUMNS)
         if own[0][0] != name:
             vectors[name] = range(len(parts), len(parts) + len(own))
@@ -124,7 +127,7 @@ def _table(origin: str, given: list[tuple[str, pa.ChunkedArray]]) -> Table:
 
 def _type_name(own: pa.DataType) -> str | None:
     own = own.value_type if pa.types.is_dictionary(own) else own
-    if pa.types.is_string(own) or pa.types.is_large_string(own):
+    if own in (pa.string(), pa.large_string()):
         return "str"
     plain = pa.types.is_boolean(own) or pa.types.is_integer(own) or pa.types.is_floating(own)
     return np.dtype(own.to_pandas_dtype()).name if plain else None
@@ -158,7 +161,7 @@ def _without_views(own: pa.DataType) -> pa.DataType:
         return pa.dictionary(own.index_type, _without_views(own.value_type))
     if pa.types.is_struct(own):
         return pa.struct([field.with_type(_without_views(field.type)) for field in own])
-    if isinstance(own, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
+    if isinstance(own, LISTS):
         return pa.large_list(_without_views(own.value_type))
     return own
 

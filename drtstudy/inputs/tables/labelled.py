@@ -42,9 +42,7 @@ def labelled_rows(table: Table, options: DataOptions, folder: Path) -> Rows:
     if len(table.rows) == 1 and table.header is None:
         raise InputError(f"{table.origin} has no rows of data below its first row.")
     group, split, image, text = (
-        None if name is None else table.require(name, f"data.{key}")
-        for key in ("group", "split_column", "image", "text")
-        for name in [getattr(options, key)]
+        _position(table, options, key) for key in ("group", "split_column", "image", "text")
     )
     lists = {
         key: {p for name in getattr(options, key) for p in table.require_all(name, f"data.{key}")}
@@ -59,7 +57,8 @@ def labelled_rows(table: Table, options: DataOptions, folder: Path) -> Rows:
     taken = {position for position in (label, group, split, image, text) if position is not None}
     splits = _split_columns(table, taken.union(*lists.values()), options.missing)
     if split is None and len(splits) == 1 and not (options.test or options.pairs):
-        taken.add(split := splits.pop())
+        split = splits.pop()
+        taken.add(split)
         roles["split_column"] = table.names[split]
         notes.append(f"Column {quoted(table.names[split])} is taken as data.split_column.")
     if split is None and splits:
@@ -109,15 +108,31 @@ def labelled_rows(table: Table, options: DataOptions, folder: Path) -> Rows:
     if not columns:
         raise InputError(" ".join([f"{table.origin} has no column to learn from.", *notes]))
     layout = TableLayout(
-        columns, len(table.columns), label, bool(table.header), options.missing, reader.decimal
+        columns,
+        len(table.columns),
+        label,
+        bool(table.header),
+        options.missing,
+        reader.decimal,
+        label_name=table.names[label],
     )
-    layout = dataclasses.replace(layout, label_name=table.names[label])
     intake = InputSchema(layout, images=image is not None, label_type=table.types.get(label))
-    intake = intake if text is None else dataclasses.replace(intake, input_type="text")
-    rows = Rows(table.origin, x, labels, _groups(table, group), pools, intake, notes, likely, roles)
-    free_text = [table.names[p] for p in phrases if p != text]
-    names = None if image is None else image_names(table, image)
-    return dataclasses.replace(rows, free_text=free_text, names=names, positions=table.positions)
+    if text is not None:
+        intake = dataclasses.replace(intake, input_type="text")
+    return Rows(
+        table.origin,
+        x,
+        labels,
+        _groups(table, group),
+        pools,
+        intake,
+        notes,
+        likely,
+        roles,
+        names=None if image is None else image_names(table, image),
+        free_text=[table.names[p] for p in phrases if p != text],
+        positions=table.positions,
+    )
 
 
 def rows_like(table: Table, like: Rows, options: DataOptions, folder: Path) -> Rows:
@@ -132,7 +147,7 @@ def rows_like(table: Table, like: Rows, options: DataOptions, folder: Path) -> R
             f"{table.origin} has {len(table.columns)} columns, but {like.origin} {layout.width}."
         )
     label = label_position(table, like.roles["label"], "data.label") if by_name else layout.label
-    group = None if options.group is None else table.require(options.group, "data.group")
+    group = _position(table, options, "group")
     # Texts that were classes in the source are so here.
     categorical = [label] if several_labels(like.labels) is not None else []
     table, labels = _labelled(table, label, categorical, notes)
@@ -146,16 +161,30 @@ def rows_like(table: Table, like: Rows, options: DataOptions, folder: Path) -> R
         x = feature_rows(reader, layout.columns, positions)
         notes += reader.notes()
     intake = dataclasses.replace(like.intake, label_type=table.types.get(label))
-    names = image_names(table, positions[0]) if like.intake.images else None
-    rows = Rows(table.origin, x, labels, _groups(table, group), None, intake, notes)
-    return dataclasses.replace(rows, names=names, positions=table.positions)
+    return Rows(
+        table.origin,
+        x,
+        labels,
+        _groups(table, group),
+        intake=intake,
+        notes=notes,
+        names=image_names(table, positions[0]) if like.intake.images else None,
+        positions=table.positions,
+    )
+
+
+def _position(table: Table, options: DataOptions, key: str) -> int | None:
+    """Of the column that this setting names, if it is set."""
+    name = getattr(options, key)
+    return None if name is None else table.require(name, f"data.{key}")
 
 
 def _labelled(
     table: Table, position: int, categorical: Collection[int], notes: list[str]
 ) -> tuple[Table, np.ndarray]:
     labels = labels_in(table, position, categorical)
-    if not (present := labels != "").any():
+    present = labels != ""
+    if not present.any():
         name = quoted(table.names[position])
         raise InputError(f"{table.origin}: the label {name} is empty, or says that no row has one.")
     if not present.all():
@@ -198,7 +227,8 @@ def _pool_numbers(table: Table, position: int) -> np.ndarray:
 
 def _pools(table: Table, position: int, notes: list[str]) -> np.ndarray:
     pools = _pool_numbers(table, position)
-    if (unknown := pools < 0).any():
+    unknown = pools < 0
+    if unknown.any():
         problem = (
             ", but data.split_column takes only train, validation and test. "
             "If the column is no split, list it under data.ignore."
@@ -229,7 +259,8 @@ def _text_column(
 ) -> int | None:
     """The one column of free text, if there is no other feature or a backbone is set."""
     used = {column.position for column in columns}
-    unused, kept = ([p for p in phrases if (p in used) == side] for side in (False, True))
+    unused = [p for p in phrases if p not in used]
+    kept = [p for p in phrases if p in used]
     if unused[1:] and (options.backbone or not columns):
         raise InputError(
             f"{table.origin}: {listed(table.names[p] for p in unused)} all hold free text. "
@@ -259,8 +290,8 @@ def _features(
 ) -> tuple[np.ndarray, list[Column], dict[int, str]]:
     table = reader.table
     left_out = {p: _NO_FEATURE[k] for p, k in kinds.items() if k in _NO_FEATURE and p not in keep}
-    for position in kinds.keys() - keep if table.header else ():
-        if not (table.header or [])[position]:  # an index, or remarks beside the table
+    for position in kinds.keys() - keep:
+        if table.header and not table.header[position]:  # an index, or remarks beside the table
             left_out[position] = "nameless"
     columns = [
         Column(table.names[position], position, kind not in ("number", "empty"))
@@ -303,8 +334,11 @@ def _omissions(table: Table, left_out: dict[int, str], likely_groups: list[str])
 def _likely_groups(table: Table, positions: Iterable[int]) -> list[str]:
     """Subjects first, and then the largest groups. Any other id may repeat a little by accident."""
     found = []
-    for position in (p for p in positions if names_a_group(table.names[p])):
-        name, values = table.names[position], len(table.texts(position)[0])
+    for position in positions:
+        name = table.names[position]
+        if not names_a_group(name):
+            continue
+        values = len(table.texts(position)[0])
         if 1 < values < len(table.rows) * (1 if names_a_subject(name) else 0.9):
             found.append((not names_a_subject(name), values, name))
     return [name for *_, name in sorted(found)]

@@ -2,9 +2,9 @@
 
 import itertools
 import re
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -32,25 +32,28 @@ class Expectation:
     every_row: bool = False  # an answer is due for each row, so whatever may be data is kept
     texts: bool = False  # it may be nothing but one column of texts
 
+    @property
+    def words(self) -> set[str]:
+        """The names that a header would hold, as `plain` spells them. The others are positions."""
+        return {plain(name) for name in self.names if not readings(name)} - {"", "first", "last"}
 
-@dataclass
-class _Skipped:
-    rows: dict[str, list[int]] = field(default_factory=dict)
-    kept: dict[str, list[int]] = field(default_factory=dict)  # that a study would have left out
 
-    def keep(self, kind: str, number: int) -> None:
-        self.kept.setdefault(kind, []).append(number)
+class _OddRows:
+    """The numbers of the rows that do not look like data, by what they look like."""
 
-    def add(self, kind: str, number: int) -> None:
-        self.rows.setdefault(kind, []).append(number)
+    def __init__(self) -> None:
+        self.skipped: dict[str, list[int]] = defaultdict(list)
+        self.kept: dict[str, list[int]] = defaultdict(list)  # that a study would have left out
 
     def notes(self) -> list[str]:
         return [
             f"Left out as {kind}: row {listed(sorted(rows), quote=False)}."
-            for kind, rows in self.rows.items()
+            for kind, rows in self.skipped.items()
+            if rows
         ] + [
             f"Kept as data, though it looks like {kind}: row {listed(rows, quote=False)}."
             for kind, rows in self.kept.items()
+            if rows
         ]
 
 
@@ -67,18 +70,18 @@ def find_table(origin: str, rows: Iterable[Row], expected: Expectation, padded: 
     )
     if width > MAX_COLUMNS:
         raise InputError(f"{origin} has {width:,} columns; the limit is {MAX_COLUMNS:,}.")
-    skipped = _Skipped()
-    header, start = _header(origin, head, width, expected, skipped)
+    odd = _OddRows()
+    header, start = _header(origin, head, width, expected, odd)
     if expected.every_row and not header:
         start = next((r for r in range(start) if not _is_title(head[r][1], width, padded)), start)
-        skipped = _Skipped({"a title": [number for number, _ in head[:start]]} if start else {})
+        del odd.skipped["a title"][start:]
     if header and not padded:
         header, width = _fitted(header, head[start:], width)
     below = itertools.chain(head[start:], filled)
-    body = _body(origin, below, header, width, padded, expected.every_row, skipped)
+    body = _body(origin, below, header, width, padded, expected.every_row, odd)
     if expected.every_row:
         top = head[start - 1 if header else start][0]
-        body = _with_empty(body, empty, top, width, padded, skipped)
+        body = _with_empty(body, empty, top, width, padded, odd)
     columns, numbers = _columns(body, width)
     names = header and [tidy(name) for name in _padded(header, width)]
     # Margins and trailing separators make columns with neither a name nor a value.
@@ -90,23 +93,22 @@ def find_table(origin: str, rows: Iterable[Row], expected: Expectation, padded: 
         used = slice(0, width)
     positions = np.arange(len(numbers))
     if not expected.every_row:
-        positions += _rows_passed(numbers, head, empty, skipped)
+        positions += _rows_passed(numbers, head, empty, odd)
     table = Table(origin, names and names[used], columns[used], numbers, positions)
     sums = _sums(table)
-    for number in numbers[sums].tolist():
-        (skipped.keep if expected.every_row else skipped.add)("a total", number)
-    table.notes.extend(skipped.notes())
+    (odd.kept if expected.every_row else odd.skipped)["a total"] = numbers[sums].tolist()
+    table.notes.extend(odd.notes())
     if expected.every_row and names and not {*map(plain, names)} & {*map(plain, expected.names)}:
         table.notes.append(f"Row {top} is taken as the header. data.header overrides that.")
     return table if expected.every_row else table.take(~sums)
 
 
 def _rows_passed(
-    numbers: np.ndarray, head: list[Row], empty: Iterable[tuple[int, int]], skipped: _Skipped
+    numbers: np.ndarray, head: list[Row], empty: Iterable[tuple[int, int]], odd: _OddRows
 ) -> np.ndarray:
     """How many rows of the table were left out above each. pandas would have counted them."""
-    top = head[len(skipped.rows.get("a title", []))][0]
-    left_out = itertools.chain((number for number, _ in empty), *skipped.rows.values())
+    top = head[len(odd.skipped["a title"])][0]
+    left_out = itertools.chain((number for number, _ in empty), *odd.skipped.values())
     return np.searchsorted(sorted(number for number in left_out if number > top), numbers)
 
 
@@ -127,21 +129,21 @@ def _with_empty(
     top: int,
     width: int,
     padded: bool,
-    skipped: _Skipped,
+    odd: _OddRows,
 ) -> Iterator[Row]:
     """Empty rows below row `top` and above the last data are samples of nothing but gaps."""
     for row in body:
         while empty and empty[0][0] < row[0]:
             number, length = empty.popleft()
             if number > top and (padded or width == 1 or length > 1):
-                skipped.keep("an empty row", number)
+                odd.kept["an empty row"].append(number)
                 yield number, [""] * width
             elif length == width and not padded:
-                skipped.add("empty", number)
+                odd.skipped["empty"].append(number)
         yield row
     for number, length in empty:
         if length == width and not padded:
-            skipped.add("empty", number)
+            odd.skipped["empty"].append(number)
 
 
 def _is_title(cells: list[str], width: int, padded: bool) -> bool:
@@ -165,7 +167,7 @@ def _padded(cells: list[str], width: int) -> list[str]:
 
 
 def _is_blank(column: pa.ChunkedArray) -> bool:
-    return not column[0].as_py() and column.unique().to_pylist() == [""] if len(column) else True
+    return not any(cell.as_py() for cell in column)
 
 
 def _usual_length(rows: list[Row]) -> int:
@@ -175,16 +177,15 @@ def _usual_length(rows: list[Row]) -> int:
 
 def _fitted(header: list[str], body: list[Row], width: int) -> tuple[list[str], int]:
     """R writes no name above its row names, so that its header is one short."""
-    full = [cells for _, cells in body if len(cells) == width]
-    if len(header) == width - 1 and full and len(full) == len(body):
-        if any(cells[-1].strip() for cells in full):
+    if len(header) == width - 1 and body and all(len(cells) == width for _, cells in body):
+        if any(cells[-1].strip() for _, cells in body):
             return ["", *header], width
         return header, width
     return header, width if len(header) >= width >= _extent(header) else _extent(header)
 
 
 def _header(
-    origin: str, head: list[Row], width: int, expected: Expectation, skipped: _Skipped
+    origin: str, head: list[Row], width: int, expected: Expectation, odd: _OddRows
 ) -> tuple[list[str] | None, int]:
     """The header's cells, and where in `head` the data starts."""
     numbers = [number for number, _ in head]
@@ -208,14 +209,13 @@ def _header(
         found = numbers.index(expected.header)
     elif expected.header == "auto":
         found = _guess(origin, head, rows, kinds, numeric, start, expected)
-    for number in numbers[: start if found is None else found]:
-        skipped.add("a title", number)
+    odd.skipped["a title"] = numbers[: start if found is None else found]
     if found is None:
         return None, start
     start = found + 1
     end = start if expected.every_row else min(len(rows), found + 3)
     while start < end and _holds_units(rows[start], kinds[start], numeric):
-        skipped.add("part of the header", numbers[start])
+        odd.skipped["part of the header"].append(numbers[start])
         start += 1
     cells = head[found][1]
     return [re.sub(r"^#\s+", "", cells[0]), *cells[1:]], start  # as numpy.savetxt writes it
@@ -245,7 +245,7 @@ def _guess(
     start: int,
     expected: Expectation,
 ) -> int | None:
-    words = {plain(name) for name in expected.names if not readings(name)} - {"", "first", "last"}
+    words = expected.words
     worded = (kinds[:, numeric] == "text").sum(axis=1)
     counted = (kinds[:, numeric] == "number").sum(axis=1)
     data = next((r for r in range(start, len(rows)) if counted[r] > worded[r]), start + 2)
@@ -301,19 +301,19 @@ def _body(
     width: int,
     padded: bool,
     every_row: bool,
-    skipped: _Skipped,
+    odd: _OddRows,
 ) -> Iterator[Row]:
     waiting: list[Row] = []  # rows of one text cell, which are footnotes if no data follows
     cut: Row | None = None  # a line of one cell, which may be what is left of a sample
     for number, cells in rows:
         if cells == header:
-            skipped.add("a repeat of the header", number)
+            odd.skipped["a repeat of the header"].append(number)
             continue
         if len(cells) != width or width < 3 or not (cells[1] and cells[-1]):
             filled = _filled(cells)
             lone = len(filled) == 1 and not readings(filled[0]) and not is_gap(filled[0])
             if not padded and (_is_comment(cells, width) or (lone and len(cells) == 1 < width)):
-                skipped.add("a remark", number)
+                odd.skipped["a remark"].append(number)
                 if every_row and not cells[0].startswith("#"):
                     cut = cut or (number, cells)
                 continue
@@ -326,14 +326,14 @@ def _body(
                 if not every_row:
                     waiting.append((number, cells))
                     continue
-                skipped.keep("a remark", number)
+                odd.kept["a remark"].append(number)
         if cut:
             raise _misfit(origin, cut, width)
         yield from waiting
         waiting.clear()
         yield number, cells
     for number, _ in waiting:
-        skipped.add("a remark", number)
+        odd.skipped["a remark"].append(number)
 
 
 def _misfit(origin: str, row: Row, width: int) -> InputError:

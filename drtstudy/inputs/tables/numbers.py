@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from drtstudy.inputs.tables.table import Table, is_text
+from drtstudy.inputs.tables.table import Table, is_text, matches
 
 GAPS = {
     *("", "?", "-", "--", "–", "—", ".", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "null"),
@@ -90,7 +90,8 @@ class NumberReader:
             values = column.cast(pa.float64(), safe=False).to_numpy()
         if self._codes:
             values = np.where(np.isin(values, self._codes), np.nan, values)
-        if (infinite := np.abs(values) > 1e150).any():  # or so large that its square would be
+        infinite = np.abs(values) > 1e150  # or so large that its square would be
+        if infinite.any():
             raise self.table.error(
                 infinite.argmax(), position, ". Correct it, or empty the cell to have it imputed."
             )
@@ -103,11 +104,12 @@ class NumberReader:
         if mark and has:
             self._used.add(mark)
             self._needed |= mark == "," or "," in has or self.table.semicolons
-        self.comma_columns |= {position} if mark == "," and "," in has else set()
+        if mark == "," and "," in has:
+            self.comma_columns.add(position)
         # Nearly every cell takes this way, on which no Python object is made for it.
         m = f"[{mark}]" if mark else None
         body = rf"(\d+({m}\d*)?|{m}\d+)([eE][+-]?\d+)?" if m else r"\d+"
-        simple = _matches(column, f"-?{body}")
+        simple = matches(column, f"-?{body}")
         values = np.full(len(column), np.nan)
         values[simple] = pc.replace_substring(column.filter(simple), ",", ".").cast(pa.float64())
         others = pc.dictionary_encode(column.filter(~simple).combine_chunks())
@@ -139,12 +141,8 @@ class NumberReader:
     def _marks_in(self, position: int) -> set[str]:
         """The decimal marks that some cell can only have been written with."""
         column = self.table.columns[position]
-        point, comma = (_matches(column, _ADORNED.format(_written_with(mark))) for mark in ".,")
+        point, comma = (matches(column, _ADORNED.format(_written_with(mark))) for mark in ".,")
         return {m for m, sure in ((".", point & ~comma), (",", comma & ~point)) if sure.any()}
-
-
-def _matches(column: pa.ChunkedArray, pattern: str) -> np.ndarray:
-    return pc.match_substring_regex(column, f"^(?:{pattern})$").to_numpy()
 
 
 def _why(found: dict[str, float]) -> str:

@@ -42,7 +42,8 @@ def listed_images(table: Table, position: int, folder: Path) -> np.ndarray:
             raise table.error(row, position, ", but every row needs an image.")
         texts = str(cell), str(cell).replace("\\", "/")
         spellings = (folder / os.path.expanduser(text) for text in texts)  # noqa: PTH111
-        if not (path := next(filter(os.path.isfile, spellings), None)):
+        path = next(filter(os.path.isfile, spellings), None)
+        if not path:
             raise table.error(
                 row, position, f", but there is no such file, from {folder.resolve()}."
             )

@@ -7,7 +7,6 @@ from pathlib import PurePath
 from typing import Literal
 
 import numpy as np
-import pyarrow.compute as pc
 
 from drtstudy.errors import InputError
 from drtstudy.inputs.images.decoding import SUFFIXES
@@ -15,12 +14,19 @@ from drtstudy.inputs.labels import is_fraction
 from drtstudy.inputs.rows import POOL_WORDS
 from drtstudy.inputs.tables.classes import label_position
 from drtstudy.inputs.tables.numbers import is_gap, readings
-from drtstudy.inputs.tables.table import Table, holds_pictures, is_numeric, is_text, plain
+from drtstudy.inputs.tables.table import (
+    Table,
+    holds_pictures,
+    is_numeric,
+    is_text,
+    matches,
+    plain,
+    sample_of,
+)
 from drtstudy.messages import listed
 
 Kind = Literal["number", "category", "empty", "date", "image", "split", "other"]
 
-SAMPLED_CELLS = 500
 FEW_VALUES = 12
 _LABELS = ("label", "labels", "class", "classes", "classlabel", "classname", "target")
 _OTHER_LABELS = ("y", "species", "category", "diagnosis", "identity", "outcome")
@@ -40,6 +46,7 @@ _DATE = re.compile(
     rf"|{_MONTH} \d\d?,? \d{{4}})([ T]\d.*)?|\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?",
     re.IGNORECASE,
 )
+_NUMBER = r"(-?\d+(\.\d+)?)?"  # or an empty cell
 _MEASUREMENT = re.compile(r"[<>~≈]?-?(\d+ |\d+[.,]\d+ ?)[^\W\d]{0,6}(/\w{1,3})?|-?[\d.,]+ ?°\w?")
 
 
@@ -50,9 +57,8 @@ def kind_of(table: Table, position: int, missing: Collection[str]) -> Kind:
         return "number"
     if not is_text(column):
         return "image" if holds_pictures(column) else "other"
-    step = max(1, len(column) // SAMPLED_CELLS)
-    sample = column.take(np.arange(0, len(column), step))
-    if pc.all(pc.match_substring_regex(sample, r"^-?\d+([.,]\d+)?([eE][+-]?\d+)?$")).as_py():
+    sample = sample_of(column)
+    if matches(sample, r"-?\d+([.,]\d+)?([eE][+-]?\d+)?").all():
         return "number"
     cells = Counter(cell for cell in sample.to_pylist() if not is_gap(cell, missing))
     cells = cells or Counter(c for c in column.unique().to_pylist() if not is_gap(c, missing))
@@ -78,9 +84,9 @@ def declared_categories(table: Table, kinds: dict[int, Kind], notes: list[str]) 
     """
     coded = [p for p in table.categories if kinds.get(p) in ("number", "date")]
     texts = [p for p, kind in kinds.items() if kind == "number" and table.types.get(p) == "str"]
-    texts = [p for p in texts if p not in coded and _all_match(table, p, r"(-?\d+(\.\d+)?)?")]
+    texts = [p for p in texts if p not in coded and matches(table.columns[p], _NUMBER).all()]
     all_text = all(is_text(table.columns[p]) for p in kinds)
-    if all_text and not all(_all_match(table, p, r"-?\d*") for p in texts):
+    if all_text and not all(matches(table.columns[p], r"-?\d*").all() for p in texts):
         return coded
     if texts:
         notes.append(
@@ -88,10 +94,6 @@ def declared_categories(table: Table, kinds: dict[int, Kind], notes: list[str]) 
             "If they are quantities, store them as numbers."
         )
     return coded + texts
-
-
-def _all_match(table: Table, position: int, pattern: str) -> bool:
-    return pc.all(pc.match_substring_regex(table.columns[position], f"^{pattern}$")).as_py()
 
 
 def _cell_kind(cell: str) -> Kind:
@@ -110,9 +112,9 @@ def why_useless(table: Table, position: int, values: np.ndarray, categorical: bo
         return "empty"
     if distinct == 1 and not (categorical and len(known) < len(values)):  # a tick or a blank
         return "constant"
-    name = table.header[position] if table.header else None
-    words = _words(name or "")
-    if name == "" or words[:1] == ["unnamed"]:
+    name = table.header[position] if table.header else ""
+    words = _words(name)
+    if (table.header and not name) or words[:1] == ["unnamed"]:
         return "nameless"
     dated = not categorical and _names_a_date(words)
     if dated and any(low <= known.min() and known.max() <= high for low, high in _DATE_NUMBERS):
@@ -120,15 +122,15 @@ def why_useless(table: Table, position: int, values: np.ndarray, categorical: bo
     if not categorical and (known != known.round()).any():
         return None
     unique = distinct == len(known)
-    if names_a_group(name or "") or (unique and (name == "#" or _COUNTERS & {*words[-1:]})):
+    if names_a_group(name) or (unique and (name == "#" or _COUNTERS & {*words[-1:]})):
         return "an id"
     if categorical:
         return "an id or free text" if distinct > max(FEW_VALUES, len(known) / 2) else None
     if unique and len(known) >= 10 and np.ptp(known) == len(known) - 1:
         return "a row number"
-    if distinct > FEW_VALUES and (plain(name or "") in _ROW_NAMES or _counts(known, distinct)):
+    if distinct > FEW_VALUES and (plain(name) in _ROW_NAMES or _counts(known, distinct)):
         return "a row number"
-    nameless_first = name is None and position == 0 and len(known) >= 50
+    nameless_first = not table.header and position == 0 and len(known) >= 50
     return "an id" if nameless_first and distinct > 0.9 * len(known) else None
 
 
@@ -175,13 +177,12 @@ def guess_label(table: Table, taken: Collection[int], missing: Collection[str]) 
         if len(declared) == 1:
             return declared[0]
         free = declared
-    for names in (_LABELS, _OTHER_LABELS):
-        found = [p for p in free if table.header and plain(table.names[p]) in names]
-        if found := [p for p in found if names is _LABELS or _has_classes(table, p)]:
-            break
-    else:
-        found = [p for p in free if kind_of(table, p, missing) == "category"]
-        found = [p for p in found or dict.fromkeys(free[:1] + free[-1:]) if _has_classes(table, p)]
+    usual = [p for p in free if table.header and plain(table.names[p]) in _OTHER_LABELS]
+    found = named or [p for p in usual if _has_classes(table, p)]
+    if not found:
+        worded = [p for p in free if kind_of(table, p, missing) == "category"]
+        ends = dict.fromkeys(free[:1] + free[-1:])
+        found = [p for p in worded or ends if _has_classes(table, p)]
     if len(found) != 1:
         candidates = listed((table.names[p] for p in found or free), 12)
         raise InputError(

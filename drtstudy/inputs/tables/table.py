@@ -16,6 +16,8 @@ from drtstudy.errors import InputError
 from drtstudy.messages import listed, nearest, quoted
 
 MAX_COLUMNS = 200_000
+SAMPLED_CELLS = 500
+LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 UNCALCULATED = "\x01formula in "  # and its cell, in place of a value that the workbook lacks
 
 
@@ -49,8 +51,9 @@ class Table:
             return self
         chosen = pa.array(mask)
         columns = [column.filter(chosen) for column in self.columns]
-        rows, positions = self.rows[mask], self.positions[mask]
-        return dataclasses.replace(self, columns=columns, rows=rows, positions=positions)
+        return dataclasses.replace(
+            self, columns=columns, rows=self.rows[mask], positions=self.positions[mask]
+        )
 
     def error(self, row: int, position: int, problem: str) -> InputError:
         value = self.columns[position][int(row)].as_py()
@@ -103,7 +106,8 @@ class Table:
 
     def require(self, name: str, setting: str) -> int:
         """By its name, its number from 1, or as `first` or `last`."""
-        if (found := self.find(name)) is not None:
+        found = self.find(name)
+        if found is not None:
             return found
         if vector := self.vector(name):
             if len(vector) == 1:
@@ -169,11 +173,21 @@ def is_numeric(column: pa.ChunkedArray) -> bool:
 
 
 def is_list(column: pa.ChunkedArray) -> bool:
-    return isinstance(column.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+    return isinstance(column.type, LISTS)
 
 
 def list_lengths(column: pa.ChunkedArray) -> np.ndarray:
     return pc.list_value_length(column).fill_null(0).to_numpy()
+
+
+def matches(column: pa.ChunkedArray, pattern: str) -> np.ndarray:
+    """Marks the cells of a column of text that match as a whole."""
+    return pc.match_substring_regex(column, f"^(?:{pattern})$").to_numpy()
+
+
+def sample_of(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Evenly spaced cells, by which a column's kind is judged."""
+    return column[:: max(1, len(column) // SAMPLED_CELLS)]
 
 
 def holds_pictures(column: pa.ChunkedArray) -> bool:

@@ -10,8 +10,8 @@ from drtstudy.data.schema import InputSchema
 from drtstudy.errors import InputError
 from drtstudy.inputs.source import Source
 from drtstudy.inputs.tables.features import aligned, locate
-from drtstudy.inputs.tables.roles import FEW_VALUES, SAMPLED_CELLS
-from drtstudy.inputs.tables.table import Table, is_text, tidy
+from drtstudy.inputs.tables.roles import FEW_VALUES
+from drtstudy.inputs.tables.table import Table, is_text, sample_of, tidy
 from drtstudy.messages import listed
 
 LEAST_WORDS = 3  # on average. Names and places have fewer.
@@ -20,10 +20,10 @@ _THAI_TO_KHMER = re.compile(r"[\u0e00-\u109f\u1780-\u17ff]")
 
 def is_free_text(table: Table, position: int) -> bool:
     """Whether its cells are phrases that seldom repeat."""
-    if not is_text(column := table.columns[position]):
+    column = table.columns[position]
+    if not is_text(column):
         return False
-    rows = np.arange(0, len(column), max(1, len(column) // SAMPLED_CELLS))
-    cells = [cell for cell in column.take(rows).to_pylist() if cell]
+    cells = [cell for cell in sample_of(column).to_pylist() if cell]
     # Chinese and Japanese have no spaces, and about two characters to the word.
     words = sum(len(cell.split()) + sum(c >= "\u3000" for c in cell[:100]) / 2 for cell in cells)
     # Nor have Thai, Lao, Tibetan, Burmese and Khmer, which have about four.
@@ -52,7 +52,8 @@ def new_texts(source: Source, intake: InputSchema) -> tuple[np.ndarray, list[str
     elif len(table.columns) == 1 and not labels_alone:
         position = 0
     elif intake.table:
-        position = locate(table := aligned(table, intake.table), intake.table)[0]
+        table = aligned(table, intake.table)
+        position = locate(table, intake.table)[0]
     else:
         found = [p for p in range(len(table.columns)) if is_free_text(table, p)]
         if len(found) != 1:
@@ -85,7 +86,10 @@ def _strings(source: Source) -> np.ndarray:
     if given.ndim == 0 or given.shape[1:] not in ((), (1,)):
         raise InputError(f"{source.origin} must be a text, a list of texts, or a table of them.")
     texts = np.where(pd.isna(given), "", given).ravel()
-    for row in (row for row, text in enumerate(texts) if not isinstance(text, str)):
-        kind = type(texts[row]).__name__
-        raise InputError(f"{source.origin}: entry {row + 1} is {kind}, but the model takes texts.")
+    for number, text in enumerate(texts, 1):
+        if not isinstance(text, str):
+            raise InputError(
+                f"{source.origin}: entry {number} is {type(text).__name__}, "
+                "but the model takes texts."
+            )
     return np.array([tidy(text) for text in texts], dtype=object)

@@ -62,8 +62,9 @@ def _choose(path: Path, sheets: list[Any], wanted: str | None, expected: Expecta
     titles = [sheet.title for sheet in sheets]
     if wanted is not None:
         for spelling in (str, plain):
-            for sheet in (sheet for sheet in sheets if spelling(sheet.title) == spelling(wanted)):
-                return sheet
+            for sheet in sheets:
+                if spelling(sheet.title) == spelling(wanted):
+                    return sheet
         raise InputError(f"{path} has no sheet {quoted(wanted)}. It has {listed(titles, 12)}.")
     visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"] or sheets
     names, scores = {plain(name) for name in expected.names}, []
@@ -102,8 +103,7 @@ def _with_formulas(rows: Iterator[Row], formulas: set[str]) -> Iterator[Row]:
         by_row.setdefault(number, {})[column] = cell
     for number, cells in rows:
         for column, cell in by_row.get(number, {}).items():
-            cells += [""] * (column - len(cells))
-            cells[column - 1] = UNCALCULATED + cell
+            _put(cells, column - 1, UNCALCULATED + cell)
         yield number, cells
 
 
@@ -116,13 +116,19 @@ def _rows(sheet: Any, merged: list[tuple[Any, ...]]) -> Iterator[Row]:
     carried: dict[int, tuple[str, int]] = {}
     for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
         cells = [_text(value) for value in values]
-        for column, (text, bottom) in carried.items() if any(cells) else ():
-            if number <= bottom:
-                cells += [""] * (column + 1 - len(cells))
-                cells[column] = text
+        filled = any(cells)
+        for column, (text, bottom) in carried.items():
+            if filled and number <= bottom:
+                _put(cells, column, text)
         for column, bottom in starts.get(number, []):
             carried[column] = cells[column] if column < len(cells) else "", bottom
         yield number, cells
+
+
+def _put(cells: list[str], position: int, text: str) -> None:
+    """A sheet's row ends at its last value, so it may first have to grow."""
+    cells += [""] * (position + 1 - len(cells))
+    cells[position] = text
 
 
 def _text(value: object) -> str:

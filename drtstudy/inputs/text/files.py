@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from drtstudy.errors import InputError
-from drtstudy.inputs.packed import decoded
+from drtstudy.inputs.packed import decoded, reading
 from drtstudy.inputs.tables.table import tidy
 from drtstudy.messages import listed
 
@@ -30,12 +30,10 @@ def read_lines(path: Path, encoding: str) -> tuple[np.ndarray, list[str]]:
 
 def _decoded(path: Path, encoding: str, most_mib: int) -> tuple[str, str | None]:
     """The text, and its code page if that was a guess."""
-    try:
+    with reading(path):
         if path.stat().st_size > most_mib * 2**20:
             raise InputError(f"{path} holds more than {most_mib} MiB of text. Shorten or split it.")
         text, name = decoded(path, path.read_bytes(), encoding)
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
     if "\0" in text.rstrip("\0"):
         raise InputError(f"{path} is not a text file. Replace or remove it.")
     return text, None if encoding != "auto" or name.startswith("utf") else name
@@ -43,8 +41,9 @@ def _decoded(path: Path, encoding: str, most_mib: int) -> tuple[str, str | None]
 
 def _guesses(found: list[tuple[str, str | None]]) -> list[str]:
     counts = Counter(name for _, name in found if name)
+    if not counts:
+        return []
     guessed = listed((f"{count:,} as {name}" for name, count in counts.items()), quote=False)
-    note = (
+    return [
         f"Files that are not UTF-8 were read by a guess: {guessed}. data.encoding overrides that."
-    )
-    return [note] if counts else []
+    ]
