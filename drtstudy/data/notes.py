@@ -24,15 +24,18 @@ def data_notes(split_data: SplitDataset, sizes: Iterable[int]) -> list[str]:
     )
     notes = [*data.notes, *checks.idle_feature_notes(data), *checks.giveaway_notes(data)]
     if not split_data.unseen_classes:
-        if (small := (train > 0) & (validation + test == 0)).any():
+        small = (train > 0) & (validation + test == 0)
+        if small.any():
             notes.append(
                 f"Classes too small to hold out are used for training only: {named(small)}."
             )
-        if (unseen := (test > 0) & (train == 0)).any():
+        unseen = (test > 0) & (train == 0)
+        if unseen.any():
             notes.append(
                 f"Test classes with no training row always count as errors: {named(unseen)}."
             )
-    if (queries := split_data.queries(data, split.test)) is not None:
+    queries = split_data.queries(data, split.test)
+    if queries is not None:
         notes.append(
             f"Each of the {queries.sum():,} queries is sought among the {(~queries).sum():,} "
             "images of the gallery."
@@ -40,7 +43,8 @@ def data_notes(split_data: SplitDataset, sizes: Iterable[int]) -> list[str]:
     elif data.queries is not None and split_data.predefined and not split_data.unseen_classes:
         notes.append("Queries and gallery are both test rows, classified by the training rows.")
     for size in sorted(sizes):
-        if (short := (train > 0) & (train < size)).any():
+        short = (train > 0) & (train < size)
+        if short.any():
             notes.append(
                 f"At train_per_class {size}, smaller classes give all the training rows they "
                 f"have (as few as {train[short].min()}): {named(short)}."

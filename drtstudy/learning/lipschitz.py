@@ -54,7 +54,8 @@ class _Orthogonal(nn.Module):
 
     def forward(self, weight: Tensor) -> Tensor:
         v = weight.flatten(1)
-        v = v.T if (tall := len(v) > v.shape[1]) else v
+        tall = len(v) > v.shape[1]
+        v = v.T if tall else v
         with torch.autocast(v.device.type, enabled=False):
             gram = v @ v.T
             ridge = RIDGE * gram.diagonal().mean() * torch.eye(len(v), device=v.device)
@@ -65,13 +66,13 @@ class _Orthogonal(nn.Module):
 
 
 def hold_orthogonal(network: nn.Module) -> None:
-    for layer in _weighted(network):
+    for layer in weighted_layers(network):
         parametrize.register_parametrization(layer, "weight", _Orthogonal(_overlap(layer)))
 
 
 def release(network: nn.Module) -> None:
     """Keep the orthogonal weights as plain ones, which can be saved and pickled."""
-    for layer in _weighted(network):
+    for layer in weighted_layers(network):
         parametrize.remove_parametrizations(layer, "weight")
         layer.weight.data = layer.weight.data.contiguous()
 
@@ -81,12 +82,12 @@ def lipschitz_bound(network: nn.Module) -> float:
     """For a network of `lipschitz_layers`, in Euclidean distance and without its multiplier."""
     norms = (
         float(torch.linalg.matrix_norm(layer.weight.flatten(1).cpu().double(), 2)) * _overlap(layer)
-        for layer in _weighted(network)
+        for layer in weighted_layers(network)
     )
     return math.prod(norms)
 
 
-def _weighted(network: nn.Module) -> list[nn.Linear | nn.Conv2d]:
+def weighted_layers(network: nn.Module) -> list[nn.Linear | nn.Conv2d]:
     return [layer for layer in network.modules() if isinstance(layer, nn.Linear | nn.Conv2d)]
 
 

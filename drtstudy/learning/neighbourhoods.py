@@ -45,9 +45,13 @@ def nearest_classmates(
     no_rows = torch.zeros(0, dtype=torch.long, device=x.device)
     firsts, seconds, lengths, count = [no_rows], [no_rows], [x.new_zeros(0)], 0
     classes = whole_classes(labels)
-    for members in (part for rows in classes for part in _parts(x, rows)) if kappa else classes:
+    if kappa:
+        classes = [part for rows in classes for part in _parts(x, rows)]
+    for members in classes:
+        if len(members) < 2:
+            continue
         points = x[members].double()  # then the matrix product still tells close rows apart
-        for block, d in distance_blocks(points, points, kind) if len(members) > 1 else ():
+        for block, d in distance_blocks(points, points, kind):
             d.masked_fill_(~classmates(block, labels[members], groups[members]), torch.inf)
             columns = smallest(d, min(kappa or len(members), len(members) - 1))
             length = d.gather(1, columns)
@@ -55,7 +59,8 @@ def nearest_classmates(
             firsts.append(members[block, None].expand_as(columns)[kept])
             seconds.append(members[columns[kept]])
             lengths.append(length[kept].to(x.dtype))
-            if (count := count + len(lengths[-1])) > MAX_PAIRS:
+            count += len(lengths[-1])
+            if count > MAX_PAIRS:
                 raise ValueError(f"the neighbourhoods hold over {MAX_PAIRS:,} pairs; use kappa")
     first, order = torch.cat(firsts).sort(stable=True)
     return Neighbours(first, torch.cat(seconds)[order], torch.cat(lengths)[order])
@@ -65,7 +70,8 @@ def whole_classes(labels: Tensor) -> list[Tensor]:
     """The rows of each class. Small classes share an entry."""
     sizes = [0]
     for size in labels.unique(return_counts=True)[1].tolist():
-        sizes += [0] if sizes[-1] and sizes[-1] + size > SMALL_CLASSES else []
+        if sizes[-1] and sizes[-1] + size > SMALL_CLASSES:
+            sizes.append(0)
         sizes[-1] += size
     return list(labels.argsort(stable=True).split(sizes))
 
@@ -80,7 +86,8 @@ def _parts(x: Tensor, rows: Tensor) -> Iterator[Tensor]:
     if len(rows) <= MOST_CLASSMATES:
         yield rows
         return
-    centred = x[rows].float() - x[rows].float().mean(dim=0)
+    points = x[rows].float()
+    centred = points - points.mean(dim=0)
     along = centred.norm(dim=1)
     along = (along == along.max()).float()
     for _ in range(10):  # power iteration, from the farthest row

@@ -26,7 +26,8 @@ def optimiser(parameters: list[Tensor], settings: TrainingSettings) -> Update:
 
 def _adamw(parameters: list[Tensor], settings: TrainingSettings) -> Update:
     fused = all(map(_fusable, parameters))
-    means, squares = ([torch.zeros_like(p) for p in parameters] for _ in range(2))
+    means = [torch.zeros_like(p) for p in parameters]
+    squares = [torch.zeros_like(p) for p in parameters]
     counts = [torch.zeros((), device=p.device if fused else None) for p in parameters]
 
     @torch.no_grad()

@@ -40,12 +40,11 @@ def ranked(
     probe = rows[(rows[: min(PROBE_ROWS, size)].double() * GOLDEN % 1 * len(rows)).long()]
     # As in few dimensions, or where classes have collapsed. A first pass would then be wasted.
     if 3 * int(ranker.rank(probe, ranker.single)[1].sum()) <= len(probe):
-        for block in (rows[part] for part in spans(len(rows), size)):
-            yield block, ranker.checked(block, ranker.single)
+        for part in spans(len(rows), size):
+            yield rows[part], ranker.checked(rows[part], ranker.single)
         return
-    for some in (
-        rows[part] for part in spans(len(rows), 4 * distances.BLOCK_ELEMENTS // depth + 1)
-    ):
+    for part in spans(len(rows), 4 * distances.BLOCK_ELEMENTS // depth + 1):
+        some = rows[part]
         yield from zip(some.split(size), ranker.by_cluster(some).split(size), strict=True)
 
 

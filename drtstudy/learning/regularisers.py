@@ -52,11 +52,15 @@ def _warp(images: Tensor, settings: TrainingSettings) -> Tensor:
     angle, wide, tall, shear, right, down = size * images.new_empty(6, n).uniform_(-1, 1)
     cos, sin = (ROTATION * angle).cos(), (ROTATION * angle).sin()
     wide, tall, aspect = (STRETCH * wide).exp(), (STRETCH * tall).exp(), height / width
-    rows = [
-        *(wide * cos, aspect * wide * (SHEAR * shear - sin), SHIFT * right),
-        *(tall * sin / aspect, tall * cos, SHIFT * down),
+    entries = [
+        wide * cos,
+        aspect * wide * (SHEAR * shear - sin),
+        SHIFT * right,
+        tall * sin / aspect,
+        tall * cos,
+        SHIFT * down,
     ]
-    matrices = torch.stack(rows, dim=1).view(n, 2, 3)
+    matrices = torch.stack(entries, dim=1).view(n, 2, 3)
     grid = functional.affine_grid(matrices, list(images.shape), align_corners=False)
     if settings.augment != "affine":
         coarse = images.new_empty(n, 2, ELASTIC_GRID, ELASTIC_GRID).normal_(0, strength * ELASTIC)

@@ -71,7 +71,8 @@ class Search:
         column, least, second = _two_least(d)
         reach = self._reach(least, lengths)
         places = self.order[column]
-        if (doubtful := (second <= reach) & least.isfinite()).any():
+        doubtful = (second <= reach) & least.isfinite()
+        if doubtful.any():
             places[doubtful] = self._settled(block, d, doubtful, reach, 1)
         return places
 
@@ -92,7 +93,8 @@ class Search:
             found = self.labels[voted].where(contested & least.isfinite(), found)
             reach = reaches[:, k - 1]
             doubtful = contested & (nearest[:, 1:] <= reaches[:, :-1]).any(dim=1)
-        if (doubtful := doubtful & least.isfinite()).any():
+        doubtful &= least.isfinite()
+        if doubtful.any():
             found[doubtful] = self.labels[self._settled(block, d, doubtful, reach, k)]
         return found
 

@@ -92,10 +92,11 @@ class Training:
         self.member: Member | None = None
         if packed and isinstance(objective, PackingObjective):
             whole = size >= len(labels)
-            rows = size, 0 if whole or near is None else size // 2, whole
+            further = 0 if whole or near is None else size // 2
             stretch = (worst_case, adversary) if worst_case and adversary else None
+            form = objective.packed()
             self.member = Member(
-                network, objective.packed(), source, *rows, settings, self._history, stretch
+                network, form, source, size, further, whole, settings, self._history, stretch
             )
 
     def stops(self, shares: Sequence[float]) -> list[int]:
@@ -204,14 +205,12 @@ def _optimisers(
 ) -> list[Update]:
     """The objective's own weights may learn faster than the network's, but decay as fast."""
     weights = [*dict.fromkeys([*network.parameters(), *own_weights(objective).parameters()])]
-    factor, shared = (
-        max(network.own_lr_factor, objective.own_lr_factor),
-        len([*network.parameters()]),
-    )
+    factor = max(network.own_lr_factor, objective.own_lr_factor)
+    shared = len(list(network.parameters()))
     if factor == 1 or not weights[shared:]:
-        return [optimiser([*weights], settings)]
+        return [optimiser(weights, settings)]
     faster = replace(settings, lr=settings.lr * factor, weight_decay=settings.weight_decay / factor)
-    return [optimiser([*weights[:shared]], settings), optimiser([*weights[shared:]], faster)]
+    return [optimiser(weights[:shared], settings), optimiser(weights[shared:], faster)]
 
 
 def _total(terms: dict[str, Tensor], check: bool = True) -> Tensor:

@@ -83,7 +83,8 @@ class Adversary:
         assert batch.seen is not None
         rows, length = len(batch.labels), settings.length * self.unit
         x, z = batch.seen[:rows], None if z is None else z[:rows]
-        if (more := self.unlabelled) is not None:
+        more = self.unlabelled
+        if more is not None:
             drawn = torch.randint(len(more), (rows,), generator=self.generator, device=x.device)
             x, z = torch.cat([x, more[drawn]]), None
         limit = 1.0 if settings.absolute else self.limit
@@ -92,9 +93,11 @@ class Adversary:
 
     def factor(self, settings: WorstCase, loss: Tensor) -> Tensor:
         """On W. For an objective in other units than the inputs', W counts in its first loss."""
-        if settings.absolute or not (length := settings.length * self.unit):
+        length = settings.length * self.unit
+        if settings.absolute or not length:
             return loss.new_full((), settings.weight)
-        self.first_loss = loss.detach() if self.first_loss is None else self.first_loss
+        if self.first_loss is None:
+            self.first_loss = loss.detach()
         return settings.weight * self.first_loss / length
 
 

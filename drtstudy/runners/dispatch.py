@@ -2,6 +2,7 @@
 
 import logging
 import re
+import sys
 import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable
@@ -57,7 +58,9 @@ class Dispatcher:
         share: Share,
         live_nodes: Callable[[], dict[str, Any]],
     ) -> None:
-        self.schedule, self.options = schedule, schedule.study.resources
+        self.schedule = schedule
+        self.options = schedule.study.resources
+        self._most_workers = sys.maxsize if self.options.workers == "auto" else self.options.workers
         self.error: BaseException | None = None  # once set, nothing more is handed out
         self._finish, self._share, self._live_nodes = finish, share, live_nodes
         self._enlarged: dict[tuple[str, bool], Share] = {}  # by cell and device
@@ -66,6 +69,7 @@ class Dispatcher:
         self._losses: Counter[str] = Counter()  # by trial
         self._false_starts, self._slots, self._looked = 0, -1, -LOOK_SECONDS
         self._alive: dict[str, Any] = {}
+        self._nodes: Nodes = []  # their resources
         self._said: set[str] = set()
         if share.gpu:
             schedule.use_gpus()
@@ -96,10 +100,9 @@ class Dispatcher:
             self._waiting[worker.share],
             sum(bool(w.pack) for w in self._workers.values()),
         )
-        allowed = self.options.workers == "auto" or busy < self.options.workers
         up = sum(other.since is not None for other in self._with(worker.share))
         crowded = up > self._room(worker.share)
-        if waiting and allowed and not (crowded or self.error):
+        if waiting and busy < self._most_workers and not (crowded or self.error):
             worker.pack, worker.since, worker.nodes = waiting.popleft(), now, frozenset(self._alive)
             return Order(worker.pack)
         # It makes way for workers with another share, or lets an autoscaler take its node.
@@ -115,10 +118,10 @@ class Dispatcher:
         """Follow the nodes as they join and leave."""
         if not now and time.monotonic() - self._looked < LOOK_SECONDS:
             return
-        self._looked, self._alive = time.monotonic(), self._live_nodes()
-        slots = self._share.count_on(self._nodes)
-        if self.options.workers != "auto":
-            slots = min(slots, self.options.workers)
+        self._looked = time.monotonic()
+        self._alive = self._live_nodes()
+        self._nodes = list(self._alive.values())
+        slots = min(self._share.count_on(self._nodes), self._most_workers)
         if slots != self._slots and slots:
             rest = " Trials that need no GPU get the other CPUs." if self._share.gpu else ""
             log.info(
@@ -127,13 +130,15 @@ class Dispatcher:
         elif slots != self._slots:
             log.warning("Waiting for a node with %s.", self._share)
         self._slots = slots
-        for share in {*self._enlarged.values()} if slots else ():
-            if self._waiting[share] and not share.count_on(self._nodes):
+        for share in self._enlarged.values():
+            if slots and self._waiting[share] and not share.count_on(self._nodes):
                 self._say(f"Waiting for a node with {share}, for trials that ran out of memory.")
 
     def ended(self, name: str, outcomes: list[Outcome]) -> None:
         worker = self._workers[name]
-        pack, worker.pack, worker.since = worker.pack, None, time.monotonic()
+        pack = worker.pack
+        worker.pack = None
+        worker.since = time.monotonic()
         assert pack
         if broken := next((outcome for outcome in outcomes if outcome.broke_worker), None):
             del self._workers[name]  # which leaves of its own accord
@@ -146,7 +151,8 @@ class Dispatcher:
 
     def found_gpu_busy(self, name: str, why: str) -> None:
         """A GPU in exclusive mode takes one process, so each worker then asks for a whole one."""
-        if (share := self._workers.pop(name).share).gpu == 1:
+        share = self._workers.pop(name).share
+        if share.gpu == 1:
             self._false_start(f"RuntimeError: {why}. Another program holds that GPU.")
             return
         self._say("A GPU takes only one process at a time, so each worker now gets a whole one.")
@@ -158,7 +164,8 @@ class Dispatcher:
         self._stop(f"The node {why}. {_REMEDY}")
 
     def lost(self, name: str, details: str) -> None:
-        if (worker := self._workers.pop(name, None)) is None:
+        worker = self._workers.pop(name, None)
+        if worker is None:
             return
         self.look(now=True)
         details = without_credentials(details)  # pip quotes the address of a private index
@@ -175,10 +182,6 @@ class Dispatcher:
         elif not ("low on memory" in details and self._enlarge(pack, worker.share, "host")):
             self._died(pack, details)
 
-    @property
-    def _nodes(self) -> Nodes:
-        return list(self._alive.values())
-
     def _with(self, share: Share) -> list[_Worker]:
         return [worker for worker in self._workers.values() if worker.share == share]
 
@@ -187,12 +190,12 @@ class Dispatcher:
 
         Workers without a GPU leave the CPUs that those with one need, while those have work.
         """
-        slots, most = share.count_on(self._nodes), self.options.workers
+        slots = share.count_on(self._nodes)
         gpus_wanted = any(packs and own.gpu for own, packs in self._waiting.items())
         room = max(2 * slots, 2)
         if gpus_wanted and not share.gpu:
             room = max(slots - self._share.count_on(self._nodes), 1)
-        return room if most == "auto" else min(room, most)
+        return min(room, self._most_workers)
 
     def _share_of(self, pack: Pack) -> Share:
         usual = self._share if pack.gpu else replace(self._share, gpu=0.0)
@@ -209,7 +212,8 @@ class Dispatcher:
 
     def _enlarge(self, pack: Pack, had: Share, exhausted: str) -> bool:
         """Retry with a larger share, which the rest of the pack's cell gets too."""
-        if (larger := had.enlarged(exhausted, self._nodes)) is None:
+        larger = had.enlarged(exhausted, self._nodes)
+        if larger is None:
             return False
         before, first = self._share_of(pack), pack.trials[0]
         share = Share(max(larger.cpu, before.cpu), max(larger.gpu, before.gpu))
@@ -221,12 +225,15 @@ class Dispatcher:
 
     def _split(self, pack: Pack) -> bool:
         """Retry its trials one by one, if it has several, so that only the one at fault fails."""
-        for single in (singles := pack.apart() if pack.trials[1:] else []):
+        if len(pack.trials) == 1:
+            return False
+        for single in pack.apart():
             self.schedule.put_back(single)
-        return bool(singles)
+        return True
 
     def _died(self, pack: Pack, details: str) -> None:
-        self._losses[key := " ".join(spec.key for spec in pack.trials)] += 1
+        key = " ".join(spec.key for spec in pack.trials)
+        self._losses[key] += 1
         if self._losses[key] < ATTEMPTS:
             self.schedule.put_back(pack)
         elif not self._split(pack):

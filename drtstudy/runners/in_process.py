@@ -18,10 +18,10 @@ from drtstudy.trial.workspace import Workspace
 def run_in_process(schedule: Schedule, workspace: Workspace, finish: Finish) -> None:
     options = schedule.study.resources
     machine = {"CPU": os.cpu_count() or 1, "GPU": usable_gpus(options)}
-    allocation = allocate(options, [machine], cuda_possible=True)
-    if allocation.gpu:
+    if allocate(options, [machine], cuda_possible=True).gpu:
         schedule.use_gpus()
-    cpu, gpu = (TrialRunner(workspace, device, allocation.cpu) for device in ("cpu", "cuda"))
+    cpu = TrialRunner(workspace, "cpu", options.cpu)
+    gpu = TrialRunner(workspace, "cuda", options.cpu)
     while pack := schedule.next_pack():
         raise_if_interrupted()
         # A plug-in may call sys.exit. In a worker, that is also how Ray ends the process.
@@ -43,7 +43,8 @@ def usable_gpus(options: ResourceOptions) -> int:
     """Of this machine. One that is there but cannot be used is never passed over in silence."""
     if options.gpu == 0 or not (gpu_in_sight() or torch.cuda.device_count()):
         return 0
-    if not (problem := cuda_problem(try_it=True)):
+    problem = cuda_problem(try_it=True)
+    if not problem:
         return torch.cuda.device_count()
     if options.gpu != "auto":
         raise InputError(f"resources.gpu asks for a GPU, but it cannot be used: {problem}.")

@@ -44,12 +44,13 @@ def ray_session(address: str, runtime_env: dict[str, Any] | None = None) -> Iter
         stack.enter_context(_quiet())
         if not ray.is_initialized():
             stack.callback(_shut_down)
+            checked = _checked(runtime_env or {})
             with _whole_start():
                 if address == "local":
                     stack.enter_context(_loopback_only())
-                    _start_local(scratch, _checked(runtime_env or {}))
+                    _start_local(scratch, checked)
                 else:
-                    _connect(address, _checked(runtime_env or {}))
+                    _connect(address, checked)
         elif runtime_env:
             log.warning("runtime_env is not applied, since a Ray session was already open.")
         yield scratch
@@ -61,7 +62,8 @@ def _whole_start() -> Iterator[None]:
 
     So Ctrl-C waits for it, and it may not install its own handler, which exits on SIGTERM.
     """
-    install, utils.set_sigterm_handler = utils.set_sigterm_handler, lambda sigterm_handler: None
+    install = utils.set_sigterm_handler
+    utils.set_sigterm_handler = lambda sigterm_handler: None
     try:
         with uninterrupted():
             yield
@@ -118,7 +120,8 @@ def _choose_token() -> None:
     """Ray keeps its first token for the life of the process, so that must outlive the home."""
     if "RAY_AUTH_TOKEN" in os.environ or "RAY_AUTH_TOKEN_PATH" in os.environ:
         return
-    if (users_own := Path.home() / ".ray" / "auth_token").is_file():
+    users_own = Path.home() / ".ray" / "auth_token"
+    if users_own.is_file():
         os.environ["RAY_AUTH_TOKEN_PATH"] = str(users_own)
     else:
         os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex(32)
@@ -171,14 +174,9 @@ def _with_package(runtime_env: dict[str, Any]) -> dict[str, Any]:
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    loggers = [logging.getLogger(name) for name in ("ray", "ray.tune", "ray.train")]
-    levels = [logger.level for logger in loggers]
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), ExitStack() as stack:
         warnings.filterwarnings("ignore", module=r"ray\.")
-        for logger in loggers:
+        for logger in map(logging.getLogger, ("ray", "ray.tune", "ray.train")):
+            stack.callback(logger.setLevel, logger.level)
             logger.setLevel(logging.CRITICAL)
-        try:
-            yield
-        finally:
-            for logger, level in zip(loggers, levels, strict=True):
-                logger.setLevel(level)
+        yield

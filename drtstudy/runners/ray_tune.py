@@ -48,11 +48,10 @@ def run_on_ray(schedule: Schedule, workspace: Workspace, address: str, finish: F
         has_gpu = any(node.get("GPU") for node in nodes)
         if private and study.resources.gpu == "auto" and (has_gpu or gpu_in_sight()):
             has_gpu = _usable(has_gpu)
-        allocation = allocate(study.resources, nodes, has_gpu, may_grow=not private)
-        share = Share(allocation.cpu, allocation.gpu)
+        share = allocate(study.resources, nodes, has_gpu, may_grow=not private)
         dispatcher = Dispatcher(schedule, finish, share, _live_nodes)
         dispatcher.look()
-        if study.resources.workers == "auto" and 0 < 2 * schedule.width <= allocation.slots:
+        if study.resources.workers == "auto" and 0 < 2 * schedule.width <= share.count_on(nodes):
             log.info(
                 "Each round of this search has only %d trials. A larger search.batch, in a new "
                 "folder, would use more of the cluster, and so would resources.pack: 1.",

@@ -43,33 +43,28 @@ class Share:
         return replace(self, cpu=min(2 * self.cpu, most)) if self.cpu < most else None
 
 
-@dataclass(frozen=True)
-class Allocation:
-    cpu: int
-    gpu: float
-    slots: int
-
-
 def allocate(
     options: ResourceOptions, nodes: Nodes, cuda_possible: bool, may_grow: bool = False
-) -> Allocation:
+) -> Share:
     """Refuses a request that no node can meet, for which Ray would wait for ever.
 
     `may_grow` says that the nodes are a cluster's, which others may join.
     """
     if options.gpu == "auto":
         usable = cuda_possible and Share(options.cpu, AUTO_GPU_SHARE).count_on(nodes)
-        gpu = AUTO_GPU_SHARE if usable else 0.0
+        share = Share(options.cpu, AUTO_GPU_SHARE if usable else 0.0)
     else:
-        gpu = options.gpu
-    slots = Share(options.cpu, gpu).count_on(nodes)
-    if not slots and not (may_grow and options.wait):
-        sizes = sorted({f"{n.get('CPU', 0):g} CPUs and {n.get('GPU', 0):g} GPUs" for n in nodes})
-        less = "resources.gpu=0" if Share(options.cpu, 0).count_on(nodes) else "resources.cpu=1"
-        remedies = [f"ask for less, as in --set {less}"] if Share(1, 0).count_on(nodes) else []
-        remedies += ["add --set resources.wait=true if more nodes will join"] if may_grow else []
-        raise InputError(
-            f"resources asks for cpu: {options.cpu} and gpu: {gpu:g} per trial, but the nodes "
-            f"have {'; '.join(sizes)}. {', or '.join(remedies).capitalize()}."
-        )
-    return Allocation(options.cpu, gpu, slots)
+        share = Share(options.cpu, options.gpu)
+    if share.count_on(nodes) or (may_grow and options.wait):
+        return share
+    sizes = sorted({f"{n.get('CPU', 0):g} CPUs and {n.get('GPU', 0):g} GPUs" for n in nodes})
+    less = "resources.gpu=0" if Share(options.cpu, 0).count_on(nodes) else "resources.cpu=1"
+    remedies = []
+    if Share(1, 0).count_on(nodes):
+        remedies.append(f"ask for less, as in --set {less}")
+    if may_grow:
+        remedies.append("add --set resources.wait=true if more nodes will join")
+    raise InputError(
+        f"resources asks for cpu: {share.cpu} and gpu: {share.gpu:g} per trial, but the nodes "
+        f"have {'; '.join(sizes)}. {', or '.join(remedies).capitalize()}."
+    )

@@ -39,11 +39,10 @@ def check_data_options(data: DataOptions, given: Given, folder: Path) -> None:
     if data.source in LOADERS:
         if data.group:
             raise given["data.group"].error(f"is set, but {data.source} has no groups.")
-        foreign = (key for key in CHECKED_BY_CONTENT if key not in OPTIONS.get(data.source, ()))
-        for key in (key for key in foreign if f"data.{key}" in given):
-            raise given[f"data.{key}"].error(
-                f"is for your own data, but {data.source} is built in."
-            )
+        for key in CHECKED_BY_CONTENT:
+            node = given.get(f"data.{key}")
+            if node and key not in OPTIONS.get(data.source, ()):
+                raise node.error(f"is for your own data, but {data.source} is built in.")
     elif source and _is_unknown_word(data.source, folder):
         raise source.error(
             f"is {source.describe()}, which is neither a built-in data set nor a file or "
@@ -51,8 +50,8 @@ def check_data_options(data: DataOptions, given: Given, folder: Path) -> None:
         )
     if len(data.image_size) > 2:
         raise given["data.image_size"].error("must be [height, width], or one side of a square.")
-    for key in ("data.backbone_revision", "data.text_prefix") if not data.backbone else ():
-        if key in given:
+    for key in ("data.backbone_revision", "data.text_prefix"):
+        if key in given and not data.backbone:
             raise given[key].error("would have no effect without data.backbone.")
     if data.backbone and "data.colour" in given:
         raise given["data.colour"].error("would have no effect: a backbone takes colour images.")

@@ -14,11 +14,13 @@ from typing import Any
 import yaml
 
 from drtstudy.errors import InputError
+from drtstudy.messages import quoted
 from drtstudy.text import read_text
 
 MAX_FILE_KIB = 256
 MAX_ENTRIES = 100_000  # after aliases are expanded
 MAX_DEPTH = 20
+MAX_SHOWN_PATH = 160
 
 _YAML = "tag:yaml.org,2002:"
 _PLAIN_TAGS = {"map", "seq", "str", "int", "float", "bool", "null", "timestamp", "value"}
@@ -32,11 +34,12 @@ class Node:
     default: bool = False  # the file leaves it out
 
     def error(self, problem: str) -> InputError:
-        return InputError(f"{self.place}: {self.path or 'the study'} {problem}")
+        shown = quoted(self.path or "the study", MAX_SHOWN_PATH)[1:-1]
+        return InputError(f"{self.place}: {shown} {problem}")
 
     def describe(self) -> str:
         if isinstance(self.value, str):
-            return f'"{self.value[:60]}…"' if len(self.value) > 60 else f'"{self.value}"'
+            return quoted(self.value)
         if self.value is None:
             return "empty"
         return "a list" if isinstance(self.value, list) else "a mapping"

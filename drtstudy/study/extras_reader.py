@@ -25,7 +25,8 @@ def stress_settings(kind: str) -> dict[str, Setting]:
 
 
 def read_stresses(section: Node, catalogue: Catalogue, balanced: bool) -> list[StressPlan]:
-    if len(entries := section.entries()) > MAX_STRESSES:
+    entries = section.entries()
+    if len(entries) > MAX_STRESSES:
         raise section.error(f"has {len(entries):,} entries; the limit is {MAX_STRESSES}.")
     return [_stress(name, node, catalogue, balanced) for name, node in entries.items()]
 
@@ -34,7 +35,8 @@ def take_own_measures(section: Node, catalogue: Catalogue) -> list[MeasurePlan]:
     """Removes them from the section, in which only its settings are then left."""
     entries, plans = section.entries(), []
     for name, node in list(entries.items()):
-        if isinstance(reference := node.value, str) and is_reference(reference):
+        reference = node.value
+        if isinstance(reference, str) and is_reference(reference):
             _check_name(name, entries.pop(name))
             own = catalogue.load(reference, node, "score")
             declared = {"title": " ".join(str(own.title).split())[:60]}
@@ -59,7 +61,8 @@ def _stress(name: str, node: Node, catalogue: Catalogue, balanced: bool) -> Stre
         key: read_value(given[key], setting) if key in given else setting.default
         for key, setting in declared.items()
     }
-    if isinstance(sizes := settings.get("size"), list):
+    sizes = settings.get("size")
+    if isinstance(sizes, list):
         if not sizes and not is_reference(kind):
             raise node.error(f"needs a size or a list of sizes. {declared['size'].doc}")
         if len(sizes) > MAX_SIZES:
@@ -73,7 +76,9 @@ def _stress(name: str, node: Node, catalogue: Catalogue, balanced: bool) -> Stre
 
 
 def _kind(name: str, node: Node) -> str:
-    if (named := node.section("kind")).value is None:
+    named = node.section("kind")
+    kind = named.value
+    if kind is None:
         if "data" in node.entries():
             return "data"
         if name in STRESSES:
@@ -84,7 +89,7 @@ def _kind(name: str, node: Node) -> str:
             f"is not a kind of stress. {did_you_mean(name, STRESSES)} "
             "A name of your own needs `kind:` or `data:` under it."
         )
-    if isinstance(kind := named.value, str) and (kind in STRESSES or is_reference(kind)):
+    if isinstance(kind, str) and (kind in STRESSES or is_reference(kind)):
         return kind
     hint = f"{did_you_mean(str(kind), STRESSES)} Your own is written module:Class."
     raise named.error(f"is {named.describe()}. {hint}")
@@ -93,7 +98,6 @@ def _kind(name: str, node: Node) -> str:
 def _check_name(name: str, node: Node) -> None:
     """It becomes the name of a column, and of a metric in MLflow."""
     if not re.fullmatch(r"\w[\w-]{0,39}", name):
-        shown = dataclasses.replace(node, path=ascii(node.path[:60]).strip("'"))
-        raise shown.error("needs a name of 1 to 40 letters, digits, hyphens and underscores.")
+        raise node.error("needs a name of 1 to 40 letters, digits, hyphens and underscores.")
     if name in MEASURES or name.endswith(("_ci_low", "_ci_high")):
         raise node.error("has the name of a built-in measure or of an interval. Give it another.")

@@ -1,6 +1,5 @@
 """Finds the keys of a section of a study file, and says where a misplaced one belongs."""
 
-import dataclasses
 import unicodedata
 from typing import TypeAlias
 
@@ -34,8 +33,7 @@ def gather(node: Node, names: list[str], besides: tuple[str, ...] = (), prefix: 
 def check_label(label: str, node: Node) -> None:
     controls = any(unicodedata.category(character) in ("Cc", "Cs") for character in label)
     if controls or not 0 < len(label.strip()) <= len(label) <= MAX_LABEL:
-        shown = dataclasses.replace(node, path=ascii(node.path[:40]).strip("'"))
-        raise shown.error(f"needs a name of 1 to {MAX_LABEL} printable characters.")
+        raise node.error(f"needs a name of 1 to {MAX_LABEL} printable characters.")
 
 
 def _where_it_belongs(key: str, keys: list[str], names: list[str]) -> str:

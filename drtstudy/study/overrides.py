@@ -36,7 +36,8 @@ def apply_override(root: Node, assignment: str) -> None:
     """Carry out one `a.b=value`. The YAML value replaces what stood there; none removes it."""
     path, equals, text = assignment.partition("=")
     place = f"--set {path}"
-    if not equals or not all(parts := path.strip().split(".")):
+    parts = path.strip().split(".")
+    if not equals or not all(parts):
         raise InputError(f"{place}: write KEY=VALUE, as in --set search.trials=5.")
     node = root
     while True:

@@ -7,8 +7,17 @@ from drtstudy.messages import did_you_mean
 from drtstudy.study.document import Node
 
 FIELDS = (
-    *("pip", "uv", "conda", "env_vars", "py_modules", "working_dir", "excludes"),
-    *("image_uri", "container", "py_executable", "config"),
+    "pip",
+    "uv",
+    "conda",
+    "env_vars",
+    "py_modules",
+    "working_dir",
+    "excludes",
+    "image_uri",
+    "container",
+    "py_executable",
+    "config",
 )
 _SWITCHES = ("pip_check", "uv_check", "eager_install")
 
@@ -47,7 +56,8 @@ def _text(node: Node) -> str:
 
 
 def _location(node: Node, folder: Path) -> str:
-    if "://" in (text := _text(node)):
+    text = _text(node)
+    if "://" in text:
         return text
     path = (folder / Path(text).expanduser()).absolute()
     if not path.exists():

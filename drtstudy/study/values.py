@@ -33,12 +33,10 @@ def read_form(node: Node, setting: Setting) -> Form:
     if entries.keys() == {"grid"}:
         return Grid(_read_list(entries["grid"], setting))
     if entries.keys() == {"choices"}:
-        choices = Choices(_read_list(entries["choices"], setting))
-        return (
-            choices.starting_near(setting.default)
-            if choices.choices[1:]
-            else Fixed(choices.choices[0])
-        )
+        choices = _read_list(entries["choices"], setting)
+        if len(choices) == 1:
+            return Fixed(choices[0])
+        return Choices(choices).starting_near(setting.default)
     if entries.keys() - {"log"} == {"low", "high"}:
         return _read_range(node, setting)
     raise node.error(
@@ -68,15 +66,15 @@ def describe_type(setting: Setting) -> str:
     """In words, the values that a setting takes."""
     if item := _item(setting):
         return f"one or a list of: {describe_type(item)}"
-    low, high = setting.at_least, setting.at_most
-    limits = [f"from {show(low)}"] if low is not None else []
-    limits += [f"above {show(setting.above)}"] if setting.above is not None else []
-    limits += [f"up to {show(high)}"] if high is not None else []
-    names: dict[type, str] = {
-        kind: " ".join([f"a {n}", *limits])
-        for kind, n in ((int, "whole number"), (float, "number"))
+    bounds = {"from": setting.at_least, "above": setting.above, "up to": setting.at_most}
+    limits = "".join(f" {word} {show(own)}" for word, own in bounds.items() if own is not None)
+    names = {
+        int: f"a whole number{limits}",
+        float: f"a number{limits}",
+        str: "text",
+        bool: "true or false",
+        Reference: "module:Class",
     }
-    names |= {str: "text", bool: "true or false", Reference: "module:Class"}
     words = [kind if isinstance(kind, str) else names[kind] for kind in _kinds(setting)]
     return " or ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
@@ -130,7 +128,8 @@ def _read_list(node: Node, setting: Setting) -> list[Value]:
         raise node.error(f"must be a list of 1 to {MAX_LIST} values, as in [a, b].")
     values: list[Value] = []
     for item in node.value:
-        if (value := read_value(item, setting)) in values:
+        value = read_value(item, setting)
+        if value in values:
             raise item.error(f"lists {show(value)} twice.")
         values.append(value)
     return values

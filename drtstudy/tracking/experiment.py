@@ -14,12 +14,15 @@ import filelock
 import sqlalchemy
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 import drtstudy
 from drtstudy.errors import InputError
 from drtstudy.tracking import uris
 from drtstudy.tracking.local_runs import LocalRuns
 from drtstudy.tracking.patience import Patience
+
+SLOW_UPLOAD = 50_000  # bytes per second
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,10 @@ class Experiment:
     local: LocalRuns | None = None  # if the database is the study folder's own
 
     def upload(self, location: str, path: Path, folder: str = "") -> None:
-        self.patience.upload(self.client, location, path, folder)
+        # Not the client's own store, which remembers where files were before their folder moved.
+        store = get_artifact_repository(location, self.client.tracking_uri)
+        seconds = path.stat().st_size / SLOW_UPLOAD
+        self.patience.call(lambda: store.log_artifact(str(path), folder or None), seconds)
 
 
 def open_experiment(
@@ -72,11 +78,9 @@ def database_of(folder: Path, uri: str | None) -> Path | None:
 def reachable(uri: str) -> str:
     """MLflow would try a database for over a minute before it said why it cannot connect."""
     uri = uris.usable(uri)
-    if uris.scheme_of(uri) in uris.DRIVERS:
-        sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool).connect().close()
-    elif uris.scheme_of(uri) == "sqlite":
-        with sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool).connect() as connection:
-            sqlalchemy.inspect(connection).get_table_names()
+    if uris.scheme_of(uri) in ("sqlite", *uris.DRIVERS):
+        engine = sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool)
+        sqlalchemy.inspect(engine).get_table_names()
     return uri
 
 
@@ -84,8 +88,10 @@ def paged(search: Callable[..., Any]) -> Iterator[Any]:
     """Every result of one of the client's searches, which stop at a page."""
     page = None
     while True:
-        yield from (found := search(page_token=page))
-        if not (page := found.token):
+        found = search(page_token=page)
+        yield from found
+        page = found.token
+        if not page:
             return
 
 
@@ -100,8 +106,9 @@ def _create_if_missing(database: Path) -> None:
             for killed in database.parent.glob(f"{glob.escape(prefix)}*"):
                 shutil.rmtree(killed, ignore_errors=True)
             with tempfile.TemporaryDirectory(prefix=prefix, dir=database.parent) as aside:
-                Path(aside, "closed.db").write_bytes(_empty_database(Path(aside, "new.db")))
-                Path(aside, "closed.db").replace(database)
+                closed = Path(aside, "closed.db")
+                closed.write_bytes(_empty_database(Path(aside, "new.db")))
+                closed.replace(database)
 
 
 @cachetools.cached({}, key=lambda scratch: None)  # its migrations take seconds
@@ -111,11 +118,13 @@ def _empty_database(scratch: Path) -> bytes:
 
 
 def _experiment_id(client: MlflowClient, name: str, artifacts: str | None) -> str:
-    if (experiment := client.get_experiment_by_name(name)) is None:
+    experiment = client.get_experiment_by_name(name)
+    if experiment is None:
         try:
             return client.create_experiment(name, artifacts)
         except MlflowException:
-            if (experiment := client.get_experiment_by_name(name)) is None:
+            experiment = client.get_experiment_by_name(name)
+            if experiment is None:
                 raise  # otherwise another study created it in between
     if experiment.lifecycle_stage == "deleted":
         raise InputError(

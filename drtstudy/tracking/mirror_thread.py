@@ -42,7 +42,9 @@ class MirrorThread:
         self._ledger, self._uri, self._waiting = ledger, uri, deque(backlog)
         self._experiment: Experiment | None = None
         self._mirror: Mirror | None = None
-        self._work, self._closing, self._opened = (threading.Event() for _ in range(3))
+        self._work = threading.Event()
+        self._closing = threading.Event()
+        self._opened = threading.Event()
         self._refusal: InputError | None = None
         self._errors, self._stepped = 0, time.monotonic()
         self._patience = Patience(self._expect)
@@ -160,11 +162,12 @@ class MirrorThread:
             mirror.add(record)
         except Exception as error:
             # Only a second refusal counts, since the first may come of what a user changed there.
-            if record.id in self._declined and refusals.is_refusal(error):
-                self._left_out = True
-                self._report("MLflow refuses some trials", error, "See the server's log.")
-                return
-            self._declined |= {record.id} if refusals.is_refusal(error) else set()
+            if refusals.is_refusal(error):
+                if record.id in self._declined:
+                    self._left_out = True
+                    self._report("MLflow refuses some trials", error, "See the server's log.")
+                    return
+                self._declined.add(record.id)
             self._waiting.append(record)  # at the back, so that one odd trial blocks no other
             raise
 

@@ -4,11 +4,9 @@ import logging
 import time
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from mlflow import MlflowClient
-from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from drtstudy.tracking.refusals import status_of
 
@@ -16,7 +14,6 @@ log = logging.getLogger("drtstudy")
 
 LONGEST_LIMIT = 900  # seconds for which one request is repeated
 LONGEST_PAUSE = 30
-SLOW_UPLOAD = 50_000  # bytes per second
 T = TypeVar("T")
 
 
@@ -27,12 +24,6 @@ class Patience:
 
     def client(self, uri: str) -> MlflowClient:
         return cast(MlflowClient, _Client(MlflowClient(uri), self))
-
-    def upload(self, client: MlflowClient, location: str, path: Path, folder: str = "") -> None:
-        # Not the client's own store, which remembers where files were before their folder moved.
-        store = get_artifact_repository(location, client.tracking_uri)
-        send = partial(store.log_artifact, str(path), folder or None)
-        self.call(send, path.stat().st_size / SLOW_UPLOAD)
 
     def call(self, request: Callable[[], T], seconds: float = 0) -> T:
         deadline, pause = time.monotonic() + LONGEST_LIMIT, 0.25
@@ -56,6 +47,7 @@ class _Client:
         self._client, self._patience = client, patience
 
     def __getattr__(self, name: str) -> Any:
-        if not callable(own := getattr(self._client, name)):
+        own = getattr(self._client, name)
+        if not callable(own):
             return own
         return lambda *given, **named: self._patience.call(partial(own, *given, **named))

@@ -14,7 +14,6 @@ from typing import NoReturn
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
 from drtstudy.tracking import uris
-from drtstudy.tracking.uris import CELLS_VIEW, VIEW_TAG
 
 HOST = "127.0.0.1"
 
@@ -31,7 +30,8 @@ def check_ui(folder: Path, port: int) -> None:
             f"{folder} was last logged to {uri}, not to a database of its own. "
             f"{how}, or run the study again without a tracking URI."
         )
-    if not (folder / uris.DATABASE_FILE).is_file():
+    database = folder / uris.DATABASE_FILE
+    if not database.is_file():
         raise InputError(
             f"{folder} has no {uris.DATABASE_FILE}. Run the study again to rebuild it."
         )
@@ -39,7 +39,7 @@ def check_ui(folder: Path, port: int) -> None:
         uris.follow_moved_folder(folder)
     except sqlite3.Error as error:
         raise InputError(
-            f"{folder / uris.DATABASE_FILE} cannot be used: {error}. If it is damaged, "
+            f"{database} cannot be used: {error}. If it is damaged, "
             "delete it and run the study again to rebuild it."
         ) from None
     try:
@@ -54,9 +54,9 @@ def first_page(folder: Path, port: int) -> str:
     with closing(sqlite3.connect(folder / uris.DATABASE_FILE)) as database:
         (newest,) = database.execute("SELECT max(experiment_id) FROM experiments").fetchone()
         saved = "SELECT key, value FROM experiment_tags WHERE experiment_id = ? AND key LIKE ?"
-        views = database.execute(saved, (newest, f"{VIEW_TAG}{CELLS_VIEW}%")).fetchall()
+        views = database.execute(saved, (newest, f"{uris.VIEW_TAG}{uris.CELLS_VIEW}%")).fetchall()
     latest = max(views, key=lambda view: json.loads(view[1]).get("createdAt", 0), default=None)
-    view = f"&viewStateShareKey={latest[0].removeprefix(VIEW_TAG)}" if latest else ""
+    view = f"&viewStateShareKey={latest[0].removeprefix(uris.VIEW_TAG)}" if latest else ""
     return f"http://{HOST}:{port}/#/experiments/{newest}/runs?workflowType=machine_learning{view}"
 
 

@@ -75,7 +75,9 @@ def follow_moved_folder(folder: Path) -> None:
     }
     with closing(sqlite3.connect(folder / DATABASE_FILE)) as database, database:
         roots = {root for (root,) in database.execute("SELECT artifact_location FROM experiments")}
-        for before in (root for root in roots - {here} if root.endswith(f"/{ARTIFACT_FOLDER}")):
+        for before in roots - {here}:
+            if not before.endswith(f"/{ARTIFACT_FOLDER}"):
+                continue
             for table, column in columns.items():
                 database.execute(
                     f"UPDATE {table} SET {column} = :here || substr({column}, length(:before) + 1) "

@@ -1,6 +1,7 @@
 """The time and disk that the rest of a study would take, and what it could detect."""
 
 import dataclasses
+import math
 import os
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -49,12 +50,15 @@ class StudyEstimate:
 
 def estimate(prepared: Prepared, in_process: bool, report: bool) -> StudyEstimate:
     """For this machine. It writes nothing."""
-    header, study = prepared.ledger.header, prepared.ledger.header.study
-    options, gpus = study.resources, usable_gpus(study.resources)
+    header = prepared.ledger.header
+    study = header.study
+    options = study.resources
+    gpus = usable_gpus(options)
     workers = max(1, Share(options.cpu, 0).count_on([{"CPU": os.cpu_count() or 1}]))
-    workers = (
-        1 if in_process else workers if options.workers == "auto" else min(workers, options.workers)
-    )
+    if in_process:
+        workers = 1
+    elif options.workers != "auto":
+        workers = min(workers, options.workers)
     found, pilot = StudyEstimate(workers), Pilot(header, prepared.split_datasets, bool(gpus))
     cells = [c for c in by_cell(header, statuses(header, prepared.ledger.records)) if c.splits]
     costs: dict[tuple[object, ...], Cost] = {}
@@ -65,29 +69,29 @@ def estimate(prepared: Prepared, in_process: bool, report: bool) -> StudyEstimat
             k: v for k, v in cell.cell.axes.items() if "." in k or k in ("train_per_class", "dim")
         }
         key = (cell.cell.source or cell.cell).id, phase, repr(sized)
-        cost = costs[key] = costs.get(key) or pilot.cost(cell.cell, phase, round_size)
+        if key not in costs:
+            costs[key] = pilot.cost(cell.cell, phase, round_size)
+        cost = costs[key]
         taken = PRUNED_SHARE if study.search.prune and phase == "search" else 1
-        seconds, own = (
-            count * (cost.fixed + taken * cost.training),
-            found.methods[cell.cell.method.label],
-        )
-        own.trials, own.seconds, own.failure = (
-            own.trials + count,
-            own.seconds + seconds,
-            own.failure or cost.failure,
-        )
-        on_cpus, on_gpus = on_cpus + seconds * (not cost.gpu), on_gpus + seconds * cost.gpu
+        each = cost.fixed + taken * cost.training
+        seconds = count * each
+        own = found.methods[cell.cell.method.label]
+        own.trials += count
+        own.seconds += seconds
+        own.failure = own.failure or cost.failure
+        if cost.gpu:
+            on_gpus += seconds
+        else:
+            on_cpus += seconds
         driver += count * (DRIVER_TRIAL + DRIVER_MODEL * (phase == "replicate"))
-        longest = max(
-            longest, seconds / count * -(-count // (round_size * len(cell.splits) * study.repeats))
-        )
+        rounds = math.ceil(count / (round_size * len(cell.splits) * study.repeats))
+        longest = max(longest, each * rounds)
         found.disk += count * cost.disk
     if found.methods:
         reports = report * len(study.datasets)
         running = max((on_cpus + driver) / workers, on_gpus / max(gpus, 1), driver, longest)
-        found.seconds = (
-            (START_IN_PROCESS if in_process else START_WITH_RAY) + running + REPORT * reports
-        )
+        start = START_IN_PROCESS if in_process else START_WITH_RAY
+        found.seconds = start + running + REPORT * reports
         found.disk += DATABASE_BYTES + REPORT_BYTES * reports
     pilot.shortened = False
     for plan in study.datasets:
@@ -115,7 +119,8 @@ def _detectable(
     header: Header, pilot: Pilot, cells: list[CellStatus], dataset: str
 ) -> float | None:
     """The median over some of its comparisons, at the last training size and the first settings."""
-    study, family = header.study, family_of(header.study)
+    study = header.study
+    family = family_of(study)
     measure = study.dataset(dataset).scored_by[family.metric]
     last = {c.cell.method.label: c for c in cells if c.cell.dataset == dataset and not c.cell.sweep}
     others = [label for label in family.methods if label in last]
@@ -126,14 +131,19 @@ def _detectable(
     data, tables = pilot.data[dataset], {}
     rows = data.splits[0].test[: len(np.unique(data.splits[0].test))]
     labels, units = data.data.labels[rows], data.units.of_row[rows]
-    for label in (family.baseline, *others[:: -(-len(others) // PILOT_METHODS)]):
+    for label in (family.baseline, *others[:: math.ceil(len(others) / PILOT_METHODS)]):
         outcomes = pilot.replicates(last[label].cell, PILOT_REPLICATES, not measure.always)
         if all(measure.outcomes in outcome.rows for outcome in outcomes):
             tables[label] = np.stack([_outcomes(o, measure, labels) for o in outcomes])
     tests = sum(c.cell.method.label in family.methods and not c.cell.sweep for c in cells)
-    baseline, found = tables.pop(family.baseline, None), []
-    for label, table in tables.items() if baseline is not None else ():
-        if (scored := ~np.isnan(difference := table - baseline).any(axis=0)).any():
+    baseline = tables.pop(family.baseline, None)
+    if baseline is None:
+        return None
+    found = []
+    for label, table in tables.items():
+        difference = table - baseline
+        scored = ~np.isnan(difference).any(axis=0)
+        if scored.any():
             classes = labels[scored] if measure.per_class and not data.unseen_classes else None
             sources = row_difference(difference[:, scored], classes, units[scored]).sources
             assert isinstance(sources, OneSplit)
@@ -145,9 +155,8 @@ def _detectable(
 
 def _outcomes(outcome: Outcome, measure: Measure, labels: np.ndarray) -> np.ndarray:
     stored = outcome.rows[measure.outcomes or ""][: len(labels)].astype(float)
-    return np.where(
-        stored >= 0, stored == labels if isinstance(measure, Accuracy) else stored, np.nan
-    )
+    values = stored == labels if isinstance(measure, Accuracy) else stored
+    return np.where(stored >= 0, values, np.nan)
 
 
 def _as_planned(
@@ -162,6 +171,7 @@ def _as_planned(
     fewer = PILOT_REPLICATES / study.options.replicates
     searches = study.repeats if searched else 1
     luck = pilot.residual / more_rows + pilot.of_replicates
+    several_searches = searched and (searches > 1 or len(pools) > 1)
     one = dataclasses.replace(
         pilot,
         units=round(pilot.units * more_rows),
@@ -170,10 +180,7 @@ def _as_planned(
         of_rows=pilot.of_rows / more_rows,
         residual=pilot.residual / more_rows * fewer,
         of_replicates=pilot.of_replicates * fewer,
-        of_searches=luck
-        * PILOT_REPLICATES
-        / searches
-        * (searched and (searches > 1 or len(pools) > 1)),
+        of_searches=luck * PILOT_REPLICATES / searches * several_searches,
     )
     if len(pools) == 1 and one.replicates == 1:  # its test then covers the rows alone
         of_rows = one.of_rows + one.residual

@@ -3,7 +3,6 @@
 import dataclasses
 import json
 from dataclasses import dataclass
-from statistics import fmean
 
 import numpy as np
 
@@ -59,10 +58,10 @@ class Pilot:
             searching = phase == "search" and cell.searched
             others = propose_batch(self.study, cell, 0, [], 3)[1:] if searching else [cell.start()]
             costs = [self._cost(cell, phase, n, own, round_size) for n, own in enumerate(others, 1)]
-        if not (sound := [cost for cost in costs if not cost.failure]):
+        sound = [cost for cost in costs if not cost.failure]
+        if not sound:
             return costs[0]
-        means = (fmean(getattr(c, part) for c in sound) for part in ("fixed", "training", "disk"))
-        fixed, training, disk = means
+        fixed, training, disk = np.mean([(c.fixed, c.training, c.disk) for c in sound], 0).tolist()
         return Cost(fixed, training, disk, sound[0].gpu)
 
     def replicates(self, cell: Cell, count: int, stressed: bool) -> list[Outcome]:
@@ -82,7 +81,8 @@ class Pilot:
         outcome = self._runners[pack.gpu, True].run(short)
         if outcome.record.cause:
             return Cost(outcome.record.seconds, failure=outcome.record.cause)
-        alone, packed = (self._rate(spec, pack.gpu, n) for n in (1, len(pack.trials)))
+        alone = self._rate(spec, pack.gpu, 1)
+        packed = self._rate(spec, pack.gpu, len(pack.trials))
         fixed = max(0.0, outcome.record.seconds - short.config.training.steps * alone)
         return Cost(fixed, spec.config.training.steps * packed, _bytes(outcome), pack.gpu)
 
@@ -97,9 +97,11 @@ class Pilot:
         """Seconds for one step of all its fits."""
         if not spec.config.method.trains_network:
             return 0.0
-        if (key := (spec.cell_id, min(members, MOST_MATES))) not in self._rates:
+        members = min(members, MOST_MATES)
+        key = spec.cell_id, members
+        if key not in self._rates:
             try:
-                self._rates[key] = seconds_per_step(self._runners[gpu, False], spec, key[1])
+                self._rates[key] = seconds_per_step(self._runners[gpu, False], spec, members)
             except Exception:  # its trial fails in the same way, and then says why
                 return 0.0
         folds = self.data[spec.dataset].folds

@@ -8,6 +8,8 @@ from typing import Any
 
 import yaml
 
+from drtstudy.messages import quoted
+
 WIDTH = 100
 COMMENT_COLUMN = 28
 
@@ -54,4 +56,4 @@ def _flow(value: object) -> str:
 
 def _shown(text: str) -> str:
     """A line break would end a comment."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    return quoted(text, most=None)[1:-1]

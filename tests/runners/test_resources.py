@@ -15,8 +15,9 @@ from drtstudy.study.plan import ResourceOptions
     ],
 )
 def test_trials_are_packed_node_by_node(options, cuda, expected):
-    found = allocate(ResourceOptions(**options), [{"CPU": 4}, {"CPU": 16, "GPU": 2}], cuda)
-    assert (found.gpu, found.slots) == expected
+    nodes = [{"CPU": 4}, {"CPU": 16, "GPU": 2}]
+    share = allocate(ResourceOptions(**options), nodes, cuda)
+    assert (share.gpu, share.count_on(nodes)) == expected
 
 
 @pytest.mark.parametrize("options", [{"cpu": 5}, {"gpu": 0.5}])

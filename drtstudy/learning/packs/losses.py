@@ -157,8 +157,8 @@ class Collapse(_OnPairs):
         classmates = same.sum(dim=2, keepdim=True)
         counted, m = classmates.sign(), classmates.clamp_min(1)
         self.weights = self.kept("weights", counted / counted.sum(1, keepdim=True).clamp_min(1))
-        self.ideal, self.log_m = self.kept("ideal", same / m * self.weights), self.kept("m", m)
-        self.log_m.log_()
+        self.ideal = self.kept("ideal", same / m * self.weights)
+        self.log_m = self.kept("m", m).log_()
         self.hidden = self.kept("hidden", (1 - same - different) * 1e30)
 
     def gradient(self, z: Tensor, terms: Terms | None) -> Tensor:

@@ -22,12 +22,13 @@ class Memory:
 
     def __call__(self, name: object, *shape: int) -> Tensor:
         """Of shape (members, *shape). It holds zeros at first, and then what was last put there."""
-        if (kept := self._kept.get(key := (name, *shape))) is None:
+        key = (name, *shape)
+        if key not in self._kept:
             size = math.prod(shape)
             room = (size // LINE + 1) * LINE if self.like.is_cpu else size
             whole = self.like.new_zeros(self.members, room)
-            kept = self._kept[key] = whole[:, :size].view(self.members, *shape)
-        return kept
+            self._kept[key] = whole[:, :size].view(self.members, *shape)
+        return self._kept[key]
 
     def stacked(self, name: object, parts: Sequence[Tensor], *shape: int) -> Tensor:
         """Each member's rows, followed by rows of zeros."""

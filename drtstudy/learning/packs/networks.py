@@ -84,7 +84,8 @@ class LeNets(Stack):
     """Each member is one group of a grouped convolution."""
 
     def forward(self, x: Tensor, name: str, learns: bool = True) -> tuple[Tensor, Backward]:
-        (members, rows, _), unflatten = x.shape, self.network.layers[0]
+        members, rows, _ = x.shape
+        unflatten = self.network.layers[0]
         assert isinstance(unflatten, nn.Unflatten)
         sides = tuple(unflatten.unflattened_size)[1:]
         x = x.detach().requires_grad_(not learns)
@@ -103,9 +104,10 @@ class LeNets(Stack):
 
         def backward(gradient: Tensor) -> Tensor:
             found = torch.autograd.grad(z, flat if learns else [x], gradient)
-            totals = (part for layer in self.layers for part in layer.gradient)
-            for total, part in zip(totals, found, strict=True) if learns else ():
-                total.add_(part)
+            if learns:
+                totals = (part for layer in self.layers for part in layer.gradient)
+                for total, part in zip(totals, found, strict=True):
+                    total.add_(part)
             return found[0]
 
         return z.detach(), backward
@@ -114,10 +116,6 @@ class LeNets(Stack):
 def where_positive(tested: Tensor, values: Tensor, out: Tensor) -> Tensor:
     """`values` there, and 0 elsewhere. It is ReLU's gradient, which takes a single pass."""
     return torch.ops.aten.threshold_backward.grad_input(values, tested, 0, grad_input=out)
-
-
-def weighted_layers(network: Network) -> list[nn.Linear | nn.Conv2d]:
-    return [layer for layer in network.layers if isinstance(layer, nn.Linear | nn.Conv2d)]
 
 
 def stack_of(networks: Sequence[Network], layers: list[Layer], memory: Memory) -> Stack:

@@ -13,11 +13,12 @@ from drtstudy.learning.batches import Batch
 from drtstudy.learning.curves import curve_steps
 from drtstudy.learning.devices import full_precision
 from drtstudy.learning.history import History
+from drtstudy.learning.lipschitz import weighted_layers
 from drtstudy.learning.networks import Network
 from drtstudy.learning.packs import graphs
 from drtstudy.learning.packs.losses import PackedForm, Terms
 from drtstudy.learning.packs.memory import Memory
-from drtstudy.learning.packs.networks import stack_of, weighted_layers
+from drtstudy.learning.packs.networks import stack_of
 from drtstudy.learning.packs.stretch import PackedStretch
 from drtstudy.learning.packs.weights import PackedWeights
 from drtstudy.learning.worst_case import Adversary, WorstCase
@@ -52,8 +53,12 @@ class Member:
         return (
             *(type(layer) for layer in self.network.layers),
             *(layer.weight.shape for layer in self.layers),
-            *(self.form.loss, self.stretch is None, self.whole, self.settings.steps),
-            *(_filled(self.rows), _filled(self.rows + self.further)),
+            self.form.loss,
+            self.stretch is None,
+            self.whole,
+            self.settings.steps,
+            _filled(self.rows),
+            _filled(self.rows + self.further),
         )
 
 
@@ -76,7 +81,8 @@ class Pack:
     """Of members of one kind that have taken equally many steps."""
 
     def __init__(self, members: Sequence[Member]) -> None:
-        self.members, first = members, members[0]
+        self.members = members
+        first = members[0]
         self.memory = memory = Memory(len(members), first.network.multiplier)
         parts = ((member.layers, member.moments, member.settings) for member in members)
         layers, moments, settings = zip(*parts, strict=True)

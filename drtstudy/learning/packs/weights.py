@@ -59,7 +59,9 @@ class PackedWeights:
         if self.fused:  # in one pass. The public function costs as much again for each call
             for own, state in zip(self.settings, self.rows, strict=True):
                 torch._fused_adamw_(
-                    *(*state, [], [self.count.float()]),
+                    *state,
+                    [],
+                    [self.count.float()],
                     lr=own.lr * self.now,
                     beta1=first,
                     beta2=second,

@@ -56,9 +56,8 @@ class Span:
 
 
 def span_of(x: Tensor) -> Span:
-    left, singular, right = torch.linalg.svd(
-        x.double() - x.double().mean(dim=0), full_matrices=False
-    )
+    x = x.double()
+    left, singular, right = torch.linalg.svd(x - x.mean(dim=0), full_matrices=False)
     kept = _significant(singular.square())
     return Span(left[:, kept] * singular[kept], right[kept].T)
 

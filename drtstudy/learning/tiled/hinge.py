@@ -59,7 +59,8 @@ def _hinge(
 
     sums = []
     for i, j in combinations_with_replacement(range(len(by_span)), 2):
-        (rows, row_numbers), (columns, column_numbers) = by_span[i], by_span[j]
+        rows, row_numbers = by_span[i]
+        columns, column_numbers = by_span[j]
         d = tile.distances(rows, columns, squared)
         if limits and limits[i][1] < limits[j][0]:
             total, s = tile.of_different_classes(d)
@@ -91,7 +92,8 @@ class _Tile:
         self._as_rows: dict[int, list[Tensor]] = {}
 
     def distances(self, rows: Springs, columns: Springs, squared: bool) -> Tensor:
-        if (shape := (*rows.norms.shape, *columns.norms.shape)) not in self._buffers:
+        shape = len(rows.norms), len(columns.norms)
+        if shape not in self._buffers:
             self._buffers[shape] = self.like.new_empty(3, *shape).unbind()
         d = rows.squared_distances(columns, out=self._buffers[shape][0]).clamp_min_(0)
         return d if squared else d.sqrt_()
@@ -104,7 +106,8 @@ class _Tile:
         self, d: Tensor, rows: Tensor, columns: Tensor, diagonal: bool
     ) -> tuple[Tensor, Tensor]:
         _, excess, w = self._buffers[d.shape]
-        if (width := d.shape[1]) not in self._as_rows:  # only then is lerp vectorised
+        width = d.shape[1]
+        if width not in self._as_rows:  # only then is lerp vectorised
             self._as_rows[width] = [d.new_empty(width).fill_(value) for value in self.constants]
         t_other, t_same, w_other, w_same = self._as_rows[width]
         same = torch.eq(rows.unsqueeze(1), columns, out=w)
