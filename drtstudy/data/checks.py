@@ -12,7 +12,8 @@ def idle_feature_notes(data: Dataset) -> list[str]:
     """For arrays. A table's reader leaves such columns out."""
     if data.one_unit or data.intake.table:
         return []
-    low, high = np.fmin.reduce(data.x), np.fmax.reduce(data.x)
+    low = np.fmin.reduce(data.x)
+    high = np.fmax.reduce(data.x)
     return [
         f"Harmless features that are {what}: {listed(np.flatnonzero(mask) + 1, quote=False)}."
         for what, mask in (("constant", low == high), ("empty", low != low))
@@ -46,7 +47,8 @@ def giveaway_notes(data: Dataset) -> list[str]:
     rows = np.random.default_rng(0).permutation(len(data.x))[:SAMPLED_ROWS]  # breaks ties too
     labels = data.labels[rows]
     shares = np.unique(labels, return_counts=True)[1] / len(rows)
-    least, by_chance = len(shares) - 1, len(rows) * (1 - np.square(shares).sum())
+    least = len(shares) - 1
+    by_chance = len(rows) * (1 - np.square(shares).sum())
     if by_chance - least < 5:
         return []
     found = []

@@ -69,7 +69,8 @@ def _links(data: Dataset, rows: np.ndarray, deciding: np.ndarray) -> np.ndarray:
     links = [np.stack([rows[first[copy_of]], rows], axis=1)]
     distinct = rows[np.sort(first)]
     sketch = _sketch(data, distinct, deciding)
-    labels, groups = data.labels[distinct], data.groups[distinct]
+    labels = data.labels[distinct]
+    groups = data.groups[distinct]
     most = np.bincount(labels)[labels] // 2  # since a tight class is no set of near-copies
     for block in _blocks(sketch):
         pairs = _near_pairs(sketch[block], groups[block], most[block])
@@ -109,10 +110,12 @@ def _sketch(data: Dataset, rows: np.ndarray, deciding: np.ndarray) -> np.ndarray
         points = (_thumbnails(data.x[part].reshape(-1, *data.shape)) for part in parts)
     else:
         fitting = np.random.default_rng(0).permutation(deciding)[:FITTING_ROWS]
-        settings, categorical = PreprocessSettings(), data.intake.categorical
+        settings = PreprocessSettings()
+        categorical = data.intake.categorical
         scaler = fit_preprocessor(data.x[fitting], data.one_unit, settings, categorical)
         points = (scaler.transform(data.x[part]) for part in parts)
-    sketches, projection = [], None
+    sketches = []
+    projection = None
     for block in points:
         width = block.shape[1]
         if projection is None and width > SKETCH_WIDTH:
@@ -172,7 +175,8 @@ def _near_pairs(points: np.ndarray, groups: np.ndarray, most: np.ndarray) -> np.
         near = ranks <= (ranks * at_gap).max(axis=1, keepdims=True)
         return near & (groups[candidates] != groups[:, None])
 
-    near, fairly_near = before_a_gap(gap), before_a_gap(min(gap**0.5, NARROWEST_GAP))
+    near = before_a_gap(gap)
+    fairly_near = before_a_gap(min(gap**0.5, NARROWEST_GAP))
     found = near.any(axis=1)
     if fairly_near.any(axis=1).mean() > COMMON:
         near[~found] = fairly_near[~found]

@@ -13,7 +13,8 @@ from drtstudy.messages import listed
 
 def data_notes(split_data: SplitDataset, sizes: Iterable[int]) -> list[str]:
     """`sizes` are the study's values of train_per_class. Counts are those of the first split."""
-    data, split = split_data.data, split_data.splits[0]
+    data = split_data.data
+    split = split_data.splits[0]
 
     def named(mask: np.ndarray) -> str:
         return listed(data.classes[label] for label in np.flatnonzero(mask))
@@ -52,7 +53,8 @@ def data_notes(split_data: SplitDataset, sizes: Iterable[int]) -> list[str]:
     if data.test_rows and not split_data.predefined:
         notes.append("Its own test set is mixed with the other rows, since splits is a number.")
     if data.x.dtype.kind == "f":
-        by_column, categorical = np.isnan(data.x).sum(axis=0), data.intake.categorical
+        by_column = np.isnan(data.x).sum(axis=0)
+        categorical = data.intake.categorical
         if gaps := int(np.delete(by_column, categorical).sum()):
             notes.append(
                 f"Missing values, filled with the training mean of their column: {gaps:,}."
@@ -63,7 +65,9 @@ def data_notes(split_data: SplitDataset, sizes: Iterable[int]) -> list[str]:
 
 
 def _copy_notes(split_data: SplitDataset) -> list[str]:
-    data, split, notes = split_data.data, split_data.splits[0], []
+    data = split_data.data
+    split = split_data.splits[0]
+    notes = []
     _, first, copy_of = np.unique(
         row_digests(data.compared), return_index=True, return_inverse=True
     )

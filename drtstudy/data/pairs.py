@@ -12,9 +12,13 @@ def sample_pairs(labels: np.ndarray, groups: np.ndarray, count: int, seed: int) 
 
     Classes are drawn uniformly, as in LFW, so that a large one does not dominate.
     """
-    rng, classes = np.random.default_rng(seed), members_of(labels)
-    sizes, listed = np.array([len(members) for members in classes]), np.concatenate(classes)
-    starts, draws, kinds = sizes.cumsum() - sizes, _CANDIDATES * count, []
+    rng = np.random.default_rng(seed)
+    classes = members_of(labels)
+    sizes = np.array([len(members) for members in classes])
+    listed = np.concatenate(classes)
+    starts = sizes.cumsum() - sizes
+    draws = _CANDIDATES * count
+    kinds = []
     if (sizes > 1).any():
         kinds.append(np.tile(rng.choice(np.flatnonzero(sizes > 1), (draws, 1)), 2))
     drawn = rng.integers(len(classes), size=(draws, 2))

@@ -17,7 +17,8 @@ SHA256 = {
     "small1": "f38eb80f801274ac2b4dff5b24289016bfaba4a7d5bb50deebf27104ad6cb8a4",
     "small2": "3ccaa407515a8778e5d0861875af38b17e418f301ad5bb3b5a6b65d901a41c7f",
 }
-VALIDATION, TEST = ("Sanskrit",), ("Japanese_(katakana)", "Tagalog")
+VALIDATION = ("Sanskrit",)
+TEST = ("Japanese_(katakana)", "Tagalog")
 
 
 def load_omniglot() -> Dataset:

@@ -79,7 +79,8 @@ class Source:
         from drtstudy.inputs.tables.frames import from_arrow, from_frame
         from drtstudy.inputs.tables.layout import Expectation
 
-        given, options = self.given, self.options
+        given = self.given
+        options = self.options
         if self.path:
             expected = Expectation(options.header, names, options.missing, every_row, texts)
             return read_table(self.path, options, expected)

@@ -81,7 +81,8 @@ def listed_distances(z: Tensor, first: Tensor, second: Tensor, kind: str = "eucl
     """The distance from each row `first[p]` of `z` to row `second[p]`."""
     if kind == "cosine":
         z = normalize(z)
-    size, parts = max(1, BLOCK_ELEMENTS // z.shape[1]), []
+    size = max(1, BLOCK_ELEMENTS // z.shape[1])
+    parts = []
     for i, j in zip(first.split(size), second.split(size), strict=True):
         difference = z.index_select(0, i) - z.index_select(0, j)
         parts.append(torch.linalg.vector_norm(difference, 1 if kind == "manhattan" else 2, dim=1))
@@ -123,11 +124,14 @@ def distance_blocks(
 
     Memory stays linear in the rows.
     """
-    queries, references = queries.detach(), references.detach()
+    queries = queries.detach()
+    references = references.detach()
     if kind == "cosine":
-        queries, references = normalize(queries), normalize(references)
+        queries = normalize(queries)
+        references = normalize(references)
     # A row rather than the mean as origin: whole numbers stay exact, and so do their ties.
-    queries, references = queries - references[:1], references - references[:1]
+    queries = queries - references[:1]
+    references = references - references[:1]
     norms = references.square().sum(dim=1)
     rows = torch.arange(len(queries), device=queries.device)
     for block in rows.split(max(1, BLOCK_ELEMENTS // len(references))):
@@ -145,7 +149,8 @@ def smallest(d: Tensor, k: int) -> Tensor:
     if k == 1:
         return d.argmin(dim=1, keepdim=True)
     kth = d.topk(k, largest=False, sorted=False).values.amax(dim=1, keepdim=True)
-    below, tied = d < kth, d == kth
+    below = d < kth
+    tied = d == kth
     chosen = below | (tied & (tied.cumsum(dim=1) <= k - below.sum(dim=1, keepdim=True)))
     columns = chosen.nonzero()[:, 1].view(len(d), k)
     return columns.gather(1, d.gather(1, columns).argsort(dim=1, stable=True))

@@ -18,8 +18,10 @@ class History:
     """With Adam, only the curve's points are kept. Descent needs every step to know when to end."""
 
     def __init__(self, settings: TrainingSettings) -> None:
-        self.settings, self.until_stable = settings, settings.solver == "descent"
-        self.taken, self.stable = 0, False
+        self.settings = settings
+        self.until_stable = settings.solver == "descent"
+        self.taken = 0
+        self.stable = False
         self._points = set(curve_steps(settings.steps))
         self._unread: dict[int, dict[str, Tensor]] = {}
         self._unchecked: dict[int, dict[str, float]] = {}
@@ -53,14 +55,16 @@ class History:
             self._totals.append(sum(found.values()))
             if not math.isfinite(self._totals[-1]):
                 raise DivergedError(f"the loss was {self._totals[-1]} by step {step}")
-        self._unread, self._unchecked = {}, {}
+        self._unread = {}
+        self._unchecked = {}
 
     def curves(self) -> Curves:
         self.read()
         if not self.until_stable:
             terms = {name: [at[name] for at in self._values.values()] for name in self._values[0]}
             return Curves(list(self._values), terms)
-        first, last = self._totals[0], float(np.mean(self._totals[-STABLE_STEPS:]))
+        first = self._totals[0]
+        last = float(np.mean(self._totals[-STABLE_STEPS:]))
         if last > max(1.1 * first, first + 1e-6):  # a steady swing is no optimum
             raise DivergedError(f"the loss rose from {first:.3g} to {last:.3g}; lower step_size")
         report = {"iterations": float(self.taken), "converged": float(self.stable)}

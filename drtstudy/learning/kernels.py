@@ -11,7 +11,9 @@ class KernelFeatures(nn.Module):
 
     def __init__(self, kernel: str, scale: float, degree: int, rows: Tensor) -> None:
         super().__init__()
-        self.kernel, self.scale, self.degree = kernel, scale, degree
+        self.kernel = kernel
+        self.scale = scale
+        self.degree = degree
         self.register_buffer("rows", rows.double())
 
     def forward(self, x: Tensor) -> Tensor:

@@ -12,7 +12,8 @@ from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
 RIDGE = 1e-4  # keeps the Cholesky factor in existence, and can only shrink the result
-KERNEL, STRIDE = 4, 2
+KERNEL = 4
+STRIDE = 2
 # Of the mean input distance: about what the classes' mean distance can usefully become.
 ATTAINABLE = 0.7
 
@@ -22,7 +23,9 @@ class MaxMin(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         half = x.shape[1] // 2
-        a, b, odd = x[:, :half], x[:, half : 2 * half], x[:, 2 * half :]
+        a = x[:, :half]
+        b = x[:, half : 2 * half]
+        odd = x[:, 2 * half :]
         return torch.cat([a.maximum(b), a.minimum(b), odd], dim=1)
 
 

@@ -43,7 +43,10 @@ def nearest_classmates(
     """
     groups = torch.arange(len(x), device=x.device) if groups is None else groups
     no_rows = torch.zeros(0, dtype=torch.long, device=x.device)
-    firsts, seconds, lengths, count = [no_rows], [no_rows], [x.new_zeros(0)], 0
+    firsts = [no_rows]
+    seconds = [no_rows]
+    lengths = [x.new_zeros(0)]
+    count = 0
     classes = whole_classes(labels)
     if kappa:
         classes = [part for rows in classes for part in _parts(x, rows)]
@@ -103,7 +106,8 @@ def is_dense(neighbours: Neighbours, rows: int) -> bool:
 
 def distortion(z: Tensor, neighbours: Neighbours, kind: str = "euclidean") -> Tensor:
     """The mean over NB of |dᵢⱼ − d⁰ᵢⱼ|; 0 when NB is empty."""
-    first, second = neighbours.first, neighbours.second
+    first = neighbours.first
+    second = neighbours.second
     if is_dense(neighbours, len(z)):
         d = distances(z, kind).flatten().index_select(0, first * len(z) + second)
     else:

@@ -14,7 +14,8 @@ from torch.optim.adamw import adamw
 from drtstudy.settings.shared import TrainingSettings
 
 WARM_UP_SHARE = 0.3
-BETAS, EPSILON = (0.9, 0.999), 1e-8
+BETAS = (0.9, 0.999)
+EPSILON = 1e-8
 
 Update = Callable[[int], None]
 """Takes the numbered step along the gradients, and clears them."""

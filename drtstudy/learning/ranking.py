@@ -14,7 +14,8 @@ from drtstudy.learning.tiled.layout import spans
 NONE = -1  # in place of a reference, where too few are left
 # Of a query's squared length. A smaller d² keeps under four digits in a single-precision product.
 DOUBTFUL = 2**-10
-PROBE_ROWS, GOLDEN = 16, (5**0.5 - 1) / 2
+PROBE_ROWS = 16
+GOLDEN = (5**0.5 - 1) / 2
 CLUSTER_WIDTH = 2**-6  # of the usual squared length
 CLUSTER_ROWS = 64  # fewer queries do not repay moving the references to an origin of their own
 CLUSTER_MISSES = 3
@@ -28,14 +29,17 @@ def ranked(
     queries: Tensor, references: Tensor, depth: int, kind: str, hide: Hide
 ) -> Iterator[tuple[Tensor, Tensor]]:
     """The indices of some queries, and (block, depth) of references. Of equals, the earlier."""
-    queries, references, depth = queries.detach(), references.detach(), min(depth, len(references))
+    queries = queries.detach()
+    references = references.detach()
+    depth = min(depth, len(references))
     if kind == "manhattan" or queries.dtype != torch.float32:
         for block, d in distances.distance_blocks(queries, references, kind):
             hide(block, d)
             yield block, _found(d, distances.smallest(d, depth))[0]
         return
     ranker = _Ranker(queries, references, depth, kind, hide)
-    rows, size = torch.arange(len(queries), device=queries.device), _block_rows(references)
+    rows = torch.arange(len(queries), device=queries.device)
+    size = _block_rows(references)
     # Evenly spread, but in no step that could match the order of the classes.
     probe = rows[(rows[: min(PROBE_ROWS, size)].double() * GOLDEN % 1 * len(rows)).long()]
     # As in few dimensions, or where classes have collapsed. A first pass would then be wasted.
@@ -52,8 +56,12 @@ class _Ranker:
     def __init__(
         self, queries: Tensor, references: Tensor, depth: int, kind: str, hide: Hide
     ) -> None:
-        self.queries, self.references, self.depth = queries, references, depth
-        self.kind, self.hide, self.single = kind, hide, Products(references, kind, torch.float32)
+        self.queries = queries
+        self.references = references
+        self.depth = depth
+        self.kind = kind
+        self.hide = hide
+        self.single = Products(references, kind, torch.float32)
 
     @cached_property
     def double(self) -> "Products":
@@ -74,9 +82,11 @@ class _Ranker:
 
     def by_cluster(self, rows: Tensor) -> Tensor:
         """Seen from an origin within a tight cluster, single precision tells its rows apart."""
-        nearest, size = rows.new_empty(len(rows), self.depth), _block_rows(self.references)
+        nearest = rows.new_empty(len(rows), self.depth)
+        size = _block_rows(self.references)
         width = CLUSTER_WIDTH * self.single.right[:, -2].mean()
-        left, misses = torch.arange(len(rows), device=rows.device), 0
+        left = torch.arange(len(rows), device=rows.device)
+        misses = 0
 
         def fill(places: Tensor, products: Products) -> None:
             for part in spans(len(places), size):
@@ -92,7 +102,8 @@ class _Ranker:
             products = Products(self.references, self.kind, torch.float32, origin)
             products.memory = self.single.memory
             fill(left[near], products)
-            left, self.single.memory = left[~near], products.memory
+            left = left[~near]
+            self.single.memory = products.memory
         if len(left):
             fill(left, self.double)
         return nearest
@@ -125,7 +136,8 @@ def nearest_first(squared: Tensor, k: int) -> Tensor:
     d = squared.numpy()
     if k == 1:
         return torch.from_numpy(d.argmin(axis=1))[:, None]
-    columns, found = np.arange(d.shape[1]), np.empty((len(d), k), dtype=np.int64)
+    columns = np.arange(d.shape[1])
+    found = np.empty((len(d), k), dtype=np.int64)
     size = max(1, CACHED_KEYS // d.shape[1])
     for start in range(0, len(d), size):
         # Floats from 0 up are in the order of their bits, so an entry and its column make one key.
@@ -154,7 +166,8 @@ class Products:
     def __init__(
         self, references: Tensor, kind: str, dtype: torch.dtype, origin: Tensor | None = None
     ) -> None:
-        self.kind, self.dtype = kind, dtype
+        self.kind = kind
+        self.dtype = dtype
         # A row rather than the mean as origin: whole numbers stay exact, and so do their ties.
         self.origin = self._placed(references[:1] if origin is None else origin)
         b, norms, ones = self._columns(references)

@@ -26,7 +26,8 @@ def with_extra_classes(sample: Sample, kind: str) -> Sample:
     """The copies of class c are numbered c + classes, c + 2·classes, and so on."""
     if kind == "none":
         return sample
-    images, classes = sample.inputs.view(-1, *sample.shape), int(sample.labels.max()) + 1
+    images = sample.inputs.view(-1, *sample.shape)
+    classes = int(sample.labels.max()) + 1
     sides = [images, images.flip(3)] if kind == "turns_and_mirrors" else [images]
     copies = [side.rot90(turns, (2, 3)).flatten(1) for side in sides for turns in range(4)]
     labels = torch.cat([sample.labels + number * classes for number in range(len(copies))])
@@ -50,8 +51,11 @@ def _warp(images: Tensor, settings: TrainingSettings) -> Tensor:
     strength = settings.augment_strength
     size = 0.0 if settings.augment == "elastic" else strength
     angle, wide, tall, shear, right, down = size * images.new_empty(6, n).uniform_(-1, 1)
-    cos, sin = (ROTATION * angle).cos(), (ROTATION * angle).sin()
-    wide, tall, aspect = (STRETCH * wide).exp(), (STRETCH * tall).exp(), height / width
+    cos = (ROTATION * angle).cos()
+    sin = (ROTATION * angle).sin()
+    wide = (STRETCH * wide).exp()
+    tall = (STRETCH * tall).exp()
+    aspect = height / width
     entries = [
         wide * cos,
         aspect * wide * (SHEAR * shear - sin),

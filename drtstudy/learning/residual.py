@@ -33,7 +33,8 @@ class Residual(nn.Module):
             layers += [nn.Linear(inputs, units), nn.ReLU(), nn.Dropout(dropout)]
         last = nn.Linear(hidden[-1], width, bias=False)
         nn.init.zeros_(last.weight)
-        self.change, self.out = nn.Sequential(*layers, last), to_dim(width, dim)
+        self.change = nn.Sequential(*layers, last)
+        self.out = to_dim(width, dim)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.out(x + self.change(x))

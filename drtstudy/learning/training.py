@@ -51,9 +51,12 @@ class Training:
         worst_case: WorstCase | None = None,
         packed: bool = False,
     ) -> None:
-        self.network, self.objective = network, objective
-        self.settings, self.device = settings, device
-        labels, rng = sample.labels, np.random.default_rng(seed)
+        self.network = network
+        self.objective = objective
+        self.settings = settings
+        self.device = device
+        labels = sample.labels
+        rng = np.random.default_rng(seed)
         if settings.solver == "descent":
             draw_gaussian_weights(network)
         if network.bounded:
@@ -78,7 +81,8 @@ class Training:
         self._reseed()
         inputs = None if sample.reference is None else sample.inputs.to(device)
         size = settings.batch_rows(len(labels))
-        x, near = sample.x.to(device), objective.neighbours
+        x = sample.x.to(device)
+        near = objective.neighbours
         source = batches(x, labels, near, size, seed, inputs, network.classmates)
         disturbed = _disturbance(self._probe, sample.shape, settings)
         adversary = None
@@ -102,7 +106,8 @@ class Training:
     def stops(self, shares: Sequence[float]) -> list[int]:
         """The steps of the checkpoints at these rising shares. In a short run, some coincide."""
         count = self.settings.steps
-        return [step for share in shares if (step := math.ceil(share * count)) < count]
+        steps = (math.ceil(share * count) for share in shares)
+        return [step for step in steps if step < count]
 
     def checkpoints(self, shares: Sequence[float]) -> Iterator[int]:
         """Train up to each of the `stops`, and yield the steps taken.

@@ -69,7 +69,8 @@ class Adversary:
 
     def worst_inputs(self, x: Tensor, loss: Map, size: float, steps: int) -> Tensor:
         """Projected gradient ascent on the objective's own loss, after Madry et al."""
-        eta, radius = torch.zeros_like(x), size * self.unit
+        eta = torch.zeros_like(x)
+        radius = size * self.unit
         for _ in range(steps):
             (gradient,) = torch.autograd.grad(loss(x + eta.requires_grad_()), eta)
             gradient = gradient if self.movable is None else gradient * self.movable
@@ -81,12 +82,15 @@ class Adversary:
         """w·W on the batch proper and as many unlabelled rows. `z` is its embedding, if known."""
         assert batch.network
         assert batch.seen is not None
-        rows, length = len(batch.labels), settings.length * self.unit
-        x, z = batch.seen[:rows], None if z is None else z[:rows]
+        rows = len(batch.labels)
+        length = settings.length * self.unit
+        x = batch.seen[:rows]
+        z = None if z is None else z[:rows]
         more = self.unlabelled
         if more is not None:
             drawn = torch.randint(len(more), (rows,), generator=self.generator, device=x.device)
-            x, z = torch.cat([x, more[drawn]]), None
+            x = torch.cat([x, more[drawn]])
+            z = None
         limit = 1.0 if settings.absolute else self.limit
         excess = excess_stretch(batch.network, x, length, z, limit, self.movable, self.generator)
         return self.factor(settings, loss) * excess

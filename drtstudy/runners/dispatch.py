@@ -62,12 +62,16 @@ class Dispatcher:
         self.options = schedule.study.resources
         self._most_workers = sys.maxsize if self.options.workers == "auto" else self.options.workers
         self.error: BaseException | None = None  # once set, nothing more is handed out
-        self._finish, self._share, self._live_nodes = finish, share, live_nodes
+        self._finish = finish
+        self._share = share
+        self._live_nodes = live_nodes
         self._enlarged: dict[tuple[str, bool], Share] = {}  # by cell and device
         self._workers: dict[str, _Worker] = {}
         self._waiting: dict[Share, deque[Pack]] = defaultdict(deque)
         self._losses: Counter[str] = Counter()  # by trial
-        self._false_starts, self._slots, self._looked = 0, -1, -LOOK_SECONDS
+        self._false_starts = 0
+        self._slots = -1
+        self._looked = -LOOK_SECONDS
         self._alive: dict[str, Any] = {}
         self._nodes: Nodes = []  # their resources
         self._said: set[str] = set()
@@ -91,19 +95,21 @@ class Dispatcher:
 
     def order(self, name: str) -> Order:
         """For a worker that has started, ended a pack or paused."""
-        worker, now = self._workers[name], time.monotonic()
+        worker = self._workers[name]
+        now = time.monotonic()
         if worker.since is None:
-            worker.since, self._false_starts = now, 0
+            worker.since = now
+            self._false_starts = 0
         self.look()
         self._refill()
-        waiting, busy = (
-            self._waiting[worker.share],
-            sum(bool(w.pack) for w in self._workers.values()),
-        )
+        waiting = self._waiting[worker.share]
+        busy = sum(bool(w.pack) for w in self._workers.values())
         up = sum(other.since is not None for other in self._with(worker.share))
         crowded = up > self._room(worker.share)
         if waiting and busy < self._most_workers and not (crowded or self.error):
-            worker.pack, worker.since, worker.nodes = waiting.popleft(), now, frozenset(self._alive)
+            worker.pack = waiting.popleft()
+            worker.since = now
+            worker.nodes = frozenset(self._alive)
             return Order(worker.pack)
         # It makes way for workers with another share, or lets an autoscaler take its node.
         others = [share for share, packs in self._waiting.items() if packs]
@@ -169,7 +175,8 @@ class Dispatcher:
             return
         self.look(now=True)
         details = without_credentials(details)  # pip quotes the address of a private index
-        pack, limit = worker.pack, self.options.time_limit
+        pack = worker.pack
+        limit = self.options.time_limit
         if worker.since is None:
             self._false_start(details)
         elif pack is None:
@@ -215,7 +222,8 @@ class Dispatcher:
         larger = had.enlarged(exhausted, self._nodes)
         if larger is None:
             return False
-        before, first = self._share_of(pack), pack.trials[0]
+        before = self._share_of(pack)
+        first = pack.trials[0]
         share = Share(max(larger.cpu, before.cpu), max(larger.gpu, before.gpu))
         self._enlarged[first.cell_id, pack.gpu] = share
         self._say(f"A trial of {first.method} ran out of memory, so its cell now gets {share}.")

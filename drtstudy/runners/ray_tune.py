@@ -42,9 +42,11 @@ _TUNE_SETTINGS = {
 
 def run_on_ray(schedule: Schedule, workspace: Workspace, address: str, finish: Finish) -> None:
     """Run until the schedule is empty. An exception from `finish` stops the run and is raised."""
-    study, own_session = schedule.study, not ray.is_initialized()
+    study = schedule.study
+    own_session = not ray.is_initialized()
     with ray_session(address, study.runtime_env) as scratch:
-        nodes, private = list(_live_nodes().values()), own_session and address == "local"
+        nodes = list(_live_nodes().values())
+        private = own_session and address == "local"
         has_gpu = any(node.get("GPU") for node in nodes)
         if private and study.resources.gpu == "auto" and (has_gpu or gpu_in_sight()):
             has_gpu = _usable(has_gpu)
@@ -109,7 +111,8 @@ class _Link:
     """What Tune's searcher, callback and stopper share."""
 
     def __init__(self, dispatcher: Dispatcher, own_session: bool) -> None:
-        self.dispatcher, self.own_session = dispatcher, own_session
+        self.dispatcher = dispatcher
+        self.own_session = own_session
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Tune pickles its parts for a restore that is never used. Leave the study out of it."""

@@ -57,7 +57,8 @@ class _Executor:
     def __init__(self, data: ray.ObjectRef, options: ResourceOptions, share: Share) -> None:
         environment.configure()  # a cluster's workers do not inherit the driver's variables
         environment.collect_rarely()
-        self.place, self.limit = {"reserved": str(share)}, options.time_limit
+        self.place = {"reserved": str(share)}
+        self.limit = options.time_limit
         if gpus := ray.get_gpu_ids():
             self.place["gpu"] = str(gpus[0])
         else:

@@ -33,7 +33,8 @@ def read_stresses(section: Node, catalogue: Catalogue, balanced: bool) -> list[S
 
 def take_own_measures(section: Node, catalogue: Catalogue) -> list[MeasurePlan]:
     """Removes them from the section, in which only its settings are then left."""
-    entries, plans = section.entries(), []
+    entries = section.entries()
+    plans = []
     for name, node in list(entries.items()):
         reference = node.value
         if isinstance(reference, str) and is_reference(reference):

@@ -9,7 +9,8 @@ _SHORTHANDS = {"data": "source", "network": "kind"}
 def expand_shorthands(root: Node) -> None:
     """Write out `data: digits`, `network: lenet` and `methods: [drt, raw]`."""
     root.value = root.entries()
-    methods, datasets = root.section("methods"), root.section("datasets")
+    methods = root.section("methods")
+    datasets = root.section("datasets")
     for listing in (methods, datasets):
         if isinstance(listing.value, list):
             listing.value = _by_label(listing, listing.value)

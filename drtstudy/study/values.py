@@ -46,7 +46,8 @@ def read_form(node: Node, setting: Setting) -> Form:
 
 
 def read_value(node: Node, setting: Setting) -> Value:
-    kinds, text = _kinds(setting), node.value
+    kinds = _kinds(setting)
+    text = node.value
     if item := _item(setting):
         entries = node.value if isinstance(node.value, list) else [node]
         if len(entries) > MAX_LIST or (not entries and setting.default != []):
@@ -115,7 +116,8 @@ def _read_number(node: Node, setting: Setting, whole: bool) -> float:
 
 
 def _wrong_type(node: Node, setting: Setting) -> Exception:
-    hint, text = "", node.value if isinstance(node.value, str) else ""
+    hint = ""
+    text = node.value if isinstance(node.value, str) else ""
     if close := nearest(text, [kind for kind in _kinds(setting) if isinstance(kind, str)]):
         hint = f" Did you mean {close}?"
     elif re.fullmatch(r"[\d.]+,[\d,.e-]+", text):
@@ -136,7 +138,8 @@ def _read_list(node: Node, setting: Setting) -> list[Value]:
 
 
 def _read_range(node: Node, setting: Setting) -> Form:
-    kinds, entries = _kinds(setting), node.entries()
+    kinds = _kinds(setting)
+    entries = node.entries()
     if int not in kinds and float not in kinds:
         raise node.error("is not a number, so it has no range. Write {choices: [...]}.")
     low, high = (_read_number(entries[end], setting, int in kinds) for end in ("low", "high"))

@@ -44,7 +44,8 @@ def open_experiment(
 ) -> Experiment:
     """It also writes to the experiment, so that a lack of that right shows at once."""
     logging.getLogger("mlflow").setLevel(logging.ERROR)
-    patience, artifacts = patience or Patience(), None
+    patience = patience or Patience()
+    artifacts = None
     if database := database_of(folder, uri):
         _create_if_missing(database)
         artifacts = uris.artifact_uri(database.parent)  # MLflow would use the working folder

@@ -38,7 +38,9 @@ class WholeRun:
 
 class LocalRuns:
     def __init__(self, database: Path, experiment: str, artifacts: str) -> None:
-        self.database, self.experiment, self.artifacts = database, experiment, artifacts
+        self.database = database
+        self.experiment = experiment
+        self.artifacts = artifacts
 
     @property
     def has_known_tables(self) -> bool:

@@ -39,14 +39,17 @@ class _Abandoned(BaseException):
 
 class MirrorThread:
     def __init__(self, ledger: Ledger, uri: str | None, backlog: Iterable[Record]) -> None:
-        self._ledger, self._uri, self._waiting = ledger, uri, deque(backlog)
+        self._ledger = ledger
+        self._uri = uri
+        self._waiting = deque(backlog)
         self._experiment: Experiment | None = None
         self._mirror: Mirror | None = None
         self._work = threading.Event()
         self._closing = threading.Event()
         self._opened = threading.Event()
         self._refusal: InputError | None = None
-        self._errors, self._stepped = 0, time.monotonic()
+        self._errors = 0
+        self._stepped = time.monotonic()
         self._patience = Patience(self._expect)
         self._reported: set[str] = set()  # what MLflow refuses for good
         self._declined: set[str] = set()  # the ids of records that it has refused once
@@ -104,12 +107,14 @@ class MirrorThread:
         self._work.wait()  # nothing sooner: while Ray starts, the process has a temporary HOME
         if self._closing.is_set() and self._experiment and not self._abandoned:
             self._attempt(self._check_up_to_date)
-        last_tries, attached = 0, time.monotonic()
+        last_tries = 0
+        attached = time.monotonic()
         while not (self._abandoned or self._up_to_date or last_tries == LAST_TRIES):
             self._work.clear()
             closing = self._closing.is_set()
             if self._uri and not closing and time.monotonic() - attached > ATTACH_SECONDS:
-                done, attached = self._attempt(lambda: self._mirrored().attach()), time.monotonic()
+                done = self._attempt(lambda: self._mirrored().attach())
+                attached = time.monotonic()
             elif self._waiting:
                 done = self._attempt(self._copy_one)
             elif closing:
@@ -190,7 +195,8 @@ class MirrorThread:
 
     def _failed(self, error: Exception) -> None:
         remedy = "" if isinstance(error, InputError) else self._remedy(error)
-        cause, shown = refusals.cause_of(error, self._uri), without_credentials(self._uri or "")
+        cause = refusals.cause_of(error, self._uri)
+        shown = without_credentials(self._uri or "")
         if remedy is None:
             if not self._behind:
                 log.warning(
@@ -212,7 +218,9 @@ class MirrorThread:
             step()
         except Exception as error:
             # What a failed request did is unknown, so the next try reads MLflow afresh.
-            self._experiment, self._mirror, self._errors = None, None, self._errors + 1
+            self._experiment = None
+            self._mirror = None
+            self._errors = self._errors + 1
             self._failed(error)
             return False
         finally:

@@ -20,13 +20,15 @@ T = TypeVar("T")
 class Patience:
     def __init__(self, expect: Callable[[float], None] = lambda seconds: None) -> None:
         """`expect` hears before each request or pause how much longer than usual it may take."""
-        self.expect, self._told = expect, False
+        self.expect = expect
+        self._told = False
 
     def client(self, uri: str) -> MlflowClient:
         return cast(MlflowClient, _Client(MlflowClient(uri), self))
 
     def call(self, request: Callable[[], T], seconds: float = 0) -> T:
-        deadline, pause = time.monotonic() + LONGEST_LIMIT, 0.25
+        deadline = time.monotonic() + LONGEST_LIMIT
+        pause = 0.25
         while True:
             self.expect(seconds)
             try:
@@ -44,7 +46,8 @@ class Patience:
 
 class _Client:
     def __init__(self, client: MlflowClient, patience: Patience) -> None:
-        self._client, self._patience = client, patience
+        self._client = client
+        self._patience = patience
 
     def __getattr__(self, name: str) -> Any:
         own = getattr(self._client, name)

@@ -36,7 +36,8 @@ def scheme_of(uri: str) -> str:
 
 def usable(uri: str) -> str:
     """A tracking URI that MLflow can open with the packages that are installed."""
-    scheme, shown = scheme_of(uri), without_credentials(uri)
+    scheme = scheme_of(uri)
+    shown = without_credentials(uri)
     plugged = entry_points(group="mlflow.tracking_store").names
     if scheme in ("http", "https", "sqlite", "databricks", *plugged):
         return uri

@@ -24,11 +24,16 @@ from drtstudy.workflows.pilot import Cost, Pilot
 from drtstudy.workflows.preparation import Prepared
 
 # What no pilot shows, in seconds as on two cores of a current processor.
-START_WITH_RAY, START_IN_PROCESS, REPORT = 14, 8, 8
-DRIVER_TRIAL, DRIVER_MODEL = 0.025, 0.07
-REPORT_BYTES, DATABASE_BYTES = 4e6, 1e6
+START_WITH_RAY = 14
+START_IN_PROCESS = 8
+REPORT = 8
+DRIVER_TRIAL = 0.025
+DRIVER_MODEL = 0.07
+REPORT_BYTES = 4e6
+DATABASE_BYTES = 1e6
 PRUNED_SHARE = 0.6  # of a search's steps that are still taken
-PILOT_REPLICATES, PILOT_METHODS = 4, 4
+PILOT_REPLICATES = 4
+PILOT_METHODS = 4
 
 
 @dataclass
@@ -59,7 +64,8 @@ def estimate(prepared: Prepared, in_process: bool, report: bool) -> StudyEstimat
         workers = 1
     elif options.workers != "auto":
         workers = min(workers, options.workers)
-    found, pilot = StudyEstimate(workers), Pilot(header, prepared.split_datasets, bool(gpus))
+    found = StudyEstimate(workers)
+    pilot = Pilot(header, prepared.split_datasets, bool(gpus))
     cells = [c for c in by_cell(header, statuses(header, prepared.ledger.records)) if c.splits]
     costs: dict[tuple[object, ...], Cost] = {}
     driver = on_cpus = on_gpus = longest = 0.0
@@ -128,9 +134,11 @@ def _detectable(
         return None
     if not measure.outcomes or measure.own_rows:  # those would be test rows
         return None
-    data, tables = pilot.data[dataset], {}
+    data = pilot.data[dataset]
+    tables = {}
     rows = data.splits[0].test[: len(np.unique(data.splits[0].test))]
-    labels, units = data.data.labels[rows], data.units.of_row[rows]
+    labels = data.data.labels[rows]
+    units = data.units.of_row[rows]
     for label in (family.baseline, *others[:: math.ceil(len(others) / PILOT_METHODS)]):
         outcomes = pilot.replicates(last[label].cell, PILOT_REPLICATES, not measure.always)
         if all(measure.outcomes in outcome.rows for outcome in outcomes):
@@ -166,7 +174,8 @@ def _as_planned(
 
     A search's luck is taken to be as large as a replicate's, where the study has several.
     """
-    study, pools = header.study, header.data[dataset].pools
+    study = header.study
+    pools = header.data[dataset].pools
     more_rows = fmean(split["test"] for split in pools) / rows
     fewer = PILOT_REPLICATES / study.options.replicates
     searches = study.repeats if searched else 1

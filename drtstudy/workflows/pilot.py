@@ -23,7 +23,8 @@ QUICK_SECONDS = 0.5  # a trial this short is timed again, since the first also l
 MOST_MATES = 10
 STAND_IN_FOLDS = 5
 # What MLflow's database takes for a run, and for each of its numbers.
-RUN_BYTES, METRIC_BYTES = 9000, 330
+RUN_BYTES = 9000
+METRIC_BYTES = 330
 
 
 @dataclass(frozen=True)
@@ -39,9 +40,11 @@ class Cost:
 
 class Pilot:
     def __init__(self, header: Header, split_datasets: dict[str, SplitDataset], gpus: bool) -> None:
-        self.study, self.packer = header.study, Packer(header, gpus)
+        self.study = header.study
+        self.packer = Packer(header, gpus)
         self.data = {name: _without_test_rows(own) for name, own in split_datasets.items()}
-        workspace, threads = make_workspace(self.study, self.data), self.study.resources.cpu
+        workspace = make_workspace(self.study, self.data)
+        threads = self.study.resources.cpu
         bare = dataclasses.replace(workspace, extras={name: {} for name in self.data})
         self._runners = {
             (gpu, stressed): TrialRunner(own, "cuda" if gpu else "cpu", threads)
@@ -90,7 +93,8 @@ class Pilot:
         rate = self._rate(spec, gpu, 1)
         if rate * spec.config.training.steps <= TRAINING_SECONDS:
             return spec
-        self.shortened, steps = True, max(2, int(TRAINING_SECONDS / rate))
+        self.shortened = True
+        steps = max(2, int(TRAINING_SECONDS / rate))
         return dataclasses.replace(spec, settings=spec.settings | {"training.steps": steps})
 
     def _rate(self, spec: TrialSpec, gpu: bool, members: int) -> float:
@@ -110,8 +114,11 @@ class Pilot:
 
 def _without_test_rows(data: SplitDataset) -> SplitDataset:
     """Its first split, with other held-out rows in the place of the test pool, and as many."""
-    pools, labels, groups = data.splits[0], data.data.labels, data.data.groups
-    train, held_out = pools.train, pools.validation
+    pools = data.splits[0]
+    labels = data.data.labels
+    groups = data.data.groups
+    train = pools.train
+    held_out = pools.validation
     if data.folds:
         train, held_out = (make_folds(train, data.units, STAND_IN_FOLDS, 0) or [(train, train)])[0]
     test = np.resize(np.random.default_rng(0).permutation(held_out), len(pools.test))

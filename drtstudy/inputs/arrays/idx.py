@@ -28,7 +28,7 @@ def idx_arrays(path: Path) -> Arrays | None:
     named: dict[str, Path] = {}
     for (prefix, kind), file in files.items():
         tested = path.is_dir() and re.search("t10k|test", prefix, re.IGNORECASE)
-        name = ("X" if kind == "images" else "y") + "_test" * bool(tested)
+        name = ("X" if kind == "images" else "y") + ("_test" if tested else "")
         if named.setdefault(name, file) != file:
             raise InputError(
                 f"{path} holds several data sets, such as {listed([named[name].name, file.name])}. "

@@ -70,7 +70,8 @@ def find_array(arrays: Arrays, role: str, given: str | None, end: str = "") -> s
 
 def _spellings(name: str, end: str) -> tuple[set[str], set[str]]:
     """The regular ones, and those that count only in their absence."""
-    stem, part = name.lower().removesuffix("_train"), end.lstrip("_") or "train"
+    stem = name.lower().removesuffix("_train")
+    part = end.lstrip("_") or "train"
     return {stem + end, f"{stem}_{part}"}, {f"{part}_{stem}", stem + part}
 
 

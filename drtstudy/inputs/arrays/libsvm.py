@@ -70,4 +70,4 @@ def open_libsvm(
     x.resize((len(y), first + width))
     found = {"X": x[:, first:].toarray(), "y": y} | ({"qid": queries} if len(queries) else {})
     arrays = Arrays(str(path), list(found), found.__getitem__, untyped=True)
-    return arrays, first, [note] * bool(unknown)
+    return arrays, first, [note] if unknown else []

@@ -20,8 +20,20 @@ MAX_MEGAPIXELS = 150
 MAX_PIXELS_GIB = 16  # of all images together, once they are resized
 AUTO_SIDE = 64
 SUFFIXES = {
-    *(".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif"),
-    *(".pgm", ".ppm", ".pbm", ".pnm"),
+    ".jpg",
+    ".jpeg",
+    ".jfif",
+    ".png",
+    ".bmp",
+    ".gif",
+    ".tif",
+    ".tiff",
+    ".webp",
+    ".avif",
+    ".pgm",
+    ".ppm",
+    ".pbm",
+    ".pnm",
 }
 # Pillow would also open formats, such as EPS, that it hands to another program.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "PPM")

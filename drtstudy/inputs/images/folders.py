@@ -28,7 +28,8 @@ class FileKind(NamedTuple):
     suffixes: set[str]
 
 
-IMAGES, TEXTS = FileKind("image", SUFFIXES), FileKind("text", {".txt", ".text", ".md", ""})
+IMAGES = FileKind("image", SUFFIXES)
+TEXTS = FileKind("text", {".txt", ".text", ".md", ""})
 
 
 def holds_texts(folder: Path) -> bool:
@@ -84,7 +85,8 @@ def class_folders(
 
     With `unwrap`, a lone folder around it all is not taken for a class.
     """
-    group, level = options.group, options.class_level
+    group = options.group
+    level = options.class_level
     if group not in (None, "folder"):
         raise InputError(
             f"data.group is {quoted(group)}, but {origin} has no columns. Write `group: folder` "
@@ -147,7 +149,8 @@ def _by_pool(places: Places, notes: list[str]) -> tuple[Places, dict[Path, str]]
 
 def _divided(rows: Rows, tops: np.ndarray) -> Rows:
     pools = with_test_pool(np.array([POOLS.index(_POOL_FOLDERS[top]) for top in tops]), rows.notes)
-    queries, tested = np.isin(tops, _QUERIES), pools == POOLS.index("test")
+    queries = np.isin(tops, _QUERIES)
+    tested = pools == POOLS.index("test")
     if not 0 < queries.sum() < tested.sum():
         return dataclasses.replace(rows, pools=pools)
     if not set(rows.labels[queries]) & set(rows.labels[tested & ~queries]):

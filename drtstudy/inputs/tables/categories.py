@@ -25,12 +25,15 @@ def match_categories(
 
     `has_nulls` says that the table is a DataFrame with gaps, which may once have been words.
     """
-    doubts, unknown = [], []
+    doubts = []
+    unknown = []
     for place, column in enumerate(layout.columns):
         if not column.categorical:
             continue
-        codes, name = levels[levels[:, 0] == place, 1], quoted(column.name)
-        known, typed = set(codes.tolist()), not is_text(table.columns[positions[place]])
+        codes = levels[levels[:, 0] == place, 1]
+        name = quoted(column.name)
+        known = set(codes.tolist())
+        typed = not is_text(table.columns[positions[place]])
         values, rows = table.texts(positions[place])
         own = np.array([category_code(value, layout.missing) for value in values])
         for index, value in enumerate(values):
@@ -41,7 +44,8 @@ def match_categories(
                 own[index] = category_code(alike[0])
             elif alike and typed:
                 doubts.append(f"In column {name}, {value} could be {listed(alike)}.")
-        x[:, place], gaps = own[rows], np.isnan(own)
+        x[:, place] = own[rows]
+        gaps = np.isnan(own)
         unseen = ~np.where(gaps, np.isnan(codes).any(), np.isin(own, codes))
         if count := int(unseen[rows].sum()):
             examples = listed((values[index] for index in np.flatnonzero(unseen)), 3)
@@ -53,7 +57,7 @@ def match_categories(
                 f"category {listed(words)}."
             )
     note = f"Categories unknown to the model set no indicator: {'; '.join(unknown)}."
-    return [note] * bool(unknown), doubts
+    return [note] if unknown else [], doubts
 
 
 def _known_spellings(value: str, known: Collection[float]) -> list[str]:

@@ -48,7 +48,8 @@ def read_delimited(path: Path, separator: str, encoding: str, expected: Expectat
 
 def _check_limits(path: Path) -> None:
     """Before any of the file is kept. It reads to the end, and so also meets any damage."""
-    stored, size = path.stat().st_size, 0
+    stored = path.stat().st_size
+    size = 0
     with unpacking(path) as file:
         while block := file.read(MAX_LINE_MIB * 2**20):
             size += len(block)
@@ -77,12 +78,15 @@ def _declared(head: list[str]) -> str | None:
 
 def _rows(origin: str, reader: Any) -> Iterator[Row]:
     """Without a Markdown fence around the whole table, or the mark that ends a DOS file."""
-    number, started, ends = 1, False, "\x1a+"
+    number = 1
+    started = False
+    ends = "\x1a+"
     try:
         for cells in reader:
             lone = cells[0].strip(" ") if len(cells) == 1 else ""
             if not started and re.fullmatch(r"```\w*", lone):
-                cells, ends = [], f"{ends}|```"
+                cells = []
+                ends = f"{ends}|```"
             started = started or bool(cells)
             yield number, [] if lone and re.fullmatch(ends, lone) else cells
             number = reader.line_num + 1

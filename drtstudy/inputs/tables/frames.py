@@ -112,7 +112,8 @@ def _table(origin: str, given: list[tuple[str, pa.ChunkedArray]]) -> Table:
         if own[0][0] != name:
             vectors[name] = range(len(parts), len(parts) + len(own))
         parts += own
-    types, positions = [column.type for _, column in parts], np.arange(len(given[0][1]))
+    types = [column.type for _, column in parts]
+    positions = np.arange(len(given[0][1]))
     return Table(
         origin,
         [name for name, _ in parts],

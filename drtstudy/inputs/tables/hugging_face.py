@@ -16,9 +16,11 @@ NO_LABEL = -1
 
 def with_features(origin: str, table: pa.Table) -> tuple[pa.Table, list[str]]:
     """The table with those declarations in its columns' types, and its columns of classes."""
-    features, labels = _features(origin, table.schema), []
+    features = _features(origin, table.schema)
+    labels = []
     for position, name in enumerate(table.column_names):
-        column, feature = table[position], features.get(name)
+        column = table[position]
+        feature = features.get(name)
         kind = feature.get("_type") if isinstance(feature, dict) else None
         if kind == "ClassLabel" and pa.types.is_integer(column.type):
             column = _classes(f"{origin}: column {quoted(name)}", column, feature)

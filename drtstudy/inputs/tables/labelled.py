@@ -51,7 +51,8 @@ def labelled_rows(table: Table, options: DataOptions, folder: Path) -> Rows:
     label = None if options.label is None else label_position(table, options.label, "data.label")
     if text is None and table.text_name:
         text = table.find(table.text_name)
-    notes, roles = list(table.notes), {}
+    notes = list(table.notes)
+    roles = {}
     if table.from_zero and label is not None and str(label + 1) == options.label:
         notes.append(f"Columns count from 1, so the label is the one that pandas calls {label}.")
     taken = {position for position in (label, group, split, image, text) if position is not None}
@@ -94,11 +95,13 @@ def labelled_rows(table: Table, options: DataOptions, folder: Path) -> Rows:
         x, columns, left_out = _features(reader, kinds, deciding, lists["keep"], notes)
         text = _text_column(table, phrases, columns, options, notes)
     if text is not None:
-        x, columns = table.text(text, verbatim=True), [Column(table.names[text], text)]
+        x = table.text(text, verbatim=True)
+        columns = [Column(table.names[text], text)]
         left_out = {p: "beside texts" for p in free if p != text}
         roles["text"] = table.names[text]
     elif image is not None:
-        x, columns = listed_images(table, image, folder), [Column(table.names[image], image)]
+        x = listed_images(table, image, folder)
+        columns = [Column(table.names[image], image)]
         left_out = {p: "beside images" for p in free if p != image}
         roles["image"] = table.names[image]
     plain_columns = (p for p in left_out if kinds[p] not in ("image", "other"))
@@ -304,7 +307,8 @@ def _features(
             values = set(table.text(column.position)[deciding])
             if not any(map(is_fraction, values)):
                 columns[place] = Column(column.name, column.position, categorical=True)
-    x, useful = feature_rows(reader, columns, [column.position for column in columns]), []
+    x = feature_rows(reader, columns, [column.position for column in columns])
+    useful = []
     for place, column in enumerate(columns):
         reason = why_useless(table, column.position, x[deciding, place], column.categorical)
         if reason and column.position not in keep:

@@ -159,7 +159,7 @@ def _extent(cells: list[str]) -> int:
 
 
 def _filled(cells: list[str]) -> list[str]:
-    return [text for cell in cells if (text := tidy(cell))]
+    return [text for text in map(tidy, cells) if text]
 
 
 def _padded(cells: list[str], width: int) -> list[str]:
@@ -337,7 +337,8 @@ def _body(
 
 
 def _misfit(origin: str, row: Row, width: int) -> InputError:
-    number, count = row[0], len(row[1])
+    number = row[0]
+    count = len(row[1])
     return InputError(
         f"{origin}: row {number} has {count} cell{'s' * (count > 1)}, but the table has {width} "
         "columns. Look for a separator that is missing, or that stands in a value without quotes."

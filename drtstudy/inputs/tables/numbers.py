@@ -12,8 +12,30 @@ import pyarrow.compute as pc
 from drtstudy.inputs.tables.table import Table, is_text, matches
 
 GAPS = {
-    *("", "?", "-", "--", "–", "—", ".", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "null"),
-    *("none", "nil", "\\n", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
+    "",
+    "?",
+    "-",
+    "--",
+    "–",
+    "—",
+    ".",
+    "na",
+    "n/a",
+    "n.a.",
+    "<na>",
+    "nan",
+    "-nan",
+    "null",
+    "none",
+    "nil",
+    "\\n",
+    "#n/a",
+    "#div/0!",
+    "#value!",
+    "#ref!",
+    "#name?",
+    "#num!",
+    "#null!",
 }
 _CURRENCIES = "$€£¥₹"
 _ADORNED = f"[(−{_CURRENCIES} ]*{{}}[)%{_CURRENCIES} \u00a0-]*"
@@ -58,8 +80,10 @@ class NumberReader:
         self, table: Table, decimal: str, missing: Collection[str], usual: str = "auto"
     ) -> None:
         """`usual` is the study's decimal mark, which yields to the table's own evidence."""
-        self.table, self.missing = table, missing
-        self.given, self.usual = _MARKS.get(decimal), _MARKS.get(usual)
+        self.table = table
+        self.missing = missing
+        self.given = _MARKS.get(decimal)
+        self.usual = _MARKS.get(usual)
         self._used: set[str] = set()
         self._needed = False  # some column could not have been read so without evidence
         self.comma_columns: set[int] = set()
@@ -113,7 +137,8 @@ class NumberReader:
         values = np.full(len(column), np.nan)
         values[simple] = pc.replace_substring(column.filter(simple), ",", ".").cast(pa.float64())
         others = pc.dictionary_encode(column.filter(~simple).combine_chunks())
-        rows, places = np.flatnonzero(~simple), others.indices.to_numpy()
+        rows = np.flatnonzero(~simple)
+        places = others.indices.to_numpy()
         parsed = np.full(len(others.dictionary), np.nan)
         for place, cell in enumerate(others.dictionary.to_pylist()):
             if is_gap(cell, self.missing):

@@ -28,7 +28,8 @@ def image_column(table: Table, name: str | None) -> int:
 
 def listed_images(table: Table, position: int, folder: Path) -> np.ndarray:
     """A relative path starts from `folder`. It may have been written on Windows."""
-    column, name = table.columns[position], quoted(table.names[position])
+    column = table.columns[position]
+    name = quoted(table.names[position])
     pictures = np.empty(len(column), dtype=object)
     for row, stored in enumerate(column):
         cell = stored.as_py()

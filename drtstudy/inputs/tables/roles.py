@@ -33,8 +33,23 @@ _OTHER_LABELS = ("y", "species", "category", "diagnosis", "identity", "outcome")
 _IDS = {"id", "uuid", "guid", "uid"}
 _ROW_NAMES = {"index", "idx", "row", "rownum", "rownumber", "level0"}
 _COUNTERS = {
-    *("index", "idx", "row", "rownum", "rowid", "no", "nr", "num", "number", "key", "serial"),
-    *("sample", "case", "record", "code", "obs", "unnamed"),
+    "index",
+    "idx",
+    "row",
+    "rownum",
+    "rowid",
+    "no",
+    "nr",
+    "num",
+    "number",
+    "key",
+    "serial",
+    "sample",
+    "case",
+    "record",
+    "code",
+    "obs",
+    "unnamed",
 }
 _GROUPS = {"subject", "patient", "participant", "speaker", "person", "user", "session", "burst"}
 _DATE_WORDS = {"date", "datetime", "timestamp", "dob", "birthdate", "birthday", "datum", "fecha"}

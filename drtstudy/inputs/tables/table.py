@@ -137,7 +137,8 @@ class Table:
 
     @cached_property
     def _positions(self) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
-        exact, loose = defaultdict(list), defaultdict(list)
+        exact = defaultdict(list)
+        loose = defaultdict(list)
         for position, name in enumerate(self.names):
             exact[name].append(position)
             loose[plain(name)].append(position)

@@ -67,7 +67,8 @@ def _choose(path: Path, sheets: list[Any], wanted: str | None, expected: Expecta
                     return sheet
         raise InputError(f"{path} has no sheet {quoted(wanted)}. It has {listed(titles, 12)}.")
     visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"] or sheets
-    names, scores = {plain(name) for name in expected.names}, []
+    names = {plain(name) for name in expected.names}
+    scores = []
     for sheet in visible:
         rows = ([cell for cell in cells if cell] for _, cells in _rows(sheet, []))
         head = [cells for cells in itertools.islice(rows, HEAD_ROWS) if len(cells) > 1]
@@ -89,7 +90,8 @@ def _unreported(sheet: Any) -> tuple[list[tuple[Any, ...]], set[str]]:
     tail = b""
     with sheet._get_source() as source:
         while block := source.read(2**22):
-            text, tail = tail + block, block[-4096:]
+            text = tail + block
+            tail = block[-4096:]
             formulas.update(_UNCOMPUTED.findall(text) if b"<f" in text else ())
             merged.update(_MERGED.findall(text) if b"mergeCell" in text else ())
     return [range_boundaries(area.decode()) for area in merged], {c.decode() for c in formulas}

@@ -17,7 +17,9 @@ NO_GRAPH = "Packs run without CUDA graphs, which is slower"
 
 def cuda_graph(step: Step) -> Step:
     """It may take the step any number of times."""
-    usual, aside, graph = torch.cuda.current_stream(), _side_stream(), torch.cuda.CUDAGraph()
+    usual = torch.cuda.current_stream()
+    aside = _side_stream()
+    graph = torch.cuda.CUDAGraph()
     aside.wait_stream(usual)
     with torch.cuda.stream(aside):  # which also restores the usual one after a failed capture
         step()  # libraries set up each stream at its first use

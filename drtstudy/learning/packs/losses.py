@@ -33,7 +33,8 @@ class PackedForm:
 
 class PackedLoss(ABC):
     def __init__(self, forms: Sequence[PackedForm], head: Layer | None, memory: Memory) -> None:
-        self.head, self.memory = head, memory
+        self.head = head
+        self.memory = memory
         self.numbers = {n: memory.column([f.numbers[n] for f in forms]) for n in forms[0].numbers}
         self.balanced = memory.column([form.weighting == "balanced" for form in forms]) > 0
 
@@ -109,7 +110,8 @@ class HingeAndIsometry(SquaredHinge):
 
     def load(self, labels: Tensor, neighbours: Sequence[Neighbours | None]) -> None:
         super().load(labels, neighbours)
-        lam, rows = self.numbers["lam"], labels.shape[1]
+        lam = self.numbers["lam"]
+        rows = labels.shape[1]
         self.weights.mul_(lam)
         self.isometric = any(neighbours)
         links, lengths = (self.memory(name, rows, rows).zero_() for name in ("links", "lengths"))
@@ -140,7 +142,8 @@ class SmoothHinge(_OnPairs):
         self.signs = self.kept("signs", self.weights.sign())
 
     def gradient(self, z: Tensor, terms: Terms | None) -> Tensor:
-        beta, d = self.numbers["beta"], self.squared_distances(z)
+        beta = self.numbers["beta"]
+        d = self.squared_distances(z)
         margin = d.sub_(self.numbers["tau"]).mul_(self.signs).add_(1).mul_(beta)
         margin.clamp_min_(FAINTEST)
         if terms is not None:
@@ -155,7 +158,8 @@ class Collapse(_OnPairs):
     def load(self, labels: Tensor, neighbours: Sequence[Neighbours | None]) -> None:
         same, different = self.masks(labels)
         classmates = same.sum(dim=2, keepdim=True)
-        counted, m = classmates.sign(), classmates.clamp_min(1)
+        counted = classmates.sign()
+        m = classmates.clamp_min(1)
         self.weights = self.kept("weights", counted / counted.sum(1, keepdim=True).clamp_min(1))
         self.ideal = self.kept("ideal", same / m * self.weights)
         self.log_m = self.kept("m", m).log_()

@@ -17,7 +17,8 @@ class Memory:
     """
 
     def __init__(self, members: int, like: Tensor) -> None:
-        self.members, self.like = members, like
+        self.members = members
+        self.like = like
         self._kept: dict[tuple[object, ...], Tensor] = {}
 
     def __call__(self, name: object, *shape: int) -> Tensor:

@@ -40,7 +40,9 @@ Backward = Callable[[Tensor], Tensor]
 
 class Stack(ABC):
     def __init__(self, networks: Sequence[Network], layers: list[Layer], memory: Memory) -> None:
-        self.network, self.layers, self.memory = networks[0], layers, memory
+        self.network = networks[0]
+        self.layers = layers
+        self.memory = memory
         self.multiplier = torch.stack([network.multiplier for network in networks]).view(-1, 1, 1)
 
     @abstractmethod
@@ -56,7 +58,8 @@ class Perceptrons(Stack):
     """`linear` and `mlp`."""
 
     def forward(self, x: Tensor, name: str, learns: bool = True) -> tuple[Tensor, Backward]:
-        inputs, last = [x], len(self.layers) - 1
+        inputs = [x]
+        last = len(self.layers) - 1
         tanh = last and isinstance(self.network.layers[1], nn.Tanh)
         for n, layer in enumerate(self.layers):
             out = self.memory((name, n), x.shape[1], layer.values.bias.shape[2])
@@ -66,7 +69,8 @@ class Perceptrons(Stack):
         def backward(gradient: Tensor) -> Tensor:
             gradient.mul_(self.multiplier)
             for n in range(last, -1, -1):
-                layer, below = self.layers[n], inputs[n]
+                layer = self.layers[n]
+                below = inputs[n]
                 if learns:
                     layer.learn(below, gradient)
                 if n or not learns:

@@ -95,8 +95,10 @@ class Pack:
         self.x: Tensor | None = None
 
     def train_to(self, stop: int, capture: graphs.Capture | None = None) -> None:
-        start, settings = self.members[0].history.taken, self.members[0].settings
-        points, replay = set(curve_steps(settings.steps)), None
+        start = self.members[0].history.taken
+        settings = self.members[0].settings
+        points = set(curve_steps(settings.steps))
+        replay = None
         recorded: dict[int, Terms] = {}
         for step in range(start, stop):
             self._load(step)
@@ -119,7 +121,8 @@ class Pack:
         first = self.members[0]
         if self.x is None or not first.whole:
             batches = [next(member.source) for member in self.members]
-            rows, width = _filled(first.rows + first.further), batches[0].x.shape[1]
+            rows = _filled(first.rows + first.further)
+            width = batches[0].x.shape[1]
             self.x = self.memory.stacked("x", [batch.x for batch in batches], rows, width)
             labels = self.memory.stacked("labels", [batch.labels + 1 for batch in batches], rows)
             self.loss.load(labels - 1, [batch.neighbours for batch in batches])

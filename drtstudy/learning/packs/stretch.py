@@ -16,13 +16,16 @@ class PackedStretch:
         self, members: Sequence[tuple[WorstCase, Adversary]], shape: Sequence[int], memory: Memory
     ) -> None:
         """`shape` is the (rows, features) of the part of a batch that holds its labelled rows."""
-        self.members, self.shape, self.memory = members, shape, memory
+        self.members = members
+        self.shape = shape
+        self.memory = memory
         self.length = memory.column([own.length * adversary.unit for own, adversary in members])
         self.limit = memory.column([1.0 if own.absolute else a.limit for own, a in members])
         everywhere = memory.like.new_ones(shape[1])
         movable = [everywhere if a.movable is None else a.movable for _, a in members]
         self.movable = memory.stacked("movable", movable, shape[1])[:, None]
-        self.directions, self.weights = memory("directions", *shape), memory("w", shape[0], 1)
+        self.directions = memory("directions", *shape)
+        self.weights = memory("w", shape[0], 1)
         self.factor: Tensor | None = None
 
     def load(self, rows: Sequence[int]) -> None:

@@ -45,7 +45,8 @@ class PackedWeights:
         self.fused = memory.like.is_cpu
         self.lr = memory.column([own.lr for own in settings])[:, 0]
         self.decay = memory.column([own.lr * own.weight_decay for own in settings])[:, 0]
-        self.share, self.count = memory.like.new_zeros(()), memory.like.new_zeros(())
+        self.share = memory.like.new_zeros(())
+        self.count = memory.like.new_zeros(())
         self.rows = [[[part] for part in state] for state in self.state] if self.fused else []
 
     def load(self, step: int) -> None:

@@ -66,7 +66,8 @@ def kernel_span(gram: Tensor) -> Span:
     """The same for points known only by their (rows, rows) inner products."""
     centred = gram - gram.mean(dim=0) - gram.mean(dim=1, keepdim=True) + gram.mean()
     values, vectors = torch.linalg.eigh(centred)
-    values, vectors = values.flip(0), vectors.flip(1)
+    values = values.flip(0)
+    vectors = vectors.flip(1)
     kept = _significant(values)
     vectors = vectors[:, kept] - vectors[:, kept].mean(dim=0)  # so new rows need no centring
     return Span(vectors * values[kept].sqrt(), vectors / values[kept].sqrt())

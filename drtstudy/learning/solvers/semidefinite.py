@@ -55,7 +55,10 @@ def minimise(
 
     b = torch.eye(len(space.scale), dtype=torch.float64) / space.points.square().sum(dim=1).mean()
     value, terms, gradient = evaluate(b)
-    history, values, length, converged = [terms], [value], 1.0, False
+    history = [terms]
+    values = [value]
+    length = 1.0
+    converged = False
     while not converged and len(history) <= max_iterations:
         factor = _factor(b - length * gradient)
         direction = factor @ factor.T - b
@@ -64,7 +67,8 @@ def minimise(
             next_value, terms, next_gradient = evaluate(b + direction)
             if next_value <= value + SUFFICIENT_DECREASE * slope:
                 break
-            direction, slope = direction / 2, slope / 2
+            direction = direction / 2
+            slope = slope / 2
         else:  # no step lowers the loss within rounding
             converged = True
             break
@@ -72,7 +76,9 @@ def minimise(
         curvature = float((direction * change).sum())
         # The shorter of their two lengths, which the line search seldom has to cut.
         length = min(curvature / float(change.square().sum()), 1e8) if curvature > 0 else 2 * length
-        b, value, gradient = b + direction, next_value, next_gradient
+        b = b + direction
+        value = next_value
+        gradient = next_gradient
         history.append(terms)
         values.append(value)
         converged = has_converged(values, stop_below)

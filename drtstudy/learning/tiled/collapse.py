@@ -28,11 +28,15 @@ def _collapse(labels: Tensor, z: Tensor, differentiate: bool) -> tuple[Tensor, T
     Over a class, the first terms add up to 2(m + 1)/m · Σᵢ |zᵢ − μ|², which needs no pairs.
     The second has the gradient −2 Σⱼ (sᵢⱼ + sⱼᵢ)(zᵢ − zⱼ), where sᵢⱼ = wᵢ·p(j|i).
     """
-    n, classes = len(z), Classes.of(labels)
-    numbers, sizes = classes.numbers, classes.sizes
+    n = len(z)
+    classes = Classes.of(labels)
+    numbers = classes.numbers
+    sizes = classes.sizes
     counted = (sizes > 1).to(z.dtype)[:, None]
-    w, m = counted / counted.sum().clamp_min(1), (sizes - 1).clamp_min(1).to(z.dtype)[:, None]
-    points, log_sums = Springs.of(z), torch.empty_like(w)
+    w = counted / counted.sum().clamp_min(1)
+    m = (sizes - 1).clamp_min(1).to(z.dtype)[:, None]
+    points = Springs.of(z)
+    log_sums = torch.empty_like(w)
 
     parts = spans(n, max(LEAST_ROWS, tiles_for(z.device).elements // n))
     buffer = z.new_empty(parts[0].stop, n)

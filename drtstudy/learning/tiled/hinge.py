@@ -45,13 +45,15 @@ def _hinge(
 
     ∂H/∂zᵢ = 2 Σⱼ sᵢⱼ·(zᵢ − zⱼ), where sᵢⱼ = wᵢⱼ / dᵢⱼ, or 2wᵢⱼ if the distances are squared.
     """
-    n, classes = len(z), Classes.of(labels)
+    n = len(z)
+    classes = Classes.of(labels)
     w_pos, w_neg = pair_weights(classes.same_pairs - n, n * n - classes.same_pairs, weighting)
     tile = _Tile(z, t_pos, t_neg, w_pos / w_neg)
     parts = spans(n, tiles_for(z.device).side)
     # In the order of their classes, most tiles hold no same-class pair, and need no mask.
     order = classes.order() if len(parts) > 2 else None
-    points, numbers = Springs.of(z, order), classes.numbers.to(z.dtype)
+    points = Springs.of(z, order)
+    numbers = classes.numbers.to(z.dtype)
     if order is not None:
         numbers = numbers[order]
     by_span = [(points.take(part), numbers[part]) for part in parts]
@@ -87,7 +89,9 @@ class _Tile:
     """
 
     def __init__(self, like: Tensor, t_pos: float, t_neg: float, w_same: float | Tensor) -> None:
-        self.like, self.t_neg, self.constants = like, t_neg, (t_neg, t_pos, -1, w_same)
+        self.like = like
+        self.t_neg = t_neg
+        self.constants = (t_neg, t_pos, -1, w_same)
         self._buffers: dict[tuple[int, ...], tuple[Tensor, ...]] = {}
         self._as_rows: dict[int, list[Tensor]] = {}
 

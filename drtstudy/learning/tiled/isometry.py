@@ -20,10 +20,12 @@ def _distortion(
     neighbours: Neighbours, z: Tensor, differentiate: bool
 ) -> tuple[Tensor, Tensor | None]:
     """Each pair adds sign(d − d⁰)·(zᵢ − zⱼ)/d to the gradient of zᵢ, and takes it from zⱼ's."""
-    count, total = len(neighbours.first), z.new_zeros(())
+    count = len(neighbours.first)
+    total = z.new_zeros(())
     gradient = z.new_zeros(z.shape) if differentiate else None
     for part in spans(count, max(1, tiles_for(z.device).elements // z.shape[1])):
-        first, second = neighbours.first[part], neighbours.second[part]
+        first = neighbours.first[part]
+        second = neighbours.second[part]
         difference = z.index_select(0, first).sub_(z.index_select(0, second))
         d = torch.linalg.vector_norm(difference, dim=1)
         change = d - neighbours.distance[part]
