@@ -70,19 +70,19 @@ class Source:
     ) -> "Table":
         """From a file, or from whatever makes a DataFrame: records, a dict of columns, an array.
 
-        The arguments are those of `Expectation`.
+        The arguments are those of `TableHints`.
         """
         import pandas as pd
         import pyarrow as pa
 
         from drtstudy.inputs.tables.files import read_table
         from drtstudy.inputs.tables.frames import from_arrow, from_frame
-        from drtstudy.inputs.tables.layout import Expectation
+        from drtstudy.inputs.tables.layout import TableHints
 
         given = self.given
         options = self.options
         if self.path:
-            expected = Expectation(options.header, names, options.missing, every_row, texts)
+            expected = TableHints(options.header, names, options.missing, every_row, texts)
             return read_table(self.path, options, expected)
         if isinstance(given, pa.Table):
             return from_arrow(self.origin, given)

@@ -14,7 +14,7 @@ STABLE_STEPS = 10
 UNREAD_STEPS = 1000  # after which a run on a GPU is checked for divergence
 
 
-class History:
+class LossHistory:
     """With Adam, only the curve's points are kept. Descent needs every step to know when to end."""
 
     def __init__(self, settings: TrainingSettings) -> None:

@@ -9,7 +9,7 @@ from torch import Tensor
 from drtstudy.learning import distances
 from drtstudy.learning.devices import full_precision
 from drtstudy.learning.ranking import NONE, outside_groups, ranked
-from drtstudy.learning.search import Search
+from drtstudy.learning.search import NeighbourSearch
 
 NOT_SCORED = NONE
 
@@ -51,7 +51,7 @@ def knn_predict(
     queries: Points, references: Points, k: int = 1, distance: str = "euclidean"
 ) -> Tensor:
     """The majority label of each query's k nearest references, by the rule of `ties`."""
-    search = Search(queries, references, distance)
+    search = NeighbourSearch(queries, references, distance)
     with full_precision(queries.z.device):
         blocks = search.blocks(distances.BLOCK_ELEMENTS)
         return torch.cat([search.vote(block, d, lengths, k) for block, d, lengths in blocks])

@@ -8,7 +8,7 @@ from torch import Tensor
 from drtstudy.learning.devices import full_precision
 from drtstudy.learning.knn import Points
 from drtstudy.learning.ranking import DOUBTFUL
-from drtstudy.learning.search import Search
+from drtstudy.learning.search import NeighbourSearch
 
 MOST_CLASSES = 128  # the others are too far to matter
 BLOCK_ELEMENTS = 2**24
@@ -28,7 +28,7 @@ class NearestClasses(ClassDistances):
 
 def class_distances(queries: Points, references: Points, distance: str) -> ClassDistances:
     """In single precision, and in memory that does not grow with queries × references."""
-    search = Search(queries, references, distance)
+    search = NeighbourSearch(queries, references, distance)
     with full_precision(queries.z.device):
         blocks = search.blocks(BLOCK_ELEMENTS)
         parts = [_smallest(search.class_minima(d), MOST_CLASSES) for _, d, _ in blocks]
@@ -38,7 +38,7 @@ def class_distances(queries: Points, references: Points, distance: str) -> Class
 
 def nearest_classes(queries: Points, references: Points, distance: str) -> NearestClasses:
     """The same for a model's answers, which must not depend on the queries that come together."""
-    search = Search(queries, references, distance)
+    search = NeighbourSearch(queries, references, distance)
     parts = []
     with full_precision(queries.z.device):
         for block, d, lengths in search.blocks(BLOCK_ELEMENTS):
@@ -59,7 +59,7 @@ def nearest_classes(queries: Points, references: Points, distance: str) -> Neare
 
 
 def _scaled(d: Tensor, distance: str) -> Tensor:
-    """From the entries of a `Search` to distances."""
+    """From the entries of a `NeighbourSearch` to distances."""
     d = d.clamp_min(0)
     return {"euclidean": d.sqrt(), "cosine": d / 2}.get(distance, d)
 

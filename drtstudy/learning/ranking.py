@@ -61,20 +61,20 @@ class _Ranker:
         self.depth = depth
         self.kind = kind
         self.hide = hide
-        self.single = Products(references, kind, torch.float32)
+        self.single = SquaredDistances(references, kind, torch.float32)
 
     @cached_property
-    def double(self) -> "Products":
-        return Products(self.references, self.kind, torch.float64)
+    def double(self) -> "SquaredDistances":
+        return SquaredDistances(self.references, self.kind, torch.float64)
 
-    def rank(self, block: Tensor, products: "Products") -> tuple[Tensor, Tensor]:
+    def rank(self, block: Tensor, products: "SquaredDistances") -> tuple[Tensor, Tensor]:
         """The nearest, and for which queries single precision is not enough."""
         squared, lengths = products.of(self.queries[block])
         self.hide(block, squared)
         nearest, least = _found(squared, nearest_first(squared, self.depth))
         return nearest, least < DOUBTFUL * lengths
 
-    def checked(self, block: Tensor, products: "Products") -> Tensor:
+    def checked(self, block: Tensor, products: "SquaredDistances") -> Tensor:
         nearest, doubtful = self.rank(block, products)
         if products.dtype == torch.float32 and doubtful.any():
             nearest[doubtful] = self.rank(block[doubtful], self.double)[0]
@@ -88,7 +88,7 @@ class _Ranker:
         left = torch.arange(len(rows), device=rows.device)
         misses = 0
 
-        def fill(places: Tensor, products: Products) -> None:
+        def fill(places: Tensor, products: SquaredDistances) -> None:
             for part in spans(len(places), size):
                 nearest[places[part]] = self.checked(rows[places[part]], products)
 
@@ -99,7 +99,7 @@ class _Ranker:
             if int(near.sum()) < CLUSTER_ROWS:
                 misses += 1
                 continue
-            products = Products(self.references, self.kind, torch.float32, origin)
+            products = SquaredDistances(self.references, self.kind, torch.float32, origin)
             products.memory = self.single.memory
             fill(left[near], products)
             left = left[~near]
@@ -160,7 +160,7 @@ def _block_rows(references: Tensor) -> int:
     return max(1, distances.BLOCK_ELEMENTS // len(references))
 
 
-class Products:
+class SquaredDistances:
     """|a − b|² as the one product [a, 1, |a|²]·[−2b, |b|², 1]."""
 
     def __init__(

@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from drtstudy.learning import distances, ties
-from drtstudy.learning.ranking import NONE, Products, nearest_first, outside_groups
+from drtstudy.learning.ranking import NONE, SquaredDistances, nearest_first, outside_groups
 
 if TYPE_CHECKING:
     from drtstudy.learning.knn import Points
@@ -23,7 +23,7 @@ SUBTRACTED_ELEMENTS = 2**17
 SURELY_APART = 4  # tolerances. Those beyond the first allow for the scaling to unit rows.
 
 
-class Search:
+class NeighbourSearch:
     """A block's `d` holds Manhattan distances, or else squared Euclidean ones.
 
     For the cosine distance, those are of unit rows. Its columns are the references in `order`.
@@ -47,7 +47,7 @@ class Search:
                 yield block, d, d.new_zeros(len(block))
             return
         dtype = torch.promote_types(self.references.dtype, torch.float32)
-        products = Products(self.references, self.distance, dtype)
+        products = SquaredDistances(self.references, self.distance, dtype)
         rows = torch.arange(len(self.queries), device=self.queries.device)
         for block in rows.split(max(1, elements // len(self.references))):
             d, lengths = products.of(self.queries[block])
@@ -109,8 +109,8 @@ class Search:
         return d
 
     @cached_property
-    def _double(self) -> Products:
-        return Products(self.references, self.distance, torch.float64)
+    def _double(self) -> SquaredDistances:
+        return SquaredDistances(self.references, self.distance, torch.float64)
 
     def _manhattan(self, queries: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
         references = self.references.to(queries.dtype)

@@ -18,11 +18,11 @@ from drtstudy.learning.batches import Batch, Sample, batches, rows_by_class
 from drtstudy.learning.curves import Curves
 from drtstudy.learning.devices import full_precision
 from drtstudy.learning.distances import mean_distance
-from drtstudy.learning.history import History
+from drtstudy.learning.history import LossHistory
 from drtstudy.learning.networks import Network, draw_gaussian_weights
 from drtstudy.learning.objective import BaseObjective, PackingObjective, Start
 from drtstudy.learning.optimisers import Update, optimiser
-from drtstudy.learning.packs.pack import Member, train_together
+from drtstudy.learning.packs.pack import PackMember, train_together
 from drtstudy.learning.regularisers import disturb
 from drtstudy.learning.worst_case import NEIGHBOUR_UNIT, Adversary, WorstCase, without_dropout
 from drtstudy.settings.shared import TrainingSettings
@@ -92,14 +92,14 @@ class Training:
         self._steps = descend(
             network, objective, source, settings, disturbed, adversary, worst_case
         )
-        self._history = History(settings)
-        self.member: Member | None = None
+        self._history = LossHistory(settings)
+        self.member: PackMember | None = None
         if packed and isinstance(objective, PackingObjective):
             whole = size >= len(labels)
             further = 0 if whole or near is None else size // 2
             stretch = (worst_case, adversary) if worst_case and adversary else None
             form = objective.packed()
-            self.member = Member(
+            self.member = PackMember(
                 network, form, source, size, further, whole, settings, self._history, stretch
             )
 

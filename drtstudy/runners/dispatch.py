@@ -12,7 +12,7 @@ from typing import Any
 from drtstudy.errors import DrtStudyError
 from drtstudy.ledger.records import Finish, Outcome, Record
 from drtstudy.messages import without_credentials
-from drtstudy.runners.resources import Nodes, Share
+from drtstudy.runners.resources import Nodes, ResourceShare
 from drtstudy.search.packs import Pack
 from drtstudy.search.schedule import Schedule
 from drtstudy.study.cells import TrialSpec
@@ -30,7 +30,7 @@ _REMEDY = "Install it on every node, or name it under runtime_env in the study f
 
 
 @dataclass(frozen=True)
-class Order:
+class WorkOrder:
     """What a worker does next: run a pack, or pause and ask again. With neither, it leaves."""
 
     pack: Pack | None = None
@@ -38,8 +38,8 @@ class Order:
 
 
 @dataclass
-class _Worker:
-    share: Share
+class _WorkerState:
+    share: ResourceShare
     pack: Pack | None = None
     since: float | None = None  # of its trial or its idleness; None while it starts
     nodes: frozenset[str] = frozenset()  # that were alive when its trial began
@@ -55,7 +55,7 @@ class Dispatcher:
         self,
         schedule: Schedule,
         finish: Finish,
-        share: Share,
+        share: ResourceShare,
         live_nodes: Callable[[], dict[str, Any]],
     ) -> None:
         self.schedule = schedule
@@ -65,9 +65,9 @@ class Dispatcher:
         self._finish = finish
         self._share = share
         self._live_nodes = live_nodes
-        self._enlarged: dict[tuple[str, bool], Share] = {}  # by cell and device
-        self._workers: dict[str, _Worker] = {}
-        self._waiting: dict[Share, deque[Pack]] = defaultdict(deque)
+        self._enlarged: dict[tuple[str, bool], ResourceShare] = {}  # by cell and device
+        self._workers: dict[str, _WorkerState] = {}
+        self._waiting: dict[ResourceShare, deque[Pack]] = defaultdict(deque)
         self._losses: Counter[str] = Counter()  # by trial
         self._false_starts = 0
         self._slots = -1
@@ -82,18 +82,18 @@ class Dispatcher:
     def over(self) -> bool:
         return self.error is not None or not self.schedule.remaining
 
-    def add_worker(self, name: str) -> Share | None:
+    def add_worker(self, name: str) -> ResourceShare | None:
         """The share of one more worker, if a trial is waiting for one."""
         self.look()
         self._refill()
         for share, waiting in sorted(self._waiting.items(), key=lambda item: -item[0].gpu):
             alike = self._with(share)
             if len(alike) < self._room(share) and sum(not w.pack for w in alike) < len(waiting):
-                self._workers[name] = _Worker(share)
+                self._workers[name] = _WorkerState(share)
                 return share
         return None
 
-    def order(self, name: str) -> Order:
+    def order(self, name: str) -> WorkOrder:
         """For a worker that has started, ended a pack or paused."""
         worker = self._workers[name]
         now = time.monotonic()
@@ -110,15 +110,15 @@ class Dispatcher:
             worker.pack = waiting.popleft()
             worker.since = now
             worker.nodes = frozenset(self._alive)
-            return Order(worker.pack)
+            return WorkOrder(worker.pack)
         # It makes way for workers with another share, or lets an autoscaler take its node.
         others = [share for share, packs in self._waiting.items() if packs]
         unserved = any(all(w.since is None for w in self._with(share)) for share in others)
         patience = 0 if unserved else YIELD_SECONDS if others else IDLE_SECONDS
         if crowded or (not waiting and now - worker.since >= patience):
             del self._workers[name]
-            return Order()
-        return Order(pause=max(len(self._workers) - busy, 5) / ASKS_PER_SECOND)
+            return WorkOrder()
+        return WorkOrder(pause=max(len(self._workers) - busy, 5) / ASKS_PER_SECOND)
 
     def look(self, now: bool = False) -> None:
         """Follow the nodes as they join and leave."""
@@ -189,10 +189,10 @@ class Dispatcher:
         elif not ("low on memory" in details and self._enlarge(pack, worker.share, "host")):
             self._died(pack, details)
 
-    def _with(self, share: Share) -> list[_Worker]:
+    def _with(self, share: ResourceShare) -> list[_WorkerState]:
         return [worker for worker in self._workers.values() if worker.share == share]
 
-    def _room(self, share: Share) -> int:
+    def _room(self, share: ResourceShare) -> int:
         """For twice the workers that fit. An autoscaler takes the others as its demand.
 
         Workers without a GPU leave the CPUs that those with one need, while those have work.
@@ -204,7 +204,7 @@ class Dispatcher:
             room = max(slots - self._share.count_on(self._nodes), 1)
         return min(room, self._most_workers)
 
-    def _share_of(self, pack: Pack) -> Share:
+    def _share_of(self, pack: Pack) -> ResourceShare:
         usual = self._share if pack.gpu else replace(self._share, gpu=0.0)
         return self._enlarged.get((pack.trials[0].cell_id, pack.gpu), usual)
 
@@ -217,14 +217,14 @@ class Dispatcher:
         ):
             self._waiting[self._share_of(pack)].append(pack)
 
-    def _enlarge(self, pack: Pack, had: Share, exhausted: str) -> bool:
+    def _enlarge(self, pack: Pack, had: ResourceShare, exhausted: str) -> bool:
         """Retry with a larger share, which the rest of the pack's cell gets too."""
         larger = had.enlarged(exhausted, self._nodes)
         if larger is None:
             return False
         before = self._share_of(pack)
         first = pack.trials[0]
-        share = Share(max(larger.cpu, before.cpu), max(larger.gpu, before.gpu))
+        share = ResourceShare(max(larger.cpu, before.cpu), max(larger.gpu, before.gpu))
         self._enlarged[first.cell_id, pack.gpu] = share
         self._say(f"A trial of {first.method} ran out of memory, so its cell now gets {share}.")
         for other in (pack, *self._waiting.pop(before, ())):

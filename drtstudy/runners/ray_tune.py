@@ -19,7 +19,7 @@ from drtstudy.ledger.records import Finish
 from drtstudy.runners.cuda import cuda_problem, gpu_in_sight, say_unusable
 from drtstudy.runners.dispatch import Dispatcher
 from drtstudy.runners.ray_session import ray_session
-from drtstudy.runners.resources import Share, allocate
+from drtstudy.runners.resources import ResourceShare, allocate
 from drtstudy.runners.worker import worker_for
 from drtstudy.search.schedule import Schedule
 from drtstudy.signals import interrupts_deferred, raise_if_interrupted
@@ -66,7 +66,7 @@ def run_on_ray(schedule: Schedule, workspace: Workspace, address: str, finish: F
         with variables(_TUNE_SETTINGS), interrupts_deferred(interrupt), suppress(_Over):
             raise_if_interrupted()
             worker = worker_for(workspace, study.resources)
-            _tuner(_Link(dispatcher, own_session), worker, share, scratch).fit()
+            _tuner(_DispatcherHandle(dispatcher, own_session), worker, share, scratch).fit()
     if dispatcher.error:
         raise dispatcher.error
 
@@ -83,7 +83,9 @@ def _usable(seen_by_ray: bool) -> bool:
     return not problem
 
 
-def _tuner(link: "_Link", worker: type[tune.Trainable], usual: Share, scratch: Path) -> tune.Tuner:
+def _tuner(
+    link: "_DispatcherHandle", worker: type[tune.Trainable], usual: ResourceShare, scratch: Path
+) -> tune.Tuner:
     def reserve(config: dict[str, Any]) -> tune.PlacementGroupFactory:
         share = config.get("share", usual)
         return tune.PlacementGroupFactory([{"CPU": share.cpu, "GPU": share.gpu}])
@@ -107,7 +109,7 @@ def _tuner(link: "_Link", worker: type[tune.Trainable], usual: Share, scratch: P
     )
 
 
-class _Link:
+class _DispatcherHandle:
     """What Tune's searcher, callback and stopper share."""
 
     def __init__(self, dispatcher: Dispatcher, own_session: bool) -> None:
@@ -116,14 +118,14 @@ class _Link:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Tune pickles its parts for a restore that is never used. Leave the study out of it."""
-        return _Link, (None, False)
+        return _DispatcherHandle, (None, False)
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "_Link":
+    def __deepcopy__(self, memo: dict[int, Any]) -> "_DispatcherHandle":
         return self
 
 
 class _WorkerSearcher(Searcher):
-    def __init__(self, link: _Link) -> None:
+    def __init__(self, link: _DispatcherHandle) -> None:
         super().__init__(metric="done", mode="max")  # Tune insists on a metric; none is used
         self.link = link
 
@@ -139,7 +141,7 @@ class _WorkerSearcher(Searcher):
 
 
 class _Collector(tune.Callback):
-    def __init__(self, link: _Link) -> None:
+    def __init__(self, link: _DispatcherHandle) -> None:
         self.link = link
 
     def on_trial_result(
@@ -165,7 +167,7 @@ class _Collector(tune.Callback):
 
 
 class _StopWhenOver(tune.Stopper):
-    def __init__(self, link: _Link) -> None:
+    def __init__(self, link: _DispatcherHandle) -> None:
         self.link = link
 
     def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:

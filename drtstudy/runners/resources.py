@@ -13,7 +13,7 @@ Nodes: TypeAlias = Sequence[Mapping[str, float]]
 
 
 @dataclass(frozen=True)
-class Share:
+class ResourceShare:
     """What Ray reserves for one trial."""
 
     cpu: int
@@ -31,7 +31,7 @@ class Share:
 
         return sum(map(on, nodes))
 
-    def enlarged(self, exhausted: str, nodes: Nodes) -> "Share | None":
+    def enlarged(self, exhausted: str, nodes: Nodes) -> "ResourceShare | None":
         """After a trial ran out of `gpu` or `host` memory. None if no node has more to give.
 
         Ray does not divide a host's memory, but more CPUs leave fewer trials to share it with.
@@ -45,22 +45,22 @@ class Share:
 
 def allocate(
     options: ResourceOptions, nodes: Nodes, cuda_possible: bool, may_grow: bool = False
-) -> Share:
+) -> ResourceShare:
     """Refuses a request that no node can meet, for which Ray would wait for ever.
 
     `may_grow` says that the nodes are a cluster's, which others may join.
     """
     if options.gpu == "auto":
-        usable = cuda_possible and Share(options.cpu, AUTO_GPU_SHARE).count_on(nodes)
-        share = Share(options.cpu, AUTO_GPU_SHARE if usable else 0.0)
+        usable = cuda_possible and ResourceShare(options.cpu, AUTO_GPU_SHARE).count_on(nodes)
+        share = ResourceShare(options.cpu, AUTO_GPU_SHARE if usable else 0.0)
     else:
-        share = Share(options.cpu, options.gpu)
+        share = ResourceShare(options.cpu, options.gpu)
     if share.count_on(nodes) or (may_grow and options.wait):
         return share
     sizes = sorted({f"{n.get('CPU', 0):g} CPUs and {n.get('GPU', 0):g} GPUs" for n in nodes})
-    less = "resources.gpu=0" if Share(options.cpu, 0).count_on(nodes) else "resources.cpu=1"
+    less = "resources.gpu=0" if ResourceShare(options.cpu, 0).count_on(nodes) else "resources.cpu=1"
     remedies = []
-    if Share(1, 0).count_on(nodes):
+    if ResourceShare(1, 0).count_on(nodes):
         remedies.append(f"ask for less, as in --set {less}")
     if may_grow:
         remedies.append("add --set resources.wait=true if more nodes will join")

@@ -13,8 +13,8 @@ from ray import tune
 from drtstudy import environment
 from drtstudy.ledger.records import GPU_WARNING, Outcome
 from drtstudy.runners.cuda import BUSY, cuda_problem, memory_fraction
-from drtstudy.runners.dispatch import Order
-from drtstudy.runners.resources import Share
+from drtstudy.runners.dispatch import WorkOrder
+from drtstudy.runners.resources import ResourceShare
 from drtstudy.search.packs import Pack
 from drtstudy.study.plan import ResourceOptions
 from drtstudy.trial.workspace import Workspace
@@ -27,14 +27,14 @@ def worker_for(workspace: Workspace, options: ResourceOptions) -> type[tune.Trai
         """Each of its steps follows one order."""
 
         def setup(self, config: dict[str, Any]) -> None:
-            self.order = Order(pause=1e-3)  # the first step only says that it is up
+            self.order = WorkOrder(pause=1e-3)  # the first step only says that it is up
             self.executor: _Executor | str
             try:
                 self.executor = _Executor(data, options, config["share"])
             except ImportError as error:
                 self.executor = f"{platform.node()} lacks a package: {error}"
 
-        def take(self, order: Order) -> None:
+        def take(self, order: WorkOrder) -> None:
             self.order = order
 
         def step(self) -> dict[str, Any]:
@@ -54,7 +54,7 @@ def worker_for(workspace: Workspace, options: ResourceOptions) -> type[tune.Trai
 class _Executor:
     """A worker's device, its limits, and the runner of its trials."""
 
-    def __init__(self, data: ray.ObjectRef, options: ResourceOptions, share: Share) -> None:
+    def __init__(self, data: ray.ObjectRef, options: ResourceOptions, share: ResourceShare) -> None:
         environment.configure()  # a cluster's workers do not inherit the driver's variables
         environment.collect_rarely()
         self.place = {"reserved": str(share)}

@@ -19,8 +19,8 @@ from mlflow.store.artifact.artifact_repository_registry import get_artifact_repo
 import drtstudy
 from drtstudy.errors import InputError
 from drtstudy.tracking import uris
+from drtstudy.tracking.backoff import Backoff
 from drtstudy.tracking.local_runs import LocalRuns
-from drtstudy.tracking.patience import Patience
 
 SLOW_UPLOAD = 50_000  # bytes per second
 
@@ -29,22 +29,22 @@ SLOW_UPLOAD = 50_000  # bytes per second
 class Experiment:
     client: MlflowClient
     id: str
-    patience: Patience
+    backoff: Backoff
     local: LocalRuns | None = None  # if the database is the study folder's own
 
     def upload(self, location: str, path: Path, folder: str = "") -> None:
         # Not the client's own store, which remembers where files were before their folder moved.
         store = get_artifact_repository(location, self.client.tracking_uri)
         seconds = path.stat().st_size / SLOW_UPLOAD
-        self.patience.call(lambda: store.log_artifact(str(path), folder or None), seconds)
+        self.backoff.call(lambda: store.log_artifact(str(path), folder or None), seconds)
 
 
 def open_experiment(
-    folder: Path, uri: str | None, name: str, patience: Patience | None = None
+    folder: Path, uri: str | None, name: str, backoff: Backoff | None = None
 ) -> Experiment:
     """It also writes to the experiment, so that a lack of that right shows at once."""
     logging.getLogger("mlflow").setLevel(logging.ERROR)
-    patience = patience or Patience()
+    backoff = backoff or Backoff()
     artifacts = None
     if database := database_of(folder, uri):
         _create_if_missing(database)
@@ -59,14 +59,14 @@ def open_experiment(
             f'On Databricks, an experiment\'s name is a path in the workspace, and "{name}" is '
             f"none. Add --set tracking.experiment=/Users/YOUR_LOGIN/{name}."
         )
-    client = patience.client(address)
+    client = backoff.client(address)
     number = _experiment_id(client, name, artifacts)
     client.set_experiment_tag(number, "drtstudy.version", drtstudy.__version__)
     if uri is None:
         location = client.get_experiment(number).artifact_location
         local = LocalRuns(folder / uris.DATABASE_FILE, number, location)
-        return Experiment(client, number, patience, local if local.has_known_tables else None)
-    return Experiment(client, number, patience)
+        return Experiment(client, number, backoff, local if local.has_known_tables else None)
+    return Experiment(client, number, backoff)
 
 
 def database_of(folder: Path, uri: str | None) -> Path | None:

@@ -19,8 +19,8 @@ from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
 from drtstudy.messages import did_you_mean, without_credentials
 from drtstudy.tracking.attachments import BUNDLE_FILE, STAMP_TAG
+from drtstudy.tracking.backoff import Backoff
 from drtstudy.tracking.experiment import database_of, paged, reachable
-from drtstudy.tracking.patience import Patience
 from drtstudy.tracking.refusals import cause_of, remedy_for
 
 MOST_BYTES = 2**35
@@ -39,7 +39,7 @@ class FetchedLedger(Ledger):
             raise InputError(f"{key!r} is not the key of a trial.")
         if not (folder := super().model_folder(key)).exists():
             with _explained(self.uri), tempfile.TemporaryDirectory(dir=self.folder) as scratch:
-                client, record = Patience().client(self.uri), self.records[key].id
+                client, record = Backoff().client(self.uri), self.records[key].id
                 runs = client.search_runs(
                     [self.experiment_id], f"tags.`drtstudy.record` = '{record}'"
                 )
@@ -66,7 +66,7 @@ def fetch_ledger(uri: str, experiment: str | None, folder_id: str | None) -> Led
         with _explained(uri):
             if (database := database_of(folder, uri)) and not database.is_file():
                 raise FileNotFoundError("there is no such file")  # which MLflow would create
-            client = Patience().client(uri := reachable(uri))
+            client = Backoff().client(uri := reachable(uri))
             experiment = experiment or (number and client.get_experiment(number[1]).name)
             run = _study_run(client, without_credentials(uri), experiment, folder_id)
             _unpack(_download(uri, f"{run.info.artifact_uri}/{BUNDLE_FILE}", str(folder)), folder)
@@ -119,7 +119,7 @@ def _study_run(client: MlflowClient, shown: str, name: str | None, folder_id: st
 def _download(uri: str, artifact: str, folder: str) -> Path:
     with variables({"MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false"}):
         fetch = partial(download_artifacts, artifact, dst_path=folder, tracking_uri=uri)
-        return Path(Patience().call(fetch))
+        return Path(Backoff().call(fetch))
 
 
 def _unpack(bundle: Path, folder: Path) -> None:

@@ -13,9 +13,9 @@ from drtstudy.ledger.records import Record
 from drtstudy.messages import without_credentials
 from drtstudy.tracking import refusals, uris
 from drtstudy.tracking.attachments import is_up_to_date
+from drtstudy.tracking.backoff import Backoff
 from drtstudy.tracking.experiment import Experiment, database_of, open_experiment
 from drtstudy.tracking.mirror import Mirror
-from drtstudy.tracking.patience import Patience
 
 log = logging.getLogger("drtstudy")
 
@@ -50,7 +50,7 @@ class MirrorThread:
         self._refusal: InputError | None = None
         self._errors = 0
         self._stepped = time.monotonic()
-        self._patience = Patience(self._expect)
+        self._backoff = Backoff(self._expect)
         self._reported: set[str] = set()  # what MLflow refuses for good
         self._declined: set[str] = set()  # the ids of records that it has refused once
         self._left_out = False
@@ -132,7 +132,7 @@ class MirrorThread:
         if self._experiment is None:
             study = self._ledger.header.study
             name = study.tracking.experiment or study.options.name
-            self._experiment = open_experiment(self._ledger.folder, self._uri, name, self._patience)
+            self._experiment = open_experiment(self._ledger.folder, self._uri, name, self._backoff)
         return self._experiment
 
     def _mirrored(self) -> Mirror:

@@ -17,10 +17,10 @@ from drtstudy.ledger.records import Outcome
 from drtstudy.ledger.status import CellStatus, by_cell, statuses
 from drtstudy.measures.base import Accuracy, Measure
 from drtstudy.runners.in_process import usable_gpus
-from drtstudy.runners.resources import Share
+from drtstudy.runners.resources import ResourceShare
 from drtstudy.study.cells import Phase
 from drtstudy.study.family import family_of
-from drtstudy.workflows.pilot import Cost, Pilot
+from drtstudy.workflows.pilot import Pilot, TrialCost
 from drtstudy.workflows.preparation import Prepared
 
 # What no pilot shows, in seconds as on two cores of a current processor.
@@ -59,7 +59,7 @@ def estimate(prepared: Prepared, in_process: bool, report: bool) -> StudyEstimat
     study = header.study
     options = study.resources
     gpus = usable_gpus(options)
-    workers = max(1, Share(options.cpu, 0).count_on([{"CPU": os.cpu_count() or 1}]))
+    workers = max(1, ResourceShare(options.cpu, 0).count_on([{"CPU": os.cpu_count() or 1}]))
     if in_process:
         workers = 1
     elif options.workers != "auto":
@@ -67,7 +67,7 @@ def estimate(prepared: Prepared, in_process: bool, report: bool) -> StudyEstimat
     found = StudyEstimate(workers)
     pilot = Pilot(header, prepared.split_datasets, bool(gpus))
     cells = [c for c in by_cell(header, statuses(header, prepared.ledger.records)) if c.splits]
-    costs: dict[tuple[object, ...], Cost] = {}
+    costs: dict[tuple[object, ...], TrialCost] = {}
     driver = on_cpus = on_gpus = longest = 0.0
     for cell, phase, count, round_size in _left(header, cells):
         # A sweep's points cost the same, unless they change the size of the work.

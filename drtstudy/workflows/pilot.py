@@ -28,7 +28,7 @@ METRIC_BYTES = 330
 
 
 @dataclass(frozen=True)
-class Cost:
+class TrialCost:
     """Of one trial."""
 
     fixed: float = 0.0  # seconds of setting up and scoring
@@ -54,7 +54,7 @@ class Pilot:
         self._rates: dict[tuple[str, int], float] = {}
         self.shortened = False  # some trial took only a part of its steps
 
-    def cost(self, cell: Cell, phase: Phase, round_size: int) -> Cost:
+    def cost(self, cell: Cell, phase: Phase, round_size: int) -> TrialCost:
         """A search's first trial has the defaults, so a quick one is timed on random settings."""
         costs = [self._cost(cell, phase, 0, cell.start(), round_size)]
         if costs[0].failure or costs[0].fixed + costs[0].training < QUICK_SECONDS:
@@ -65,7 +65,7 @@ class Pilot:
         if not sound:
             return costs[0]
         fixed, training, disk = np.mean([(c.fixed, c.training, c.disk) for c in sound], 0).tolist()
-        return Cost(fixed, training, disk, sound[0].gpu)
+        return TrialCost(fixed, training, disk, sound[0].gpu)
 
     def replicates(self, cell: Cell, count: int, stressed: bool) -> list[Outcome]:
         """Of its first settings, on the rows that stand in for the test pool."""
@@ -77,17 +77,19 @@ class Pilot:
     def _spec(self, cell: Cell, phase: Phase, number: int, settings: dict) -> TrialSpec:
         return cell.trial(0, phase, number, settings, self.study.options.seed)
 
-    def _cost(self, cell: Cell, phase: Phase, number: int, settings: dict, round_size: int) -> Cost:
+    def _cost(
+        self, cell: Cell, phase: Phase, number: int, settings: dict, round_size: int
+    ) -> TrialCost:
         spec = self._spec(cell, phase, number, settings)
         pack = self.packer.packs([spec] * round_size)[0]
         short = self._shortened(spec, pack.gpu)
         outcome = self._runners[pack.gpu, True].run(short)
         if outcome.record.cause:
-            return Cost(outcome.record.seconds, failure=outcome.record.cause)
+            return TrialCost(outcome.record.seconds, failure=outcome.record.cause)
         alone = self._rate(spec, pack.gpu, 1)
         packed = self._rate(spec, pack.gpu, len(pack.trials))
         fixed = max(0.0, outcome.record.seconds - short.config.training.steps * alone)
-        return Cost(fixed, spec.config.training.steps * packed, _bytes(outcome), pack.gpu)
+        return TrialCost(fixed, spec.config.training.steps * packed, _bytes(outcome), pack.gpu)
 
     def _shortened(self, spec: TrialSpec, gpu: bool) -> TrialSpec:
         rate = self._rate(spec, gpu, 1)

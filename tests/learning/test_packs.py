@@ -8,7 +8,7 @@ import torch
 from drtstudy.errors import DivergedError
 from drtstudy.learning.batches import Sample
 from drtstudy.learning.packs import graphs
-from drtstudy.learning.packs.pack import Pack, train_together
+from drtstudy.learning.packs.pack import JointTraining, train_together
 from drtstudy.methods import packing
 from drtstudy.methods.base import Task
 from drtstudy.methods.config import TrialConfig
@@ -135,7 +135,7 @@ def pack_of(form, steps=STEPS, network="relu"):
 
 @torch.no_grad()
 def test_the_devices_form_of_adamw_agrees_with_torchs_own():
-    fused, broadcast = Pack(pack_of("softmax")), Pack(pack_of("softmax"))
+    fused, broadcast = JointTraining(pack_of("softmax")), JointTraining(pack_of("softmax"))
     broadcast.weights.fused = False
     for pack in (fused, broadcast):
         pack.train_to(STEPS)
@@ -155,7 +155,7 @@ def test_a_step_stays_on_its_device_and_reads_nothing_from_it(form, network):
         member.source = iter([replace(there, neighbours=near)])
         for module in (member.network, *member.layers):
             module.to("meta")
-    pack = Pack(members)
+    pack = JointTraining(members)
     pack._load(0)
     assert all(term.is_meta and term.shape == (2,) for term in pack._step().values())
 
@@ -195,7 +195,7 @@ def test_a_step_replayed_as_a_graph_trains_as_the_step_itself(form, batch, monke
     monkeypatch.setitem(NETWORKS, "own", NETWORKS["relu"] | {"training.batch_size": batch})
     made, found = [], []
     for capture in (None, lambda step: made.append(Recorded(step)) or made[0]):
-        pack = Pack(pack_of(form, 24, "own"))
+        pack = JointTraining(pack_of(form, 24, "own"))
         pack.weights.fused = False
         pack.train_to(24, capture)
         found.append((pack.weights.values, [m.history.curves() for m in pack.members]))
@@ -217,7 +217,7 @@ def stale(step):
 @pytest.mark.parametrize(("capture", "why"), [(refusing, "is capturing$"), (stale, "differed")])
 @torch.no_grad()
 def test_a_graph_that_fails_or_differs_is_reported_and_changes_nothing(capture, why):
-    plain, tried = Pack(pack_of("drt", 24)), Pack(pack_of("drt", 24))
+    plain, tried = JointTraining(pack_of("drt", 24)), JointTraining(pack_of("drt", 24))
     plain.train_to(24)
     with pytest.warns(RuntimeWarning, match=f"{graphs.NO_GRAPH}: .*{why}"):
         tried.train_to(24, capture)

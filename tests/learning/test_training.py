@@ -10,7 +10,7 @@ from torch.overrides import TorchFunctionMode
 from drtstudy.errors import DivergedError
 from drtstudy.learning.batches import Batch, Sample, batches
 from drtstudy.learning.devices import full_precision
-from drtstudy.learning.history import History
+from drtstudy.learning.history import LossHistory
 from drtstudy.learning.networks import Network, build_network
 from drtstudy.learning.regularisers import disturb
 from drtstudy.learning.training import Training, descend, fit
@@ -302,7 +302,7 @@ def test_convolutions_on_a_gpu_keep_every_bit_and_the_callers_choice_comes_back(
 
 
 def test_the_loss_is_not_read_from_a_device_while_it_trains():
-    history = History(TrainingSettings(steps=900))
+    history = LossHistory(TrainingSettings(steps=900))
     for _ in range(900):
         history.add({"loss": torch.zeros((), device="meta")})
     with pytest.raises(NotImplementedError):  # which is what any reading would have raised

@@ -3,7 +3,7 @@
 import pytest
 
 from drtstudy.runners.dispatch import ATTEMPTS, Dispatcher
-from drtstudy.runners.resources import Share
+from drtstudy.runners.resources import ResourceShare
 from drtstudy.search.proposals import propose_batch
 from drtstudy.search.schedule import Schedule
 from tests.studies import only, prepared, run_in_memory
@@ -22,7 +22,7 @@ def outcomes():
 @pytest.fixture
 def dispatcher(nodes, outcomes):
     schedule = Schedule(prepared(only("drt", search={"startup": 1, "batch": 1})).ledger)
-    return Dispatcher(schedule, outcomes.extend, Share(1, 0), nodes.copy)
+    return Dispatcher(schedule, outcomes.extend, ResourceShare(1, 0), nodes.copy)
 
 
 def lose(dispatcher, details="died", before=lambda: None):
@@ -35,7 +35,7 @@ def lose(dispatcher, details="died", before=lambda: None):
 
 def test_workers_are_hired_for_waiting_trials_and_one_that_never_starts_costs_none(dispatcher):
     assert [dispatcher.add_worker(name) for name in ("slow", "quick", "spare")] == [
-        Share(1, 0),
+        ResourceShare(1, 0),
         None,
         None,
     ]
@@ -67,7 +67,7 @@ def test_a_trial_ended_for_want_of_memory_gets_more_of_the_node(dispatcher):
 
 @pytest.mark.parametrize(("gpu", "larger"), [(0.1, 0.2), (0.25, 0.5), (0.4, 1.0), (1.0, None)])
 def test_a_gpu_share_doubles_up_to_a_whole_gpu(gpu, larger):
-    assert Share(1, gpu).enlarged("gpu", []) == (larger and Share(1, larger))
+    assert ResourceShare(1, gpu).enlarged("gpu", []) == (larger and ResourceShare(1, larger))
 
 
 def test_a_runtime_environment_that_fails_stops_the_study_with_its_cause(dispatcher):

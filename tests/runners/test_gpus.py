@@ -11,13 +11,13 @@ from drtstudy.ledger.records import Outcome, Record
 from drtstudy.runners import in_process
 from drtstudy.runners.cuda import CONTEXT_BYTES, cuda_problem, memory_fraction
 from drtstudy.runners.dispatch import ATTEMPTS, Dispatcher
-from drtstudy.runners.resources import Share
+from drtstudy.runners.resources import ResourceShare
 from drtstudy.search.schedule import Schedule
 from drtstudy.trial.device_faults import breaks_worker, exhausted, gpu_warnings
 from tests.studies import only, prepared, run
 
 ILLEGAL = "CUDA error: an illegal memory access was encountered"
-CPU, GPU = Share(1, 0), Share(1, 0.25)
+CPU, GPU = ResourceShare(1, 0), ResourceShare(1, 0.25)
 without_cuda = pytest.mark.skipif(torch.cuda.is_available(), reason="needs a torch without a GPU")
 
 
@@ -71,7 +71,7 @@ def test_a_gpu_in_exclusive_mode_gets_one_worker_and_the_study_goes_on(caplog):
     dispatcher, _ = dispatcher_of("drt")
     dispatcher.add_worker("second")
     dispatcher.found_gpu_busy("second", "CUDA-capable device(s) is/are busy or unavailable")
-    assert dispatcher.add_worker("whole") == Share(1, 1)
+    assert dispatcher.add_worker("whole") == ResourceShare(1, 1)
     assert (len(dispatcher.order("whole").pack.trials), dispatcher.error) == (2, None)
     assert "one process at a time" in caplog.text
 

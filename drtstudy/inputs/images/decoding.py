@@ -42,7 +42,7 @@ _ORIENTATION = 0x0112
 Picture: TypeAlias = "Path | bytes | Image"
 
 
-class Embedded(bytes):
+class InlineImage(bytes):
     """An image file that is stored inside another file."""
 
     place: str

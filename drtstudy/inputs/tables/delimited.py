@@ -15,7 +15,7 @@ from drtstudy.errors import InputError
 from drtstudy.inputs.limits import check_unpacked
 from drtstudy.inputs.packed import checked_encoding, reading, unpacking
 from drtstudy.inputs.tables.dialect import SEPARATORS, cell_reader, is_quoted, separator_of
-from drtstudy.inputs.tables.layout import HEAD_ROWS, Expectation, Row, find_table
+from drtstudy.inputs.tables.layout import HEAD_ROWS, Row, TableHints, find_table
 from drtstudy.inputs.tables.table import Table
 from drtstudy.text import encoding_of, guess_note
 
@@ -23,7 +23,7 @@ MAX_TEXT_GIB = 8
 MAX_LINE_MIB = 16
 
 
-def read_delimited(path: Path, separator: str, encoding: str, expected: Expectation) -> Table:
+def read_delimited(path: Path, separator: str, encoding: str, expected: TableHints) -> Table:
     with reading(path):
         _check_limits(path)
     name = encoding_of(unpacking(path)) if encoding == "auto" else checked_encoding(encoding)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from drtstudy.inputs.tables.layout import HEAD_ROWS, Expectation
+from drtstudy.inputs.tables.layout import HEAD_ROWS, TableHints
 from drtstudy.inputs.tables.numbers import readings
 from drtstudy.inputs.tables.table import plain
 
@@ -27,7 +27,7 @@ def cell_reader(lines: Iterable[str], mark: str, quoted: bool, strict: bool = Tr
     return csv.reader(lines, delimiter=mark, quoting=quoting, skipinitialspace=True, strict=strict)
 
 
-def separator_of(path: Path, head: list[str], expected: Expectation) -> str:
+def separator_of(path: Path, head: list[str], expected: TableHints) -> str:
     """The one that cuts most lines into equally many cells. A comma may be a decimal one."""
     lines = [line for line in head if line.strip()]
     suffixes = (suffix.lower() for suffix in reversed(path.suffixes))

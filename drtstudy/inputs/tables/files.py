@@ -8,7 +8,7 @@ from drtstudy.inputs.packed import beginning, first_lines
 from drtstudy.inputs.tables.delimited import read_delimited
 from drtstudy.inputs.tables.fasttext import is_fasttext
 from drtstudy.inputs.tables.frames import read_arrow, read_parquet
-from drtstudy.inputs.tables.layout import Expectation
+from drtstudy.inputs.tables.layout import TableHints
 from drtstudy.inputs.tables.records import read_records
 from drtstudy.inputs.tables.table import Table
 from drtstudy.settings.data import DataOptions
@@ -42,7 +42,7 @@ _FOREIGN = {
 }
 
 
-def read_table(path: Path, options: DataOptions, expected: Expectation) -> Table:
+def read_table(path: Path, options: DataOptions, expected: TableHints) -> Table:
     """Its first bytes count for more than its suffix."""
     suffix = path.suffix.lower()
     start = beginning(path, 256)

@@ -23,7 +23,7 @@ Row = tuple[int, list[str]]  # its number, and its cells
 
 
 @dataclass(frozen=True)
-class Expectation:
+class TableHints:
     """What the reader already knows, which helps to tell a header from data."""
 
     header: int | str = "auto"
@@ -57,7 +57,7 @@ class _OddRows:
         ]
 
 
-def find_table(origin: str, rows: Iterable[Row], expected: Expectation, padded: bool) -> Table:
+def find_table(origin: str, rows: Iterable[Row], expected: TableHints, padded: bool) -> Table:
     """`padded` says that a row may end early, as a sheet's do and a text file's must not."""
     empty: deque[tuple[int, int]] = deque()
     filled = _not_empty(rows, empty, blank_lines=padded or expected.every_row)
@@ -185,7 +185,7 @@ def _fitted(header: list[str], body: list[Row], width: int) -> tuple[list[str], 
 
 
 def _header(
-    origin: str, head: list[Row], width: int, expected: Expectation, odd: _OddRows
+    origin: str, head: list[Row], width: int, expected: TableHints, odd: _OddRows
 ) -> tuple[list[str] | None, int]:
     """The header's cells, and where in `head` the data starts."""
     numbers = [number for number, _ in head]
@@ -243,7 +243,7 @@ def _guess(
     kinds: np.ndarray,
     numeric: np.ndarray,
     start: int,
-    expected: Expectation,
+    expected: TableHints,
 ) -> int | None:
     words = expected.words
     worded = (kinds[:, numeric] == "text").sum(axis=1)

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from drtstudy.errors import InputError
-from drtstudy.inputs.images.decoding import SUFFIXES, Embedded
+from drtstudy.inputs.images.decoding import SUFFIXES, InlineImage
 from drtstudy.inputs.tables.table import Table, holds_pictures, is_text
 from drtstudy.messages import quoted
 
@@ -36,7 +36,7 @@ def listed_images(table: Table, position: int, folder: Path) -> np.ndarray:
         if cell and holds_pictures(column):
             cell = cell["bytes"] or cell["path"]
         if isinstance(cell, bytes):
-            pictures[row] = picture = Embedded(cell)
+            pictures[row] = picture = InlineImage(cell)
             picture.place = f"{table.origin}: row {table.rows[row]}, column {name}"
             continue
         if not cell:

@@ -19,7 +19,7 @@ from openpyxl.utils.cell import coordinate_to_tuple, range_boundaries
 
 from drtstudy.errors import InputError
 from drtstudy.inputs.limits import check_zip
-from drtstudy.inputs.tables.layout import HEAD_ROWS, Expectation, Row, find_table
+from drtstudy.inputs.tables.layout import HEAD_ROWS, Row, TableHints, find_table
 from drtstudy.inputs.tables.table import UNCALCULATED, Table, check_calculated, plain
 from drtstudy.messages import listed, quoted
 
@@ -33,7 +33,7 @@ _UNCOMPUTED = re.compile(
 _DAMAGE = (OSError, EOFError, KeyError, IndexError, TypeError, ValueError, ParseError, zlib.error)
 
 
-def read_workbook(path: Path, sheet: str | None, expected: Expectation) -> Table:
+def read_workbook(path: Path, sheet: str | None, expected: TableHints) -> Table:
     try:
         with zipfile.ZipFile(path) as archive:
             check_zip(path, archive, MAX_UNPACKED_GIB)
@@ -58,7 +58,7 @@ def read_workbook(path: Path, sheet: str | None, expected: Expectation) -> Table
     return dataclasses.replace(table, notes=read + table.notes, uncalculated=bool(formulas))
 
 
-def _choose(path: Path, sheets: list[Any], wanted: str | None, expected: Expectation) -> Any:
+def _choose(path: Path, sheets: list[Any], wanted: str | None, expected: TableHints) -> Any:
     titles = [sheet.title for sheet in sheets]
     if wanted is not None:
         for spelling in (str, plain):

@@ -12,8 +12,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from drtstudy.learning.neighbourhoods import Neighbours
-from drtstudy.learning.packs.memory import Memory
-from drtstudy.learning.packs.networks import Layer, where_positive
+from drtstudy.learning.packs.buffers import Buffers
+from drtstudy.learning.packs.networks import StackedLayer, where_positive
 from drtstudy.learning.pairs import Weighting, pair_weights
 from drtstudy.learning.tiled.collapse import FAINTEST
 
@@ -32,11 +32,13 @@ class PackedForm:
 
 
 class PackedLoss(ABC):
-    def __init__(self, forms: Sequence[PackedForm], head: Layer | None, memory: Memory) -> None:
+    def __init__(
+        self, forms: Sequence[PackedForm], head: StackedLayer | None, buffers: Buffers
+    ) -> None:
         self.head = head
-        self.memory = memory
-        self.numbers = {n: memory.column([f.numbers[n] for f in forms]) for n in forms[0].numbers}
-        self.balanced = memory.column([form.weighting == "balanced" for form in forms]) > 0
+        self.buffers = buffers
+        self.numbers = {n: buffers.column([f.numbers[n] for f in forms]) for n in forms[0].numbers}
+        self.balanced = buffers.column([form.weighting == "balanced" for form in forms]) > 0
 
     @abstractmethod
     def load(self, labels: Tensor, neighbours: Sequence[Neighbours | None]) -> None:
@@ -47,13 +49,13 @@ class PackedLoss(ABC):
         """That of the loss in `z`. The loss itself goes into `terms`, if they are wanted."""
 
     def kept(self, name: str, values: Tensor) -> Tensor:
-        return self.memory(name, *values.shape[1:]).copy_(values)
+        return self.buffers(name, *values.shape[1:]).copy_(values)
 
 
 class _OnPairs(PackedLoss):
     def masks(self, labels: Tensor) -> tuple[Tensor, Tensor]:
         """`pair_masks`, as numbers."""
-        real = (labels >= 0).to(self.memory.like.dtype)
+        real = (labels >= 0).to(self.buffers.like.dtype)
         both = real[:, :, None] * real[:, None]
         same = both * (labels[:, :, None] == labels[:, None])
         different = both - same
@@ -71,15 +73,15 @@ class _OnPairs(PackedLoss):
 
     def squared_distances(self, z: Tensor) -> Tensor:
         rows = z.shape[1]
-        self.centred = self.memory("centred", *z.shape[1:])
+        self.centred = self.buffers("centred", *z.shape[1:])
         torch.sub(z, z[:, :1], out=self.centred)  # the expansion cancels far from the origin
-        d = torch.bmm(self.centred, self.centred.mT, out=self.memory("distances", rows, rows))
+        d = torch.bmm(self.centred, self.centred.mT, out=self.buffers("distances", rows, rows))
         norms = self.kept("norms", d.diagonal(dim1=1, dim2=2)[:, None])
         return torch.sub(norms, d, alpha=2, out=d).add_(norms.mT).clamp_min_(0)
 
     def pulled(self, s: Tensor, factor: int) -> Tensor:
         """`factor` · Σⱼ sᵢⱼ·(zᵢ − zⱼ), for the rows last measured."""
-        out = self.memory("gradient", *self.centred.shape[1:])
+        out = self.buffers("gradient", *self.centred.shape[1:])
         torch.mul(self.centred, s.sum(dim=2, keepdim=True), out=out)
         return out.baddbmm_(s, self.centred, beta=factor, alpha=-factor)
 
@@ -98,7 +100,7 @@ class SquaredHinge(_OnPairs):
 
     def slopes(self, d: Tensor, terms: Terms | None) -> Tensor:
         """Of the hinge in each distance."""
-        excess = torch.sub(d, self.thresholds, out=self.memory("excess", *d.shape[1:]))
+        excess = torch.sub(d, self.thresholds, out=self.buffers("excess", *d.shape[1:]))
         excess.mul_(self.weights)
         if terms is not None:
             terms["hinge"] = _total(excess.relu())
@@ -114,7 +116,7 @@ class HingeAndIsometry(SquaredHinge):
         rows = labels.shape[1]
         self.weights.mul_(lam)
         self.isometric = any(neighbours)
-        links, lengths = (self.memory(name, rows, rows).zero_() for name in ("links", "lengths"))
+        links, lengths = (self.buffers(name, rows, rows).zero_() for name in ("links", "lengths"))
         for pairs, own_links, own_lengths in zip(neighbours, links, lengths, strict=True):
             if pairs:
                 own_links[pairs.first, pairs.second] = 0.5 / max(len(pairs.first), 1)
@@ -127,7 +129,7 @@ class HingeAndIsometry(SquaredHinge):
         d = self.squared_distances(z).sqrt_()
         s = self.slopes(d, terms)
         if self.isometric or terms is not None:
-            change = torch.sub(d, self.lengths, out=self.memory("change", *d.shape[1:]))
+            change = torch.sub(d, self.lengths, out=self.buffers("change", *d.shape[1:]))
             if terms is not None:
                 terms["isometry"] = _total(change.abs() * self.links)
             s.addcmul_(change.sign_(), self.links)
@@ -175,7 +177,7 @@ class Collapse(_OnPairs):
             spread = self.kept("total", total).log_() - least - self.log_m
             terms["kl"] = (_total(spread * self.weights) + within).clamp_min(0)
         s = torch.sub(self.ideal, odds.mul_(self.weights / total), out=odds)
-        return self.pulled(torch.add(s, s.mT, out=self.memory("springs", *s.shape[1:])), 2)
+        return self.pulled(torch.add(s, s.mT, out=self.buffers("symmetric", *s.shape[1:])), 2)
 
 
 class CrossEntropy(PackedLoss):
@@ -190,13 +192,13 @@ class CrossEntropy(PackedLoss):
 
     def gradient(self, z: Tensor, terms: Terms | None) -> Tensor:
         assert self.head
-        logits = self.head.forward(z, self.memory("logits", *self.truth.shape[1:]))
+        logits = self.head.forward(z, self.buffers("logits", *self.truth.shape[1:]))
         logs = self.kept("logits", logits.log_softmax(dim=2))
         if terms is not None:
             terms["cross_entropy"] = -_total(logs * self.truth * self.weights)
         error = logs.clamp_min_(FAINTEST).exp_().sub_(self.truth).mul_(self.weights)
         self.head.learn(z, error)
-        return self.head.backward(error, self.memory("gradient", *z.shape[1:]))
+        return self.head.backward(error, self.buffers("gradient", *z.shape[1:]))
 
 
 def _total(values: Tensor) -> Tensor:

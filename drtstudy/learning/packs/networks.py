@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from drtstudy.learning.networks import Network
-from drtstudy.learning.packs.memory import Memory
+from drtstudy.learning.packs.buffers import Buffers
 
 
 class Weights(NamedTuple):
@@ -19,7 +19,7 @@ class Weights(NamedTuple):
     bias: Tensor
 
 
-class Layer(NamedTuple):
+class StackedLayer(NamedTuple):
     values: Weights
     gradient: Weights
 
@@ -38,11 +38,13 @@ Backward = Callable[[Tensor], Tensor]
 """Takes the gradient in the embedding, which it may overwrite."""
 
 
-class Stack(ABC):
-    def __init__(self, networks: Sequence[Network], layers: list[Layer], memory: Memory) -> None:
+class StackedNetworks(ABC):
+    def __init__(
+        self, networks: Sequence[Network], layers: list[StackedLayer], buffers: Buffers
+    ) -> None:
         self.network = networks[0]
         self.layers = layers
-        self.memory = memory
+        self.buffers = buffers
         self.multiplier = torch.stack([network.multiplier for network in networks]).view(-1, 1, 1)
 
     @abstractmethod
@@ -50,11 +52,11 @@ class Stack(ABC):
         """The embedding of (members, rows, features), and the way back.
 
         That adds to the weights' gradients if the pass `learns`, and else returns the gradient in
-        `x`. Passes of one `name` share their memory.
+        `x`. Passes of one `name` share their buffers.
         """
 
 
-class Perceptrons(Stack):
+class Perceptrons(StackedNetworks):
     """`linear` and `mlp`."""
 
     def forward(self, x: Tensor, name: str, learns: bool = True) -> tuple[Tensor, Backward]:
@@ -62,7 +64,7 @@ class Perceptrons(Stack):
         last = len(self.layers) - 1
         tanh = last and isinstance(self.network.layers[1], nn.Tanh)
         for n, layer in enumerate(self.layers):
-            out = self.memory((name, n), x.shape[1], layer.values.bias.shape[2])
+            out = self.buffers((name, n), x.shape[1], layer.values.bias.shape[2])
             layer.forward(inputs[-1], out)
             inputs.append(out if n == last else out.tanh_() if tanh else out.relu_())
 
@@ -74,7 +76,7 @@ class Perceptrons(Stack):
                 if learns:
                     layer.learn(below, gradient)
                 if n or not learns:
-                    gradient = layer.backward(gradient, self.memory(("back", n), *below.shape[1:]))
+                    gradient = layer.backward(gradient, self.buffers(("back", n), *below.shape[1:]))
                 if n and tanh:
                     gradient.mul_(below.square_().neg_().add_(1))
                 elif n:
@@ -84,7 +86,7 @@ class Perceptrons(Stack):
         return inputs.pop().mul_(self.multiplier), backward
 
 
-class LeNets(Stack):
+class LeNets(StackedNetworks):
     """Each member is one group of a grouped convolution."""
 
     def forward(self, x: Tensor, name: str, learns: bool = True) -> tuple[Tensor, Backward]:
@@ -122,6 +124,8 @@ def where_positive(tested: Tensor, values: Tensor, out: Tensor) -> Tensor:
     return torch.ops.aten.threshold_backward.grad_input(values, tested, 0, grad_input=out)
 
 
-def stack_of(networks: Sequence[Network], layers: list[Layer], memory: Memory) -> Stack:
+def stack_of(
+    networks: Sequence[Network], layers: list[StackedLayer], buffers: Buffers
+) -> StackedNetworks:
     kind = LeNets if isinstance(networks[0].layers[0], nn.Unflatten) else Perceptrons
-    return kind(networks, layers, memory)
+    return kind(networks, layers, buffers)

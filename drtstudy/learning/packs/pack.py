@@ -12,12 +12,12 @@ from torch import Tensor, nn
 from drtstudy.learning.batches import Batch
 from drtstudy.learning.curves import curve_steps
 from drtstudy.learning.devices import full_precision
-from drtstudy.learning.history import History
+from drtstudy.learning.history import LossHistory
 from drtstudy.learning.lipschitz import weighted_layers
 from drtstudy.learning.networks import Network
 from drtstudy.learning.packs import graphs
+from drtstudy.learning.packs.buffers import Buffers
 from drtstudy.learning.packs.losses import PackedForm, Terms
-from drtstudy.learning.packs.memory import Memory
 from drtstudy.learning.packs.networks import stack_of
 from drtstudy.learning.packs.stretch import PackedStretch
 from drtstudy.learning.packs.weights import PackedWeights
@@ -29,7 +29,7 @@ GRAPH_STEPS = 20  # fewer do not repay a capture
 
 
 @dataclass(eq=False)
-class Member:
+class PackMember:
     """One training. Between calls of `train_together`, all its state is here."""
 
     network: Network
@@ -39,7 +39,7 @@ class Member:
     further: int  # the most rows that follow them
     whole: bool  # every batch is the same
     settings: TrainingSettings
-    history: History
+    history: LossHistory
     stretch: tuple[WorstCase, Adversary] | None
     moments: Tensor | None = None
 
@@ -62,7 +62,7 @@ class Member:
         )
 
 
-Stop = tuple[Member, int]
+Stop = tuple[PackMember, int]
 
 
 def train_together(stops: Iterable[Stop]) -> None:
@@ -74,23 +74,25 @@ def train_together(stops: Iterable[Stop]) -> None:
     for (_, _, stop), members in packs.items():
         device = members[0].network.multiplier.device
         with torch.no_grad(), full_precision(device):
-            Pack(members).train_to(stop, graphs.cuda_graph if device.type == "cuda" else None)
+            JointTraining(members).train_to(
+                stop, graphs.cuda_graph if device.type == "cuda" else None
+            )
 
 
-class Pack:
+class JointTraining:
     """Of members of one kind that have taken equally many steps."""
 
-    def __init__(self, members: Sequence[Member]) -> None:
+    def __init__(self, members: Sequence[PackMember]) -> None:
         self.members = members
         first = members[0]
-        self.memory = memory = Memory(len(members), first.network.multiplier)
+        self.buffers = buffers = Buffers(len(members), first.network.multiplier)
         parts = ((member.layers, member.moments, member.settings) for member in members)
         layers, moments, settings = zip(*parts, strict=True)
-        self.weights = PackedWeights(layers, moments, settings, memory)
+        self.weights = PackedWeights(layers, moments, settings, buffers)
         own = self.weights.layers.copy()
         head = own.pop() if first.form.head else None
-        self.stack = stack_of([member.network for member in members], own, memory)
-        self.loss = first.form.loss([member.form for member in members], head, memory)
+        self.stack = stack_of([member.network for member in members], own, buffers)
+        self.loss = first.form.loss([member.form for member in members], head, buffers)
         self.stretch: PackedStretch | None = None
         self.x: Tensor | None = None
 
@@ -123,13 +125,13 @@ class Pack:
             batches = [next(member.source) for member in self.members]
             rows = _filled(first.rows + first.further)
             width = batches[0].x.shape[1]
-            self.x = self.memory.stacked("x", [batch.x for batch in batches], rows, width)
-            labels = self.memory.stacked("labels", [batch.labels + 1 for batch in batches], rows)
+            self.x = self.buffers.stacked("x", [batch.x for batch in batches], rows, width)
+            labels = self.buffers.stacked("labels", [batch.labels + 1 for batch in batches], rows)
             self.loss.load(labels - 1, [batch.neighbours for batch in batches])
         if self.stretch is None and first.stretch:
             stretches = [member.stretch for member in self.members if member.stretch]
             shape = _filled(first.rows), self.x.shape[2]
-            self.stretch = PackedStretch(stretches, shape, self.memory)
+            self.stretch = PackedStretch(stretches, shape, self.buffers)
         if self.stretch:
             self.stretch.load([member.rows for member in self.members])
         self.weights.load(step)

@@ -5,27 +5,27 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from drtstudy.learning.packs.buffers import Buffers
 from drtstudy.learning.packs.losses import Terms
-from drtstudy.learning.packs.memory import Memory
-from drtstudy.learning.packs.networks import Stack
+from drtstudy.learning.packs.networks import StackedNetworks
 from drtstudy.learning.worst_case import Adversary, WorstCase
 
 
 class PackedStretch:
     def __init__(
-        self, members: Sequence[tuple[WorstCase, Adversary]], shape: Sequence[int], memory: Memory
+        self, members: Sequence[tuple[WorstCase, Adversary]], shape: Sequence[int], buffers: Buffers
     ) -> None:
         """`shape` is the (rows, features) of the part of a batch that holds its labelled rows."""
         self.members = members
         self.shape = shape
-        self.memory = memory
-        self.length = memory.column([own.length * adversary.unit for own, adversary in members])
-        self.limit = memory.column([1.0 if own.absolute else a.limit for own, a in members])
-        everywhere = memory.like.new_ones(shape[1])
+        self.buffers = buffers
+        self.length = buffers.column([own.length * adversary.unit for own, adversary in members])
+        self.limit = buffers.column([1.0 if own.absolute else a.limit for own, a in members])
+        everywhere = buffers.like.new_ones(shape[1])
         movable = [everywhere if a.movable is None else a.movable for _, a in members]
-        self.movable = memory.stacked("movable", movable, shape[1])[:, None]
-        self.directions = memory("directions", *shape)
-        self.weights = memory("w", shape[0], 1)
+        self.movable = buffers.stacked("movable", movable, shape[1])[:, None]
+        self.directions = buffers("directions", *shape)
+        self.weights = buffers("w", shape[0], 1)
         self.factor: Tensor | None = None
 
     def load(self, rows: Sequence[int]) -> None:
@@ -37,7 +37,7 @@ class PackedStretch:
                 weights[:count] = 1 / count
 
     def add(
-        self, stack: Stack, x: Tensor, z: Tensor, gradient: Tensor, terms: Terms | None
+        self, stack: StackedNetworks, x: Tensor, z: Tensor, gradient: Tensor, terms: Terms | None
     ) -> None:
         """To the gradients in `z` and in the weights. A pack's first step must bring `terms`."""
         if self.factor is None:
@@ -56,7 +56,7 @@ class PackedStretch:
         backward(direction)
 
     def _moved(self, x: Tensor, direction: Tensor) -> Tensor:
-        eta = torch.mul(direction, self.movable, out=self.memory("eta", *self.shape))
+        eta = torch.mul(direction, self.movable, out=self.buffers("eta", *self.shape))
         return _to_unit_length(eta)[0].mul_(self.length).add_(x)
 
     def _factor(self, loss: Tensor) -> Tensor:

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from drtstudy.learning.optimisers import BETAS, EPSILON, schedule
-from drtstudy.learning.packs.memory import LINE, Memory
-from drtstudy.learning.packs.networks import Layer, Weights
+from drtstudy.learning.packs.buffers import LINE, Buffers
+from drtstudy.learning.packs.networks import StackedLayer, Weights
 from drtstudy.settings.shared import TrainingSettings
 
 
@@ -18,13 +18,13 @@ class PackedWeights:
         modules: Sequence[Sequence[nn.Linear | nn.Conv2d]],
         moments: Sequence[Tensor | None],
         settings: Sequence[TrainingSettings],
-        memory: Memory,
+        buffers: Buffers,
     ) -> None:
         """`modules` are each member's layers, and `moments` what `unpack` last gave for it."""
         self.parameters = [[p for layer in own for p in layer.parameters()] for own in modules]
         self.settings = settings
         sizes = [math.ceil(p.numel() / LINE) * LINE for p in self.parameters[0]]
-        self.state = memory("state", 4, sum(sizes))
+        self.state = buffers("state", 4, sum(sizes))
         self.values, self.gradient, self.means, self.squares = self.state.unbind(1)
 
         def views(flat: Tensor) -> list[Tensor]:
@@ -35,18 +35,18 @@ class PackedWeights:
             return [Weights(w, b[:, None]) for w, b in zip(parts[::2], parts[1::2], strict=True)]
 
         self.views = views(self.values)
-        self.layers = list(map(Layer, by_layer(self.views), by_layer(views(self.gradient))))
+        self.layers = list(map(StackedLayer, by_layer(self.views), by_layer(views(self.gradient))))
         for view, *own in zip(self.views, *self.parameters, strict=True):
             view.copy_(torch.stack(own))
         for state, own_moments in zip(self.state, moments, strict=True):
             if own_moments is not None:
                 state[2:] = own_moments
         # On a device, what changes from step to step is in tensors, which a graph can replay.
-        self.fused = memory.like.is_cpu
-        self.lr = memory.column([own.lr for own in settings])[:, 0]
-        self.decay = memory.column([own.lr * own.weight_decay for own in settings])[:, 0]
-        self.share = memory.like.new_zeros(())
-        self.count = memory.like.new_zeros(())
+        self.fused = buffers.like.is_cpu
+        self.lr = buffers.column([own.lr for own in settings])[:, 0]
+        self.decay = buffers.column([own.lr * own.weight_decay for own in settings])[:, 0]
+        self.share = buffers.like.new_zeros(())
+        self.count = buffers.like.new_zeros(())
         self.rows = [[[part] for part in state] for state in self.state] if self.fused else []
 
     def load(self, step: int) -> None:

@@ -8,8 +8,8 @@ from torch import Tensor
 from drtstudy.learning.distances import squared_distances
 from drtstudy.learning.pairs import collapse_divergence
 from drtstudy.learning.tiled.gradient import with_gradient
-from drtstudy.learning.tiled.layout import Classes, spans, tiles_for
-from drtstudy.learning.tiled.springs import Springs
+from drtstudy.learning.tiled.layout import ClassSizes, spans, tiles_for
+from drtstudy.learning.tiled.pair_gradient import PairGradient
 
 LEAST_ROWS = 128  # of a block; thinner products wait for memory
 FAINTEST = -50.0  # exp of less adds nothing to a sum of 1, and subnormal numbers are very slow
@@ -29,13 +29,13 @@ def _collapse(labels: Tensor, z: Tensor, differentiate: bool) -> tuple[Tensor, T
     The second has the gradient −2 Σⱼ (sᵢⱼ + sⱼᵢ)(zᵢ − zⱼ), where sᵢⱼ = wᵢ·p(j|i).
     """
     n = len(z)
-    classes = Classes.of(labels)
+    classes = ClassSizes.of(labels)
     numbers = classes.numbers
     sizes = classes.sizes
     counted = (sizes > 1).to(z.dtype)[:, None]
     w = counted / counted.sum().clamp_min(1)
     m = (sizes - 1).clamp_min(1).to(z.dtype)[:, None]
-    points = Springs.of(z)
+    points = PairGradient.of(z)
     log_sums = torch.empty_like(w)
 
     parts = spans(n, max(LEAST_ROWS, tiles_for(z.device).elements // n))

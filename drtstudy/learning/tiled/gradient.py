@@ -9,25 +9,25 @@ from torch.autograd import forward_ad
 
 from drtstudy.learning.devices import full_precision, widened, without_autocast
 
-Kernel = Callable[[Tensor, bool], tuple[Tensor, Tensor | None]]
+ClosedForm = Callable[[Tensor, bool], tuple[Tensor, Tensor | None]]
 """Returns the loss of `z` and, if asked, its gradient."""
 Plain = Callable[[Tensor], Tensor]
 
 
-def with_gradient(z: Tensor, kernel: Kernel | None, plain: Plain) -> Tensor:
-    """The kernel's loss, if there is one. `plain` is the same loss in differentiable operations."""
+def with_gradient(z: Tensor, closed_form: ClosedForm | None, plain: Plain) -> Tensor:
+    """By the closed form, if there is one. `plain` is the same loss in plain operations."""
     z = widened(z)
-    if kernel is None or len(z) < 2 or _is_transformed(z):
+    if closed_form is None or len(z) < 2 or _is_transformed(z):
         with without_autocast(z.device):
             return plain(z)
     with full_precision(z.device):
         if z.requires_grad and torch.is_grad_enabled():
-            return _ClosedForm.apply(z, kernel, plain)
-        return kernel(z.detach(), False)[0]
+            return _KnownGradient.apply(z, closed_form, plain)
+        return closed_form(z.detach(), False)[0]
 
 
 def _is_transformed(z: Tensor) -> bool:
-    """By torch.func, forward-mode differentiation or a tracer. None can follow a kernel."""
+    """By torch.func, forward-mode differentiation or a tracer. None can follow a closed form."""
     return (
         torch._C._are_functorch_transforms_active()
         or torch.jit.is_tracing()
@@ -36,10 +36,10 @@ def _is_transformed(z: Tensor) -> bool:
     )
 
 
-class _ClosedForm(torch.autograd.Function):
+class _KnownGradient(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, z: Tensor, kernel: Kernel, plain: Plain) -> Tensor:
-        loss, gradient = kernel(z, True)
+    def forward(ctx: Any, z: Tensor, closed_form: ClosedForm, plain: Plain) -> Tensor:
+        loss, gradient = closed_form(z, True)
         ctx.plain = plain
         ctx.save_for_backward(z, gradient)
         return loss

@@ -9,8 +9,8 @@ from torch import Tensor
 from drtstudy.learning.distances import distances, squared_distances
 from drtstudy.learning.pairs import Weighting, pair_hinge, pair_weights
 from drtstudy.learning.tiled.gradient import with_gradient
-from drtstudy.learning.tiled.layout import Classes, spans, tiles_for
-from drtstudy.learning.tiled.springs import Springs
+from drtstudy.learning.tiled.layout import ClassSizes, spans, tiles_for
+from drtstudy.learning.tiled.pair_gradient import PairGradient
 
 
 def euclidean_hinge(
@@ -46,13 +46,13 @@ def _hinge(
     ∂H/∂zᵢ = 2 Σⱼ sᵢⱼ·(zᵢ − zⱼ), where sᵢⱼ = wᵢⱼ / dᵢⱼ, or 2wᵢⱼ if the distances are squared.
     """
     n = len(z)
-    classes = Classes.of(labels)
+    classes = ClassSizes.of(labels)
     w_pos, w_neg = pair_weights(classes.same_pairs - n, n * n - classes.same_pairs, weighting)
     tile = _Tile(z, t_pos, t_neg, w_pos / w_neg)
     parts = spans(n, tiles_for(z.device).side)
     # In the order of their classes, most tiles hold no same-class pair, and need no mask.
     order = classes.order() if len(parts) > 2 else None
-    points = Springs.of(z, order)
+    points = PairGradient.of(z, order)
     numbers = classes.numbers.to(z.dtype)
     if order is not None:
         numbers = numbers[order]
@@ -95,7 +95,7 @@ class _Tile:
         self._buffers: dict[tuple[int, ...], tuple[Tensor, ...]] = {}
         self._as_rows: dict[int, list[Tensor]] = {}
 
-    def distances(self, rows: Springs, columns: Springs, squared: bool) -> Tensor:
+    def distances(self, rows: PairGradient, columns: PairGradient, squared: bool) -> Tensor:
         shape = len(rows.norms), len(columns.norms)
         if shape not in self._buffers:
             self._buffers[shape] = self.like.new_empty(3, *shape).unbind()

@@ -12,8 +12,8 @@ from drtstudy.learning.tiled.layout import spans, tiles_for
 
 def euclidean_distortion(z: Tensor, neighbours: Neighbours) -> Tensor:
     """The mean over NB of |dᵢⱼ − d⁰ᵢⱼ|. Differences keep close rows apart where products cannot."""
-    kernel = None if is_dense(neighbours, len(z)) else partial(_distortion, neighbours)
-    return with_gradient(z, kernel, partial(distortion, neighbours=neighbours))
+    closed_form = None if is_dense(neighbours, len(z)) else partial(_distortion, neighbours)
+    return with_gradient(z, closed_form, partial(distortion, neighbours=neighbours))
 
 
 def _distortion(

@@ -30,13 +30,13 @@ def spans(count: int, most: int) -> list[slice]:
 
 
 @dataclass(frozen=True)
-class Classes:
+class ClassSizes:
     numbers: Tensor  # for each row, a number below n that only its class has
     sizes: Tensor  # for each row, that of its class
     same_pairs: int | Tensor  # ordered, and counting each row with itself
 
     @classmethod
-    def of(cls, labels: Tensor) -> "Classes":
+    def of(cls, labels: Tensor) -> "ClassSizes":
         labels = (
             labels.detach().double() if labels.is_floating_point() else labels.long()
         ).contiguous()

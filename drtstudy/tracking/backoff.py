@@ -17,7 +17,7 @@ LONGEST_PAUSE = 30
 T = TypeVar("T")
 
 
-class Patience:
+class Backoff:
     def __init__(self, expect: Callable[[float], None] = lambda seconds: None) -> None:
         """`expect` hears before each request or pause how much longer than usual it may take."""
         self.expect = expect
@@ -45,12 +45,12 @@ class Patience:
 
 
 class _Client:
-    def __init__(self, client: MlflowClient, patience: Patience) -> None:
+    def __init__(self, client: MlflowClient, backoff: Backoff) -> None:
         self._client = client
-        self._patience = patience
+        self._backoff = backoff
 
     def __getattr__(self, name: str) -> Any:
         own = getattr(self._client, name)
         if not callable(own):
             return own
-        return lambda *given, **named: self._patience.call(partial(own, *given, **named))
+        return lambda *given, **named: self._backoff.call(partial(own, *given, **named))

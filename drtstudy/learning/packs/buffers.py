@@ -9,7 +9,7 @@ from torch import Tensor
 LINE = 16  # numbers in a cache line
 
 
-class Memory:
+class Buffers:
     """On a CPU it leaves a gap after each member's part of a tensor.
 
     torch then works through the members one by one, each at the same alignment. So a member is
