@@ -209,7 +209,8 @@ def _optimisers(
     network: Network, objective: BaseObjective, settings: TrainingSettings
 ) -> list[Update]:
     """The objective's own weights may learn faster than the network's, but decay as fast."""
-    weights = [*dict.fromkeys([*network.parameters(), *own_weights(objective).parameters()])]
+    both = [*network.parameters(), *own_weights(objective).parameters()]
+    weights: list[Tensor] = list(dict.fromkeys(both))
     factor = max(network.own_lr_factor, objective.own_lr_factor)
     shared = len(list(network.parameters()))
     if factor == 1 or not weights[shared:]:

@@ -59,8 +59,12 @@ class PackedWeights:
         first, second = BETAS
         if self.fused:  # in one pass. The public function costs as much again for each call
             for own, state in zip(self.settings, self.rows, strict=True):
+                values, gradient, means, squares = state
                 torch._fused_adamw_(
-                    *state,
+                    values,
+                    gradient,
+                    means,
+                    squares,
                     [],
                     [self.count.float()],
                     lr=own.lr * self.now,
