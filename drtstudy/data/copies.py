@@ -69,7 +69,8 @@ def _links(data: Dataset, rows: np.ndarray, deciding: np.ndarray) -> np.ndarray:
     links = [np.stack([rows[first[copy_of]], rows], axis=1)]
     distinct = rows[np.sort(first)]
     sketch = _sketch(data, distinct, deciding)
-    labels, groups = data.labels[distinct], data.groups[distinct]
+    labels = data.labels[distinct]
+    groups = data.groups[distinct]
     most = np.bincount(labels)[labels] // 2  # since a tight class is no set of near-copies
     for block in _blocks(sketch):
         pairs = _near_pairs(sketch[block], groups[block], most[block])
@@ -110,11 +111,10 @@ def _sketch(data: Dataset, rows: np.ndarray, deciding: np.ndarray) -> np.ndarray
     else:
         fitting = np.random.default_rng(0).permutation(deciding)[:FITTING_ROWS]
         scaler = _scaler(data).fit(data.x[fitting].astype(np.float64))
-        points = (
-            np.nan_to_num(scaler.transform(data.x[part].astype(np.float64))) for part in parts
-        )
-        points = (block.astype(np.float32) for block in points)
-    sketches, projection = [], None
+        scaled = (scaler.transform(data.x[part].astype(np.float64)) for part in parts)
+        points = (np.nan_to_num(block).astype(np.float32) for block in scaled)
+    sketches = []
+    projection = None
     for block in points:
         width = block.shape[1]
         if projection is None and width > SKETCH_WIDTH:
@@ -197,7 +197,8 @@ def _near_pairs(points: np.ndarray, groups: np.ndarray, most: np.ndarray) -> np.
         near = ranks <= (ranks * at_gap).max(axis=1, keepdims=True)
         return near & (groups[candidates] != groups[:, None])
 
-    near, fairly_near = before_a_gap(gap), before_a_gap(min(gap**0.5, NARROWEST_GAP))
+    near = before_a_gap(gap)
+    fairly_near = before_a_gap(min(gap**0.5, NARROWEST_GAP))
     found = near.any(axis=1)
     if fairly_near.any(axis=1).mean() > COMMON:
         near[~found] = fairly_near[~found]

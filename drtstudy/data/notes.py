@@ -13,7 +13,8 @@ from drtstudy.messages import listed
 
 def data_notes(split_data: SplitDataset, sizes: Iterable[int]) -> list[str]:
     """`sizes` are the study's values of train_per_class. Counts are those of the first split."""
-    data, split = split_data.data, split_data.splits[0]
+    data = split_data.data
+    split = split_data.splits[0]
 
     def named(mask: np.ndarray) -> str:
         return listed(data.classes[label] for label in np.flatnonzero(mask))
@@ -24,15 +25,18 @@ def data_notes(split_data: SplitDataset, sizes: Iterable[int]) -> list[str]:
     )
     notes = [*data.notes, *checks.idle_feature_notes(data), *checks.giveaway_notes(data)]
     if not split_data.unseen_classes:
-        if (small := (train > 0) & (validation + test == 0)).any():
+        small = (train > 0) & (validation + test == 0)
+        if small.any():
             notes.append(
                 f"Classes too small to hold out are used for training only: {named(small)}."
             )
-        if (unseen := (test > 0) & (train == 0)).any():
+        unseen = (test > 0) & (train == 0)
+        if unseen.any():
             notes.append(
                 f"Test classes with no training row always count as errors: {named(unseen)}."
             )
-    if (queries := split_data.queries(data, split.test)) is not None:
+    queries = split_data.queries(data, split.test)
+    if queries is not None:
         notes.append(
             f"Each of the {queries.sum():,} queries is sought among the {(~queries).sum():,} "
             "images of the gallery."
@@ -40,7 +44,8 @@ def data_notes(split_data: SplitDataset, sizes: Iterable[int]) -> list[str]:
     elif data.queries is not None and split_data.predefined and not split_data.unseen_classes:
         notes.append("Queries and gallery are both test rows, classified by the training rows.")
     for size in sorted(sizes):
-        if (short := (train > 0) & (train < size)).any():
+        short = (train > 0) & (train < size)
+        if short.any():
             notes.append(
                 f"At train_per_class {size}, smaller classes give all the training rows they "
                 f"have (as few as {train[short].min()}): {named(short)}."
@@ -48,7 +53,8 @@ def data_notes(split_data: SplitDataset, sizes: Iterable[int]) -> list[str]:
     if data.test_rows and not split_data.predefined:
         notes.append("Its own test set is mixed with the other rows, since splits is a number.")
     if data.x.dtype.kind == "f":
-        by_column, categorical = np.isnan(data.x).sum(axis=0), data.intake.categorical
+        by_column = np.isnan(data.x).sum(axis=0)
+        categorical = data.intake.categorical
         if gaps := int(np.delete(by_column, categorical).sum()):
             notes.append(
                 f"Missing values, filled with the training mean of their column: {gaps:,}."
@@ -59,7 +65,9 @@ def data_notes(split_data: SplitDataset, sizes: Iterable[int]) -> list[str]:
 
 
 def _copy_notes(split_data: SplitDataset) -> list[str]:
-    data, split, notes = split_data.data, split_data.splits[0], []
+    data = split_data.data
+    split = split_data.splits[0]
+    notes = []
     _, first, copy_of = np.unique(
         row_digests(data.compared), return_index=True, return_inverse=True
     )

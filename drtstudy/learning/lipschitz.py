@@ -12,7 +12,8 @@ from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
 RIDGE = 1e-4  # keeps the Cholesky factor in existence, and can only shrink the result
-KERNEL, STRIDE = 4, 2
+KERNEL = 4
+STRIDE = 2
 # Of the mean input distance: about what the classes' mean distance can usefully become.
 ATTAINABLE = 0.7
 
@@ -22,7 +23,9 @@ class MaxMin(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         half = x.shape[1] // 2
-        a, b, odd = x[:, :half], x[:, half : 2 * half], x[:, 2 * half :]
+        a = x[:, :half]
+        b = x[:, half : 2 * half]
+        odd = x[:, 2 * half :]
         return torch.cat([a.maximum(b), a.minimum(b), odd], dim=1)
 
 
@@ -54,7 +57,8 @@ class _Orthogonal(nn.Module):
 
     def forward(self, weight: Tensor) -> Tensor:
         v = weight.flatten(1)
-        v = v.T if (tall := len(v) > v.shape[1]) else v
+        tall = len(v) > v.shape[1]
+        v = v.T if tall else v
         with torch.autocast(v.device.type, enabled=False):
             gram = v @ v.T
             ridge = RIDGE * gram.diagonal().mean() * torch.eye(len(v), device=v.device)
@@ -65,13 +69,13 @@ class _Orthogonal(nn.Module):
 
 
 def hold_orthogonal(network: nn.Module) -> None:
-    for layer in _weighted(network):
+    for layer in weighted_layers(network):
         parametrize.register_parametrization(layer, "weight", _Orthogonal(_overlap(layer)))
 
 
 def release(network: nn.Module) -> None:
     """Keep the orthogonal weights as plain ones, which can be saved and pickled."""
-    for layer in _weighted(network):
+    for layer in weighted_layers(network):
         parametrize.remove_parametrizations(layer, "weight")
         layer.weight.data = layer.weight.data.contiguous()
 
@@ -81,12 +85,12 @@ def lipschitz_bound(network: nn.Module) -> float:
     """For a network of `lipschitz_layers`, in Euclidean distance and without its multiplier."""
     norms = (
         float(torch.linalg.matrix_norm(layer.weight.flatten(1).cpu().double(), 2)) * _overlap(layer)
-        for layer in _weighted(network)
+        for layer in weighted_layers(network)
     )
     return math.prod(norms)
 
 
-def _weighted(network: nn.Module) -> list[nn.Linear | nn.Conv2d]:
+def weighted_layers(network: nn.Module) -> list[nn.Linear | nn.Conv2d]:
     return [layer for layer in network.modules() if isinstance(layer, nn.Linear | nn.Conv2d)]
 
 

@@ -8,7 +8,7 @@ from torch import Tensor
 from drtstudy.learning.devices import full_precision
 from drtstudy.learning.knn import Points
 from drtstudy.learning.ranking import DOUBTFUL
-from drtstudy.learning.search import Search
+from drtstudy.learning.search import NeighbourSearch
 
 MOST_CLASSES = 128  # the others are too far to matter
 BLOCK_ELEMENTS = 2**24
@@ -24,7 +24,7 @@ class NearestClasses:
 
 def nearest_classes(queries: Points, references: Points, distance: str) -> NearestClasses:
     """No answer depends on the queries that come with it, nor memory on queries × references."""
-    search = Search(queries, references, distance)
+    search = NeighbourSearch(queries, references, distance)
     parts = []
     with full_precision(queries.z.device):
         for block, d, lengths in search.blocks(BLOCK_ELEMENTS):
@@ -45,7 +45,7 @@ def nearest_classes(queries: Points, references: Points, distance: str) -> Neare
 
 
 def _scaled(d: Tensor, distance: str) -> Tensor:
-    """From the entries of a `Search` to distances."""
+    """From the entries of a `NeighbourSearch` to distances."""
     d = d.clamp_min(0)
     return {"euclidean": d.sqrt(), "cosine": d / 2}.get(distance, d)
 

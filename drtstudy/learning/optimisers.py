@@ -14,7 +14,8 @@ from torch.optim.adamw import adamw
 from drtstudy.settings.shared import TrainingSettings
 
 WARM_UP_SHARE = 0.3
-BETAS, EPSILON = (0.9, 0.999), 1e-8
+BETAS = (0.9, 0.999)
+EPSILON = 1e-8
 
 Update = Callable[[int], None]
 """Takes the numbered step along the gradients, and clears them."""
@@ -26,7 +27,8 @@ def optimiser(parameters: list[Tensor], settings: TrainingSettings) -> Update:
 
 def _adamw(parameters: list[Tensor], settings: TrainingSettings) -> Update:
     fused = all(map(_fusable, parameters))
-    means, squares = ([torch.zeros_like(p) for p in parameters] for _ in range(2))
+    means = [torch.zeros_like(p) for p in parameters]
+    squares = [torch.zeros_like(p) for p in parameters]
     counts = [torch.zeros((), device=p.device if fused else None) for p in parameters]
 
     @torch.no_grad()

@@ -18,11 +18,11 @@ from drtstudy.learning.batches import Batch, Sample, batches, rows_by_class
 from drtstudy.learning.curves import Curves
 from drtstudy.learning.devices import full_precision
 from drtstudy.learning.distances import mean_distance
-from drtstudy.learning.history import History
+from drtstudy.learning.history import LossHistory
 from drtstudy.learning.networks import Network, draw_gaussian_weights
 from drtstudy.learning.objective import BaseObjective, PackingObjective, Start
 from drtstudy.learning.optimisers import Update, optimiser
-from drtstudy.learning.packs.pack import Member, train_together
+from drtstudy.learning.packs.pack import PackMember, train_together
 from drtstudy.learning.regularisers import disturb
 from drtstudy.learning.worst_case import NEIGHBOUR_UNIT, Adversary, WorstCase, without_dropout
 from drtstudy.settings.shared import TrainingSettings
@@ -51,9 +51,12 @@ class Training:
         worst_case: WorstCase | None = None,
         packed: bool = False,
     ) -> None:
-        self.network, self.objective = network, objective
-        self.settings, self.device = settings, device
-        labels, rng = sample.labels, np.random.default_rng(seed)
+        self.network = network
+        self.objective = objective
+        self.settings = settings
+        self.device = device
+        labels = sample.labels
+        rng = np.random.default_rng(seed)
         if settings.solver == "descent":
             draw_gaussian_weights(network)
         if network.bounded:
@@ -78,7 +81,8 @@ class Training:
         self._reseed()
         inputs = None if sample.reference is None else sample.inputs.to(device)
         size = settings.batch_rows(len(labels))
-        x, near = sample.x.to(device), objective.neighbours
+        x = sample.x.to(device)
+        near = objective.neighbours
         source = batches(x, labels, near, size, seed, inputs, network.classmates)
         disturbed = _disturbance(self._probe, sample.shape, settings)
         adversary = None
@@ -88,20 +92,22 @@ class Training:
         self._steps = descend(
             network, objective, source, settings, disturbed, adversary, worst_case
         )
-        self._history = History(settings)
-        self.member: Member | None = None
+        self._history = LossHistory(settings)
+        self.member: PackMember | None = None
         if packed and isinstance(objective, PackingObjective):
             whole = size >= len(labels)
-            rows = size, 0 if whole or near is None else size // 2, whole
+            further = 0 if whole or near is None else size // 2
             stretch = (worst_case, adversary) if worst_case and adversary else None
-            self.member = Member(
-                network, objective.packed(), source, *rows, settings, self._history, stretch
+            form = objective.packed()
+            self.member = PackMember(
+                network, form, source, size, further, whole, settings, self._history, stretch
             )
 
     def stops(self, shares: Sequence[float]) -> list[int]:
         """The steps of the checkpoints at these rising shares. In a short run, some coincide."""
         count = self.settings.steps
-        return [step for share in shares if (step := math.ceil(share * count)) < count]
+        steps = (math.ceil(share * count) for share in shares)
+        return [step for step in steps if step < count]
 
     def checkpoints(self, shares: Sequence[float]) -> Iterator[int]:
         """Train up to each of the `stops`, and yield the steps taken.
@@ -203,15 +209,14 @@ def _optimisers(
     network: Network, objective: BaseObjective, settings: TrainingSettings
 ) -> list[Update]:
     """The objective's own weights may learn faster than the network's, but decay as fast."""
-    weights = [*dict.fromkeys([*network.parameters(), *own_weights(objective).parameters()])]
-    factor, shared = (
-        max(network.own_lr_factor, objective.own_lr_factor),
-        len([*network.parameters()]),
-    )
+    both = [*network.parameters(), *own_weights(objective).parameters()]
+    weights: list[Tensor] = list(dict.fromkeys(both))
+    factor = max(network.own_lr_factor, objective.own_lr_factor)
+    shared = len(list(network.parameters()))
     if factor == 1 or not weights[shared:]:
-        return [optimiser([*weights], settings)]
+        return [optimiser(weights, settings)]
     faster = replace(settings, lr=settings.lr * factor, weight_decay=settings.weight_decay / factor)
-    return [optimiser([*weights[:shared]], settings), optimiser([*weights[shared:]], faster)]
+    return [optimiser(weights[:shared], settings), optimiser(weights[shared:], faster)]
 
 
 def _total(terms: dict[str, Tensor], check: bool = True) -> Tensor:

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import sys
 import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable
@@ -11,7 +12,7 @@ from typing import Any
 from drtstudy.errors import DrtStudyError
 from drtstudy.ledger.records import Finish, Outcome, Record
 from drtstudy.messages import without_credentials
-from drtstudy.runners.resources import Nodes, Share
+from drtstudy.runners.resources import Nodes, ResourceShare
 from drtstudy.search.packs import Pack
 from drtstudy.search.schedule import Schedule
 from drtstudy.study.cells import TrialSpec
@@ -29,7 +30,7 @@ _REMEDY = "Install it on every node, or name it under runtime_env in the study f
 
 
 @dataclass(frozen=True)
-class Order:
+class WorkOrder:
     """What a worker does next: run a pack, or pause and ask again. With neither, it leaves."""
 
     pack: Pack | None = None
@@ -37,8 +38,8 @@ class Order:
 
 
 @dataclass
-class _Worker:
-    share: Share
+class _WorkerState:
+    share: ResourceShare
     pack: Pack | None = None
     since: float | None = None  # of its trial or its idleness; None while it starts
     nodes: frozenset[str] = frozenset()  # that were alive when its trial began
@@ -54,18 +55,25 @@ class Dispatcher:
         self,
         schedule: Schedule,
         finish: Finish,
-        share: Share,
+        share: ResourceShare,
         live_nodes: Callable[[], dict[str, Any]],
     ) -> None:
-        self.schedule, self.options = schedule, schedule.study.resources
+        self.schedule = schedule
+        self.options = schedule.study.resources
+        self._most_workers = sys.maxsize if self.options.workers == "auto" else self.options.workers
         self.error: BaseException | None = None  # once set, nothing more is handed out
-        self._finish, self._share, self._live_nodes = finish, share, live_nodes
-        self._enlarged: dict[tuple[str, bool], Share] = {}  # by cell and device
-        self._workers: dict[str, _Worker] = {}
-        self._waiting: dict[Share, deque[Pack]] = defaultdict(deque)
+        self._finish = finish
+        self._share = share
+        self._live_nodes = live_nodes
+        self._enlarged: dict[tuple[str, bool], ResourceShare] = {}  # by cell and device
+        self._workers: dict[str, _WorkerState] = {}
+        self._waiting: dict[ResourceShare, deque[Pack]] = defaultdict(deque)
         self._losses: Counter[str] = Counter()  # by trial
-        self._false_starts, self._slots, self._looked = 0, -1, -LOOK_SECONDS
+        self._false_starts = 0
+        self._slots = -1
+        self._looked = -LOOK_SECONDS
         self._alive: dict[str, Any] = {}
+        self._nodes: Nodes = []  # their resources
         self._said: set[str] = set()
         if share.gpu:
             schedule.use_gpus()
@@ -74,51 +82,52 @@ class Dispatcher:
     def over(self) -> bool:
         return self.error is not None or not self.schedule.remaining
 
-    def add_worker(self, name: str) -> Share | None:
+    def add_worker(self, name: str) -> ResourceShare | None:
         """The share of one more worker, if a trial is waiting for one."""
         self.look()
         self._refill()
         for share, waiting in sorted(self._waiting.items(), key=lambda item: -item[0].gpu):
             alike = self._with(share)
             if len(alike) < self._room(share) and sum(not w.pack for w in alike) < len(waiting):
-                self._workers[name] = _Worker(share)
+                self._workers[name] = _WorkerState(share)
                 return share
         return None
 
-    def order(self, name: str) -> Order:
+    def order(self, name: str) -> WorkOrder:
         """For a worker that has started, ended a pack or paused."""
-        worker, now = self._workers[name], time.monotonic()
+        worker = self._workers[name]
+        now = time.monotonic()
         if worker.since is None:
-            worker.since, self._false_starts = now, 0
+            worker.since = now
+            self._false_starts = 0
         self.look()
         self._refill()
-        waiting, busy = (
-            self._waiting[worker.share],
-            sum(bool(w.pack) for w in self._workers.values()),
-        )
-        allowed = self.options.workers == "auto" or busy < self.options.workers
+        waiting = self._waiting[worker.share]
+        busy = sum(bool(w.pack) for w in self._workers.values())
         up = sum(other.since is not None for other in self._with(worker.share))
         crowded = up > self._room(worker.share)
-        if waiting and allowed and not (crowded or self.error):
-            worker.pack, worker.since, worker.nodes = waiting.popleft(), now, frozenset(self._alive)
-            return Order(worker.pack)
+        if waiting and busy < self._most_workers and not (crowded or self.error):
+            worker.pack = waiting.popleft()
+            worker.since = now
+            worker.nodes = frozenset(self._alive)
+            return WorkOrder(worker.pack)
         # It makes way for workers with another share, or lets an autoscaler take its node.
         others = [share for share, packs in self._waiting.items() if packs]
         unserved = any(all(w.since is None for w in self._with(share)) for share in others)
         patience = 0 if unserved else YIELD_SECONDS if others else IDLE_SECONDS
         if crowded or (not waiting and now - worker.since >= patience):
             del self._workers[name]
-            return Order()
-        return Order(pause=max(len(self._workers) - busy, 5) / ASKS_PER_SECOND)
+            return WorkOrder()
+        return WorkOrder(pause=max(len(self._workers) - busy, 5) / ASKS_PER_SECOND)
 
     def look(self, now: bool = False) -> None:
         """Follow the nodes as they join and leave."""
         if not now and time.monotonic() - self._looked < LOOK_SECONDS:
             return
-        self._looked, self._alive = time.monotonic(), self._live_nodes()
-        slots = self._share.count_on(self._nodes)
-        if self.options.workers != "auto":
-            slots = min(slots, self.options.workers)
+        self._looked = time.monotonic()
+        self._alive = self._live_nodes()
+        self._nodes = list(self._alive.values())
+        slots = min(self._share.count_on(self._nodes), self._most_workers)
         if slots != self._slots and slots:
             rest = " Trials that need no GPU get the other CPUs." if self._share.gpu else ""
             log.info(
@@ -127,13 +136,15 @@ class Dispatcher:
         elif slots != self._slots:
             log.warning("Waiting for a node with %s.", self._share)
         self._slots = slots
-        for share in {*self._enlarged.values()} if slots else ():
-            if self._waiting[share] and not share.count_on(self._nodes):
+        for share in self._enlarged.values():
+            if slots and self._waiting[share] and not share.count_on(self._nodes):
                 self._say(f"Waiting for a node with {share}, for trials that ran out of memory.")
 
     def ended(self, name: str, outcomes: list[Outcome]) -> None:
         worker = self._workers[name]
-        pack, worker.pack, worker.since = worker.pack, None, time.monotonic()
+        pack = worker.pack
+        worker.pack = None
+        worker.since = time.monotonic()
         assert pack
         if broken := next((outcome for outcome in outcomes if outcome.broke_worker), None):
             del self._workers[name]  # which leaves of its own accord
@@ -146,7 +157,8 @@ class Dispatcher:
 
     def found_gpu_busy(self, name: str, why: str) -> None:
         """A GPU in exclusive mode takes one process, so each worker then asks for a whole one."""
-        if (share := self._workers.pop(name).share).gpu == 1:
+        share = self._workers.pop(name).share
+        if share.gpu == 1:
             self._false_start(f"RuntimeError: {why}. Another program holds that GPU.")
             return
         self._say("A GPU takes only one process at a time, so each worker now gets a whole one.")
@@ -158,11 +170,13 @@ class Dispatcher:
         self._stop(f"The node {why}. {_REMEDY}")
 
     def lost(self, name: str, details: str) -> None:
-        if (worker := self._workers.pop(name, None)) is None:
+        worker = self._workers.pop(name, None)
+        if worker is None:
             return
         self.look(now=True)
         details = without_credentials(details)  # pip quotes the address of a private index
-        pack, limit = worker.pack, self.options.time_limit
+        pack = worker.pack
+        limit = self.options.time_limit
         if worker.since is None:
             self._false_start(details)
         elif pack is None:
@@ -175,26 +189,22 @@ class Dispatcher:
         elif not ("low on memory" in details and self._enlarge(pack, worker.share, "host")):
             self._died(pack, details)
 
-    @property
-    def _nodes(self) -> Nodes:
-        return list(self._alive.values())
-
-    def _with(self, share: Share) -> list[_Worker]:
+    def _with(self, share: ResourceShare) -> list[_WorkerState]:
         return [worker for worker in self._workers.values() if worker.share == share]
 
-    def _room(self, share: Share) -> int:
+    def _room(self, share: ResourceShare) -> int:
         """For twice the workers that fit. An autoscaler takes the others as its demand.
 
         Workers without a GPU leave the CPUs that those with one need, while those have work.
         """
-        slots, most = share.count_on(self._nodes), self.options.workers
+        slots = share.count_on(self._nodes)
         gpus_wanted = any(packs and own.gpu for own, packs in self._waiting.items())
         room = max(2 * slots, 2)
         if gpus_wanted and not share.gpu:
             room = max(slots - self._share.count_on(self._nodes), 1)
-        return room if most == "auto" else min(room, most)
+        return min(room, self._most_workers)
 
-    def _share_of(self, pack: Pack) -> Share:
+    def _share_of(self, pack: Pack) -> ResourceShare:
         usual = self._share if pack.gpu else replace(self._share, gpu=0.0)
         return self._enlarged.get((pack.trials[0].cell_id, pack.gpu), usual)
 
@@ -207,12 +217,14 @@ class Dispatcher:
         ):
             self._waiting[self._share_of(pack)].append(pack)
 
-    def _enlarge(self, pack: Pack, had: Share, exhausted: str) -> bool:
+    def _enlarge(self, pack: Pack, had: ResourceShare, exhausted: str) -> bool:
         """Retry with a larger share, which the rest of the pack's cell gets too."""
-        if (larger := had.enlarged(exhausted, self._nodes)) is None:
+        larger = had.enlarged(exhausted, self._nodes)
+        if larger is None:
             return False
-        before, first = self._share_of(pack), pack.trials[0]
-        share = Share(max(larger.cpu, before.cpu), max(larger.gpu, before.gpu))
+        before = self._share_of(pack)
+        first = pack.trials[0]
+        share = ResourceShare(max(larger.cpu, before.cpu), max(larger.gpu, before.gpu))
         self._enlarged[first.cell_id, pack.gpu] = share
         self._say(f"A trial of {first.method} ran out of memory, so its cell now gets {share}.")
         for other in (pack, *self._waiting.pop(before, ())):
@@ -221,12 +233,15 @@ class Dispatcher:
 
     def _split(self, pack: Pack) -> bool:
         """Retry its trials one by one, if it has several, so that only the one at fault fails."""
-        for single in (singles := pack.apart() if pack.trials[1:] else []):
+        if len(pack.trials) == 1:
+            return False
+        for single in pack.apart():
             self.schedule.put_back(single)
-        return bool(singles)
+        return True
 
     def _died(self, pack: Pack, details: str) -> None:
-        self._losses[key := " ".join(spec.key for spec in pack.trials)] += 1
+        key = " ".join(spec.key for spec in pack.trials)
+        self._losses[key] += 1
         if self._losses[key] < ATTEMPTS:
             self.schedule.put_back(pack)
         elif not self._split(pack):

@@ -19,7 +19,7 @@ from drtstudy.ledger.records import Finish
 from drtstudy.runners.cuda import cuda_problem, gpu_in_sight, say_unusable
 from drtstudy.runners.dispatch import Dispatcher
 from drtstudy.runners.ray_session import ray_session
-from drtstudy.runners.resources import Share, allocate
+from drtstudy.runners.resources import ResourceShare, allocate
 from drtstudy.runners.worker import worker_for
 from drtstudy.search.schedule import Schedule
 from drtstudy.signals import interrupts_deferred, raise_if_interrupted
@@ -42,17 +42,18 @@ _TUNE_SETTINGS = {
 
 def run_on_ray(schedule: Schedule, workspace: Workspace, address: str, finish: Finish) -> None:
     """Run until the schedule is empty. An exception from `finish` stops the run and is raised."""
-    study, own_session = schedule.study, not ray.is_initialized()
+    study = schedule.study
+    own_session = not ray.is_initialized()
     with ray_session(address, study.runtime_env) as scratch:
-        nodes, private = list(_live_nodes().values()), own_session and address == "local"
+        nodes = list(_live_nodes().values())
+        private = own_session and address == "local"
         has_gpu = any(node.get("GPU") for node in nodes)
         if private and study.resources.gpu == "auto" and (has_gpu or gpu_in_sight()):
             has_gpu = _usable(has_gpu)
-        allocation = allocate(study.resources, nodes, has_gpu, may_grow=not private)
-        share = Share(allocation.cpu, allocation.gpu)
+        share = allocate(study.resources, nodes, has_gpu, may_grow=not private)
         dispatcher = Dispatcher(schedule, finish, share, _live_nodes)
         dispatcher.look()
-        if study.resources.workers == "auto" and 0 < 2 * schedule.width <= allocation.slots:
+        if study.resources.workers == "auto" and 0 < 2 * schedule.width <= share.count_on(nodes):
             log.info(
                 "Each round of this search has only %d trials. A larger search.batch, in a new "
                 "folder, would use more of the cluster, and so would resources.pack: 1.",
@@ -65,7 +66,7 @@ def run_on_ray(schedule: Schedule, workspace: Workspace, address: str, finish: F
         with variables(_TUNE_SETTINGS), interrupts_deferred(interrupt), suppress(_Over):
             raise_if_interrupted()
             worker = worker_for(workspace, study.resources)
-            _tuner(_Link(dispatcher, own_session), worker, share, scratch).fit()
+            _tuner(_DispatcherHandle(dispatcher, own_session), worker, share, scratch).fit()
     if dispatcher.error:
         raise dispatcher.error
 
@@ -82,7 +83,9 @@ def _usable(seen_by_ray: bool) -> bool:
     return not problem
 
 
-def _tuner(link: "_Link", worker: type[tune.Trainable], usual: Share, scratch: Path) -> tune.Tuner:
+def _tuner(
+    link: "_DispatcherHandle", worker: type[tune.Trainable], usual: ResourceShare, scratch: Path
+) -> tune.Tuner:
     def reserve(config: dict[str, Any]) -> tune.PlacementGroupFactory:
         share = config.get("share", usual)
         return tune.PlacementGroupFactory([{"CPU": share.cpu, "GPU": share.gpu}])
@@ -106,22 +109,23 @@ def _tuner(link: "_Link", worker: type[tune.Trainable], usual: Share, scratch: P
     )
 
 
-class _Link:
+class _DispatcherHandle:
     """What Tune's searcher, callback and stopper share."""
 
     def __init__(self, dispatcher: Dispatcher, own_session: bool) -> None:
-        self.dispatcher, self.own_session = dispatcher, own_session
+        self.dispatcher = dispatcher
+        self.own_session = own_session
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Tune pickles its parts for a restore that is never used. Leave the study out of it."""
-        return _Link, (None, False)
+        return _DispatcherHandle, (None, False)
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "_Link":
+    def __deepcopy__(self, memo: dict[int, Any]) -> "_DispatcherHandle":
         return self
 
 
 class _WorkerSearcher(Searcher):
-    def __init__(self, link: _Link) -> None:
+    def __init__(self, link: _DispatcherHandle) -> None:
         super().__init__(metric="done", mode="max")  # Tune insists on a metric; none is used
         self.link = link
 
@@ -137,7 +141,7 @@ class _WorkerSearcher(Searcher):
 
 
 class _Collector(tune.Callback):
-    def __init__(self, link: _Link) -> None:
+    def __init__(self, link: _DispatcherHandle) -> None:
         self.link = link
 
     def on_trial_result(
@@ -163,7 +167,7 @@ class _Collector(tune.Callback):
 
 
 class _StopWhenOver(tune.Stopper):
-    def __init__(self, link: _Link) -> None:
+    def __init__(self, link: _DispatcherHandle) -> None:
         self.link = link
 
     def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:

@@ -9,7 +9,8 @@ _SHORTHANDS = {"data": "source", "network": "kind"}
 def expand_shorthands(root: Node) -> None:
     """Write out `data: digits`, `network: lenet` and `methods: [drt, raw]`."""
     root.value = root.entries()
-    methods, datasets = root.section("methods"), root.section("datasets")
+    methods = root.section("methods")
+    datasets = root.section("datasets")
     for listing in (methods, datasets):
         if isinstance(listing.value, list):
             listing.value = _by_label(listing, listing.value)
@@ -36,7 +37,8 @@ def apply_override(root: Node, assignment: str) -> None:
     """Carry out one `a.b=value`. The YAML value replaces what stood there; none removes it."""
     path, equals, text = assignment.partition("=")
     place = f"--set {path}"
-    if not equals or not all(parts := path.strip().split(".")):
+    parts = path.strip().split(".")
+    if not equals or not all(parts):
         raise InputError(f"{place}: write KEY=VALUE, as in --set search.trials=5.")
     node = root
     while True:

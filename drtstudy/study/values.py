@@ -33,12 +33,10 @@ def read_form(node: Node, setting: Setting) -> Form:
     if entries.keys() == {"grid"}:
         return Grid(_read_list(entries["grid"], setting))
     if entries.keys() == {"choices"}:
-        choices = Choices(_read_list(entries["choices"], setting))
-        return (
-            choices.starting_near(setting.default)
-            if choices.choices[1:]
-            else Fixed(choices.choices[0])
-        )
+        choices = _read_list(entries["choices"], setting)
+        if len(choices) == 1:
+            return Fixed(choices[0])
+        return Choices(choices).starting_near(setting.default)
     if entries.keys() - {"log"} == {"low", "high"}:
         return _read_range(node, setting)
     raise node.error(
@@ -48,7 +46,8 @@ def read_form(node: Node, setting: Setting) -> Form:
 
 
 def read_value(node: Node, setting: Setting) -> Value:
-    kinds, text = _kinds(setting), node.value
+    kinds = _kinds(setting)
+    text = node.value
     if item := _item(setting):
         entries = node.value if isinstance(node.value, list) else [node]
         if len(entries) > MAX_LIST or (not entries and setting.default != []):
@@ -68,15 +67,15 @@ def describe_type(setting: Setting) -> str:
     """In words, the values that a setting takes."""
     if item := _item(setting):
         return f"one or a list of: {describe_type(item)}"
-    low, high = setting.at_least, setting.at_most
-    limits = [f"from {show(low)}"] if low is not None else []
-    limits += [f"above {show(setting.above)}"] if setting.above is not None else []
-    limits += [f"up to {show(high)}"] if high is not None else []
-    names: dict[type, str] = {
-        kind: " ".join([f"a {n}", *limits])
-        for kind, n in ((int, "whole number"), (float, "number"))
+    bounds = {"from": setting.at_least, "above": setting.above, "up to": setting.at_most}
+    limits = "".join(f" {word} {show(own)}" for word, own in bounds.items() if own is not None)
+    names = {
+        int: f"a whole number{limits}",
+        float: f"a number{limits}",
+        str: "text",
+        bool: "true or false",
+        Reference: "module:Class",
     }
-    names |= {str: "text", bool: "true or false", Reference: "module:Class"}
     words = [kind if isinstance(kind, str) else names[kind] for kind in _kinds(setting)]
     return " or ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
@@ -117,7 +116,8 @@ def _read_number(node: Node, setting: Setting, whole: bool) -> float:
 
 
 def _wrong_type(node: Node, setting: Setting) -> Exception:
-    hint, text = "", node.value if isinstance(node.value, str) else ""
+    hint = ""
+    text = node.value if isinstance(node.value, str) else ""
     if close := nearest(text, [kind for kind in _kinds(setting) if isinstance(kind, str)]):
         hint = f" Did you mean {close}?"
     elif re.fullmatch(r"[\d.]+,[\d,.e-]+", text):
@@ -130,14 +130,16 @@ def _read_list(node: Node, setting: Setting) -> list[Value]:
         raise node.error(f"must be a list of 1 to {MAX_LIST} values, as in [a, b].")
     values: list[Value] = []
     for item in node.value:
-        if (value := read_value(item, setting)) in values:
+        value = read_value(item, setting)
+        if value in values:
             raise item.error(f"lists {show(value)} twice.")
         values.append(value)
     return values
 
 
 def _read_range(node: Node, setting: Setting) -> Form:
-    kinds, entries = _kinds(setting), node.entries()
+    kinds = _kinds(setting)
+    entries = node.entries()
     if int not in kinds and float not in kinds:
         raise node.error("is not a number, so it has no range. Write {choices: [...]}.")
     low, high = (_read_number(entries[end], setting, int in kinds) for end in ("low", "high"))

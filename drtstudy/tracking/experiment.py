@@ -14,32 +14,39 @@ import filelock
 import sqlalchemy
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 import drtstudy
 from drtstudy.errors import InputError
 from drtstudy.tracking import uris
+from drtstudy.tracking.backoff import Backoff
 from drtstudy.tracking.local_runs import LocalRuns
-from drtstudy.tracking.patience import Patience
+
+SLOW_UPLOAD = 50_000  # bytes per second
 
 
 @dataclass(frozen=True)
 class Experiment:
     client: MlflowClient
     id: str
-    patience: Patience
+    backoff: Backoff
     in_study_folder: bool = False
     local: LocalRuns | None = None  # which writes to such a database directly
 
     def upload(self, location: str, path: Path, folder: str = "") -> None:
-        self.patience.upload(self.client, location, path, folder)
+        # Not the client's own store, which remembers where files were before their folder moved.
+        store = get_artifact_repository(location, self.client.tracking_uri)
+        seconds = path.stat().st_size / SLOW_UPLOAD
+        self.backoff.call(lambda: store.log_artifact(str(path), folder or None), seconds)
 
 
 def open_experiment(
-    folder: Path, uri: str | None, name: str, patience: Patience | None = None
+    folder: Path, uri: str | None, name: str, backoff: Backoff | None = None
 ) -> Experiment:
     """It also writes to the experiment, so that a lack of that right shows at once."""
     logging.getLogger("mlflow").setLevel(logging.ERROR)
-    patience, artifacts = patience or Patience(), None
+    backoff = backoff or Backoff()
+    artifacts = None
     if database := database_of(folder, uri):
         _create_if_missing(database)
         artifacts = uris.artifact_uri(database.parent)  # MLflow would use the working folder
@@ -53,14 +60,14 @@ def open_experiment(
             f'On Databricks, an experiment\'s name is a path in the workspace, and "{name}" is '
             f"none. Add --set tracking.experiment=/Users/YOUR_LOGIN/{name}."
         )
-    client = patience.client(address)
+    client = backoff.client(address)
     number = _experiment_id(client, name, artifacts)
     client.set_experiment_tag(number, "drtstudy.version", drtstudy.__version__)
     if uri is None:
         location = client.get_experiment(number).artifact_location
         local = LocalRuns(folder / uris.DATABASE_FILE, number, location)
-        return Experiment(client, number, patience, True, local if local.has_known_tables else None)
-    return Experiment(client, number, patience)
+        return Experiment(client, number, backoff, True, local if local.has_known_tables else None)
+    return Experiment(client, number, backoff)
 
 
 def database_of(folder: Path, uri: str | None) -> Path | None:
@@ -73,11 +80,9 @@ def database_of(folder: Path, uri: str | None) -> Path | None:
 def reachable(uri: str) -> str:
     """MLflow would try a database for over a minute before it said why it cannot connect."""
     uri = uris.usable(uri)
-    if uris.scheme_of(uri) in uris.DRIVERS:
-        sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool).connect().close()
-    elif uris.scheme_of(uri) == "sqlite":
-        with sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool).connect() as connection:
-            sqlalchemy.inspect(connection).get_table_names()
+    if uris.scheme_of(uri) in ("sqlite", *uris.DRIVERS):
+        engine = sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool)
+        sqlalchemy.inspect(engine).get_table_names()
     return uri
 
 
@@ -85,8 +90,10 @@ def paged(search: Callable[..., Any]) -> Iterator[Any]:
     """Every result of one of the client's searches, which stop at a page."""
     page = None
     while True:
-        yield from (found := search(page_token=page))
-        if not (page := found.token):
+        found = search(page_token=page)
+        yield from found
+        page = found.token
+        if not page:
             return
 
 
@@ -101,8 +108,9 @@ def _create_if_missing(database: Path) -> None:
             for killed in database.parent.glob(f"{glob.escape(prefix)}*"):
                 shutil.rmtree(killed, ignore_errors=True)
             with tempfile.TemporaryDirectory(prefix=prefix, dir=database.parent) as aside:
-                Path(aside, "closed.db").write_bytes(_empty_database(Path(aside, "new.db")))
-                Path(aside, "closed.db").replace(database)
+                closed = Path(aside, "closed.db")
+                closed.write_bytes(_empty_database(Path(aside, "new.db")))
+                closed.replace(database)
 
 
 @cachetools.cached({}, key=lambda scratch: None)  # its migrations take seconds
@@ -112,11 +120,13 @@ def _empty_database(scratch: Path) -> bytes:
 
 
 def _experiment_id(client: MlflowClient, name: str, artifacts: str | None) -> str:
-    if (experiment := client.get_experiment_by_name(name)) is None:
+    experiment = client.get_experiment_by_name(name)
+    if experiment is None:
         try:
             return client.create_experiment(name, artifacts)
         except MlflowException:
-            if (experiment := client.get_experiment_by_name(name)) is None:
+            experiment = client.get_experiment_by_name(name)
+            if experiment is None:
                 raise  # otherwise another study created it in between
     if experiment.lifecycle_stage == "deleted":
         raise InputError(

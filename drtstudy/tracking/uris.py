@@ -36,7 +36,8 @@ def scheme_of(uri: str) -> str:
 
 def usable(uri: str) -> str:
     """A tracking URI that MLflow can open with the packages that are installed."""
-    scheme, shown = scheme_of(uri), without_credentials(uri)
+    scheme = scheme_of(uri)
+    shown = without_credentials(uri)
     plugged = entry_points(group="mlflow.tracking_store").names
     if scheme in ("http", "https", "sqlite", "databricks", *plugged):
         return uri
@@ -75,7 +76,9 @@ def follow_moved_folder(folder: Path) -> None:
     }
     with closing(sqlite3.connect(folder / DATABASE_FILE)) as database, database:
         roots = {root for (root,) in database.execute("SELECT artifact_location FROM experiments")}
-        for before in (root for root in roots - {here} if root.endswith(f"/{ARTIFACT_FOLDER}")):
+        for before in roots - {here}:
+            if not before.endswith(f"/{ARTIFACT_FOLDER}"):
+                continue
             for table, column in columns.items():
                 database.execute(
                     f"UPDATE {table} SET {column} = :here || substr({column}, length(:before) + 1) "

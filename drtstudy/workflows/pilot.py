@@ -3,7 +3,6 @@
 import dataclasses
 import json
 from dataclasses import dataclass
-from statistics import fmean
 
 import numpy as np
 
@@ -24,11 +23,12 @@ QUICK_SECONDS = 0.5  # a trial this short is timed again, since the first also l
 MOST_MATES = 10
 STAND_IN_FOLDS = 5
 # What MLflow's database takes for a run, and for each of its numbers.
-RUN_BYTES, METRIC_BYTES = 9000, 330
+RUN_BYTES = 9000
+METRIC_BYTES = 330
 
 
 @dataclass(frozen=True)
-class Cost:
+class TrialCost:
     """Of one trial."""
 
     fixed: float = 0.0  # seconds of setting up and scoring
@@ -40,9 +40,11 @@ class Cost:
 
 class Pilot:
     def __init__(self, header: Header, split_datasets: dict[str, SplitDataset], gpus: bool) -> None:
-        self.study, self.packer = header.study, Packer(header, gpus)
+        self.study = header.study
+        self.packer = Packer(header, gpus)
         self.data = {name: _without_test_rows(own) for name, own in split_datasets.items()}
-        workspace, threads = make_workspace(self.study, self.data), self.study.resources.cpu
+        workspace = make_workspace(self.study, self.data)
+        threads = self.study.resources.cpu
         bare = dataclasses.replace(workspace, extras={name: {} for name in self.data})
         self._runners = {
             (gpu, stressed): TrialRunner(own, "cuda" if gpu else "cpu", threads)
@@ -52,18 +54,18 @@ class Pilot:
         self._rates: dict[tuple[str, int], float] = {}
         self.shortened = False  # some trial took only a part of its steps
 
-    def cost(self, cell: Cell, phase: Phase, round_size: int) -> Cost:
+    def cost(self, cell: Cell, phase: Phase, round_size: int) -> TrialCost:
         """A search's first trial has the defaults, so a quick one is timed on random settings."""
         costs = [self._cost(cell, phase, 0, cell.start(), round_size)]
         if costs[0].failure or costs[0].fixed + costs[0].training < QUICK_SECONDS:
             searching = phase == "search" and cell.searched
             others = propose_batch(self.study, cell, 0, [], 3)[1:] if searching else [cell.start()]
             costs = [self._cost(cell, phase, n, own, round_size) for n, own in enumerate(others, 1)]
-        if not (sound := [cost for cost in costs if not cost.failure]):
+        sound = [cost for cost in costs if not cost.failure]
+        if not sound:
             return costs[0]
-        means = (fmean(getattr(c, part) for c in sound) for part in ("fixed", "training", "disk"))
-        fixed, training, disk = means
-        return Cost(fixed, training, disk, sound[0].gpu)
+        fixed, training, disk = np.mean([(c.fixed, c.training, c.disk) for c in sound], 0).tolist()
+        return TrialCost(fixed, training, disk, sound[0].gpu)
 
     def replicates(self, cell: Cell, count: int, stressed: bool) -> list[Outcome]:
         """Of its first settings, on the rows that stand in for the test pool."""
@@ -75,31 +77,37 @@ class Pilot:
     def _spec(self, cell: Cell, phase: Phase, number: int, settings: dict) -> TrialSpec:
         return cell.trial(0, phase, number, settings, self.study.options.seed)
 
-    def _cost(self, cell: Cell, phase: Phase, number: int, settings: dict, round_size: int) -> Cost:
+    def _cost(
+        self, cell: Cell, phase: Phase, number: int, settings: dict, round_size: int
+    ) -> TrialCost:
         spec = self._spec(cell, phase, number, settings)
         pack = self.packer.packs([spec] * round_size)[0]
         short = self._shortened(spec, pack.gpu)
         outcome = self._runners[pack.gpu, True].run(short)
         if outcome.record.cause:
-            return Cost(outcome.record.seconds, failure=outcome.record.cause)
-        alone, packed = (self._rate(spec, pack.gpu, n) for n in (1, len(pack.trials)))
+            return TrialCost(outcome.record.seconds, failure=outcome.record.cause)
+        alone = self._rate(spec, pack.gpu, 1)
+        packed = self._rate(spec, pack.gpu, len(pack.trials))
         fixed = max(0.0, outcome.record.seconds - short.config.training.steps * alone)
-        return Cost(fixed, spec.config.training.steps * packed, _bytes(outcome), pack.gpu)
+        return TrialCost(fixed, spec.config.training.steps * packed, _bytes(outcome), pack.gpu)
 
     def _shortened(self, spec: TrialSpec, gpu: bool) -> TrialSpec:
         rate = self._rate(spec, gpu, 1)
         if rate * spec.config.training.steps <= TRAINING_SECONDS:
             return spec
-        self.shortened, steps = True, max(2, int(TRAINING_SECONDS / rate))
+        self.shortened = True
+        steps = max(2, int(TRAINING_SECONDS / rate))
         return dataclasses.replace(spec, settings=spec.settings | {"training.steps": steps})
 
     def _rate(self, spec: TrialSpec, gpu: bool, members: int) -> float:
         """Seconds for one step of all its fits."""
         if not spec.config.method.trains_network:
             return 0.0
-        if (key := (spec.cell_id, min(members, MOST_MATES))) not in self._rates:
+        members = min(members, MOST_MATES)
+        key = spec.cell_id, members
+        if key not in self._rates:
             try:
-                self._rates[key] = seconds_per_step(self._runners[gpu, False], spec, key[1])
+                self._rates[key] = seconds_per_step(self._runners[gpu, False], spec, members)
             except Exception:  # its trial fails in the same way, and then says why
                 return 0.0
         folds = self.data[spec.dataset].folds
@@ -108,8 +116,11 @@ class Pilot:
 
 def _without_test_rows(data: SplitDataset) -> SplitDataset:
     """Its first split, with other held-out rows in the place of the test pool, and as many."""
-    pools, labels, groups = data.splits[0], data.data.labels, data.data.groups
-    train, held_out = pools.train, pools.validation
+    pools = data.splits[0]
+    labels = data.data.labels
+    groups = data.data.groups
+    train = pools.train
+    held_out = pools.validation
     if data.folds:
         train, held_out = (make_folds(train, data.units, STAND_IN_FOLDS, 0) or [(train, train)])[0]
     test = np.resize(np.random.default_rng(0).permutation(held_out), len(pools.test))

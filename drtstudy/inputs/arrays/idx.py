@@ -28,13 +28,15 @@ def idx_arrays(path: Path) -> Arrays | None:
     named: dict[str, Path] = {}
     for (prefix, kind), file in files.items():
         tested = path.is_dir() and re.search("t10k|test", prefix, re.IGNORECASE)
-        name = ("X" if kind == "images" else "y") + "_test" * bool(tested)
+        name = ("X" if kind == "images" else "y") + ("_test" if tested else "")
         if named.setdefault(name, file) != file:
             raise InputError(
                 f"{path} holds several data sets, such as {listed([named[name].name, file.name])}. "
                 "Name one file of images as data.source, and another as data.test."
             )
-    return Arrays(str(path), list(named), lambda name: _read(named[name]), True) if named else None
+    if not named:
+        return None
+    return Arrays(str(path), list(named), lambda name: _read(named[name]), untyped=True)
 
 
 def _named_files(folder: Path) -> dict[tuple[str, str], Path]:

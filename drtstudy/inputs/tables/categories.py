@@ -25,10 +25,15 @@ def match_categories(
 
     `has_nulls` says that the table is a DataFrame with gaps, which may once have been words.
     """
-    doubts, unknown = [], []
-    for place, column in ((p, c) for p, c in enumerate(layout.columns) if c.categorical):
-        codes, name = levels[levels[:, 0] == place, 1], quoted(column.name)
-        known, typed = set(codes.tolist()), not is_text(table.columns[positions[place]])
+    doubts = []
+    unknown = []
+    for place, column in enumerate(layout.columns):
+        if not column.categorical:
+            continue
+        codes = levels[levels[:, 0] == place, 1]
+        name = quoted(column.name)
+        known = set(codes.tolist())
+        typed = not is_text(table.columns[positions[place]])
         values, rows = table.texts(positions[place])
         own = np.array([category_code(value, layout.missing) for value in values])
         for index, value in enumerate(values):
@@ -39,7 +44,8 @@ def match_categories(
                 own[index] = category_code(alike[0])
             elif alike and typed:
                 doubts.append(f"In column {name}, {value} could be {listed(alike)}.")
-        x[:, place], gaps = own[rows], np.isnan(own)
+        x[:, place] = own[rows]
+        gaps = np.isnan(own)
         unseen = ~np.where(gaps, np.isnan(codes).any(), np.isin(own, codes))
         if count := int(unseen[rows].sum()):
             examples = listed((values[index] for index in np.flatnonzero(unseen)), 3)
@@ -51,14 +57,15 @@ def match_categories(
                 f"category {listed(words)}."
             )
     note = f"Categories unknown to the model set no indicator: {'; '.join(unknown)}."
-    return [note] * bool(unknown), doubts
+    return [note] if unknown else [], doubts
 
 
 def _known_spellings(value: str, known: Collection[float]) -> list[str]:
     """Of the same number. A model has only its categories' codes, so spellings are tried."""
-    if not (number := re.fullmatch(r"(-?)\+?0*(\d+)(?:\.(\d*?)0*)?", value)):
+    number = re.fullmatch(r"(-?)\+?0*(\d+)(?:\.(\d*?)0*)?", value)
+    if not number:
         return []
-    sign, whole, fraction = number[1], number[2], number[3] or ""
+    sign, whole, fraction = number.groups(default="")
     end = f".{fraction}" if fraction else ""
     spellings = {value, f"{sign or '+'}{whole}{end}"}
     spellings |= {sign + whole.zfill(width) + end for width in range(1, 21)}

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from drtstudy.errors import InputError
-from drtstudy.inputs.images.decoding import SUFFIXES, Embedded
+from drtstudy.inputs.images.decoding import SUFFIXES, InlineImage
 from drtstudy.inputs.tables.table import Table, holds_pictures, is_text
 from drtstudy.messages import quoted
 
@@ -28,21 +28,23 @@ def image_column(table: Table, name: str | None) -> int:
 
 def listed_images(table: Table, position: int, folder: Path) -> np.ndarray:
     """A relative path starts from `folder`. It may have been written on Windows."""
-    column, name = table.columns[position], quoted(table.names[position])
+    column = table.columns[position]
+    name = quoted(table.names[position])
     pictures = np.empty(len(column), dtype=object)
     for row, stored in enumerate(column):
         cell = stored.as_py()
         if cell and holds_pictures(column):
             cell = cell["bytes"] or cell["path"]
         if isinstance(cell, bytes):
-            pictures[row] = picture = Embedded(cell)
+            pictures[row] = picture = InlineImage(cell)
             picture.place = f"{table.origin}: row {table.rows[row]}, column {name}"
             continue
         if not cell:
             raise table.error(row, position, ", but every row needs an image.")
         texts = str(cell), str(cell).replace("\\", "/")
         spellings = (folder / os.path.expanduser(text) for text in texts)  # noqa: PTH111
-        if not (path := next(filter(os.path.isfile, spellings), None)):
+        path = next(filter(os.path.isfile, spellings), None)
+        if not path:
             raise table.error(
                 row, position, f", but there is no such file, from {folder.resolve()}."
             )

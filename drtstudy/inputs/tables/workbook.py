@@ -19,7 +19,7 @@ from openpyxl.utils.cell import coordinate_to_tuple, range_boundaries
 
 from drtstudy.errors import InputError
 from drtstudy.inputs.limits import check_zip
-from drtstudy.inputs.tables.layout import HEAD_ROWS, Expectation, Row, find_table
+from drtstudy.inputs.tables.layout import HEAD_ROWS, Row, TableHints, find_table
 from drtstudy.inputs.tables.table import UNCALCULATED, Table, check_calculated, plain
 from drtstudy.messages import listed, quoted
 
@@ -33,7 +33,7 @@ _UNCOMPUTED = re.compile(
 _DAMAGE = (OSError, EOFError, KeyError, IndexError, TypeError, ValueError, ParseError, zlib.error)
 
 
-def read_workbook(path: Path, sheet: str | None, expected: Expectation) -> Table:
+def read_workbook(path: Path, sheet: str | None, expected: TableHints) -> Table:
     try:
         with zipfile.ZipFile(path) as archive:
             check_zip(path, archive, MAX_UNPACKED_GIB)
@@ -58,15 +58,17 @@ def read_workbook(path: Path, sheet: str | None, expected: Expectation) -> Table
     return dataclasses.replace(table, notes=read + table.notes, uncalculated=bool(formulas))
 
 
-def _choose(path: Path, sheets: list[Any], wanted: str | None, expected: Expectation) -> Any:
+def _choose(path: Path, sheets: list[Any], wanted: str | None, expected: TableHints) -> Any:
     titles = [sheet.title for sheet in sheets]
     if wanted is not None:
         for spelling in (str, plain):
-            for sheet in (sheet for sheet in sheets if spelling(sheet.title) == spelling(wanted)):
-                return sheet
+            for sheet in sheets:
+                if spelling(sheet.title) == spelling(wanted):
+                    return sheet
         raise InputError(f"{path} has no sheet {quoted(wanted)}. It has {listed(titles, 12)}.")
     visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"] or sheets
-    names, scores = {plain(name) for name in expected.names}, []
+    names = {plain(name) for name in expected.names}
+    scores = []
     for sheet in visible:
         rows = ([cell for cell in cells if cell] for _, cells in _rows(sheet, []))
         head = [cells for cells in itertools.islice(rows, HEAD_ROWS) if len(cells) > 1]
@@ -88,7 +90,8 @@ def _unreported(sheet: Any) -> tuple[list[tuple[Any, ...]], set[str]]:
     tail = b""
     with sheet._get_source() as source:
         while block := source.read(2**22):
-            text, tail = tail + block, block[-4096:]
+            text = tail + block
+            tail = block[-4096:]
             formulas.update(_UNCOMPUTED.findall(text) if b"<f" in text else ())
             merged.update(_MERGED.findall(text) if b"mergeCell" in text else ())
     return [range_boundaries(area.decode()) for area in merged], {c.decode() for c in formulas}
@@ -102,8 +105,7 @@ def _with_formulas(rows: Iterator[Row], formulas: set[str]) -> Iterator[Row]:
         by_row.setdefault(number, {})[column] = cell
     for number, cells in rows:
         for column, cell in by_row.get(number, {}).items():
-            cells += [""] * (column - len(cells))
-            cells[column - 1] = UNCALCULATED + cell
+            _put(cells, column - 1, UNCALCULATED + cell)
         yield number, cells
 
 
@@ -116,13 +118,19 @@ def _rows(sheet: Any, merged: list[tuple[Any, ...]]) -> Iterator[Row]:
     carried: dict[int, tuple[str, int]] = {}
     for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
         cells = [_text(value) for value in values]
-        for column, (text, bottom) in carried.items() if any(cells) else ():
-            if number <= bottom:
-                cells += [""] * (column + 1 - len(cells))
-                cells[column] = text
+        filled = any(cells)
+        for column, (text, bottom) in carried.items():
+            if filled and number <= bottom:
+                _put(cells, column, text)
         for column, bottom in starts.get(number, []):
             carried[column] = cells[column] if column < len(cells) else "", bottom
         yield number, cells
+
+
+def _put(cells: list[str], position: int, text: str) -> None:
+    """A sheet's row ends at its last value, so it may first have to grow."""
+    cells += [""] * (position + 1 - len(cells))
+    cells[position] = text
 
 
 def _text(value: object) -> str:

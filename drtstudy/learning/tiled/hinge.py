@@ -9,8 +9,8 @@ from torch import Tensor
 from drtstudy.learning.distances import distances, squared_distances
 from drtstudy.learning.pairs import Weighting, pair_hinge, pair_weights
 from drtstudy.learning.tiled.gradient import with_gradient
-from drtstudy.learning.tiled.layout import Classes, spans, tiles_for
-from drtstudy.learning.tiled.springs import Springs
+from drtstudy.learning.tiled.layout import ClassSizes, spans, tiles_for
+from drtstudy.learning.tiled.pair_gradient import PairGradient
 
 
 def euclidean_hinge(
@@ -45,13 +45,15 @@ def _hinge(
 
     ∂H/∂zᵢ = 2 Σⱼ sᵢⱼ·(zᵢ − zⱼ), where sᵢⱼ = wᵢⱼ / dᵢⱼ, or 2wᵢⱼ if the distances are squared.
     """
-    n, classes = len(z), Classes.of(labels)
+    n = len(z)
+    classes = ClassSizes.of(labels)
     w_pos, w_neg = pair_weights(classes.same_pairs - n, n * n - classes.same_pairs, weighting)
     tile = _Tile(z, t_pos, t_neg, w_pos / w_neg)
     parts = spans(n, tiles_for(z.device).side)
     # In the order of their classes, most tiles hold no same-class pair, and need no mask.
     order = classes.order() if len(parts) > 2 else None
-    points, numbers = Springs.of(z, order), classes.numbers.to(z.dtype)
+    points = PairGradient.of(z, order)
+    numbers = classes.numbers.to(z.dtype)
     if order is not None:
         numbers = numbers[order]
     by_span = [(points.take(part), numbers[part]) for part in parts]
@@ -59,7 +61,8 @@ def _hinge(
 
     sums = []
     for i, j in combinations_with_replacement(range(len(by_span)), 2):
-        (rows, row_numbers), (columns, column_numbers) = by_span[i], by_span[j]
+        rows, row_numbers = by_span[i]
+        columns, column_numbers = by_span[j]
         d = tile.distances(rows, columns, squared)
         if limits and limits[i][1] < limits[j][0]:
             total, s = tile.of_different_classes(d)
@@ -86,12 +89,15 @@ class _Tile:
     """
 
     def __init__(self, like: Tensor, t_pos: float, t_neg: float, w_same: float | Tensor) -> None:
-        self.like, self.t_neg, self.constants = like, t_neg, (t_neg, t_pos, -1, w_same)
+        self.like = like
+        self.t_neg = t_neg
+        self.constants = (t_neg, t_pos, -1, w_same)
         self._buffers: dict[tuple[int, ...], tuple[Tensor, ...]] = {}
         self._as_rows: dict[int, list[Tensor]] = {}
 
-    def distances(self, rows: Springs, columns: Springs, squared: bool) -> Tensor:
-        if (shape := (*rows.norms.shape, *columns.norms.shape)) not in self._buffers:
+    def distances(self, rows: PairGradient, columns: PairGradient, squared: bool) -> Tensor:
+        shape = len(rows.norms), len(columns.norms)
+        if shape not in self._buffers:
             self._buffers[shape] = self.like.new_empty(3, *shape).unbind()
         d = rows.squared_distances(columns, out=self._buffers[shape][0]).clamp_min_(0)
         return d if squared else d.sqrt_()
@@ -104,7 +110,8 @@ class _Tile:
         self, d: Tensor, rows: Tensor, columns: Tensor, diagonal: bool
     ) -> tuple[Tensor, Tensor]:
         _, excess, w = self._buffers[d.shape]
-        if (width := d.shape[1]) not in self._as_rows:  # only then is lerp vectorised
+        width = d.shape[1]
+        if width not in self._as_rows:  # only then is lerp vectorised
             self._as_rows[width] = [d.new_empty(width).fill_(value) for value in self.constants]
         t_other, t_same, w_other, w_same = self._as_rows[width]
         same = torch.eq(rows.unsqueeze(1), columns, out=w)
