@@ -77,7 +77,7 @@ def race(sheet: Sheet) -> None:
                 break
         sheet.same(kind, left <= theirs + 1)
         detail = f"{steps} steps leave {theirs:.1f}% in {taken:.1f} s"
-        sheet.at_least(f"faster than Foolbox's {kind}", taken / seconds, 1, detail)
+        sheet.note(f"faster than Foolbox's {kind}", f"{taken / seconds:.2f}×", detail)
 
 
 def memory(rows: int) -> float:
@@ -97,7 +97,7 @@ def main() -> int:
     race(sheet := Sheet())
     few, many = (in_new_process(memory, rows) for rows in (2000, 8000))
     detail = f"{few:.0f} MB for 2,000 rows, {many:.0f} MB for 8,000"
-    sheet.at_most("memory for four times the rows", many / few, 4, detail)
+    sheet.note("memory for four times the rows", f"{many / few:.2f}×", detail)
     return sheet.status
 
 

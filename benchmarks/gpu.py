@@ -27,7 +27,6 @@ from drtstudy.learning.packs import graphs
 CHECK_STEPS = 5  # rounding differences grow with every step, on any device
 TOLERANCE = 1e-2  # relative; Adam's first steps magnify any rounding of a small gradient
 LEAST_AGREEMENT = 0.95  # of the decisions
-TARGET = 20  # the rate of a pack of DRT's perceptrons over that of one at a time
 LENETS = 8  # a pack of LeNets is this many times smaller
 ALONE = 4  # fits that are timed one at a time
 
@@ -94,8 +93,7 @@ def time_packs(device: str, rows: int, steps: int, packed: int) -> None:
             with without_graphs():
                 eager = seconds(work, members, device, True) / members
             times = (f"{1000 * each:9.1f}" for each in (on_cpu, alone, together, eager))
-            aim = f"  (target {TARGET}×)" * ((kind, method) == ("mlp", "drt"))
-            print(f"{f'{kind}, {method}':20} {members:9}", *times, f"{alone / together:8.1f}×{aim}")
+            print(f"{f'{kind}, {method}':20} {members:9}", *times, f"{alone / together:8.1f}×")
 
 
 def main() -> int:

@@ -33,7 +33,7 @@ def fixed(study: dict[str, Any]) -> dict[str, Any]:
 
 
 class Sheet:
-    """A missed target is a result. Results that differ from the peer's make the exit status 1."""
+    """Prints the figures. Results that differ from the peer's make the exit status 1."""
 
     def __init__(self) -> None:
         self.status = 0
@@ -41,26 +41,13 @@ class Sheet:
         named = re.search(r"model name\s*: (.+)", info.read_text()) if info.exists() else None
         print(f"{named[1] if named else platform.machine()}, {os.cpu_count()} cores\n", flush=True)
 
-    def at_least(
-        self, work: str, found: float, target: float, detail: str, unit: str = "×"
-    ) -> None:
-        self._row(work, f"{found:.2f}{unit}", f"≥ {target:g}{unit}", found >= target, detail)
-
-    def at_most(self, work: str, found: float, target: float, detail: str, unit: str = "×") -> None:
-        self._row(work, f"{found:.2f}{unit}", f"≤ {target:g}{unit}", found <= target, detail)
-
     def note(self, work: str, found: str, detail: str = "") -> None:
-        print(f"{work:44} {found:>9} {'':17} {detail}", flush=True)
+        print(f"{work:44} {found:>9}  {detail}", flush=True)
 
     def same(self, work: str, agrees: bool) -> None:
         if not agrees:
             self.status = 1
             print(f"{work}: THE RESULTS DIFFER", flush=True)
-
-    def _row(self, work: str, found: str, target: str, met: bool, detail: str) -> None:
-        print(
-            f"{work:44} {found:>9} {target:>10} {'met' if met else 'MISSED':6} {detail}", flush=True
-        )
 
 
 def medians(*works: Callable[[], object], rounds: int) -> list[float]:

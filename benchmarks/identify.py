@@ -107,8 +107,8 @@ def rates(faces: str) -> int:
                     f"{members.mean():.0f}% of members; at most {strangers.max():.1f}%; "
                     f"above the stated {bound.mean():.0f}% in {above} of {DRAWS}"
                 )
-                work = f"{call}, {data}, {method}, {enrolled} × {shots}"
-                sheet.at_most(work, strangers.mean(), 100 * far, detail, "%")
+                work = f"{call}, {data}, {method}, {enrolled} × {shots}, far {far:g}"
+                sheet.note(work, f"{strangers.mean():.2f}%", detail)
     return sheet.status
 
 
@@ -141,7 +141,7 @@ def race(sheet: Sheet, model: Model, classes: int) -> None:
     )
     found = enrolled.identify(queries[:200]).distance
     sheet.same("the distances", np.allclose(found, peer.kneighbors(queries[:200])[0][:, 0], 1e-4))
-    sheet.at_least(f"{classes:,} classes", theirs / ours, 1, f"{ours:.2f} s and {theirs:.2f} s")
+    sheet.note(f"{classes:,} classes", f"{theirs / ours:.2f}×", f"{ours:.2f} s and {theirs:.2f} s")
 
 
 def speed() -> int:

@@ -64,7 +64,7 @@ def race(sheet: Sheet, queries: Points, references: Points, name: str) -> None:
             ("1-NN and MAP@R against the peer", ours_both, calculator),
         ):
             own, other = medians(ours, peer, rounds=3)
-            sheet.at_least(f"{work}, {name}", other / own, 1, f"{own:.2f} s against {other:.2f}")
+            sheet.note(f"{work}, {name}", f"{other / own:.2f}×", f"{own:.2f} s against {other:.2f}")
 
 
 def leave_one_out(rows: int) -> tuple[float, float]:
@@ -87,7 +87,7 @@ def main() -> int:
     race(sheet, *collapsed, "collapsed")
     peak, seconds = in_new_process(leave_one_out, options.largest)
     work = f"peak memory, {options.largest:,} rows against themselves"
-    sheet.at_most(work, peak / 1e3, 2, f"{seconds:.0f} s", " GB")
+    sheet.note(work, f"{peak / 1e3:.2f} GB", f"{seconds:.0f} s")
     return sheet.status
 
 

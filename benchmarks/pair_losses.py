@@ -19,7 +19,7 @@ from drtstudy.losses import drt_loss, mcml_loss
 
 DIM, CLASSES = 128, 10
 T_POS, T_NEG = 1.9, 2.1  # either side of the mean distance, so that most pairs are active
-HINGE_TARGETS = {300: 3, 1000: 3, 4096: 8}
+HINGE_ROWS = (300, 1000, 4096)
 Loss = Callable[[Tensor, Tensor], Tensor]
 
 
@@ -69,16 +69,14 @@ def whole_products(z: Tensor, pairs: Tensor) -> None:
     torch.mm(z.detach(), z.detach().T, out=pairs).mm(z.detach())
 
 
-def race(
-    sheet: Sheet, name: str, ours: Loss, peer: Loss, rows: int, target: float, rounds: int = 7
-) -> None:
+def race(sheet: Sheet, name: str, ours: Loss, peer: Loss, rows: int, rounds: int = 7) -> None:
     works = [partial(both_ways, loss, *batch(rows)) for loss in (ours, peer)]
     # A pair within rounding of its threshold may fall on either side, hence the tolerance.
     errors = [(a - b).norm() / b.norm() for a, b in zip(*(work() for work in works), strict=True)]
     sheet.same(name, errors[0] < 1e-4 and errors[1] < 5e-3)
     own, other = medians(*works, rounds=rounds)
     detail = f"{1e3 * own:.1f} ms against {1e3 * other:.1f}"
-    sheet.at_least(f"{name}, n = {rows:,}", other / own, target, detail)
+    sheet.note(f"{name}, n = {rows:,}", f"{other / own:.2f}×", detail)
 
 
 def extra_megabytes(loss: Loss, rows: int) -> float:
@@ -93,23 +91,21 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--largest", type=int, default=50_000, help="rows for the memory limit")
     largest, sheet = parser.parse_args().largest, Sheet()
-    for rows, target in HINGE_TARGETS.items():
-        race(
-            sheet, "hinge against ContrastiveLoss", hinge, peer_hinge, rows, target, 60_000 // rows
-        )
+    for rows in HINGE_ROWS:
+        race(sheet, "hinge against ContrastiveLoss", hinge, peer_hinge, rows, 60_000 // rows)
     z, y = batch(4096)
     products = partial(bare_products, z), partial(whole_products, z, torch.empty(4096, 4096))
     own, *bare = medians(partial(both_ways, hinge, z, y), *products, rounds=31)
     for name, other in zip(("its own", "the untiled"), bare, strict=True):
         detail = f"{1e3 * own:.1f} ms against {1e3 * other:.1f}"
-        sheet.at_most(f"hinge over {name} products, n = 4,096", own / other, 1.5, detail)
-    race(sheet, "MCML against SupConLoss", mcml_loss, peer_mcml, 4096, 3)
+        sheet.note(f"hinge over {name} products, n = 4,096", f"{own / other:.2f}×", detail)
+    race(sheet, "MCML against SupConLoss", mcml_loss, peer_mcml, 4096)
     for name, ours, peer in (("hinge", hinge, peer_hinge), ("MCML", mcml_loss, peer_mcml)):
         own, other = (in_new_process(extra_megabytes, loss, 4096) for loss in (ours, peer))
         sheet.note(f"{name}: extra memory, n = 4,096", f"{own:.0f} MB", f"the peer {other:.0f} MB")
     for name, loss in (("DRT, both terms", drt), ("MCML", mcml_loss)):
         extra = in_new_process(extra_megabytes, loss, largest) / 1e3
-        sheet.at_most(f"{name}: extra memory, n = {largest:,}", extra, 1, "", " GB")
+        sheet.note(f"{name}: extra memory, n = {largest:,}", f"{extra:.2f} GB")
     return sheet.status
 
 

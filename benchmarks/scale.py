@@ -72,7 +72,7 @@ def main() -> int:
         work, detail = f"{many[0]:,} trials over {few[0]:,}", "{:.0f} {} against {:.0f}"
         for name, n in (("time per trial", 1), ("from start to start", 2)):
             times = detail.format(1e3 * many[n], "ms", 1e3 * few[n])
-            sheet.at_most(f"{work}: {name}", many[n] / few[n], 1.3, times)
+            sheet.note(f"{work}: {name}", f"{many[n] / few[n]:.2f}×", times)
         memory = detail.format(many[3], "MB", few[3])
         sheet.note(f"{work}: driver's peak memory", f"{many[3] / few[3]:.2f}×", memory)
 

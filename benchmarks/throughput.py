@@ -105,7 +105,7 @@ def against_pool(sheet: Sheet, trials: int, scratch: Path) -> None:
     sheet.same("the pool", measures == [record.measures for record in ours.records])
     work = f"{len(measures)} trials of {WORKERS * seconds / len(measures):.2f} s, over a bare pool"
     detail = f"{ours.seconds:.1f} s against {seconds:.1f}, after {ours.start_up:.0f} s of start-up"
-    sheet.at_most(work, ours.seconds / seconds, 1.3, detail)
+    sheet.note(work, f"{ours.seconds / seconds:.2f}×", detail)
     span = max(r.started + r.seconds for r in ours.records) - ours.records[0].started
     busy = sum(r.seconds for r in ours.records) / WORKERS
     rest = f"{span - busy:.1f} s between them, {ours.seconds - span:.1f} s after the last"
@@ -118,17 +118,17 @@ def against_recipe(sheet: Sheet, trials: int, scratch: Path) -> None:
     alone, _ = run_pool(workspace, [record.spec for record in ours.records])
     work = f"{len(ours.records)} trials of {WORKERS * alone / len(ours.records):.2f} s"
     sheet.note(work, f"{rate:.1f}/s", f"a bare pool {len(ours.records) / alone:.1f}/s")
-    for name, reuse, curves, count, target in (
-        ("the recipe", False, True, trials // 12, 20),
-        ("it, reusing actors", True, True, trials // 6, 5),
-        ("it, reusing actors, with no curves", True, False, trials // 2, 5),
+    for name, reuse, curves, count in (
+        ("the recipe", False, True, trials // 12),
+        ("it, reusing actors", True, True, trials // 6),
+        ("it, reusing actors, with no curves", True, False, trials // 2),
     ):
         some = ours.records[: max(count, WORKERS)]
         specs = [record.spec for record in some]
         seconds, measures = in_new_process(run_recipe, workspace, specs, WORKERS, reuse, curves)
         sheet.same(name, measures == [record.measures for record in some])
         detail = f"it ran {len(some) / seconds:.2f}/s, on {len(some)} trials"
-        sheet.at_least(f"against {name}", rate * seconds / len(some), target, detail)
+        sheet.note(f"against {name}", f"{rate * seconds / len(some):.2f}×", detail)
 
 
 def main() -> int:

@@ -51,10 +51,11 @@ def test_the_benchmarks_studies_have_the_trials_that_they_claim(scripts):
     assert not cells_of(read_study(scripts["mnist_trial"].STUDY))[0].searched
 
 
-def test_a_race_fails_on_different_results_and_not_on_a_missed_target(scripts, capsys):
+def test_a_race_fails_only_on_different_results(scripts, capsys):
     losses, sheet = scripts["pair_losses"], scripts["harness"].Sheet()
-    losses.race(sheet, "hinge", losses.hinge, losses.peer_hinge, 40, 1e9)
-    losses.race(sheet, "MCML", losses.mcml_loss, losses.peer_mcml, 40, 1e9)
-    assert (sheet.status, capsys.readouterr().out.count("MISSED")) == (0, 2)
-    losses.race(sheet, "unlike", losses.hinge, losses.peer_mcml, 40, 0)
+    losses.race(sheet, "hinge", losses.hinge, losses.peer_hinge, 40)
+    losses.race(sheet, "MCML", losses.mcml_loss, losses.peer_mcml, 40)
+    assert sheet.status == 0
+    assert capsys.readouterr().out.count("×") == 2
+    losses.race(sheet, "unlike", losses.hinge, losses.peer_mcml, 40)
     assert sheet.status == 1
