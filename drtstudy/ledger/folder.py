@@ -19,6 +19,7 @@ from drtstudy.data.copies import Copies
 from drtstudy.errors import InputError
 from drtstudy.ledger.files import write_atomically, write_json
 from drtstudy.ledger.header import FORMAT, Header
+from drtstudy.ledger.migrations import upgraded_header, upgraded_record, upgraded_rows
 from drtstudy.ledger.records import Outcome, Record
 from drtstudy.measures.stresses import STRESSES
 from drtstudy.seeds import digest
@@ -157,9 +158,7 @@ class Ledger:
 
     def rows(self, spec: TrialSpec) -> dict[str, np.ndarray]:
         """What a replicate or sweep trial predicted for each test row."""
-        rows = _read_arrays(self._rows_file(spec.key))
-        # Up to format 3 every method decided by a vote.
-        return ({"predicted": rows["knn_predicted"]} if "knn_predicted" in rows else {}) | rows
+        return upgraded_rows(_read_arrays(self._rows_file(spec.key)))
 
     def model_folder(self, key: str) -> Path:
         return self.folder / "models" / key
@@ -201,7 +200,7 @@ def _read_header(folder: Path) -> Header:
     problems = []
     for path in (folder / HEADER_FILE, folder / HEADER_COPY):
         try:
-            header = Header.from_json(read_versioned(path, FORMAT))
+            header = Header.from_json(upgraded_header(read_versioned(path, FORMAT)))
         except NewerFormat:
             raise
         except InputError as error:
@@ -244,8 +243,8 @@ def is_running(folder: Path) -> bool:
 
 def _read_record(path: Path) -> Record:
     try:
-        return Record.from_json(json.loads(path.read_bytes()))
-    except (OSError, ValueError, KeyError, TypeError) as error:
+        return Record.from_json(upgraded_record(json.loads(path.read_bytes())))
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(
             f"{path} is damaged. Delete it and run the study again to repeat that trial."
         ) from error

@@ -4,7 +4,6 @@ import uuid
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from drtstudy.ledger.migrations import upgraded
 from drtstudy.study.defaults import Defaults
 from drtstudy.study.plan import DatasetPlan, Study
 
@@ -19,12 +18,13 @@ class DataFacts:
     predefined: bool  # the test pools are the data's own
     pools: list[dict[str, int]]  # for each split, the rows of each pool, and any test `copies`
     notes: list[str]
-    intake: dict[str, Any] = field(default_factory=dict)  # how raw data became its rows
-    channels_last: bool = False
-    bases: list[str] = field(default_factory=list)  # where its paths started, from the folder
-    neighbour: dict[str, float] = field(default_factory=dict)  # the first split's unit, by norm
-    defaults: Defaults = field(default_factory=dict)  # that its study began with
-    units: int | None = None  # its groups, counting as one each row that is in none
+    intake: dict[str, Any]  # how raw data became its rows
+    channels_last: bool
+    bases: list[str]  # where its paths started, from the folder
+    neighbour: dict[str, float]  # the first split's unit, by norm
+    defaults: Defaults  # that its study began with
+    units: int  # its groups, counting as one each row that is in none
+    format: int = FORMAT  # of the release that last read the data
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,6 @@ class Header:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Header":
-        stored = upgraded(stored)
         return cls(
             Study.from_json(stored["study"]),
             [DatasetPlan.from_json(plan) for plan in stored["known"]],

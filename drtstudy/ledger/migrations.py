@@ -1,8 +1,20 @@
-"""Brings the `study.json` of an earlier release up to date as it is read."""
+"""All that is known of earlier formats of the study folder. Its files are upgraded on reading.
 
-import copy
+A run rewrites the header and the pools, but not the trials. So a folder may mix formats, and each
+file is upgraded by what it lacks.
+"""
+
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from drtstudy.data.dataset import Dataset
+from drtstudy.data.schema import InputSchema
+from drtstudy.errors import InputError
+from drtstudy.ledger.header import DataFacts
+from drtstudy.ledger.records import Record
 from drtstudy.measures.retired import PERTURBED
 
 # Up to format 5, a key that was left out had one default, whatever the data.
@@ -12,18 +24,86 @@ _FORMER_DEFAULTS = {
     "methods": {name: {} for name in ("drt", "dml", "softmax", "mcml", "raw")},
     "search": {"trials": 20, "repeats": 1, "startup": 8, "batch": 4},
 }
+_FAR_FROM_ZERO = 1e5  # up to here, every release has preprocessed a column alike
 
 
-def upgraded(stored: dict[str, Any]) -> dict[str, Any]:
+def upgraded_header(stored: dict[str, Any]) -> dict[str, Any]:
     if stored["format"] >= 6:
         return stored
-    stored = copy.deepcopy(stored)
     study = stored["study"]
+    study.setdefault("compare", {})
     study["search"].setdefault("repeats", 1)
     study["measures"].pop("noise", None)
-    for plan in (*study["datasets"], *stored["known"]):
-        plan["data"]["duplicates"] = "independent"
-        plan["retired"] = [PERTURBED]
+    for plan in study["datasets"] + stored["known"]:
+        _upgrade_plan(plan)
     for facts in stored["data"].values():
-        facts["defaults"] = _FORMER_DEFAULTS
+        _upgrade_facts(facts)
     return stored
+
+
+def _upgrade_plan(plan: dict[str, Any]) -> None:
+    plan.setdefault("stresses", [])
+    plan.setdefault("own_measures", [])
+    plan["data"]["duplicates"] = "independent"
+    plan["retired"] = [PERTURBED]
+
+
+def _upgrade_facts(facts: dict[str, Any]) -> None:
+    intake = facts.get("intake", {})
+    facts["format"] = 5 if "label_type" in intake else 4  # or one before it
+    if not facts.get("bases"):
+        facts["format"] = 1
+        facts["bases"] = [str(Path.cwd())]
+    facts.setdefault("channels_last", False)
+    facts.setdefault("neighbour", {})
+    facts["intake"] = InputSchema().to_json() | intake
+    facts["defaults"] = _FORMER_DEFAULTS
+    facts["units"] = sum(facts["pools"][0].values())
+
+
+def upgraded_record(stored: dict[str, Any]) -> dict[str, Any]:
+    spec = stored["spec"]
+    if "cutoffs" in spec:
+        return stored
+    spec["cutoffs"] = spec.pop("bars", [])
+    measures = stored["measures"]
+    for pool in ("val", "test"):
+        if f"{pool}_knn_accuracy" in measures:  # up to format 3, every method decided by a vote
+            measures.setdefault(f"{pool}_accuracy", measures[f"{pool}_knn_accuracy"])
+    return stored
+
+
+def upgraded_rows(rows: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    if "knn_predicted" in rows:
+        rows.setdefault("predicted", rows["knn_predicted"])
+    return rows
+
+
+def misreading_hint(facts: DataFacts) -> str:
+    """To end a message which says that the data has changed."""
+    if facts.format >= 5:
+        return ""
+    return " If the file is unchanged, the release that began the study misread it."
+
+
+def check_same_centring(
+    folder: Path, facts: DataFacts, data: Dataset, records: Iterable[Record]
+) -> None:
+    """Unless each column was scaled by itself, format 1 did not centre one that was far from 0."""
+    if facts.format > 1:
+        return
+    if float(np.nanmax(data.x, initial=0)) - float(np.nanmin(data.x, initial=0)) <= _FAR_FROM_ZERO:
+        return
+    centring = ["columns"] if data.one_unit else ["columns", "auto"]
+    stale = {
+        record.spec.method
+        for record in records
+        if record.state == "complete" and record.spec.settings["preprocess.scale"] not in centring
+    }
+    if stale:
+        flags = " ".join(f"--redo {label}" for label in sorted(stale))
+        raise InputError(
+            f"{folder} holds trials of an earlier release, in which single precision may have lost "
+            "a column that is far from 0. Such a column is now centred, so new trials would not "
+            f"match them. Pass {flags}, or choose a new folder with --out."
+        )

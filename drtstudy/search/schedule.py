@@ -9,7 +9,7 @@ from drtstudy.ledger.records import PACKS, Record
 from drtstudy.ledger.status import SearchStatus, SplitStatus, split_status, statuses
 from drtstudy.search.packs import Pack, Packer
 from drtstudy.search.proposals import propose_batch
-from drtstudy.search.pruning import with_bars
+from drtstudy.search.pruning import with_cutoffs
 from drtstudy.study.cells import ScoringSpec, TrialSpec
 
 
@@ -66,7 +66,7 @@ class Schedule:
     def _opening(self) -> int:
         """The trials of the batches that are drawn at random, and so wait for no result."""
         search = self.study.search
-        if search.prune:  # the second batch is random too, but needs the first one's bars
+        if search.prune:  # the second batch is random too, but needs the first one's cutoffs
             return search.batch
         return math.ceil(search.startup / search.batch) * search.batch
 
@@ -149,11 +149,12 @@ class Schedule:
             first, count = 0, min(self._opening, budget)
         earlier, seed = search.trials[:first], self.study.options.seed
         proposals = propose_batch(self.study, cell, split, earlier, count, repeat)
-        return [
-            with_bars(cell.trial(split, "search", n, settings, seed, repeat), self.study, earlier)
-            for n, settings in enumerate(proposals, first)
-            if n < budget
-        ]
+        trials = (
+            cell.trial(split, "search", number, settings, seed, repeat)
+            for number, settings in enumerate(proposals, first)
+            if number < budget
+        )
+        return [with_cutoffs(spec, self.study, earlier) for spec in trials]
 
     def _scoring(self, record: Record) -> ScoringSpec:
         extras = self.study.dataset(record.spec.dataset).extras

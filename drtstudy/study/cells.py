@@ -44,7 +44,7 @@ class TrialSpec:
     seed: int
     # With pruning: after each share of its steps, the validation score that it needs to go on.
     rungs: list[float] = field(default_factory=list)
-    bars: list[float | None] = field(default_factory=list)
+    cutoffs: list[float | None] = field(default_factory=list)
     repeat: int = 0  # of a search trial: which of its cell's searches it belongs to
 
     @property

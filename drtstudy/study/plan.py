@@ -230,7 +230,7 @@ class DatasetPlan:
         for key, kind in (("methods", MethodPlan), ("sweeps", Sweep)):
             parts[key] = [kind(**e | {"space": space_from_json(e["space"])}) for e in stored[key]]
         for key, extra in (("stresses", StressPlan), ("own_measures", MeasurePlan)):
-            parts[key] = [extra(**entry) for entry in stored.get(key, [])]
+            parts[key] = [extra(**entry) for entry in stored[key]]
         return cls(**stored | parts)
 
 
@@ -238,13 +238,13 @@ class DatasetPlan:
 class Study:
     options: StudyOptions
     search: SearchOptions
+    compare: CompareOptions
     measures: MeasureOptions
     resources: ResourceOptions
     tracking: TrackingOptions
     datasets: list[DatasetPlan]
     given: list[str]
     runtime_env: dict[str, Any] = field(default_factory=dict)  # Ray's
-    compare: CompareOptions = field(default_factory=CompareOptions)
 
     @property
     def labels(self) -> list[str]:
@@ -271,6 +271,6 @@ class Study:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Study":
-        parts = {key: group(**stored.get(key, {})) for key, (_, group) in STUDY_GROUPS.items()}
+        parts = {key: group(**stored[key]) for key, (_, group) in STUDY_GROUPS.items()}
         parts["datasets"] = [DatasetPlan.from_json(plan) for plan in stored["datasets"]]
         return cls(**stored | parts)

@@ -99,7 +99,7 @@ class Trial:
             started.fit.stops(self.spec.rungs),
             started.fit.checkpoints(self.spec.rungs),
         )
-        for bar in (*self.spec.bars, None):
+        for bar in (*self.spec.cutoffs, None):
             if stops:
                 yield [stops.pop(0)]
             if (step := next(checkpoints, None)) is None:

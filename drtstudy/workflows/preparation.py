@@ -11,7 +11,6 @@ import numpy as np
 
 from drtstudy.data.dataset import Dataset
 from drtstudy.data.notes import data_notes
-from drtstudy.data.preprocess import FAR, rescues_columns
 from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.data.splits import Split
 from drtstudy.errors import InputError
@@ -19,6 +18,7 @@ from drtstudy.inputs.backbones.features import with_gpu
 from drtstudy.inputs.sources import load_source
 from drtstudy.ledger.folder import SOURCE_ROWS, Ledger, check_usable, holds_study
 from drtstudy.ledger.header import DataFacts, Header
+from drtstudy.ledger.migrations import check_same_centring
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.status import statuses
 from drtstudy.search.faults import worth_retrying
@@ -78,9 +78,14 @@ def prepare(request: Request) -> Prepared:
         )
 
     old = stored.header
+    redone = {(name, label) for name in split_datasets for label in request.redo}
+    records = {
+        k: r for k, r in stored.records.items() if (r.spec.dataset, r.spec.method) not in redone
+    }
     for name in split_datasets.keys() & old.data.keys():
         _check_same_pools(stored, name, facts[name], split_datasets[name])
-        _check_same_scaling(stored, name, split_datasets[name], request.redo)
+        own = (record for record in records.values() if record.spec.dataset == name)
+        check_same_centring(folder, old.data[name], split_datasets[name].data, own)
     if stored.records:
         check_searched_extras(old.known, study, str(folder))
     changes = telling_changes(old.study, study) + [f"ran {label} afresh" for label in request.redo]
@@ -93,10 +98,6 @@ def prepare(request: Request) -> Prepared:
         changes_after_test=old.changes_after_test + (changes if stored.has_test_scores else []),
         stopped=None,
     )
-    redone = {(name, label) for name in split_datasets for label in request.redo}
-    records = {
-        k: r for k, r in stored.records.items() if (r.spec.dataset, r.spec.method) not in redone
-    }
     for record in worth_retrying(header, statuses(header, records)):
         del records[record.spec.key]
     kept = (k for k, r in records.items() if (r.spec.phase, r.state) == ("replicate", "complete"))
@@ -192,31 +193,3 @@ def _check_same_pools(
                 f"on other pools of {name}: the file in data.pairs has changed, or this version "
                 "of numpy draws other random numbers"
             )
-
-
-def _check_same_scaling(
-    stored: Ledger, name: str, split_data: SplitDataset, redo: Collection[str]
-) -> None:
-    """Trials of format 1, whose facts have no `bases`, rescued no column that was far from 0."""
-    data = split_data.data
-    if stored.header.data[name].bases or not ((data.x > FAR / 2) | (data.x < -FAR / 2)).any():
-        return
-    affected: set[str] = set()
-    for spec in (record.spec for record in stored.records.values() if record.state == "complete"):
-        if spec.dataset != name or spec.method in {*redo, *affected}:
-            continue
-        config = spec.config
-        settings = config.preprocess
-        if settings.features != "none" or spec.split >= len(split_data.splits):
-            continue
-        rows, folds = split_data.sample(spec.split, config.per_class, spec.seed)
-        samples = [rows, *(train for train, _ in folds if split_data.folds)]
-        if any(rescues_columns(data.x[sample], data.one_unit, settings) for sample in samples):
-            affected.add(spec.method)
-    if affected:
-        flags = " ".join(f"--redo {label}" for label in sorted(affected))
-        raise InputError(
-            f"{stored.folder} holds trials of an earlier release, in which single precision lost "
-            f"a column of {name} that is far from 0. Such a column is now centred, so new trials "
-            f"would not match them. Pass {flags}, or choose a new folder with --out."
-        )

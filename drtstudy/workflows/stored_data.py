@@ -14,6 +14,7 @@ from drtstudy.inputs.backbones.features import with_gpu
 from drtstudy.inputs.sources import load_source
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.header import DataFacts
+from drtstudy.ledger.migrations import misreading_hint
 from drtstudy.messages import listed, quoted
 from drtstudy.study.objects import is_object, set_aside
 from drtstudy.study.plan import DatasetPlan
@@ -44,7 +45,7 @@ def stored_split_dataset(ledger: Ledger, name: str, data: object = None) -> Spli
     plan = dataclasses.replace(plan, data=dataclasses.replace(plan.data, **moved))
     problems = []
     bases = dict.fromkeys((ledger.folder.resolve() / base).resolve() for base in facts.bases)
-    for base in bases or [Path()]:
+    for base in bases:
         try:
             with with_gpu(study.resources.gpu != 0):
                 found = load_source(plan.data, base, objects)
@@ -80,6 +81,4 @@ def how_it_differs(facts: DataFacts, data: Dataset) -> str:
         how = f"It had {rows:,} rows, and now has {len(data.x):,}."
     else:
         how = "Some of its values differ."
-    if "label_type" in facts.intake:  # which the releases with those misreadings did not store
-        return how
-    return f"{how} If the file is unchanged, the release that began the study misread it."
+    return how + misreading_hint(facts)

@@ -1,5 +1,3 @@
-import dataclasses
-
 import numpy as np
 import pytest
 from scipy.spatial.distance import pdist
@@ -11,10 +9,7 @@ from sklearn.preprocessing import StandardScaler
 from drtstudy.data import preprocess
 from drtstudy.data.cache import derived_array
 from drtstudy.data.preprocess import fit_preprocessor
-from drtstudy.errors import InputError
 from drtstudy.settings.shared import PreprocessSettings
-from drtstudy.workflows.preparation import _check_same_scaling
-from tests.studies import only, prepared, run_in_memory
 
 RNG = np.random.default_rng(0)
 
@@ -64,19 +59,3 @@ def test_only_a_column_that_single_precision_would_lose_is_centred(scale):
     np.testing.assert_array_equal(fit_preprocessor(x, False, settings).offset, expected)
     x[:, 0] += 1e9
     assert len(np.unique(fit_preprocessor(x, False, settings).transform(x)[:, 0])) == 50
-
-
-@pytest.mark.parametrize(
-    ("offset", "scale", "refused"),
-    [(1e9, "none", True), (2e5, "none", False), (1e9, "auto", False)],
-)
-def test_a_format_1_study_is_not_continued_under_another_centring(offset, scale, refused):
-    data = np.random.default_rng(0).normal(size=(30, 2)) + np.array([offset, 0]), np.arange(30) % 2
-    study = only("raw", data=data, preprocess={"scale": scale}, search={"trials": 0}, replicates=1)
-    ledger, split_data = run_in_memory(study), prepared(study).split_datasets["data"]
-    _check_same_scaling(ledger, "data", split_data, [])
-    ledger.header.data["data"] = dataclasses.replace(ledger.header.data["data"], bases=[])
-    _check_same_scaling(ledger, "data", split_data, ["raw"] * refused)
-    if refused:
-        with pytest.raises(InputError, match=r"earlier release.*--redo raw"):
-            _check_same_scaling(ledger, "data", split_data, [])

@@ -69,8 +69,8 @@ def test_a_study_whose_data_was_misread_opens_and_says_why_it_cannot_go_on(tmp_p
         faces(tmp_path / "data" / alphabet)
     run(plan := study(tmp_path / "data"), tmp_path / "out")
     header = json.loads((tmp_path / "out/study.json").read_text())
-    del header["data"]["data"]["intake"]["label_type"]
-    (tmp_path / "out/study.json").write_text(json.dumps(header | {"format": 3}))
+    header["data"]["data"]["format"] = 4
+    (tmp_path / "out/study.json").write_text(json.dumps(header))
     with pytest.raises(InputError, match=r'classes were "greek", "latin", and .* misread it'):
         run(plan, tmp_path / "out", overrides={"data.class_level": 2})
     assert drtstudy.load(tmp_path / "out").complete

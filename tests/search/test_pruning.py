@@ -7,7 +7,7 @@ import drtstudy
 from drtstudy.ledger.searches import optuna_study
 from drtstudy.ledger.status import statuses
 from drtstudy.measures import MEASURES
-from drtstudy.search.pruning import with_bars
+from drtstudy.search.pruning import with_cutoffs
 from drtstudy.study.cells import cells_of
 from drtstudy.study.parse import read_study
 from drtstudy.study.plan import SearchOptions
@@ -58,8 +58,8 @@ def test_every_network_is_pruned_by_one_rule_and_nothing_else_is(ledger):
         assert [(r.state, r.checks) for r in status.replicates] == [("complete", [])]
         for record in status.search:
             behind = [
-                bar is not None and s < bar
-                for s, bar in zip(record.checks, record.spec.bars, strict=False)
+                cutoff is not None and s < cutoff
+                for s, cutoff in zip(record.checks, record.spec.cutoffs, strict=False)
             ]
             assert behind == [False] * (len(behind) - 1) + [record.state == "pruned"][: len(behind)]
             if record.state == "pruned":
@@ -76,7 +76,7 @@ def test_a_trial_that_is_not_pruned_equals_one_that_was_never_looked_at(ledger):
     runner = runner_of(pruning("drt"))
     watched = [r for r in ledger.records.values() if r.checks and r.state == "complete"]
     for record in watched:
-        twin = runner.run(replace(record.spec, rungs=[], bars=[])).record
+        twin = runner.run(replace(record.spec, rungs=[], cutoffs=[])).record
         assert (twin.measures, twin.losses, twin.checks) == (record.measures, record.losses, [])
     assert len(watched) >= 8
 
@@ -91,22 +91,22 @@ def test_a_rung_judges_the_searched_measure_in_its_own_direction(metric, protoco
     study = pruning("mcml", search={"metric": metric}, training=frozen, **protocol)
     runner, (cell,) = runner_of(study), cells_of(read_study(study))
 
-    def with_bar(bar):
-        spec = replace(cell.trial(0, "search", 0, cell.start(), 0), rungs=[0.5], bars=[bar])
+    def with_cutoff(cutoff):
+        spec = replace(cell.trial(0, "search", 0, cell.start(), 0), rungs=[0.5], cutoffs=[cutoff])
         return runner.run(spec).record
 
-    free = with_bar(None)
+    free = with_cutoff(None)
     if not protocol:
         assert free.checks == [pytest.approx(free.measures[f"val_{metric}"])]
-    assert with_bar(free.checks[0]).state == "complete"
-    assert with_bar(free.checks[0] + 1e-6 * MEASURES[metric].sign).state == "pruned"
+    assert with_cutoff(free.checks[0]).state == "complete"
+    assert with_cutoff(free.checks[0] + 1e-6 * MEASURES[metric].sign).state == "pruned"
 
 
 @pytest.mark.parametrize(
-    ("metric", "keep", "bars"),
+    ("metric", "keep", "cutoffs"),
     [("knn_accuracy", 0.25, [0.4, 0.9]), ("knn_accuracy", 1, [0.1, 0.6]), ("eer", 0.5, [0.3, 0.6])],
 )
-def test_a_bar_is_the_last_score_in_the_best_share(ledger, metric, keep, bars):
+def test_a_cutoff_is_the_last_score_in_the_best_share(ledger, metric, keep, cutoffs):
     some = next(r for r in ledger.records.values() if r.checks)
     checks = [0.1], [0.5, 0.9, 0.9], [0.2], [0.4, 0.6], [0.3], [None]
     earlier = [replace(some, checks=c) for c in checks] + [
@@ -114,7 +114,7 @@ def test_a_bar_is_the_last_score_in_the_best_share(ledger, metric, keep, bars):
     ]
     search = SearchOptions(metric=[metric], prune=True, prune_keep=keep)
     study = replace(ledger.header.study, search=search)
-    assert with_bars(some.spec, study, earlier).bars == [*bars, None]
+    assert with_cutoffs(some.spec, study, earlier).cutoffs == [*cutoffs, None]
 
 
 def test_optuna_hears_how_far_each_trial_got(ledger):
