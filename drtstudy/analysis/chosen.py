@@ -58,10 +58,9 @@ def _study_wide(cell: CellStatus) -> Values:
 
 def _agreed(cells: list[CellStatus]) -> Values:
     """The shared settings that have one value among these cells, and so need no override."""
-    choices = [_choice(cell) for cell in cells]
+    choices = [cell.cell.implied | _choice(cell) for cell in cells]
     found = {n: v for own in choices for n, v in own.items() if n.startswith(OVERRIDABLE_SECTIONS)}
-    off = {name: setting.default for name, setting in SHARED.items() if setting.optional}
-    return {n: v for n, v in found.items() if all((off | own).get(n, v) == v for own in choices)}
+    return {n: v for n, v in found.items() if all(own.get(n, v) == v for own in choices)}
 
 
 def _fits(own: Any, other: Values) -> bool:

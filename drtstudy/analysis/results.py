@@ -173,7 +173,7 @@ class Results:
                     **({"repeat": status.repeat_of(record)} if study.repeats > 1 else {}),
                     "state": record.state,
                     "seconds": record.seconds,
-                    **_params(record.spec.settings | status.cell.switched_off),
+                    **_params(record.spec.settings | status.cell.implied),
                     **record.measures,
                     **record.facts,
                     "pareto": record.id in front,

@@ -1,4 +1,4 @@
-"""The three disjoint pools of a split, and the samples and folds drawn from the training pool."""
+"""The disjoint pools of a split, and the samples and folds drawn from the training pool."""
 
 from dataclasses import dataclass, field
 
@@ -21,8 +21,10 @@ class Split:
     test_pairs: np.ndarray  # (pairs, 2) positions in `test`
     # Rows of the source's own test set that repeat a training row. They are in no pool.
     copies: np.ndarray = field(default_factory=lambda: np.empty(0, int))
+    unlabelled: np.ndarray = field(default_factory=lambda: np.empty(0, int))
 
     def pools(self) -> dict[str, np.ndarray]:
+        """Those whose rows have labels."""
         return {"train": self.train, "validation": self.validation, "test": self.test}
 
 

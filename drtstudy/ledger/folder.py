@@ -17,9 +17,9 @@ import safetensors.numpy
 
 from drtstudy.data.copies import Copies
 from drtstudy.errors import InputError
+from drtstudy.ledger import migrations
 from drtstudy.ledger.files import write_atomically, write_json
 from drtstudy.ledger.header import FORMAT, Header
-from drtstudy.ledger.migrations import upgraded_header, upgraded_record, upgraded_rows
 from drtstudy.ledger.records import Outcome, Record
 from drtstudy.measures.stresses import STRESSES
 from drtstudy.seeds import digest
@@ -32,7 +32,7 @@ HEADER_FILE = "study.json"
 HEADER_COPY = "study.copy.json"  # without a header, no trial could be told to be this study's
 LOCK_FILE = "run.lock"
 REPORT_FILE = "report.html"
-SOURCE_ROWS = "test_source_rows"  # among the pools: a JSON list, where it differs from `test_rows`
+SOURCE_ROWS = "_source_rows"  # after a pool's name: a JSON list, where it differs from `POOL_rows`
 # A file browser or an interrupted first write may leave these in a folder that holds no study.
 _HARMLESS = {LOCK_FILE, f".{HEADER_FILE}.partial", ".DS_Store"}
 _NO_RECOVERY = (
@@ -82,8 +82,9 @@ class Ledger:
         for name, content in outcome.model.items():
             write_atomically(self.model_folder(key) / name, content)
         if outcome.rows:
-            write_atomically(self._rows_file(key), safetensors.numpy.save(outcome.rows))
-        write_json(self._record_file(key), stored := outcome.record.to_json())
+            _write_arrays(self._rows_file(key), outcome.rows)
+        stored = outcome.record.to_json()
+        write_json(self._record_file(key), stored)
         self.records[key] = Record.from_json(stored)
 
     def add_scores(self, outcome: Outcome) -> None:
@@ -133,32 +134,32 @@ class Ledger:
         return [self.folder / HEADER_FILE, *self.folder.glob("pools/[!.]*"), *found]
 
     def save_pools(self, dataset: str, split: int, arrays: dict[str, np.ndarray]) -> None:
-        write_atomically(self._pools_file(dataset, split), safetensors.numpy.save(arrays))
+        _write_arrays(self._pools_file(dataset, split), arrays)
 
     def has_pools(self, dataset: str, split: int) -> bool:
         return self._pools_file(dataset, split).is_file()
 
     def pools(self, dataset: str, split: int) -> dict[str, np.ndarray]:
-        """`POOL_rows` and `POOL_labels` for each pool, `test_units` and `test_pairs`."""
-        return _read_arrays(self._pools_file(dataset, split))
+        """`POOL_rows` for each pool and any `POOL_labels`, `test_units` and `test_pairs`."""
+        return migrations.upgraded_pools(_read_arrays(self._pools_file(dataset, split)))
 
-    def source_rows(self, dataset: str, split: int) -> list[int | str]:
-        """Where the user finds each test row."""
+    def source_rows(self, dataset: str, split: int, pool: str = "test") -> list[int | str]:
+        """Where the user finds each row of a pool."""
         pools = self.pools(dataset, split)
-        if SOURCE_ROWS in pools:
-            return json.loads(pools[SOURCE_ROWS].tobytes())
-        return pools["test_rows"].tolist()
+        if pool + SOURCE_ROWS in pools:
+            return json.loads(pools[pool + SOURCE_ROWS].tobytes())
+        return pools[f"{pool}_rows"].tolist()
 
     def save_copies(self, dataset: str, copies: Copies) -> None:
-        write_atomically(self._pools_file(dataset, "copies"), safetensors.numpy.save(vars(copies)))
+        _write_arrays(self._pools_file(dataset, "copies"), vars(copies))
 
     def copies(self, dataset: str) -> Copies | None:
         path = self._pools_file(dataset, "copies")
         return Copies(**_read_arrays(path)) if path.is_file() else None
 
     def rows(self, spec: TrialSpec) -> dict[str, np.ndarray]:
-        """What a replicate or sweep trial predicted for each test row."""
-        return upgraded_rows(_read_arrays(self._rows_file(spec.key)))
+        """What a complete trial gave for each held-out row. A search trial saw no test row."""
+        return migrations.upgraded_rows(_read_arrays(self._rows_file(spec.key)))
 
     def model_folder(self, key: str) -> Path:
         return self.folder / "models" / key
@@ -200,7 +201,7 @@ def _read_header(folder: Path) -> Header:
     problems = []
     for path in (folder / HEADER_FILE, folder / HEADER_COPY):
         try:
-            header = Header.from_json(upgraded_header(read_versioned(path, FORMAT)))
+            header = Header.from_json(migrations.upgraded_header(read_versioned(path, FORMAT)))
         except NewerFormat:
             raise
         except InputError as error:
@@ -243,11 +244,17 @@ def is_running(folder: Path) -> bool:
 
 def _read_record(path: Path) -> Record:
     try:
-        return Record.from_json(upgraded_record(json.loads(path.read_bytes())))
+        return Record.from_json(migrations.upgraded_record(json.loads(path.read_bytes())))
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(
             f"{path} is damaged. Delete it and run the study again to repeat that trial."
         ) from error
+
+
+def _write_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:
+    # safetensors takes an array's memory as it lies, which would scramble a slice or a transpose.
+    contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    write_atomically(path, safetensors.numpy.save(contiguous))
 
 
 def _read_arrays(path: Path) -> dict[str, np.ndarray]:

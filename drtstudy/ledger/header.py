@@ -24,6 +24,7 @@ class DataFacts:
     neighbour: dict[str, float]  # the first split's unit, by norm
     defaults: Defaults  # that its study began with
     units: int  # its groups, counting as one each row that is in none
+    unlabelled: list[int]  # for each split, the rows of that pool
     format: int = FORMAT  # of the release that last read the data
 
 

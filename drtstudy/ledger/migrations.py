@@ -16,6 +16,11 @@ from drtstudy.errors import InputError
 from drtstudy.ledger.header import DataFacts
 from drtstudy.ledger.records import Record
 from drtstudy.measures.retired import PERTURBED
+from drtstudy.methods import is_plugin
+from drtstudy.seeds import digest
+from drtstudy.settings.forms import Choices, Fixed, Range, listed_values
+from drtstudy.study.cells import Cell, cells_in
+from drtstudy.study.plan import DatasetPlan
 
 # Up to format 5, a key that was left out had one default, whatever the data.
 _FORMER_DEFAULTS = {
@@ -24,6 +29,15 @@ _FORMER_DEFAULTS = {
     "methods": {name: {} for name in ("drt", "dml", "softmax", "mcml", "raw")},
     "search": {"trials": 20, "repeats": 1, "startup": 8, "batch": 4},
 }
+# Up to format 5, a cell left these out of its id and its trials where it had them at these values.
+_FORMERLY_OPTIONAL = {
+    "training.label_noise": 0.0,
+    "training.extra_classes": "none",
+    "training.adversarial": 0.0,
+    "training.adversarial_steps": 3,
+    "evaluate.rule": "knn",
+}
+_FORMER_CLASS_NAMES = {Fixed: "Fixed", Range: "Range", Choices: "Choices"}
 _FAR_FROM_ZERO = 1e5  # up to here, every release has preprocessed a column alike
 
 
@@ -34,8 +48,12 @@ def upgraded_header(stored: dict[str, Any]) -> dict[str, Any]:
     study.setdefault("compare", {})
     study["search"].setdefault("repeats", 1)
     study["measures"].pop("noise", None)
-    for plan in study["datasets"] + stored["known"]:
+    cells: dict[str, dict[str, Any]] = {}  # by data set. The known plans lack the sweeps
+    for plan in stored["known"] + study["datasets"]:
         _upgrade_plan(plan)
+        plan["cells"] = cells.setdefault(plan["name"], {})
+        for cell in cells_in(DatasetPlan.from_json(plan)):
+            plan["cells"][cell.key] = {"id": _former_id(cell), "definition": cell.definition}
     for facts in stored["data"].values():
         _upgrade_facts(facts)
     return stored
@@ -46,6 +64,21 @@ def _upgrade_plan(plan: dict[str, Any]) -> None:
     plan.setdefault("own_measures", [])
     plan["data"]["duplicates"] = "independent"
     plan["retired"] = [PERTURBED]
+    for method in plan["methods"]:
+        method["implied"] = dict(_FORMERLY_OPTIONAL)
+        if not is_plugin(method["objective"]):
+            method["implied"]["isometry"] = "neighbours" if method["objective"] == "drt" else "none"
+
+
+def _former_id(cell: Cell) -> str:
+    """Up to format 5 an id was not stored, but computed in exactly this way."""
+    forms = {
+        name: [_FORMER_CLASS_NAMES[type(form)], listed_values(form), getattr(form, "log", False)]
+        for name, form in cell.space.items()
+        if name not in cell.implied
+    }
+    origin = _former_id(cell.source) if cell.source else cell.dataset
+    return digest(origin, cell.label, cell.method.objective, forms, cell.code)
 
 
 def _upgrade_facts(facts: dict[str, Any]) -> None:
@@ -59,6 +92,12 @@ def _upgrade_facts(facts: dict[str, Any]) -> None:
     facts["intake"] = InputSchema().to_json() | intake
     facts["defaults"] = _FORMER_DEFAULTS
     facts["units"] = sum(facts["pools"][0].values())
+    facts["unlabelled"] = [0] * len(facts["pools"])
+
+
+def upgraded_pools(pools: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    pools.setdefault("unlabelled_rows", np.empty(0, np.int32))
+    return pools
 
 
 def upgraded_record(stored: dict[str, Any]) -> dict[str, Any]:

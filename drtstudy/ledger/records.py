@@ -74,7 +74,7 @@ class Outcome:
     """A record with its bulky parts, on its way from a worker to the ledger."""
 
     record: Record
-    rows: dict[str, np.ndarray] = field(default_factory=dict)  # one entry per test row
+    rows: dict[str, np.ndarray] = field(default_factory=dict)  # outcomes of held-out rows
     model: dict[str, bytes] = field(default_factory=dict)  # by file name
     exhausted: Literal["gpu", "host"] | None = None  # the memory that a failed trial ran out of
     broke_worker: bool = False  # by a CUDA error after which its process cannot use the GPU

@@ -124,7 +124,7 @@ class CellStatus:
         first, *others = [own for status in self.splits for own in status.choices or [{}]] or [{}]
         agreed = {k: v for k, v in first.items() if all(other.get(k) == v for other in others)}
         axes = {name: value for name, value in self.cell.fixed.items() if name in self.cell.axes}
-        return axes | self.cell.switched_off | agreed
+        return axes | agreed
 
     @property
     def state(self) -> str:

@@ -1,14 +1,11 @@
 """The methods that a study can name. Each file holds one's settings, and how it is fitted."""
 
-import functools
 import pkgutil
 
 from drtstudy.methods.base import Method
 from drtstudy.methods.plugin import Plugin
 from drtstudy.methods.pml import NamedLoss, loss_named
 from drtstudy.settings.declare import is_reference
-from drtstudy.settings.forms import Values
-from drtstudy.settings.shared import SHARED
 
 _CLASSES = {
     "drt": "drt:Drt",
@@ -42,10 +39,3 @@ def method_class(objective: str) -> type[Method]:
 
 def is_plugin(objective: str) -> bool:
     return is_reference(objective) and method_class(objective) is Plugin
-
-
-@functools.cache
-def optional_settings(objective: str) -> Values:
-    """The settings that are off unless a study asks for them, each at the value that means off."""
-    declared = SHARED | method_class(objective).own_settings()
-    return {name: setting.default for name, setting in declared.items() if setting.optional}

@@ -58,7 +58,6 @@ class Drt(HingeMethod):
     feature_distance: Distance = setting("euclidean", doc="The distance between embeddings.")
     isometry: Literal["neighbours", "worst_case"] = setting(  # type: ignore[assignment]
         "neighbours",
-        optional=True,
         doc="`neighbours` is the paper's loss. `worst_case` is robust DRT, which also penalises "
         "stretching in the worst direction around each row.",
     )

@@ -30,7 +30,6 @@ class NetworkMethod(Method):
 
     isometry: Literal["none", "worst_case"] = setting(
         "none",
-        optional=True,
         doc="`worst_case` adds robust DRT's penalty on stretching in the worst direction.",
     )
     worst_case_weight: float = setting(

@@ -39,8 +39,6 @@ class Setting:
     at_most: float | None = None
     when: Condition | None = None
     key: str | None = None  # its name in a study file, where Python does not allow that name
-    # At its default it is left out of a cell, whose id is then that of a release without it.
-    optional: bool = False
     attribute: str = ""
     type: Any = None
 

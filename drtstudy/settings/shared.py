@@ -35,7 +35,6 @@ class LabelSettings:
         0.0,
         at_least=0,
         at_most=0.9,
-        optional=True,
         doc="Share of the training sample that gets the label of another class, for every method. "
         "Held-out labels stay true. It takes a value or a grid.",
     )
@@ -184,7 +183,6 @@ class TrainingSettings:
     )
     extra_classes: Literal["none", "turns", "turns_and_mirrors"] = setting(
         "none",
-        optional=True,
         doc="For square images: the quarter turns of each class, and perhaps their mirror images, "
         "are trained on as further classes.",
     )
@@ -192,12 +190,11 @@ class TrainingSettings:
         0.0,
         at_least=0,
         at_most=100,
-        optional=True,
         doc="Adversarial training: each input is moved by up to this many neighbour units, to "
         "where the objective's loss is highest.",
     )
     adversarial_steps: int = setting(
-        3, at_least=1, at_most=100, optional=True, doc="Gradient steps that find that point."
+        3, at_least=1, at_most=100, doc="Gradient steps that find that point."
     )
     precision: Literal["float32", "bfloat16"] = setting(
         "float32",
@@ -227,7 +224,6 @@ class EvaluateSettings:
     )
     rule: Literal["knn", "mean", "logistic"] = setting(
         "knn",
-        optional=True,
         doc="How an embedding decides: by a vote of k neighbours, by the nearest class mean, or by "
         "logistic regression on the training sample.",
     )
@@ -247,7 +243,7 @@ FOR_EVERY_METHOD = {
 SHARED = EMBEDDING_SETTINGS | NETWORK_SETTINGS | FOR_EVERY_METHOD
 
 # What a cell that fine-tunes has in place of these settings' usual defaults, so that it starts as
-# the frozen backbone and moves little. The ids of stored cells depend on them.
+# the frozen backbone and moves little. Stored cells depend on them.
 FINE_TUNING: Space = {
     "training.lr": Range(3e-5, 1e-3, log=True, start=1e-4),
     "training.weight_decay": Fixed(0.01),

@@ -2,11 +2,11 @@
 
 import itertools
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Literal
 
-from drtstudy.methods import Method, method_class, optional_settings
+from drtstudy.methods import Method, method_class
 from drtstudy.methods.config import TrialConfig
 from drtstudy.seeds import digest, seed_for
 from drtstudy.settings.forms import (
@@ -24,7 +24,8 @@ from drtstudy.settings.forms import (
 )
 from drtstudy.settings.shared import FINE_TUNING, LABEL_NOISE
 from drtstudy.study.catalogue import short_names
-from drtstudy.study.plan import MethodPlan, Study, Sweep
+from drtstudy.study.plan import DatasetPlan, MethodPlan, Study, Sweep
+from drtstudy.user_code import Sources
 
 Phase = Literal["search", "replicate", "sweep", "front"]
 
@@ -98,31 +99,44 @@ class Cell:
     method: MethodPlan
     axes: Values
     space: Space  # without grids
-    prefix: str = ""  # of its name, in a study of several data sets
+    prefix: str  # of its name, in a study of several data sets
+    stored: dict[str, dict[str, str]] = field(compare=False, repr=False)  # its data set's `cells`
     sweep: str | None = None
     source: "Cell | None" = None  # for a sweep point: whose chosen settings it freezes
 
     @cached_property
     def id(self) -> str:
-        """Independent of the other cells, so a study can grow without renaming this one.
+        """A folder keeps the one that the cell began with, whatever release opens it."""
+        return self.stored[self.key]["id"] if self.key in self.stored else self.definition
 
-        Stored folders depend on exactly what goes into it.
-        """
-        forms = {
-            name: [type(form).__name__, listed_values(form), getattr(form, "log", False)]
-            for name, form in self.space.items()
-        }
+    @property
+    def key(self) -> str:
+        """What tells it from the other cells of its data set."""
+        return f"{self.label} {self.axes}"
+
+    @cached_property
+    def definition(self) -> str:
+        """A hash of all that its trials depend on, and not of which settings are on axes."""
+        origin = self.source.definition if self.source else self.dataset
+        forms = {name: vars(form) for name, form in self.space.items() if name not in self.implied}
+        return digest(origin, self.label, self.method.objective, forms, self.code)
+
+    @property
+    def label(self) -> str:
+        return self.sweep or self.method.label
+
+    @property
+    def code(self) -> dict[str, Sources]:
+        """Of the plug-ins that it uses."""
         named = [self.method.objective, *listed_values(self.space.get("network.kind", Fixed(None)))]
-        code = {name: sources for name, sources in self.method.code.items() if name in named}
-        origin = self.source.id if self.source else self.dataset
-        return digest(origin, self.sweep or self.method.label, self.method.objective, forms, code)
+        return {name: sources for name, sources in self.method.code.items() if name in named}
 
     @cached_property
     def name(self) -> str:
         axes = (
             f"{short}={show(self.axes[name])}" for name, short in short_names(self.axes).items()
         )
-        return self.prefix + " ".join([self.sweep or self.method.label, *axes])
+        return self.prefix + " ".join([self.label, *axes])
 
     @property
     def fixed(self) -> Values:
@@ -137,18 +151,21 @@ class Cell:
         share = self.fixed.get(LABEL_NOISE)
         return share if isinstance(share, float) else 0.0
 
-    @property
-    def switched_off(self) -> Values:
-        """The optional settings that are on its axes, but not in its space or its trials."""
-        off = optional_settings(self.method.objective)
-        return {name: off[name] for name in self.axes if name in off and name not in self.space}
+    @cached_property
+    def implied(self) -> Values:
+        """Those of its method's implied settings that it has at that value."""
+        implied = self.method.implied.items()
+        return {name: value for name, value in implied if self.space.get(name) == Fixed(value)}
 
     @property
     def searched(self) -> list[str]:
         return [name for name, form in self.space.items() if isinstance(form, Range | Choices)]
 
     def resolve(self, pick: Callable[[str, Searched], Value]) -> Values:
-        """A value for each setting that applies, asking `pick` for the searched ones."""
+        """A value for each setting that applies, asking `pick` for the searched ones.
+
+        The implied ones are left out, as the keys of the stored replicates leave them out.
+        """
         values: Values = {}
         for name, form in self.space.items():
             when = self.method.conditions.get(name)
@@ -156,7 +173,7 @@ class Cell:
                 continue
             assert not isinstance(form, Grid)
             values[name] = form.value if isinstance(form, Fixed) else pick(name, form)
-        return values
+        return {name: value for name, value in values.items() if name not in self.implied}
 
     def start(self) -> Values:
         """The settings of the first trial: the defaults, moved into the searched ranges."""
@@ -181,9 +198,18 @@ class Cell:
     def trial(
         self, split: int, phase: Phase, number: int, settings: Values, seed: int, repeat: int = 0
     ) -> TrialSpec:
-        who = self.dataset, self.method.label, self.method.objective, self.id
-        own = trial_seed(seed, split, phase, number, repeat)
-        return TrialSpec(*who, split, phase, number, settings, own, repeat=repeat)
+        return TrialSpec(
+            self.dataset,
+            self.method.label,
+            self.method.objective,
+            self.id,
+            split,
+            phase,
+            number,
+            settings,
+            trial_seed(seed, split, phase, number, repeat),
+            repeat=repeat,
+        )
 
 
 def trial_seed(study_seed: int, split: int, phase: Phase, number: int, repeat: int = 0) -> int:
@@ -197,13 +223,28 @@ def cells_of(study: Study) -> list[Cell]:
     found = []
     for plan in study.datasets:
         prefix = f"{plan.name}: " if len(study.datasets) > 1 else ""
-        cells = [
-            Cell(plan.name, method, axes, space, prefix)
-            for method in plan.methods
-            for axes, space in _points(method, method.space, method.given)
-        ]
-        found += cells + [point for sweep in plan.sweeps for point in _sweep_points(sweep, cells)]
+        found += cells_in(plan, prefix)
     return found
+
+
+def cells_in(plan: DatasetPlan, prefix: str = "") -> list[Cell]:
+    cells = [
+        Cell(plan.name, method, axes, space, prefix, plan.cells)
+        for method in plan.methods
+        for axes, space in _points(method, method.space, method.given)
+    ]
+    return cells + [point for sweep in plan.sweeps for point in _sweep_points(sweep, cells)]
+
+
+def with_cell_ids(plan: DatasetPlan, known: list[DatasetPlan]) -> DatasetPlan:
+    """A cell takes the id of a known one that was defined alike, even under another key."""
+    stored = next((earlier.cells for earlier in known if earlier.name == plan.name), {})
+    ids = {entry["definition"]: entry["id"] for entry in stored.values()}
+    own = {
+        cell.key: {"id": ids.get(cell.definition, cell.definition), "definition": cell.definition}
+        for cell in cells_in(plan)
+    }
+    return replace(plan, cells=stored | own)
 
 
 def search_budget(study: Study, cell: Cell) -> int:
@@ -240,8 +281,7 @@ def _points(method: MethodPlan, space: Space, given: list[str]) -> Iterator[tupl
         axes = {name: value for name, value in point.items() if name in fixed}
         if repr(axes) not in seen:  # points that differ only in an axis that does not apply
             seen.add(repr(axes))
-            off = optional_settings(method.objective)
-            yield axes, {n: f for n, f in fixed.items() if n not in off or f != Fixed(off[n])}
+            yield axes, fixed
 
 
 def _for_fine_tuning(form: Form, default: Form, given: bool) -> Form:
@@ -261,14 +301,8 @@ def _sweep_points(sweep: Sweep, cells: list[Cell]) -> Iterator[Cell]:
         space = method.space | {name: Fixed(v) for name, v in source.axes.items()} | sweep.space
         for axes, fixed in _points(method, space, [*method.given, *sweep.space]):
             if axes or not any(isinstance(form, Grid) for form in sweep.space.values()):
-                yield Cell(
-                    source.dataset,
-                    method,
-                    inherited | axes,
-                    fixed,
-                    source.prefix,
-                    sweep.label,
-                    source,
+                yield replace(
+                    source, axes=inherited | axes, space=fixed, sweep=sweep.label, source=source
                 )
 
 

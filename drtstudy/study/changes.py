@@ -6,7 +6,7 @@ from collections.abc import Collection
 from typing import Any
 
 from drtstudy.errors import InputError
-from drtstudy.methods import optional_settings
+from drtstudy.methods import method_class
 from drtstudy.settings.data import CHECKED_BY_CONTENT
 from drtstudy.settings.declare import Groups, build_groups, values_of_groups
 from drtstudy.settings.forms import Fixed, Form, Grid, Space, Value, listed_values, show
@@ -21,7 +21,6 @@ _FOR_ONE_RUN = ("resources.", "tracking.", "compare.")
 # Stored results hold under any value of these. The data and its pools are compared apart.
 _FREE = {"name", "replicates", "search.trials", "search.tolerance", "search.front", "splits"}
 _FREE |= {"search.repeats", "data.source"} | {f"data.{key}" for key in CHECKED_BY_CONTENT}
-_BEFORE_IT_EXISTED = {"training.precision": Fixed("float32")}  # as earlier releases' trials ran
 
 
 class _Conflict(Exception):
@@ -202,23 +201,33 @@ def _continue_method(old: MethodPlan, new: MethodPlan) -> MethodPlan:
     for reference in old.code.keys() & new.code.keys():
         if old.code[reference] != new.code[reference]:
             raise _Conflict(f"another version of the source of {reference}", label)
+    conditions = {name: _condition(old, new, name) for name in new.space}
+    old = _with_added_settings(old, new)
     space: Space = {}
     for name, form in new.space.items():
-        stored, unset = old.space.get(name), name not in (*old.given, *new.given)
-        if stored is None and name in (off := optional_settings(new.objective)):
-            stored = Fixed(off[name])  # as the trials of an earlier release ran
+        stored = old.space.get(name)
+        unset = name not in old.given + new.given
         if stored and (unset or _without_start(stored) == _without_start(form)):
             space[name] = stored
         elif (stored is None and _never_applied(old, new, name)) or _still_holds(stored, form):
             space[name] = form
-        elif not unset and (stored, form) != (None, _BEFORE_IT_EXISTED.get(name)):
+        elif not unset:
             shared = name in SHARED and name not in (*old.overrides, *new.overrides)
             field = name if shared else f"methods.{label}.{name}"
             raise _changed(field, stored or "unset", form, label)
-    conditions = {name: _condition(old, new, name) for name in space}
-    return dataclasses.replace(
-        new, space=space, conditions={n: c for n, c in conditions.items() if c}
-    )
+    kept = {name: when for name, when in conditions.items() if when and name in space}
+    return dataclasses.replace(new, space=space, conditions=kept, implied=old.implied)
+
+
+def _with_added_settings(old: MethodPlan, new: MethodPlan) -> MethodPlan:
+    """The stored trials ran at the default of any setting that a later release has added."""
+    declared = SHARED | method_class(new.objective).own_settings()
+    for name in new.space:
+        if name in declared and name not in old.space and not _never_applied(old, new, name):
+            default = declared[name].default
+            space = old.space | {name: Fixed(default)}
+            old = dataclasses.replace(old, space=space, implied=old.implied | {name: default})
+    return old
 
 
 def _condition(old: MethodPlan, new: MethodPlan, name: str) -> list[Value] | None:
@@ -237,8 +246,7 @@ def _never_applied(old: MethodPlan, new: MethodPlan, name: str) -> bool:
     if name.startswith("network.") and name not in SHARED and new.code.keys() != old.code.keys():
         return True
     other, *enabling = new.conditions.get(name, [None])
-    off = optional_settings(new.objective)
-    before = old.space.get(str(other)) or (Fixed(off[str(other)]) if other in off else None)
+    before = old.space.get(str(other))
     return before is not None and not any(value in enabling for value in listed_values(before))
 
 

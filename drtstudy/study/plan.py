@@ -9,7 +9,7 @@ from drtstudy.measures.base import Measure
 from drtstudy.measures.retired import RETIRED
 from drtstudy.settings.data import DataOptions, MeasureOptions, ProtocolOptions
 from drtstudy.settings.declare import Groups, setting
-from drtstudy.settings.forms import Space, Value, space_from_json, space_to_json
+from drtstudy.settings.forms import Space, Value, Values, space_from_json, space_to_json
 from drtstudy.study.extras import Extra, MeasurePlan, StressPlan
 from drtstudy.user_code import Sources
 
@@ -186,6 +186,8 @@ class MethodPlan:
     given: list[str]  # the settings that are not defaults
     overrides: list[str]  # the shared ones that it sets for itself
     code: dict[str, Sources]  # of its plug-ins
+    # The settings that came after its first trials, each at the value with which those ran.
+    implied: Values = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -206,6 +208,8 @@ class DatasetPlan:
     stresses: list[StressPlan] = field(default_factory=list)
     own_measures: list[MeasurePlan] = field(default_factory=list)
     retired: list[str] = field(default_factory=list)  # measures that only its stored trials have
+    # The `id` and the `definition` of each cell that it has had, by the cell's key.
+    cells: dict[str, dict[str, str]] = field(default_factory=dict)
 
     @cached_property
     def extras(self) -> dict[str, Extra]:

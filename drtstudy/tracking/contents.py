@@ -42,7 +42,7 @@ def cell_tags(header: Header, cell: Cell) -> dict[str, str]:
 
 def params(cell: Cell, settings: Values) -> dict[str, str]:
     identity = {"method": cell.method.label, "objective": cell.method.objective}
-    return identity | shown(settings | cell.switched_off)
+    return identity | shown(settings | cell.implied)
 
 
 def shown(settings: Values) -> dict[str, str]:

@@ -305,7 +305,7 @@ class Mirror:
         if decided and parent.data.params.items() - params.items():
             parent = self._renewed(parent, cell)
         # The settings on which all its searches agree.
-        chosen = {n: v for n, v in status.chosen.items() if n not in cell.fixed | cell.switched_off}
+        chosen = {n: v for n, v in status.chosen.items() if n not in cell.fixed}
         tags = {f"chosen.{name}": value for name, value in contents.shown(chosen).items()}
         tags |= contents.cell_tags(self.ledger.header, cell) | {"mlflow.runName": cell.name}
         tags |= {} if cell.sweep else {contents.VIEW_TAG: "cells", "picked": str(picked).lower()}

@@ -23,7 +23,7 @@ from drtstudy.ledger.records import Record
 from drtstudy.ledger.status import statuses
 from drtstudy.search.faults import worth_retrying
 from drtstudy.settings.forms import listed_values
-from drtstudy.study.cells import cells_of
+from drtstudy.study.cells import cells_of, with_cell_ids
 from drtstudy.study.changes import check_searched_extras, continue_study, remember, telling_changes
 from drtstudy.study.defaults import Defaults
 from drtstudy.study.parse import resolve
@@ -50,6 +50,7 @@ def prepare(request: Request) -> Prepared:
     folder = request.folder
     check_usable(folder)
     stored = Ledger.open(folder) if holds_study(folder) else None
+    known = stored.header.known if stored else []
     with with_gpu(request.study.resources.gpu != 0):
         defaults, read = defaults_of(request, stored.header if stored else None)
         study = resolve(request.file, list(defaults.values()))
@@ -63,7 +64,7 @@ def prepare(request: Request) -> Prepared:
                 data, plan, request.base, study.measures, study.options.seed, copies
             )
         plans = [settled(plan, split_datasets[plan.name].data) for plan in study.datasets]
-        study = dataclasses.replace(study, datasets=plans)
+        study = dataclasses.replace(study, datasets=[with_cell_ids(plan, known) for plan in plans])
         study, split_datasets = with_stresses(request, study, split_datasets)
     skipped = impossible_cells(request.origin, study, split_datasets)
     facts = {
@@ -71,11 +72,8 @@ def prepare(request: Request) -> Prepared:
         for name, split_data in split_datasets.items()
     }
     if stored is None:
-        return Prepared(
-            Ledger(folder, Header(study, remember([], study), facts, skipped), {}),
-            split_datasets,
-            [],
-        )
+        header = Header(study, remember(known, study), facts, skipped)
+        return Prepared(Ledger(folder, header, {}), split_datasets, [])
 
     old = stored.header
     redone = {(name, label) for name in split_datasets for label in request.redo}
@@ -87,12 +85,12 @@ def prepare(request: Request) -> Prepared:
         own = (record for record in records.values() if record.spec.dataset == name)
         check_same_centring(folder, old.data[name], split_datasets[name].data, own)
     if stored.records:
-        check_searched_extras(old.known, study, str(folder))
+        check_searched_extras(known, study, str(folder))
     changes = telling_changes(old.study, study) + [f"ran {label} afresh" for label in request.redo]
     header = dataclasses.replace(
         old,
         study=study,
-        known=remember(old.known, study),
+        known=remember(known, study),
         data=old.data | facts,
         skipped=skipped,
         changes_after_test=old.changes_after_test + (changes if stored.has_test_scores else []),
@@ -131,13 +129,19 @@ def _same_data(request: Request, stored: Ledger | None, plan: DatasetPlan) -> Da
 
 
 def pool_arrays(split_data: SplitDataset, number: int) -> dict[str, np.ndarray]:
-    data, split = split_data.data, split_data.splits[number]
+    data = split_data.data
+    split = split_data.splits[number]
+    pools = split.pools() | {"unlabelled": split.unlabelled}
     arrays = {"test_pairs": split.test_pairs, "test_units": split_data.units.of_row[split.test]}
-    for name, rows in split.pools().items():
-        arrays |= {f"{name}_rows": rows, f"{name}_labels": data.labels[rows]}
-    arrays = {name: array.astype(np.int32, order="C") for name, array in arrays.items()}
-    if (own := data.source_rows(split.test).tolist()) != split.test.tolist():
-        arrays[SOURCE_ROWS] = np.frombuffer(json.dumps(own).encode(), np.uint8)
+    arrays |= {f"{name}_rows": rows for name, rows in pools.items()}
+    arrays |= {f"{name}_labels": data.labels[rows] for name, rows in split.pools().items()}
+    arrays = {name: array.astype(np.int32) for name, array in arrays.items()}
+    # Only in the test pool may the rows of a test file go without their `test:`.
+    among_all = data.source_rows(np.arange(len(data.x)))
+    for name, rows in pools.items():
+        own = (data.source_rows(rows) if name == "test" else among_all[rows]).tolist()
+        if own != rows.tolist():
+            arrays[name + SOURCE_ROWS] = np.frombuffer(json.dumps(own).encode(), np.uint8)
     return arrays
 
 
@@ -164,6 +168,7 @@ def _facts(
         split_data.space(0).neighbour if study.dataset(name).stresses else {},
         defaults,
         int(data.groups.max()) + 1,
+        [len(split.unlabelled) for split in split_data.splits],
     )
 
 
@@ -186,9 +191,10 @@ def _check_same_pools(
         raise refuse(f"with splits {'predefined' if before.predefined else 'a number'} for {name}")
     for number in range(len(split_data.splits)):
         pools = stored.pools(name, number) if stored.has_pools(name, number) else {}
-        pools.pop(SOURCE_ROWS, None)  # the same rows may have got another index
         now = pool_arrays(split_data, number)
-        if not all(np.array_equal(array, now[key]) for key, array in pools.items()):
+        # The same rows may have got another index.
+        compared = (key for key in pools if not key.endswith(SOURCE_ROWS))
+        if not all(np.array_equal(pools[key], now[key]) for key in compared):
             raise refuse(
                 f"on other pools of {name}: the file in data.pairs has changed, or this version "
                 "of numpy draws other random numbers"
