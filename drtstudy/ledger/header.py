@@ -40,14 +40,14 @@ class Header:
     stopped: str | None = None  # why the last run stopped early
 
     def to_json(self) -> dict[str, Any]:
-        plans = {"study": self.study.to_json(), "known": [plan.to_json() for plan in self.known]}
-        return {"format": FORMAT} | asdict(self) | plans
+        return {"format": FORMAT} | asdict(self) | {"study": self.study.to_json()}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Header":
-        return cls(
-            Study.from_json(stored["study"]),
-            [DatasetPlan.from_json(plan) for plan in stored["known"]],
-            {name: DataFacts(**facts) for name, facts in stored["data"].items()},
-            **{k: v for k, v in stored.items() if k not in ("format", "study", "known", "data")},
-        )
+        parts = stored | {
+            "study": Study.from_json(stored["study"]),
+            "known": [DatasetPlan.from_json(plan) for plan in stored["known"]],
+            "data": {name: DataFacts(**facts) for name, facts in stored["data"].items()},
+        }
+        del parts["format"]
+        return cls(**parts)

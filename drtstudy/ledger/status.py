@@ -198,8 +198,15 @@ def split_status(
         done, front = [], []
         remaining = sum(budget - len(search.trials) for search in searches) + len(takers) * points
     return SplitStatus(
-        *(cell, split, budget * len(searches), searches, done, [*planned.values()], remaining),
-        *(front, [*unscored.values()]),
+        cell,
+        split,
+        budget * len(searches),
+        searches,
+        done,
+        list(planned.values()),
+        remaining,
+        front,
+        list(unscored.values()),
     )
 
 

@@ -41,7 +41,7 @@ class Schedule:
             if status.cell.source:
                 queue.source = self._queues[status.cell.source.id, status.split]
                 queue.source.sweep_points.append(queue)
-        self._remaining = sum(status.remaining for status in self.statuses)
+        self.remaining = sum(status.remaining for status in self.statuses)
 
     def use_gpus(self) -> None:
         """Call it before the first pack is taken."""
@@ -50,10 +50,6 @@ class Schedule:
     @property
     def statuses(self) -> list[SplitStatus]:
         return self._statuses.copy()
-
-    @property
-    def remaining(self) -> int:
-        return self._remaining
 
     @property
     def width(self) -> int:
@@ -112,11 +108,11 @@ class Schedule:
         own = self._queue_of(spec)
         for queue in (own, *(own.sweep_points if spec.phase == "search" else [])):
             source = queue.source.status if queue.source else None
-            self._remaining -= queue.status.remaining
+            self.remaining -= queue.status.remaining
             queue.status = self._statuses[queue.place] = split_status(
                 self.ledger.header, queue.status.cell, spec.split, self.ledger.records, source
             )
-            self._remaining += queue.status.remaining
+            self.remaining += queue.status.remaining
 
     def _open_round(self, queue: _CellQueue) -> None:
         """Each search's first unfinished batch, or else the replicates and the further scores."""

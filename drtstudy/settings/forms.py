@@ -1,6 +1,6 @@
 """The four forms of a setting: fixed, a grid axis, a searched range and searched choices."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 Value: TypeAlias = bool | int | float | str | list[Any] | None
@@ -105,10 +105,6 @@ def listed_values(form: Form) -> list[Value]:
         case Grid(values) | Choices(values):
             return values
     return [form.low, form.high]
-
-
-def space_to_json(space: Space) -> dict[str, Any]:
-    return {name: asdict(form) for name, form in space.items()}
 
 
 def space_from_json(stored: dict[str, Any]) -> Space:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import shlex
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from typing import Any
 
 from drtstudy.errors import InputError
@@ -94,53 +94,51 @@ def remember(known: list[DatasetPlan], study: Study) -> list[DatasetPlan]:
 def telling_changes(old: Study, new: Study) -> list[str]:
     """The changes by which someone who has seen test scores could steer a study's outcome."""
     old = _with_accuracy(old, old.datasets, new)
-    before, after = ({cell.id: cell for cell in cells_of(study)} for study in (old, new))
-    kept = [cell for cell_id, cell in after.items() if cell_id in before and cell.searched]
-    numbers: dict[str, tuple[Any, Any]] = {
-        "search.tolerance": (old.search.tolerance, new.search.tolerance)
+    before = _cell_names(old)
+    kept = [cell for cell in cells_of(new) if cell.id in before and cell.searched]
+    was = family_of(old)
+    now = family_of(new)
+    values: dict[str, tuple[Any, Any]] = {
+        "search.tolerance": (old.search.tolerance, new.search.tolerance),
+        "search.front": (front_size(old), front_size(new)),
+        "replicates": (old.options.replicates, new.options.replicates),
+        "search.repeats": (old.repeats, new.repeats),
+        "compare.margin": (old.compare.margin, new.compare.margin),
+        "compare.baseline": (was.baseline, now.baseline),
+        "compare.metric": (was.metric, now.metric),
     }
-    numbers["search.front"] = front_size(old), front_size(new)
     if old.compare.stress or old.datasets[0].stresses:
-        numbers["compare.stress"] = robustness_measure(old), robustness_measure(new)
-    numbers["replicates"] = old.options.replicates, new.options.replicates
-    families = family_of(old), family_of(new)
-    numbers["search.repeats"] = old.repeats, new.repeats
-    numbers["compare.margin"] = old.compare.margin, new.compare.margin
-    for key in ("baseline", "metric"):
-        numbers[f"compare.{key}"] = getattr(families[0], key), getattr(families[1], key)
+        values["compare.stress"] = robustness_measure(old), robustness_measure(new)
     if old.compare.methods != new.compare.methods:
-        numbers["compare.methods"] = show([*families[0].methods]), show([*families[1].methods])
+        values["compare.methods"] = show(list(was.methods)), show(list(now.methods))
     if any(search_budget(old, cell) != search_budget(new, cell) for cell in kept):
-        numbers["search.trials"] = old.search.trials, new.search.trials
+        values["search.trials"] = old.search.trials, new.search.trials
     splits = {plan.name: plan.protocol.splits for plan in old.datasets}
-    for plan in (plan for plan in new.datasets if plan.name in splits):
-        numbers[f"splits of {plan.name}"] = splits[plan.name], plan.protocol.splits
-    changes = [f"{name} went from {a} to {b}" for name, (a, b) in numbers.items() if a != b]
-    added, removed = (
-        [cell.sweep or cell.name for key, cell in these.items() if key not in others]
-        for these, others in ((after, before), (before, after))
-    )
-    return changes + _edits(added, removed) + _edits(*_differing_extras(old, new))
+    for plan in new.datasets:
+        if plan.name in splits:
+            values[f"splits of {plan.name}"] = splits[plan.name], plan.protocol.splits
+    changes = [f"{name} went from {a} to {b}" for name, (a, b) in values.items() if a != b]
+    return changes + _edits(before, _cell_names(new)) + _edits(_extra_names(old), _extra_names(new))
 
 
-def _differing_extras(old: Study, new: Study) -> tuple[list[str], list[str]]:
-    """Those that only the new study has, and those that only the old one has."""
-    before, after = (
-        {
-            (plan.name, name, extra.signature): (
-                f"the {'stress' if isinstance(extra, StressPlan) else 'measure'} {name}"
-            )
-            for plan in study.datasets
-            for name, extra in plan.extras.items()
-        }
-        for study in (old, new)
-    )
-    return [after[k] for k in after if k not in before], [
-        before[k] for k in before if k not in after
-    ]
+def _cell_names(study: Study) -> dict[Hashable, str]:
+    return {cell.id: cell.sweep or cell.name for cell in cells_of(study)}
 
 
-def _edits(added: list[str], removed: list[str]) -> list[str]:
+def _extra_names(study: Study) -> dict[Hashable, str]:
+    return {
+        (plan.name, name, extra.signature): (
+            f"the {'stress' if isinstance(extra, StressPlan) else 'measure'} {name}"
+        )
+        for plan in study.datasets
+        for name, extra in plan.extras.items()
+    }
+
+
+def _edits(before: dict[Hashable, str], after: dict[Hashable, str]) -> list[str]:
+    """Both name what a study has, by something that changes with its definition."""
+    added = [name for key, name in after.items() if key not in before]
+    removed = [name for key, name in before.items() if key not in after]
     groups = {
         "added": [name for name in added if name not in removed],
         "changed": [name for name in added if name in removed],

@@ -9,7 +9,7 @@ from drtstudy.measures.base import Measure
 from drtstudy.measures.retired import RETIRED
 from drtstudy.settings.data import DataOptions, MeasureOptions, ProtocolOptions
 from drtstudy.settings.declare import Groups, setting
-from drtstudy.settings.forms import Space, Value, Values, space_from_json, space_to_json
+from drtstudy.settings.forms import Space, Value, Values, space_from_json
 from drtstudy.study.extras import Extra, MeasurePlan, StressPlan
 from drtstudy.user_code import Sources
 
@@ -222,12 +222,6 @@ class DatasetPlan:
         own = {n: m for extra in self.extras.values() for n, m in extra.measures().items()}
         return MEASURES | {name: RETIRED[name] for name in self.retired} | own
 
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self) | {
-            key: [asdict(e) | {"space": space_to_json(e.space)} for e in getattr(self, key)]
-            for key in ("methods", "sweeps")
-        }
-
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "DatasetPlan":
         parts = {key: group(**stored[key]) for key, (_, group) in DATASET_GROUPS.items()}
@@ -269,7 +263,7 @@ class Study:
         return next(plan for plan in self.datasets if plan.name == name)
 
     def to_json(self) -> dict[str, Any]:
-        stored = asdict(self) | {"datasets": [plan.to_json() for plan in self.datasets]}
+        stored = asdict(self)
         del stored["runtime_env"]  # its variables and package addresses may hold secrets
         return stored
 

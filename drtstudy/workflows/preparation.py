@@ -35,6 +35,8 @@ from drtstudy.workflows.request import Request
 from drtstudy.workflows.stored_data import how_it_differs, pinned
 from drtstudy.workflows.stresses import with_stresses
 
+_RESTORE = "Restore that, or choose a new folder with --out."
+
 log = logging.getLogger("drtstudy")
 
 
@@ -99,7 +101,8 @@ def prepare(request: Request) -> Prepared:
     for record in worth_retrying(header, statuses(header, records)):
         del records[record.spec.key]
     kept = (k for k, r in records.items() if (r.spec.phase, r.state) == ("replicate", "complete"))
-    if lost := [key for key in kept if not stored.has_model(key)]:
+    lost = {key for key in kept if not stored.has_model(key)}
+    if lost:
         log.warning("Replicates to train again, as their model is lost or damaged: %d.", len(lost))
         records = {key: record for key, record in records.items() if key not in lost}
     dropped = [record for key, record in stored.records.items() if key not in records]
@@ -180,22 +183,20 @@ def _sizes(split: Split) -> dict[str, int]:
 def _check_same_pools(
     stored: Ledger, name: str, facts: DataFacts, split_data: SplitDataset
 ) -> None:
-    def refuse(problem: str) -> InputError:
-        return InputError(
-            f"{stored.folder} holds this study {problem}. Restore that, or choose a new folder "
-            "with --out."
-        )
-
     before = stored.header.data[name]
     if facts.predefined != before.predefined:
-        raise refuse(f"with splits {'predefined' if before.predefined else 'a number'} for {name}")
+        splits = "predefined" if before.predefined else "a number"
+        raise InputError(
+            f"{stored.folder} holds this study with splits {splits} for {name}. {_RESTORE}"
+        )
     for number in range(len(split_data.splits)):
         pools = stored.pools(name, number) if stored.has_pools(name, number) else {}
         now = pool_arrays(split_data, number)
         # The same rows may have got another index.
         compared = (key for key in pools if not key.endswith(SOURCE_ROWS))
         if not all(np.array_equal(pools[key], now[key]) for key in compared):
-            raise refuse(
-                f"on other pools of {name}: the file in data.pairs has changed, or this version "
-                "of numpy draws other random numbers"
+            raise InputError(
+                f"{stored.folder} holds this study on other pools of {name}: the file in "
+                "data.pairs has changed, or this version of numpy draws other random numbers. "
+                + _RESTORE
             )

@@ -9,6 +9,7 @@ from drtstudy.data.dataset import from_arrays
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.migrations import check_same_centring
+from drtstudy.study.cells import cells_of
 from drtstudy.workflows.preparation import prepare
 from drtstudy.workflows.request import read_request
 
@@ -22,6 +23,39 @@ def opened(number):
 def continued(stored, *overrides):
     """The ledger as a run would find it. Nothing is written."""
     return prepare(read_request(stored / "study.yaml", stored / "folder", overrides)).ledger
+
+
+def have_trials(ledger):
+    tried = {record.spec.cell_id for record in ledger.records.values()}
+    return {cell.name: cell.id in tried for cell in cells_of(ledger.header.study)}
+
+
+def test_a_stored_cell_keeps_its_trials_under_a_new_name_and_gives_them_to_no_other():
+    grids = "methods={raw: {}}", "sweeps={}", "training.label_noise={grid: [0.2, 0]}"
+    assert have_trials(continued(STORED / "format-1", *grids)) == {
+        "raw label_noise=0.2": False,
+        "raw label_noise=0": True,
+    }
+
+
+def test_a_sweep_point_that_changes_under_its_name_has_no_trials():
+    stored = STORED / "format-1"
+    assert have_trials(continued(stored))["curve lambda=1"]
+    assert not have_trials(continued(stored, "sweeps.curve.kappa=2"))["curve lambda=1"]
+
+
+def test_a_stored_cell_that_is_dropped_and_comes_back_finds_its_trials(tmp_path):
+    stored = shutil.copytree(STORED / "format-1", tmp_path / "stored")
+    smaller = continued(stored, "methods={raw: {}}", "sweeps={}")
+    assert list(have_trials(smaller)) == ["raw"]
+    smaller.save_header()
+    assert list(have_trials(continued(stored)).values()) == [True] * 5
+
+
+def test_an_old_folder_has_an_empty_unlabelled_pool():
+    ledger = opened(5)
+    assert ledger.header.data["rows"].unlabelled == [0]
+    assert ledger.source_rows("rows", 0, "unlabelled") == []
 
 
 def test_the_cutoffs_of_a_pruned_search_are_read_under_their_old_name():

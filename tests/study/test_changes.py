@@ -61,11 +61,23 @@ def test_a_change_that_invalidates_results_is_refused_by_name(override, field):
 def test_a_study_continues_on_the_defaults_it_began_with():
     stored = read_study(STUDY)
     stored.datasets[0].methods[0].space["lambda"] = Range(0.2, 0.4, start=0.3)
-    del (
-        stored.datasets[0].methods[0].space["t_neg_scale"]
-    )  # as if a later release had added this setting
     stored = dataclasses.replace(stored, search=dataclasses.replace(stored.search, batch=3))
     assert continued(stored=stored) == stored
+
+
+@pytest.mark.parametrize(
+    "stated", [[], ["training.dropout=0"], ["training.dropout={grid: [0, 0.5]}"]]
+)
+def test_a_setting_that_a_later_release_adds_renames_no_cell_and_no_trial(stated):
+    stored = read_study(STUDY)
+    del stored.datasets[0].methods[0].space["training.dropout"]
+    (before,) = cells_of(stored)
+    after, *others = cells_of(continued(*stated, stored=stored))
+    assert (after.id, after.start()) == (before.id, before.start())
+    assert after.fixed["training.dropout"] == 0
+    assert all(o.id != before.id and o.start()["training.dropout"] == 0.5 for o in others)
+    with pytest.raises(InputError, match=r"training\.dropout = 0, but it is now 0\.5"):
+        continued("training.dropout=0.5", stored=stored)
 
 
 def test_a_method_that_joins_later_gets_the_stored_shared_defaults():
