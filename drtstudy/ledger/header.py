@@ -44,7 +44,7 @@ class Header:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Header":
-        parts = stored | {
+        parts: dict[str, Any] = stored | {
             "study": Study.from_json(stored["study"]),
             "known": [DatasetPlan.from_json(plan) for plan in stored["known"]],
             "data": {name: DataFacts(**facts) for name, facts in stored["data"].items()},

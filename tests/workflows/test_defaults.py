@@ -87,10 +87,10 @@ def test_set_changes_one_default_method_and_keeps_the_others():
         ({}, "preprocess.pca", Fixed(128)),
         ({"network": "lenet"}, "preprocess.pca", Fixed("none")),
         ({"training": {"augment": "affine"}}, "preprocess.pca", Fixed("none")),
-        ({"evaluate": {"k": 3}}, "evaluate.rule", None),
-        ({"methods": {"drt": {"evaluate": {"k": 3}}}}, "evaluate.rule", None),
+        ({"evaluate": {"k": 3}}, "evaluate.rule", Fixed("knn")),
+        ({"methods": {"drt": {"evaluate": {"k": 3}}}}, "evaluate.rule", Fixed("knn")),
         ({"network": "lipschitz"}, "evaluate.k", Fixed(1)),
-        ({"search": {"metric": "knn_accuracy"}}, "evaluate.rule", None),
+        ({"search": {"metric": "knn_accuracy"}}, "evaluate.rule", Fixed("knn")),
         ({"train_per_class": 2}, "evaluate.k", Choices([1, 3], 1)),
     ],
 )
