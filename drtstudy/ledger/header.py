@@ -4,7 +4,6 @@ import uuid
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from drtstudy.ledger.migrations import upgraded
 from drtstudy.study.defaults import Defaults
 from drtstudy.study.plan import DatasetPlan, Study
 
@@ -19,12 +18,14 @@ class DataFacts:
     predefined: bool  # the test pools are the data's own
     pools: list[dict[str, int]]  # for each split, the rows of each pool, and any test `copies`
     notes: list[str]
-    intake: dict[str, Any] = field(default_factory=dict)  # how raw data became its rows
-    channels_last: bool = False
-    bases: list[str] = field(default_factory=list)  # where its paths started, from the folder
-    neighbour: dict[str, float] = field(default_factory=dict)  # the first split's unit, by norm
-    defaults: Defaults = field(default_factory=dict)  # that its study began with
-    units: int | None = None  # its groups, counting as one each row that is in none
+    intake: dict[str, Any]  # how raw data became its rows
+    channels_last: bool
+    bases: list[str]  # where its paths started, from the folder
+    neighbour: dict[str, float]  # the first split's unit, by norm
+    defaults: Defaults  # that its study began with
+    units: int  # its groups, counting as one each row that is in none
+    unlabelled: list[int]  # for each split, the rows of that pool
+    format: int = FORMAT  # of the release that last read the data
 
 
 @dataclass(frozen=True)
@@ -39,15 +40,14 @@ class Header:
     stopped: str | None = None  # why the last run stopped early
 
     def to_json(self) -> dict[str, Any]:
-        plans = {"study": self.study.to_json(), "known": [plan.to_json() for plan in self.known]}
-        return {"format": FORMAT} | asdict(self) | plans
+        return {"format": FORMAT} | asdict(self) | {"study": self.study.to_json()}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Header":
-        stored = upgraded(stored)
-        return cls(
-            Study.from_json(stored["study"]),
-            [DatasetPlan.from_json(plan) for plan in stored["known"]],
-            {name: DataFacts(**facts) for name, facts in stored["data"].items()},
-            **{k: v for k, v in stored.items() if k not in ("format", "study", "known", "data")},
-        )
+        parts: dict[str, Any] = stored | {
+            "study": Study.from_json(stored["study"]),
+            "known": [DatasetPlan.from_json(plan) for plan in stored["known"]],
+            "data": {name: DataFacts(**facts) for name, facts in stored["data"].items()},
+        }
+        del parts["format"]
+        return cls(**parts)

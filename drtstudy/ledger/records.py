@@ -60,11 +60,7 @@ class Record:
     def from_json(cls, stored: dict[str, Any]) -> "Record":
         """The driver holds every record, so they share their names and other repeated texts."""
         stored = _shared(stored)
-        measures = stored.get("measures", {})
-        for pool in (pool for pool in ("val", "test") if f"{pool}_knn_accuracy" in measures):
-            # Up to format 3 every method decided by a vote, and had no `accuracy`.
-            measures.setdefault(f"{pool}_accuracy", measures[f"{pool}_knn_accuracy"])
-        return cls(TrialSpec(**stored["spec"]), **{k: v for k, v in stored.items() if k != "spec"})
+        return cls(**stored | {"spec": TrialSpec(**stored["spec"])})
 
 
 def _shared(value: Any) -> Any:
@@ -78,7 +74,7 @@ class Outcome:
     """A record with its bulky parts, on its way from a worker to the ledger."""
 
     record: Record
-    rows: dict[str, np.ndarray] = field(default_factory=dict)  # one entry per test row
+    rows: dict[str, np.ndarray] = field(default_factory=dict)  # outcomes of held-out rows
     model: dict[str, bytes] = field(default_factory=dict)  # by file name
     exhausted: Literal["gpu", "host"] | None = None  # the memory that a failed trial ran out of
     broke_worker: bool = False  # by a CUDA error after which its process cannot use the GPU

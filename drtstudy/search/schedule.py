@@ -9,7 +9,7 @@ from drtstudy.ledger.records import PACKS, Record
 from drtstudy.ledger.status import SearchStatus, SplitStatus, split_status, statuses
 from drtstudy.search.packs import Pack, Packer
 from drtstudy.search.proposals import propose_batch
-from drtstudy.search.pruning import with_bars
+from drtstudy.search.pruning import with_cutoffs
 from drtstudy.study.cells import ScoringSpec, TrialSpec
 
 
@@ -41,7 +41,7 @@ class Schedule:
             if status.cell.source:
                 queue.source = self._queues[status.cell.source.id, status.split]
                 queue.source.sweep_points.append(queue)
-        self._remaining = sum(status.remaining for status in self.statuses)
+        self.remaining = sum(status.remaining for status in self.statuses)
 
     def use_gpus(self) -> None:
         """Call it before the first pack is taken."""
@@ -50,10 +50,6 @@ class Schedule:
     @property
     def statuses(self) -> list[SplitStatus]:
         return self._statuses.copy()
-
-    @property
-    def remaining(self) -> int:
-        return self._remaining
 
     @property
     def width(self) -> int:
@@ -66,7 +62,7 @@ class Schedule:
     def _opening(self) -> int:
         """The trials of the batches that are drawn at random, and so wait for no result."""
         search = self.study.search
-        if search.prune:  # the second batch is random too, but needs the first one's bars
+        if search.prune:  # the second batch is random too, but needs the first one's cutoffs
             return search.batch
         return math.ceil(search.startup / search.batch) * search.batch
 
@@ -112,11 +108,11 @@ class Schedule:
         own = self._queue_of(spec)
         for queue in (own, *(own.sweep_points if spec.phase == "search" else [])):
             source = queue.source.status if queue.source else None
-            self._remaining -= queue.status.remaining
+            self.remaining -= queue.status.remaining
             queue.status = self._statuses[queue.place] = split_status(
                 self.ledger.header, queue.status.cell, spec.split, self.ledger.records, source
             )
-            self._remaining += queue.status.remaining
+            self.remaining += queue.status.remaining
 
     def _open_round(self, queue: _CellQueue) -> None:
         """Each search's first unfinished batch, or else the replicates and the further scores."""
@@ -149,11 +145,12 @@ class Schedule:
             first, count = 0, min(self._opening, budget)
         earlier, seed = search.trials[:first], self.study.options.seed
         proposals = propose_batch(self.study, cell, split, earlier, count, repeat)
-        return [
-            with_bars(cell.trial(split, "search", n, settings, seed, repeat), self.study, earlier)
-            for n, settings in enumerate(proposals, first)
-            if n < budget
-        ]
+        trials = (
+            cell.trial(split, "search", number, settings, seed, repeat)
+            for number, settings in enumerate(proposals, first)
+            if number < budget
+        )
+        return [with_cutoffs(spec, self.study, earlier) for spec in trials]
 
     def _scoring(self, record: Record) -> ScoringSpec:
         extras = self.study.dataset(record.spec.dataset).extras

@@ -2,11 +2,11 @@
 
 import dataclasses
 import shlex
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from typing import Any
 
 from drtstudy.errors import InputError
-from drtstudy.methods import optional_settings
+from drtstudy.methods import method_class
 from drtstudy.settings.data import CHECKED_BY_CONTENT
 from drtstudy.settings.declare import Groups, build_groups, values_of_groups
 from drtstudy.settings.forms import Fixed, Form, Grid, Space, Value, listed_values, show
@@ -21,7 +21,6 @@ _FOR_ONE_RUN = ("resources.", "tracking.", "compare.")
 # Stored results hold under any value of these. The data and its pools are compared apart.
 _FREE = {"name", "replicates", "search.trials", "search.tolerance", "search.front", "splits"}
 _FREE |= {"search.repeats", "data.source"} | {f"data.{key}" for key in CHECKED_BY_CONTENT}
-_BEFORE_IT_EXISTED = {"training.precision": Fixed("float32")}  # as earlier releases' trials ran
 
 
 class _Conflict(Exception):
@@ -95,53 +94,51 @@ def remember(known: list[DatasetPlan], study: Study) -> list[DatasetPlan]:
 def telling_changes(old: Study, new: Study) -> list[str]:
     """The changes by which someone who has seen test scores could steer a study's outcome."""
     old = _with_accuracy(old, old.datasets, new)
-    before, after = ({cell.id: cell for cell in cells_of(study)} for study in (old, new))
-    kept = [cell for cell_id, cell in after.items() if cell_id in before and cell.searched]
-    numbers: dict[str, tuple[Any, Any]] = {
-        "search.tolerance": (old.search.tolerance, new.search.tolerance)
+    before = _cell_names(old)
+    kept = [cell for cell in cells_of(new) if cell.id in before and cell.searched]
+    was = family_of(old)
+    now = family_of(new)
+    values: dict[str, tuple[Any, Any]] = {
+        "search.tolerance": (old.search.tolerance, new.search.tolerance),
+        "search.front": (front_size(old), front_size(new)),
+        "replicates": (old.options.replicates, new.options.replicates),
+        "search.repeats": (old.repeats, new.repeats),
+        "compare.margin": (old.compare.margin, new.compare.margin),
+        "compare.baseline": (was.baseline, now.baseline),
+        "compare.metric": (was.metric, now.metric),
     }
-    numbers["search.front"] = front_size(old), front_size(new)
     if old.compare.stress or old.datasets[0].stresses:
-        numbers["compare.stress"] = robustness_measure(old), robustness_measure(new)
-    numbers["replicates"] = old.options.replicates, new.options.replicates
-    families = family_of(old), family_of(new)
-    numbers["search.repeats"] = old.repeats, new.repeats
-    numbers["compare.margin"] = old.compare.margin, new.compare.margin
-    for key in ("baseline", "metric"):
-        numbers[f"compare.{key}"] = getattr(families[0], key), getattr(families[1], key)
+        values["compare.stress"] = robustness_measure(old), robustness_measure(new)
     if old.compare.methods != new.compare.methods:
-        numbers["compare.methods"] = show([*families[0].methods]), show([*families[1].methods])
+        values["compare.methods"] = show(list(was.methods)), show(list(now.methods))
     if any(search_budget(old, cell) != search_budget(new, cell) for cell in kept):
-        numbers["search.trials"] = old.search.trials, new.search.trials
+        values["search.trials"] = old.search.trials, new.search.trials
     splits = {plan.name: plan.protocol.splits for plan in old.datasets}
-    for plan in (plan for plan in new.datasets if plan.name in splits):
-        numbers[f"splits of {plan.name}"] = splits[plan.name], plan.protocol.splits
-    changes = [f"{name} went from {a} to {b}" for name, (a, b) in numbers.items() if a != b]
-    added, removed = (
-        [cell.sweep or cell.name for key, cell in these.items() if key not in others]
-        for these, others in ((after, before), (before, after))
-    )
-    return changes + _edits(added, removed) + _edits(*_differing_extras(old, new))
+    for plan in new.datasets:
+        if plan.name in splits:
+            values[f"splits of {plan.name}"] = splits[plan.name], plan.protocol.splits
+    changes = [f"{name} went from {a} to {b}" for name, (a, b) in values.items() if a != b]
+    return changes + _edits(before, _cell_names(new)) + _edits(_extra_names(old), _extra_names(new))
 
 
-def _differing_extras(old: Study, new: Study) -> tuple[list[str], list[str]]:
-    """Those that only the new study has, and those that only the old one has."""
-    before, after = (
-        {
-            (plan.name, name, extra.signature): (
-                f"the {'stress' if isinstance(extra, StressPlan) else 'measure'} {name}"
-            )
-            for plan in study.datasets
-            for name, extra in plan.extras.items()
-        }
-        for study in (old, new)
-    )
-    return [after[k] for k in after if k not in before], [
-        before[k] for k in before if k not in after
-    ]
+def _cell_names(study: Study) -> dict[Hashable, str]:
+    return {cell.id: cell.sweep or cell.name for cell in cells_of(study)}
 
 
-def _edits(added: list[str], removed: list[str]) -> list[str]:
+def _extra_names(study: Study) -> dict[Hashable, str]:
+    return {
+        (plan.name, name, extra.signature): (
+            f"the {'stress' if isinstance(extra, StressPlan) else 'measure'} {name}"
+        )
+        for plan in study.datasets
+        for name, extra in plan.extras.items()
+    }
+
+
+def _edits(before: dict[Hashable, str], after: dict[Hashable, str]) -> list[str]:
+    """Both name what a study has, by something that changes with its definition."""
+    added = [name for key, name in after.items() if key not in before]
+    removed = [name for key, name in before.items() if key not in after]
     groups = {
         "added": [name for name in added if name not in removed],
         "changed": [name for name in added if name in removed],
@@ -202,23 +199,33 @@ def _continue_method(old: MethodPlan, new: MethodPlan) -> MethodPlan:
     for reference in old.code.keys() & new.code.keys():
         if old.code[reference] != new.code[reference]:
             raise _Conflict(f"another version of the source of {reference}", label)
+    conditions = {name: _condition(old, new, name) for name in new.space}
+    old = _with_added_settings(old, new)
     space: Space = {}
     for name, form in new.space.items():
-        stored, unset = old.space.get(name), name not in (*old.given, *new.given)
-        if stored is None and name in (off := optional_settings(new.objective)):
-            stored = Fixed(off[name])  # as the trials of an earlier release ran
+        stored = old.space.get(name)
+        unset = name not in old.given + new.given
         if stored and (unset or _without_start(stored) == _without_start(form)):
             space[name] = stored
         elif (stored is None and _never_applied(old, new, name)) or _still_holds(stored, form):
             space[name] = form
-        elif not unset and (stored, form) != (None, _BEFORE_IT_EXISTED.get(name)):
+        elif not unset:
             shared = name in SHARED and name not in (*old.overrides, *new.overrides)
             field = name if shared else f"methods.{label}.{name}"
             raise _changed(field, stored or "unset", form, label)
-    conditions = {name: _condition(old, new, name) for name in space}
-    return dataclasses.replace(
-        new, space=space, conditions={n: c for n, c in conditions.items() if c}
-    )
+    kept = {name: when for name, when in conditions.items() if when and name in space}
+    return dataclasses.replace(new, space=space, conditions=kept, implied=old.implied)
+
+
+def _with_added_settings(old: MethodPlan, new: MethodPlan) -> MethodPlan:
+    """The stored trials ran at the default of any setting that a later release has added."""
+    declared = SHARED | method_class(new.objective).own_settings()
+    for name in new.space:
+        if name in declared and name not in old.space and not _never_applied(old, new, name):
+            default = declared[name].default
+            space = old.space | {name: Fixed(default)}
+            old = dataclasses.replace(old, space=space, implied=old.implied | {name: default})
+    return old
 
 
 def _condition(old: MethodPlan, new: MethodPlan, name: str) -> list[Value] | None:
@@ -237,8 +244,7 @@ def _never_applied(old: MethodPlan, new: MethodPlan, name: str) -> bool:
     if name.startswith("network.") and name not in SHARED and new.code.keys() != old.code.keys():
         return True
     other, *enabling = new.conditions.get(name, [None])
-    off = optional_settings(new.objective)
-    before = old.space.get(str(other)) or (Fixed(off[str(other)]) if other in off else None)
+    before = old.space.get(str(other))
     return before is not None and not any(value in enabling for value in listed_values(before))
 
 

@@ -9,7 +9,7 @@ from drtstudy.measures.base import Measure
 from drtstudy.measures.retired import RETIRED
 from drtstudy.settings.data import DataOptions, MeasureOptions, ProtocolOptions
 from drtstudy.settings.declare import Groups, setting
-from drtstudy.settings.forms import Space, Value, space_from_json, space_to_json
+from drtstudy.settings.forms import Space, Value, Values, space_from_json
 from drtstudy.study.extras import Extra, MeasurePlan, StressPlan
 from drtstudy.user_code import Sources
 
@@ -191,6 +191,8 @@ class MethodPlan:
     given: list[str]  # the settings that are not defaults
     overrides: list[str]  # the shared ones that it sets for itself
     code: dict[str, Sources]  # of its plug-ins
+    # The settings that came after its first trials, each at the value with which those ran.
+    implied: Values = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -211,6 +213,8 @@ class DatasetPlan:
     stresses: list[StressPlan] = field(default_factory=list)
     own_measures: list[MeasurePlan] = field(default_factory=list)
     retired: list[str] = field(default_factory=list)  # measures that only its stored trials have
+    # The `id` and the `definition` of each cell that it has had, by the cell's key.
+    cells: dict[str, dict[str, str]] = field(default_factory=dict)
 
     @cached_property
     def extras(self) -> dict[str, Extra]:
@@ -223,19 +227,13 @@ class DatasetPlan:
         own = {n: m for extra in self.extras.values() for n, m in extra.measures().items()}
         return MEASURES | {name: RETIRED[name] for name in self.retired} | own
 
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self) | {
-            key: [asdict(e) | {"space": space_to_json(e.space)} for e in getattr(self, key)]
-            for key in ("methods", "sweeps")
-        }
-
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "DatasetPlan":
         parts = {key: group(**stored[key]) for key, (_, group) in DATASET_GROUPS.items()}
         for key, kind in (("methods", MethodPlan), ("sweeps", Sweep)):
             parts[key] = [kind(**e | {"space": space_from_json(e["space"])}) for e in stored[key]]
         for key, extra in (("stresses", StressPlan), ("own_measures", MeasurePlan)):
-            parts[key] = [extra(**entry) for entry in stored.get(key, [])]
+            parts[key] = [extra(**entry) for entry in stored[key]]
         return cls(**stored | parts)
 
 
@@ -243,13 +241,13 @@ class DatasetPlan:
 class Study:
     options: StudyOptions
     search: SearchOptions
+    compare: CompareOptions
     measures: MeasureOptions
     resources: ResourceOptions
     tracking: TrackingOptions
     datasets: list[DatasetPlan]
     given: list[str]
     runtime_env: dict[str, Any] = field(default_factory=dict)  # Ray's
-    compare: CompareOptions = field(default_factory=CompareOptions)
 
     @property
     def labels(self) -> list[str]:
@@ -270,12 +268,12 @@ class Study:
         return next(plan for plan in self.datasets if plan.name == name)
 
     def to_json(self) -> dict[str, Any]:
-        stored = asdict(self) | {"datasets": [plan.to_json() for plan in self.datasets]}
+        stored = asdict(self)
         del stored["runtime_env"]  # its variables and package addresses may hold secrets
         return stored
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Study":
-        parts = {key: group(**stored.get(key, {})) for key, (_, group) in STUDY_GROUPS.items()}
+        parts = {key: group(**stored[key]) for key, (_, group) in STUDY_GROUPS.items()}
         parts["datasets"] = [DatasetPlan.from_json(plan) for plan in stored["datasets"]]
         return cls(**stored | parts)

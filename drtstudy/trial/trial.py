@@ -160,12 +160,12 @@ class Trial:
         return [self._finished(started) for started in all_started]
 
     def _judged(self, rows: np.ndarray, judged_on: np.ndarray) -> Pausing[Evaluation]:
-        """A fit that ends at the first checkpoint where it scores below its bar."""
+        """A fit that ends at the first checkpoint where it scores below its cutoff."""
         started = self.start(rows)
         target = self.measures[self.workspace.targets[0]]
         stops = started.fitting.fit.stops(self.spec.rungs)
         checkpoints = started.fitting.fit.checkpoints(self.spec.rungs)
-        for bar in (*self.spec.bars, None):
+        for cutoff in (*self.spec.cutoffs, None):
             if stops:
                 yield [stops.pop(0)]
             step = next(checkpoints, None)
@@ -173,7 +173,7 @@ class Trial:
                 break
             value = score(self._as_it_is(started).on(judged_on), [target]).measures.get(target.name)
             self.checks.append(value)
-            if bar is not None and value is not None and target.sign * (value - bar) < 0:
+            if cutoff is not None and value is not None and target.sign * (value - cutoff) < 0:
                 self.pruned_at = step
                 break
         checkpoints.close()

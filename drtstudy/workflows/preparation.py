@@ -11,7 +11,6 @@ import numpy as np
 
 from drtstudy.data.dataset import Dataset
 from drtstudy.data.notes import data_notes
-from drtstudy.data.preprocess import FAR, rescues_columns
 from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.data.splits import Split
 from drtstudy.errors import InputError
@@ -19,11 +18,12 @@ from drtstudy.inputs.backbones.features import with_gpu
 from drtstudy.inputs.sources import load_source
 from drtstudy.ledger.folder import SOURCE_ROWS, Ledger, check_usable, holds_study
 from drtstudy.ledger.header import DataFacts, Header
+from drtstudy.ledger.migrations import check_same_centring
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.status import statuses
 from drtstudy.search.faults import worth_retrying
 from drtstudy.settings.forms import listed_values
-from drtstudy.study.cells import cells_of
+from drtstudy.study.cells import cells_of, with_cell_ids
 from drtstudy.study.changes import check_searched_extras, continue_study, remember, telling_changes
 from drtstudy.study.defaults import Defaults
 from drtstudy.study.parse import resolve
@@ -34,6 +34,8 @@ from drtstudy.workflows.feasibility import impossible_cells
 from drtstudy.workflows.request import Request
 from drtstudy.workflows.stored_data import how_it_differs, pinned
 from drtstudy.workflows.stresses import with_stresses
+
+_RESTORE = "Restore that, or choose a new folder with --out."
 
 log = logging.getLogger("drtstudy")
 
@@ -50,6 +52,7 @@ def prepare(request: Request) -> Prepared:
     folder = request.folder
     check_usable(folder)
     stored = Ledger.open(folder) if holds_study(folder) else None
+    known = stored.header.known if stored else []
     with with_gpu(request.study.resources.gpu != 0):
         defaults, read = defaults_of(request, stored.header if stored else None)
         study = resolve(request.file, list(defaults.values()))
@@ -63,7 +66,7 @@ def prepare(request: Request) -> Prepared:
                 data, plan, request.base, study.measures, study.options.seed, copies
             )
         plans = [settled(plan, split_datasets[plan.name].data) for plan in study.datasets]
-        study = dataclasses.replace(study, datasets=plans)
+        study = dataclasses.replace(study, datasets=[with_cell_ids(plan, known) for plan in plans])
         study, split_datasets = with_stresses(request, study, split_datasets)
     skipped = impossible_cells(request.origin, study, split_datasets)
     facts = {
@@ -71,36 +74,35 @@ def prepare(request: Request) -> Prepared:
         for name, split_data in split_datasets.items()
     }
     if stored is None:
-        return Prepared(
-            Ledger(folder, Header(study, remember([], study), facts, skipped), {}),
-            split_datasets,
-            [],
-        )
+        header = Header(study, remember(known, study), facts, skipped)
+        return Prepared(Ledger(folder, header, {}), split_datasets, [])
 
     old = stored.header
+    redone = {(name, label) for name in split_datasets for label in request.redo}
+    records = {
+        k: r for k, r in stored.records.items() if (r.spec.dataset, r.spec.method) not in redone
+    }
     for name in split_datasets.keys() & old.data.keys():
         _check_same_pools(stored, name, facts[name], split_datasets[name])
-        _check_same_scaling(stored, name, split_datasets[name], request.redo)
+        own = (record for record in records.values() if record.spec.dataset == name)
+        check_same_centring(folder, old.data[name], split_datasets[name].data, own)
     if stored.records:
-        check_searched_extras(old.known, study, str(folder))
+        check_searched_extras(known, study, str(folder))
     changes = telling_changes(old.study, study) + [f"ran {label} afresh" for label in request.redo]
     header = dataclasses.replace(
         old,
         study=study,
-        known=remember(old.known, study),
+        known=remember(known, study),
         data=old.data | facts,
         skipped=skipped,
         changes_after_test=old.changes_after_test + (changes if stored.has_test_scores else []),
         stopped=None,
     )
-    redone = {(name, label) for name in split_datasets for label in request.redo}
-    records = {
-        k: r for k, r in stored.records.items() if (r.spec.dataset, r.spec.method) not in redone
-    }
     for record in worth_retrying(header, statuses(header, records)):
         del records[record.spec.key]
     kept = (k for k, r in records.items() if (r.spec.phase, r.state) == ("replicate", "complete"))
-    if lost := [key for key in kept if not stored.has_model(key)]:
+    lost = {key for key in kept if not stored.has_model(key)}
+    if lost:
         log.warning("Replicates to train again, as their model is lost or damaged: %d.", len(lost))
         records = {key: record for key, record in records.items() if key not in lost}
     dropped = [record for key, record in stored.records.items() if key not in records]
@@ -130,13 +132,19 @@ def _same_data(request: Request, stored: Ledger | None, plan: DatasetPlan) -> Da
 
 
 def pool_arrays(split_data: SplitDataset, number: int) -> dict[str, np.ndarray]:
-    data, split = split_data.data, split_data.splits[number]
+    data = split_data.data
+    split = split_data.splits[number]
+    pools = split.pools() | {"unlabelled": split.unlabelled}
     arrays = {"test_pairs": split.test_pairs, "test_units": split_data.units.of_row[split.test]}
-    for name, rows in split.pools().items():
-        arrays |= {f"{name}_rows": rows, f"{name}_labels": data.labels[rows]}
-    arrays = {name: array.astype(np.int32, order="C") for name, array in arrays.items()}
-    if (own := data.source_rows(split.test).tolist()) != split.test.tolist():
-        arrays[SOURCE_ROWS] = np.frombuffer(json.dumps(own).encode(), np.uint8)
+    arrays |= {f"{name}_rows": rows for name, rows in pools.items()}
+    arrays |= {f"{name}_labels": data.labels[rows] for name, rows in split.pools().items()}
+    arrays = {name: array.astype(np.int32) for name, array in arrays.items()}
+    # Only in the test pool may the rows of a test file go without their `test:`.
+    among_all = data.source_rows(np.arange(len(data.x)))
+    for name, rows in pools.items():
+        own = (data.source_rows(rows) if name == "test" else among_all[rows]).tolist()
+        if own != rows.tolist():
+            arrays[name + SOURCE_ROWS] = np.frombuffer(json.dumps(own).encode(), np.uint8)
     return arrays
 
 
@@ -163,6 +171,7 @@ def _facts(
         split_data.space(0).neighbour if study.dataset(name).stresses else {},
         defaults,
         int(data.groups.max()) + 1,
+        [len(split.unlabelled) for split in split_data.splits],
     )
 
 
@@ -174,49 +183,20 @@ def _sizes(split: Split) -> dict[str, int]:
 def _check_same_pools(
     stored: Ledger, name: str, facts: DataFacts, split_data: SplitDataset
 ) -> None:
-    def refuse(problem: str) -> InputError:
-        return InputError(
-            f"{stored.folder} holds this study {problem}. Restore that, or choose a new folder "
-            "with --out."
-        )
-
     before = stored.header.data[name]
     if facts.predefined != before.predefined:
-        raise refuse(f"with splits {'predefined' if before.predefined else 'a number'} for {name}")
+        splits = "predefined" if before.predefined else "a number"
+        raise InputError(
+            f"{stored.folder} holds this study with splits {splits} for {name}. {_RESTORE}"
+        )
     for number in range(len(split_data.splits)):
         pools = stored.pools(name, number) if stored.has_pools(name, number) else {}
-        pools.pop(SOURCE_ROWS, None)  # the same rows may have got another index
         now = pool_arrays(split_data, number)
-        if not all(np.array_equal(array, now[key]) for key, array in pools.items()):
-            raise refuse(
-                f"on other pools of {name}: the file in data.pairs has changed, or this version "
-                "of numpy draws other random numbers"
+        # The same rows may have got another index.
+        compared = (key for key in pools if not key.endswith(SOURCE_ROWS))
+        if not all(np.array_equal(pools[key], now[key]) for key in compared):
+            raise InputError(
+                f"{stored.folder} holds this study on other pools of {name}: the file in "
+                "data.pairs has changed, or this version of numpy draws other random numbers. "
+                + _RESTORE
             )
-
-
-def _check_same_scaling(
-    stored: Ledger, name: str, split_data: SplitDataset, redo: Collection[str]
-) -> None:
-    """Trials of format 1, whose facts have no `bases`, rescued no column that was far from 0."""
-    data = split_data.data
-    if stored.header.data[name].bases or not ((data.x > FAR / 2) | (data.x < -FAR / 2)).any():
-        return
-    affected: set[str] = set()
-    for spec in (record.spec for record in stored.records.values() if record.state == "complete"):
-        if spec.dataset != name or spec.method in {*redo, *affected}:
-            continue
-        config = spec.config
-        settings = config.preprocess
-        if settings.features != "none" or spec.split >= len(split_data.splits):
-            continue
-        rows, folds = split_data.sample(spec.split, config.per_class, spec.seed)
-        samples = [rows, *(train for train, _ in folds if split_data.folds)]
-        if any(rescues_columns(data.x[sample], data.one_unit, settings) for sample in samples):
-            affected.add(spec.method)
-    if affected:
-        flags = " ".join(f"--redo {label}" for label in sorted(affected))
-        raise InputError(
-            f"{stored.folder} holds trials of an earlier release, in which single precision lost "
-            f"a column of {name} that is far from 0. Such a column is now centred, so new trials "
-            f"would not match them. Pass {flags}, or choose a new folder with --out."
-        )
