@@ -88,7 +88,8 @@ def _write_graph(model: "Model", whole: Whole, taken: dict[str, Any], path: Path
         program.save(path)
         estimator = model.stages.find(EstimatorScores)
         if estimator:
-            fill_in(path, estimator)
+            with warnings.catch_warnings(action="ignore"):
+                fill_in(path, estimator)
         session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
         found = [
             (x, session.run(None, {"input": x.numpy()}))

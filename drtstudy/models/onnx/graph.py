@@ -25,10 +25,11 @@ class Whole(nn.Module):
         inside = model.stages.features.where(lambda stage: not isinstance(stage, Encode))
         self.features = nn.Sequential(*map(_for_export, inside.module()))
         self.classifier = nn.Sequential(*map(_for_export, model.stages.classifier))
-        self.order = torch.tensor(model.class_places if model.gallery else [])
         self.outputs = ["embedding"]
         if model.gallery:
             self.examples = model.gallery.points.z
+            self.order = torch.tensor(model.class_places)
+            self.columns = self.order.argsort()
             self.outputs += ["class", "distance"]
         if model.calibration.confidence:
             self.outputs.append("probabilities")
@@ -43,7 +44,7 @@ class Whole(nn.Module):
         sure = model.calibration.confidence
         decided, cues = model.head.graph(z, sure.size if sure else 1.0)
         distance = distance_table(features, self.examples, about.distance)[1].amin(dim=1)
-        found = z, self.order.argsort()[decided], distance.float()
+        found = z, self.columns[decided], distance.float()
         if not sure:
             return found
         logits = (cues * torch.tensor(sure.weights)).sum(dim=2)[:, self.order]
