@@ -47,7 +47,7 @@ class Trees(nn.Module):
 
 class Method:
     def __setstate__(self, state: State) -> None:
-        layers = state["network_"].layers if "network_" in state else []
+        layers = state["network_"].layers if "network_" in state else nn.Sequential()
         if layers and isinstance(layers[-1], Affine | Duels | Trees):
             architecture = vars(layers[0]) | {"kind": layers[-1].kind}
             classes = len(state["classes_"])
@@ -60,7 +60,9 @@ class Preprocess:
         if "preprocessor_" in state:
             reader = state["reader_"] = state["reader"]
             fixed = fixed_stages(reader.intake, reader.shape, state["features"])
-            state["stages_"] = Chain([*fixed, *preprocessing_of(vars(state.pop("preprocessor_")))])
+            state["stages_"] = Chain(
+                [*fixed, *preprocessing_of(state.pop("preprocessor_").__dict__)]
+            )
         _become(self, pipeline.Preprocess, state)
 
 
@@ -71,7 +73,7 @@ class Vote:
             rule = state.pop("rule_", None)
             examples = as_examples(torch.tensor(gallery.z), gallery.labels)
             head: Any = NearestExamples(examples, state["k"], state["distance"])
-            head = head_of(vars(rule), gallery.z, gallery.labels) if rule else head
+            head = head_of(rule.__dict__, gallery.z, gallery.labels) if rule else head
             state |= {"head_": head, "size_": head.size(examples)}
         _become(self, pipeline.Vote, state)
 

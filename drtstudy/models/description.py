@@ -41,4 +41,5 @@ class Description:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
         own = {name: stored[name] for name in cls.__dataclass_fields__}
-        return cls(**own | {"intake": InputSchema.from_json(stored["intake"])})
+        own["intake"] = InputSchema.from_json(stored["intake"])
+        return cls(**own)

@@ -5,7 +5,7 @@ import logging
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -632,7 +632,7 @@ class Model:
             else _rejoined(self.embedded_blocks(rows))
             for rows in (a, b)
         )
-        blocks = (paired_distances(*pair, self.distance) for pair in zip(*sides, strict=False))
+        blocks = map(partial(paired_distances, distance=self.distance), *sides)
         d = _joined(blocks, count)
         same = _unless_blank(d.astype(np.float64) <= threshold, self.blank(a) | self.blank(b))
         return Verdicts(same, d, threshold)

@@ -92,7 +92,7 @@ class Chain:
             blocks.append(block if isinstance(block, Tensor) else torch.tensor(block))
         return torch.cat(blocks)
 
-    def module(self) -> nn.Module:
+    def module(self) -> nn.Sequential:
         """A frozen copy, through which gradients flow."""
         copies = (copy.deepcopy(stage.module()) for stage in self)
         return nn.Sequential(*copies).requires_grad_(False).to(self.device).eval()
