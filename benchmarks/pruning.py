@@ -12,7 +12,7 @@ import numpy as np
 from harness import Sheet, fixed
 
 import drtstudy
-from drtstudy.analysis.results import Results
+from drtstudy.results import Results
 
 STEPS = 100
 NOISE = 0.005  # the standard error of an accuracy on the 3,000 validation images that choose

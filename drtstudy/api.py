@@ -6,9 +6,9 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from drtstudy.analysis.results import Results
 from drtstudy.cli.console import messages_shown
 from drtstudy.cli.progress import ProgressDisplay
+from drtstudy.results import Results
 from drtstudy.study.parse import StudySource
 from drtstudy.workflows.request import read_request
 from drtstudy.workflows.run import run_study

@@ -4,7 +4,7 @@ import os
 import re
 from typing import TYPE_CHECKING
 
-from drtstudy.analysis import results
+from drtstudy import results
 from drtstudy.errors import InputError
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from drtstudy import plots
-from drtstudy.analysis.results import Results
+from drtstudy.results import Results
 
 LOSSES = ("test_empirical_loss", "test_generalization_error")
 

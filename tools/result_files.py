@@ -14,10 +14,10 @@ from scipy import stats
 import drtstudy
 from drtstudy.analysis.comparisons import paired
 from drtstudy.analysis.paired import ALPHA, holm
-from drtstudy.analysis.results import Results
-from drtstudy.analysis.verdict import pick
 from drtstudy.methods import method_class
 from drtstudy.reporting.figures import Wanted, drawing
+from drtstudy.reporting.verdict import pick
+from drtstudy.results import Results
 
 _KEPT = (
     r"^(dataset|method|cell|sweep|train_per_class|splits|replicates|failed|param_.*"

@@ -4,8 +4,8 @@ from statistics import fmean
 
 import numpy as np
 
-from drtstudy.analysis.formatting import number
 from drtstudy.analysis.view import SIZE, StudyView
+from drtstudy.display.formatting import number
 from drtstudy.ledger.status import CellStatus
 from drtstudy.measures.base import Chance
 from drtstudy.settings.forms import Value

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import special
 
 from drtstudy.analysis.intervals import LEVEL, Interval
-from drtstudy.analysis.tables import Column, Table, places
 from drtstudy.analysis.view import StudyView
 from drtstudy.ledger.status import CellStatus
+from drtstudy.reporting.tables import Column, Table, places
 from drtstudy.settings.forms import Range, Value, show
 from drtstudy.study.catalogue import short_name
 

@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from drtstudy.analysis.captions import drawn
 from drtstudy.analysis.comparisons import Comparison
-from drtstudy.analysis.formatting import counts
 from drtstudy.analysis.outcomes import Outcomes
 from drtstudy.analysis.view import SIZE, StudyView
+from drtstudy.display.formatting import counts
 from drtstudy.errors import InputError
 from drtstudy.ledger.status import CellStatus
 from drtstudy.measures.base import Accuracy
+from drtstudy.reporting.captions import drawn
 from drtstudy.settings.forms import show
 from drtstudy.study.catalogue import short_names
 

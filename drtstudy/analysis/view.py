@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from drtstudy.analysis.comparisons import Comparison, against_clean_labels, compare
-from drtstudy.analysis.formatting import SIZE
 from drtstudy.analysis.intervals import Interval
 from drtstudy.analysis.summary import cell_measures
+from drtstudy.display.formatting import SIZE
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.status import CellStatus, by_cell, statuses

@@ -107,9 +107,9 @@ def run(
         return
 
     try:
-        from drtstudy.analysis.results import Results
         from drtstudy.cli.progress import ProgressDisplay
         from drtstudy.cli.results import print_next_steps, print_summary
+        from drtstudy.results import Results
         from drtstudy.workflows.run import run_study
 
         with messages_shown(logging.INFO):
@@ -198,8 +198,8 @@ def table(
     caption: Annotated[str | None, typer.Option(metavar="TEXT", help="Its opening.")] = None,
 ) -> None:
     """Print one table for a paper: several data sets and measures, with the best in bold."""
-    from drtstudy.analysis.paper import paper_table
-    from drtstudy.analysis.results import load
+    from drtstudy.reporting.paper import paper_table
+    from drtstudy.results import load
 
     named = [name.strip() for given in measures or [] for name in given.split(",")]
     views = [load(folder).view for folder in dict.fromkeys(folders)]
@@ -217,8 +217,8 @@ def report(
     ] = "svg",
 ) -> None:
     """Write the report: one HTML file, and beside it a folder of its figures and tables."""
-    from drtstudy.analysis.results import load
     from drtstudy.reporting.writing import write_report
+    from drtstudy.results import load
 
     print(write_report(load(folder), out, figures=figures))
 

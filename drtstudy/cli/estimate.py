@@ -3,9 +3,9 @@
 from rich.console import Console
 from rich.filesize import decimal
 
-from drtstudy.analysis.formatting import duration, number, title
 from drtstudy.cli.console import make_table, print_table
 from drtstudy.cli.overview import data_lines
+from drtstudy.display.formatting import duration, number, title
 from drtstudy.study.family import family_of
 from drtstudy.workflows.estimate import estimate
 from drtstudy.workflows.preparation import Prepared

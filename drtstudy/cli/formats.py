@@ -4,7 +4,7 @@ import json
 
 import pandas as pd
 
-from drtstudy.analysis.exports import as_csv, as_latex, as_markdown
+from drtstudy.reporting.formats import as_csv, as_latex, as_markdown
 
 
 def as_json(frame: pd.DataFrame) -> str:

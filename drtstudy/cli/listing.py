@@ -4,9 +4,6 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from drtstudy.analysis import tables
-from drtstudy.analysis.captions import EXPLORATORY, is_declared
-from drtstudy.analysis.results import Results
 from drtstudy.analysis.view import StudyView
 from drtstudy.cli.console import make_console
 from drtstudy.cli.formats import FOR_DOCUMENTS, FOR_PROGRAMS
@@ -14,6 +11,9 @@ from drtstudy.cli.results import print_comparisons, print_summary, print_trials
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
 from drtstudy.messages import did_you_mean
+from drtstudy.reporting import tables
+from drtstudy.reporting.captions import EXPLORATORY, is_declared
+from drtstudy.results import Results
 from drtstudy.study.extras import spelled
 from drtstudy.study.family import checked_family
 

@@ -5,13 +5,13 @@ from collections import Counter
 
 from rich.console import Console
 
-from drtstudy.analysis.captions import data_line
-from drtstudy.analysis.formatting import number
-from drtstudy.analysis.notes import data_notes
 from drtstudy.cli.console import make_table, print_table
+from drtstudy.display.formatting import number
 from drtstudy.ledger.folder import Ledger, is_running
 from drtstudy.ledger.header import Header
 from drtstudy.ledger.status import CellStatus, by_cell, statuses
+from drtstudy.reporting.captions import data_line
+from drtstudy.reporting.notes import data_notes
 from drtstudy.study.catalogue import short_names
 from drtstudy.study.targets import front_size
 

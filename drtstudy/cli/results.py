@@ -6,14 +6,14 @@ from collections.abc import Iterator
 import pandas as pd
 from rich.console import Console
 
-from drtstudy.analysis import captions, tables
-from drtstudy.analysis.formatting import number
-from drtstudy.analysis.notes import study_notes
-from drtstudy.analysis.verdict import verdict
 from drtstudy.analysis.view import StudyView
 from drtstudy.cli.console import make_table, print_table
+from drtstudy.display.formatting import number
 from drtstudy.ledger.folder import REPORT_FILE, Ledger
 from drtstudy.measures.base import Measure
+from drtstudy.reporting import captions, tables
+from drtstudy.reporting.notes import study_notes
+from drtstudy.reporting.verdict import verdict
 from drtstudy.reporting.writing import report_is_current
 from drtstudy.settings.forms import show
 from drtstudy.study.family import Family, family_of

@@ -6,10 +6,10 @@ from matplotlib.axes import Axes
 from matplotlib.transforms import ScaledTranslation
 
 from drtstudy.analysis.choices import choice_of
-from drtstudy.analysis.formatting import SIZE
-from drtstudy.analysis.results import Results
+from drtstudy.display.formatting import SIZE
 from drtstudy.plots import style
 from drtstudy.plots.search import set_up_range
+from drtstudy.results import Results
 from drtstudy.settings.forms import show
 
 

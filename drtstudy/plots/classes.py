@@ -7,11 +7,11 @@ from matplotlib.ticker import FuncFormatter
 
 from drtstudy.analysis.frames import recall_frame
 from drtstudy.analysis.outcomes import Outcomes
-from drtstudy.analysis.results import Results
-from drtstudy.analysis.verdict import pick
 from drtstudy.errors import InputError
 from drtstudy.measures.pairs import Pairs
 from drtstudy.plots import style
+from drtstudy.reporting.verdict import pick
+from drtstudy.results import Results
 from drtstudy.settings.forms import Value
 
 MOST_CLASSES = 25

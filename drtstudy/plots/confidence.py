@@ -4,9 +4,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from drtstudy.analysis.outcomes import Outcomes
-from drtstudy.analysis.results import Results
 from drtstudy.measures.calibration_error import CONFIDENCE
 from drtstudy.plots import style
+from drtstudy.results import Results
 from drtstudy.settings.forms import Value
 
 SHARES = np.linspace(0.1, 1, 46)

@@ -3,10 +3,10 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from drtstudy.analysis.results import Results
 from drtstudy.analysis.view import SIZE, StudyView
 from drtstudy.ledger.status import CellStatus
 from drtstudy.plots import style
+from drtstudy.results import Results
 from drtstudy.settings.forms import Value, show
 from drtstudy.study.family import family_of
 

@@ -5,12 +5,12 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from drtstudy.analysis import searches
-from drtstudy.analysis.formatting import SIZE
-from drtstudy.analysis.results import Results
 from drtstudy.analysis.view import StudyView
+from drtstudy.display.formatting import SIZE
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.status import CellStatus
 from drtstudy.plots import style
+from drtstudy.results import Results
 from drtstudy.settings.forms import Range, Value, show
 from drtstudy.study.catalogue import short_name
 

@@ -9,13 +9,13 @@ from matplotlib.lines import Line2D
 
 from drtstudy.analysis.intervals import Interval, row_interval
 from drtstudy.analysis.outcomes import Outcomes
-from drtstudy.analysis.results import Results
 from drtstudy.analysis.robustness import NORMS, gradient_free, levels, unit_length
 from drtstudy.analysis.view import StudyView
 from drtstudy.ledger.status import CellStatus
 from drtstudy.measures.stresses.measure import StressMeasure
 from drtstudy.plots import style
 from drtstudy.plots.scores import scores
+from drtstudy.results import Results
 from drtstudy.settings.forms import Value
 from drtstudy.study.extras import StressPlan, extra_of
 

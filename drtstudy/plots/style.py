@@ -8,10 +8,10 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from drtstudy.analysis import formatting
 from drtstudy.analysis.intervals import Interval
-from drtstudy.analysis.palette import colour
 from drtstudy.analysis.view import SIZE, StudyView
+from drtstudy.display import formatting
+from drtstudy.display.palette import colour
 from drtstudy.errors import InputError
 from drtstudy.settings.forms import Value, show
 from drtstudy.settings.shared import LABEL_NOISE

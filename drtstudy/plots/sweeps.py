@@ -8,10 +8,10 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from drtstudy.analysis.results import Results
 from drtstudy.analysis.view import StudyView, shares_thresholds, swept
 from drtstudy.ledger.status import CellStatus
 from drtstudy.plots import style
+from drtstudy.results import Results
 from drtstudy.settings.forms import show
 from drtstudy.study.plan import Sweep
 

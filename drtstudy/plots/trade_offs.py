@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 
 from drtstudy.analysis.fronts import front_points
 from drtstudy.analysis.intervals import Interval
-from drtstudy.analysis.results import Results
 from drtstudy.analysis.robustness import gradient_free, levels, size_in_words
 from drtstudy.analysis.view import StudyView, swept
 from drtstudy.errors import InputError
@@ -18,6 +17,7 @@ from drtstudy.measures.retired import PERTURBED
 from drtstudy.messages import did_you_mean
 from drtstudy.plots import style
 from drtstudy.plots.sweeps import sweep_lines
+from drtstudy.results import Results
 from drtstudy.settings.forms import Value
 from drtstudy.study.extras import spelled
 

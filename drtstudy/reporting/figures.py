@@ -12,11 +12,11 @@ import matplotlib.style
 from matplotlib.figure import Figure
 
 from drtstudy import plots
-from drtstudy.analysis import formatting
 from drtstudy.analysis.fronts import front_points
-from drtstudy.analysis.results import Results
 from drtstudy.analysis.view import SIZE, shares_thresholds, swept
+from drtstudy.display import formatting
 from drtstudy.plots import style
+from drtstudy.results import Results
 from drtstudy.settings.forms import show
 from drtstudy.settings.shared import LABEL_NOISE
 from drtstudy.study.catalogue import short_name

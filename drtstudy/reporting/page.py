@@ -10,17 +10,17 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from drtstudy.analysis import captions, tables
 from drtstudy.analysis.choices import spread_table
-from drtstudy.analysis.chosen import chosen_files
-from drtstudy.analysis.exports import as_csv, as_latex, as_markdown
 from drtstudy.analysis.frames import comparison_frame, recall_frame
-from drtstudy.analysis.palette import colour
-from drtstudy.analysis.paper import paper_table
-from drtstudy.analysis.results import Results
-from drtstudy.analysis.verdict import verdict
+from drtstudy.display.palette import colour
+from drtstudy.reporting import captions, tables
+from drtstudy.reporting.chosen import chosen_files
 from drtstudy.reporting.figures import drawing, wanted_figures
+from drtstudy.reporting.formats import as_csv, as_latex, as_markdown
+from drtstudy.reporting.paper import paper_table
 from drtstudy.reporting.provenance import provenance
+from drtstudy.reporting.verdict import verdict
+from drtstudy.results import Results
 from drtstudy.study.family import family_of
 from drtstudy.study.plan import DatasetPlan
 

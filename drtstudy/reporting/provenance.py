@@ -4,8 +4,8 @@ from collections import Counter
 from datetime import UTC, datetime
 
 import drtstudy
-from drtstudy.analysis.formatting import enumerated, title
 from drtstudy.analysis.view import StudyView
+from drtstudy.display.formatting import enumerated, title
 from drtstudy.settings.forms import show
 
 _LIBRARIES = ("drtstudy", "python", "torch", "numpy", "scikit-learn", "ray", "optuna", "mlflow")

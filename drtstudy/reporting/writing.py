@@ -4,11 +4,11 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from drtstudy.analysis.results import Results
 from drtstudy.errors import InputError
 from drtstudy.ledger.files import write_atomically
 from drtstudy.ledger.folder import REPORT_FILE, Ledger
 from drtstudy.messages import did_you_mean
+from drtstudy.results import Results
 
 FIGURE_FORMATS = ("svg", "pdf", "png")
 LIST_FILE = ".written"  # so that a later report removes its own stale files, and no others

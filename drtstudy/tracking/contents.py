@@ -2,7 +2,7 @@
 
 from mlflow.entities import Metric
 
-from drtstudy.analysis.palette import colour_for_any_theme
+from drtstudy.display.palette import colour_for_any_theme
 from drtstudy.ledger.header import Header
 from drtstudy.ledger.records import GPU_WARNING, PACKS, Record
 from drtstudy.ledger.status import CellStatus

@@ -2,9 +2,9 @@
 
 import re
 
-from drtstudy.analysis.verdict import verdict
 from drtstudy.analysis.view import StudyView
 from drtstudy.ledger.folder import REPORT_FILE
+from drtstudy.reporting.verdict import verdict
 
 LONGEST_VERDICT = 4000  # characters; a tag holds no more than 5,000 on some servers
 

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from drtstudy.analysis.formatting import duration
 from drtstudy.analysis.paired import ALPHA, row_difference, split_difference
 from drtstudy.analysis.power import POWER, detectable, enough
-from drtstudy.analysis.tables import time_table
+from drtstudy.display.formatting import duration
+from drtstudy.reporting.tables import time_table
 from tests.analysis.test_paired import outcomes
 from tests.studies import only, run
 

@@ -5,12 +5,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from drtstudy.analysis.chosen import chosen_files
-from drtstudy.analysis.results import Results
 from drtstudy.cli.listing import Listing
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.winner import pick_winner
+from drtstudy.reporting.chosen import chosen_files
+from drtstudy.results import Results
 from drtstudy.study.parse import read_study
 from tests.own_data import call
 from tests.studies import only, run, run_in_memory, tiny

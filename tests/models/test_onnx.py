@@ -15,7 +15,6 @@ from PIL import Image
 from sklearn.datasets import load_digits
 
 import drtstudy
-from drtstudy.analysis.exports import as_csv
 from drtstudy.inputs.backbones.features import encoder_of
 from drtstudy.models.blanks import blank_rows
 from drtstudy.models.decisions import Confidence
@@ -23,6 +22,7 @@ from drtstudy.models.onnx import run_onnx
 from drtstudy.models.onnx.export import write_onnx
 from drtstudy.models.onnx.graph import Whole
 from drtstudy.models.onnx.outside import blank_of, input_of
+from drtstudy.reporting.formats import as_csv
 from tests.models.small import studied
 from tests.own_data import birds, call, face, faces, questions, tiny_backbone, tiny_text_backbone
 from tests.studies import run

@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 from matplotlib.colors import to_rgb
 
 import drtstudy
-from drtstudy.analysis.palette import colour_for_any_theme
+from drtstudy.display.palette import colour_for_any_theme
 from drtstudy.errors import InputError
 from drtstudy.seeds import digest
 from drtstudy.settings.forms import show

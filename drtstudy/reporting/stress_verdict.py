@@ -3,10 +3,10 @@
 from functools import partial
 
 from drtstudy.analysis.comparisons import Comparison, paired
-from drtstudy.analysis.formatting import cell_name, number, span, title
 from drtstudy.analysis.paired import ALPHA
 from drtstudy.analysis.robustness import gradient_free, size_in_words
 from drtstudy.analysis.view import StudyView
+from drtstudy.display.formatting import cell_name, number, span, title
 from drtstudy.ledger.status import CellStatus
 
 

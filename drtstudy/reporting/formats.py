@@ -5,7 +5,7 @@ import re
 import pandas as pd
 from pylatexenc.latexencode import unicode_to_latex
 
-from drtstudy.analysis.tables import Table
+from drtstudy.reporting.tables import Table
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 

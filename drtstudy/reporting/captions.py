@@ -1,11 +1,11 @@
 """The sentences that say how a table is to be read."""
 
 from drtstudy.analysis.chance import chance_in_words
-from drtstudy.analysis.formatting import number, title
 from drtstudy.analysis.robustness import unit_length
-from drtstudy.analysis.tables import beside
 from drtstudy.analysis.view import SIZE, StudyView
+from drtstudy.display.formatting import number, title
 from drtstudy.ledger.header import Header
+from drtstudy.reporting.tables import beside
 from drtstudy.study.family import Family, family_of
 from drtstudy.study.plan import DatasetPlan
 

@@ -7,14 +7,14 @@ from itertools import groupby
 
 from drtstudy.analysis.chance import beats, chance
 from drtstudy.analysis.comparisons import adjusted, paired
-from drtstudy.analysis.exports import latex_text, markdown_text
-from drtstudy.analysis.formatting import enumerated, number, title
 from drtstudy.analysis.robustness import gradient_free
 from drtstudy.analysis.summary import cell_measures
 from drtstudy.analysis.view import SIZE, StudyView
+from drtstudy.display.formatting import enumerated, number, title
 from drtstudy.errors import InputError
 from drtstudy.ledger.status import CellStatus
 from drtstudy.messages import did_you_mean
+from drtstudy.reporting.formats import latex_text, markdown_text
 from drtstudy.settings.forms import show
 from drtstudy.study.extras import spelled
 from drtstudy.study.targets import is_stress

@@ -3,13 +3,13 @@
 from collections import defaultdict
 
 from drtstudy.analysis.comparisons import Comparison, paired
-from drtstudy.analysis.formatting import cell_name, enumerated, title
 from drtstudy.analysis.paired import ALPHA
-from drtstudy.analysis.stress_verdict import gap
 from drtstudy.analysis.view import StudyView
+from drtstudy.display.formatting import cell_name, enumerated, title
 from drtstudy.ledger.status import CellStatus
 from drtstudy.ledger.winner import ranked
 from drtstudy.methods import method_class
+from drtstudy.reporting.stress_verdict import gap
 
 Duel = tuple[CellStatus, CellStatus, Comparison]
 LARGE_GAIN = 0.05

@@ -11,17 +11,17 @@ import pandas as pd
 from drtstudy.analysis.chance import chance
 from drtstudy.analysis.frames import comparison_frame, outcome_frame, prediction_frame
 from drtstudy.analysis.fronts import front_points, is_chosen
-from drtstudy.analysis.notes import study_notes
-from drtstudy.analysis.paper import paper_table
 from drtstudy.analysis.searches import search_of
 from drtstudy.analysis.summary import cell_measures
-from drtstudy.analysis.verdict import pick, verdict
 from drtstudy.analysis.view import StudyView
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.selection import pareto_front
 from drtstudy.ledger.status import CellStatus
 from drtstudy.ledger.winner import NO_PICK_YET, unfinished_leader
+from drtstudy.reporting.notes import study_notes
+from drtstudy.reporting.paper import paper_table
+from drtstudy.reporting.verdict import pick, verdict
 from drtstudy.settings.forms import Values, show
 from drtstudy.study.catalogue import short_names
 from drtstudy.study.cells import Cell
@@ -601,7 +601,7 @@ class Results:
         >>> pipeline.fit(wine.x, wine.labels).predict(wine.x[:5]).shape
         (5,)
         """
-        from drtstudy.analysis.estimator import chosen_pipeline
+        from drtstudy.workflows.estimator import chosen_pipeline
 
         return chosen_pipeline(self._ledger, self._cells, method, dataset, trust_code)
 

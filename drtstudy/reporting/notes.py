@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from drtstudy.analysis.chance import no_better_than_chance
-from drtstudy.analysis.formatting import NAMES_SHOWN, enumerated
 from drtstudy.analysis.robustness import stress_remarks
 from drtstudy.analysis.view import StudyView
+from drtstudy.display.formatting import NAMES_SHOWN, enumerated
 from drtstudy.ledger.header import Header
 from drtstudy.ledger.records import GPU_WARNING
 from drtstudy.ledger.selection import scores

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from drtstudy.analysis.comparisons import Comparison
-from drtstudy.analysis.formatting import counts, duration, number, p_value, span
 from drtstudy.analysis.fronts import front_points, is_chosen
 from drtstudy.analysis.robustness import gradient_free, levels
 from drtstudy.analysis.view import SIZE, StudyView, shares_thresholds
+from drtstudy.display.formatting import counts, duration, number, p_value, span
 from drtstudy.ledger.status import CellStatus
 from drtstudy.settings.forms import Values, show
 from drtstudy.study.catalogue import short_name, short_names

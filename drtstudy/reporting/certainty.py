@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from drtstudy.analysis.comparisons import Comparison
-from drtstudy.analysis.formatting import at_point, counts, enumerated, number
 from drtstudy.analysis.paired import ALPHA
-from drtstudy.analysis.stress_verdict import gap
 from drtstudy.analysis.view import SIZE, StudyView
+from drtstudy.display.formatting import at_point, counts, enumerated, number
 from drtstudy.ledger.status import CellStatus
+from drtstudy.reporting.stress_verdict import gap
 from drtstudy.study.family import Family
 
 ONE_SEARCH = (

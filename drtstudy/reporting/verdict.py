@@ -6,16 +6,16 @@ Validation scores pick the method. Test scores only say how well that pick did.
 from collections import Counter
 from collections.abc import Iterator
 
-from drtstudy.analysis.certainty import certainty
 from drtstudy.analysis.chance import beats, chance, chance_in_words
-from drtstudy.analysis.formatting import cell_name, enumerated, number, span, title
-from drtstudy.analysis.stress_verdict import other_pick, under_stress
 from drtstudy.analysis.summary import cell_measures
 from drtstudy.analysis.view import SIZE, StudyView
-from drtstudy.analysis.worth import worth, worth_across
+from drtstudy.display.formatting import cell_name, enumerated, number, span, title
 from drtstudy.ledger.status import CellStatus
 from drtstudy.ledger.winner import NO_PICK_YET, ranked, unfinished_leader
 from drtstudy.measures.base import LARGEST_CLASS
+from drtstudy.reporting.certainty import certainty
+from drtstudy.reporting.stress_verdict import other_pick, under_stress
+from drtstudy.reporting.worth import worth, worth_across
 from drtstudy.settings.forms import Value, show
 from drtstudy.study.family import Family, family_of
 

@@ -1,0 +1,1 @@
+"""What plots, reports and MLflow show alike: numbers, names and colours."""
