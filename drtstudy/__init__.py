@@ -53,11 +53,10 @@ from drtstudy.errors import DrtStudyError, InputError
 if TYPE_CHECKING:
     from drtstudy import losses, plots
     from drtstudy.api import run
-    from drtstudy.loading import load, load_data
     from drtstudy.models.estimators import DML, DRT, MCML, DeepFace
     from drtstudy.models.saved import load_model
     from drtstudy.reporting.writing import write_report
-    from drtstudy.results import Results
+    from drtstudy.results import Results, load, load_data
     from drtstudy.workflows.export import export
 
 __version__ = "0.5.0"
@@ -82,8 +81,8 @@ __all__ = [
 # Imported on first use, so that `import drtstudy` loads neither Ray, MLflow nor torch.
 _HOMES = {
     "Results": "results",
-    "load": "loading",
-    "load_data": "loading",
+    "load": "results",
+    "load_data": "results",
     "load_model": "models.saved",
     "run": "api",
     "export": "workflows.export",

@@ -92,7 +92,8 @@ def run(
             for key, value in overrides.items()
         }
         overrides = [f"{key}={'' if text == 'null' else text}" for key, text in written.items()]
-    overrides, redo = ([given] if isinstance(given, str) else given for given in (overrides, redo))
+    overrides = [overrides] if isinstance(overrides, str) else overrides
+    redo = [redo] if isinstance(redo, str) else redo
     with messages_shown(logging.INFO if progress else logging.WARNING):
         request = read_request(study, None if out is None else Path(out), overrides, redo)
         ledger = run_study(

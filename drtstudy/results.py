@@ -1,42 +1,36 @@
-"""A study's results as tables."""
+"""A study's results, and how they are read."""
 
 import os
+import re
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from drtstudy.analysis.chance import chance
-from drtstudy.analysis.frames import comparison_frame, outcome_frame, prediction_frame
-from drtstudy.analysis.fronts import front_points, is_chosen
+from drtstudy.analysis.frames import outcome_frame, prediction_frame
+from drtstudy.analysis.fronts import front_points
+from drtstudy.analysis.picks import has_pick, pick
 from drtstudy.analysis.searches import search_of
-from drtstudy.analysis.summary import cell_measures
-from drtstudy.analysis.view import StudyView
+from drtstudy.analysis.view import BaseResults
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
-from drtstudy.ledger.selection import pareto_front
-from drtstudy.ledger.status import CellStatus
-from drtstudy.ledger.winner import NO_PICK_YET, unfinished_leader
+from drtstudy.reporting.frames import comparison_frame, front_frame, summary_frame, trial_frame
 from drtstudy.reporting.notes import study_notes
 from drtstudy.reporting.paper import paper_table
-from drtstudy.reporting.verdict import pick, verdict
-from drtstudy.settings.forms import Values, show
-from drtstudy.study.catalogue import short_names
-from drtstudy.study.cells import Cell
+from drtstudy.reporting.verdict import verdict
 from drtstudy.study.family import checked_family
 
 if TYPE_CHECKING:
     import optuna
     from sklearn.pipeline import Pipeline
 
+    from drtstudy.data.dataset import Dataset
     from drtstudy.models.saved import Model
 
-_WHERE = ("dataset", "method", "cell", "split")
 
-
-class Results:
+class Results(BaseResults):
     """A study's results as tables and sentences, as its folder held them when it was read.
 
     Get one from `drtstudy.run` or `drtstudy.load`. The package's docstring explains the words
@@ -57,12 +51,10 @@ class Results:
     2  drt dim=2 train_per_class=5  done           2
     """
 
-    def __init__(self, ledger: Ledger) -> None:
-        self.view = StudyView(ledger)  # what the plots and the report read
-        self._ledger, self._cells = ledger, self.view.cells
-
     def __repr__(self) -> str:
-        return f"<Results of {self.folder}: {len(self._cells)} cells, {len(self.trials)} trials>"
+        return (
+            f"<Results of {self.folder}: {len(self.view.cells)} cells, {len(self.trials)} trials>"
+        )
 
     @property
     def folder(self) -> Path:
@@ -73,7 +65,7 @@ class Results:
         >>> results.folder.as_posix()
         'runs/wine'
         """
-        return self._ledger.folder
+        return self.view.ledger.folder
 
     @property
     def complete(self) -> bool:
@@ -86,7 +78,7 @@ class Results:
         >>> results.complete
         True
         """
-        return all(cell.state in ("done", "skipped") for cell in self._cells)
+        return self.view.complete
 
     @property
     def notes(self) -> list[str]:
@@ -141,11 +133,9 @@ class Results:
         >>> int(best["train_per_class"])
         10
         """
-        if not self.view.scored(dataset):
-            raise InputError("No method has a result yet.")
-        if leader := unfinished_leader(self.view.header, self.view.cells_of(dataset)):
-            raise InputError(NO_PICK_YET.format(leader.cell.name))
-        return pick(self.view, self.view.plan(dataset).name).cell.name
+        if not has_pick(self.view, dataset):  # and the verdict says why
+            raise InputError(verdict(self.view, self.view.plan(dataset).name)[0])
+        return pick(self.view, dataset).cell.name
 
     @cached_property
     def trials(self) -> pd.DataFrame:
@@ -161,31 +151,7 @@ class Results:
         >>> results.trials.groupby("phase").size().to_dict()
         {'replicate': 12, 'search': 20, 'sweep': 16}
         """
-        rows, study = [], self._ledger.header.study
-        for status in (status for cell in self._cells for status in cell.splits):
-            front = {r.id for search in status.searches for r in pareto_front(study, search.trials)}
-            chosen = {search.best.id for search in status.searches if search.best and search.chosen}
-            rows += [
-                _where(status.cell, status.split)
-                | {
-                    "phase": record.spec.phase,
-                    "number": record.spec.number,
-                    **({"repeat": status.repeat_of(record)} if study.repeats > 1 else {}),
-                    "state": record.state,
-                    "seconds": record.seconds,
-                    **_params(record.spec.settings | status.cell.switched_off),
-                    **record.measures,
-                    **record.facts,
-                    "pareto": record.id in front,
-                    "chosen": record.id in chosen,
-                    "cause": record.cause,
-                    "key": record.spec.key,
-                }
-                for record in status.records
-            ]
-        first = [*_WHERE, "phase", *["repeat"] * (study.repeats > 1), "number", "state"]
-        first += ["train_per_class", "seconds"]
-        return _frame(self.view.declared, rows, first, last=["pareto", "chosen", "cause", "key"])
+        return trial_frame(self.view)
 
     def summary(self, *, by_split: bool = False) -> pd.DataFrame:
         """Tabulate each cell's chosen settings and mean scores. Sweep points count as cells.
@@ -211,41 +177,7 @@ class Results:
         >>> list(cells.filter(like="test_knn_accuracy"))
         ['test_knn_accuracy', 'test_knn_accuracy_ci_low', 'test_knn_accuracy_ci_high']
         """
-        parts, pruned = self._cells, ["pruned"] if self.view.study.search.prune else []
-        levels = {
-            p.name: chance(self.view, p.name, self.view.measure) for p in self.view.study.datasets
-        }
-        if by_split:
-            parts = [CellStatus(c.cell, [s], None) for c in self._cells for s in c.splits]
-        rows = [
-            _where(part.cell, part.splits[0].split if len(part.splits) == 1 else None)
-            | {
-                "sweep": part.cell.sweep,
-                "state": part.state,
-                "train_per_class": part.cell.fixed.get("train_per_class"),
-                "splits": len(part.splits),
-                "trials": sum(len(status.search) for status in part.splits),
-                "replicates": sum(len(status.complete_replicates) for status in part.splits),
-                "failed": sum(record.state == "failed" for record in part.records),
-                **{name: sum(r.state == name for r in part.records) for name in pruned},
-                **_params(part.chosen),
-                **(
-                    cell_measures(self._ledger, part.splits)
-                    if by_split
-                    else self.view.measures(part)
-                ),
-                "chance": level.rate if (level := levels[part.cell.dataset]) else None,
-                "cause": part.skipped,
-            }
-            for part in parts
-        ]
-        first = [*_WHERE, "sweep", "state", "train_per_class", "splits", "trials", "replicates"]
-        return _frame(
-            self.view.declared,
-            rows,
-            [*first, "failed", *pruned],
-            last=["search_best", "chance", "cause"],
-        )
+        return summary_frame(self.view, by_split)
 
     def compare(
         self,
@@ -347,7 +279,7 @@ class Results:
         >>> results.compare_label_noise().empty
         True
         """
-        return comparison_frame(self.view, self.view.label_noise_costs)
+        return comparison_frame(self.view, self.view.label_noise_costs())
 
     def fronts(self) -> pd.DataFrame:
         """Tabulate the points of each cell's validation front that were replicated and tested.
@@ -364,16 +296,7 @@ class Results:
         >>> results.fronts().empty
         True
         """
-        rows = [
-            _where(found.cell, 0 if len(found.splits) == 1 else None)
-            | {"point": point.point, "chosen": is_chosen(point, found)}
-            | _params(point.chosen)
-            | self.view.measures(point)
-            for found in self._cells
-            for point in front_points(found)
-        ]
-        first = [*_WHERE, "train_per_class", "point", "chosen"]
-        return _frame(self.view.declared, rows, first, last=["search_best"])
+        return front_frame(self.view)
 
     def outcomes(self, cell: str, measure: str | None = None, split: int = 0) -> pd.DataFrame:
         """List how each replicate fared on each test row, in any measure that is a mean over rows.
@@ -525,11 +448,12 @@ class Results:
 
         found = self.view.named(cell)
         if point is not None:
-            if not 0 <= point < len(points := front_points(found)):
+            points = front_points(found)
+            if not 0 <= point < len(points):
                 raise InputError(f"{found.cell.name} has no point {point} on a replicated front.")
             found = points[point]
         spec = found.replicate(replicate, split).spec
-        return replicate_model(self._ledger, found.cell, spec, data, trust_code)
+        return replicate_model(self.view.ledger, found.cell, spec, data, trust_code)
 
     def model_folder(self, cell: str, replicate: int = 0, split: int = 0) -> Path:
         """Find the folder of one replicate's model, for `drtstudy.load_model`.
@@ -561,10 +485,10 @@ class Results:
         >>> sorted(path.name for path in folder.iterdir())
         ['model.json', 'weights.safetensors']
         """
-        cells = {found.cell.name: found for found in self._cells if not found.cell.sweep}
+        cells = {found.cell.name: found for found in self.view.cells if not found.cell.sweep}
         if cell not in cells:
             raise InputError(f"{cell!r} is not a cell with models. Use one of: {list(cells)}.")
-        return self._ledger.model_folder(cells[cell].replicate(replicate, split).spec.key)
+        return self.view.ledger.model_folder(cells[cell].replicate(replicate, split).spec.key)
 
     def estimator(
         self, method: str | None = None, dataset: str | None = None, *, trust_code: bool = False
@@ -603,41 +527,83 @@ class Results:
         """
         from drtstudy.workflows.estimator import chosen_pipeline
 
-        return chosen_pipeline(self._ledger, self._cells, method, dataset, trust_code)
+        return chosen_pipeline(self.view.ledger, self.view.cells, method, dataset, trust_code)
 
 
-def load(folder: str | os.PathLike[str]) -> Results:
-    """Read a study folder, finished or not. It runs no plug-in."""
+def load(
+    folder: str | os.PathLike[str], experiment: str | None = None, *, folder_id: str | None = None
+) -> Results:
+    """Read a study, finished or not, from its folder or from an MLflow tracking URI.
+
+    It needs neither the study file nor the data, and it never runs a plug-in's code.
+
+    Parameters
+    ----------
+    folder : str or path
+        A study folder. A string may also be a tracking URI, such as ``"http://host:5000"``, or the
+        address of an experiment's page. Models are then downloaded when they are asked for.
+    experiment : str, optional
+        The name of the MLflow experiment, where the tracking URI holds several studies.
+    folder_id : str, optional
+        The id of a study folder, or the start of it, where several share the experiment. The error
+        that you get without it lists the ids.
+
+    Returns
+    -------
+    Results
+        The study as it stands now. Load it again to see trials that end later.
+
+    Raises
+    ------
+    InputError
+        If no study is found, if several match, or if `experiment` or `folder_id` comes with a
+        folder rather than a tracking URI.
+
+    Examples
+    --------
+    >>> drtstudy.load("runs/wine")
+    <Results of runs/wine: 14 cells, 48 trials>
+    """
+    if isinstance(folder, str) and re.match(r"[\w+]+://|arn:|databricks$", folder):
+        from drtstudy.tracking.fetching import fetch_ledger  # only this needs MLflow
+
+        return Results(fetch_ledger(folder, experiment, folder_id))
+    if experiment or folder_id:
+        raise InputError(f"{folder} is a folder; an experiment goes with a tracking URI.")
     return Results(Ledger.open(folder))
 
 
-def _where(cell: Cell, split: int | None) -> dict[str, Any]:
-    return dict(zip(_WHERE, (cell.dataset, cell.method.label, cell.name, split), strict=True))
+def load_data(study: Results, dataset: str | None = None, data: object = None) -> "Dataset":
+    """Read the rows that a study ran on, and check that they have not changed since.
 
+    Parameters
+    ----------
+    study : Results
+        The study, as `run` or `load` returns it.
+    dataset : str, optional
+        The name of one of the study's data sets. By default it is the first.
+    data : str, path, DataFrame, tuple (X, y) or dict, optional
+        The study's data, if it has moved or was passed from Python. It takes the place of
+        `data.source`, or is a dict with the keys `source` and `test`.
 
-def _params(settings: Values) -> dict[str, Any]:
-    columns = {name: f"param_{short}" for name, short in short_names(settings).items()}
-    columns["train_per_class"] = "train_per_class"
-    return {columns[name]: show(v) if isinstance(v, list) else v for name, v in settings.items()}
+    Returns
+    -------
+    Dataset
+        All the rows, before preprocessing. Its `x` is a (rows, features) array, and `shape` is
+        that of one row before it was flattened. `classes` lists the names of the classes, and
+        `labels` has each row's index in that list.
 
+    Raises
+    ------
+    InputError
+        If the data cannot be read, or no longer has the fingerprint that the study stored.
 
-def _frame(
-    declared: Iterable[str], rows: list[dict[str, Any]], first: list[str], last: Iterable[str]
-) -> pd.DataFrame:
-    """Order the columns. Every measure has one, even while no row has a value for it."""
-    names = dict.fromkeys(name for row in rows for name in row)
-    params = [name for name in names if name.startswith("param_")]
-    measures = [
-        column
-        for pool in ("val", "test")
-        for name in declared
-        for column in (f"{pool}_{name}{end}" for end in ("", "_ci_low", "_ci_high"))
-        if column in names or "_ci_" not in column
-    ]
-    others = [name for name in names if name not in (*first, *params, *measures, *last)]
-    frame = pd.DataFrame(rows, columns=[*first, *params, *measures, *others, *last])
-    for name in (*params, "split", "train_per_class"):  # gaps would turn whole numbers into floats
-        values = [row[name] for row in rows if row.get(name) is not None]
-        if values and all(type(value) is int for value in values):
-            frame[name] = frame[name].astype("Int64")
-    return frame
+    Examples
+    --------
+    >>> wine = drtstudy.load_data(results)
+    >>> wine.x.shape, wine.labels.shape, len(wine.classes)
+    ((178, 13), (178,), 3)
+    """
+    from drtstudy.workflows.stored_data import stored_split_dataset
+
+    return stored_split_dataset(study.view.ledger, study.view.plan(dataset).name, data).data

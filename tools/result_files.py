@@ -14,9 +14,9 @@ from scipy import stats
 import drtstudy
 from drtstudy.analysis.comparisons import paired
 from drtstudy.analysis.paired import ALPHA, holm
+from drtstudy.analysis.picks import pick
 from drtstudy.methods import method_class
 from drtstudy.reporting.figures import Wanted, drawing
-from drtstudy.reporting.verdict import pick
 from drtstudy.results import Results
 
 _KEPT = (

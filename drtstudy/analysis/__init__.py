@@ -1,1 +1,1 @@
-"""Tables and statistics, computed from the ledger."""
+"""Statistics, computed from the ledger. They are numbers only: `reporting` words them."""

@@ -1,24 +1,23 @@
 """Pairs each cell with the baseline's at the same point of the grid, and tests the family."""
 
-import dataclasses
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
 
-from drtstudy.analysis.outcomes import Outcomes, RowTable
+from drtstudy.analysis.outcomes import Outcomes
 from drtstudy.analysis.paired import (
     ALPHA,
     Estimate,
     holm,
     jackknifed,
     row_difference,
-    row_mean,
     split_difference,
 )
 from drtstudy.analysis.power import Resource, enough
 from drtstudy.analysis.robustness import gradient_free
-from drtstudy.analysis.summary import independent_draws, overlap
+from drtstudy.analysis.summary import overlap, split_design
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.status import CellStatus, SplitStatus
@@ -27,7 +26,6 @@ from drtstudy.settings.forms import Values
 from drtstudy.settings.shared import LABEL_NOISE
 from drtstudy.study.cells import Cell, search_budget
 from drtstudy.study.family import Family, family_of
-from drtstudy.study.plan import Study
 
 PairedRecords = list[tuple[Record, Record]]
 
@@ -38,20 +36,16 @@ class Comparison:
     baseline: Cell
     measure: Measure
     difference: Estimate  # the cell's measure minus the baseline's
-    splits: int = 0
-    pairs: int = 0  # the replicates, over all splits, that both cells completed
-    unpaired: int = 0  # and those that failed in either
-    identical: bool = False
+    splits: int
+    pairs: int  # the replicates, over all splits, that both cells completed
+    unpaired: int  # and those that failed in either
+    identical: bool
+    comparable: bool  # False where an attack had no gradient to follow on either side
+    margin: float | None  # a smaller difference does not matter
+    searches: int  # that share the replicates of a split
+    one_search: bool  # on either side, so that the luck of the search is not covered
     p_adjusted: float = np.nan
-    comparable: bool = True  # False where an attack had no gradient to follow on either side
-    margin: float | None = None  # a smaller difference does not matter
-    searches: int = 1  # that share the replicates of its one split
     level: float = ALPHA  # that its p-value would have to be below, in its family
-    one_search: bool = False  # on either side, so that the luck of the search is not covered
-
-    @property
-    def metric(self) -> str:
-        return self.measure.name
 
     @property
     def axes(self) -> Values:
@@ -81,23 +75,22 @@ class Comparison:
 
     @property
     def within_margin(self) -> bool:
-        ends = self.difference.low, self.difference.high
-        return self.margin is not None and all(abs(end) < self.margin for end in ends)
+        margin = self.margin or 0
+        return -margin < self.difference.low and self.difference.high < margin
 
     @property
     def needs(self) -> dict[Resource, int]:
         """What would settle it, if it is unclear and the difference found is the true one."""
-        if self.conclusion != "unclear" or not (sources := self.difference.sources):
+        sources = self.difference.sources
+        if self.conclusion != "unclear" or not sources:
             return {}
         gap = abs(self.difference.mean)
         return enough(sources, [(self.level, gap), (ALPHA, (self.margin or 0) - gap)])
 
 
-def compare(ledger: Ledger, cells: list[CellStatus], family: Family) -> list[Comparison]:
+def against_baseline(ledger: Ledger, cells: list[CellStatus], family: Family) -> list[Comparison]:
     """Sweeps take no part, since their points were never chosen on validation data."""
-    if not ledger.header.study.options.replicates:
-        return []
-    cells = [found for found in cells if found.splits and not found.cell.sweep]
+    cells = [found for found in cells if not found.cell.sweep]
     found = [
         paired(ledger, own, other, family.metric)
         for other in cells
@@ -105,7 +98,7 @@ def compare(ledger: Ledger, cells: list[CellStatus], family: Family) -> list[Com
         for own in cells
         if own.cell.method.label in family.methods and _side_by_side(own.cell, other.cell)
     ]
-    return adjusted(found)
+    return _adjusted(found)
 
 
 def against_clean_labels(ledger: Ledger, cells: list[CellStatus], metric: str) -> list[Comparison]:
@@ -115,18 +108,25 @@ def against_clean_labels(ledger: Ledger, cells: list[CellStatus], metric: str) -
         others = {name: value for name, value in cell.axes.items() if name != LABEL_NOISE}
         return repr((cell.dataset, cell.method.label, cell.sweep, others))
 
-    cells = [found for found in cells if found.splits and ledger.header.study.options.replicates]
     clean = {place(found.cell): found for found in cells if not found.cell.label_noise}
     noisy = (found for found in cells if found.cell.label_noise and place(found.cell) in clean)
-    return adjusted([paired(ledger, found, clean[place(found.cell)], metric) for found in noisy])
+    return _adjusted([paired(ledger, found, clean[place(found.cell)], metric) for found in noisy])
 
 
-def adjusted(found: list[Comparison], unmade: int = 0) -> list[Comparison]:
+def against_best(
+    ledger: Ledger, cells: list[CellStatus], best: CellStatus, metric: str
+) -> list[Comparison]:
+    """Any of the cells could have come out best, so the family is that of all pairs."""
+    found = [paired(ledger, cell, best, metric) for cell in cells if cell is not best]
+    return _adjusted(found, unmade=math.comb(len(found), 2))
+
+
+def _adjusted(found: list[Comparison], unmade: int = 0) -> list[Comparison]:
     """`unmade` counts further members of the family, whose p-values are not known."""
     values = holm(np.array([c.difference.p for c in found] + [np.nan] * unmade))[: len(found)]
     level = ALPHA / max(1, len(found) + unmade - int((values < ALPHA).sum()))
     return [
-        dataclasses.replace(comparison, p_adjusted=float(p), level=level)
+        replace(comparison, p_adjusted=float(p), level=level)
         for comparison, p in zip(found, values, strict=True)
     ]
 
@@ -139,64 +139,61 @@ def _side_by_side(cell: Cell, other: Cell) -> bool:
 def paired(ledger: Ledger, own: CellStatus, other: CellStatus, metric: str) -> Comparison:
     study = ledger.header.study
     measure = (study.scored_by | study.dataset(own.cell.dataset).scored_by)[metric]
-    key, splits = f"test_{metric}", list(zip(own.splits, other.splits, strict=True))
-    groups = [pairs for both in splits if (pairs := _paired(*both, key))]
+    key = f"test_{metric}"
+    by_split = (_paired(*both, key) for both in zip(own.splits, other.splits, strict=True))
+    groups = list(filter(None, by_split))
+    pairs = list(chain(*groups))
+    statuses = own.splits + other.splits
     failed = {
         (record.spec.split, record.spec.number)
-        for status in (*own.splits, *other.splits)
+        for status in statuses
         for record in status.replicates
         if record.state == "failed"
     }
-    differences = [[a.measures[key] - b.measures[key] for a, b in pairs] for pairs in groups]
-    identical = bool(groups) and not any(map(any, differences))
-    searches = max(len(status.searches) for status in (*own.splits, *other.splits))
+    differences = [[a.measures[key] - b.measures[key] for a, b in group] for group in groups]
+    tied = bool(groups) and not any(map(any, differences))
+    searches = max(len(status.searches) for status in statuses)
     if len(groups) > 1:
         facts = ledger.header.data[own.cell.dataset]
-        ratio, rows = overlap(facts)
-        draws = independent_draws(facts) if measure.share else None
         means = np.array([np.mean(part) for part in differences])
-        estimate = _of_rows(split_difference(means, ratio, draws), rows)
+        estimate = split_difference(means, *split_design(facts, measure))
+        estimate = _of_rows(estimate, overlap(facts)[1])
         # Every split scores the same shifted rows, so the splits' spread omits the luck of those.
-        if measure.own_rows and (rowwise := _in_one_split(ledger, [*chain(*groups)], metric)):
-            ends = min(estimate.low, rowwise.low), max(estimate.high, rowwise.high)
+        rowwise = measure.own_rows and _in_one_split(ledger, pairs, metric)
+        if rowwise:
             cautious = max(estimate, rowwise, key=lambda own: own.p)
-            estimate = Estimate(estimate.mean, *ends, cautious.p, cautious.sources)
+            estimate = replace(estimate.widened(rowwise), p=cautious.p, sources=cautious.sources)
     elif groups:
-        estimate = _in_one_split(ledger, groups[0], metric, searches) or Estimate(
-            float(np.mean(differences)), p=1.0 if identical else np.nan
-        )
+        untested = Estimate(float(np.mean(differences)), p=1.0 if tied else np.nan)
+        estimate = _in_one_split(ledger, pairs, metric, searches) or untested
     else:
         estimate = Estimate(np.nan)
-    # Scores can also tie by luck, while the methods err on different rows.
-    identical = identical and all(_same_outcomes(ledger, measure, *p) for g in groups for p in g)
-    if not (comparable := not (gradient_free(own, metric) or gradient_free(other, metric))):
-        estimate, identical = Estimate(estimate.mean), False
+    comparable = not (gradient_free(own, metric) or gradient_free(other, metric))
+    if not comparable:
+        estimate = Estimate(estimate.mean)
     if measure.share and not measure.signed:
         low, high = np.clip([estimate.low, estimate.high], -1, 1).tolist()
-        estimate = dataclasses.replace(estimate, low=low, high=high)
-    counts = len(groups), sum(map(len, groups)), len(failed)
+        estimate = replace(estimate, low=low, high=high)
+    # Scores can also tie by luck, while the methods err on different rows.
+    identical = comparable and tied and all(_same_outcomes(ledger, measure, *p) for p in pairs)
     margin = study.compare.margin if measure.share or metric == family_of(study).metric else None
+    # A sweep point has the luck of the search whose settings it freezes.
+    searched = any(search_budget(study, c.source or c) for c in (own.cell, other.cell))
+    choices = {(record.spec.split, record.spec.number % searches) for record, _ in pairs}
     return Comparison(
         own.cell,
         other.cell,
         measure,
         estimate,
-        *counts,
+        len(groups),
+        len(pairs),
+        len(failed),
         identical,
-        comparable=comparable,
-        margin=margin,
-        searches=searches if len(groups) == 1 else 1,
-        one_search=len(groups) == 1 and _one_search(study, own, other, groups[0], searches),
+        comparable,
+        margin,
+        searches,
+        one_search=searched and len(choices) == 1,
     )
-
-
-def _one_search(
-    study: Study, own: CellStatus, other: CellStatus, pairs: PairedRecords, searches: int
-) -> bool:
-    """A sweep point has the luck of the search whose settings it freezes."""
-    cells = (found.cell.source or found.cell for found in (own, other))
-    searched = any(search_budget(study, cell) for cell in cells)
-    return searched and len({record.spec.number % searches for record, _ in pairs}) == 1
 
 
 def _paired(own: SplitStatus, other: SplitStatus, key: str) -> PairedRecords:
@@ -209,32 +206,36 @@ def _in_one_split(
     ledger: Ledger, pairs: PairedRecords, metric: str, searches: int = 1
 ) -> Estimate | None:
     own, other = (Outcomes(ledger, list(side), searches) for side in zip(*pairs, strict=True))
-    if (ours := own.by_row(metric)) and (theirs := other.by_row(metric)):
-        if not ours.share or not np.array_equal(ours.scored, theirs.scored):
-            return _of_any_numbers(ours, theirs, own.searches)
-        return row_difference(ours.values - theirs.values, ours.classes, ours.units, own.searches)
-    if (first := own.by_block(metric)) and (second := other.by_block(metric)):
-        found = jackknifed(first[0] - second[0], first[1] - second[1], own.searches)
-        return _of_rows(found, len(own.labels))
-    return None
+    ours = own.by_row(metric)
+    theirs = other.by_row(metric)
+    if ours and theirs:
+        if ours.share and np.array_equal(ours.scored, theirs.scored):
+            return row_difference(
+                ours.values - theirs.values, ours.classes, ours.units, own.searches
+            )
+        both = ours.scored & theirs.scored  # a plug-in measure may score other rows for each
+        if not both.any():
+            return None
+        kept = both[ours.scored]
+        table = ours.values[:, kept] - theirs.values[:, both[theirs.scored]]
+        return row_difference(table, None, ours.units[kept], own.searches, bounded=False)
+    first = own.by_block(metric)
+    second = other.by_block(metric)
+    if not (first and second):
+        return None
+    found = jackknifed(first[0] - second[0], first[1] - second[1], own.searches)
+    return _of_rows(found, len(own.labels))
 
 
 def _of_rows(estimate: Estimate, rows: int) -> Estimate:
     """With the rows behind it, where its own arithmetic had no need of their number."""
     assert estimate.sources
-    return dataclasses.replace(estimate, sources=dataclasses.replace(estimate.sources, rows=rows))
-
-
-def _of_any_numbers(ours: RowTable, theirs: RowTable, searches: np.ndarray) -> Estimate | None:
-    """Over the rows that a plug-in measure scored for both."""
-    if not (both := ours.scored & theirs.scored).any():
-        return None
-    own, other = both[ours.scored], both[theirs.scored]
-    return row_mean(ours.values[:, own] - theirs.values[:, other], ours.units[own], searches)
+    return replace(estimate, sources=replace(estimate.sources, rows=rows))
 
 
 def _same_outcomes(ledger: Ledger, measure: Measure, own: Record, other: Record) -> bool:
-    ours, theirs = ledger.rows(own.spec), ledger.rows(other.spec)
+    ours = ledger.rows(own.spec)
+    theirs = ledger.rows(other.spec)
     return all(
         np.array_equal(ours[name], theirs[name], equal_nan=True)
         for name in ("predicted", "pair_distance", measure.outcomes or "")

@@ -2,6 +2,9 @@
 
 import dataclasses
 
+import numpy as np
+
+from drtstudy.analysis.searches import searches_of
 from drtstudy.ledger.status import CellStatus, matched_point
 
 
@@ -10,7 +13,8 @@ def front_points(found: CellStatus) -> list[CellStatus]:
 
     Each split has a front of its own. Their points are matched by how far along it they lie.
     """
-    count, points = max((len(status.front) for status in found.splits), default=0), []
+    count = max((len(status.front) for status in found.splits), default=0)
+    points = []
     for number in range(count):
         splits = []
         for status in found.splits:
@@ -26,7 +30,16 @@ def front_points(found: CellStatus) -> list[CellStatus]:
 
 def is_chosen(point: CellStatus, found: CellStatus) -> bool:
     """Whether every search of every split chose this point of the cell's front."""
-    splits = zip(point.splits, found.splits, strict=True)
-    return all(
-        a.best is b.best for s, t in splits for a, b in zip(s.searches, t.searches, strict=True)
-    )
+    searches = zip(searches_of(point), searches_of(found), strict=True)
+    return all(ours.best is theirs.best for ours, theirs in searches)
+
+
+def pareto(cost: np.ndarray, gain: np.ndarray) -> list[int]:
+    """The points that no other equals in both and beats in one, by rising cost."""
+    front: list[int] = []
+    cost, gain = np.round([cost, gain], 9)  # equal means may differ in their last bit
+    for i in np.lexsort((-gain, cost)):
+        twin = front and (cost[i], gain[i]) == (cost[front[-1]], gain[front[-1]])
+        if not front or twin or gain[i] > gain[front[-1]]:
+            front.append(int(i))
+    return front

@@ -1,19 +1,24 @@
 """95% intervals that cover the draw of the test data as well as replicates and searches."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from scipy import special
 
 LEVEL = 0.95
-_UPPER = (1 + LEVEL) / 2
+UPPER = (1 + LEVEL) / 2  # the quantile at an interval's upper end
+_NORMAL = special.ndtri(UPPER)
 
 
 @dataclass(frozen=True)
 class Interval:
     mean: float
-    low: float
-    high: float
+    low: float = np.nan
+    high: float = np.nan
+
+    def widened(self, other: "Interval") -> Self:
+        return replace(self, low=min(self.low, other.low), high=max(self.high, other.high))
 
 
 @dataclass(frozen=True)
@@ -51,7 +56,8 @@ class Crossed:
         scores = np.stack([np.bincount(unit, row) for row in table]) / size
         means = np.bincount(stratum, share * scores.mean(axis=0))
         deviation = share * (scores - means[stratum])  # (replicates, units)
-        by_unit, from_replicates, spread, residual = deviation.mean(axis=0), 0.0, 0.0, 0.0
+        by_unit = deviation.mean(axis=0)
+        from_replicates = spread = residual = 0.0
         if replicates > 1:
             noise = np.square(deviation - by_unit).sum() / (replicates - 1) / len(count) ** 2
             spread = (deviation.sum(axis=1) / len(count)).var(ddof=1)
@@ -100,10 +106,11 @@ def freedom_of(share: float, units: float, replicates: float) -> float:
     Satterthwaite's squared shares would trust a few replicates that agree by luck. Two do so too
     often even for that, so there each part's squared critical value is weighted instead.
     """
-    shares, each = np.array([1 - share, share]), np.maximum([units - 1, replicates - 1], 1)
+    shares = np.array([1 - share, share])
+    each = np.maximum([units - 1, replicates - 1], 1)
     if replicates != 2 or share == 0:
         return float(1 / (shares / each).sum())
-    return float(special.stdtridf(_UPPER, np.sqrt(shares @ special.stdtrit(each, _UPPER) ** 2)))
+    return float(special.stdtridf(UPPER, np.sqrt(shares @ special.stdtrit(each, UPPER) ** 2)))
 
 
 def over_searches(
@@ -117,10 +124,13 @@ def over_searches(
     It also gives the part of `from_replicates` that the replicates of one search differ by. A few
     searches can agree by luck, but cannot truly vary less than that.
     """
-    if searches is None or (count := len(found := np.unique(searches))) < 2:
-        return (parts := Crossed.of(table, classes, units)), parts.from_replicates
+    if searches is None or len(set(searches)) < 2:
+        parts = Crossed.of(table, classes, units)
+        return parts, parts.from_replicates
+    members = searches == np.unique(searches)[:, None]  # (searches, replicates)
+    count = len(members)
     # The mean stays that of the replicates, even if the searches have unequally many.
-    mean, members = table.mean(axis=0), searches == found[:, None]
+    mean = table.mean(axis=0)
     parts = Crossed.of(mean + members * count / len(table) @ (table - mean), classes, units)
     alike = searches[:, None] == searches
     within = Crossed.of(table - alike / alike.sum(axis=1, keepdims=True) @ table, classes, units)
@@ -145,7 +155,8 @@ def row_interval(
     variance, which keeps them honest near 1. With one replicate the interval covers the rows alone.
     """
     parts = over_searches(outcomes, classes, units, searches)[0]
-    mean, strata = parts.mean, len(parts.count)
+    mean = parts.mean
+    strata = len(parts.count)
     # Pad with one unit that is always wrong and one always right. Outcomes of 0 and 1 bound it.
     most = parts.weight * (mean * (1 - mean) * parts.unbiased if strata == 1 else 0.25)
     if outcomes.min() < 0 or outcomes.max() > 1:  # pseudo-values have no such bound
@@ -153,8 +164,8 @@ def row_interval(
     variance, freedom = parts.total(np.minimum(parts.padded(mean**2 + (1 - mean) ** 2), most))
     if variance < 1e-15 or mean * (1 - mean) < 1e-12:
         # Every outcome agrees, which says nothing of the rows that were not drawn.
-        return _wilson(mean, strata**2 / parts.weight.sum(), special.ndtri(_UPPER))
-    return _wilson(mean, mean * (1 - mean) / variance, special.stdtrit(freedom, _UPPER))
+        return _wilson(mean, strata**2 / parts.weight.sum())
+    return _wilson(mean, mean * (1 - mean) / variance, special.stdtrit(freedom, UPPER))
 
 
 def split_interval(means: np.ndarray, test_ratio: float, rows: int | None = None) -> Interval:
@@ -165,16 +176,18 @@ def split_interval(means: np.ndarray, test_ratio: float, rows: int | None = None
     agree by luck, but cannot say more than a test on every row would.
     """
     error = np.sqrt((1 / len(means) + test_ratio) * means.var(ddof=1))
-    mean, half = float(means.mean()), float(special.stdtrit(len(means) - 1, _UPPER) * error)
+    mean = float(means.mean())
+    half = float(special.stdtrit(len(means) - 1, UPPER) * error)
     if rows is None:
         return Interval(mean, mean - half, mean + half)
-    least = _wilson(mean, rows, special.ndtri(_UPPER))
-    return Interval(mean, max(0, min(mean - half, least.low)), min(1, max(mean + half, least.high)))
+    clipped = Interval(mean, max(0, mean - half), min(1, mean + half))
+    return clipped.widened(_wilson(mean, rows))
 
 
-def _wilson(mean: float, n: float, critical: float) -> Interval:
+def _wilson(mean: float, n: float, critical: float = _NORMAL) -> Interval:
     pull = critical**2 / n
     centre = (mean + pull / 2) / (1 + pull)
     half = np.sqrt(pull * max(mean * (1 - mean), 0) + pull**2 / 4) / (1 + pull)
-    low, high = np.clip(centre - half, 0, mean), np.clip(centre + half, mean, 1)
+    low = np.clip(centre - half, 0, mean)
+    high = np.clip(centre + half, mean, 1)
     return Interval(mean, float(low), float(high))

@@ -45,7 +45,8 @@ class OneSplit:
 
     def grown(self, factors: dict[Resource, float]) -> tuple[float, float]:
         """The variance, and its degrees of freedom."""
-        rows, searches = factors.get("test rows", 1), factors.get("searches", 1)
+        rows = factors.get("test rows", 1)
+        searches = factors.get("searches", 1)
         replicates = factors.get("replicates", 1)
         drawn = (
             self.residual / rows + self.of_replicates

@@ -4,12 +4,11 @@ import math
 from collections.abc import Iterable
 from functools import cached_property
 
-import numpy as np
-
-from drtstudy.analysis.comparisons import Comparison, against_clean_labels, compare
+from drtstudy.analysis.comparisons import Comparison, against_baseline, against_clean_labels
 from drtstudy.analysis.intervals import Interval
-from drtstudy.analysis.summary import cell_measures
-from drtstudy.display.formatting import SIZE
+from drtstudy.analysis.outcomes import Outcomes
+from drtstudy.analysis.robustness import unstressed
+from drtstudy.analysis.summary import cell_measures, score_in
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.status import CellStatus, by_cell, statuses
@@ -20,6 +19,8 @@ from drtstudy.study.family import Family, family_of
 from drtstudy.study.plan import DatasetPlan, Sweep
 from drtstudy.study.targets import is_stress, robustness_measure
 
+SIZE = "train_per_class"
+PAPER_LOSSES = ("empirical_loss", "generalization_error")
 # The paper's losses are in units of t. Of all settings, only these leave t as it is.
 _KEEP_T = {"lambda", "kappa", "gamma", "gamma_quantile", "neighbourhood"}
 
@@ -27,14 +28,23 @@ _KEEP_T = {"lambda", "kappa", "gamma", "gamma_quantile", "neighbourhood"}
 class StudyView:
     def __init__(self, ledger: Ledger, measure: str | None = None) -> None:
         """`measure` is the one to show first, if not the study's own."""
-        self.ledger, self.header, self.study = ledger, ledger.header, ledger.header.study
-        self.cells = by_cell(ledger.header, statuses(ledger.header, ledger.records))
-        self.tested = self.study.options.replicates > 0
+        self.ledger = ledger
+        self.header = ledger.header
+        self.study = study = ledger.header.study
+        self.statuses = statuses(self.header, ledger.records)
+        self.cells = by_cell(self.header, self.statuses)
+        self.records = [record for cell in self.cells for record in cell.records]
+        self.remaining = sum(cell.remaining for cell in self.cells)
+        self.complete = all(cell.state in ("done", "skipped") for cell in self.cells)
+        self.several_datasets = len(study.datasets) > 1
+        self.tested = study.options.replicates > 0
         self.pool = "test" if self.tested else "val"
-        self.labels = self.study.labels
-        self.family = family_of(self.study)
-        self.declared = self.study.scored_by
+        self.labels = study.labels
+        self.declared = study.scored_by
+        self.family = family_of(study)
+        self.target = study.search.metric[0]  # the measure that picks
         self.measure = measure or self.family.metric
+        self._compared = [cell for cell in self.cells if cell.splits and self.tested]
         self._measures: dict[tuple[str, int | None], dict[str, float]] = {}
         self._comparisons: dict[Family, list[Comparison]] = {}
 
@@ -47,7 +57,8 @@ class StudyView:
 
     def checked(self, measure: str | None) -> str:
         """The study's own, if none is named."""
-        if (measure := spelled(measure or self.measure)) not in self.declared:
+        measure = spelled(measure or self.measure)
+        if measure not in self.declared:
             raise InputError(f"{measure} is not a measure. {did_you_mean(measure, self.declared)}")
         return measure
 
@@ -58,50 +69,85 @@ class StudyView:
     @property
     def clean(self) -> str:
         """The measure on the other side: the one shown first, unless that is itself a stress."""
-        unstressed = (self.measure, *self.study.search.metric, "accuracy")
-        return next(name for name in unstressed if not is_stress(self.study, name))
+        names = (self.measure, *self.study.search.metric, "accuracy")
+        return next(name for name in names if not is_stress(self.study, name))
 
     def measures(self, cell: CellStatus) -> dict[str, float]:
-        if (key := (cell.cell.id, cell.point)) not in self._measures:
-            self._measures[key] = cell_measures(self.ledger, cell.splits, [self.measure])
+        key = cell.cell.id, cell.point
+        if key not in self._measures:
+            self._measures[key] = cell_measures(self.ledger, cell.splits, self.measure)
         return self._measures[key]
 
     def score(self, cell: CellStatus, measure: str) -> Interval:
         """On the test pool or, in a study without replicates, on validation. NaN where absent."""
-        found, key = self.measures(cell), f"{self.pool}_{measure}"
-        return Interval(*(found.get(key + end, np.nan) for end in ("", "_ci_low", "_ci_high")))
+        return score_in(self.measures(cell), f"{self.pool}_{measure}")
 
     def has(self, cell: CellStatus, measure: str) -> bool:
         return f"{self.pool}_{measure}" in self.measures(cell)
 
-    def comparisons(self, family: Family | None = None) -> list[Comparison]:
+    def having(self, measure: str, cells: Iterable[CellStatus]) -> list[CellStatus]:
+        return [cell for cell in cells if self.has(cell, measure)]
+
+    def lost(self, cell: CellStatus, stress: str) -> float:
+        """The accuracy that a stress costs."""
+        before = self.score(cell, unstressed(self.declared[stress]))
+        return before.mean - self.score(cell, stress).mean
+
+    def outcomes(self, cell: CellStatus) -> list[Outcomes]:
+        """Of each split that has a complete replicate."""
+        groups = (status.complete_replicates for status in cell.splits)
+        return [Outcomes(self.ledger, records) for records in groups if records]
+
+    def used(self, name: str) -> list[str]:
+        """The values that one entry of the trials' environment took."""
+        return sorted({r.environment[name] for r in self.records if name in r.environment})
+
+    def family_in(self, metric: str | None) -> Family:
+        return family_of(self.study, metric=metric)
+
+    def comparisons(
+        self, family: Family | None = None, dataset: str | None = None
+    ) -> list[Comparison]:
+        """By default those of the study's own family, on all data sets."""
         family = family or self.family
         if family not in self._comparisons:
-            self._comparisons[family] = compare(self.ledger, self.cells, family)
-        return self._comparisons[family]
+            self._comparisons[family] = against_baseline(self.ledger, self._compared, family)
+        return [c for c in self._comparisons[family] if dataset in (None, c.cell.dataset)]
+
+    def label_noise_costs(self, dataset: str | None = None) -> list[Comparison]:
+        """By default on all data sets."""
+        return [c for c in self._label_noise_costs if dataset in (None, c.cell.dataset)]
 
     @cached_property
-    def label_noise_costs(self) -> list[Comparison]:
-        return against_clean_labels(self.ledger, self.cells, self.measure)
+    def _label_noise_costs(self) -> list[Comparison]:
+        return against_clean_labels(self.ledger, self._compared, self.measure)
 
     def cells_of(self, dataset: str | None, sweep: str | None = None) -> list[CellStatus]:
         name = self.plan(dataset).name
         return [c for c in self.cells if c.cell.dataset == name and c.cell.sweep == sweep]
 
+    def sweep_points(
+        self, dataset: str | None, sweep: Sweep, sources: list[CellStatus]
+    ) -> list[CellStatus]:
+        """Those that freeze the settings of one of these cells."""
+        frozen = {found.cell.id for found in sources}
+        points = self.cells_of(dataset, sweep.label)
+        return [c for c in points if c.cell.source and c.cell.source.id in frozen]
+
     def scored(self, dataset: str | None) -> list[CellStatus]:
         """The cells with a validation score, sweep points apart."""
         return [cell for cell in self.cells_of(dataset) if not math.isinf(self.merit(cell))]
 
-    def merit(self, cell: CellStatus) -> float:
+    def merit(self, cell: CellStatus, measure: str | None = None) -> float:
         """The mean validation score, signed so that more is better. Every choice goes by it."""
-        metric = self.study.search.metric[0]
-        found = self.measures(cell).get(f"val_{metric}")
-        return -math.inf if found is None else self.declared[metric].sign * found
+        measure = measure or self.target
+        found = self.measures(cell).get(f"val_{measure}")
+        return -math.inf if found is None else self.declared[measure].sign * found
 
     def sizes(self, dataset: str | None) -> list[Value]:
         """The values of the training size's grid that have a result, the largest last."""
-        found = {str(c.cell.axes.get(SIZE)): c.cell.axes.get(SIZE) for c in self.scored(dataset)}
-        return sorted(found.values(), key=lambda n: n if isinstance(n, int) else math.inf)
+        found = dict.fromkeys(cell.cell.axes.get(SIZE) for cell in self.scored(dataset))
+        return sorted(found, key=lambda n: n if isinstance(n, int) else math.inf)
 
     def at_size(self, dataset: str | None, size: Value = None) -> list[CellStatus]:
         """By default, at the largest."""
@@ -119,13 +165,23 @@ class StudyView:
             best.setdefault(cell.cell.method.label, cell)
         return [best[label] for label in self.labels if label in best]
 
+    def leaders_at(self, dataset: str | None, size: Value = None) -> list[CellStatus]:
+        return self.leaders(self.at_size(dataset, size))
+
     def named(self, name: str) -> CellStatus:
         """A cell by its name, or a method's best cell at the largest size of the first data set."""
-        found = {c.cell.method.label: c for c in self.leaders(self.at_size(None))}
+        found = {c.cell.method.label: c for c in self.leaders_at(None)}
         found |= {cell.cell.name: cell for cell in self.cells}
         if name not in found:
             raise InputError(f"The study has no cell {name}. {did_you_mean(name, found)}")
         return found[name]
+
+
+class BaseResults:
+    """All that the plots and the report need of `drtstudy.Results`, which extends it."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self.view = StudyView(ledger)
 
 
 def swept(sweep: Sweep) -> list[str]:

@@ -12,6 +12,7 @@ import typer
 import drtstudy
 from drtstudy.errors import DrtStudyError, InputError
 from drtstudy.messages import without_credentials
+from drtstudy.signals import remember_interrupts
 
 app = typer.Typer(
     add_completion=False,
@@ -83,14 +84,13 @@ def run(
 ) -> None:
     """Run a study, or continue it if DIR already holds it."""
     from drtstudy.environment import collect_rarely
-    from drtstudy.signals import remember_interrupts
     from drtstudy.workflows.request import read_request
 
     remember_interrupts()
     collect_rarely()
     request = read_request(study, out, overrides or [], redo or [])
 
-    from drtstudy.cli.console import make_console, messages_shown
+    from drtstudy.cli.console import messages_shown
 
     if dry_run or estimate:
         from drtstudy.cli.overview import print_plan
@@ -99,17 +99,17 @@ def run(
         with messages_shown(logging.INFO):
             prepared = prepare(request)
             if dry_run:
-                print_plan(make_console(), prepared.ledger)
+                print_plan(prepared.ledger)
             if estimate:
                 from drtstudy.cli.estimate import print_estimate
 
-                print_estimate(make_console(), prepared, in_process, not no_report)
+                print_estimate(prepared, in_process, not no_report)
         return
 
     try:
+        from drtstudy.analysis.view import StudyView
         from drtstudy.cli.progress import ProgressDisplay
         from drtstudy.cli.results import print_next_steps, print_summary
-        from drtstudy.results import Results
         from drtstudy.workflows.run import run_study
 
         with messages_shown(logging.INFO):
@@ -120,9 +120,10 @@ def run(
         print("Interrupted. Finished trials are kept; the same command continues.", file=sys.stderr)
         raise typer.Exit(130) from None
     print(file=sys.stderr)
-    print_summary(make_console(), ledger)
-    print_next_steps(make_console(stderr=True), ledger)
-    raise typer.Exit(0 if Results(ledger).complete else 1)
+    view = StudyView(ledger)
+    print_summary(view)
+    print_next_steps(ledger)
+    raise typer.Exit(0 if view.complete else 1)
 
 
 @app.command()
@@ -148,11 +149,9 @@ def check(
 @app.command()
 def status(folder: Folder) -> None:
     """Show progress, failures and their causes, also while the study runs."""
-    from drtstudy.cli.console import make_console
     from drtstudy.cli.overview import print_status
-    from drtstudy.ledger.folder import Ledger
 
-    print_status(make_console(), Ledger.open(folder))
+    print_status(folder)
 
 
 @app.command()
@@ -182,9 +181,20 @@ def results(
     ] = None,
 ) -> None:
     """Print the results, one row per cell."""
-    from drtstudy.cli.listing import Listing
+    from drtstudy.cli.listing import FORMATS, list_comparisons, list_results
+    from drtstudy.display.formatting import check_choice
+    from drtstudy.study.extras import spelled
 
-    Listing(trials, compare, format, measure, baseline, methods or []).show(folder)
+    check_choice("--format", format, FORMATS)
+    if trials and compare:
+        raise InputError("--trials and --compare are two tables. Give one of them.")
+    if (baseline or methods) and not compare:
+        raise InputError("--baseline and --methods go with --compare.")
+    measure = measure and spelled(measure)
+    if compare:
+        list_comparisons(folder, format, measure, baseline, methods or [])
+    else:
+        list_results(folder, format, measure, trials)
 
 
 @app.command()
@@ -199,10 +209,9 @@ def table(
 ) -> None:
     """Print one table for a paper: several data sets and measures, with the best in bold."""
     from drtstudy.reporting.paper import paper_table
-    from drtstudy.results import load
 
     named = [name.strip() for given in measures or [] for name in given.split(",")]
-    views = [load(folder).view for folder in dict.fromkeys(folders)]
+    views = [drtstudy.load(folder).view for folder in dict.fromkeys(folders)]
     sys.stdout.write(paper_table(views, named, caption).written(format))
 
 
@@ -217,10 +226,7 @@ def report(
     ] = "svg",
 ) -> None:
     """Write the report: one HTML file, and beside it a folder of its figures and tables."""
-    from drtstudy.reporting.writing import write_report
-    from drtstudy.results import load
-
-    print(write_report(load(folder), out, figures=figures))
+    print(drtstudy.write_report(drtstudy.load(folder), out, figures=figures))
 
 
 @app.command()
@@ -327,7 +333,7 @@ def export(
     trust_code: TrustCode = False,
 ) -> None:
     """Write the model with the best mean validation score as a folder that stands alone."""
-    _stop_cleanly()
+    remember_interrupts()  # SIGTERM then unwinds as Ctrl-C does, and removes what is half written
     from drtstudy.cli.console import messages_shown
     from drtstudy.cli.models import print_export
 
@@ -354,7 +360,7 @@ def embed(
     trust_code: TrustCode = False,
 ) -> None:
     """Write the embeddings of new data."""
-    _stop_cleanly()
+    remember_interrupts()
     from drtstudy.cli import models
 
     models.embed(drtstudy.load_model(model, trust_code=trust_code), data, out, overrides or [])
@@ -409,7 +415,7 @@ def enrol(
     """Add or remove classes without training, and write the result as a new model."""
     if not (data or remove or strangers):
         raise InputError("There is nothing to do. Give DATA, --remove or --strangers.")
-    _stop_cleanly()
+    remember_interrupts()
     from drtstudy.cli.enrol import Change, write_enrolled
 
     change = Change(data, replace, remove or [], strangers, label, overrides or [])
@@ -432,13 +438,6 @@ def verify(
     from drtstudy.cli import models
 
     models.verify(drtstudy.load_model(model, trust_code=trust_code), a, b, far, overrides or [])
-
-
-def _stop_cleanly() -> None:
-    """SIGTERM then unwinds as Ctrl-C does, which removes what was half written."""
-    from drtstudy.signals import remember_interrupts
-
-    remember_interrupts()
 
 
 def main() -> None:

@@ -27,8 +27,10 @@ class _Handler(logging.Handler):
 @contextmanager
 def messages_shown(level: int) -> Iterator[None]:
     """Print the package's log messages on standard error."""
-    log, handler = logging.getLogger("drtstudy"), _Handler()
-    before = log.level, log.propagate
+    log = logging.getLogger("drtstudy")
+    handler = _Handler()
+    level_before = log.level
+    propagated = log.propagate
     log.addHandler(handler)
     log.setLevel(level)
     log.propagate = False
@@ -36,8 +38,8 @@ def messages_shown(level: int) -> Iterator[None]:
         yield
     finally:
         log.removeHandler(handler)
-        log.setLevel(before[0])
-        log.propagate = before[1]
+        log.setLevel(level_before)
+        log.propagate = propagated
 
 
 def make_table(*columns: str) -> Table:

@@ -1,20 +1,19 @@
 """`drtstudy run --estimate`."""
 
-from rich.console import Console
 from rich.filesize import decimal
 
-from drtstudy.cli.console import make_table, print_table
-from drtstudy.cli.overview import data_lines
+from drtstudy.cli.console import make_console, make_table, print_table
+from drtstudy.cli.overview import print_data
 from drtstudy.display.formatting import duration, number, title
 from drtstudy.study.family import family_of
 from drtstudy.workflows.estimate import estimate
 from drtstudy.workflows.preparation import Prepared
 
 
-def print_estimate(console: Console, prepared: Prepared, in_process: bool, report: bool) -> None:
+def print_estimate(prepared: Prepared, in_process: bool, report: bool) -> None:
+    console = make_console()
     study = prepared.ledger.header.study
-    for line in data_lines(prepared.ledger.header):
-        console.print(line)
+    print_data(console, prepared.ledger.header)
     console.print("Timing a few short trials. They choose nothing, and nothing is saved.\n")
     found = estimate(prepared, in_process, report)
     if found.methods:

@@ -11,7 +11,6 @@ import pandas as pd
 
 from drtstudy.aside import written_aside
 from drtstudy.cli.console import make_console, make_table, messages_shown, print_table
-from drtstudy.cli.formats import as_csv
 from drtstudy.cli.init import with_flag_hint
 from drtstudy.errors import InputError
 from drtstudy.inputs.base import NewRows
@@ -20,6 +19,7 @@ from drtstudy.models.blanks import blank_rows
 from drtstudy.models.description import USUAL_FAR
 from drtstudy.models.saved import Model
 from drtstudy.models.thresholds import Threshold
+from drtstudy.reporting.formats import as_csv
 from drtstudy.settings.data import FOR_NEW_FILES
 from drtstudy.study.data_options import read_data_options
 

@@ -7,7 +7,7 @@ from datetime import timedelta
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from drtstudy.cli.console import make_console
-from drtstudy.cli.overview import data_lines
+from drtstudy.cli.overview import print_data, progress
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.status import SplitStatus
@@ -29,14 +29,13 @@ class TimeLeft:
         worker = record.environment.get("host"), record.environment.get("process")
         if worker not in self.workers:  # its first trial also paid for starting up
             self.workers.add(worker)
-            self.began = self.began if self.seconds else now
+            if not self.seconds:
+                self.began = now
             return
         self.seconds[record.spec.cell_id] += record.seconds
         self.trials[record.spec.cell_id] += 1
 
-    def estimate(self, record: Record, statuses: list[SplitStatus], now: float) -> float | None:
-        """Notes the trial too."""
-        self.note(record, now)
+    def estimate(self, statuses: list[SplitStatus], now: float) -> float | None:
         if not self.seconds:
             return None
         cost = {cell: taken / self.trials[cell] for cell, taken in self.seconds.items()}
@@ -67,12 +66,12 @@ class ProgressDisplay:
         )
         self.task = self.bar.add_task("starting")
         self.time_left = TimeLeft()
-        self.last_line, self.last_look = time.monotonic(), -LOOK_SECONDS
+        self.last_line = time.monotonic()
+        self.last_look = -LOOK_SECONDS
 
     def begin(self, ledger: Ledger, statuses: list[SplitStatus]) -> None:
-        done, total = _counts(statuses)
-        for line in data_lines(ledger.header):
-            self.console.print(line)
+        done, total = progress(statuses)
+        print_data(self.console, ledger.header)
         state = "all done" if done == total else f"{done:,} already done" if done else "none done"
         self.console.print(f"{ledger.folder}: {total:,} trials, {state}.")
         self.bar.update(self.task, completed=done, total=total)
@@ -80,13 +79,16 @@ class ProgressDisplay:
             self.bar.start()
 
     def advance(self, record: Record, statuses: list[SplitStatus]) -> None:
-        if (now := time.monotonic()) - self.last_look < LOOK_SECONDS:
-            self.time_left.note(record, now)
+        now = time.monotonic()
+        self.time_left.note(record, now)
+        if now - self.last_look < LOOK_SECONDS:
             return
-        self.last_look, (done, total) = now, _counts(statuses)
-        left = self.time_left.estimate(record, statuses, now)
+        self.last_look = now
+        done, total = progress(statuses)
+        left = self.time_left.estimate(statuses, now)
         text = "warming up" if left is None else f"about {timedelta(seconds=round(left))} left"
-        if failed := sum(r.state == "failed" for status in statuses for r in status.records):
+        failed = sum(r.state == "failed" for status in statuses for r in status.records)
+        if failed:
             text += f", {failed} failed"
         self.bar.update(self.task, completed=done, total=total, description=text)
         if not self.live and now - self.last_line >= LOG_LINE_SECONDS:
@@ -95,8 +97,3 @@ class ProgressDisplay:
 
     def end(self) -> None:
         self.bar.live.stop()
-
-
-def _counts(statuses: list[SplitStatus]) -> tuple[int, int]:
-    done = sum(status.done for status in statuses)
-    return done, done + sum(status.remaining for status in statuses)

@@ -7,8 +7,8 @@ import pandas as pd
 from rich.console import Console
 
 from drtstudy.analysis.view import StudyView
-from drtstudy.cli.console import make_table, print_table
-from drtstudy.display.formatting import number
+from drtstudy.cli.console import make_console, make_table, print_table
+from drtstudy.display.formatting import number, pool_name
 from drtstudy.ledger.folder import REPORT_FILE, Ledger
 from drtstudy.measures.base import Measure
 from drtstudy.reporting import captions, tables
@@ -16,79 +16,81 @@ from drtstudy.reporting.notes import study_notes
 from drtstudy.reporting.verdict import verdict
 from drtstudy.reporting.writing import report_is_current
 from drtstudy.settings.forms import show
-from drtstudy.study.family import Family, family_of
+from drtstudy.study.family import Family
 from drtstudy.study.plan import DatasetPlan
 
 WIDEST = 90  # characters
 
 
-def print_summary(console: Console, ledger: Ledger, measure: str | None = None) -> None:
-    view = StudyView(ledger, measure)
-    study, main = view.study, view.measure
-    for plan in study.datasets:
-        name = f"{study.options.name}, {plan.name}" if study.datasets[1:] else study.options.name
-        pool, unit = "test" if view.tested else "validation", " in %" * view.declared[main].share
-        console.print(f"{name}: {pool} {main}{unit}\n", style="bold")
+def print_summary(view: StudyView, asked: str | None = None) -> None:
+    """`asked` is the view's measure, if the user named it."""
+    console = make_console()
+    main = view.declared[view.measure]
+    for plan in view.study.datasets:
+        name = view.study.options.name + f", {plan.name}" * view.several_datasets
+        console.print(
+            f"{name}: {pool_name(view)} {main.name}{' in %' * main.share}\n", style="bold"
+        )
         _print(console, tables.results_table(view, plan.name))
-        for sweep in plan.sweeps if view.tested else []:
-            console.print(
-                f"\nSweep {sweep.label}: {sweep.method} with its other settings frozen\n",
-                style="bold",
-            )
-            _print(console, tables.sweep_table(view, plan.name, sweep))
-        for heading, table in _robustness_tables(view, plan):
+        for heading, table in _further_tables(view, plan):
             console.print(heading and f"\n{heading}\n", style="bold")
             _print(console, table)
-        scopes = (
-            captions.chance_line,
-            captions.interval_scope,
-            captions.labels_used,
-            captions.stress_scope,
-        )
-        console.print(f"\n{' '.join(filter(None, (scope(view, plan) for scope in scopes)))}\n")
-    if view.declared[main].is_target and view.comparisons(family := family_of(study, metric=main)):
+        sentences = [*captions.reading(view, plan), captions.stress_scope(view, plan)]
+        console.print(f"\n{' '.join(filter(None, sentences))}\n")
+    family = view.family_in(main.name)
+    if main.is_target and view.comparisons(family):
         console.print(captions.family_scope(view, family))
-    if view.label_noise_costs:
+    if view.label_noise_costs():
         console.print(captions.label_noise_scope(view))
-    if explained := captions.other_columns(view):
+    explained = captions.other_columns(view)
+    if explained:
         console.print(" ".join(explained))
-    if measure and not any(view.has(found, measure) for found in view.cells):
-        console.print(f"No trial of this study has {measure}.")
+    if asked and not view.having(asked, view.cells):
+        console.print(f"No trial of this study has {asked}.")
     for note in study_notes(view):
         console.print(note)
-    if main == view.family.metric:
+    if family == view.family:
         console.print("\n" + "\n\n".join(verdict(view)), style="bold")
 
 
-def _robustness_tables(view: StudyView, plan: DatasetPlan) -> Iterator[tuple[str, tables.Table]]:
-    stressed = (view.declared[name] for stress in plan.stresses for name in stress.measures())
-    kind = "balanced accuracy" if any(measure.per_class for measure in stressed) else "accuracy"
-    heading, group = f"Under stress: {'test' if view.tested else 'validation'} {kind} in %", []
+def _further_tables(view: StudyView, plan: DatasetPlan) -> Iterator[tuple[str, tables.Table]]:
+    for sweep in plan.sweeps if view.tested else []:
+        heading = f"Sweep {sweep.label}: {sweep.method} with its other settings frozen"
+        yield heading, tables.sweep_table(view, plan.name, sweep)
+    balanced = any(stress.balanced for stress in plan.stresses)
+    heading = f"Under stress: {pool_name(view)} {'balanced ' * balanced}accuracy in %"
+    group = []
     for place, stress in enumerate(plan.stresses, 1):  # as many side by side as a screen holds
         group.append(stress)
         wider = tables.stress_table(view, plan.name, [*group, *plan.stresses[place : place + 1]])
         if place == len(plan.stresses) or sum(len(c.heading) + 2 for c in wider) > WIDEST:
-            if any(view.has(c, m) for c in view.cells for s in group for m in s.measures()):
+            if any(view.having(name, view.cells) for each in group for name in each.measures()):
                 yield heading, tables.stress_table(view, plan.name, group)
                 heading = ""
             group = []
-    if front := tables.front_table(view, plan.name):
+    front = tables.front_table(view, plan.name)
+    if front:
         yield "Points of each validation front, on test data", front
-    if costs := [found for found in view.label_noise_costs if found.cell.dataset == plan.name]:
+    costs = view.label_noise_costs(plan.name)
+    if costs:
         yield "What label noise costs", tables.label_noise_table(costs)
 
 
-def print_comparisons(console: Console, view: StudyView, family: Family) -> None:
-    if found := view.comparisons(family):
-        _print(console, tables.comparison_table(found))
-        console.print()
-    console.print(captions.family_scope(view, family))
-    for plan in view.study.datasets if found else []:
-        prefix = f"{plan.name}: " if view.study.datasets[1:] else ""
-        console.print(prefix + captions.interval_scope(view, plan))
+def print_comparisons(view: StudyView, family: Family) -> None:
+    console = make_console()
+    found = view.comparisons(family)
+    if not found:
+        console.print(captions.family_scope(view, family))
+        return
+    _print(console, tables.comparison_table(found))
+    console.print(f"\n{captions.family_scope(view, family)}")
+    for plan in view.study.datasets:
+        console.print(
+            f"{plan.name}: " * view.several_datasets + captions.interval_scope(view, plan)
+        )
     if any(c.pairs and c.comparable and c.conclusion == "untested" for c in found):
         console.print(f"`untested`: here, a test of {family.metric} needs several splits.")
-    for note in study_notes(view) if found else []:
+    for note in study_notes(view):
         console.print(note)
 
 
@@ -99,8 +101,9 @@ def _print(console: Console, columns: tables.Table) -> None:
     print_table(console, table)
 
 
-def print_trials(console: Console, trials: pd.DataFrame, measure: Measure) -> None:
+def print_trials(trials: pd.DataFrame, measure: Measure) -> None:
     """The columns that fit a screen; CSV and JSON have them all."""
+    console = make_console()
     table = make_table(
         "cell", ">split", "phase", ">number", "state", ">seconds", ">val", ">test", "settings"
     )
@@ -126,12 +129,13 @@ def print_trials(console: Console, trials: pd.DataFrame, measure: Measure) -> No
         console.print("\nA pruned trial's `val` is its score at that step, not at the end.")
 
 
-def print_next_steps(console: Console, ledger: Ledger) -> None:
-    folder, uri = shlex.quote(str(ledger.folder)), ledger.header.study.tracking.uri
-    report = ledger.folder / REPORT_FILE
+def print_next_steps(ledger: Ledger) -> None:
+    console = make_console(stderr=True)
+    folder = shlex.quote(str(ledger.folder))
+    uri = ledger.header.study.tracking.uri
     steps = {f"drtstudy report {folder}": "writes the report"}
     if report_is_current(ledger):
-        steps = {shlex.quote(str(report)): "the report; open it in a browser"}
+        steps = {shlex.quote(str(ledger.folder / REPORT_FILE)): "the report; open it in a browser"}
     steps |= {
         f"drtstudy results {folder} --compare": "paired differences",
         f"drtstudy results {folder} --trials": "every trial",

@@ -1,20 +1,35 @@
 """How measures, numbers and lists are put in tables, plots and sentences."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from drtstudy.ledger.status import CellStatus
+import numpy as np
+
+from drtstudy.analysis.comparisons import Comparison
+from drtstudy.analysis.intervals import Interval
+from drtstudy.analysis.view import SIZE, StudyView
+from drtstudy.data.schema import InputSchema
+from drtstudy.errors import InputError
 from drtstudy.measures.base import Measure
-from drtstudy.settings.forms import Values, show
+from drtstudy.measures.stresses.base import Stress
+from drtstudy.measures.stresses.measure import StressMeasure
+from drtstudy.messages import did_you_mean
+from drtstudy.settings.forms import Value, Values, show
 from drtstudy.study.catalogue import short_names
+from drtstudy.study.cells import Cell
 
 NAMES_SHOWN = 6
-SIZE = "train_per_class"
+_LENGTHS = {"l2": "ℓ2 length", "linf": "ℓ∞ length"}
 
 
 def title(measure: Measure) -> str:
     return measure.title or measure.name
+
+
+def headed(measure: Measure) -> str:
+    """Its title with its unit."""
+    return title(measure) + " (%)" * measure.share
 
 
 def number(measure: Measure, value: float | None, signed: bool = False) -> str:
@@ -27,20 +42,66 @@ def number(measure: Measure, value: float | None, signed: bool = False) -> str:
     return f"{round(value, 6) + 0:{sign}.3g}"
 
 
-def span(measure: Measure, low: float, high: float, signed: bool = False) -> str:
-    ends = [number(measure, end, signed) for end in (low, high)]
+def points(measure: Measure, value: float | None) -> str:
+    return number(measure, value) + " points" * measure.share
+
+
+def span(measure: Measure, interval: Interval, signed: bool = False) -> str:
+    ends = [number(measure, end, signed) for end in (interval.low, interval.high)]
     return " to ".join(ends) if all(ends) else ""
 
 
-def cell_name(found: CellStatus) -> str:
-    """Without the training size, which a sentence gives once."""
-    return at_point(found.cell.method.label, found.cell.axes)
+def with_interval(measure: Measure, score: Interval, named: str = "", signed: bool = False) -> str:
+    """Such as `93.1% (90.2 to 95.0)`. A `signed` one is a difference, and so in points."""
+    unit = " points" if signed else "%"
+    ends = span(measure, score, signed)
+    return (
+        number(measure, score.mean, signed) + unit * measure.share + (ends and f" ({named}{ends})")
+    )
 
 
-def at_point(label: str, point: Values) -> str:
-    axes = {name: value for name, value in point.items() if name != SIZE}
-    shown = [f"{short}={show(axes[name])}" for name, short in short_names(axes).items()]
-    return " ".join([label, *shown])
+def gap(comparison: Comparison) -> str:
+    return with_interval(comparison.measure, comparison.difference, signed=True)
+
+
+def pool_name(view: StudyView) -> str:
+    return "test" if view.tested else "validation"
+
+
+def cell_name(cell: Cell, point: Values | None = None, link: str = " ") -> str:
+    """Its method and its point on the grids, but for the size, which a sentence gives once."""
+    axes = {name: value for name, value in (point or cell.axes).items() if name != SIZE}
+    shown = " ".join(f"{short}={show(axes[name])}" for name, short in short_names(axes).items())
+    return cell.method.label + (shown and link + shown)
+
+
+def length_name(stress: Stress) -> str:
+    """What its size is."""
+    return _LENGTHS[stress.length[0]] if stress.length else stress.size_label
+
+
+class NeighbourUnit(NamedTuple):
+    length: float
+    name: str  # of that length's own unit
+
+
+def neighbour_unit(view: StudyView, dataset: str, stress: Stress) -> NeighbourUnit | None:
+    """For a stress whose size is in `neighbour` units."""
+    if not stress.length or stress.length[1] != "neighbour":
+        return None
+    facts = view.header.data[dataset]
+    space = "features" if InputSchema.from_json(facts.intake).backbone else "standardised columns"
+    space = "pixel values" if facts.shape[1:] else space
+    return NeighbourUnit(facts.neighbour[stress.length[0]], f"{length_name(stress)} in {space}")
+
+
+def size_in_words(view: StudyView, dataset: str, name: str) -> str:
+    """Of a measure, such as `ℓ2 length 1.58`. Empty unless its name alone hides it."""
+    measure = view.plan(dataset).scored_by.get(name)
+    if not isinstance(measure, StressMeasure) or not measure.level.size:
+        return ""
+    unit = neighbour_unit(view, dataset, measure.stress)
+    return f"{length_name(measure.stress)} {measure.level.size * unit.length:.3g}" if unit else ""
 
 
 def p_value(p: float) -> str:
@@ -63,3 +124,18 @@ def enumerated(words: Sequence[str], last: str = "and") -> str:
     if len(words) > NAMES_SHOWN:
         words = [*words[: NAMES_SHOWN - 1], f"{len(words) - NAMES_SHOWN + 1} more"]
     return f" {last} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def check_choice(name: str, value: str | None, valid: Collection[str]) -> None:
+    if value is not None and value not in valid:
+        raise InputError(f"{name} cannot be {value}. {did_you_mean(value, valid)}")
+
+
+def ordered(values: Sequence[Value]) -> list[Value]:
+    """Each once: the numbers by size, then the rest as they came."""
+    distinct = list({show(value): value for value in values}.values())
+    return sorted(distinct, key=lambda value: value if is_number(value) else np.inf)  # type: ignore[arg-type, return-value]
+
+
+def is_number(value: Value) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)

@@ -12,4 +12,5 @@ def colour(number: int) -> str:
 
 def colour_for_any_theme(number: int) -> str:
     """The same, but lighter where it would vanish on a dark page."""
-    return {"#222222": "#808080", "#882255": "#B5487E"}.get(own := colour(number), own)
+    own = colour(number)
+    return {"#222222": "#808080", "#882255": "#B5487E"}.get(own, own)

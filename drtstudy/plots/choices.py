@@ -1,20 +1,27 @@
 """What the searches chose, against the training size."""
 
+from dataclasses import astuple
+from itertools import chain
+
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.transforms import ScaledTranslation
 
-from drtstudy.analysis.choices import choice_of
-from drtstudy.display.formatting import SIZE
+from drtstudy.analysis.searches import choice_of, was_searched
+from drtstudy.analysis.view import SIZE, BaseResults
+from drtstudy.display.formatting import ordered
 from drtstudy.plots import style
 from drtstudy.plots.search import set_up_range
-from drtstudy.results import Results
 from drtstudy.settings.forms import show
 
 
 def chosen(
-    results: Results, ax: Axes | None = None, *, name: str = "lambda", dataset: str | None = None
+    results: BaseResults,
+    ax: Axes | None = None,
+    *,
+    name: str = "lambda",
+    dataset: str | None = None,
 ) -> Axes:
     """Plot the value of a setting that each search chose, against the training size.
 
@@ -48,42 +55,45 @@ def chosen(
     >>> plots.chosen(results).get_ylabel()
     'chosen λ'
     """
-    view, sizes = results.view, results.view.sizes(dataset)
-    cells = [c for size in sizes for c in view.leaders(view.at_size(dataset, size))]
-    cells = [c for c in cells if name in c.cell.searched and any(s.budget for s in c.splits)]
-    found = {
-        label: [(cell, choice) for cell in its if (choice := choice_of(cell, name)).values]
-        for label in view.labels
-        if (its := [cell for cell in cells if cell.cell.method.label == label])
-    }
-    found = {label: own for label, own in found.items() if sum(len(c.values) for _, c in own) > 1}
+    view = results.view
+    found = {}
+    cells = [c for size in view.sizes(dataset) for c in view.leaders_at(dataset, size)]
+    cells = [c for c in cells if name in c.cell.searched and was_searched(c)]
+    for label in view.labels:
+        own = [(c, choice_of(c, name)) for c in cells if c.cell.method.label == label]
+        if sum(len(choice.values) for _, choice in own) > 1:
+            found[label] = [(cell, choice) for cell, choice in own if choice.values]
     style.require(found, f"repeated search of {name}")
     ax = style.prepared(ax, style.setting_label(SIZE), f"chosen {style.setting_label(name)}")
-    pairs, entries = [pair for own in found.values() for pair in own], []
-    at = style.places(ax, style.ordered([cell.cell.fixed.get(SIZE, "") for cell, _ in pairs]))
-    words = style.ordered([value for _, choice in pairs for value in choice.values])
-    if numeric := all(choice.typical for _, choice in pairs):
+    pairs = list(chain(*found.values()))
+    at = style.places(ax, ordered([cell.cell.fixed.get(SIZE, "") for cell, _ in pairs]))
+    words = ordered([value for _, choice in pairs for value in choice.values])
+    numeric = all(choice.typical for _, choice in pairs)
+    if numeric:
         set_up_range(ax, "y", pairs[0][0], name)
     else:
         ax.set_yticks(range(len(words)), [style.plain(word) for word in words])
         ax.set_ylim(-0.5, len(words) - 0.5)
+    entries = []
     for number, (label, own) in enumerate(found.items()):
-        look, x = style.look(view, label), [at[show(c.cell.fixed.get(SIZE, ""))] for c, _ in own]
+        look = style.look(view, label)
+        x = [at[show(cell.cell.fixed.get(SIZE, ""))] for cell, _ in own]
         aside = ax.transData + ScaledTranslation(
             (number - (len(found) - 1) / 2) / 9, 0, ax.figure.dpi_scale_trans
         )
         mark: Artist
         for place, (_, choice) in zip(x, own, strict=True):
-            spread = np.linspace(-0.3, 0.3, len(choice.values) + 2)[1:-1]
             y = np.array(choice.values if numeric else list(map(words.index, choice.values)))
-            y = y if numeric else y + spread
+            if not numeric:
+                y = y + np.linspace(-0.3, 0.3, len(y) + 2)[1:-1]
             (mark,) = ax.plot(
                 [place] * len(y), y, ls="none", ms=4, alpha=0.4, transform=aside, **look
             )
             ax.update_datalim([(place, own_y) for own_y in y])
-        if means := [choice.typical for _, choice in own if numeric and choice.typical]:
+        if numeric:
             before = {*ax.lines, *ax.collections}
-            mark = style.curve(ax, x, np.array([[m.mean, m.low, m.high] for m in means]).T, look)
+            means = [astuple(choice.typical) for _, choice in own if choice.typical]
+            mark = style.curve(ax, x, np.transpose(means), look)
             for drawn in {*ax.lines, *ax.collections} - before:  # beside its own dots
                 drawn.set_transform(aside)
         entries.append((mark, style.plain(label)))

@@ -1,24 +1,23 @@
 """How the classes lie: recall, same-or-different curves, and the embedding itself."""
 
+from itertools import chain
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter
 
 from drtstudy.analysis.frames import recall_frame
-from drtstudy.analysis.outcomes import Outcomes
+from drtstudy.analysis.picks import pick
+from drtstudy.analysis.view import BaseResults
 from drtstudy.errors import InputError
-from drtstudy.measures.pairs import Pairs
 from drtstudy.plots import style
-from drtstudy.reporting.verdict import pick
-from drtstudy.results import Results
 from drtstudy.settings.forms import Value
 
 MOST_CLASSES = 25
 
 
 def class_recall(
-    results: Results, ax: Axes | None = None, *, dataset: str | None = None, size: Value = None
+    results: BaseResults, ax: Axes | None = None, *, dataset: str | None = None, size: Value = None
 ) -> Axes:
     """Draw each method's test recall of each class as a heat map, in per cent.
 
@@ -54,7 +53,7 @@ def class_recall(
     (['raw', 'drt'], 3)
     """
     view = results.view
-    cells = [c for c in view.leaders(view.at_size(dataset, size)) if view.has(c, "knn_accuracy")]
+    cells = view.having("knn_accuracy", view.leaders_at(dataset, size))
     style.require(view.tested and cells, "test prediction")
     recall = recall_frame(view, cells)
     label = "class"
@@ -70,7 +69,7 @@ def class_recall(
 
 
 def roc(
-    results: Results, ax: Axes | None = None, *, dataset: str | None = None, size: Value = None
+    results: BaseResults, ax: Axes | None = None, *, dataset: str | None = None, size: Value = None
 ) -> Axes:
     """Plot each method's ROC curve for telling whether two test rows are of one class.
 
@@ -105,31 +104,30 @@ def roc(
     >>> ax.get_xlabel(), ax.get_ylabel()
     ('false accept rate (%)', 'true accept rate (%)')
     """
-    view, curves, fewest = results.view, {}, np.inf
-    for cell in view.leaders(view.at_size(dataset, size)):
-        found = []
-        for records in filter(None, (status.complete_replicates for status in cell.splits)):
-            outcomes = Outcomes(view.ledger, records)
-            same, distances = outcomes.same, outcomes.stacked("pair_distance")
-            if distances is not None and Pairs(distances[0], same).has_both_kinds():
-                found += [Pairs(d, same).roc for d in distances]
-                fewest = min(fewest, int((~same).sum()))
+    view = results.view
+    curves = {}
+    for cell in view.leaders_at(dataset, size):
+        placed = (pairs for outcomes in view.outcomes(cell) for pairs in outcomes.pairs())
+        found = [pairs for pairs in placed if pairs.has_both_kinds()]
         if found:
             curves[cell.cell.method.label] = found
     style.require(curves, "test pair")
-    ax, entries = style.prepared(ax, "false accept rate (%)", "true accept rate (%)"), []
-    far = np.geomspace(min(max(1 / fewest, 1e-3), 0.1), 1, 80)
+    ax = style.prepared(ax, "false accept rate (%)", "true accept rate (%)")
+    fewest = min((~pairs.same).sum() for pairs in chain(*curves.values()))
+    far = np.geomspace(np.clip(1 / fewest, 1e-3, 0.1), 1, 80)
+    entries = []
     for number, (method, found) in enumerate(curves.items()):
-        tar = np.mean([c.tar[np.searchsorted(c.far, far, side="right") - 1] for c in found], axis=0)
+        rocs = (pairs.roc for pairs in found)
+        tar = np.mean([c.tar[np.searchsorted(c.far, far, side="right") - 1] for c in rocs], axis=0)
         look = style.look(view, method) | {"markevery": (2 * number % 16, 16), "markersize": 4}
         entries.append((ax.semilogx(100 * far, 100 * tar, **look)[0], style.plain(method)))
-    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    ax.xaxis.set_major_formatter("{x:g}")
     style.legend(ax, entries)
     return ax
 
 
 def embedding(
-    results: Results,
+    results: BaseResults,
     ax: Axes | None = None,
     *,
     cell: str | None = None,
@@ -180,12 +178,13 @@ def embedding(
     if pool not in ("train", "test"):
         raise InputError(f"pool is {pool}, but must be train or test.")
     style.require(cell or view.scored(None), "result")
-    found = view.named(cell) if cell else pick(view, view.plan(None).name)
+    found = view.named(cell) if cell else pick(view, None)
     first = [r for s in found.splits[:1] for r in s.complete_replicates if r.spec.number == 0]
     stored = view.ledger.rows(first[0].spec) if first else {}
     style.require("picture_test" in stored, f"stored embedding of {found.cell.name}")
     ax = style.prepared(ax)
-    points, labels = stored[f"picture_{pool}"], stored[f"picture_{pool}_labels"]
+    points = stored[f"picture_{pool}"]
+    labels = stored[f"picture_{pool}_labels"]
     # Where the pools share their classes, they share the colours too.
     ranked = stored["picture_test_labels"]
     ranked = ranked if np.isin(labels, ranked).any() else labels
@@ -193,7 +192,8 @@ def embedding(
     shown = np.sort(classes[np.argsort(-counts, kind="stable")[: len(style.CLASS_COLOURS)]])
     dots = {"linestyle": "none", "markersize": 3.3, "markeredgewidth": 0, "rasterized": True}
     ax.plot(*points[~np.isin(labels, shown)].T, "o", color="#cccccc", **dots)  # type: ignore[arg-type]
-    entries, names = [], view.header.data[found.cell.dataset].classes
+    entries = []
+    names = view.header.data[found.cell.dataset].classes
     for number, label in enumerate(shown):
         look = style.nth_look(number)
         look["color"] = style.CLASS_COLOURS[number]
@@ -201,9 +201,10 @@ def embedding(
         mark = Line2D([], [], linestyle="none", markersize=5, **look)
         entries.append((mark, style.plain(names[label], 12)))
     both = np.concatenate([stored["picture_train"], stored["picture_test"]])
-    centre, half = (both.max(axis=0) + both.min(axis=0)) / 2, 0.53 * np.ptp(both, axis=0).max() or 1
+    x, y = (both.max(axis=0) + both.min(axis=0)) / 2
+    half = 0.53 * np.ptp(both, axis=0).max() or 1
     ax.set(xticks=[], yticks=[])
-    ax.axis((centre[0] - half, centre[0] + half, centre[1] - half, centre[1] + half))
+    ax.axis((x - half, x + half, y - half, y + half))
     ax.set_aspect("equal")
     ax.spines[:].set(visible=True, color="#cccccc")
     share = f"{stored['picture_variance'][0]:.0%} of the variance"

@@ -3,17 +3,16 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from drtstudy.analysis.outcomes import Outcomes
+from drtstudy.analysis.view import BaseResults
 from drtstudy.measures.calibration_error import CONFIDENCE
 from drtstudy.plots import style
-from drtstudy.results import Results
 from drtstudy.settings.forms import Value
 
 SHARES = np.linspace(0.1, 1, 46)
 
 
 def coverage(
-    results: Results, ax: Axes | None = None, *, dataset: str | None = None, size: Value = None
+    results: BaseResults, ax: Axes | None = None, *, dataset: str | None = None, size: Value = None
 ) -> Axes:
     """Plot each method's test accuracy against the share of the rows that it answers.
 
@@ -47,12 +46,13 @@ def coverage(
     >>> ax.get_xlabel(), ax.get_ylabel()
     ('test rows answered, surest first (%)', 'accuracy of those answers (%)')
     """
-    view, curves = results.view, {}
-    for cell in view.leaders(view.at_size(dataset, size)):
+    view = results.view
+    curves = {}
+    for cell in view.leaders_at(dataset, size):
         found: list[np.ndarray] = []
-        for records in filter(None, (status.complete_replicates for status in cell.splits)):
-            outcomes = Outcomes(view.ledger, records)
-            sure, predicted = outcomes.stacked(CONFIDENCE), outcomes.stacked("predicted")
+        for outcomes in view.outcomes(cell):
+            sure = outcomes.stacked(CONFIDENCE)
+            predicted = outcomes.stacked("predicted")
             if sure is not None and predicted is not None:
                 found += map(_accuracies, sure, predicted == outcomes.labels)
         if found:

@@ -3,18 +3,16 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from drtstudy.analysis.view import SIZE, StudyView
-from drtstudy.ledger.status import CellStatus
+from drtstudy.analysis.view import SIZE, BaseResults, StudyView
+from drtstudy.display.formatting import is_number, ordered
 from drtstudy.plots import style
-from drtstudy.results import Results
 from drtstudy.settings.forms import Value, show
-from drtstudy.study.family import family_of
 
 MOST_ROWS = 60
 
 
 def scores(
-    results: Results,
+    results: BaseResults,
     ax: Axes | None = None,
     *,
     dataset: str | None = None,
@@ -57,17 +55,17 @@ def scores(
     """
     view = results.view
     measure = view.checked(measure)
-    cells = [c for c in view.leaders(view.at_size(dataset, size)) if view.has(c, measure)]
+    cells = view.having(measure, view.leaders_at(dataset, size))
     style.require(cells, style.title(view, measure))
-    ax = style.prepared(ax, style.measure_label(view, measure, view.pool), rows=len(cells) + 2)
-    found = style.scaled(view, [view.score(cell, measure) for cell in cells], measure)
+    ax = style.prepared(ax, style.measure_label(view, measure), rows=len(cells) + 2)
+    found = style.scores(view, cells, measure)
     methods = [cell.cell.method.label for cell in cells]
     _rows(ax, view, methods, methods, found, [True] * len(cells))
     return ax
 
 
 def training_size(
-    results: Results,
+    results: BaseResults,
     ax: Axes | None = None,
     *,
     dataset: str | None = None,
@@ -108,7 +106,7 @@ def training_size(
 
 
 def dimension(
-    results: Results,
+    results: BaseResults,
     ax: Axes | None = None,
     *,
     dataset: str | None = None,
@@ -152,7 +150,7 @@ def dimension(
 
 
 def along(
-    results: Results,
+    results: BaseResults,
     ax: Axes | None = None,
     *,
     axis: str = SIZE,
@@ -201,23 +199,23 @@ def along(
     """
     view = results.view
     measure = view.checked(measure)
-    cells = view.scored(dataset) if axis == SIZE else view.at_size(dataset)
-    cells = [cell for cell in cells if view.has(cell, measure)]
-    values = style.ordered([cell.cell.axes[axis] for cell in cells if axis in cell.cell.axes])
+    cells = view.having(measure, view.scored(dataset) if axis == SIZE else view.at_size(dataset))
+    values = ordered([cell.cell.axes[axis] for cell in cells if axis in cell.cell.axes])
     style.require(values[1:], f"grid of {axis}")
     error = error and view.declared[measure].share and "accuracy" in style.title(view, measure)
-    label = style.measure_label(view, measure, view.pool)
+    label = style.measure_label(view, measure)
     label = label.replace("accuracy", "error") if error else label
     ax = style.prepared(ax, style.setting_label(axis), label)
-    at, entries = style.places(ax, values), []
+    at = style.places(ax, values)
+    entries = []
     methods = [cell.cell.method.label for cell in view.leaders(cells)]
-    words = not any(map(style.is_number, values))  # which have no order to draw a line through
+    words = not any(map(is_number, values))  # which have no order to draw a line through
     for number, method in enumerate(methods):
         own = [cell for cell in cells if cell.cell.method.label == method]
-        points, look = _best_along(view, own, axis, values), style.look(view, method)
-        y = style.scaled(
-            view, [view.score(c, measure) for c in points or view.leaders(own)], measure
-        )
+        groups = ([c for c in own if show(c.cell.axes.get(axis)) == value] for value in at)
+        points = [view.leaders(group)[0] for group in groups if group]
+        look = style.look(view, method)
+        y = style.scores(view, points or view.leaders(own), measure)
         y = 100 - y if error else y
         if not points:
             line = ax.axhline(y[0, 0], color=look["color"], linestyle="--", linewidth=1.2)
@@ -225,21 +223,15 @@ def along(
             continue
         aside = words * 0.4 * (number - (len(methods) - 1) / 2) / len(methods)
         x = [at[show(cell.cell.axes[axis])] + aside for cell in points]
-        look |= {"linestyle": "none"} if words else {}
+        if words:
+            look["linestyle"] = "none"
         entries.append((style.curve(ax, x, y, look), style.plain(method)))  # type: ignore[arg-type]
     style.legend(ax, entries)
     return ax
 
 
-def _best_along(
-    view: StudyView, cells: list[CellStatus], axis: str, values: list[Value]
-) -> list[CellStatus]:
-    groups = ([c for c in cells if show(c.cell.axes.get(axis)) == show(v)] for v in values)
-    return [view.leaders(group)[0] for group in groups if group]
-
-
 def differences(
-    results: Results,
+    results: BaseResults,
     ax: Axes | None = None,
     *,
     dataset: str | None = None,
@@ -278,24 +270,24 @@ def differences(
     >>> plots.differences(results).get_xlabel()
     "accuracy minus raw's (points)"
     """
-    view, name = results.view, results.view.plan(dataset).name
-    family = family_of(view.study, metric=view.checked(measure))
-    found = [c for c in view.comparisons(family) if c.cell.dataset == name and c.pairs]
-    found, count = found[-MOST_ROWS:], len(found)
+    view = results.view
+    name = view.plan(dataset).name
+    measure = view.checked(measure)
+    found = [c for c in view.comparisons(view.family_in(measure), name) if c.pairs]
     style.require(found, "paired comparison")
-    metric, baseline = family.metric, style.plain(family.baseline, 16)
-    unit = " (points)" if view.declared[metric].share else ""
-    what = style.title(view, metric)
+    cut = f"the last {MOST_ROWS} of {len(found)} comparisons" if len(found) > MOST_ROWS else ""
+    found = found[-MOST_ROWS:]
+    baseline = style.plain(view.family.baseline, 16)
+    unit = " (points)" if view.declared[measure].share else ""
+    what = style.title(view, measure)
     what += "\n" if len(what) > 24 else " "
-    ax = style.prepared(ax, f"{what}minus {baseline}'s{unit}", rows=len(found) + 1)
-    ax.set_ylabel(f"the last {MOST_ROWS} of {count} comparisons" if count > MOST_ROWS else "")
+    ax = style.prepared(ax, f"{what}minus {baseline}'s{unit}", cut, rows=len(found) + 1)
     ax.axvline(0, color=style.GREY, linewidth=1)
-    gaps = np.array([[c.difference.mean, c.difference.low, c.difference.high] for c in found]).T
+    gaps = style.scaled(view, [c.difference for c in found], measure)
     methods = [c.cell.method.label for c in found]
     points = [", ".join(map(show, c.axes.values())) for c in found]
     names = [f"{m} at {point}" if point else m for m, point in zip(methods, points, strict=True)]
-    filled = [c.separated for c in found]
-    _rows(ax, view, methods, names, style.scale(view, metric) * gaps, filled)
+    _rows(ax, view, methods, names, gaps, [c.separated for c in found])
     return ax
 
 

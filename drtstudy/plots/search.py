@@ -1,22 +1,25 @@
 """What the searches tried and found, on validation data."""
 
+from collections.abc import Iterable
+from itertools import chain
+
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from drtstudy.analysis import searches
-from drtstudy.analysis.view import StudyView
-from drtstudy.display.formatting import SIZE
+from drtstudy.analysis.searches import scored_trials, searches_of
+from drtstudy.analysis.view import SIZE, BaseResults, StudyView
+from drtstudy.display.formatting import is_number, ordered
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.status import CellStatus
 from drtstudy.plots import style
-from drtstudy.results import Results
 from drtstudy.settings.forms import Range, Value, show
 from drtstudy.study.catalogue import short_name
 
 
 def history(
-    results: Results,
+    results: BaseResults,
     ax: Axes | None = None,
     *,
     dataset: str | None = None,
@@ -58,28 +61,33 @@ def history(
     >>> plots.history(results).get_ylabel()
     'validation accuracy (%)'
     """
-    view, metric = results.view, _metric(results.view, measure)
-    cells = [c for c in view.leaders(view.at_size(dataset, size)) if _trials(c, metric, True)[1:]]
-    style.require(cells, "search")
+    view = results.view
+    metric = view.checked(measure or view.target)
+    tried = {}
+    for cell in view.leaders_at(dataset, size):
+        records = scored_trials(searches_of(cell)[:1], metric)
+        if records[1:]:
+            tried[cell.cell.method.label] = records
+    style.require(tried, "search")
+    ax = style.prepared(ax, "trial", style.measure_label(view, metric, "validation"))
+    sign = view.declared[metric].sign
     entries = []
-    ax, sign = style.prepared(ax, "trial", _label(view, metric)), view.declared[metric].sign
-    for cell in cells:
-        records, look = _trials(cell, metric, True), style.look(view, cell.cell.method.label)
-        x, y = [record.spec.number for record in records], _scores(view, metric, records)
+    for method, records in tried.items():
+        look = style.look(view, method)
+        x = [record.spec.number for record in records]
+        y = _scores(view, metric, records)
         ax.plot(x, y, linestyle="none", markersize=3, alpha=0.35, **look)
         best = sign * np.maximum.accumulate(sign * y)
         line = ax.step(x, best, where="post", markevery=[len(x) - 1], markersize=5, **look)[0]
-        entries.append((line, style.plain(cell.cell.method.label)))
+        entries.append((line, style.plain(method)))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    _leave_out_the_worst(
-        ax, view, metric, [_scores(view, metric, _trials(cell, metric, True)) for cell in cells]
-    )
+    _leave_out_the_worst(ax, view, metric, tried.values())
     style.legend(ax, entries)
     return ax
 
 
 def importances(
-    results: Results,
+    results: BaseResults,
     ax: Axes | None = None,
     *,
     dataset: str | None = None,
@@ -123,8 +131,9 @@ def importances(
     >>> [label.get_text() for label in ax.get_xticklabels()]
     ['drt']
     """
-    view, metric = results.view, _metric(results.view, measure)
-    cells = [cell for cell in view.leaders(view.at_size(dataset, size)) if cell.cell.searched[1:]]
+    view = results.view
+    metric = view.checked(measure or view.target)
+    cells = [cell for cell in view.leaders_at(dataset, size) if cell.cell.searched[1:]]
     shares = {cell.cell.method.label: searches.importances(view, cell, metric) for cell in cells}
     shares = {method: found for method, found in shares.items() if found}
     style.require(shares, "search long enough for importances")
@@ -137,7 +146,7 @@ def importances(
 
 
 def setting(
-    results: Results,
+    results: BaseResults,
     ax: Axes | None = None,
     *,
     name: str = "t_init",
@@ -180,34 +189,37 @@ def setting(
     >>> plots.setting(results, name="training.lr").get_xscale()
     'log'
     """
-    view, metric = results.view, _metric(results.view, measure)
-    cells = [c for c in view.leaders(view.at_size(dataset, size)) if name in c.cell.searched]
-    tried = [
-        (cell, [r for r in _trials(cell, metric) if name in r.spec.settings]) for cell in cells
-    ]
-    tried = [(cell, records) for cell, records in tried if records]
-    values = style.ordered([r.spec.settings[name] for _, records in tried for r in records])
+    view = results.view
+    metric = view.checked(measure or view.target)
+    cells = [c for c in view.leaders_at(dataset, size) if name in c.cell.searched]
+    tried = {}
+    for cell in cells:
+        records = [r for r in scored_trials(searches_of(cell), metric) if name in r.spec.settings]
+        if records:
+            tried[cell.cell.method.label] = records
+    values = ordered([record.spec.settings[name] for record in chain(*tried.values())])
     style.require(values[1:], f"search of {name}" + f" with {metric}" * bool(measure))
-    ax, entries = style.prepared(ax, style.setting_label(name), _label(view, metric)), []
+    ax = style.prepared(
+        ax, style.setting_label(name), style.measure_label(view, metric, "validation")
+    )
     at = None if set_up_range(ax, "x", cells[0], name) else style.places(ax, values)
-    for number, (cell, records) in enumerate(tried):
+    entries = []
+    for number, (method, records) in enumerate(tried.items()):
         own = [record.spec.settings[name] for record in records]
         x = np.array([at[show(value)] for value in own] if at else own, dtype=float)
-        if not all(map(style.is_number, values)):  # side by side, and not on top of each other
+        if not all(map(is_number, values)):  # side by side, and not on top of each other
             jitter = np.random.default_rng(0).uniform(0.15, 0.85, len(x))
             x += 0.6 * ((number + jitter) / len(tried) - 0.5)
-        look = style.look(view, cell.cell.method.label)
-        line = ax.plot(
-            x, _scores(view, metric, records), ls="none", alpha=0.7, markersize=4, **look
-        )[0]
-        entries.append((line, style.plain(cell.cell.method.label)))
-    _leave_out_the_worst(ax, view, metric, [_scores(view, metric, records) for _, records in tried])
+        y = _scores(view, metric, records)
+        (line,) = ax.plot(x, y, ls="none", alpha=0.7, markersize=4, **style.look(view, method))
+        entries.append((line, style.plain(method)))
+    _leave_out_the_worst(ax, view, metric, tried.values())
     style.legend(ax, entries)
     return ax
 
 
 def setting_plane(
-    results: Results,
+    results: BaseResults,
     ax: Axes | None = None,
     *,
     x: str = "lambda",
@@ -257,30 +269,26 @@ def setting_plane(
     >>> ax.get_xlabel(), ax.get_ylabel()
     ('λ', 'lr')
     """
-    view, metric = results.view, _metric(results.view, measure)
+    view = results.view
+    metric = view.checked(measure or view.target)
     by_size = SIZE in (x, y) and size is None
     cells = view.scored(dataset) if by_size else view.at_size(dataset, size)
     groups = [
         [c for c in cells if c.cell.method is best.cell.method] for best in view.leaders(cells)
     ]
     sizes = view.sizes(dataset) if by_size else [size]
-    leading = {cell.cell.id for n in sizes for cell in view.leaders(view.at_size(dataset, n))}
-    swept = [
-        [
-            c
-            for c in view.cells_of(dataset, s.label)
-            if c.cell.source and c.cell.source.id in leading
-        ]
-        for s in view.plan(dataset).sweeps
-    ]
+    leading = [cell for n in sizes for cell in view.leaders_at(dataset, n)]
+    swept = [view.sweep_points(dataset, sweep, leading) for sweep in view.plan(dataset).sweeps]
     shown = view.checked(measure)
     for group in swept + groups:
-        if grid := [c for c in group if {x, y} <= c.cell.axes.keys() and view.has(c, shown)]:
+        grid = [c for c in view.having(shown, group) if {x, y} <= c.cell.axes.keys()]
+        if grid:
             return _grid(view, shown, ax, grid, x, y)
     for group in groups:
-        records = [r for c in group for r in _trials(c, metric) if {x, y} <= r.spec.settings.keys()]
+        records = [r for cell in group for r in scored_trials(searches_of(cell), metric)]
+        records = [record for record in records if {x, y} <= record.spec.settings.keys()]
         values = [[record.spec.settings[name] for record in records] for name in (x, y)]
-        if all(style.ordered(own)[1:] and all(map(style.is_number, own)) for own in values):
+        if all(ordered(own)[1:] and all(map(is_number, own)) for own in values):
             ax = style.prepared(ax, style.setting_label(x), style.setting_label(y))
             set_up_range(ax, "x", group[0], x)
             set_up_range(ax, "y", group[0], y)
@@ -295,7 +303,7 @@ def setting_plane(
 def _grid(
     view: StudyView, measure: str, ax: Axes | None, cells: list[CellStatus], x: str, y: str
 ) -> Axes:
-    columns, rows = (style.ordered([cell.cell.axes[name] for cell in cells]) for name in (x, y))
+    columns, rows = (ordered([cell.cell.axes[name] for cell in cells]) for name in (x, y))
     table = np.full((len(rows), len(columns)), np.nan)
     for cell in sorted(cells, key=view.merit):  # of several at one point, validation's best stays
         place = rows.index(cell.cell.axes[y]), columns.index(cell.cell.axes[x])
@@ -303,7 +311,7 @@ def _grid(
     ax = style.prepared(ax, style.setting_label(x), style.setting_label(y))
     style.heat_map(ax, table, rows, columns, 1 if view.declared[measure].share else 3)
     name = style.plain(cells[0].cell.sweep or cells[0].cell.method.label, 16)
-    ax.set_title(f"{name}:\n{style.measure_label(view, measure, view.pool)}", loc="left", size=10)
+    ax.set_title(f"{name}:\n{style.measure_label(view, measure)}", loc="left", size=10)
     return ax
 
 
@@ -314,58 +322,53 @@ def _coloured(
     rising = view.declared[metric].sign > 0
     low, high = np.quantile(scores, [0.25, 1] if rising else [0, 0.75])
     order = np.argsort(scores if rising else -scores)
+    x, y = points[:, order]
     dots = ax.scatter(
-        points[0, order],
-        points[1, order],
+        x,
+        y,
         c=scores[order],
         vmin=low,
         vmax=high,
         cmap="viridis" if rising else "viridis_r",
     )
-    ax.figure.colorbar(dots, ax=ax, label=_label(view, metric), extend="min" if rising else "max")
+    ax.figure.colorbar(
+        dots,
+        ax=ax,
+        label=style.measure_label(view, metric, "validation"),
+        extend="min" if rising else "max",
+    )
 
 
 def set_up_range(ax: Axes, which: str, cell: CellStatus, name: str) -> bool:
-    if not isinstance(form := cell.cell.space.get(name), Range):
+    form = cell.cell.space.get(name)
+    if not isinstance(form, Range):
         return False
     axis = getattr(ax, f"{which}axis")
     if form.log:
         ax.set(**{f"{which}scale": "log"})
         axis.set_major_locator(LogLocator(subs=(1, 2, 5) if form.high < 200 * form.low else (1,)))
-        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+        axis.set_major_formatter("{x:g}")
         axis.set_minor_formatter(NullFormatter())
     elif isinstance(form.low, int):
         axis.set_major_locator(MaxNLocator(integer=True))
     return True
 
 
-def _leave_out_the_worst(ax: Axes, view: StudyView, metric: str, groups: list[np.ndarray]) -> None:
+def _leave_out_the_worst(
+    ax: Axes, view: StudyView, metric: str, groups: Iterable[list[Record]]
+) -> None:
     """A few hopeless trials would flatten all others. Each method's better half stays in sight."""
     sign = view.declared[metric].sign
-    signed = sign * np.concatenate(groups)
-    best, middle = signed.max(), min(np.median(sign * group) for group in groups)
+    signed = [sign * _scores(view, metric, records) for records in groups]
+    best = max(map(max, signed))
+    middle = min(map(np.median, signed))
     cut = middle - 2 * (best - middle)
-    if best > middle and (hidden := int((signed < cut).sum())):
+    hidden = (np.concatenate(signed) < cut).sum()
+    if best > middle and hidden:
         ax.set_ylim(*sorted(sign * np.array([cut, best + 0.05 * (best - cut)])))
         ax.set_xlabel(f"{ax.get_xlabel()} ({hidden} worse off the scale)")
-
-
-def _metric(view: StudyView, measure: str | None) -> str:
-    return view.checked(measure or view.study.search.metric[0])
-
-
-def _trials(cell: CellStatus, metric: str, first_only: bool = False) -> list[Record]:
-    found = [search for status in cell.splits for search in status.searches]
-    complete = (
-        r for s in (found[:1] if first_only else found) for r in s.trials if r.state == "complete"
-    )
-    return [record for record in complete if f"val_{metric}" in record.measures]
 
 
 def _scores(view: StudyView, metric: str, records: list[Record]) -> np.ndarray:
     values = [record.measures[f"val_{metric}"] for record in records]
     return style.scale(view, metric) * np.array(values)
-
-
-def _label(view: StudyView, metric: str) -> str:
-    return style.measure_label(view, metric, "val")

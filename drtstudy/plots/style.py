@@ -1,6 +1,7 @@
 """What all plots share: a colour and marker for each method, labels, legends and heat maps."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,22 +10,34 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from drtstudy.analysis.intervals import Interval
-from drtstudy.analysis.view import SIZE, StudyView
+from drtstudy.analysis.view import PAPER_LOSSES, SIZE, StudyView
 from drtstudy.display import formatting
+from drtstudy.display.formatting import is_number, pool_name
 from drtstudy.display.palette import colour
 from drtstudy.errors import InputError
+from drtstudy.ledger.status import CellStatus
 from drtstudy.settings.forms import Value, show
 from drtstudy.settings.shared import LABEL_NOISE
 from drtstudy.study.catalogue import short_name
+from drtstudy.study.cells import Cell
 
 # Classes get Tol's muted colours, so that none is taken for a method.
 CLASS_COLOURS = [
-    *("#CC6677", "#332288", "#DDCC77", "#117733", "#88CCEE"),
-    *("#882255", "#44AA99", "#999933", "#AA4499", "#000000"),
+    "#CC6677",
+    "#332288",
+    "#DDCC77",
+    "#117733",
+    "#88CCEE",
+    "#882255",
+    "#44AA99",
+    "#999933",
+    "#AA4499",
+    "#000000",
 ]
 MARKERS = "osD^vPX<>"  # one more than the colours, so that 72 methods differ in one of them
 GREY = "#767676"
-WIDTH, HEIGHT = 5.0, 3.7  # inches; legible on a phone, and as one column of a paper
+WIDTH = 5.0  # inches; legible on a phone, and as one column of a paper
+HEIGHT = 3.7
 LONGEST_LABEL = 26
 _OURS = "drtstudy"
 _SETTINGS = {SIZE: "training labels per class", "dim": "dimension", "lambda": "λ", "kappa": "κ"}
@@ -50,9 +63,9 @@ def require(condition: object, lacking: str) -> None:
         raise NothingToPlot(f"This study has no {lacking} to plot.")
 
 
-def new_figure() -> Figure:
-    """One that pyplot does not know, and so never shows."""
-    figure = Figure(figsize=(WIDTH, HEIGHT), layout="constrained")
+def new_figure(make: Callable[..., Figure] = Figure) -> Figure:
+    """By default one that pyplot does not know, and so never shows."""
+    figure = make(figsize=(WIDTH, HEIGHT), layout="constrained")
     figure.set_label(_OURS)
     return figure
 
@@ -62,8 +75,7 @@ def prepared(ax: Axes | None, x: str = "", y: str = "", rows: int = 0) -> Axes:
     if ax is None:
         from matplotlib import pyplot
 
-        ax = pyplot.figure(figsize=(WIDTH, HEIGHT), layout="constrained").add_subplot()
-        ax.figure.set_label(_OURS)
+        ax = new_figure(pyplot.figure).add_subplot()
     if rows:
         _resize(ax, 1.2 + 0.22 * rows)
     ax.set(xlabel=x, ylabel=y, axisbelow=True)
@@ -83,6 +95,10 @@ def nth_look(number: int) -> dict[str, Any]:
 
 def look(view: StudyView, method: str) -> dict[str, Any]:
     return nth_look(view.labels.index(method))
+
+
+def point_label(cell: Cell, axis: str, longest: int = LONGEST_LABEL) -> str:
+    return f"{setting_label(axis)} = {plain(cell.axes[axis], longest)}"
 
 
 def plain(value: Value, longest: int = LONGEST_LABEL) -> str:
@@ -105,16 +121,20 @@ def scale(view: StudyView, measure: str) -> int:
     return 100 if view.declared[measure].share else 1
 
 
-def measure_label(view: StudyView, measure: str, pool: str) -> str:
+def measure_label(view: StudyView, measure: str, pool: str | None = None) -> str:
     name = title(view, measure)
-    if measure not in ("empirical_loss", "generalization_error"):  # each names its own pools
-        name = f"{'test' if pool == 'test' else 'validation'} {name}"
+    if measure not in PAPER_LOSSES:  # each names its own pools
+        name = f"{pool or pool_name(view)} {name}"
     return f"{name} (%)" if view.declared[measure].share else name
 
 
 def scaled(view: StudyView, found: Sequence[Interval], measure: str) -> np.ndarray:
     """Three rows: the means, lows and highs."""
     return scale(view, measure) * np.array([[each.mean, each.low, each.high] for each in found]).T
+
+
+def scores(view: StudyView, cells: Sequence[CellStatus], measure: str) -> np.ndarray:
+    return scaled(view, [view.score(cell, measure) for cell in cells], measure)
 
 
 def legend(ax: Axes, entries: Sequence[tuple[Artist, str]]) -> None:
@@ -126,8 +146,9 @@ def legend(ax: Axes, entries: Sequence[tuple[Artist, str]]) -> None:
         return sum(int(column.max()) + 5 for column in lengths)
 
     fitting = max(n for n in range(1, len(labels) + 1) if n == 1 or width(n) <= 58)
-    columns = -(-len(labels) // -(-len(labels) // fitting))  # the fewest for that many rows
-    _resize(ax, HEIGHT + 0.2 * ((len(labels) - 1) // columns))
+    rows = math.ceil(len(labels) / fitting)
+    columns = math.ceil(len(labels) / rows)  # the fewest for that many rows
+    _resize(ax, HEIGHT + 0.2 * (rows - 1))
     ax.legend(
         handles,
         labels,
@@ -143,19 +164,10 @@ def legend(ax: Axes, entries: Sequence[tuple[Artist, str]]) -> None:
     )
 
 
-def ordered(values: Sequence[Value]) -> list[Value]:
-    """Each once: the numbers by size, then the rest as they came."""
-    distinct = list({show(value): value for value in values}.values())
-    return sorted(distinct, key=lambda value: value if is_number(value) else np.inf)  # type: ignore[arg-type, return-value]
-
-
-def is_number(value: Value) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
-
-
 def places(ax: Axes, values: list[Value]) -> dict[str, float]:
     """Set up the x axis for these ordered values, and say where each lies, by its text."""
-    at = np.array(values if all(map(is_number, values)) else range(len(values)), dtype=float)
+    numeric = all(map(is_number, values))
+    at = np.array(values if numeric else range(len(values)), dtype=float)
     if (
         at[0] > 0
         and at[-1] >= 8 * at[0]
@@ -164,9 +176,9 @@ def places(ax: Axes, values: list[Value]) -> dict[str, float]:
     ):
         ax.set_xscale("log")
         ax.minorticks_off()
-    every = -(-len(values) // 10)
+    every = math.ceil(len(values) / 10)
     ax.set_xticks(at[::every], [plain(value, 14) for value in values[::every]])
-    ax.margins(x=0.06 if all(map(is_number, values)) else 0.5 / len(values))
+    ax.margins(x=0.06 if numeric else 0.5 / len(values))
     return {show(value): float(place) for value, place in zip(values, at, strict=True)}
 
 
@@ -183,7 +195,8 @@ def heat_map(
     ax: Axes, values: np.ndarray, rows: Sequence[Value], columns: Sequence[Value], digits: int = 0
 ) -> None:
     """Each number is printed, so the colours need no key. Dark is high."""
-    low, high = np.nanmin(values), np.nanmax(values)
+    low = np.nanmin(values)
+    high = np.nanmax(values)
     ax.pcolormesh(values, cmap="Blues", vmin=low, vmax=max(high, low + 1e-9), edgecolor="white")
     for (row, column), value in np.ndenumerate(values):
         if not np.isnan(value):

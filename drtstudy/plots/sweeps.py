@@ -1,17 +1,15 @@
 """A measure along a sweep, which varies some settings and keeps the others."""
 
 from collections import defaultdict
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from drtstudy.analysis.view import StudyView, shares_thresholds, swept
+from drtstudy.analysis.view import PAPER_LOSSES, BaseResults, StudyView, shares_thresholds, swept
+from drtstudy.display.formatting import is_number, ordered
 from drtstudy.ledger.status import CellStatus
 from drtstudy.plots import style
-from drtstudy.results import Results
 from drtstudy.settings.forms import show
 from drtstudy.study.plan import Sweep
 
@@ -19,7 +17,7 @@ _DASHES = ("-", "--", ":", "-.")
 
 
 def sweep(
-    results: Results,
+    results: BaseResults,
     ax: Axes | None = None,
     *,
     name: str | None = None,
@@ -72,12 +70,15 @@ def sweep(
     measure = view.checked(measure)
     plan, axis, lines = _lines(view, dataset, name, source, measure)
     ax = style.prepared(ax, style.setting_label(axis), style.measure_label(view, measure, "test"))
-    values = style.ordered([cell.cell.axes[axis] for line in lines.values() for cell in line])
-    at, entries = style.places(ax, values), []
+    values = ordered([cell.cell.axes[axis] for line in lines.values() for cell in line])
+    at = style.places(ax, values)
+    entries = []
     for number, (label, line) in enumerate(lines.items()):
-        y = style.scaled(view, [view.score(cell, measure) for cell in line], measure)
-        x, look = [at[show(cell.cell.axes[axis])] for cell in line], _look(view, plan, number)
-        look |= {} if any(map(style.is_number, values)) else {"linestyle": "none"}
+        y = style.scores(view, line, measure)
+        x = [at[show(cell.cell.axes[axis])] for cell in line]
+        look = _look(view, plan, number)
+        if not any(map(is_number, values)):
+            look["linestyle"] = "none"
         entries.append((style.curve(ax, x, y, look), label))
         if np.isnan(y[1]).all():  # without intervals, the replicates show the spread
             for place, cell in zip(x, line, strict=True):
@@ -89,7 +90,7 @@ def sweep(
 
 
 def sweep_losses(
-    results: Results,
+    results: BaseResults,
     ax: Axes | None = None,
     *,
     name: str | None = None,
@@ -133,15 +134,16 @@ def sweep_losses(
     >>> ax.get_xlabel(), ax.get_ylabel()
     ('R_emp', 'R − R_emp')
     """
-    view, measures = results.view, ("empirical_loss", "generalization_error")
-    plan, axis, lines = _lines(view, dataset, name, source, measures[0])
-    ax = style.prepared(ax, style.title(view, measures[0]), style.title(view, measures[1]))
-    entries: list[tuple[Artist, str]] = []
+    view = results.view
+    across, up = PAPER_LOSSES
+    plan, axis, lines = _lines(view, dataset, name, source, across)
+    ax = style.prepared(ax, style.title(view, across), style.title(view, up))
+    entries = []
     for number, (label, line) in enumerate(lines.items()):
-        x, y = ([view.score(cell, measure).mean for cell in line] for measure in measures)
+        x, y = (style.scores(view, line, measure)[0] for measure in PAPER_LOSSES)
         entries.append((ax.plot(x, y, markersize=5, **_look(view, plan, number))[0], label))
         for place, cell in enumerate(line if number == 0 else []):
-            text = f"{style.setting_label(axis)} = {style.plain(cell.cell.axes[axis])}"
+            text = style.point_label(cell.cell, axis)
             aside = (6, -11 if place % 2 == 0 else 5)  # in turn, as neighbours may lie close
             ax.annotate(text, (x[place], y[place]), aside, textcoords="offset points", size=9)
     ax.margins(0.15)
@@ -151,7 +153,9 @@ def sweep_losses(
 
 def _look(view: StudyView, plan: Sweep, number: int) -> dict[str, Any]:
     own = style.look(view, plan.method) | {"linestyle": _DASHES[number % len(_DASHES)]}
-    return own | ({"marker": style.nth_look(-number)["marker"]} if number else {})
+    if number:
+        own["marker"] = style.nth_look(-number)["marker"]
+    return own
 
 
 def _lines(
@@ -167,32 +171,21 @@ def _lines(
         )
     style.require(plans, f"sweep {name}" if name else "sweep")
     plan = plans[0]
-    sources = [view.named(source)] if source else view.leaders(view.at_size(dataset))
-    lines = sweep_lines(view, dataset, plan, sources, lambda found: view.has(found, measure))
+    sources = [view.named(source)] if source else view.leaders_at(dataset)
+    lines = sweep_lines(plan, view.having(measure, view.sweep_points(dataset, plan, sources)))
     style.require(lines, f"{style.title(view, measure)} along the sweep {plan.label}")
     return plan, swept(plan)[0], {k or style.plain(plan.method): v for k, v in lines.items()}
 
 
-def sweep_lines(
-    view: StudyView,
-    dataset: str | None,
-    plan: Sweep,
-    sources: list[CellStatus],
-    wanted: Callable[[CellStatus], bool],
-) -> dict[str, list[CellStatus]]:
+def sweep_lines(plan: Sweep, points: list[CellStatus]) -> dict[str, list[CellStatus]]:
     """The points along its first axis, under words for each value of its other axes."""
-    (axis, *others), lines = swept(plan), defaultdict(list)
-    frozen = {found.cell.id for found in sources}
-    for found in view.cells_of(dataset, plan.label):
-        cell = found.cell
-        if cell.source and cell.source.id in frozen and axis in cell.axes and wanted(found):
-            parts = [
-                f"{style.setting_label(other)} = {style.plain(cell.axes[other])}"
-                for other in others
-                if other in cell.axes
-            ]
-            lines[", ".join(parts)].append(found)
-    order = style.ordered([found.cell.axes[axis] for line in lines.values() for found in line])
+    axis, *others = swept(plan)
+    points = [found for found in points if axis in found.cell.axes]
+    lines = defaultdict(list)
+    for found in points:
+        parts = [style.point_label(found.cell, name) for name in others if name in found.cell.axes]
+        lines[", ".join(parts)].append(found)
+    order = ordered([found.cell.axes[axis] for found in points])
     for line in lines.values():
         line.sort(key=lambda found: order.index(found.cell.axes[axis]))
     return lines

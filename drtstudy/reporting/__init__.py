@@ -1,1 +1,1 @@
-"""The HTML report, and the files of its figures and tables."""
+"""A study in words: its verdict, notes and tables, and the HTML report."""

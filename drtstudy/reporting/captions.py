@@ -1,12 +1,13 @@
 """The sentences that say how a table is to be read."""
 
-from drtstudy.analysis.chance import chance_in_words
-from drtstudy.analysis.robustness import unit_length
+from drtstudy.analysis.chance import chance
+from drtstudy.analysis.searches import scored_trials, searches_of, was_searched
 from drtstudy.analysis.view import SIZE, StudyView
-from drtstudy.display.formatting import number, title
+from drtstudy.display.formatting import headed, neighbour_unit, number, points, pool_name, title
 from drtstudy.ledger.header import Header
+from drtstudy.measures.base import Chance, Measure
 from drtstudy.reporting.tables import beside
-from drtstudy.study.family import Family, family_of
+from drtstudy.study.family import Family
 from drtstudy.study.plan import DatasetPlan
 
 EXPLORATORY = "The study file declared other comparisons, so take these as exploratory."
@@ -14,7 +15,8 @@ EXPLORATORY = "The study file declared other comparisons, so take these as explo
 
 def data_line(header: Header, plan: DatasetPlan) -> str:
     data = header.data[plan.name]
-    rows, image = data.pools[0], len(data.shape) > 1
+    rows = data.pools[0]
+    image = len(data.shape) > 1
     shape = "×".join(map(str, data.shape[1:] if image and data.shape[0] == 1 else data.shape))
     cv = plan.protocol.validation == "cv"
     folds = f" in up to {plan.protocol.folds} folds" if cv else ""
@@ -29,14 +31,13 @@ def data_line(header: Header, plan: DatasetPlan) -> str:
 
 
 def heading(view: StudyView) -> str:
-    unit = " (%)" if view.declared[view.measure].share else ""
-    return f"{'test' if view.tested else 'validation'} {title(view.declared[view.measure])}{unit}"
+    return f"{pool_name(view)} {headed(view.declared[view.measure])}"
 
 
 def other_columns(view: StudyView) -> list[str]:
-    found = [text for name in beside(view) if (text := view.declared[name].explanation)]
+    found = list(filter(None, (view.declared[name].explanation for name in beside(view))))
     if view.tested:
-        target = view.declared[view.study.search.metric[0]]
+        target = view.declared[view.target]
         found.append(f"`validation` is the {title(target)} that picks a method.")
     if any(len({repr(own) for s in c.splits for own in s.choices}) > 1 for c in view.cells):
         found.append(
@@ -45,16 +46,27 @@ def other_columns(view: StudyView) -> list[str]:
     return found
 
 
-def chance_line(view: StudyView, plan: DatasetPlan) -> str:
-    return chance_in_words(view, plan.name, view.measure)
+def chance_line(measure: Measure, level: Chance | None) -> str:
+    return f"{level.by.capitalize()} scores {number(measure, level.rate)}%." if level else ""
+
+
+def reading(view: StudyView, plan: DatasetPlan) -> list[str]:
+    """Of a data set's table of results. Some of the sentences may be empty."""
+    level = chance(view, plan.name, view.measure)
+    return [
+        chance_line(view.declared[view.measure], level),
+        interval_scope(view, plan),
+        _labels_used(view, plan),
+    ]
 
 
 def interval_scope(view: StudyView, plan: DatasetPlan) -> str:
-    pools, replicates = view.header.data[plan.name].pools, view.study.options.replicates
-    if replicates == 0:
+    pools = view.header.data[plan.name].pools
+    cells = view.cells_of(plan.name)
+    if not view.tested:
         unseen = "" if view.ledger.has_test_scores else "No trial has seen the test pool. "
         return f"{unseen}The best of a search is an optimistic score."
-    used = {sum(bool(s.complete_replicates) for s in c.splits) for c in view.cells_of(plan.name)}
+    used = {sum(bool(s.complete_replicates) for s in c.splits) for c in cells}
     if max(used) > 1:
         which = (
             f"the {len(pools)} splits" if used - {0} == {len(pools)} else "the splits with a result"
@@ -64,18 +76,16 @@ def interval_scope(view: StudyView, plan: DatasetPlan) -> str:
             f"An interval varies over {which}, each with its own search, and allows for their "
             f"overlap.{lone if 1 in used else ''}"
         )
-    sampled = any(found.cell.fixed.get(SIZE) != "all" for found in view.cells_of(plan.name))
+    sampled = any(found.cell.fixed.get(SIZE) != "all" for found in cells)
     runs = f" and the replicates' {'training samples and ' if sampled else ''}initial weights"
-    statuses = [status for found in view.cells_of(plan.name) for status in found.splits]
-    searches = max((len(status.searches) for status in statuses), default=1)
-    luck = "."
-    if searches > 1:
-        luck = f", and over {searches} independent searches."
-    elif any(status.budget for status in statuses):
-        luck = ", but not over the search. `search.repeats` would add that."
+    luck = ", but not over the search. `search.repeats` would add that."
+    if not any(map(was_searched, cells)):
+        luck = "."
+    elif view.study.repeats > 1:
+        luck = f", and over {view.study.repeats} independent searches."
     return (
         f"An interval varies over the draw of the test {drawn(plan)} ({pools[0]['test']:,} rows)"
-        f"{runs if replicates > 1 else ''}{luck}"
+        f"{runs if view.study.options.replicates > 1 else ''}{luck}"
     )
 
 
@@ -83,14 +93,12 @@ def drawn(plan: DatasetPlan) -> str:
     return "classes" if plan.data.by_class else "groups" if plan.data.group else "rows"
 
 
-def labels_used(view: StudyView, plan: DatasetPlan) -> str:
+def _labels_used(view: StudyView, plan: DatasetPlan) -> str:
     """Every label that went into choosing a cell's settings. Empty if nothing was searched."""
     sizes = {
         int(record.facts["train_rows"])
         for found in view.cells_of(plan.name)
-        for status in found.splits
-        for record in status.search
-        if record.state == "complete"
+        for record in scored_trials(searches_of(found), view.target)
     }
     if not sizes:
         return ""
@@ -112,22 +120,25 @@ def labels_used(view: StudyView, plan: DatasetPlan) -> str:
 def is_declared(view: StudyView, family: Family) -> bool:
     """The study file fixes two families: in the measure compared, and under the leading stress."""
     stresses = (view.robustness(plan.name) for plan in view.study.datasets if plan.stresses)
-    return family in (view.family, *(family_of(view.study, metric=name) for name in stresses))
+    return family in (view.family, *map(view.family_in, stresses))
 
 
 def stress_scope(view: StudyView, plan: DatasetPlan) -> str:
     """What the sizes of a data set's stresses mean, and how many rows an attack took."""
-    pools, parts = view.header.data[plan.name].pools, []
+    pools = view.header.data[plan.name].pools
+    tested = pools[0]["test"]
+    parts = []
     where = " in the first split" if pools[1:] else ""
     for each in plan.stresses:
-        if unit := unit_length(view.header, plan.name, each):
+        unit = neighbour_unit(view, plan.name, each.stress)
+        if unit:
             parts.append(
                 "A size of 1 neighbour unit is the usual distance between nearest rows in a sample "
-                f"of the training pool: an {unit[1]} of {unit[0]:.3g}{where}."
+                f"of the training pool: an {unit.name} of {unit.length:.3g}{where}."
             )
     attacks = [each for each in plan.stresses if each.kind == "attack" and view.tested]
     for each in attacks:
-        rows = min(each.settings["rows"], tested := pools[0]["test"])
+        rows = each.settings["rows"]
         some = f"{rows:,} of the {tested:,} test rows, which may be easier or harder than the rest"
         parts.append(f"`{each.name}` took {some if rows < tested else 'all the test rows'}.")
     if attacks:
@@ -147,30 +158,33 @@ def label_noise_scope(view: StudyView) -> str:
 
 
 def family_scope(view: StudyView, family: Family) -> str:
-    count, measure = len(view.comparisons(family)), view.declared[family.metric]
-    if not count:
+    found = view.comparisons(family)
+    measure = view.declared[family.metric]
+    if not found:
         return "There is no comparison: it takes two methods, and replicates above 0."
     text = (
         f"A difference is the method's test {title(measure)} minus that of {family.baseline}"
         f"{', in points' if measure.share else ''}, paired by replicate. `unclear` means that the "
         "data cannot separate the two at the 5% level, not that they are equal."
     )
-    if any(found.one_search for found in view.comparisons(family)):
+    if any(each.one_search for each in found):
         text += (
             " With one search, `ahead`, `behind` and `level` are said of the settings that it "
             "chose. Another search could reverse them."
         )
-    if count > 1:
-        text += f" Holm's method adjusts the p-values, not the intervals, for all {count} tests."
-    if margin := next((found.margin for found in view.comparisons(family)), None):
-        size = f"{number(measure, margin)}{' points' * measure.share}"
+    if len(found) > 1:
+        text += (
+            f" Holm's method adjusts the p-values, not the intervals, for all {len(found)} tests."
+        )
+    if found[0].margin:
+        size = points(measure, found[0].margin)
         text += f" `equivalent` means that the whole interval lies within the margin of {size}."
-    if any(found.needs for found in view.comparisons(family)):
+    if any(each.needs for each in found):
         text += (
             " What would settle a comparison is the size at which a study has an 80% chance to "
             "show a difference, or else equivalence, if the difference found is the true one."
         )
-    if not all(found.comparable for found in view.comparisons(family)):
+    if not all(each.comparable for each in found):
         text += " An attack without gradients gives no figure that can be tested against another."
     if not is_declared(view, family):
         text += f" {EXPLORATORY}"

@@ -32,16 +32,16 @@ def chosen_files(view: StudyView, dataset: str) -> list[ChosenFile]:
     cells = [c for c in view.cells_of(dataset) if c.splits and c.splits[0].chosen]
     for cell in sorted(cells, key=lambda cell: "dim" not in _choice(cell)):
         own = _study_wide(cell).items()
-        fitting = (key for key, group in groups.items() if _fits(own, _study_wide(group[0])))
+        fitting = (key for key, group in groups.items() if own <= _study_wide(group[0]).items())
         groups[next(fitting, cell.cell.id)].append(cell)
-    plan, order = view.plan(dataset), {cell.cell.id: n for n, cell in enumerate(cells)}
+    plan = view.plan(dataset)
     files = []
     for number, group in enumerate(groups.values(), 1):
         # A name of its own, and so an output folder.
         name = view.study.options.name[:50]
-        name += f"-{dataset[:30]}" if view.study.datasets[1:] else ""
+        name += f"-{dataset[:30]}" if view.several_datasets else ""
         name += f"-chosen-{number}" if len(groups) > 1 else "-chosen"
-        members = sorted(group, key=lambda cell: order[cell.cell.id])
+        members = sorted(group, key=cells.index)
         files.append(_file(view, plan, name, _study_wide(group[0]) | _agreed(group), members))
     return files
 
@@ -52,8 +52,8 @@ def _choice(cell: CellStatus) -> Values:
 
 
 def _study_wide(cell: CellStatus) -> Values:
-    shared = {name: value for name, value in _choice(cell).items() if name in SHARED}
-    return {n: v for n, v in shared.items() if not n.startswith(OVERRIDABLE_SECTIONS)}
+    choice = _choice(cell).items()
+    return {n: v for n, v in choice if n in SHARED and not n.startswith(OVERRIDABLE_SECTIONS)}
 
 
 def _agreed(cells: list[CellStatus]) -> Values:
@@ -64,14 +64,11 @@ def _agreed(cells: list[CellStatus]) -> Values:
     return {n: v for n, v in found.items() if all((off | own).get(n, v) == v for own in choices)}
 
 
-def _fits(own: Any, other: Values) -> bool:
-    return all(other.get(name) == value for name, value in own)
-
-
 def _file(
     view: StudyView, plan: DatasetPlan, name: str, wide: Values, cells: list[CellStatus]
 ) -> ChosenFile:
-    study, remarks = view.study, ["Copy this file beside the study's own, so that its paths hold."]
+    study = view.study
+    remarks = ["Copy this file beside the study's own, so that its paths hold."]
     options = _set(STUDY_GROUPS, study, study.given)
     options = {n: v for n, v in options.items() if n.startswith(("measures.", "search.metric"))}
     options |= {"search.metric": list(study.search.metric)}
@@ -84,35 +81,29 @@ def _file(
         remarks.append("These are the first split's choices. Its search saw the others' test rows.")
     if any(own != s.chosen for cell in cells for s in cell.splits[:1] for own in s.choices):
         remarks.append("These are the choices of the first of the repeated searches.")
-    uses, methods = Counter(cell.cell.method.label for cell in cells), {}
+    uses = Counter(cell.cell.method.label for cell in cells)
+    methods = {}
     for number, cell in enumerate(cells, 1):
         method = cell.cell.method
-        label = (
-            f"{method.label[: MAX_LABEL - 8]} ({number})"
-            if uses[method.label] > 1
-            else method.label
-        )
+        label = method.label
+        if uses[label] > 1:
+            label = f"{label[: MAX_LABEL - 8]} ({number})"
         own = {key: value for key, value in _choice(cell).items() if key not in wide}
         methods[label] = _nested({"objective": method.objective} | own)
     named: Values = {"name": name, "seed": study.options.seed}
-    content: dict[str, Any] = (
-        _nested(named | data | wide | options) | {"methods": methods} | _extras(plan)
-    )
+    content = _nested(named | data | wide | options)
+    content["methods"] = methods
+    content["stress"] = {
+        stress.name: {"kind": stress.kind}
+        | {key: value for key, value in stress.settings.items() if value not in (None, [])}
+        for stress in plan.stresses
+    }
     for own_measure in plan.own_measures:
         content.setdefault("measures", {})[own_measure.name] = own_measure.kind
     text = yaml.dump(
         content, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None
     )
     return ChosenFile([c.cell.name for c in cells], "".join(f"# {r}\n" for r in remarks) + text)
-
-
-def _extras(plan: DatasetPlan) -> dict[str, Any]:
-    stresses = {
-        stress.name: {"kind": stress.kind}
-        | {name: value for name, value in stress.settings.items() if value not in (None, [])}
-        for stress in plan.stresses
-    }
-    return {"stress": stresses}
 
 
 class _Dumper(yaml.SafeDumper):

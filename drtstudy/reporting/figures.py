@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import matplotlib.style
@@ -13,15 +14,14 @@ from matplotlib.figure import Figure
 
 from drtstudy import plots
 from drtstudy.analysis.fronts import front_points
-from drtstudy.analysis.view import SIZE, shares_thresholds, swept
-from drtstudy.display import formatting
+from drtstudy.analysis.view import PAPER_LOSSES, SIZE, BaseResults, shares_thresholds
+from drtstudy.display.formatting import title
 from drtstudy.plots import style
-from drtstudy.results import Results
 from drtstudy.settings.forms import show
 from drtstudy.settings.shared import LABEL_NOISE
 from drtstudy.study.catalogue import short_name
 from drtstudy.study.extras import extra_of
-from drtstudy.study.plan import DatasetPlan, Sweep
+from drtstudy.study.plan import DatasetPlan
 from drtstudy.study.targets import is_stress
 
 SETTINGS = (
@@ -36,7 +36,11 @@ SETTINGS = (
     "t_neg",
 )
 MOST_EMBEDDINGS = 12
-_PAPER = ("empirical_loss", "generalization_error")
+_COSTS = {
+    "noise": "the accuracy that is lost when the inputs get noise",
+    "gap": "the ROC AUC on training pairs minus that on held-out pairs",
+    "distortion": "how much the distances between neighbours change",
+}
 _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "drtstudy",
@@ -55,15 +59,17 @@ class Wanted:
 
     def render(self, formats: set[str]) -> dict[str, bytes]:
         """Nothing, if the study lacks what it shows."""
-        figure, files = style.new_figure(), {}
+        figure = style.new_figure()
         try:
             self.draw(figure)
         except plots.NothingToPlot:
             return {}
         figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
         figure.set_layout_engine(None)  # or each file would be drawn twice
+        files = {}
         for kind in formats:
-            figure.savefig(content := io.BytesIO(), format=kind, metadata=_NO_DATE.get(kind))
+            content = io.BytesIO()
+            figure.savefig(content, format=kind, metadata=_NO_DATE.get(kind))
             files[kind] = content.getvalue()
         return files
 
@@ -76,21 +82,21 @@ def drawing() -> Iterator[None]:
         yield
 
 
-def wanted_figures(results: Results, plan: DatasetPlan) -> Iterator[Wanted]:
-    figures = _Figures(results, plan)
-    yield from figures.trade_offs()
-    yield from figures.scores()
-    yield from figures.sweeps()
-    yield from figures.settings()
-    yield from figures.classes()
-
-
-class _Figures:
-    def __init__(self, results: Results, plan: DatasetPlan) -> None:
-        self.results, self.view, self.plan = results, results.view, plan
-        self.sizes, self.robust = self.view.sizes(plan.name), self.view.robustness(plan.name)
-        self.at = f", at {show(self.sizes[-1])} per class" if self.sizes[1:] else ""
+class DatasetFigures:
+    def __init__(self, results: BaseResults, plan: DatasetPlan) -> None:
+        self.results = results
+        self.view = results.view
+        self.plan = plan
+        self.robust = self.view.robustness(plan.name)
+        sizes = self.view.sizes(plan.name)
+        self.sizes = [sizes[-1], sizes[0]] if sizes[1:] else sizes  # the largest and the smallest
+        self.at = f", at {show(sizes[-1])} per class" if sizes[1:] else ""
         self.bands = " with 95% intervals" if self.view.tested else ""
+
+    def __iter__(self) -> Iterator[Wanted]:
+        return chain(
+            self.trade_offs(), self.scores(), self.sweeps(), self.settings(), self.classes()
+        )
 
     def of(
         self, section: str, file: str, caption: str, plot: Callable[..., object], **how: Any
@@ -99,109 +105,109 @@ class _Figures:
         return Wanted(section, file, caption, lambda figure: draw(figure.add_subplot()))
 
     def title(self, measure: str) -> str:
-        return formatting.title(self.view.declared[measure])
+        return title(self.view.declared[measure])
 
     def trade_offs(self) -> Iterator[Wanted]:
-        view, of, at, robust = self.view, self.of, self.at, self.robust
-        cells = view.cells_of(self.plan.name)
+        of = self.of
         marks = (
             "A line joins the points of a method's validation front, each tested afresh, and its "
             "large marker is the chosen one."
-            if view.tested and any(map(front_points, cells))
+            if self.view.tested and any(map(front_points, self.view.cells_of(self.plan.name)))
             else "Dashed steps join the ringed cells, which no other beats on both axes."
         )
-        marks += " The faint bars are 95% intervals." * view.tested
-        for size in [*self.sizes[1:][-1:], *self.sizes[:1]] if robust else []:
+        marks += " The faint bars are 95% intervals." * self.view.tested
+        for size in self.sizes if self.robust else []:
             where = f", at {show(size)} per class" if self.sizes[1:] else ""
             caption = f"Higher is better, and further right is more robust{where}. {marks}"
-            file = "trade-off" if size == self.sizes[-1] else "trade-off-fewest"
-            yield of("trade-off", file, caption, plots.trade_off, cost=robust, size=size)
-        for stress in sorted(self.plan.stresses, key=lambda s: s.name != extra_of(robust or "")):
+            file = "trade-off" if size == self.sizes[0] else "trade-off-fewest"
+            yield of("trade-off", file, caption, plots.trade_off, size=size)
+        leading = extra_of(self.robust or "")
+        for stress in sorted(self.plan.stresses, key=lambda stress: stress.name != leading):
             what = "against the size of" if stress.stress.size else "under"
             what = "on" if stress.kind == "data" else what
-            caption = f"Accuracy {what} {stress.name}{at}{self.bands and ','}{self.bands}."
+            caption = f"Accuracy {what} {stress.name}{self.at}{self.bands and ','}{self.bands}."
             yield of("stresses", f"stress-{stress.name}", caption, plots.stress, name=stress.name)
-        for cost, meaning in (
-            ("noise", "the accuracy that is lost when the inputs get noise"),
-            ("gap", "the ROC AUC on training pairs minus that on held-out pairs"),
-            ("distortion", "how much the distances between neighbours change"),
-        ):
-            caption = f"Against {meaning}{at}. Further left is less."
+        for cost, meaning in _COSTS.items():
+            caption = f"Against {meaning}{self.at}. Further left is less."
             yield of("diagnostics", f"trade-off-{cost}", caption, plots.trade_off, cost=cost)
 
     def scores(self) -> Iterator[Wanted]:
-        view, of, at, bands = self.view, self.of, self.at, self.bands
+        view = self.view
+        of = self.of
         other = view.clean if view.measure == self.robust else self.robust
-        both = {"": view.measure} | ({f"-{other}": other} if other else {})
-        shown = dict(both) if self.plan.stresses else {"": view.measure}
-        shown |= {f"-{m.name}": m.name for m in self.plan.own_measures if m.name != view.measure}
-        for end, measure in shown.items():
+        own = [measure.name for measure in self.plan.own_measures]
+        for end, measure in _ends(view.measure, other if self.plan.stresses else None, *own):
             if self.sizes[1:]:
-                caption = f"The {self.title(measure)} by training size{bands}."
+                caption = f"The {self.title(measure)} by training size{self.bands}."
                 yield of("scores", f"training-size{end}", caption, plots.along, measure=measure)
             else:
-                caption = f"Each method's {self.title(measure)}{bands}."
+                caption = f"Each method's {self.title(measure)}{self.bands}."
                 yield of("scores", f"scores{end}", caption, plots.scores, measure=measure)
             caption = "Paired differences with 95% intervals. A filled marker is more than chance."
             yield of("scores", f"differences{end}", caption, plots.differences, measure=measure)
-        axes = dict.fromkeys(axis for c in view.cells_of(self.plan.name) for axis in c.cell.axes)
-        for axis in (axis for axis in axes if axis not in (SIZE, "dim")):
-            caption = f"Along the grid of {short_name(axis)}{at}. Each point has its own search."
-            for end, measure in both.items():
-                section = "stresses" if axis == LABEL_NOISE else "scores"
+        axes = (axis for found in view.cells_of(self.plan.name) for axis in found.cell.axes)
+        for axis in dict.fromkeys(axis for axis in axes if axis not in (SIZE, "dim")):
+            caption = (
+                f"Along the grid of {short_name(axis)}{self.at}. Each point has its own search."
+            )
+            section = "stresses" if axis == LABEL_NOISE else "scores"
+            for end, measure in _ends(view.measure, other):
                 yield of(
                     section, f"grid-{axis}{end}", caption, plots.along, axis=axis, measure=measure
                 )
-        yield of("dimension", "dimension", f"The score by dimension{at}{bands}.", plots.dimension)
+        caption = f"The score by dimension{self.at}{self.bands}."
+        yield of("dimension", "dimension", caption, plots.dimension)
 
     def sweeps(self) -> Iterator[Wanted]:
-        view, of = self.view, self.of
+        view = self.view
+        of = partial(self.of, "sweeps")
+        leaders = [c.cell for size in self.sizes for c in view.leaders_at(self.plan.name, size)]
         for sweep in self.plan.sweeps if view.tested else []:
-            caption = f"{sweep.label} as a dotted path among the methods{self.at}."
-            draw = partial(plots.trade_off, cost=self.robust, sweeps=sweep.label)
-            yield of("sweeps", f"{sweep.label}-trade-off", caption, draw)
+            label = sweep.label
+            caption = f"{label} as a dotted path among the methods{self.at}."
+            yield of(f"{label}-trade-off", caption, plots.trade_off, sweeps=label)
+            paper = shares_thresholds(sweep)
             # Where the thresholds change, a measure that is free of them stands in.
-            paper, sources = shares_thresholds(sweep), _sources(self.results, self.plan, sweep)
-            measures = [view.clean, self.robust, *(_PAPER if paper else ["generalization_gap"])]
+            losses = PAPER_LOSSES if paper else ["generalization_gap"]
+            sources = [cell.name for cell in leaders if cell.method.label == sweep.method]
             for source in sources:
-                name, caption = f"{sweep.label}-{source}", f"{sweep.label}, from {source}:"
-                for each in dict.fromkeys(filter(None, measures)):
-                    draw = partial(plots.sweep, measure=each, name=sweep.label, source=source)
-                    yield of("sweeps", f"{name}-{each}", f"{caption} {self.title(each)}.", draw)
+                along = partial(of, name=label, source=source)
+                opening = f"{label}, from {source}:"
+                for _, each in _ends(view.clean, self.robust, *losses):
+                    caption = f"{opening} {self.title(each)}."
+                    yield along(f"{label}-{source}-{each}", caption, plots.sweep, measure=each)
                 if paper and source == sources[0]:
-                    caption += (
-                        " the DRT paper's two losses. Further left fits the training pairs more "
-                        "closely, and lower generalises better."
+                    caption = (
+                        f"{opening} the DRT paper's two losses. Further left fits the training "
+                        "pairs more closely, and lower generalises better."
                     )
-                    draw = partial(plots.sweep_losses, name=sweep.label, source=source)
-                    yield of("sweeps", f"{name}-losses", caption, draw)
+                    yield along(f"{label}-{source}-losses", caption, plots.sweep_losses)
 
     def settings(self) -> Iterator[Wanted]:
-        view, of, at, targets = self.view, self.of, self.at, self.view.study.search.metric
+        view = self.view
+        of = self.of
+        at = self.at
+        targets = view.study.search.metric
         # A search trial meets a stress only if the search aims at it.
-        both = {"": view.clean if is_stress(view.study, targets[0]) else targets[0]}
-        if self.robust and (self.robust in targets or self.robust in self.plan.retired):
-            both[f"-{self.robust}"] = self.robust
+        met = self.robust if self.robust in [*targets, *self.plan.retired] else None
+        searched = _ends(view.clean if is_stress(view.study, view.target) else view.target, met)
         for name in SETTINGS:
-            for end, measure in both.items():
-                caption = f"Search trials by {name}{at}: {self.title(measure)}."
-                draw = partial(plots.setting, name=name, measure=measure)
-                yield of("settings", name + end, f"{caption} Other settings vary too.", draw)
+            for end, measure in searched:
+                caption = (
+                    f"Search trials by {name}{at}: {self.title(measure)}. Other settings vary too."
+                )
+                yield of("settings", name + end, caption, plots.setting, name=name, measure=measure)
         for name in SETTINGS:
             caption = f"The {name} that each search chose, by training size."
             yield of("chosen", f"chosen-{name}", caption, plots.chosen, name=name)
         gridded = any({"lambda", "kappa"} <= found.cell.axes.keys() for found in view.cells)
-        tested = {"": view.clean} | ({f"-{self.robust}": self.robust} if self.robust else {})
-        for end, measure in (tested if gridded else both).items():
+        for end, measure in _ends(view.clean, self.robust) if gridded else searched:
             caption = f"The {self.title(measure)} at each λ and κ{at}."
             yield of(
                 "settings", f"lambda-kappa{end}", caption, plots.setting_plane, measure=measure
             )
-        for number, measure in enumerate(targets):
-            end, aim = (
-                f"-{measure}" * (number > 0),
-                f" for {self.title(measure)}" * (len(targets) > 1),
-            )
+        for end, measure in _ends(*targets):
+            aim = f" for {self.title(measure)}" if targets[1:] else ""
             caption = (
                 f"Importance of each setting{aim} in per cent{at}, by Optuna's PED-ANOVA. "
                 "A short search gives a rough one."
@@ -211,35 +217,28 @@ class _Figures:
             yield of("search", f"history{end}", caption, plots.history, measure=measure)
 
     def classes(self) -> Iterator[Wanted]:
-        results, of, at = self.results, self.of, self.at
+        of = self.of
+        at = self.at
         yield of("classes", "class-recall", f"Test recall in per cent{at}.", plots.class_recall)
         yield of(
             "confidence", "coverage", f"Accuracy against the share answered{at}.", plots.coverage
         )
         yield of("roc", "roc", f"Mean over the replicates{at}.", plots.roc)
-        for name in _pictured(results, self.plan):
-            draw = partial(_side_by_side, results, name)
-            yield Wanted("embeddings", f"embedding-{name}", name, draw)
+        # Each method's best cell, and their sweep points where the picture is the whole embedding.
+        leaders = self.view.leaders_at(self.plan.name)
+        flat = [found.cell for found in leaders if found.chosen.get("dim") == 2]
+        points = [found for found in self.view.cells if found.cell.source in flat]
+        for found in (leaders + points)[:MOST_EMBEDDINGS]:
+            name = found.cell.name
+            yield Wanted("embeddings", f"embedding-{name}", name, partial(self.both_pools, name))
+
+    def both_pools(self, cell: str, figure: Figure) -> None:
+        figure.set_figheight(2.5)
+        for pool, ax in zip(("train", "test"), figure.subplots(1, 2), strict=True):
+            plots.embedding(self.results, ax, cell=cell, pool=pool, key=pool == "test")
 
 
-def _sources(results: Results, plan: DatasetPlan, sweep: Sweep) -> list[str]:
-    """The cells whose sweeps are drawn: at the largest and the smallest training size."""
-    view, sizes = results.view, results.view.sizes(plan.name)
-    leaders = (view.leaders(view.at_size(plan.name, n)) for n in [*sizes[1:][-1:], *sizes[:1]])
-    names = [c.cell.name for cells in leaders for c in cells if c.cell.method.label == sweep.method]
-    return names if swept(sweep) else []
-
-
-def _pictured(results: Results, plan: DatasetPlan) -> list[str]:
-    """Each method's best cell, and their sweep points where the picture is the whole embedding."""
-    view = results.view
-    leaders = view.leaders(view.at_size(plan.name))
-    flat = {cell.cell.id for cell in leaders if cell.chosen.get("dim") == 2}
-    points = [c for c in view.cells if c.cell.source and c.cell.source.id in flat]
-    return [found.cell.name for found in (leaders + points)[:MOST_EMBEDDINGS]]
-
-
-def _side_by_side(results: Results, cell: str, figure: Figure) -> None:
-    figure.set_figheight(2.5)
-    for pool, ax in zip(("train", "test"), figure.subplots(1, 2), strict=True):
-        plots.embedding(results, ax, cell=cell, pool=pool, key=pool == "test")
+def _ends(*measures: str | None) -> list[tuple[str, str]]:
+    """Each measure once, after the end of its figure's name. The first needs none."""
+    first, *others = dict.fromkeys(filter(None, measures))
+    return [("", first), *((f"-{name}", name) for name in others)]

@@ -1,6 +1,8 @@
-"""Tables as CSV, Markdown and LaTeX. In each of them, a user's text stays text."""
+"""Tables as CSV, JSON, Markdown and LaTeX. In each of them, a user's text stays text."""
 
+import json
 import re
+from collections.abc import Callable
 
 import pandas as pd
 from pylatexenc.latexencode import unicode_to_latex
@@ -22,15 +24,24 @@ def as_csv(frame: pd.DataFrame) -> str:
     return frame.rename(columns=safe).to_csv(index=False)
 
 
+def as_json(frame: pd.DataFrame) -> str:
+    rows = frame.astype(object).where(frame.notna(), None).to_dict("records")
+    return json.dumps(rows, indent=1, ensure_ascii=False) + "\n"
+
+
 def markdown_text(text: str) -> str:
     # An underscore inside a word is no emphasis.
     return re.sub(r"[\\`*\[\]<>|&~$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)", r"\\\g<0>", text)
 
 
+def markdown_grid(rows: list[list[str]], numeric: list[bool]) -> str:
+    """Of rows that are Markdown already, of which the first is the heading."""
+    rule = ["---:" if right else "---" for right in numeric]
+    return "".join(f"| {' | '.join(row)} |\n" for row in (rows[0], rule, *rows[1:]))
+
+
 def as_markdown(table: Table) -> str:
-    heading, *rows = ([markdown_text(text) for text in row] for row in _rows(table))
-    rule = ["---:" if column.numeric else "---" for column in table]
-    return "".join(f"| {' | '.join(row)} |\n" for row in (heading, rule, *rows))
+    return markdown_grid(_rows(table, markdown_text), [column.numeric for column in table])
 
 
 def latex_text(text: str) -> str:
@@ -40,14 +51,18 @@ def latex_text(text: str) -> str:
     return "{}" + text if text.startswith(("[", "*")) else text  # not an option of \\
 
 
+def tabular(rows: list[list[str]], numeric: list[bool], above: str = "") -> str:
+    """For the booktabs package. The rows are LaTeX already, and the first is the heading."""
+    heading, *lines = (" & ".join(row) + r" \\" for row in rows)
+    columns = "".join("r" if right else "l" for right in numeric)
+    opening = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", above + heading, r"\midrule"]
+    return "\n".join([*opening, *lines, r"\bottomrule", r"\end{tabular}"])
+
+
 def as_latex(table: Table) -> str:
-    """A `tabular` for the booktabs package."""
-    heading, *rows = (" & ".join(map(latex_text, row)) + r" \\" for row in _rows(table))
-    columns = "".join("r" if column.numeric else "l" for column in table)
-    lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", heading, r"\midrule", *rows]
-    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
+    return tabular(_rows(table, latex_text), [column.numeric for column in table]) + "\n"
 
 
-def _rows(table: Table) -> list[list[str]]:
+def _rows(table: Table, escaped: Callable[[str], str]) -> list[list[str]]:
     cells = zip(*([column.heading, *column.texts] for column in table), strict=True)
-    return [[" ".join(text.split()) for text in row] for row in cells]
+    return [[escaped(" ".join(text.split())) for text in row] for row in cells]

@@ -10,18 +10,19 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from drtstudy.analysis.choices import spread_table
-from drtstudy.analysis.frames import comparison_frame, recall_frame
+from drtstudy.analysis.comparisons import Comparison
+from drtstudy.analysis.frames import recall_frame
+from drtstudy.analysis.view import BaseResults
 from drtstudy.display.palette import colour
 from drtstudy.reporting import captions, tables
 from drtstudy.reporting.chosen import chosen_files
-from drtstudy.reporting.figures import drawing, wanted_figures
+from drtstudy.reporting.figures import DatasetFigures, drawing
 from drtstudy.reporting.formats import as_csv, as_latex, as_markdown
+from drtstudy.reporting.frames import comparison_frame, front_frame, summary_frame, trial_frame
+from drtstudy.reporting.notes import study_notes
 from drtstudy.reporting.paper import paper_table
 from drtstudy.reporting.provenance import provenance
 from drtstudy.reporting.verdict import verdict
-from drtstudy.results import Results
-from drtstudy.study.family import family_of
 from drtstudy.study.plan import DatasetPlan
 
 _TYPES = {"svg": "image/svg+xml", "csv": "text/csv"}
@@ -43,18 +44,25 @@ class File:
 
 
 class Page:
-    def __init__(self, results: Results, figure_format: str) -> None:
-        self.results, self.view, self.figure_format = results, results.view, figure_format
+    def __init__(self, results: BaseResults, figure_format: str) -> None:
+        self.results = results
+        self.view = results.view
+        self.figure_format = figure_format
         self.files: dict[str, File] = {}
         self._stems: set[str] = set()
+        self._prefix = ""  # of the files of the data set at hand
 
     def html(self) -> str:
-        view, summary = self.view, self.results.summary()
-        names = [plan.name for plan in view.study.datasets]
+        view = self.view
+        summary = summary_frame(view)
         with drawing():
             datasets = [self._dataset(plan, summary) for plan in view.study.datasets]
-        self._keep("tables/trials.csv", as_csv(self.results.trials))
-        paper = paper_table([view]) if view.tested and any(map(view.scored, names)) else None
+        self._keep("tables/trials.csv", as_csv(trial_frame(view)))
+        paper = {}
+        if view.tested and any(view.scored(plan.name) for plan in view.study.datasets):
+            table = paper_table([view])
+            paper["Markdown"] = self._keep("tables/paper.md", table.written("markdown"))
+            paper["LaTeX"] = self._keep("tables/paper.tex", table.written("latex"))
         environment = jinja2.Environment(
             loader=jinja2.PackageLoader("drtstudy.reporting"),
             autoescape=True,
@@ -65,55 +73,45 @@ class Page:
         return environment.get_template("report.html").render(
             name=view.study.options.name,
             stamp=view.ledger.stamp,
-            verdict=verdict(self.results.view),
-            notes=self.results.notes,
+            verdict=verdict(view),
+            notes=study_notes(view),
             datasets=datasets,
-            paper=paper
-            and {
-                "Markdown": self._keep("tables/paper.md", paper.as_markdown()),
-                "LaTeX": self._keep("tables/paper.tex", paper.as_latex()),
-            },
+            paper=paper,
             colours={label: colour(number) for number, label in enumerate(view.labels)},
             provenance=provenance(view),
         )
 
     def _dataset(self, plan: DatasetPlan, summary: pd.DataFrame) -> dict[str, Any]:
-        view, name = self.view, plan.name
-        prefix = f"{name}-" if view.study.datasets[1:] else ""
+        view = self.view
+        name = plan.name
+        self._prefix = f"{name}-" if view.several_datasets else ""
         figures = defaultdict(list)
-        for wanted in wanted_figures(self.results, plan):
-            if drawn := wanted.render({"svg", self.figure_format}):
-                stem = self._stem("figures", prefix + wanted.name)
+        for wanted in DatasetFigures(self.results, plan):
+            drawn = wanted.render({"svg", self.figure_format})
+            if drawn:
+                stem = self._stem("figures", wanted.name)
                 self._keep(f"{stem}.{self.figure_format}", drawn[self.figure_format])
                 figures[wanted.section].append((File(f"{stem}.svg", drawn["svg"]), wanted.caption))
         own = summary[summary.dataset == name]
-        compared = [found for found in view.comparisons() if found.cell.dataset == name]
-        if view.tested and (cells := view.scored(name)):
-            recall = recall_frame(view, cells).reset_index(allow_duplicates=True)
-            self._keep(self._stem("tables", f"{prefix}class-recall") + ".csv", as_csv(recall))
-        results = tables.results_table(view, name, settings=False)
+        cells = own[own.sweep.isna()]
+        compared = view.comparisons(dataset=name)
+        if view.tested and view.scored(name):
+            recall = recall_frame(view, view.scored(name)).reset_index(allow_duplicates=True)
+            self._keep(self._stem("tables", "class-recall") + ".csv", as_csv(recall))
         return {
             "name": name,
             "about": captions.data_line(view.header, plan),
             "verdict": verdict(view, name),
             "heading": captions.heading(view),
-            "results": self._table(f"{prefix}results", results, own[own.sweep.isna()]),
-            "reading": [
-                captions.chance_line(view, plan),
-                captions.interval_scope(view, plan),
-                captions.labels_used(view, plan),
-                *captions.other_columns(view),
-            ],
-            "comparisons": compared
-            and self._table(
-                f"{prefix}comparisons",
-                tables.comparison_table(compared),
-                comparison_frame(view, compared),
+            "results": self._table(
+                "results", tables.results_table(view, name, settings=False), cells
             ),
-            "family": captions.family_scope(view, view.family) if compared else "",
+            "reading": captions.reading(view, plan) + captions.other_columns(view),
+            "comparisons": compared and self._compared("comparisons", compared),
+            "family": compared and captions.family_scope(view, view.family),
             "sweeps": {
                 sweep.label: self._table(
-                    f"{prefix}sweep-{sweep.label}",
+                    f"sweep-{sweep.label}",
                     tables.sweep_table(view, name, sweep),
                     own[own.sweep == sweep.label],
                 )
@@ -122,44 +120,48 @@ class Page:
             "figures": figures,
             "stress_scope": captions.stress_scope(view, plan),
             "stressed": bool(plan.stresses),
-            "tables": self._robustness_tables(plan, prefix, own),
+            "tables": {"trade-off": self._fronts(name), "stresses": self._stresses(plan, cells)},
             "settings": tables.settings_table(view, name),
-            "spread": spread_table(view, name),
+            "spread": tables.spread_table(view, name),
             "time": tables.time_table(view, name),
             "chosen": [
-                (
-                    file,
-                    self._keep(
-                        self._stem("chosen", prefix + "-".join(file.cells)) + ".yaml", file.text
-                    ),
-                )
+                (file, self._keep(self._stem("chosen", "-".join(file.cells)) + ".yaml", file.text))
                 for file in chosen_files(view, name)
             ],
         }
 
-    def _robustness_tables(
-        self, plan: DatasetPlan, prefix: str, summary: pd.DataFrame
-    ) -> dict[str, dict[str, dict[str, Any]]]:
-        """By section and heading."""
-        view, name, found = self.view, plan.name, defaultdict[str, dict[str, dict[str, Any]]](dict)
-        if table := tables.front_table(view, name):
-            fronts = self.results.fronts()
-            kept = self._table(f"{prefix}fronts", table, fronts[fronts.dataset == name])
-            found["trade-off"]["The points of each front, with their settings"] = kept
+    def _fronts(self, dataset: str) -> dict[str, Any]:
+        """By heading, as in `_stresses`."""
+        table = tables.front_table(self.view, dataset)
+        if not table:
+            return {}
+        fronts = front_frame(self.view)
+        kept = self._table("fronts", table, fronts[fronts.dataset == dataset])
+        return {"The points of each front, with their settings": kept}
+
+    def _stresses(self, plan: DatasetPlan, cells: pd.DataFrame) -> dict[str, Any]:
+        view = self.view
+        found = {}
         if plan.stresses:
-            table = tables.stress_table(view, name, plan.stresses)
-            kept = self._table(f"{prefix}stresses", table, summary[summary.sweep.isna()])
-            found["stresses"]["Accuracy under every stress, in per cent"] = kept
-            family = family_of(view.study, metric=view.robustness(name))
-            if compared := [c for c in view.comparisons(family) if c.cell.dataset == name]:
-                table, numbers = tables.comparison_table(compared), comparison_frame(view, compared)
-                kept = self._table(f"{prefix}stress-comparisons", table, numbers)
-                found["stresses"][f"The paired comparisons under {family.metric}"] = kept
-        if costs := [c for c in view.label_noise_costs if c.cell.dataset == name]:
-            table, numbers = tables.label_noise_table(costs), comparison_frame(view, costs)
-            kept = self._table(f"{prefix}label-noise", table, numbers)
-            found["stresses"]["What label noise costs, paired with the run on true labels"] = kept
+            table = tables.stress_table(view, plan.name, plan.stresses)
+            found["Accuracy under every stress, in per cent"] = self._table(
+                "stresses", table, cells
+            )
+            stress = view.robustness(plan.name)
+            compared = view.comparisons(view.family_in(stress), plan.name)
+            if compared:
+                kept = self._compared("stress-comparisons", compared)
+                found[f"The paired comparisons under {stress}"] = kept
+        costs = view.label_noise_costs(plan.name)
+        if costs:
+            kept = self._table(
+                "label-noise", tables.label_noise_table(costs), comparison_frame(view, costs)
+            )
+            found["What label noise costs, paired with the run on true labels"] = kept
         return found
+
+    def _compared(self, name: str, found: list[Comparison]) -> dict[str, Any]:
+        return self._table(name, tables.comparison_table(found), comparison_frame(self.view, found))
 
     def _table(self, name: str, table: tables.Table, numbers: pd.DataFrame) -> dict[str, Any]:
         stem = self._stem("tables", name)
@@ -172,7 +174,7 @@ class Page:
 
     def _stem(self, folder: str, name: str) -> str:
         """A user's text is no path, and two names may come to the same."""
-        letters = unicodedata.normalize("NFKD", name.lower())
+        letters = unicodedata.normalize("NFKD", (self._prefix + name).lower())
         stem = first = f"{folder}/{re.sub('[^a-z0-9_]+', '-', letters).strip('-')[:80] or 'x'}"
         number = 1
         while stem in self._stems:

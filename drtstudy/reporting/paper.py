@@ -5,16 +5,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from drtstudy.analysis.chance import beats, chance
-from drtstudy.analysis.comparisons import adjusted, paired
+from drtstudy.analysis.chance import at_chance, chance
+from drtstudy.analysis.comparisons import against_best
 from drtstudy.analysis.robustness import gradient_free
-from drtstudy.analysis.summary import cell_measures
-from drtstudy.analysis.view import SIZE, StudyView
-from drtstudy.display.formatting import enumerated, number, title
+from drtstudy.analysis.searches import searches_of, was_searched
+from drtstudy.analysis.summary import cell_measures, score_in
+from drtstudy.analysis.view import StudyView
+from drtstudy.display.formatting import check_choice, enumerated, headed, number
 from drtstudy.errors import InputError
 from drtstudy.ledger.status import CellStatus
 from drtstudy.messages import did_you_mean
-from drtstudy.reporting.formats import latex_text, markdown_text
+from drtstudy.reporting.formats import latex_text, markdown_grid, markdown_text, tabular
 from drtstudy.settings.forms import show
 from drtstudy.study.extras import spelled
 from drtstudy.study.targets import is_stress
@@ -45,40 +46,31 @@ class Contest:
     entries: dict[str, Entry]
 
 
-@dataclass(frozen=True)
 class PaperTable:
-    contests: list[Contest]
-    caption: str
-
-    @property
-    def methods(self) -> list[str]:
-        return list(dict.fromkeys(label for contest in self.contests for label in contest.entries))
-
-    @property
-    def methods_in_rows(self) -> bool:
-        """Whichever way needs fewer columns."""
-        return len(self.contests) <= len(self.methods)
+    def __init__(self, contests: list[Contest], caption: str) -> None:
+        self.contests = contests
+        self.caption = caption
+        self.methods = list(dict.fromkeys(label for each in contests for label in each.entries))
+        self.methods_in_rows = len(contests) <= len(self.methods)  # which needs fewer columns
+        self.numeric = [False, False] + [True] * len(self.methods)
+        if self.methods_in_rows:
+            self.numeric = [False] + [True] * len(contests)
 
     def written(self, format: str) -> str:
-        writers = {"markdown": self.as_markdown, "latex": self.as_latex}
-        if format not in writers:
-            raise InputError(f"The format cannot be {format}. {did_you_mean(format, writers)}")
-        return writers[format]()
+        check_choice("The format", format, ("markdown", "latex"))
+        return self._as_latex() if format == "latex" else self._as_markdown()
 
-    def as_markdown(self) -> str:
+    def _as_markdown(self) -> str:
         def entry(own: Entry) -> str:
             text = own.mean + ("", " ± {}", " +{}/−{}")[len(own.arms)].format(*own.arms)
             return (f"**{text}**" if own.bold else text or "–") + own.marks
 
-        heading, *rows = self._grid(markdown_text, entry)
-        names = 1 if self.methods_in_rows else 2
+        rows = self._grid(markdown_text, entry)
         if self.methods_in_rows:
-            heading[1:] = [markdown_text(f"{c.place}: {c.measure}") for c in self.contests]
-        rule = ["---"] * names + ["---:"] * (len(heading) - names)
-        lines = "".join(f"| {' | '.join(row)} |\n" for row in (heading, rule, *rows))
-        return f"{lines}\nTable: {markdown_text(self.caption)}\n"
+            rows[0][1:] = [markdown_text(f"{c.place}: {c.measure}") for c in self.contests]
+        return f"{markdown_grid(rows, self.numeric)}\nTable: {markdown_text(self.caption)}\n"
 
-    def as_latex(self) -> str:
+    def _as_latex(self) -> str:
         """A `table` for the packages booktabs and graphicx. It shrinks if it is too wide."""
 
         def entry(own: Entry) -> str:
@@ -87,45 +79,38 @@ class PaperTable:
             marks = own.marks.replace("†", r"\dag{}").replace("‡", r"\ddag{}")
             return (rf"\textbf{{{text}}}" if own.bold else text or "--") + marks
 
-        heading, *rows = (" & ".join(row) + r" \\" for row in self._grid(latex_text, entry))
-        columns = "ll" + "r" * len(self.methods)
-        if self.methods_in_rows:
-            columns, heading = "l" + "r" * len(self.contests), f"{self._spans()}\n{heading}"
+        above = self._spans() if self.methods_in_rows else ""
         lines = [
             r"\begin{table}[t]",
             r"\centering",
             rf"\caption{{{latex_text(self.caption)}}}",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            rf"\begin{{tabular}}{{{columns}}}",
-            *(r"\toprule", heading, r"\midrule", *rows, r"\bottomrule"),
-            r"\end{tabular}}",
+            tabular(self._grid(latex_text, entry), self.numeric, above) + "}",
             r"\end{table}",
         ]
         return "\n".join(lines) + "\n"
 
     def _grid(self, text: Callable[[str], str], entry: Callable[[Entry], str]) -> list[list[str]]:
-        rows = [["Data", "Measure", *map(text, self.methods)]] + [
-            [
-                text(c.place),
-                text(c.measure),
-                *(entry(c.entries.get(m, Entry())) for m in self.methods),
-            ]
-            for c in self.contests
-        ]
+        methods = list(map(text, self.methods))
+        rows = []
+        for contest in self.contests:
+            entries = (entry(contest.entries.get(method, Entry())) for method in self.methods)
+            rows.append([text(contest.place), text(contest.measure), *entries])
         if not self.methods_in_rows:
-            return rows
-        _, heading, *turned = map(list, zip(*rows, strict=True))
-        return [["Method", *heading[1:]], *turned]
+            return [["Data", "Measure", *methods], *rows]
+        columns = [["Method", *methods], *(row[1:] for row in rows)]
+        return list(map(list, zip(*columns, strict=True)))
 
     def _spans(self) -> str:
         """The line of data sets above that of the measures."""
-        heads, rules, first = [""], "", 2
+        heads = rules = ""
+        first = 2
         for place, group in groupby(self.contests, lambda contest: contest.place):
             count = len(list(group))
-            heads.append(rf"\multicolumn{{{count}}}{{c}}{{{latex_text(place)}}}")
+            heads += rf" & \multicolumn{{{count}}}{{c}}{{{latex_text(place)}}}"
             rules += rf"\cmidrule(lr){{{first}-{first + count - 1}}}"
             first += count
-        return " & ".join(heads) + rf" \\ {rules}"
+        return rf"{heads} \\ {rules}" + "\n"
 
 
 def paper_table(
@@ -133,33 +118,40 @@ def paper_table(
 ) -> PaperTable:
     """Each method is its best cell on validation. By default the measures are the main ones."""
     measures = list(dict.fromkeys(map(spelled, filter(None, measures))))
-    contests: list[Contest] = []
+    contests = []
     known = {name: measure for view in views for name, measure in view.declared.items()}
-    for name in (name for name in measures if name not in known):
-        raise InputError(f"{name} is not a measure. {did_you_mean(name, known)}")
-    for name in (name for name in measures if known[name].in_units_of_t):
-        raise InputError(f"{name} depends on each method's thresholds, so it cannot rank methods.")
+    for name in measures:
+        if name not in known:
+            raise InputError(f"{name} is not a measure. {did_you_mean(name, known)}")
+        if known[name].in_units_of_t:
+            raise InputError(
+                f"{name} depends on each method's thresholds, so it cannot rank methods."
+            )
     datasets = [(view, plan) for view in views for plan in view.study.datasets]
     for view, plan in datasets:
         if not view.tested:
             raise InputError(f"{view.ledger.folder} has no test scores, since `replicates` is 0.")
         usual = [view.clean, view.family.metric]
-        if plan.stresses and (robust := view.robustness(plan.name)):
+        robust = view.robustness(plan.name)
+        if plan.stresses and robust:
             usual.append(robust)
         twice = sum(other.name == plan.name for _, other in datasets) > 1
         name = f"{plan.name} ({view.ledger.folder.resolve().name})" if twice else plan.name
-        for size in (sizes := view.sizes(plan.name)):
-            cells = view.leaders(view.at_size(plan.name, size))
+        sizes = view.sizes(plan.name)
+        for size in sizes:
             place = f"{name}, {show(size)} per class" if sizes[1:] else name
-            wanted = (m for m in measures or dict.fromkeys(usual) if m in plan.scored_by)
-            contests += filter(None, (_contest(view, cells, place, each) for each in wanted))
+            for each in measures or dict.fromkeys(usual):
+                cells = view.having(each, view.leaders_at(plan.name, size))
+                if cells and each in plan.scored_by:
+                    entries = _entries(view, cells, each)
+                    contests.append(Contest(place, headed(view.declared[each]), entries))
     if not contests:
         raise InputError(
             f"No method has a test score{' in ' * bool(measures)}{enumerated(measures)} yet."
         )
     opening = (caption or "").strip()
     remarks = [opening + "." * opening[-1:].isalnum(), _READING]
-    if any(_searched_once(cell) for view in views for cell in view.cells):
+    if any(was_searched(c) and len(searches_of(c)) == 1 for view in views for c in view.cells):
         remarks.append(
             "Each method had one search, so the entries compare the settings that it chose, and "
             "not the methods."
@@ -168,42 +160,32 @@ def paper_table(
     remarks += [f"{mark} {meaning}." for mark, meaning in _MARKS.items() if mark in marks]
     if any(view.header.changes_after_test for view in views):
         remarks.append("The study was changed after its first test scores.")
-    if any(cell.remaining for view in views for cell in view.cells):
+    if any(view.remaining for view in views):
         remarks.append("The study is not finished.")
     return PaperTable(contests, " ".join(" ".join(remarks).split()))
 
 
-def _searched_once(cell: CellStatus) -> bool:
-    return sum(len(status.searches) for status in cell.splits if status.budget) == 1
-
-
-def _contest(view: StudyView, cells: list[CellStatus], place: str, name: str) -> Contest | None:
-    if not (cells := [cell for cell in cells if view.has(cell, name)]):
-        return None
-    measure, key = view.declared[name], f"test_{name}"
+def _entries(view: StudyView, cells: list[CellStatus], name: str) -> dict[str, Entry]:
+    measure = view.declared[name]
     # A figure from an attack without gradients may be far too high, so it cannot be the best.
     best = max(
         cells, key=lambda c: (not gradient_free(c, name), measure.sign * view.score(c, name).mean)
     )
-    others = [cell for cell in cells if cell is not best]
-    # Any method could have come out best, so the family is that of all pairs.
-    tests = [paired(view.ledger, cell, best, name) for cell in others]
-    found = adjusted(tests, unmade=math.comb(len(others), 2))
-    conclusions = {c.cell.id: c.conclusion for c in found} | {best.cell.id: "equal"}
-    dataset, size = best.cell.dataset, best.cell.axes.get(SIZE)
-    entries, level = {}, None if is_stress(view.study, name) else chance(view, dataset, name, size)
+    conclusions = {c.cell.id: c.conclusion for c in against_best(view.ledger, cells, best, name)}
+    level = chance(view, best.cell.dataset, name)
+    entries = {}
     for cell in cells:
-        scores = view.measures(cell)
-        if f"{key}_ci_low" not in scores:  # a slow interval, which is worked out on request
-            scores = cell_measures(view.ledger, cell.splits, [name])
-        low, high = (scores.get(f"{key}_ci_{end}", math.nan) for end in ("low", "high"))
-        conclusion, arms = conclusions[cell.cell.id], (high - scores[key], scores[key] - low)
+        score = view.score(cell, name)
+        if math.isnan(score.low):  # a slow interval, which is worked out on request
+            score = score_in(cell_measures(view.ledger, cell.splits, name), f"test_{name}")
+        arms = score.high - score.mean, score.mean - score.low
         shown = arms if max(arms) > LOPSIDED * min(arms) else (sum(arms) / 2,)
-        idle = level and not beats(view, cell, name, level.rate)
+        conclusion = conclusions.get(cell.cell.id)
+        idle = not is_stress(view.study, name) and at_chance(view, cell, name, level)
         entries[cell.cell.method.label] = Entry(
-            number(measure, scores[key]),
+            number(measure, score.mean),
             tuple(filter(None, (number(measure, arm) for arm in shown))),
             bold=conclusion not in ("worse", "behind", "untested"),
-            marks="†" * (conclusion == "untested") + "‡" * bool(idle),
+            marks="†" * (conclusion == "untested") + "‡" * idle,
         )
-    return Contest(place, title(measure) + " (%)" * measure.share, entries)
+    return entries

@@ -12,11 +12,12 @@ _LIBRARIES = ("drtstudy", "python", "torch", "numpy", "scikit-learn", "ray", "op
 
 
 def provenance(view: StudyView) -> dict[str, str]:
-    study, header = view.study, view.header
-    records = [record for cell in view.cells for record in cell.records]
+    study = view.study
+    header = view.header
+    records = view.records
 
     def used(name: str) -> str:
-        return enumerated(sorted({r.environment[name] for r in records if name in r.environment}))
+        return enumerated(view.used(name))
 
     phases = Counter(record.spec.phase for record in records)
     failed = sum(record.state == "failed" for record in records)
@@ -37,7 +38,7 @@ def provenance(view: StudyView) -> dict[str, str]:
         "Seed": str(study.options.seed),
     }
     for plan in study.datasets:
-        key = f"Data: {plan.name}" if study.datasets[1:] else "Data"
+        key = f"Data: {plan.name}" if view.several_datasets else "Data"
         found[key] = (
             f"{plan.data.source}, with the fingerprint {header.data[plan.name].fingerprint}"
         )

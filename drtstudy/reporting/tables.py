@@ -1,19 +1,21 @@
 """The tables that people read, the same in the terminal, the report, Markdown and LaTeX."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from statistics import fmean
+
+import numpy as np
 
 from drtstudy.analysis.comparisons import Comparison
 from drtstudy.analysis.fronts import front_points, is_chosen
 from drtstudy.analysis.robustness import gradient_free, levels
-from drtstudy.analysis.view import SIZE, StudyView, shares_thresholds
-from drtstudy.display.formatting import counts, duration, number, p_value, span
+from drtstudy.analysis.searches import Choice, choice_of, was_searched
+from drtstudy.analysis.view import PAPER_LOSSES, SIZE, StudyView, shares_thresholds
+from drtstudy.display.formatting import counts, duration, is_number, number, ordered, p_value, span
 from drtstudy.ledger.status import CellStatus
 from drtstudy.settings.forms import Values, show
 from drtstudy.study.catalogue import short_name, short_names
 from drtstudy.study.extras import StressPlan
-from drtstudy.study.family import family_of
 from drtstudy.study.plan import Sweep
 
 
@@ -30,10 +32,12 @@ Table = list[Column]
 
 def beside(view: StudyView, dataset: str | None = None) -> list[str]:
     """The other side of the trade-off: what the search also aimed at, or the measure's own pair."""
-    plan, robust = view.plan(dataset), view.robustness(dataset)
+    plan = view.plan(dataset)
+    robust = view.robustness(dataset)
+    targets = view.study.search.metric[1:]
     others = [view.clean, robust] if robust else []
-    others += view.study.search.metric[1:]
-    if view.declared[view.measure].on_pairs and not (plan.stresses or view.study.search.metric[1:]):
+    others += targets
+    if view.declared[view.measure].on_pairs and not (plan.stresses or targets):
         others = ["generalization_gap"]
     if "copies" in view.header.data[plan.name].pools[0]:
         others.append("copies_accuracy")
@@ -42,19 +46,18 @@ def beside(view: StudyView, dataset: str | None = None) -> list[str]:
 
 
 def results_table(view: StudyView, dataset: str, settings: bool = True) -> Table:
-    cells = _by_size(view.cells_of(dataset))
+    cells = _by_size(view, dataset)
     table = _scores(view, cells) + _against_baseline(view, cells)
     table += _means(view, cells, beside(view, dataset))
     if view.tested:
-        searched = view.study.search.metric[0]
-        scores = [view.measures(found).get(f"val_{searched}") for found in cells]
-        table.append(Column("validation", [number(view.declared[searched], s) for s in scores]))
+        scores = [view.measures(found).get(f"val_{view.target}") for found in cells]
+        table.append(Column("validation", [number(view.declared[view.target], s) for s in scores]))
     return table + (_settings(cells) if settings else [])
 
 
 def settings_table(view: StudyView, dataset: str) -> Table:
-    cells = [found for found in _by_size(view.cells_of(dataset)) if _chosen(found)]
-    return places(cells) + _settings(cells) if cells else []
+    cells = [found for found in _by_size(view, dataset) if _chosen(found)]
+    return _places(cells) + _settings(cells) if cells else []
 
 
 def _settings(cells: list[CellStatus]) -> Table:
@@ -62,67 +65,102 @@ def _settings(cells: list[CellStatus]) -> Table:
     return [Column("chosen settings", list(map(_chosen, cells)), False)] if searched else []
 
 
-def places(cells: list[CellStatus]) -> Table:
+def _places(cells: list[CellStatus]) -> Table:
     methods = Column("method", [found.cell.method.label for found in cells], False)
     return [methods, *_axes([found.cell.axes for found in cells])]
 
 
 def sweep_table(view: StudyView, dataset: str, sweep: Sweep) -> Table:
-    cells = _by_size(view.cells_of(dataset, sweep.label))
-    paper = ["empirical_loss", "generalization_error"] if shares_thresholds(sweep) else []
+    cells = _by_size(view, dataset, sweep.label)
+    paper = PAPER_LOSSES if shares_thresholds(sweep) else ()
     return _scores(view, cells) + _means(view, cells, [*beside(view, dataset), *paper])
 
 
 def stress_table(view: StudyView, dataset: str, stresses: list[StressPlan]) -> Table:
-    cells = _by_size(view.cells_of(dataset))
+    cells = _by_size(view, dataset)
     names = [m.name for s in stresses for proven in (False, True) for m in levels(s, proven)]
-    return places(cells) + _means(view, cells, names)
+    return _places(cells) + _means(view, cells, names)
 
 
 def front_table(view: StudyView, dataset: str) -> Table:
     """Empty if no front has replicates."""
-    cells = _by_size(view.cells_of(dataset)) if view.tested else []
+    cells = _by_size(view, dataset) if view.tested else []
     pairs = [(point, found) for found in cells for point in front_points(found)]
-    if not (points := [point for point, _ in pairs]):
+    if not pairs:
         return []
+    points = [point for point, _ in pairs]
     names = [f"{point.point}{' (chosen)' * is_chosen(point, found)}" for point, found in pairs]
     table = _scores(view, points)
-    table.insert(len(places(points)), Column("point", names, False, key=True))
+    table.insert(len(_places(points)), Column("point", names, False, key=True))
     return table + _means(view, points, beside(view, dataset)) + _settings(points)
 
 
 def label_noise_table(found: list[Comparison]) -> Table:
     names = Column("method", [c.cell.sweep or c.cell.method.label for c in found], False)
-    table = (column for column in comparison_table(found) if column.heading != "baseline")
-    return [names if column.heading == "method" else column for column in table]
+    return [names, *_differences(found)]
 
 
 def comparison_table(found: list[Comparison]) -> Table:
-    points = [c.axes for c in found]
-    datasets = [Column("data set", [c.cell.dataset for c in found], False)]
-    needs = [counts(c.needs) or "no practical size" * (c.conclusion == "unclear") for c in found]
-    gaps = [(c.measure, c.difference) for c in found]
+    datasets = [c.cell.dataset for c in found]
+    table = [Column("data set", datasets, False)] if len(set(datasets)) > 1 else []
     return [
-        *(datasets if len(set(datasets[0].texts)) > 1 else []),
+        *table,
         Column("method", [c.cell.method.label for c in found], False),
         Column("baseline", [c.baseline.method.label for c in found], False),
-        *_axes(points),
-        Column("difference", [number(m, d.mean, signed=True) for m, d in gaps]),
-        Column("95% interval", [span(m, d.low, d.high, signed=True) for m, d in gaps]),
-        Column("pairs", [_pairs(comparison) for comparison in found]),
+        *_differences(found),
+    ]
+
+
+def _differences(found: list[Comparison]) -> Table:
+    needs = [counts(c.needs) or "no practical size" * (c.conclusion == "unclear") for c in found]
+    table = [
+        *_axes([c.axes for c in found]),
+        Column("difference", [number(c.measure, c.difference.mean, signed=True) for c in found]),
+        Column("95% interval", [span(c.measure, c.difference, signed=True) for c in found]),
+        Column(
+            "pairs",
+            [f"{c.pairs} ({c.unpaired} failed)" if c.unpaired else str(c.pairs) for c in found],
+        ),
         Column("adjusted p", [p_value(c.p_adjusted) for c in found]),
         Column("conclusion", [c.conclusion for c in found], False),
-        *([Column("would be settled by", needs, False)] if any(needs) else []),
     ]
+    if any(needs):
+        table.append(Column("would be settled by", needs, False))
+    return table
+
+
+def spread_table(view: StudyView, dataset: str) -> Table:
+    """A row for each searched setting of each cell that was searched more than once."""
+    cells = filter(was_searched, view.cells_of(dataset))
+    rows = [(cell, name, choice_of(cell, name)) for cell in cells for name in cell.cell.searched]
+    rows = [(cell, name, choice) for cell, name, choice in rows if choice.values[1:]]
+    if not rows:
+        return []
+    searched, names, choices = zip(*rows, strict=True)
+    typical = [choice.typical for choice in choices]
+    return [
+        *_places(list(searched)),
+        Column("setting", list(map(short_name, names)), False, key=True),
+        Column("mean", [f"{own.mean:.3g}" if own else "" for own in typical]),
+        Column("95% interval", [f"{t.low:.3g} to {t.high:.3g}" if t else "" for t in typical]),
+        Column("choices", list(map(_listed, choices)), False),
+    ]
+
+
+def _listed(choice: Choice) -> str:
+    if not choice.typical:
+        counted = Counter(map(show, choice.values)).most_common()
+        return ", ".join(f"{text} ({count})" for text, count in counted)
+    shown = [f"{value:.3g}" for value in np.sort(np.array(choice.values, dtype=float))]
+    return f"{shown[0]} to {shown[-1]}" if len(shown) > 6 else ", ".join(shown)
 
 
 def time_table(view: StudyView, dataset: str) -> Table:
     """Each method's trials, its sweeps apart. A pack's trials share its time."""
-    cells = [found for found in view.cells_of(dataset) if found.records]
-    trials = {
-        label: [r for found in cells if found.cell.method.label == label for r in found.records]
-        for label in dict.fromkeys(found.cell.method.label for found in cells)
-    }
+    trials = defaultdict(list)
+    for found in view.cells_of(dataset):
+        for record in found.records:
+            trials[found.cell.method.label].append(record)
 
     def each(phase: str) -> list[str]:
         taken = ([r.seconds for r in own if r.spec.phase == phase] for own in trials.values())
@@ -137,11 +175,8 @@ def time_table(view: StudyView, dataset: str) -> Table:
     ]
 
 
-def _pairs(found: Comparison) -> str:
-    return f"{found.pairs}" + (f" ({found.unpaired} failed)" if found.unpaired else "")
-
-
-def _by_size(cells: list[CellStatus]) -> list[CellStatus]:
+def _by_size(view: StudyView, dataset: str, sweep: str | None = None) -> list[CellStatus]:
+    cells = view.cells_of(dataset, sweep)
     sizes = list(dict.fromkeys(found.cell.axes.get(SIZE) for found in cells))
     return sorted(cells, key=lambda found: sizes.index(found.cell.axes.get(SIZE)))
 
@@ -158,30 +193,28 @@ def _axes(points: list[Values]) -> Table:
 
 
 def _scores(view: StudyView, cells: list[CellStatus]) -> Table:
-    main, scores = view.declared[view.measure], [view.score(c, view.measure) for c in cells]
+    main = view.declared[view.measure]
+    scores = [view.score(c, view.measure) for c in cells]
     means = [
         number(main, score.mean) or ("-" if found.state == "done" else found.state)
         for found, score in zip(cells, scores, strict=True)
     ]
-    table = [*places(cells), Column("mean" if view.tested else "best", means)]
+    table = [*_places(cells), Column("mean" if view.tested else "best", means)]
     if not view.tested:
         return [
             *table,
             Column("trials", [str(sum(len(s.search) for s in c.splits)) for c in cells]),
         ]
-    intervals = [
-        span(main, s.low, s.high) or ("needs splits" if number(main, s.mean) else "")
-        for s in scores
-    ]
-    counts = [str(sum(len(s.complete_replicates) for s in found.splits)) for found in cells]
-    return [*table, Column("95% interval", intervals), Column("n", counts)]
+    intervals = [span(main, s) or ("needs splits" if number(main, s.mean) else "") for s in scores]
+    replicates = [str(sum(len(s.complete_replicates) for s in found.splits)) for found in cells]
+    return [*table, Column("95% interval", intervals), Column("n", replicates)]
 
 
 def _means(view: StudyView, cells: list[CellStatus], names: list[str]) -> Table:
     return [
         Column(view.declared[name].heading or name, [_mean(view, found, name) for found in cells])
         for name in dict.fromkeys(names)
-        if name != view.measure and any(view.has(found, name) for found in cells)
+        if name != view.measure and view.having(name, cells)
     ]
 
 
@@ -193,24 +226,22 @@ def _mean(view: StudyView, found: CellStatus, name: str) -> str:
 def _against_baseline(view: StudyView, cells: list[CellStatus]) -> Table:
     if not view.declared[view.measure].is_target:
         return []
-    family, texts = family_of(view.study, metric=view.measure), defaultdict(list)
-    for found in (found for found in view.comparisons(family) if found.pairs):
-        gap = number(found.measure, found.difference.mean, signed=True)
-        texts[found.cell.id].append(f"{gap} {found.conclusion}")
+    texts = defaultdict(list)
+    for found in view.comparisons(view.family_in(view.measure)):
+        if found.pairs:
+            gap = number(found.measure, found.difference.mean, signed=True)
+            texts[found.cell.id].append(f"{gap} {found.conclusion}")
     own = [texts[found.cell.id] for found in cells]
     shown = [f"{len(each)} comparisons" if each[1:] else "".join(each) for each in own]
-    return [Column(f"against {family.baseline}", shown, False)] if any(shown) else []
+    return [Column(f"against {view.family.baseline}", shown, False)] if any(shown) else []
 
 
 def _chosen(found: CellStatus) -> str:
     """Where searches chose differently: the range of a number, or each word."""
-    chosen: list[Values] = [own for status in found.splits for own in status.choices]
     parts = []
     for name, short in short_names(found.cell.searched).items():
-        values = [settings[name] for settings in chosen if name in settings]
-        numbers = sorted(
-            {v for v in values if isinstance(v, int | float) and not isinstance(v, bool)}
-        )
+        values = choice_of(found, name).values
+        numbers = ordered(list(filter(is_number, values)))
         if len(numbers) > 1:
             parts.append(f"{short}={show(numbers[0])}..{show(numbers[-1])}")
         elif values:

@@ -3,21 +3,32 @@
 Validation scores pick the method. Test scores only say how well that pick did.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from drtstudy.analysis.chance import beats, chance, chance_in_words
-from drtstudy.analysis.summary import cell_measures
+from drtstudy.analysis.chance import at_chance, chance
+from drtstudy.analysis.comparisons import paired
+from drtstudy.analysis.paired import ALPHA
+from drtstudy.analysis.picks import accurate_and_robust, pick, score_of_picking, worth_of_learning
+from drtstudy.analysis.robustness import gradient_free, unstressed
 from drtstudy.analysis.view import SIZE, StudyView
-from drtstudy.display.formatting import cell_name, enumerated, number, span, title
+from drtstudy.display.formatting import (
+    cell_name,
+    enumerated,
+    gap,
+    points,
+    pool_name,
+    size_in_words,
+    title,
+    with_interval,
+)
 from drtstudy.ledger.status import CellStatus
-from drtstudy.ledger.winner import NO_PICK_YET, ranked, unfinished_leader
+from drtstudy.ledger.winner import NO_PICK_YET, unfinished_leader
 from drtstudy.measures.base import LARGEST_CLASS
+from drtstudy.reporting.captions import chance_line
 from drtstudy.reporting.certainty import certainty
-from drtstudy.reporting.stress_verdict import other_pick, under_stress
-from drtstudy.reporting.worth import worth, worth_across
 from drtstudy.settings.forms import Value, show
-from drtstudy.study.family import Family, family_of
+from drtstudy.study.family import Family
 
 _COUNTED = {
     "better": "the other method is better",
@@ -30,6 +41,13 @@ _COUNTED = {
     "equal": "the results are identical",
     "untested": "no test was possible",
 }
+_WORTH = {
+    "better": "Metric learning is worth it {}",
+    "worse": "Metric learning is not worth it {}",
+    "no gain": "Metric learning is not worth it {}, as far as the data shows",
+    "unclear": "The data cannot tell whether metric learning is worth it {}",
+    "one search": "One search cannot tell whether metric learning is worth it {}",
+}
 
 
 def verdict(view: StudyView, dataset: str | None = None) -> list[str]:
@@ -39,50 +57,48 @@ def verdict(view: StudyView, dataset: str | None = None) -> list[str]:
     if not names:
         return ["No method has a result yet."]
     for name in names:
-        if leader := unfinished_leader(view.header, view.cells_of(name)):
+        leader = unfinished_leader(view.header, view.cells_of(name))
+        if leader:
             return [NO_PICK_YET.format(leader.cell.name)]
     paragraphs = _across(view, names) if names[1:] else _within(view, names[0])
-    unfinished = any(cell.remaining for cell in view.cells)
-    opening = "So far, with the study unfinished, validation" if unfinished else "Validation"
+    opening = "So far, with the study unfinished, validation" if view.remaining else "Validation"
     return [f"{opening} picks {paragraphs[0]}", *filter(None, paragraphs[1:])]
 
 
-def pick(view: StudyView, dataset: str, size: Value = None) -> CellStatus:
-    return ranked(
-        view.header, view.scored(dataset) if size is None else view.at_size(dataset, size)
-    )[0]
-
-
-def has_pick(view: StudyView, dataset: str | None) -> bool:
-    return bool(view.scored(dataset)) and not unfinished_leader(view.header, view.cells_of(dataset))
-
-
 def _within(view: StudyView, dataset: str) -> list[str]:
-    best, sizes = pick(view, dataset), view.sizes(dataset)
-    size, name = best.cell.axes.get(SIZE), cell_name(best)
-    leaders = view.leaders(view.at_size(dataset, size))
+    best = pick(view, dataset)
+    name = cell_name(best.cell)
+    size = best.cell.axes.get(SIZE)
+    sizes = view.sizes(dataset)
+    leaders = view.leaders_at(dataset, size)
     rivals = [cell for cell in leaders if cell.cell.method.label != best.cell.method.label]
     where = f" with {_per_class(size)}" if sizes[1:] else ""
-    where += f" on {dataset}" if view.study.datasets[1:] else ""
+    where += f" on {dataset}" if view.several_datasets else ""
     opening = [f"{name}{where}.", *_its_score(view, best)]
-    opening += _picked_in_each_split(view, best)
-    if tied := _tied(view, best, rivals):
+    expected = score_of_picking(view, best)
+    if expected:
+        opening.append(
+            f"On new data, expect {with_interval(view.declared[view.family.metric], expected)}, "
+            "which is what picking scores when each split picks for itself."
+        )
+    tied = [cell_name(c.cell) for c in rivals if abs(view.merit(c) - view.merit(best)) < 1e-12]
+    if tied:
         opening.append(f"On validation, {name} is tied with {enumerated(tied)}.")
-    if failed := best.failed_replicates:
-        opening.append(f"{failed} of the replicates of {name} failed.")
+    if best.failed_replicates:
+        opening.append(f"{best.failed_replicates} of the replicates of {name} failed.")
     if best.state == "failed":
         opening.append(f"In some split, {name} has no result.")
-    elsewhere = [
-        f"With {_per_class(each)}, validation picks {cell_name(other)}."
-        for each in reversed(sizes)
-        if cell_name(other := pick(view, dataset, each)) != name and other.state == "done"
-    ]
-    if not view.has(best, view.family.metric):
-        return [" ".join(opening), " ".join(elsewhere)]
-    tests = (
-        [certainty(view, best, rivals, view.family), worth(view, leaders)] if view.tested else []
-    )
-    return [" ".join(opening), *tests, *_robustness(view, best, rivals), " ".join(elsewhere)]
+    paragraphs = [" ".join(opening)]
+    if view.has(best, view.family.metric):
+        if view.tested:
+            paragraphs += [certainty(view, best, rivals, view.family), _worth(view, leaders)]
+        paragraphs += _robustness(view, best, rivals)
+    elsewhere = []
+    for each in reversed(sizes):
+        other = pick(view, dataset, each)
+        if cell_name(other.cell) != name and other.state == "done":
+            elsewhere.append(f"With {_per_class(each)}, validation picks {cell_name(other.cell)}.")
+    return [*paragraphs, " ".join(elsewhere)]
 
 
 def _its_score(view: StudyView, best: CellStatus) -> Iterator[str]:
@@ -90,17 +106,17 @@ def _its_score(view: StudyView, best: CellStatus) -> Iterator[str]:
     if not view.has(best, metric.name):
         yield f"It has no {title(metric)} to show."
         return
-    score, pool = view.score(best, metric.name), "test" if view.tested else "validation"
-    interval = span(metric, score.low, score.high)
-    value = number(metric, score.mean) + "%" * metric.share
-    yield f"Its {pool} {title(metric)} is {value}{interval and f' (95% interval {interval})'}."
+    score = view.score(best, metric.name)
+    value = with_interval(metric, score, "95% interval ")
+    yield f"Its {pool_name(view)} {title(metric)} is {value}."
     if not view.tested:
         yield "That is the best of a search, and so optimistic."
-    if level := chance(view, best.cell.dataset, metric.name):
-        yield chance_in_words(view, best.cell.dataset, metric.name)
-        if not beats(view, best, metric.name, level.rate):
+    level = chance(view, best.cell.dataset, metric.name)
+    if level:
+        yield chance_line(metric, level)
+        if at_chance(view, best, metric.name, level):
             ahead = metric.sign * (score.mean - level.rate) > 1e-9
-            yield f"So {cell_name(best)} does not {'clearly ' * ahead}beat that."
+            yield f"So {cell_name(best.cell)} does not {'clearly ' * ahead}beat that."
             even = 1 / len(view.header.data[best.cell.dataset].classes)
             if level.by == LARGEST_CLASS and level.rate > 1.5 * even:
                 yield "With classes this unequal, set search.metric to balanced_accuracy."
@@ -108,36 +124,63 @@ def _its_score(view: StudyView, best: CellStatus) -> Iterator[str]:
         yield "With `replicates` above 0, the methods are compared on test data."
 
 
-def _picked_in_each_split(view: StudyView, best: CellStatus) -> list[str]:
-    """One split's test rows validate in the others, so they had a say in the overall pick."""
-    cells = view.at_size(best.cell.dataset, best.cell.axes.get(SIZE))
-    if not (view.tested and best.splits[1:] and all(cell.state == "done" for cell in cells)):
-        return []
-    picks = [
-        ranked(view.header, [CellStatus(status.cell, [status], None) for status in split])[0]
-        for split in zip(*(cell.splits for cell in cells), strict=True)
-    ]
-    metric = view.declared[view.family.metric]
-    scores = cell_measures(view.ledger, [found.splits[0] for found in picks])
-    key = f"test_{metric.name}"
-    if all(found.cell == best.cell for found in picks) or f"{key}_ci_low" not in scores:
-        return []
-    value = number(metric, scores[key]) + "%" * metric.share
-    interval = span(metric, scores[f"{key}_ci_low"], scores[f"{key}_ci_high"])
-    return [
-        f"On new data, expect {value} ({interval}), which is what picking scores when each split "
-        "picks for itself."
-    ]
+def _worth(view: StudyView, cells: list[CellStatus]) -> str:
+    worth = worth_of_learning(view, cells)
+    if not worth:
+        return ""
+    answer, found = worth
+    return (
+        f"{_WORTH[answer].format('here')}. On validation, the best with it is "
+        f"{cell_name(found.cell)}, and the best without it is {cell_name(found.baseline)}. Their "
+        f"test {title(found.measure)} differs by {gap(found)}."
+    )
 
 
 def _robustness(view: StudyView, best: CellStatus, rivals: list[CellStatus]) -> list[str]:
-    if not (stress := view.robustness(best.cell.dataset)):
+    stress = view.robustness(best.cell.dataset)
+    if not stress:
         return []
-    family = family_of(view.study, metric=stress)
-    tested = view.tested and rivals and family != view.family and view.has(best, stress)
-    tests = certainty(view, best, rivals, family) if tested else ""
-    own = f"{under_stress(view, best, stress)} {tests}".strip()
-    return [own, other_pick(view, best, rivals, stress)]
+    own = ""
+    if view.has(best, stress):
+        own = _under_stress(view, best, stress)
+        if view.tested and rivals and stress != view.family.metric:
+            own += f" {certainty(view, best, rivals, view.family_in(stress))}"
+    return [own, _other_pick(view, [best, *rivals], stress)]
+
+
+def _under_stress(view: StudyView, best: CellStatus, stress: str) -> str:
+    name = cell_name(best.cell)
+    shown = view.clean if stress == view.family.metric else stress  # the opening gave the other
+    measure = view.declared[shown]
+    score = with_interval(measure, view.score(best, shown))
+    if shown != stress:
+        sentence = f"Without stress, the {title(measure)} of {name} is {score}."
+        return sentence if view.has(best, shown) else ""
+    size = size_in_words(view, best.cell.dataset, stress)
+    doubt = ", by an attack without gradients" * gradient_free(best, stress)
+    return f"The {title(measure)}{size and f' ({size})'} is {score} for {name}{doubt}."
+
+
+def _other_pick(view: StudyView, cells: list[CellStatus], stress: str) -> str:
+    """Whether validation finds the same one of `cells` the most accurate and the most robust."""
+    picks = accurate_and_robust(view, cells, stress)
+    if not picks:
+        return ""
+    accurate, robust = (cell_name(found.cell) for found in picks)
+    if accurate == robust:
+        return f"On validation, {robust} scores highest both without stress and under {stress}."
+    opening = (
+        f"On validation, {accurate} scores highest without stress, but {robust} under {stress}."
+    )
+    if not view.tested:
+        return opening
+    gain, cost = (paired(view.ledger, picks[1], picks[0], name) for name in (stress, view.clean))
+    confirmed = gain.measure.sign * gain.difference.mean > 0 and gain.difference.p < ALPHA
+    doubt = "" if confirmed and not gain.one_search else " That does not confirm a lead."
+    return (
+        f"{opening} On the test rows, {robust} differs from {accurate} by {gap(gain)} under that "
+        f"stress.{doubt} Without the stress, the difference is {gap(cost)}."
+    )
 
 
 def _across(view: StudyView, names: list[str]) -> list[str]:
@@ -145,22 +188,24 @@ def _across(view: StudyView, names: list[str]) -> list[str]:
     wins = Counter(best.cell.method.label for best in picks.values())
     shares = enumerated([f"{label} on {count}" for label, count in wins.most_common()])
     counted = _counted(view, view.family) or "There is no paired comparison on test data."
-    return [
-        f"{shares} of the {len(names)} data sets. {counted}{_at_chance(view, picks)}",
-        worth_across(view, names),
-        *_losses(view, picks),
-    ]
+    opening = f"{shares} of the {len(names)} data sets. {counted}"
+    idle = [n for n in names if at_chance(view, picks[n], view.clean, chance(view, n, view.clean))]
+    if idle:
+        opening += f" On {enumerated(idle)}, the pick does not clearly beat chance."
+    return [opening, _worth_across(view, names), *_losses(view, picks)]
 
 
-def _at_chance(view: StudyView, picks: dict[str, CellStatus]) -> str:
-    names = [
-        name
-        for name, best in picks.items()
-        if view.has(best, view.clean)
-        and (level := chance(view, name, view.clean))
-        and not beats(view, best, view.clean, level.rate)
-    ]
-    return f" On {enumerated(names)}, the pick does not clearly beat chance." if names else ""
+def _worth_across(view: StudyView, names: list[str]) -> str:
+    places = defaultdict(list)
+    for name in names:
+        worth = worth_of_learning(view, view.at_size(name))
+        if worth:
+            places[worth[0]].append(name)
+    return " ".join(
+        words.format(f"on {enumerated(places[answer])}") + "."
+        for answer, words in _WORTH.items()
+        if places[answer]
+    )
 
 
 def _counted(view: StudyView, family: Family) -> str:
@@ -175,23 +220,15 @@ def _counted(view: StudyView, family: Family) -> str:
 
 def _losses(view: StudyView, picks: dict[str, CellStatus]) -> Iterator[str]:
     for stress in filter(None, dict.fromkeys(map(view.robustness, picks))):
-        measure = view.declared[stress]
-        clean = view.declared["balanced_accuracy" if measure.per_class else "accuracy"]
-        losses = {
-            name: view.score(best, clean.name).mean - view.score(best, stress).mean
-            for name, best in picks.items()
-            if view.has(best, stress)
-        }
-        if worst := max(losses, key=losses.__getitem__, default=None):
-            lost = f"{number(measure, max(losses[worst], 0))} points of {title(clean)}"
+        losses = {c.cell.dataset: view.lost(c, stress) for c in view.having(stress, picks.values())}
+        if losses:
+            worst = max(losses, key=losses.__getitem__)
+            clean = view.declared[unstressed(view.declared[stress])]
+            lost = f"{points(clean, max(losses[worst], 0))} of {title(clean)}"
             yield f"The stress {stress} costs those picks up to {lost}, on {worst}."
         if stress != view.family.metric:
-            yield _counted(view, family_of(view.study, metric=stress))
+            yield _counted(view, view.family_in(stress))
 
 
 def _per_class(size: Value) -> str:
     return "all the labels" if size == "all" else f"{show(size)} labels per class"
-
-
-def _tied(view: StudyView, best: CellStatus, rivals: list[CellStatus]) -> list[str]:
-    return [cell_name(cell) for cell in rivals if abs(view.merit(cell) - view.merit(best)) < 1e-12]

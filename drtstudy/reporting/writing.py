@@ -4,18 +4,18 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from drtstudy.analysis.view import BaseResults
+from drtstudy.display.formatting import check_choice
 from drtstudy.errors import InputError
 from drtstudy.ledger.files import write_atomically
 from drtstudy.ledger.folder import REPORT_FILE, Ledger
-from drtstudy.messages import did_you_mean
-from drtstudy.results import Results
 
 FIGURE_FORMATS = ("svg", "pdf", "png")
 LIST_FILE = ".written"  # so that a later report removes its own stale files, and no others
 
 
 def write_report(
-    results: Results, path: str | os.PathLike[str] | None = None, *, figures: str = "svg"
+    results: BaseResults, path: str | os.PathLike[str] | None = None, *, figures: str = "svg"
 ) -> Path:
     """Write a study's report as one HTML file, which needs neither the network nor the data.
 
@@ -50,14 +50,14 @@ def write_report(
     >>> (path.parent / "wine-files" / "figures").is_dir()
     True
     """
-    if figures not in FIGURE_FORMATS:
-        raise InputError(f"figures cannot be {figures}. {did_you_mean(figures, FIGURE_FORMATS)}")
-    path = results.folder / REPORT_FILE if path is None else Path(path)
+    check_choice("figures", figures, FIGURE_FORMATS)
+    path = results.view.ledger.folder / REPORT_FILE if path is None else Path(path)
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{path}: the report's name must end in .html.")
     from drtstudy.reporting.page import Page
 
-    page, folder = Page(results, figures), path.with_name(f"{path.stem}-files")
+    page = Page(results, figures)
+    folder = path.with_name(f"{path.stem}-files")
     html = page.html()
     _remove_stale(folder, set(page.files))
     write_atomically(folder / LIST_FILE, "\n".join(page.files).encode())

@@ -26,8 +26,10 @@ def create_study_run(experiment: Experiment, ledger: Ledger) -> Run:
 
 def attach(experiment: Experiment, ledger: Ledger, run_id: str) -> None:
     """Trials may finish meanwhile. Their files are never changed, so the copy is of one moment."""
-    client, reported = experiment.client, report_is_current(ledger)
-    run, stamp = client.get_run(run_id), _stamp(ledger)
+    client = experiment.client
+    reported = report_is_current(ledger)
+    run = client.get_run(run_id)
+    stamp = _stamp(ledger)
     if run.data.tags.get(STAMP_TAG) != stamp:
         with tempfile.TemporaryDirectory(prefix="drtstudy-") as scratch:
             bundle = Path(scratch, BUNDLE_FILE)
@@ -38,7 +40,8 @@ def attach(experiment: Experiment, ledger: Ledger, run_id: str) -> None:
                     archive.write(path, path.relative_to(ledger.folder))
             experiment.upload(run.info.artifact_uri, bundle)
             if reported:
-                (report := Path(scratch, REPORT_FILE)).write_bytes(report_for_a_frame(ledger))
+                report = Path(scratch, REPORT_FILE)
+                report.write_bytes(report_for_a_frame(ledger))
                 experiment.upload(run.info.artifact_uri, report)
         client.set_tag(run_id, STAMP_TAG, stamp)
     if run.info.status != "FINISHED":

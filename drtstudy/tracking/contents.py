@@ -54,7 +54,8 @@ def cell_params(status: CellStatus) -> dict[str, str]:
 
     MLflow compares runs by their first three params that differ, and sorts capitals first.
     """
-    cell, first = status.cell, status.splits[0].chosen if status.splits else None
+    cell = status.cell
+    first = status.splits[0].chosen if status.splits else None
     chosen = {name: value for name, value in (first or {}).items() if name not in cell.fixed}
     return params(cell, cell.fixed) | {f"Chosen.{k}": v for k, v in shown(chosen).items()}
 
@@ -76,23 +77,28 @@ def trial_tags(record: Record) -> dict[str, str]:
         "seed": str(spec.seed),
         "state": record.state,
     }
-    tags |= {"repeat": str(spec.repeat)} if spec.phase == "search" else {}
+    if spec.phase == "search":
+        tags["repeat"] = str(spec.repeat)
     for name, value in record.environment.items():
         tags[name if name in _PLACE else f"version.{name}"] = value
-    return tags | ({"cause": record.cause[:5000]} if record.cause else {})
+    if record.cause:
+        tags["cause"] = record.cause[:5000]
+    return tags
 
 
 def trial_metrics(study: Study, record: Record, time: int) -> list[Metric]:
     numbers = record.measures | record.facts | {"seconds": record.seconds}
     metrics = [Metric(key, value, time, 0) for key, value in numbers.items()]
     curves = {f"loss_{name}": values for name, values in record.losses.items()}
-    curves |= {"loss": [sum(at) for at in zip(*curves.values(), strict=True)]} if curves else {}
+    if curves:
+        curves["loss"] = [sum(at) for at in zip(*curves.values(), strict=True)]
     for key, values in curves.items():
         steps = zip(record.steps, values, strict=True)
         metrics += [Metric(key, value, time, step) for step, value in steps]
     target = f"rung_{study.search.metric[0]}"
     for share, score in zip(record.spec.rungs, record.checks, strict=False):
-        metrics += [] if score is None else [Metric(target, score, time, round(100 * share))]
+        if score is not None:
+            metrics.append(Metric(target, score, time, round(100 * share)))
     return metrics
 
 

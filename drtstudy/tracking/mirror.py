@@ -13,11 +13,11 @@ from typing import NamedTuple
 import numpy as np
 from mlflow.entities import LoggedModelInput, Metric, Param, Run, RunTag, ViewType
 
+from drtstudy.analysis.picks import has_pick, pick
 from drtstudy.analysis.view import StudyView
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.status import CellStatus
-from drtstudy.reporting.verdict import has_pick, pick
 from drtstudy.study.catalogue import short_names
 from drtstudy.study.cells import Cell, cells_of
 from drtstudy.tracking import attachments, contents, descriptions

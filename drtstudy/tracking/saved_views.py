@@ -8,7 +8,7 @@ import json
 import re
 import time
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from drtstudy.measures.base import Measure
 from drtstudy.seeds import digest
@@ -19,25 +19,25 @@ from drtstudy.study.family import family_of
 from drtstudy.study.plan import Study
 from drtstudy.study.targets import is_stress, robustness_measure
 from drtstudy.tracking import contents
+from drtstudy.tracking.experiment import Experiment
 from drtstudy.tracking.uris import CELLS_VIEW, SEARCH_VIEW, VIEW_TAG
-
-if TYPE_CHECKING:
-    from drtstudy.tracking.experiment import Experiment
 
 MOST_SETTINGS = 8
 
 
-def save_views(experiment: "Experiment", study: Study) -> None:
+def save_views(experiment: Experiment, study: Study) -> None:
     views = {CELLS_VIEW: ("Cells", _cells(study))}
     client = experiment.client
-    stored, stress = client.get_experiment(experiment.id).tags, robustness_measure(study)
+    stored = client.get_experiment(experiment.id).tags
+    stress = robustness_measure(study)
     first = json.loads(stored.get(VIEW_TAG + CELLS_VIEW, "{}")).get("state")
     if first and study.datasets[0].stresses and f"_{json.dumps(stress)[1:]}" not in first:
         # The stress came after that view, which stays.
         views[f"{CELLS_VIEW}-{digest(stress)}"] = (f"Cells under {stress}", _cells(study))
     searched = [cell for cell in cells_of(study) if cell.searched and not cell.sweep]
     for label in study.labels if study.search.trials else []:
-        if own := [cell for cell in searched if cell.method.label == label]:
+        own = [cell for cell in searched if cell.method.label == label]
+        if own:
             views[f"{SEARCH_VIEW}-{digest(label)}"] = (f"Search: {label}", _search(study, own))
     now = int(time.time() * 1000)
     tags = {
@@ -50,8 +50,10 @@ def save_views(experiment: "Experiment", study: Study) -> None:
 
 
 def _cells(study: Study) -> dict[str, Any]:
-    pool, metric = "test" if study.options.replicates else "val", family_of(study).metric
-    score, robust = f"{pool}_{metric}", robustness_measure(study)
+    pool = "test" if study.options.replicates else "val"
+    metric = family_of(study).metric
+    score = f"{pool}_{metric}"
+    robust = robustness_measure(study)
     stressed = [f"{pool}_{robust}"] if robust else []
     clean = f"{pool}_accuracy" if is_stress(study, metric) else score
     cells = [cell for cell in cells_of(study) if not cell.sweep]
@@ -66,7 +68,8 @@ def _cells(study: Study) -> dict[str, Any]:
         for key in stressed
     ]
     ends = [f"{score}_ci_low", f"{score}_ci_high"] if study.options.replicates else []
-    which, searched = f"tags.`{contents.VIEW_TAG}` = 'cells'", study.search.metric[0]
+    which = f"tags.`{contents.VIEW_TAG}` = 'cells'"
+    searched = study.search.metric[0]
     # Sorted by validation, so that the top row is no test winner.
     columns = [*dict.fromkeys([f"val_{searched}", score, *ends, clean, *stressed])]
     longest = max(len(cell.name) for cell in cells)
@@ -78,22 +81,24 @@ def _search(study: Study, cells: list[Cell]) -> dict[str, Any]:
     shared = [n for n in cells[0].searched if all(_always_has(cell, n) for cell in cells)]
     ranges = [name for name in shared if isinstance(cells[0].space[name], Range)]
     axes = [name for name in cells[0].axes if all(name in cell.axes for cell in cells)]
-    settings, names = _short([*axes, *ranges, *shared]), [*study.search.metric]
-    targets = [f"val_{name}" for name in dict.fromkeys(names)]
+    settings = _short([*axes, *ranges, *shared])
+    targets = [f"val_{name}" for name in dict.fromkeys(study.search.metric)]
     chart = {"type": "PARALLEL", "selectedParams": settings, "selectedMetrics": targets}
     own = f"tags.`{contents.METHOD_TAG}` = '{contents.method_id(cells[0])}'"
-    if re.fullmatch(r"[\w-]+", label := cells[0].method.label):  # older runs have only this tag
+    label = cells[0].method.label
+    if re.fullmatch(r"[\w-]+", label):  # older runs have only this tag
         own = f"tags.method = '{label}'"
     which = f"tags.phase = 'search' AND tags.state = 'complete' AND {own}"
     longest = max(len(f"{cell.name} split 0 search 00") for cell in cells)
-    measure = study.scored_by[names[0]]
+    measure = study.scored_by[study.search.metric[0]]
     return _state(which, measure, targets, settings, [chart | {"showAllRuns": True}], longest)
 
 
 def _always_has(cell: Cell, name: str) -> bool:
     if name not in cell.space:
         return False
-    if not (when := cell.method.conditions.get(name)):
+    when = cell.method.conditions.get(name)
+    if not when:
         return True
     other = str(when[0])
     return _always_has(cell, other) and all(v in when[1:] for v in listed_values(cell.space[other]))

@@ -6,13 +6,13 @@ import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Protocol
 
+from drtstudy.analysis.view import BaseResults
 from drtstudy.errors import DrtStudyError, InputError
 from drtstudy.ledger.folder import Ledger, holds_study, locked
 from drtstudy.ledger.records import GPU_WARNING, Finish, Outcome, Record
 from drtstudy.ledger.status import SplitStatus
 from drtstudy.messages import without_credentials
 from drtstudy.reporting.writing import report_is_current, write_report
-from drtstudy.results import Results
 from drtstudy.search.faults import FaultWatch
 from drtstudy.search.schedule import Schedule
 from drtstudy.signals import raise_if_interrupted
@@ -164,7 +164,7 @@ def start_mirror(ledger: Ledger, uri: str | None, backlog: list[Record]) -> "Mir
 
 def _write_report(ledger: Ledger) -> None:
     try:
-        write_report(Results(ledger))
+        write_report(BaseResults(ledger))
     except DrtStudyError:
         raise
     except Exception as error:  # the study is done, and its tables must still be shown

@@ -5,7 +5,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from drtstudy.cli.listing import Listing
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.winner import pick_winner
@@ -176,13 +175,11 @@ def test_the_command_shows_comparisons_and_marks_an_undeclared_family(twins, cap
     text = call(capsys, "results", twins.folder, *flags, "--format", "csv")[1]
     expected = twins.compare("twin", ["pca", "raw"], "map_at_r")
     pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(text)), expected, check_dtype=False)
-    for baseline, exploratory in ((None, False), ("twin", True)):
-        Listing(False, True, "table", None, baseline, []).show(twins.folder)
-        shown = capsys.readouterr().out
+    for baseline, exploratory in (([], False), (["--baseline", "twin"], True)):
+        shown = call(capsys, "results", twins.folder, "--compare", *baseline)[1]
         assert ("exploratory" in shown) == exploratory
         assert "varies over the draw of the test rows (359 rows)" in shown
-    Listing(False, False, "table", None, None, []).show(twins.folder)
-    shown = capsys.readouterr().out
+    shown = call(capsys, "results", twins.folder)[1]
     assert "+0.0 equal" in shown
     assert twins.verdict in " ".join(shown.split())
     with pytest.raises(InputError, match=r"baseline names rwa.*Did you mean raw"):

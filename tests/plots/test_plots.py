@@ -6,8 +6,8 @@ from matplotlib.figure import Figure
 from sklearn.decomposition import PCA
 
 from drtstudy import plots
+from drtstudy.analysis.fronts import pareto
 from drtstudy.learning.knn import Points
-from drtstudy.plots.trade_offs import pareto
 from drtstudy.trial.picture import picture
 from tests.studies import only, run
 
