@@ -54,11 +54,10 @@ from drtstudy.migrations.module_names import FormerModules
 
 if TYPE_CHECKING:
     from drtstudy import losses, plots
-    from drtstudy.analysis.results import Results
     from drtstudy.api import run
     from drtstudy.estimators.embeddings import DML, DRT, MCML, DeepFace
-    from drtstudy.loading import load, load_data
     from drtstudy.reporting.writing import write_report
+    from drtstudy.results import Results, load, load_data
     from drtstudy.saved_models import load_model
     from drtstudy.workflows.export import export
 
@@ -83,9 +82,9 @@ __all__ = [
 
 # Imported on first use, so that `import drtstudy` loads neither Ray, MLflow nor torch.
 _HOMES = {
-    "Results": "analysis.results",
-    "load": "loading",
-    "load_data": "loading",
+    "Results": "results",
+    "load": "results",
+    "load_data": "results",
     "load_model": "saved_models",
     "run": "api",
     "export": "workflows.export",

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from mlflow.entities import LoggedModelInput, Metric, Param, Run, RunTag, ViewType
 
-from drtstudy.analysis.verdict import has_pick, pick
+from drtstudy.analysis.picks import has_pick, pick
 from drtstudy.analysis.view import StudyView
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.records import Record

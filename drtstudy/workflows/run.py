@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Protocol
 
-from drtstudy.analysis.results import Results
+from drtstudy.analysis.view import BaseResults
 from drtstudy.errors import DrtStudyError, InputError
 from drtstudy.ledger.folder import Ledger, holds_study, locked
 from drtstudy.ledger.records import GPU_WARNING, Finish, Outcome, Record
@@ -164,7 +164,7 @@ def start_mirror(ledger: Ledger, uri: str | None, backlog: list[Record]) -> "Mir
 
 def _write_report(ledger: Ledger) -> None:
     try:
-        write_report(Results(ledger))
+        write_report(BaseResults(ledger))
     except DrtStudyError:
         raise
     except Exception as error:  # the study is done, and its tables must still be shown

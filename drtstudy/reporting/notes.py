@@ -1,0 +1,182 @@
+"""What a reader of a study's results should know besides the numbers."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from drtstudy.analysis.chance import no_better_than_chance
+from drtstudy.analysis.robustness import drift, gradient_free
+from drtstudy.analysis.searches import (
+    at_an_edge,
+    fewest_trials,
+    mostly_tied,
+    searches_of,
+    was_searched,
+)
+from drtstudy.analysis.view import SIZE, StudyView
+from drtstudy.display.formatting import NAMES_SHOWN, enumerated
+from drtstudy.ledger.header import Header
+from drtstudy.ledger.records import GPU_WARNING
+from drtstudy.ledger.status import CellStatus
+from drtstudy.settings.forms import show
+from drtstudy.study.catalogue import short_name
+from drtstudy.study.plan import Study
+from drtstudy.study.targets import front_size, only_votes
+
+
+def data_notes(header: Header) -> list[str]:
+    plans = header.study.datasets
+    prefix = "{}: " if len(plans) > 1 else ""
+    return [prefix.format(p.name) + note for p in plans for note in header.data[p.name].notes]
+
+
+def study_notes(view: StudyView) -> list[str]:
+    return [*data_notes(view.header), *_of_cells(view), *_of_the_design(view), *_of_the_runs(view)]
+
+
+def _of_cells(view: StudyView) -> Iterator[str]:
+    if view.remaining:
+        yield (
+            f"The study is not finished. Trials still to run: {view.remaining:,}. Until then, "
+            "means may be over different splits and replicates, while differences are over shared "
+            "ones."
+        )
+    concerned = defaultdict(list)
+    for name in no_better_than_chance(view):
+        concerned["The score does not clearly beat chance or the largest class's share"].append(
+            name
+        )
+    for cell in view.cells:
+        for remark in _remarks(view.study, cell):
+            concerned[remark].append(cell.cell.name)
+    for remark, names in concerned.items():
+        more = f" and {len(names) - NAMES_SHOWN} more" if len(names) > NAMES_SHOWN else ""
+        yield f"{remark} ({'; '.join(names[:NAMES_SHOWN])}{more})."
+    states = Counter(record.state for record in view.records if record.spec.phase == "search")
+    if states["failed"]:
+        yield f"Search trials that failed: {states['failed']}. They count against the budget."
+    if states["pruned"]:
+        yield (
+            f"Search trials that were pruned: {states['pruned']:,}. They count against the budget, "
+            "and cannot be chosen."
+        )
+
+
+def _of_the_design(view: StudyView) -> Iterator[str]:
+    study = view.study
+    yield from _unequal_budgets(view.cells)
+    searched = any(map(was_searched, view.cells))
+    if searched and "search.repeats" in study.given and study.search.repeats > study.repeats:
+        ran = f"{study.repeats} searches were" if study.repeats > 1 else "one search was"
+        yield f"Only {ran} run, as each needs a replicate of its own."
+    repeated = searched and study.repeats > 1
+    one_split = any(len(view.header.data[plan.name].pools) == 1 for plan in study.datasets)
+    if one_split and (study.repeats if repeated else study.options.replicates) == 2:
+        what = "searches" if repeated else "replicates"
+        yield (
+            f"Two {what} say little about how much {what} vary, so the intervals are wide. Use "
+            f"{'five' if repeated else 'three'} or more."
+        )
+    if view.target == "knn_accuracy" and not all(map(only_votes, study.datasets)):
+        yield (
+            "The search goes by knn_accuracy, which ignores evaluate.rule, and for a classifier is "
+            "a vote among its class scores. Search `accuracy` to judge what each method decides."
+        )
+    for method in study.datasets[0].methods:
+        if method.overrides:
+            own = ", ".join(method.overrides)
+            yield f"{method.label} has its own {own}, unlike the other methods."
+
+
+def _of_the_runs(view: StudyView) -> Iterator[str]:
+    devices = defaultdict(set)  # the study itself puts some of its cells and phases on the CPUs
+    for record in view.records:
+        if "device" in record.environment:
+            devices[record.spec.cell_id, record.spec.phase].add(record.environment["device"])
+    if any(len(used) > 1 for used in devices.values()):
+        yield "Trials of one cell differ in device: cpu, cuda."
+    for name in ("threads", "torch", "drtstudy"):
+        used = view.used(name)
+        if len(used) > 1:
+            yield f"Trials differ in {name}: {', '.join(used)}."
+    for warning in view.used(GPU_WARNING):
+        yield f"{warning}."
+    changes = "; ".join(dict.fromkeys(view.header.changes_after_test))
+    if changes:
+        yield f"The study was changed after test scores existed: {changes}."
+
+
+def _unequal_budgets(cells: list[CellStatus]) -> Iterator[str]:
+    methods = defaultdict(list)
+    for label, trials in fewest_trials(cells).items():
+        methods[trials].append(label)
+    parts = [f"{n} for {enumerated(methods[n])}" for n in sorted(methods, reverse=True)]
+    if len(parts) > 3:
+        parts = [parts[0], f"as few as {parts[-1]}"]
+    if len(parts) > 1:
+        yield f"Search budgets are unequal. The fewest trials in a cell: {'; '.join(parts)}."
+
+
+def _remarks(study: Study, found: CellStatus) -> Iterator[str]:
+    cell = found.cell
+    plan = study.dataset(cell.dataset)
+    if found.skipped:
+        yield f"Skipped: {found.skipped}"
+        return
+    causes = Counter(record.cause for record in found.records if record.cause)
+    usual = f", as with “{causes.most_common(1)[0][0]}”" if causes else ""
+    if any(status.search_failed for status in found.splits) and not cell.sweep:
+        where = " in a split" if len(found.splits) > 1 else ""
+        yield f"No result{where}: every search trial failed{usual}"
+    elif not cell.sweep and any(search.failed for search in searches_of(found)):
+        yield f"Every trial of some search failed, so its replicates did not run{usual}"
+    replicates = [record for status in found.splits for record in status.replicates]
+    failed = found.failed_replicates
+    if failed:
+        yield f"{failed} of {len(replicates)} replicates failed and are left out of the mean{usual}"
+    decisive = replicates or [status.best for status in found.splits if status.best]
+    facts = [record.facts for record in decisive]
+    if any(fact.get("threshold_lowered") for fact in facts):
+        yield "t(+1) came out at or above t(−1), and was lowered below it"
+    if any(fact.get("converged") == 0 for fact in facts):
+        yield "The solver reached its limit of steps or iterations before the loss was stable"
+    if any(fact.get("neighbour_pairs") == 0 for fact in facts):
+        yield "No two rows were neighbours, so isometry had no effect"
+    more = [fact["unlabelled_rows"] for fact in facts if "unlabelled_rows" in fact]
+    if any(more):
+        yield f"Training also used {max(more):,.0f} rows of the training pool without their labels"
+    elif more:
+        yield "`unlabelled` is set, but the training pool has no row outside the sample"
+    dims = ((r.spec.settings.get("dim"), r.facts.get("embedding_dim")) for r in decisive)
+    short = [got for asked, got in dims if isinstance(asked, int) and got and got < asked]
+    if short:
+        yield f"The method found fewer dimensions than dim, as few as {min(short):.0f}"
+    if cell.fine_tunes and any(each.stress.needs == "numbers" for each in plan.stresses):
+        yield "A fine-tuned model has no score under a stress that moves the frozen features"
+    if SIZE in cell.searched and not cell.sweep:
+        yield "train_per_class was searched, so methods may differ in size; a grid compares them"
+    k = cell.fixed.get("evaluate.k")
+    size = cell.fixed.get(SIZE)
+    if isinstance(k, int) and isinstance(size, int) and k >= 2 * size:
+        yield "k is at least twice train_per_class, so no class can win a majority"
+    ended = found.state == "done" and cell.searched and not cell.sweep and study.options.replicates
+    if ended and front_size(study) > 1 and not any(status.front for status in found.splits):
+        yield "One trial was best in every target, so the front has no other point to replicate"
+    for name, end, upper in at_an_edge(found):
+        yield (
+            f"The best {short_name(name)} is at the {'top' if upper else 'bottom'} of its range, "
+            f"{show(end)}, so a wider range may do better"
+        )
+    for name in plan.extras:
+        if gradient_free(found, name):
+            yield (
+                f"The gradients are absent or masked, so {name} fell back on decisions alone. Its "
+                "figures may be far too high, and are not comparable with the others'"
+            )
+    missed = drift(found, plan.extras)
+    if missed > 0.002:
+        yield (
+            "Models that were scored later did not repeat their clean accuracy, by up to "
+            f"{100 * missed:.1f} points, as can happen on other hardware"
+        )
+    if mostly_tied(study, found):
+        yield "Validation could not tell many of the best trials apart, so the earliest was chosen"

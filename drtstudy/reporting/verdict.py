@@ -1,0 +1,234 @@
+"""A study's answer in a few sentences: which method, how sure, and at what cost.
+
+Validation scores pick the method. Test scores only say how well that pick did.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from drtstudy.analysis.chance import at_chance, chance
+from drtstudy.analysis.comparisons import paired
+from drtstudy.analysis.paired import ALPHA
+from drtstudy.analysis.picks import accurate_and_robust, pick, score_of_picking, worth_of_learning
+from drtstudy.analysis.robustness import gradient_free, unstressed
+from drtstudy.analysis.view import SIZE, StudyView
+from drtstudy.display.formatting import (
+    cell_name,
+    enumerated,
+    gap,
+    points,
+    pool_name,
+    size_in_words,
+    title,
+    with_interval,
+)
+from drtstudy.ledger.status import CellStatus
+from drtstudy.ledger.winner import NO_PICK_YET, unfinished_leader
+from drtstudy.measures.base import LARGEST_CLASS
+from drtstudy.reporting.captions import chance_line
+from drtstudy.reporting.certainty import certainty
+from drtstudy.settings.forms import Value, show
+from drtstudy.study.family import Family
+
+_COUNTED = {
+    "better": "the other method is better",
+    "worse": "the baseline is better",
+    "ahead": "the settings that one search chose for the other method are ahead",
+    "behind": "the settings that one search chose for the other method are behind",
+    "equivalent": "the two are equivalent",
+    "level": "the settings of one search are level",
+    "unclear": "the data cannot separate the two",
+    "equal": "the results are identical",
+    "untested": "no test was possible",
+}
+_WORTH = {
+    "better": "Metric learning is worth it {}",
+    "worse": "Metric learning is not worth it {}",
+    "no gain": "Metric learning is not worth it {}, as far as the data shows",
+    "unclear": "The data cannot tell whether metric learning is worth it {}",
+    "one search": "One search cannot tell whether metric learning is worth it {}",
+}
+
+
+def verdict(view: StudyView, dataset: str | None = None) -> list[str]:
+    """In paragraphs, for one data set or, by default, for the whole study."""
+    names = [dataset] if dataset else [plan.name for plan in view.study.datasets]
+    names = [name for name in names if view.scored(name)]
+    if not names:
+        return ["No method has a result yet."]
+    for name in names:
+        leader = unfinished_leader(view.header, view.cells_of(name))
+        if leader:
+            return [NO_PICK_YET.format(leader.cell.name)]
+    paragraphs = _across(view, names) if names[1:] else _within(view, names[0])
+    opening = "So far, with the study unfinished, validation" if view.remaining else "Validation"
+    return [f"{opening} picks {paragraphs[0]}", *filter(None, paragraphs[1:])]
+
+
+def _within(view: StudyView, dataset: str) -> list[str]:
+    best = pick(view, dataset)
+    name = cell_name(best.cell)
+    size = best.cell.axes.get(SIZE)
+    sizes = view.sizes(dataset)
+    leaders = view.leaders_at(dataset, size)
+    rivals = [cell for cell in leaders if cell.cell.method.label != best.cell.method.label]
+    where = f" with {_per_class(size)}" if sizes[1:] else ""
+    where += f" on {dataset}" if view.several_datasets else ""
+    opening = [f"{name}{where}.", *_its_score(view, best)]
+    expected = score_of_picking(view, best)
+    if expected:
+        opening.append(
+            f"On new data, expect {with_interval(view.declared[view.family.metric], expected)}, "
+            "which is what picking scores when each split picks for itself."
+        )
+    tied = [cell_name(c.cell) for c in rivals if abs(view.merit(c) - view.merit(best)) < 1e-12]
+    if tied:
+        opening.append(f"On validation, {name} is tied with {enumerated(tied)}.")
+    if best.failed_replicates:
+        opening.append(f"{best.failed_replicates} of the replicates of {name} failed.")
+    if best.state == "failed":
+        opening.append(f"In some split, {name} has no result.")
+    paragraphs = [" ".join(opening)]
+    if view.has(best, view.family.metric):
+        if view.tested:
+            paragraphs += [certainty(view, best, rivals, view.family), _worth(view, leaders)]
+        paragraphs += _robustness(view, best, rivals)
+    elsewhere = []
+    for each in reversed(sizes):
+        other = pick(view, dataset, each)
+        if cell_name(other.cell) != name and other.state == "done":
+            elsewhere.append(f"With {_per_class(each)}, validation picks {cell_name(other.cell)}.")
+    return [*paragraphs, " ".join(elsewhere)]
+
+
+def _its_score(view: StudyView, best: CellStatus) -> Iterator[str]:
+    metric = view.declared[view.family.metric]
+    if not view.has(best, metric.name):
+        yield f"It has no {title(metric)} to show."
+        return
+    score = view.score(best, metric.name)
+    value = with_interval(metric, score, "95% interval ")
+    yield f"Its {pool_name(view)} {title(metric)} is {value}."
+    if not view.tested:
+        yield "That is the best of a search, and so optimistic."
+    level = chance(view, best.cell.dataset, metric.name)
+    if level:
+        yield chance_line(metric, level)
+        if at_chance(view, best, metric.name, level):
+            ahead = metric.sign * (score.mean - level.rate) > 1e-9
+            yield f"So {cell_name(best.cell)} does not {'clearly ' * ahead}beat that."
+            even = 1 / len(view.header.data[best.cell.dataset].classes)
+            if level.by == LARGEST_CLASS and level.rate > 1.5 * even:
+                yield "With classes this unequal, set search.metric to balanced_accuracy."
+    if not view.tested:
+        yield "With `replicates` above 0, the methods are compared on test data."
+
+
+def _worth(view: StudyView, cells: list[CellStatus]) -> str:
+    worth = worth_of_learning(view, cells)
+    if not worth:
+        return ""
+    answer, found = worth
+    return (
+        f"{_WORTH[answer].format('here')}. On validation, the best with it is "
+        f"{cell_name(found.cell)}, and the best without it is {cell_name(found.baseline)}. Their "
+        f"test {title(found.measure)} differs by {gap(found)}."
+    )
+
+
+def _robustness(view: StudyView, best: CellStatus, rivals: list[CellStatus]) -> list[str]:
+    stress = view.robustness(best.cell.dataset)
+    if not stress:
+        return []
+    own = ""
+    if view.has(best, stress):
+        own = _under_stress(view, best, stress)
+        if view.tested and rivals and stress != view.family.metric:
+            own += f" {certainty(view, best, rivals, view.family_in(stress))}"
+    return [own, _other_pick(view, [best, *rivals], stress)]
+
+
+def _under_stress(view: StudyView, best: CellStatus, stress: str) -> str:
+    name = cell_name(best.cell)
+    shown = view.clean if stress == view.family.metric else stress  # the opening gave the other
+    measure = view.declared[shown]
+    score = with_interval(measure, view.score(best, shown))
+    if shown != stress:
+        sentence = f"Without stress, the {title(measure)} of {name} is {score}."
+        return sentence if view.has(best, shown) else ""
+    size = size_in_words(view, best.cell.dataset, stress)
+    doubt = ", by an attack without gradients" * gradient_free(best, stress)
+    return f"The {title(measure)}{size and f' ({size})'} is {score} for {name}{doubt}."
+
+
+def _other_pick(view: StudyView, cells: list[CellStatus], stress: str) -> str:
+    """Whether validation finds the same one of `cells` the most accurate and the most robust."""
+    picks = accurate_and_robust(view, cells, stress)
+    if not picks:
+        return ""
+    accurate, robust = (cell_name(found.cell) for found in picks)
+    if accurate == robust:
+        return f"On validation, {robust} scores highest both without stress and under {stress}."
+    opening = (
+        f"On validation, {accurate} scores highest without stress, but {robust} under {stress}."
+    )
+    if not view.tested:
+        return opening
+    gain, cost = (paired(view.ledger, picks[1], picks[0], name) for name in (stress, view.clean))
+    confirmed = gain.measure.sign * gain.difference.mean > 0 and gain.difference.p < ALPHA
+    doubt = "" if confirmed and not gain.one_search else " That does not confirm a lead."
+    return (
+        f"{opening} On the test rows, {robust} differs from {accurate} by {gap(gain)} under that "
+        f"stress.{doubt} Without the stress, the difference is {gap(cost)}."
+    )
+
+
+def _across(view: StudyView, names: list[str]) -> list[str]:
+    picks = {name: pick(view, name) for name in names}
+    wins = Counter(best.cell.method.label for best in picks.values())
+    shares = enumerated([f"{label} on {count}" for label, count in wins.most_common()])
+    counted = _counted(view, view.family) or "There is no paired comparison on test data."
+    opening = f"{shares} of the {len(names)} data sets. {counted}"
+    idle = [n for n in names if at_chance(view, picks[n], view.clean, chance(view, n, view.clean))]
+    if idle:
+        opening += f" On {enumerated(idle)}, the pick does not clearly beat chance."
+    return [opening, _worth_across(view, names), *_losses(view, picks)]
+
+
+def _worth_across(view: StudyView, names: list[str]) -> str:
+    places = defaultdict(list)
+    for name in names:
+        worth = worth_of_learning(view, view.at_size(name))
+        if worth:
+            places[worth[0]].append(name)
+    return " ".join(
+        words.format(f"on {enumerated(places[answer])}") + "."
+        for answer, words in _WORTH.items()
+        if places[answer]
+    )
+
+
+def _counted(view: StudyView, family: Family) -> str:
+    counts = Counter(
+        c.conclusion for c in view.comparisons(family) if c.pairs or family == view.family
+    )
+    parts = [f"{words} in {counts[key]}" for key, words in _COUNTED.items() if counts[key]]
+    where = "" if family == view.family else f" under {family.metric}"
+    tests = f"{counts.total()} paired comparisons against {family.baseline}{where}"
+    return f"Of {tests}, {enumerated(parts)}." if counts else ""
+
+
+def _losses(view: StudyView, picks: dict[str, CellStatus]) -> Iterator[str]:
+    for stress in filter(None, dict.fromkeys(map(view.robustness, picks))):
+        losses = {c.cell.dataset: view.lost(c, stress) for c in view.having(stress, picks.values())}
+        if losses:
+            worst = max(losses, key=losses.__getitem__)
+            clean = view.declared[unstressed(view.declared[stress])]
+            lost = f"{points(clean, max(losses[worst], 0))} of {title(clean)}"
+            yield f"The stress {stress} costs those picks up to {lost}, on {worst}."
+        if stress != view.family.metric:
+            yield _counted(view, view.family_in(stress))
+
+
+def _per_class(size: Value) -> str:
+    return "all the labels" if size == "all" else f"{show(size)} labels per class"
