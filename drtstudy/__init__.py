@@ -50,7 +50,7 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 from drtstudy.errors import DrtStudyError, InputError
-from drtstudy.migrations.module_names import FormerModules
+from drtstudy.ledger.migrations.module_names import FormerModules
 
 if TYPE_CHECKING:
     from drtstudy import losses, plots

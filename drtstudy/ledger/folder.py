@@ -17,9 +17,9 @@ import safetensors.numpy
 
 from drtstudy.data.copies import Copies
 from drtstudy.errors import InputError
-from drtstudy.ledger import migrations
 from drtstudy.ledger.files import write_atomically, write_json
 from drtstudy.ledger.header import FORMAT, Header
+from drtstudy.ledger.migrations import folders as migrations
 from drtstudy.ledger.model_files import DAMAGE, array_files, read_model_files
 from drtstudy.ledger.records import Outcome, Record
 from drtstudy.measures.stresses import STRESSES

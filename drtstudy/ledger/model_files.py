@@ -31,7 +31,7 @@ def read_model_files(folder: Path) -> dict[str, bytes]:
         files = {name: (folder / name).read_bytes() for name in names}
         if stored["format"] == FORMAT:
             return files
-        from drtstudy.migrations.models import upgraded  # which loads torch
+        from drtstudy.ledger.migrations.models import upgraded  # which loads torch
 
         return upgraded(files)
     except DAMAGE as error:

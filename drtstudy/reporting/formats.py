@@ -7,7 +7,7 @@ from collections.abc import Callable
 import pandas as pd
 from pylatexenc.latexencode import unicode_to_latex
 
-from drtstudy.reporting.tables import Table
+from drtstudy.reporting.tables import Columns
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -40,7 +40,7 @@ def markdown_grid(rows: list[list[str]], numeric: list[bool]) -> str:
     return "".join(f"| {' | '.join(row)} |\n" for row in (rows[0], rule, *rows[1:]))
 
 
-def as_markdown(table: Table) -> str:
+def as_markdown(table: Columns) -> str:
     return markdown_grid(_rows(table, markdown_text), [column.numeric for column in table])
 
 
@@ -59,10 +59,10 @@ def tabular(rows: list[list[str]], numeric: list[bool], above: str = "") -> str:
     return "\n".join([*opening, *lines, r"\bottomrule", r"\end{tabular}"])
 
 
-def as_latex(table: Table) -> str:
+def as_latex(table: Columns) -> str:
     return tabular(_rows(table, latex_text), [column.numeric for column in table]) + "\n"
 
 
-def _rows(table: Table, escaped: Callable[[str], str]) -> list[list[str]]:
+def _rows(table: Columns, escaped: Callable[[str], str]) -> list[list[str]]:
     cells = zip(*([column.heading, *column.texts] for column in table), strict=True)
     return [[escaped(" ".join(text.split())) for text in row] for row in cells]

@@ -30,7 +30,7 @@ _MARKS = {"†": "could not be tested against the best", "‡": "does not clearl
 
 
 @dataclass(frozen=True)
-class Entry:
+class PaperCell:
     mean: str = ""
     arms: tuple[str, ...] = ()  # of its interval: one for both, or the upper and the lower
     bold: bool = False
@@ -43,7 +43,7 @@ class Contest:
 
     place: str
     measure: str
-    entries: dict[str, Entry]
+    entries: dict[str, PaperCell]
 
 
 class PaperTable:
@@ -61,7 +61,7 @@ class PaperTable:
         return self._as_latex() if format == "latex" else self._as_markdown()
 
     def _as_markdown(self) -> str:
-        def entry(own: Entry) -> str:
+        def entry(own: PaperCell) -> str:
             text = own.mean + ("", " ± {}", " +{}/−{}")[len(own.arms)].format(*own.arms)
             return (f"**{text}**" if own.bold else text or "–") + own.marks
 
@@ -73,7 +73,7 @@ class PaperTable:
     def _as_latex(self) -> str:
         """A `table` for the packages booktabs and graphicx. It shrinks if it is too wide."""
 
-        def entry(own: Entry) -> str:
+        def entry(own: PaperCell) -> str:
             arms = ("", r"\,$\pm$\,{}", r"\,$^{{+{}}}_{{-{}}}$")[len(own.arms)]
             text = latex_text(own.mean) + arms.format(*own.arms)
             marks = own.marks.replace("†", r"\dag{}").replace("‡", r"\ddag{}")
@@ -90,11 +90,13 @@ class PaperTable:
         ]
         return "\n".join(lines) + "\n"
 
-    def _grid(self, text: Callable[[str], str], entry: Callable[[Entry], str]) -> list[list[str]]:
+    def _grid(
+        self, text: Callable[[str], str], entry: Callable[[PaperCell], str]
+    ) -> list[list[str]]:
         methods = list(map(text, self.methods))
         rows = []
         for contest in self.contests:
-            entries = (entry(contest.entries.get(method, Entry())) for method in self.methods)
+            entries = (entry(contest.entries.get(method, PaperCell())) for method in self.methods)
             rows.append([text(contest.place), text(contest.measure), *entries])
         if not self.methods_in_rows:
             return [["Data", "Measure", *methods], *rows]
@@ -165,7 +167,7 @@ def paper_table(
     return PaperTable(contests, " ".join(" ".join(remarks).split()))
 
 
-def _entries(view: StudyView, cells: list[CellStatus], name: str) -> dict[str, Entry]:
+def _entries(view: StudyView, cells: list[CellStatus], name: str) -> dict[str, PaperCell]:
     measure = view.declared[name]
     # A figure from an attack without gradients may be far too high, so it cannot be the best.
     best = max(
@@ -182,7 +184,7 @@ def _entries(view: StudyView, cells: list[CellStatus], name: str) -> dict[str, E
         shown = arms if max(arms) > LOPSIDED * min(arms) else (sum(arms) / 2,)
         conclusion = conclusions.get(cell.cell.id)
         idle = not is_stress(view.study, name) and at_chance(view, cell, name, level)
-        entries[cell.cell.method.label] = Entry(
+        entries[cell.cell.method.label] = PaperCell(
             number(measure, score.mean),
             tuple(filter(None, (number(measure, arm) for arm in shown))),
             bold=conclusion not in ("worse", "behind", "untested"),

@@ -27,7 +27,7 @@ class Column:
     key: bool = False  # it tells a method's rows apart
 
 
-Table = list[Column]
+Columns = list[Column]
 
 
 def beside(view: StudyView, dataset: str | None = None) -> list[str]:
@@ -45,7 +45,7 @@ def beside(view: StudyView, dataset: str | None = None) -> list[str]:
     return [name for name in dict.fromkeys(others) if name != view.measure]
 
 
-def results_table(view: StudyView, dataset: str, settings: bool = True) -> Table:
+def results_table(view: StudyView, dataset: str, settings: bool = True) -> Columns:
     cells = _by_size(view, dataset)
     table = _scores(view, cells) + _against_baseline(view, cells)
     table += _means(view, cells, beside(view, dataset))
@@ -55,34 +55,34 @@ def results_table(view: StudyView, dataset: str, settings: bool = True) -> Table
     return table + (_settings(cells) if settings else [])
 
 
-def settings_table(view: StudyView, dataset: str) -> Table:
+def settings_table(view: StudyView, dataset: str) -> Columns:
     cells = [found for found in _by_size(view, dataset) if _chosen(found)]
     return _places(cells) + _settings(cells) if cells else []
 
 
-def _settings(cells: list[CellStatus]) -> Table:
+def _settings(cells: list[CellStatus]) -> Columns:
     searched = any(found.cell.searched for found in cells)
     return [Column("chosen settings", list(map(_chosen, cells)), False)] if searched else []
 
 
-def _places(cells: list[CellStatus]) -> Table:
+def _places(cells: list[CellStatus]) -> Columns:
     methods = Column("method", [found.cell.method.label for found in cells], False)
     return [methods, *_axes([found.cell.axes for found in cells])]
 
 
-def sweep_table(view: StudyView, dataset: str, sweep: Sweep) -> Table:
+def sweep_table(view: StudyView, dataset: str, sweep: Sweep) -> Columns:
     cells = _by_size(view, dataset, sweep.label)
     paper = PAPER_LOSSES if shares_thresholds(sweep) else ()
     return _scores(view, cells) + _means(view, cells, [*beside(view, dataset), *paper])
 
 
-def stress_table(view: StudyView, dataset: str, stresses: list[StressPlan]) -> Table:
+def stress_table(view: StudyView, dataset: str, stresses: list[StressPlan]) -> Columns:
     cells = _by_size(view, dataset)
     names = [m.name for s in stresses for proven in (False, True) for m in levels(s, proven)]
     return _places(cells) + _means(view, cells, names)
 
 
-def front_table(view: StudyView, dataset: str) -> Table:
+def front_table(view: StudyView, dataset: str) -> Columns:
     """Empty if no front has replicates."""
     cells = _by_size(view, dataset) if view.tested else []
     pairs = [(point, found) for found in cells for point in front_points(found)]
@@ -95,12 +95,12 @@ def front_table(view: StudyView, dataset: str) -> Table:
     return table + _means(view, points, beside(view, dataset)) + _settings(points)
 
 
-def label_noise_table(found: list[Comparison]) -> Table:
+def label_noise_table(found: list[Comparison]) -> Columns:
     names = Column("method", [c.cell.sweep or c.cell.method.label for c in found], False)
     return [names, *_differences(found)]
 
 
-def comparison_table(found: list[Comparison]) -> Table:
+def comparison_table(found: list[Comparison]) -> Columns:
     datasets = [c.cell.dataset for c in found]
     table = [Column("data set", datasets, False)] if len(set(datasets)) > 1 else []
     return [
@@ -111,7 +111,7 @@ def comparison_table(found: list[Comparison]) -> Table:
     ]
 
 
-def _differences(found: list[Comparison]) -> Table:
+def _differences(found: list[Comparison]) -> Columns:
     needs = [counts(c.needs) or "no practical size" * (c.conclusion == "unclear") for c in found]
     table = [
         *_axes([c.axes for c in found]),
@@ -129,7 +129,7 @@ def _differences(found: list[Comparison]) -> Table:
     return table
 
 
-def spread_table(view: StudyView, dataset: str) -> Table:
+def spread_table(view: StudyView, dataset: str) -> Columns:
     """A row for each searched setting of each cell that was searched more than once."""
     cells = filter(was_searched, view.cells_of(dataset))
     rows = [(cell, name, choice_of(cell, name)) for cell in cells for name in cell.cell.searched]
@@ -155,7 +155,7 @@ def _listed(choice: Choice) -> str:
     return f"{shown[0]} to {shown[-1]}" if len(shown) > 6 else ", ".join(shown)
 
 
-def time_table(view: StudyView, dataset: str) -> Table:
+def time_table(view: StudyView, dataset: str) -> Columns:
     """Each method's trials, its sweeps apart. A pack's trials share its time."""
     trials = defaultdict(list)
     for found in view.cells_of(dataset):
@@ -181,7 +181,7 @@ def _by_size(view: StudyView, dataset: str, sweep: str | None = None) -> list[Ce
     return sorted(cells, key=lambda found: sizes.index(found.cell.axes.get(SIZE)))
 
 
-def _axes(points: list[Values]) -> Table:
+def _axes(points: list[Values]) -> Columns:
     return [
         Column(
             "per class" if axis == SIZE else short_name(axis),
@@ -192,7 +192,7 @@ def _axes(points: list[Values]) -> Table:
     ]
 
 
-def _scores(view: StudyView, cells: list[CellStatus]) -> Table:
+def _scores(view: StudyView, cells: list[CellStatus]) -> Columns:
     main = view.declared[view.measure]
     scores = [view.score(c, view.measure) for c in cells]
     means = [
@@ -210,7 +210,7 @@ def _scores(view: StudyView, cells: list[CellStatus]) -> Table:
     return [*table, Column("95% interval", intervals), Column("n", replicates)]
 
 
-def _means(view: StudyView, cells: list[CellStatus], names: list[str]) -> Table:
+def _means(view: StudyView, cells: list[CellStatus], names: list[str]) -> Columns:
     return [
         Column(view.declared[name].heading or name, [_mean(view, found, name) for found in cells])
         for name in dict.fromkeys(names)
@@ -223,7 +223,7 @@ def _mean(view: StudyView, found: CellStatus, name: str) -> str:
     return f"{mean} (no gradient)" if mean and gradient_free(found, name) else mean
 
 
-def _against_baseline(view: StudyView, cells: list[CellStatus]) -> Table:
+def _against_baseline(view: StudyView, cells: list[CellStatus]) -> Columns:
     if not view.declared[view.measure].is_target:
         return []
     texts = defaultdict(list)

@@ -1,16 +1,16 @@
-"""The settings that a study chose, as a scikit-learn Pipeline. This alone here loads torch."""
+"""The settings that a study chose, as a scikit-learn Pipeline."""
 
 import numpy as np
 from sklearn.pipeline import Pipeline
 
 from drtstudy.data.schema import InputSchema
-from drtstudy.errors import InputError
 from drtstudy.estimators.pipeline import pipeline_of
 from drtstudy.inputs.new_rows import RowReader
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.status import CellStatus
 from drtstudy.ledger.winner import pick_winner
 from drtstudy.study.cells import TrialSpec
+from drtstudy.workflows.replicates import check_trusted
 
 
 def chosen_pipeline(
@@ -23,11 +23,7 @@ def chosen_pipeline(
     header = ledger.header
     winner = pick_winner(header, cells, method, dataset)
     code = {path: text for part in winner.cell.method.code.values() for path, text in part.items()}
-    if code and not trust_code:
-        raise InputError(
-            f"{winner.cell.name} is a plug-in, whose Python code is stored with the study. "
-            "Pass trust_code=True to run it."
-        )
+    check_trusted(winner.cell, trust_code)
     facts = header.data[winner.cell.dataset]
     reader = RowReader(facts.shape, facts.channels_last, InputSchema.from_json(facts.intake))
     spec = winner.record.spec

@@ -18,7 +18,7 @@ from drtstudy.inputs.backbones.features import with_gpu
 from drtstudy.inputs.sources import load_source
 from drtstudy.ledger.folder import SOURCE_ROWS, Ledger, check_usable, holds_study
 from drtstudy.ledger.header import DataFacts, Header
-from drtstudy.ledger.migrations import check_same_centring
+from drtstudy.ledger.migrations.folders import check_same_centring
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.status import statuses
 from drtstudy.search.faults import worth_retrying

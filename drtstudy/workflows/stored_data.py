@@ -14,7 +14,7 @@ from drtstudy.inputs.backbones.features import with_gpu
 from drtstudy.inputs.sources import load_source
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.header import DataFacts
-from drtstudy.ledger.migrations import misreading_hint
+from drtstudy.ledger.migrations.folders import misreading_hint
 from drtstudy.messages import listed, quoted
 from drtstudy.study.objects import is_object, set_aside
 from drtstudy.study.plan import DatasetPlan

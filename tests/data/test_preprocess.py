@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from drtstudy.data.preprocess import fit_preprocessor
 from scipy.spatial.distance import pdist
 from sklearn.decomposition import PCA
 from sklearn.impute import SimpleImputer
@@ -8,7 +9,6 @@ from sklearn.preprocessing import StandardScaler
 
 from drtstudy.data import preprocess
 from drtstudy.data.cache import derived_array
-from drtstudy.data.preprocess import fit_preprocessor
 from drtstudy.settings.shared import PreprocessSettings
 
 RNG = np.random.default_rng(0)

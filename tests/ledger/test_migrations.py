@@ -8,7 +8,7 @@ import pytest
 from drtstudy.data.dataset import from_arrays
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
-from drtstudy.ledger.migrations import check_same_centring
+from drtstudy.ledger.migrations.folders import check_same_centring
 from drtstudy.study.cells import cells_of
 from drtstudy.workflows.preparation import prepare
 from drtstudy.workflows.request import read_request

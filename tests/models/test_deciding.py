@@ -12,11 +12,12 @@ from scipy.special import log_softmax
 
 import drtstudy
 from drtstudy.inputs.examples import read_examples
-from drtstudy.learning import confidence
 from drtstudy.learning.knn import Points
 from drtstudy.learning.nearest_classes import nearest_classes
 from drtstudy.measures.calibration_error import calibration_error
-from drtstudy.models.decisions import class_codes
+from drtstudy.models import confidence
+from drtstudy.models.calibration import class_codes
+from drtstudy.models.writing import to_files
 from drtstudy.settings.data import DataOptions
 from tests.own_data import birds, call, face, faces
 from tests.studies import load_pyfunc, plain, prepared, run
@@ -131,17 +132,17 @@ def test_details_name_the_nearest_row_and_the_runners_up(closed):
     assert model.details(x[:0]).shape == (0, 4)
 
 
-@pytest.mark.parametrize("method", ["raw", "lda", "pca"])
+@pytest.mark.parametrize("method", ["raw", "lda", "pca", "logistic", "forest", "svm"])
 def test_one_example_adds_a_class_and_the_old_model_is_untouched(closed, method):
     results, x, _ = closed
     model, far_off = results.model(method), np.full((1, 8), 9.0)
-    before, wider = model.to_files(), model.enrol(far_off, [5])
+    before, wider = to_files(model), model.enrol(far_off, [5])
     assert (wider.classes.tolist(), wider.predict(far_off + 0.1).tolist()) == (
         [5, 10, 20, 30, 40],
         [5],
     )
     assert wider.details(far_off).nearest[0] == "enrolled 80"
-    assert model.to_files() == before
+    assert to_files(model) == before
     assert model.enrol(far_off, ["new"]).classes.tolist() == ["10", "20", "30", "40", "new"]
     assert set(wider.remove([10, 5]).predict(x)) == {20, 30, 40}
 
@@ -150,7 +151,7 @@ def test_what_cannot_be_enrolled_is_refused(closed):
     results, x, _ = closed
     model = results.model("raw")
     for change, message in (
-        (lambda: results.model("svm").enrol(x[:1], [1]), "cannot learn from an example"),
+        (lambda: results.model("svm").enrol(x[:1], [1]).verify(x, x), "scores change too"),
         (lambda: model.enrol(x[:2], [1]), "2 samples, but y has 1"),
         (lambda: model.enrol(x[:2], ["a", None]), "Label 2 is missing"),
         (lambda: model.remove(11), "has no class"),
@@ -180,13 +181,13 @@ def test_strangers_get_in_at_the_rate_asked_for_however_many_are_enrolled(unseen
 def test_held_out_classes_that_get_enrolled_are_strangers_no_more(unseen):
     model, data = unseen.model("raw"), drtstudy.load_data(unseen)
     codes = class_codes(data.classes)
-    held_out = np.flatnonzero(np.isin(codes, model.strangers.labels))
+    held_out = np.flatnonzero(np.isin(codes, model.calibration.strangers.labels))
     assert not np.isin(
         held_out, data.labels[[*model.training_rows, *unseen.predictions("raw").row]]
     ).any()
     by_row, by_name = (data.x[data.labels == label][:1] for label in held_out[:2])
     wider = model.enrol([by_row[0], by_name[0] + 0.1], ["alias", data.classes[held_out[1]]])
-    assert {*wider.strangers.labels} == {*codes[held_out[2:]]}
+    assert {*wider.calibration.strangers.labels} == {*codes[held_out[2:]]}
 
 
 @pytest.mark.parametrize("kind", ["binary", "offset"])
@@ -194,7 +195,7 @@ def test_strangers_that_resemble_members_still_set_the_threshold(unseen, kind):
     rng = np.random.default_rng(0)
     x = rng.integers(2, size=(6020, 8)) if kind == "binary" else rng.normal(3000, size=(6020, 8))
     model = unseen.model("raw").enrol(x[:20], np.arange(20), replace=True, strangers=x[20:3020])
-    assert len(model.strangers.z) == 3000
+    assert len(model.calibration.strangers.z) == 3000
     assert model.identify(x[3020:], 0.01)["class"].notna().mean() < 0.02
 
 

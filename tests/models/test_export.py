@@ -157,7 +157,7 @@ def test_export_says_what_it_chose_and_replaces_nothing(results, tmp_path, capsy
         assert message in errors
 
 
-def test_data_that_has_changed_is_never_used(results, tmp_path, caplog):
+def test_data_that_has_changed_is_never_used(results, tmp_path):
     folder = shutil.copytree(results.folder, tmp_path / "out", ignore=NO_MLFLOW)
     header = json.loads((folder / "study.json").read_text())
     header["data"]["birds"]["bases"] = [".."]
@@ -165,10 +165,18 @@ def test_data_that_has_changed_is_never_used(results, tmp_path, caplog):
     NEW[:150].to_csv(tmp_path / "birds.csv", index=False)
     with pytest.raises(InputError, match="no longer the data that the study ran on"):
         drtstudy.export(folder, tmp_path / "a", dataset="birds", refit=True)
-    with pytest.raises(InputError, match="no labelled rows"):
-        drtstudy.export(folder, tmp_path / "a", dataset="birds").predict(NEW)
-    assert "cannot predict or verify" in caplog.text
-    assert len(drtstudy.export(folder, tmp_path / "b", dataset="birds", data=BIRDS).predict(NEW))
+    assert len(drtstudy.export(folder, tmp_path / "a", dataset="birds").predict(NEW))
+    refitted = drtstudy.export(folder, tmp_path / "b", dataset="birds", refit=True, data=BIRDS)
+    assert len(refitted.gallery) == len(BIRDS)
+
+
+def test_an_older_folder_without_its_data_exports_a_model_that_only_embeds(tmp_path, caplog):
+    folder = shutil.copytree(ROOT / "tests/stored/0.2.0/folder", tmp_path / "folder")
+    model = drtstudy.export(folder, tmp_path / "model")
+    assert "only embeds" in caplog.text
+    assert len(model.transform(NEW)) == len(NEW)
+    with pytest.raises(InputError, match="while the study's data is at hand"):
+        model.predict(NEW)
 
 
 def test_a_model_of_images_takes_files_of_any_size_and_mode(results, tmp_path, capsys):

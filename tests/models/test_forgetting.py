@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-import drtstudy
-from drtstudy.models.saved import model_from_files
+from drtstudy.models.reading import from_files
+from drtstudy.models.writing import to_files
 from tests.models.small import classes_of_rows, studied
 from tests.own_data import call, face, faces
 
@@ -22,7 +22,8 @@ def closed(tmp_path_factory):
 
 
 def holds(files, rows):
-    arrays = safetensors.numpy.load(files["weights.safetensors"]).values()
+    contents = (files[f"{name}.safetensors"] for name in ("weights", "examples"))
+    arrays = [array for content in contents for array in safetensors.numpy.load(content).values()]
     tables = [array for array in arrays if array.shape[1:] == rows.shape[1:]]
     return any(np.isclose(table[:, None], rows).all(axis=2).any() for table in tables)
 
@@ -31,12 +32,12 @@ def holds(files, rows):
 def test_a_removed_class_leaves_neither_its_name_nor_its_rows(closed, method):
     results, x, y = closed
     model, gone = results.model(method), y == "Rosalind"
-    rows = model.preprocessor.transform(x[gone])
-    assert holds(model.to_files(), rows) == (method in ("raw", "svm"))
-    files = model.remove("Rosalind").to_files()
+    rows = model.features_of(x[gone])
+    assert holds(to_files(model), rows)
+    files = to_files(model.remove("Rosalind"))
     assert not any(b"Rosalind" in content for content in files.values())
     assert not holds(files, rows)
-    fewer, right = model_from_files(files), ~gone & (model.predict(x) == y)
+    fewer, right = from_files(files), ~gone & (model.predict(x) == y)
     assert (fewer.predict(x[right]) == y[right]).all()
     assert (fewer.classes[fewer.predict_proba(x).argmax(axis=1)] == fewer.predict(x)).all()
 
@@ -47,13 +48,12 @@ def test_an_svm_without_some_classes_is_the_svm_of_the_others(closed):
     results, x, y = closed
     model = results.model("svm")
     rows = model.training_rows[np.isin(y[model.training_rows], NAMES[[1, 3]])]
-    peer = SVC(gamma=1 / model.description.network["scale"])
-    peer.fit(model.preprocessor.transform(x[rows]), y[rows])
+    peer = SVC().fit(model.features_of(x[rows]), y[rows])
     fewer = model.remove("Quimby").remove("Zebedee")
-    assert (fewer.predict(x) == peer.predict(model.preprocessor.transform(x))).all()
-    assert {*rows[peer.support_]} <= {*fewer.gallery.named} <= {*rows}
-    with pytest.raises(drtstudy.InputError, match="two classes"):
-        fewer.remove("Ottoline")
+    assert (fewer.predict(x) == peer.predict(model.features_of(x))).all()
+    (svm,) = fewer.stages.classifier
+    np.testing.assert_array_equal(svm.estimator.support_vectors_.shape, peer.support_vectors_.shape)
+    assert {*fewer.remove("Ottoline").predict(x)} == {"Rosalind"}
 
 
 def test_a_held_out_class_can_be_removed_from_the_strangers(tmp_path):
@@ -62,8 +62,8 @@ def test_a_held_out_class_can_be_removed_from_the_strangers(tmp_path):
     model = results.model("raw")
     held_out = np.setdiff1d(y, [*model.classes, *y[results.predictions("raw").row]])[0]
     rows = model.transform(x[y == held_out])
-    assert holds(model.to_files(), rows)
-    assert not holds(model.remove(held_out).to_files(), rows)
+    assert holds(to_files(model), rows)
+    assert not holds(to_files(model.remove(held_out)), rows)
 
 
 @pytest.mark.system
@@ -76,6 +76,6 @@ def test_no_file_of_a_replaced_model_names_an_earlier_class(tmp_path, capsys, mo
     (tmp_path / "new" / "ann").mkdir(parents=True)
     face(50, 0).save("new/ann/a.png")
     _, out, _ = call(capsys, "enrol", "model", "new", "--replace", "--to", "ours")
-    assert "trained weights" in out
+    assert "learned from them stays" in out
     files = [path for path in (tmp_path / "ours").rglob("*") if path.is_file()]
     assert [path for path in files if b"Quimby" in path.read_bytes()] == []

@@ -11,13 +11,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from drtstudy.models.decisions import Confidence
 from PIL import Image
 from sklearn.datasets import load_digits
 
 import drtstudy
 from drtstudy.inputs.backbones.features import encoder_of
 from drtstudy.models.blanks import blank_rows
-from drtstudy.models.decisions import Confidence
 from drtstudy.models.onnx import run_onnx
 from drtstudy.models.onnx.export import write_onnx
 from drtstudy.models.onnx.graph import Whole

@@ -12,8 +12,8 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import check_estimator
 
 import drtstudy
+from drtstudy.estimators.pipeline import Vote
 from drtstudy.learning import worst_case
-from drtstudy.models.pipeline import Vote
 from tests.studies import only, run
 
 QUICK = {

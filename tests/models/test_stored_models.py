@@ -26,4 +26,5 @@ def test_a_stored_export_embeds_predicts_and_verifies_as_it_did(stored):
     assert model.verify(rows[:1], rows, far=0.1).same.tolist() == expected["same"]
     if "probabilities" in expected:
         np.testing.assert_allclose(model.predict_proba(rows), expected["probabilities"], atol=1e-4)
+    if "identified" in expected:
         assert model.identify(rows, 0.1)["class"].tolist() == expected["identified"]

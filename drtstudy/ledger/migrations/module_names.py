@@ -5,7 +5,7 @@ from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
-_PICKLES = "drtstudy.migrations.pickles"
+_PICKLES = "drtstudy.ledger.migrations.pickles"
 _NOW_IN = {
     "drtstudy.data.intake": _PICKLES,
     "drtstudy.data.new_rows": _PICKLES,

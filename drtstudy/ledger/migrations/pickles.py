@@ -14,8 +14,8 @@ from drtstudy.data.schema import InputSchema as Intake
 from drtstudy.estimators import pipeline
 from drtstudy.estimators.embeddings import DML, DRT, MCML, DeepFace, StudyMethod
 from drtstudy.inputs.new_rows import RowReader
-from drtstudy.migrations.classifiers import classifier_of
-from drtstudy.migrations.models import head_of, of_parts, preprocessing_of
+from drtstudy.ledger.migrations.classifiers import classifier_of
+from drtstudy.ledger.migrations.models import head_of, of_parts, preprocessing_of
 from drtstudy.models.fitting import fixed_stages
 from drtstudy.models.gallery import as_examples
 from drtstudy.models.heads.neighbours import NearestExamples

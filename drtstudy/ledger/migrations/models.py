@@ -13,8 +13,8 @@ import numpy as np
 import torch
 
 from drtstudy.data.schema import InputSchema
+from drtstudy.ledger.migrations.classifiers import classifier_of
 from drtstudy.measures.pairs import Roc
-from drtstudy.migrations.classifiers import classifier_of
 from drtstudy.models.calibration import NO_CLASS, class_codes
 from drtstudy.models.description import DESCRIPTION_FILE, WEIGHTS_FILE, Description
 from drtstudy.models.fitting import fixed_stages
