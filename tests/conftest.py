@@ -23,6 +23,7 @@ SYSTEM_ONLY = [
     "drtstudy.tracking.fetching",
     "drtstudy.tracking.logged_models",
     "drtstudy.tracking.mirror_thread",
+    "drtstudy.models.saving",
     "drtstudy.workflows.export",
     "nbclient",
     "playwright.sync_api",

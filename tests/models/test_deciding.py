@@ -22,7 +22,7 @@ from drtstudy.settings.data import DataOptions
 from tests.own_data import birds, call, face, faces
 from tests.studies import load_pyfunc, plain, prepared, run
 
-QUICK = {"search": {"trials": 0}, "replicates": 1}
+QUICK = {"search": {"trials": 0}, "replicates": 1, "splits": 1, "stress": {}}
 OLD = Path(__file__).parent / "stored" / "format-2"
 
 

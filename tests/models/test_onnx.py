@@ -11,25 +11,25 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from drtstudy.models.decisions import Confidence
 from PIL import Image
 from sklearn.datasets import load_digits
 
 import drtstudy
 from drtstudy.inputs.backbones.features import encoder_of
-from drtstudy.models.blanks import blank_rows
+from drtstudy.models.calibration import Calibration
+from drtstudy.models.confidence import Confidence
 from drtstudy.models.onnx import run_onnx
 from drtstudy.models.onnx.export import write_onnx
 from drtstudy.models.onnx.graph import Whole
 from drtstudy.models.onnx.outside import blank_of, input_of
 from drtstudy.reporting.formats import as_csv
-from tests.models.small import studied
+from tests.models.small import ONE_FIT, studied
 from tests.own_data import birds, call, face, faces, questions, tiny_backbone, tiny_text_backbone
 from tests.studies import run
 
 pytestmark = [pytest.mark.system, pytest.mark.xdist_group("onnx")]
 
-QUICK = {"training": {"steps": 5}, "search": {"trials": 0}, "replicates": 1}
+QUICK = ONE_FIT | {"training": {"steps": 5}}
 ALONE = """
 import json, sys
 sys.modules.update(dict.fromkeys(["torch", "drtstudy", "transformers", "pandas", "sklearn"]))
@@ -63,12 +63,10 @@ def test_a_table_with_categories_and_gaps_from_the_command_line(tmp_path, capsys
     new.loc[2, "habitat"], new.loc[3, "habitat"] = "", "desert"
     new.loc[4, "habitat"] += "\u200b"
     new.to_csv(path := tmp_path / "new.csv", index=False)
-    study = {"data": str(tmp_path / "birds.csv"), "methods": ["drt", "svm"], "evaluate": {"k": 3}}
+    study = {"data": str(tmp_path / "birds.csv"), "methods": ["svm"]}
     run(QUICK | study, tmp_path / "out")
     export = ("export", tmp_path / "out", "--onnx", "--to", tmp_path / "model", "--method")
-    status, _, message = call(capsys, *export, "svm")
-    assert (status, "no form in ONNX" in message, (tmp_path / "model").exists()) == (2, True, False)
-    assert call(capsys, *export, "drt")[0] == 0
+    assert call(capsys, *export, "svm")[0] == 0
     agrees(tmp_path / "model", drtstudy.load_model(tmp_path / "model"), path, [path])
 
 
@@ -78,7 +76,7 @@ def test_the_graph_keeps_the_same_likeliest_of_many_classes(tmp_path, rule):
     study = QUICK | {"data": "wine", "methods": ["raw"], "evaluate": {"rule": rule}}
     study["preprocess"] = {"scale": "none"}
     model = run(study, tmp_path).model("raw").enrol(x[:300], np.arange(300), replace=True)
-    model = replace(model, confidence=Confidence(np.array([1, 3, 0.1]), np.array([5.0])))
+    model = replace(model, calibration=Calibration(Confidence(np.array([1, 3, 0.1]), 5.0)))
     found = Whole(model).eval()(torch.tensor(x[300:]))[-1]
     np.testing.assert_allclose(found, model.predict_proba(x[300:]), atol=1e-4)
 
@@ -161,7 +159,7 @@ def test_the_script_finds_the_blanks_that_the_model_finds(tmp_path, kind, monkey
     spec, blank = input_of(model), blank_of(model)
     x = np.array(getattr(run_onnx, spec["kind"])(paths, spec), dtype=np.float32)
     found = run_onnx.content(paths, x, spec, blank) <= blank["content"]
-    own = blank_rows(model, model.reader.rows(given), given)
+    own = model.blank(model.reader.rows(given))
     assert found.tolist() == own.tolist() == [False] * (len(found) - 2) + [True, True]
 
 

@@ -93,5 +93,5 @@ def test_a_damaged_or_newer_model_is_refused(finished, tmp_path):
 def test_a_model_of_numbers_loads_with_no_more_than_it_lists():
     absent = "platformdirs pandas pyarrow PIL sklearn scipy transformers yaml filelock cachetools"
     blocked = f"import sys, torch; sys.modules.update(dict.fromkeys({absent!r}.split()))"
-    done = subprocess.run([sys.executable, "-c", f"{blocked}; import drtstudy.models.pyfunc"])
+    done = subprocess.run([sys.executable, "-c", f"{blocked}; import drtstudy.serving"])
     assert done.returncode == 0

@@ -9,17 +9,17 @@ import torch
 from scipy.spatial.distance import cdist
 
 import drtstudy
-from drtstudy.attacks import Classifier, attack
+from drtstudy.attacks import Victim, attack
 from drtstudy.errors import InputError
 from drtstudy.learning import distances, search
 from drtstudy.learning.knn import Points, knn_predict
 from drtstudy.learning.nearest_classes import nearest_classes
-from drtstudy.models.answers import columns_of
-from drtstudy.models.onnx import graph
+from drtstudy.models.heads.fitting import fit_head
+from drtstudy.models.heads.neighbours import NearestExamples
 from drtstudy.models.onnx.export import write_onnx
 from drtstudy.models.onnx.graph import Whole
-from drtstudy.models.rules import fit_rule
-from tests.attacks.reference import classifier, right, rows_of
+from drtstudy.models.stages.chain import Chain
+from tests.attacks.reference import right, rows_of
 from tests.studies import run
 
 ANSWERS = np.random.default_rng(0).integers(4, size=(900, 4))
@@ -63,6 +63,10 @@ def rounded(x, seed):
     return torch.tensor(0.37 * x * (1 + noise)).float()
 
 
+def victim(head, train):
+    return Victim.of(Chain(), head, train, train.z, torch.ones(train.z.shape[1]).double())
+
+
 def points(z, labels, first_group=0):
     return Points(z, torch.as_tensor(labels), first_group + torch.arange(len(z)))
 
@@ -81,7 +85,7 @@ def test_rounding_never_decides_between_equally_near_rows(distance, k, few, monk
     assert knn_predict(queries, references, k, distance).tolist() == expected
     nearest = [slow_vote(row, range(120), 1) for row in exact]
     assert nearest_classes(queries, references, distance).row.tolist() == nearest
-    attacked = classifier(torch.clone, references.z, labels, k=k, distance=distance)
+    attacked = victim(NearestExamples(references, k, distance), references)
     assert right(attacked, rows_of(queries.z, expected)).all()
 
 
@@ -89,10 +93,10 @@ def test_rounding_never_decides_between_equally_near_rows(distance, k, few, monk
 def test_halfway_between_two_means_the_class_of_the_earlier_row_wins(names):
     labels = np.repeat(names, 2)
     train = points(rounded(np.array([[1, 1], [1, 3], [3, 1], [3, 3]]), 0), labels)
-    rule = fit_rule("mean", train.z.numpy(), labels, "euclidean")
+    head = fit_head("mean", 1, "euclidean", train)
     halfway = rounded(np.column_stack([np.full(40, 2), np.arange(40) % 4]), 1)
-    assert rule.predict(halfway, train).tolist() == [names[0]] * 40
-    attacked = classifier(torch.clone, train.z, labels).deciding_by(rule)
+    assert head.decide(points(halfway, [0] * 40, 9)).tolist() == [names[0]] * 40
+    attacked = victim(head, train)
     assert right(attacked, rows_of(halfway, [names[0]] * 40)).all()
 
 
@@ -105,8 +109,8 @@ def test_an_outlier_or_an_offset_makes_no_ties():
 
 def test_no_row_is_certified_that_a_change_can_bring_into_a_lost_tie():
     train = points(torch.tensor([[1.0], [-1.0]]).double(), [1, 0])
-    model = Classifier(torch.clone, train, train.z, torch.ones(1).double(), linear=True)
-    row, radius = rows_of([[-0.01]], [0]), 0.01 - model.tolerance / 4
+    model = victim(NearestExamples(train), train)
+    row, radius = rows_of([[-0.01]], [0]), 0.01 - model.vote.tolerance / 4
     assert model.fooled_by(row, torch.tensor([[radius]], dtype=torch.float64))
     found = attack(model, row, torch.tensor([True]), 2, [radius, 0.0099], seed=0)
     assert found.certified[:, 0].tolist() == [False, True]
@@ -172,6 +176,7 @@ def test_decimals_stay_tied_although_the_graph_takes_single_precision(tmp_path):
 
 @pytest.mark.system
 def test_a_graph_that_gives_other_classes_is_not_written(results, tmp_path, monkeypatch):
-    monkeypatch.setattr(graph, "columns_of", lambda places: (columns_of(places) + 1) % 3)
+    choose = NearestExamples.choose
+    monkeypatch.setattr(NearestExamples, "choose", lambda *given: (choose(*given) + 1) % 3)
     with pytest.raises(InputError, match="its classes differ"):
         write_onnx(results.model("raw"), tmp_path)
