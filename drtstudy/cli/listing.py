@@ -61,7 +61,7 @@ def list_comparisons(
         sys.stdout.write(FOR_DOCUMENTS[format](tables.comparison_table(found)))
 
 
-def _named(view: StudyView, dataset: str) -> tables.Table:
+def _named(view: StudyView, dataset: str) -> tables.Columns:
     table = tables.results_table(view, dataset)
     name = tables.Column("data set", [dataset] * len(table[0].texts), False)
     return [name, *table] if view.several_datasets else table

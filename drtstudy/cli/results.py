@@ -53,7 +53,7 @@ def print_summary(view: StudyView, asked: str | None = None) -> None:
         console.print("\n" + "\n\n".join(verdict(view)), style="bold")
 
 
-def _further_tables(view: StudyView, plan: DatasetPlan) -> Iterator[tuple[str, tables.Table]]:
+def _further_tables(view: StudyView, plan: DatasetPlan) -> Iterator[tuple[str, tables.Columns]]:
     for sweep in plan.sweeps if view.tested else []:
         heading = f"Sweep {sweep.label}: {sweep.method} with its other settings frozen"
         yield heading, tables.sweep_table(view, plan.name, sweep)
@@ -94,7 +94,7 @@ def print_comparisons(view: StudyView, family: Family) -> None:
         console.print(note)
 
 
-def _print(console: Console, columns: tables.Table) -> None:
+def _print(console: Console, columns: tables.Columns) -> None:
     table = make_table(*(">" * column.numeric + column.heading for column in columns))
     for row in zip(*(column.texts for column in columns), strict=True):
         table.add_row(*row)

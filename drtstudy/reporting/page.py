@@ -163,7 +163,7 @@ class Page:
     def _compared(self, name: str, found: list[Comparison]) -> dict[str, Any]:
         return self._table(name, tables.comparison_table(found), comparison_frame(self.view, found))
 
-    def _table(self, name: str, table: tables.Table, numbers: pd.DataFrame) -> dict[str, Any]:
+    def _table(self, name: str, table: tables.Columns, numbers: pd.DataFrame) -> dict[str, Any]:
         stem = self._stem("tables", name)
         forms = {
             "CSV": self._keep(f"{stem}.csv", as_csv(numbers)),

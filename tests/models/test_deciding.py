@@ -17,7 +17,6 @@ from drtstudy.learning.nearest_classes import nearest_classes
 from drtstudy.measures.calibration_error import calibration_error
 from drtstudy.models import confidence
 from drtstudy.models.calibration import class_codes
-from drtstudy.models.writing import to_files
 from drtstudy.settings.data import DataOptions
 from tests.own_data import birds, call, face, faces
 from tests.studies import load_pyfunc, plain, prepared, run
@@ -136,13 +135,13 @@ def test_details_name_the_nearest_row_and_the_runners_up(closed):
 def test_one_example_adds_a_class_and_the_old_model_is_untouched(closed, method):
     results, x, _ = closed
     model, far_off = results.model(method), np.full((1, 8), 9.0)
-    before, wider = to_files(model), model.enrol(far_off, [5])
+    before, wider = model.details(x, top=4), model.enrol(far_off, [5])
     assert (wider.classes.tolist(), wider.predict(far_off + 0.1).tolist()) == (
         [5, 10, 20, 30, 40],
         [5],
     )
     assert wider.details(far_off).nearest[0] == "enrolled 80"
-    assert to_files(model) == before
+    assert model.details(x, top=4).equals(before)
     assert model.enrol(far_off, ["new"]).classes.tolist() == ["10", "20", "30", "40", "new"]
     assert set(wider.remove([10, 5]).predict(x)) == {20, 30, 40}
 

@@ -164,7 +164,7 @@ def test_it_evens_out_the_classes_as_the_study_did(tmp_path):
     search = {"trials": 0, "metric": "balanced_accuracy"}
     study = only("raw", data=(x[:2000], y[:2000]), train_per_class=30, search=search)
     pipeline = clone(run(study, tmp_path).estimator()).fit(x[:2000], y[:2000])
-    assert np.bincount(pipeline[-1].gallery_.labels).tolist() == [100, 100]
+    assert np.bincount(pipeline[-1].head_.examples.labels).tolist() == [100, 100]
     assert (pipeline.predict(x[2000:][rare[2000:]]) == "rare").mean() > 0.6
     assert len(pipeline.fit_transform(x, y)) == 3000
     assert failed_checks(clone(pipeline)) <= IN_PLACE

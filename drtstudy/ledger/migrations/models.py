@@ -142,5 +142,6 @@ def _calibration(about: Description, arrays: dict[str, Arrays]) -> dict[str, Par
         fewest_rows = math.isqrt(2 * len(pairs["different"]))
         sources = held_out if held_out > 1 else fewest_rows
         entry = {"threshold": roc.best_threshold(), "unseen": held_out > 1, "sources": sources}
-        parts["pairs"] = entry, {"different": pairs["different"]}
+        # A rate was the plain share. Allowing for one more pair now, it needs one fewer for that.
+        parts["pairs"] = entry, {"different": pairs["different"][held_out <= 1 :]}
     return parts

@@ -59,8 +59,9 @@ class NearestExamples(Head):
         classes = near.classes.cpu().clone()
         absent = (classes != decided[:, None]).all(dim=1)  # many voters can outweigh many classes
         classes[absent, -1] = decided[absent]
-        d = near.distances.cpu().double() / size
-        return Evidence(classes, distance_cues(d, classes == decided[:, None]))
+        d = near.distances.cpu().double()
+        d[d <= self.tolerance] = 0  # all that rounding leaves between copies
+        return Evidence(classes, distance_cues(d / size, classes == decided[:, None]))
 
     def graph(self, z: Tensor, size: float) -> tuple[Tensor, Tensor]:
         lengths, d = distance_table(z, self.examples.z, self.distance)
