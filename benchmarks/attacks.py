@@ -18,9 +18,10 @@ from harness import Sheet, in_new_process, megabytes_now, peak_megabytes
 from torch import Tensor
 
 import drtstudy
-from drtstudy.attacks import Classifier, Rows, attack
+from drtstudy.attacks import Targets, Victim, attack
 from drtstudy.datasets import LOADERS
 from drtstudy.learning.knn import Points
+from drtstudy.models.heads.neighbours import NearestExamples
 
 RADIUS, ROWS, STEPS = 1.58, 300, (25, 50, 100, 200, 400)
 Network = Callable[[Tensor], Tensor]
@@ -49,8 +50,9 @@ def our_survivors(
 ) -> Tensor:
     references = Points(network(train), train_labels, torch.arange(len(train)))
     scale = torch.ones(x.shape[1], dtype=torch.float64)
-    model = Classifier(lambda rows: network(rows.float()), references, train, scale)
-    rows = Rows(x.double(), labels, torch.full_like(labels, -1), -x, 1 - x)
+    vote = NearestExamples(references)
+    model = Victim(lambda rows: network(rows.float()), vote, references, train, scale)
+    rows = Targets(x.double(), labels, torch.full_like(labels, -1), -x, 1 - x)
     right = ~model.fooled_by(rows, torch.zeros_like(x))
     return attack(model, rows, right, 2, [RADIUS], seed=0).robust[0]
 

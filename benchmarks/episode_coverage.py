@@ -42,8 +42,9 @@ class World:
         rows = torch.arange(classes * self.rows)
         points = Points(z.flatten(0, 1), rows // self.rows, rows)
         pool = Pool(points, seed, MeasureOptions(episodes=episodes), points.z.numpy)
-        model = SimpleNamespace(embed=lambda x: x, embed_items=None, distance="euclidean")
-        return Evaluation(model, pool, True, None, seed)
+        on = Evaluation(SimpleNamespace(distance="euclidean"), pool, True, None, seed)
+        on.points = points  # which no model has to embed
+        return on
 
 
 WORLDS = {"crowded": World(4, 10, 0.35, 0.0), "uneven": World(32, 5, 0.9, 0.25)}

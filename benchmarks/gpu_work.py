@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from drtstudy.attacks import Classifier, Rows, attack
+from drtstudy.attacks import Targets, Victim, attack
 from drtstudy.learning.batches import Sample
 from drtstudy.learning.fit import Fit
 from drtstudy.learning.knn import Points, knn_predict
@@ -17,6 +17,7 @@ from drtstudy.learning.networks import Network
 from drtstudy.learning.packs.pack import train_together
 from drtstudy.methods.base import Task
 from drtstudy.methods.config import TrialConfig
+from drtstudy.models.heads.neighbours import NearestExamples
 
 METHODS = {name: (name, {}) for name in ("drt", "dml", "softmax", "mcml")}
 METHODS["robust drt"] = "drt", {"isometry": "worst_case"}
@@ -74,9 +75,10 @@ def attacked(network: Network, rows: int, device: str) -> Found:
     x, labels, groups = (part.to(device) for part in (train.z, train.labels, train.groups))
     references = Points(network.embed(x), labels, groups)
     scale = torch.ones(x.shape[1], dtype=torch.float64, device=device)
-    model = Classifier(lambda moved: network(moved.float()), references, x, scale)
+    vote = NearestExamples(references)
+    model = Victim(lambda moved: network(moved.float()), vote, references, x, scale)
     free = torch.full_like(x, 10)
-    targets = Rows(test.z.double().to(device), labels, torch.full_like(labels, -1), -free, free)
+    targets = Targets(test.z.double().to(device), labels, torch.full_like(labels, -1), -free, free)
     right = ~model.fooled_by(targets, torch.zeros_like(x))
     robust = attack(model, targets, right, 2, [1.0, 8.0], seed=0, cheap=rows < 100).robust
     return Found((references.z - references.z[0]).norm(dim=1).cpu(), robust.flatten())

@@ -21,7 +21,7 @@ from harness import Sheet, medians, megabytes_now, peak_megabytes
 from one_shot import read_tasks
 
 import drtstudy
-from drtstudy.models.model import Model
+from drtstudy.models.fitted import Model
 
 ROWS, QUERIES, DIM = 100_000, 2000, 128
 RATES, DRAWS, PAIRS, FACE_STUDIES = (0.05, 0.01), 40, 2000, 5

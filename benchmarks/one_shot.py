@@ -15,7 +15,7 @@ from harness import Sheet
 import drtstudy
 from drtstudy.datasets.downloads import cached_file
 from drtstudy.datasets.omniglot import URL
-from drtstudy.models.model import Model
+from drtstudy.models.fitted import Model
 
 TASKS = "437c1eeab0af8484112e1b4cc0f3d541ec727f7c47b9b202da738af9dfd6c325"
 WAYS = 20

@@ -25,7 +25,7 @@ def test_the_gpu_script_runs_with_only_torch_and_numpy(tmp_path):
         text=True,
     )
     assert done.returncode == 0, done.stderr
-    assert (done.stdout.count("  ok\n"), done.stdout.count("×\n")) == (22, 11)
+    assert (done.stdout.count("  ok\n"), done.stdout.count("×\n")) == (22, 12)
 
 
 @pytest.fixture
