@@ -4,20 +4,22 @@ import numpy as np
 import torch
 from scipy import optimize
 
-from drtstudy.attacks import Classifier, Rows
+from drtstudy.attacks import Targets, Victim
 from drtstudy.learning.knn import Points
+from drtstudy.models.heads.neighbours import NearestExamples
 
 
-def classifier(embed, x, labels, **more):
+def victim(embed, x, labels, **more):
     x, labels = torch.as_tensor(x).double(), torch.as_tensor(labels)
     with torch.no_grad():
         references = Points(embed(x), labels, torch.arange(len(x)))
-    return Classifier(embed, references, x, torch.ones(x.shape[1], dtype=torch.float64), **more)
+    scale = torch.ones(x.shape[1], dtype=torch.float64)
+    return Victim(embed, NearestExamples(references), references, x, scale, **more)
 
 
 def rows_of(x, labels, low=-np.inf, high=np.inf):
     x, labels = torch.as_tensor(x).double(), torch.as_tensor(labels)
-    return Rows(x, labels, torch.full_like(labels, -1), (low - x).float(), (high - x).float())
+    return Targets(x, labels, torch.full_like(labels, -1), (low - x).float(), (high - x).float())
 
 
 def right(model, rows):

@@ -11,7 +11,8 @@ from sklearn.datasets import load_digits
 import drtstudy
 from benchmarks.attack_library import foolbox_survivors
 from drtstudy.attacks import attack
-from tests.attacks.reference import classifier, right, rows_of
+from drtstudy.models.heads.neighbours import NearestExamples
+from tests.attacks.reference import right, rows_of, victim
 
 X, Y = load_digits(return_X_y=True)
 X, ROWS = X / 16, np.random.default_rng(0).permutation(len(Y))
@@ -23,8 +24,8 @@ def trained(**options):
     return drt.network_.requires_grad_(False)
 
 
-def survivors(network, norm, radius, **rule):
-    model, rows = classifier(network, X[TRAIN], Y[TRAIN], **rule), rows_of(X[TEST], Y[TEST], 0, 1)
+def survivors(network, norm, radius):
+    model, rows = victim(network, X[TRAIN], Y[TRAIN]), rows_of(X[TEST], Y[TEST], 0, 1)
     return attack(model, rows, right(model, rows), norm, [radius], 0)
 
 
@@ -64,9 +65,9 @@ def test_rows_are_attacked_in_blocks_that_shrink_as_the_references_grow():
         sizes.append(len(x))
         return x[:, :3]
 
-    model, rows = classifier(embed, X[TRAIN], Y[TRAIN]), rows_of(X[:900], Y[:900], 0, 1)
+    model, rows = victim(embed, X[TRAIN], Y[TRAIN]), rows_of(X[:900], Y[:900], 0, 1)
     sizes.clear()
     attack(model, rows, torch.ones(900, dtype=torch.bool), 2, [0.1], 0, cheap=True)
     assert max(sizes) <= model.block_rows < 300
-    many = model.references.take(torch.arange(200_000) % 100)
-    assert dataclasses.replace(model, references=many).block_rows < model.block_rows / 4
+    many = NearestExamples(model.examples.take(torch.arange(200_000) % 100))
+    assert dataclasses.replace(model, vote=many).block_rows < model.block_rows / 4

@@ -13,7 +13,8 @@ from drtstudy.attacks.ensemble import Attacker
 from drtstudy.attacks.threat import Ball
 from drtstudy.learning.lipschitz import lipschitz_bound
 from drtstudy.learning.networks import build_network
-from tests.attacks.reference import classifier, right, rows_of, smallest_change
+from drtstudy.models.heads.neighbours import NearestExamples
+from tests.attacks.reference import right, rows_of, smallest_change, victim
 
 every_norm = pytest.mark.parametrize("norm", [2, math.inf])
 
@@ -27,7 +28,7 @@ def blobs(rng, rows, width=5):
 def linear_case(seed, low, high, rows):
     rng = np.random.default_rng(seed)
     w, (train, labels) = rng.normal(size=(5, 2 + seed % 4)), blobs(rng, 9)
-    model = classifier(lambda x: x @ torch.tensor(w), train, labels, linear=True)
+    model = victim(lambda x: x @ torch.tensor(w), train, labels, linear=True)
     return w, train, labels, model, rows_of(*blobs(rng, rows), low, high)
 
 
@@ -50,7 +51,7 @@ def lipschitz_case(seed):
     options = {"network": "lipschitz", "hidden": [8], "dim": 3, "steps": 20, "lr": 0.03}
     network = drtstudy.MCML(form="deep", **options, random_state=seed).fit(train, labels).network_
     bound = lipschitz_bound(network) * float(network.multiplier)
-    return classifier(network, train, labels, lipschitz=bound), rows_of(*blobs(rng, 40), 0, 1)
+    return victim(network, train, labels, lipschitz=bound), rows_of(*blobs(rng, 40), 0, 1)
 
 
 @every_norm
@@ -90,7 +91,8 @@ def test_each_change_that_is_found_is_allowed_and_does_fool_the_model(linear, no
 @pytest.mark.parametrize("rule", [{"k": 3}, {"distance": "cosine"}, {"distance": "manhattan"}])
 def test_a_rule_without_a_proof_is_attacked_but_gets_no_certificate(rule):
     model, rows = linear_case(2, 0, 1, 40)[3:]
-    clean = right(model := dataclasses.replace(model, **rule), rows)
+    model = dataclasses.replace(model, vote=NearestExamples(model.examples, **rule))
+    clean = right(model, rows)
     found = attack(model, rows, clean, 2, [0.2], 0)
     assert found.certified is None
     assert found.robust.sum() < clean.sum()
@@ -125,7 +127,7 @@ def test_training_holds_the_bound_at_one(filters):
 
 @pytest.mark.parametrize(("labels", "survives"), [([0, 1, 0], False), ([0, 0, 1], True)])
 def test_of_two_references_at_one_point_the_earlier_wins(labels, survives):
-    model = classifier(torch.clone, [[0.0], [1.0], [1.0]], labels, linear=True)
+    model = victim(torch.clone, [[0.0], [1.0], [1.0]], labels, linear=True)
     rows = rows_of([[0.0]], [0])
     found = attack(model, rows, right(model, rows), 2, [0.8], 0)
     assert found.robust.item() == found.certified.item() == survives

@@ -7,7 +7,7 @@ import pytest
 from drtstudy.data.checks import giveaway_notes
 from drtstudy.errors import InputError
 from drtstudy.inputs.new_rows import RowReader
-from drtstudy.models.pyfunc import Embedder
+from drtstudy.serving import ServedModel
 from tests.own_data import read
 from tests.studies import only, prepared, run
 
@@ -150,7 +150,7 @@ def test_a_served_category_that_pandas_may_have_emptied_is_refused(tmp_path):
 
     frame = FRAME.assign(region=RNG.choice(["NA", "EU"], 60))
     model = exported((frame, Y), tmp_path)
-    served = Embedder(model)
+    served = ServedModel(model)
     np.testing.assert_array_equal(served.predict(frame.to_dict("records")), model.transform(frame))
     frame.to_csv(tmp_path / "new.csv", index=False)
     with pytest.raises(MlflowException, match=r'its category "NA"\. Send JSON'):

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from drtstudy.data.preprocess import fit_preprocessor
 from drtstudy.data.schema import InputSchema
 from drtstudy.errors import InputError
 from drtstudy.inputs.new_rows import RowReader
+from drtstudy.models.fitting import fit_preprocessing
+from drtstudy.models.stages.encode import known_levels
 from drtstudy.settings.shared import PreprocessSettings
 from tests.own_data import read
 
@@ -99,8 +100,8 @@ def test_one_colour_image_is_one_sample():
 def test_unknown_categories_are_counted_and_numbers_find_their_category():
     frame = FRAME.assign(z=["01", "02", "1.50"] * 10, w=["7", "07"] * 15)
     data, reader = studied(frame, categorical=["z", "w"])
-    levels = fit_preprocessor(data.x, False, PreprocessSettings(), data.intake.categorical).levels
-    reader = dataclasses.replace(reader, levels=levels)
+    stages = fit_preprocessing(data.x, False, PreprocessSettings(), data.intake.categorical)
+    reader = dataclasses.replace(reader, levels=known_levels(stages))
     found = reader.read(pd.read_csv("old.csv"))
     np.testing.assert_array_equal(found.x[:, 3], data.x[:, 3])
     for part in ('"q" in 10 of 30 rows', 'its category "None"', '7 could be "07", "7"'):

@@ -9,9 +9,9 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from drtstudy.data.preprocess import fit_preprocessor
 from drtstudy.errors import InputError
 from drtstudy.inputs.tables import delimited
+from drtstudy.models.fitting import fit_preprocessing
 from drtstudy.settings.shared import PreprocessSettings
 from tests.own_data import birds, read
 from tests.studies import only, prepared
@@ -230,7 +230,8 @@ def test_categories_and_gaps_are_fitted_on_training_rows_alone(tmp_path):
     frame = BIRDS.copy()
     frame.loc[40:, ["habitat", "wing_mm"]] = "moor", 500.0
     x = read(written(tmp_path, frame.to_csv(index=False))).x
-    z = fit_preprocessor(x[:40], False, PreprocessSettings(scale="none"), [2]).transform(x)
+    stages = fit_preprocessing(x[:40], False, PreprocessSettings(scale="none"), [2])
+    z = stages.transform(x).numpy()
     assert z.shape[1] == 3 + 3
     assert z[4, 0] == pytest.approx(BIRDS.wing_mm[:40].mean())
     np.testing.assert_array_equal(z[:, 3:].sum(axis=1), np.arange(60) < 40)

@@ -12,9 +12,8 @@ import drtstudy
 from drtstudy.data.dataset import from_arrays
 from drtstudy.data.input_space import input_space
 from drtstudy.measures.stresses import STRESSES
-from drtstudy.trial.scoring import _lipschitz
 from tests.own_data import birds, read
-from tests.studies import only, run, run_in_memory
+from tests.studies import only, plain, run, run_in_memory
 
 RNG = np.random.default_rng(0)
 PIXELS = np.random.default_rng(0).integers(0, 256, (40, 12, 12)).astype(np.uint8)
@@ -193,7 +192,7 @@ def test_a_search_can_aim_at_the_certificate():
 def test_each_data_set_can_define_a_stress_of_one_name_in_its_own_way(tmp_path):
     datasets = {"iris": {"stress": {"noise": [1, 2]}}, "wine": {"stress": {"noise": [1, 3]}}}
     study = {"datasets": datasets, "methods": ["raw", "lda"], "search": {"trials": 0}}
-    results = run(study | {"replicates": 1}, tmp_path)
+    results = run(plain(study | {"replicates": 1, "splits": 2}), tmp_path)
     assert results.summary()["test_noise/1_ci_low"].notna().all()
     assert results.compare(metric="noise/1").p_value.notna().all()
     assert len(results.outcomes("raw", "noise/1")) == 30
@@ -207,7 +206,8 @@ def test_a_studys_lipschitz_bound_holds_through_its_preprocessing(tmp_path, tabl
     scale, module = space_of(table).scale("neighbour"), model.to_torch()
     slopes = (jacobian(module, torch.tensor(row[None]))[0, :, 0].numpy() for row in table.x[5:15])
     steepest = max(np.linalg.norm(slope * scale, 2) for slope in slopes)
-    assert 0.7 * _lipschitz(model, scale) < steepest <= _lipschitz(model, scale) * (1 + 1e-5)
+    bound = model.stages.lipschitz(scale)
+    assert 0.7 * bound < steepest <= bound * (1 + 1e-5)
 
 
 def test_a_certificate_that_only_some_splits_have_is_not_averaged(tmp_path):
