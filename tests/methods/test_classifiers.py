@@ -5,33 +5,56 @@ import tracemalloc
 import numpy as np
 import pytest
 import torch
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.base import clone
+from sklearn.ensemble import (
+    ExtraTreesClassifier,
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+)
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import NearestCentroid
 from sklearn.preprocessing import normalize
 from sklearn.svm import SVC
 
 import drtstudy
-from drtstudy.learning.batches import Sample
-from drtstudy.learning.knn import Points
-from drtstudy.methods import forest, svm
-from drtstudy.methods.base import Task
 from drtstudy.methods.config import TrialConfig
-from drtstudy.models import logistic
-from drtstudy.models.rules import fit_rule
+from drtstudy.models.fitting import fit_classifier
+from drtstudy.models.gallery import as_examples, as_queries
+from drtstudy.models.heads import logistic
+from drtstudy.models.heads.fitting import fit_head
+from drtstudy.models.stages import classifiers
+from drtstudy.models.stages.classifiers import LEAD
+from drtstudy.models.writing import to_files
 from drtstudy.seeds import seed_for
 from drtstudy.study.parse import read_study
 from tests.studies import plain, prepared, run
 
-FOREST = {"min_samples_leaf": 3, "random_state": seed_for(0, "weights")}
-PEERS = [
+SEED = seed_for(0, "weights")
+TREES = {"min_samples_leaf": 3, "random_state": SEED}
+BOOSTED = {"max_leaf_nodes": 4, "max_features": 0.5, "l2_regularization": 0.1, **TREES}
+TREE_PEERS = [
+    ("forest", {"trees": 15, "min_samples_leaf": 3}, RandomForestClassifier(15, **TREES)),
+    (
+        "forest",
+        {"trees": 6, "class_weight": "balanced"},
+        RandomForestClassifier(6, class_weight="balanced", random_state=SEED),
+    ),
+    ("extra_trees", {"trees": 15, "min_samples_leaf": 3}, ExtraTreesClassifier(15, **TREES)),
+    (
+        "boosting",
+        {"rounds": 5, "learning_rate": 0.3, "max_leaves": 4, "max_features": 0.5},
+        HistGradientBoostingClassifier(max_iter=5, learning_rate=0.3, **BOOSTED),
+    ),
+]
+OTHER_PEERS = [
     ("logistic", {"C": 0.3}, LogisticRegression(C=0.3)),
     ("logistic", {"class_weight": "balanced"}, LogisticRegression(class_weight="balanced")),
     ("svm", {"C": 5.0}, SVC(C=5)),
     ("svm", {"kernel": "linear"}, SVC(kernel="linear")),
-    ("forest", {"trees": 15, "min_samples_leaf": 3}, RandomForestClassifier(15, **FOREST)),
     ("nearest_mean", {}, NearestCentroid()),
 ]
+every_kernel = pytest.mark.parametrize("kernel", ["rbf", "linear"])
+two_and_more = pytest.mark.parametrize("classes", [2, 7])
 
 
 def overlapping(classes):
@@ -42,34 +65,69 @@ def overlapping(classes):
     return x.astype(np.float32), y, rng.normal(size=(400, 4)).astype(np.float32)
 
 
-def scores(objective, values, x, y, new):
-    config, sample = TrialConfig.of(objective, values), Sample(*map(torch.tensor, (x, y)), (4,))
-    fit = config.method.fit(Task(sample, config, 0, torch.device("cpu")))
-    return fit.network.embed(torch.tensor(new)).numpy()
+def stage_of(objective, values, x, y):
+    return fit_classifier(TrialConfig.of(objective, values).method, x, y, seed=0)
 
 
-@pytest.mark.parametrize("classes", [2, 7])
-@pytest.mark.parametrize(("objective", "values", "peer"), PEERS)
+@two_and_more
+@pytest.mark.parametrize(("objective", "values", "peer"), TREE_PEERS + OTHER_PEERS)
 def test_the_top_score_is_scikit_learns_prediction(objective, values, peer, classes):
     x, y, new = overlapping(classes)
-    found = scores(objective, values, x, y, new)
-    np.testing.assert_array_equal(found.argmax(axis=1), peer.fit(x.astype(float), y).predict(new))
-    if objective == "forest":
-        np.testing.assert_allclose(found, peer.predict_proba(new), atol=1e-6)
+    found = stage_of(objective, values, x, y).transform(new).numpy()
+    peer = clone(peer).fit(x.astype(float), y)
+    np.testing.assert_array_equal(found.argmax(axis=1), peer.predict(new))
 
 
-def test_an_svm_too_large_for_a_whole_kernel_is_the_same(monkeypatch):
-    whole = scores("svm", {}, *overlapping(4))
-    monkeypatch.setattr(svm, "WHOLE_KERNEL_ROWS", 10)
-    np.testing.assert_allclose(scores("svm", {}, *overlapping(4)), whole, atol=1e-2)
+@two_and_more
+@pytest.mark.parametrize(("objective", "values", "peer"), TREE_PEERS)
+def test_the_scores_of_trees_are_scikit_learns_probabilities(objective, values, peer, classes):
+    x, y, new = overlapping(classes)
+    found = stage_of(objective, values, x, y).transform(new).numpy()
+    expected = clone(peer).fit(x.astype(float), y).predict_proba(new)
+    tied = np.flatnonzero(np.diff(np.sort(expected))[:, -1] == 0)
+    expected[tied, expected[tied].argmax(axis=1)] += LEAD
+    np.testing.assert_allclose(found, expected, atol=1e-6)
 
 
-@pytest.mark.parametrize("class_weight", ["none", "balanced"])
-def test_a_forest_grown_a_tree_at_a_time_is_the_same(class_weight, monkeypatch):
-    values = {"trees": 6, "min_samples_leaf": 3, "class_weight": class_weight}
-    whole = scores("forest", values, *overlapping(7))
-    monkeypatch.setattr(forest, "HELD_SHARES", 1)
-    np.testing.assert_array_equal(scores("forest", values, *overlapping(7)), whole)
+def worst_margins(svm, x):
+    """Each class's least decision value against another class."""
+    count = len(svm.classes_)
+    duels = -svm.decision_function(x)[:, None] if count == 2 else svm.decision_function(x)
+    margins = np.full((len(x), count, count), np.inf)
+    first, second = np.triu_indices(count, 1)
+    margins[:, first, second] = duels
+    margins[:, second, first] = -duels
+    return margins.min(axis=2)
+
+
+@two_and_more
+@every_kernel
+def test_an_svms_scores_and_their_gradient_are_those_of_its_worst_margins(kernel, classes):
+    x, y, new = overlapping(classes)
+    peer = SVC(kernel=kernel, decision_function_shape="ovo").fit(x.astype(float), y)
+    stage = stage_of("svm", {"kernel": kernel}, x, y).double()
+    new = np.concatenate([peer.support_vectors_[:5], new])  # a distance of 0 has a gradient too
+    rows = torch.tensor(new, requires_grad=True)
+    found = stage(rows)
+    expected = worst_margins(peer, new)
+    undecided = expected.max(axis=1) <= 0
+    assert undecided.any() == (classes > 2)
+    lifted = undecided[:, None] & (peer.predict(new)[:, None] == np.arange(classes))
+    np.testing.assert_allclose(found.detach().numpy()[~lifted], expected[~lifted], atol=1e-8)
+
+    weights = np.random.default_rng(0).normal(size=classes)
+    (found @ torch.tensor(weights)).sum().backward()
+    for column, step in enumerate(1e-6 * np.eye(4)):
+        rise = worst_margins(peer, new + step) - worst_margins(peer, new - step)
+        np.testing.assert_allclose(rows.grad[:, column], rise @ weights / 2e-6, atol=1e-5)
+
+
+def test_an_svms_scores_are_the_same_in_small_blocks(monkeypatch):
+    x, y, new = overlapping(4)
+    stage = stage_of("svm", {}, x, y)
+    whole = stage.transform(new)
+    monkeypatch.setattr(classifiers, "BLOCK_MARGINS", 500)
+    np.testing.assert_allclose(stage.transform(new), whole, atol=1e-6)
 
 
 @pytest.mark.parametrize("class_weight", [None, "balanced"])
@@ -85,10 +143,10 @@ def test_logistic_regression_in_blocks_is_scikit_learns(class_weight, monkeypatc
 def test_the_logistic_rule_holds_no_score_for_every_row_and_class(monkeypatch):
     monkeypatch.setattr(logistic, "MAX_ITERATIONS", 2)
     rows = 3000
-    z = np.random.default_rng(0).normal(size=(rows, 4))
+    z = torch.tensor(np.random.default_rng(0).normal(size=(rows, 4)))
     tracemalloc.start()
     try:
-        fit_rule("logistic", z, np.arange(rows), "euclidean", balanced=True)
+        fit_head("logistic", 1, "euclidean", as_examples(z, np.arange(rows)), balanced=True)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
@@ -100,9 +158,8 @@ def test_the_rules_are_the_nearest_mean_and_logistic_regression():
     names = 10 * y + 3
 
     def decided(rule, distance):
-        train = Points(torch.tensor(50 * x + 7), torch.tensor(names), torch.arange(len(x)))
-        fitted = fit_rule(rule, 50 * x + 7, names, distance)
-        return fitted.predict(torch.tensor(50 * new + 7), train)
+        head = fit_head(rule, 1, distance, as_examples(torch.tensor(50 * x + 7), names))
+        return head.decide(as_queries(torch.tensor(50 * new + 7)))
 
     assert (decided("mean", "euclidean") == NearestCentroid().fit(x, names).predict(new)).all()
     centre, spread = x.mean(axis=0), np.sqrt(x.var(axis=0).mean())
@@ -144,7 +201,7 @@ def test_a_saved_model_and_its_estimator_decide_as_the_study_did(results, method
         results.model(method),
         results.predictions(method),
     )
-    for name, content in model.to_files().items():
+    for name, content in to_files(model).items():
         (tmp_path / name).write_bytes(content)
     assert drtstudy.load_model(tmp_path).predict(data.x[made.row]).tolist() == [*made.predicted]
     if method != "forest":  # whose estimator has the search's seed
@@ -183,12 +240,13 @@ def test_the_attack_on_an_svm_leaves_no_row_that_random_changes_can_fool(results
 def test_an_attack_on_a_forest_is_marked_as_without_gradients(results):
     compared = results.compare(metric="attack/0.5").set_index("method").conclusion
     assert compared["forest"] == "untested" != compared["svm"]
-    with pytest.raises(drtstudy.InputError, match="trees have no gradient"):
+    with pytest.raises(drtstudy.InputError, match="no gradient, because of its RandomForest"):
         results.model("forest").to_torch()
 
 
 def test_the_verdict_says_whether_metric_learning_is_worth_it(tmp_path):
-    study = {"data": "digits", "train_per_class": 5, "search": {"trials": 0}, "replicates": 4}
+    study = plain({"data": "digits", "train_per_class": 5, "search": {"trials": 0}})
+    study |= {"replicates": 4}
     flat = run(study | {"dim": 1, "methods": ["lda", "logistic"]}, tmp_path / "a").verdict
     assert "Metric learning is not worth it here. On validation, the best with it is lda" in flat
     stump = {"lda": {}, "forest": {"trees": 1, "min_samples_leaf": 8}}
@@ -200,6 +258,7 @@ def test_the_verdict_says_whether_metric_learning_is_worth_it(tmp_path):
 
 def test_a_classifier_that_joins_a_study_of_votes_is_judged_by_its_own_decisions(tmp_path):
     study = {"data": "wine", "methods": ["lda"], "search": {"trials": 2}, "replicates": 1}
+    study |= {"splits": 1, "stress": {}}
     before = run(study, tmp_path).trials
     after = run(study | {"methods": ["lda", "logistic"]}, tmp_path)
     assert after.compare().metric.tolist() == ["accuracy"]
