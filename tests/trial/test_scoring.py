@@ -1,6 +1,5 @@
 """Properties of all the measures together, on embeddings made by hand."""
 
-import dataclasses
 import weakref
 
 import numpy as np
@@ -11,21 +10,23 @@ from sklearn.metrics import roc_auc_score
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from drtstudy.learning import distances
-from drtstudy.learning.nearest_classes import class_distances
+from drtstudy.learning.nearest_classes import nearest_classes
 from drtstudy.learning.objective import Hinge, Thresholds
 from drtstudy.learning.solvers.projection import Projection
 from drtstudy.learning.tiled import layout
 from drtstudy.learning.training import Training
 from drtstudy.measures import MEASURES
+from drtstudy.measures.evaluation import Evaluation
+from drtstudy.models.stages.chain import Chain
+from drtstudy.models.stages.network import LearnedMap
 from drtstudy.settings.shared import PreprocessSettings
 from drtstudy.study.cells import cells_of
 from drtstudy.trial import scoring
-from drtstudy.trial.fitting import start_fit
+from drtstudy.trial.fitting import model_of
 from drtstudy.trial.preprocessed import Cache, Preprocessed
-from drtstudy.trial.scoring import Evaluator
 from drtstudy.trial.workspace import make_workspace
 from tests.learning import reference
-from tests.studies import only, plain, prepared, records_of
+from tests.studies import only, plain, prepared, records_of, run
 
 FEATURES = 6
 
@@ -44,29 +45,23 @@ def score(request, tmp_path):
             {
                 "data": {"source": str(tmp_path / "a.npz"), "split_by": request.param},
                 "methods": ["raw"],
+                "evaluate": {"k": 3},
             }
         )
     )
     split_data, (cell,) = ready.split_datasets["a"], cells_of(ready.ledger.header.study)
     split = split_data.splits[0]
     rows = Preprocessed(Cache(), "a", split_data, split.train, PreprocessSettings())
-    _, raw = start_fit(
-        cell.trial(0, "replicate", 0, cell.start(), 0),
-        rows,
-        split.train[:0],
-        make_workspace(ready.ledger.header.study, ready.split_datasets),
-        torch.device("cpu"),
-    )
+    spec = cell.trial(0, "replicate", 0, cell.start(), 0)
+    workspace = make_workspace(ready.ledger.header.study, ready.split_datasets)
 
     def score(matrix, hinge=None):
         fit = Projection(torch.tensor(matrix)).as_fit(FEATURES, None)
-        about = dataclasses.replace(raw.description, dim=fit.dim)
-        own = Evaluator(
-            dataclasses.replace(raw, description=about, network=fit.network), rows, 3, 0, hinge
-        )
-        return scoring.score(
-            own.test(split, own.validation(split.validation)), MEASURES.values()
-        ).measures
+        learned = LearnedMap(fit.network, fit.architecture, rows.shape, fit.dim, {})
+        model = model_of(spec, Chain([*rows.stages, learned]), rows, workspace)
+        train = Evaluation(model, rows.train, split_data.unseen_classes, rows, 0, hinge)
+        test = train.on_test(split, train.on(split.validation))
+        return scoring.score(test, MEASURES.values()).measures
 
     score.train, score.test, score.pairs = rows.train, rows.pool(split.test), split.test_pairs
     return score
@@ -111,7 +106,7 @@ def test_the_gap_and_the_papers_error_are_training_against_held_out_pairs(score)
 
 def test_no_measure_holds_a_matrix_of_all_pairs(score, monkeypatch):
     monkeypatch.setattr(distances, "BLOCK_ELEMENTS", 2000)
-    monkeypatch.setitem(class_distances.__globals__, "BLOCK_ELEMENTS", 2000)
+    monkeypatch.setitem(nearest_classes.__globals__, "BLOCK_ELEMENTS", 2000)
     monkeypatch.setattr(layout, "CPU_TILES", layout.Tiles(32, 2000))
     sizes = []
 
@@ -170,6 +165,32 @@ def test_a_slow_measure_is_computed_only_where_it_is_searched_or_compared(
     records = records_of(only("lda", **{"search": {"trials": 1}, "replicates": 1} | asked)).values()
     assert len(records) == 2
     assert {record.spec.phase for record in records if "val_eer" in record.measures} == phases
+
+
+@pytest.mark.parametrize("validation", ["holdout", "cv"])
+def test_the_class_scores_that_a_trial_keeps_give_its_validation_accuracy(tmp_path, validation):
+    labels = np.arange(240) % 12  # more classes than are kept
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(12, FEATURES))[labels] + rng.normal(size=(240, FEATURES))
+    methods = {
+        "lda": {"evaluate": {"k": 5}},
+        "raw": {"evaluate": {"rule": "mean"}},
+        "forest": {"trees": 3},
+    }
+    study = only(methods=methods, data={"source": (x, labels)}, validation=validation, folds=2)
+    results = run(study | {"search": {"trials": 1}, "splits": 1, "replicates": 1}, tmp_path)
+    ledger = results.view.ledger
+    assert {record.spec.phase for record in ledger.records.values()} == {"search", "replicate"}
+    tested = ledger.pools("data", 0)["test_rows"]
+    for record in ledger.records.values():
+        kept = ledger.rows(record.spec)
+        rows, classes, scores = (kept[f"val_{part}"] for part in ("rows", "classes", "scores"))
+        assert classes.shape == scores.shape == (len(set(rows)), scoring.KEPT_CLASSES)
+        assert not np.isin(rows, tested).any()
+        assert (np.diff(scores) <= 0).all()
+        assert (scores[:, 0] > scores[:, -1]).all()
+        accuracy = (classes[:, 0] == labels[rows]).mean()
+        assert 0 < accuracy == pytest.approx(record.measures["val_accuracy"])
 
 
 def test_a_trial_lets_go_of_each_training_once_it_is_finished(monkeypatch):

@@ -1,6 +1,6 @@
 """What trials share must save work and change nothing."""
 
-from drtstudy import learning
+from drtstudy.learning import toolkit
 from drtstudy.trial import preprocessed
 from tests.studies import essence, only, records_of
 
@@ -12,7 +12,7 @@ def spy_on(monkeypatch, module, name):
 
 
 def test_preprocessing_is_fitted_once_per_split(monkeypatch):
-    fits = spy_on(monkeypatch, preprocessed, "fit_preprocessor")
+    fits = spy_on(monkeypatch, preprocessed, "fit_preprocessing")
     study = only(
         "drt",
         "lda",
@@ -28,7 +28,7 @@ def test_preprocessing_is_fitted_once_per_split(monkeypatch):
 
 
 def test_one_convex_solve_serves_every_dimension(monkeypatch):
-    solves = spy_on(monkeypatch, learning, "minimise")
+    solves = spy_on(monkeypatch, toolkit, "minimise")
     study = only(
         {"mcml": {"form": "convex"}}, data="wine", train_per_class="all", dim={"grid": [1, 2, 3]}
     )
