@@ -49,7 +49,7 @@ def test_a_study_that_is_too_large_is_refused_with_its_limit(tmp_path, changes, 
 
 def test_an_embedding_that_is_too_large_is_refused():
     rows = torch.arange(130_000).numpy()
-    data = {"source": (rows[:, None].astype(float), rows % 2)}
+    data = {"source": (rows[:, None].astype(float), rows % 2), "duplicates": "independent"}
     with pytest.raises(drtstudy.InputError, match=r"2,129,920,000 values; the limit .* Lower dim"):
         prepared(only("drt", **PLAIN, data=data, dim=16384))
 

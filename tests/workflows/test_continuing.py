@@ -15,6 +15,7 @@ from tests.studies import (
     command,
     mlflow_runs,
     only,
+    plain,
     run,
     run_tracked,
     tiny,
@@ -196,6 +197,7 @@ def test_hiding_the_replicates_does_not_hide_that_test_scores_were_seen(copy, ca
 
 def test_more_splits_and_data_sets_extend_a_study(tmp_path):
     small = {"datasets": {"iris": {}}, "methods": ["lda"], "replicates": 1, "search": {"trials": 2}}
+    small = plain(small | {"splits": 1})
     run(small, tmp_path / "a")
     before = record_ids(tmp_path / "a")
     large = small | {
