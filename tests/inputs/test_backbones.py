@@ -6,9 +6,12 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from PIL import Image
 
 from drtstudy.inputs.backbones import features as backbone
+from drtstudy.inputs.backbones.crops import ChangedImage
 from drtstudy.inputs.backbones.files import pin
+from drtstudy.models.stages.backbone import FrozenBackbone
 from tests.own_data import face, faces, read, tiny_backbone
 from tests.studies import only, prepared
 
@@ -60,6 +63,30 @@ def test_a_model_of_any_aspect_ratio_gets_its_mask_and_shapes(tmp_path):
     assert not given["pixel_attention_mask"].all()
     own = model(**given).pooler_output[0].detach()
     np.testing.assert_allclose(features(tmp_path)[0], own, atol=1e-4)
+    unchanged = ChangedImage(face(0, 0), np.copy)
+    found = backbone.features(pin(str(tmp_path), None, tmp_path), [unchanged])
+    np.testing.assert_allclose(found[0], own, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("processor", "steps"),
+    [
+        ("ViT", {"image_mean": [0.2, 0.4, 0.6], "image_std": [0.1, 0.2, 0.3]}),
+        ("EfficientNet", {"rescale_offset": True, "include_top": True}),
+        ("MobileViT", {"do_flip_channel_order": True, "do_center_crop": False}),
+    ],
+)
+def test_a_crop_is_the_image_and_gives_its_features(tmp_path, processor, steps):
+    saved(tmp_path, "IJepa", processor, PLAIN | steps, image_size=32)
+    pinned = pin(str(tmp_path), None, tmp_path)
+    image = np.random.default_rng(0).integers(256, size=(32, 32, 3), dtype=np.uint8)
+    picture = Image.fromarray(image)
+    pixels = backbone.encoder_of(pinned).pixels(picture)
+    np.testing.assert_array_equal(pixels, image.transpose(2, 0, 1))
+    whole, cropped = backbone.features(pinned, [picture, ChangedImage(picture, np.copy)])
+    np.testing.assert_array_equal(cropped, whole)
+    by_module = FrozenBackbone(pinned).module()(torch.tensor(pixels[None]))
+    np.testing.assert_allclose(by_module[0], whole, atol=1e-4)
 
 
 def test_gpu_0_keeps_a_backbone_on_the_cpu(tmp_path, monkeypatch):

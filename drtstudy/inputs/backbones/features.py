@@ -15,7 +15,7 @@ import numpy as np
 
 from drtstudy.data.cache import derived_array, files_digest
 from drtstudy.data.schema import Backbone
-from drtstudy.inputs.backbones.crops import Crop, Crops
+from drtstudy.inputs.backbones.crops import ChangedImage, Crop, Crops
 from drtstudy.inputs.backbones.files import timm_libraries
 from drtstudy.seeds import digest
 
@@ -122,7 +122,9 @@ def recipe(backbone: Backbone, device: str) -> str:
 
 
 def items_digest(items: Sequence[Any]) -> str:
-    """Of texts, or of image files by their paths or their bytes."""
+    """Of texts, or of image files by their paths or their bytes. All are of one kind."""
+    if isinstance(items[0], ChangedImage):
+        return digest(items[0].change.recipe, items_digest([item.original for item in items]))
     if isinstance(items[0], Path):
         return files_digest(items)
     parts: Iterator[Any] = (

@@ -1,8 +1,9 @@
 """An image model, which sees each image as its own processor prepares it."""
 
 import io
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
@@ -12,12 +13,14 @@ from torch import Tensor
 
 from drtstudy.data.schema import Backbone
 from drtstudy.errors import InputError
-from drtstudy.inputs.backbones.crops import Crop
+from drtstudy.inputs.backbones.crops import ChangedImage, Crop
 from drtstudy.inputs.backbones.encoder import SAFELY, Encoder, Inputs, frozen_model, loading
 from drtstudy.inputs.backbones.files import folder_of
 from drtstudy.inputs.images.decoding import Picture, decode
 
 _AS_IT_IS = {"do_resize": False, "do_center_crop": False}
+
+ImageItem: TypeAlias = "Picture | Crop | ChangedImage"
 
 
 class ImageEncoder(Encoder):
@@ -54,17 +57,12 @@ class ImageEncoder(Encoder):
         found = self.processor(images=image, return_tensors="pt", **({} if resize else _AS_IT_IS))
         return {name: part[0] for name, part in found.items()}
 
-    def _resized(self, image: Image.Image) -> Image.Image:
-        steps = {"do_rescale": False, "do_normalize": False} | (_AS_IT_IS if self.size else {})
-        pixels = np.asarray(self.processor(images=image, **steps)["pixel_values"][0])
-        if pixels.ndim != 3:
-            raise InputError("This backbone takes patches of any layout, and cannot be fine-tuned.")
-        return Image.fromarray(np.moveaxis(pixels, 0, -1).round().astype(np.uint8))
-
-    def inputs(self, item: "Picture | Crop") -> Inputs:
-        cropped = isinstance(item, Crop)
-        image = self._image(item.png.tobytes() if isinstance(item, Crop) else item)
-        given = self._prepared(image, resize=not (cropped or self.size))
+    def inputs(self, item: ImageItem) -> Inputs:
+        if isinstance(item, Crop | ChangedImage):
+            image = _as_image(self.pixels(item))
+            given = self._prepared(image, resize=self.takes_patches and not self.size)
+        else:
+            given = self._prepared(self._image(item), resize=not self.size)
         if "spatial_shapes" in given:
             given["attention_mask"] = given["pixel_attention_mask"]
         if hasattr(self.model.config, "mask_ratio"):  # by which it would shuffle its patches
@@ -73,11 +71,50 @@ class ImageEncoder(Encoder):
             ).float()
         return given
 
+    def pixels(self, item: ImageItem) -> np.ndarray:
+        """Those that the model is shown, as bytes of shape (3, height, width).
+
+        They are read back from its input, since processors differ in how they come to that.
+        """
+        if isinstance(item, ChangedImage):
+            return item.change(self.pixels(item.original))
+        if isinstance(item, Crop):
+            return np.moveaxis(np.asarray(decode(item.png.tobytes())), -1, 0)
+        if self.takes_patches:
+            return np.moveaxis(np.asarray(self._image(item)), -1, 0)
+        black, colours = self.normalisation
+        values = self.inputs(item)["pixel_values"].movedim(0, -1)
+        levels = (values - black).double() @ colours.double().pinverse()
+        return levels.round().clamp(0, 255).byte().movedim(-1, 0).numpy()
+
     def crop(self, picture: Picture) -> bytes:
-        """A PNG file of just the pixels that the model is shown."""
-        image = self._resized(self._image(picture))
-        image.save(file := io.BytesIO(), "PNG", compress_level=3)
+        """A PNG file of its `pixels`."""
+        if self.takes_patches:
+            raise InputError("This backbone takes patches of any layout, and cannot be fine-tuned.")
+        file = io.BytesIO()
+        _as_image(self.pixels(picture)).save(file, "PNG", compress_level=3)
         return file.getvalue()
+
+    @cached_property
+    def normalisation(self) -> tuple[Tensor, Tensor]:
+        """`black` and `colours`, by which a pixel becomes the input `black + rgb @ colours`."""
+        plain = [self._values(colour) for colour in ("#000", "#f00", "#0f0", "#00f")]
+        black, *primaries = (values.flatten(1).median(dim=1).values for values in plain)
+        return black, (torch.stack(primaries) - black) / 255
+
+    @cached_property
+    def takes_patches(self) -> bool:
+        return self._values("black").ndim != 3
+
+    @property
+    def has_one_size(self) -> bool:
+        """Whether it is shown equally many rows and columns of any image."""
+        wide = self._values("black", (96, 64))
+        tall = self._values("black", (64, 96))
+        return wide.shape == tall.shape and not self.takes_patches
+
+    def _values(self, colour: str, sides: tuple[int, int] = (64, 64)) -> Tensor:
+        return self.inputs(Image.new("RGB", sides, colour))["pixel_values"]
 
     def _image(self, picture: Picture) -> Image.Image:
         image = decode(picture).convert("RGB")
@@ -95,3 +132,7 @@ class ImageEncoder(Encoder):
         names = (name for name, _ in self.model.named_parameters())
         has_token = any(name.endswith(("cls_token", "class_embedding")) for name in names)
         return hidden[:, 0] if has_token else hidden.mean(dim=1)
+
+
+def _as_image(pixels: np.ndarray) -> Image.Image:
+    return Image.fromarray(np.moveaxis(pixels, 0, -1))

@@ -27,7 +27,3 @@ class TimmEncoder(ImageEncoder):
     def _prepared(self, image: Image.Image, resize: bool) -> Inputs:
         steps = self.processor.val_transforms.transforms
         return {"pixel_values": Compose(steps if resize else steps[-_SCALING_STEPS:])(image)}
-
-    def _resized(self, image: Image.Image) -> Image.Image:
-        steps = self.processor.val_transforms.transforms
-        return image if self.size else Compose(steps[:-_SCALING_STEPS])(image)

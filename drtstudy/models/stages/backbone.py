@@ -1,15 +1,16 @@
 """A frozen pretrained model, which turns texts or images into features."""
 
+from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 
 from drtstudy.data.schema import Backbone
 from drtstudy.inputs.backbones.features import encoder_of, features
 from drtstudy.models.description import Description
 from drtstudy.models.stages.base import Arrays, Stage
+from drtstudy.models.stages.chain import Chain
 
 
 class FrozenBackbone(Stage):
@@ -49,11 +50,9 @@ class OnTensors(nn.Module):
         if not self.text:
             from PIL import Image
 
-            black = encoder.inputs(Image.new("RGB", (64, 64), "black"))
-            white = encoder.inputs(Image.new("RGB", (64, 64), "white"))
-            self.black = black.pop("pixel_values")[:, :1, :1].clone()
-            self.step = (white["pixel_values"][:, :1, :1] - self.black) / 255
-            self.others = black
+            self.black, self.colours = encoder.normalisation
+            self.others = encoder.inputs(Image.new("RGB", (64, 64)))
+            del self.others["pixel_values"]
 
     def forward(self, x: Tensor) -> Tensor:
         if self.text:
@@ -63,7 +62,29 @@ class OnTensors(nn.Module):
             name: part.to(x.device).expand(x.shape[0], *part.shape)
             for name, part in self.others.items()
         }
-        batch["pixel_values"] = self.black.to(x.device) + self.step.to(x.device) * x.to(
-            torch.float32
-        )
+        values = self.black.to(x.device) + x.float().movedim(1, -1) @ self.colours.to(x.device)
+        batch["pixel_values"] = values.movedim(-1, 1).contiguous()
         return self.run(self.model, batch)
+
+
+class OnPixels(Stage):
+    """Stands for a backbone of images under attack. A row holds the pixels that it is shown."""
+
+    linear = False
+
+    def __init__(self, backbone: Stage, shape: tuple[int, ...]) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(nn.Unflatten(1, shape), backbone.module())
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.layers.to(x.device)(x)
+
+
+def from_pixels(stages: Chain, shape: tuple[int, ...]) -> Chain:
+    backbone, *later = stages
+    return Chain([OnPixels(backbone, shape), *later])
+
+
+def shown_pixels(backbone: Backbone, images: Iterable[Any]) -> np.ndarray:
+    """(images, 3, height, width), from 0 to 255."""
+    return np.stack([encoder_of(backbone).pixels(image) for image in images])

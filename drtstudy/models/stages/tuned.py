@@ -21,7 +21,8 @@ from drtstudy.models.stages.base import Arrays
 from drtstudy.models.stages.chain import Chain
 
 PADDING_SLACK = 1.5  # a batch's longest text over its shortest; less would mean more small batches
-TEXTS_AT_ONCE, IMAGES_AT_ONCE = 1024, 32  # that are held as the model's inputs
+TEXTS_AT_ONCE = 1024  # that are held as the model's inputs
+IMAGES_AT_ONCE = 32
 
 # Of the frozen blocks' output. A pool always falls into the same batches, and training never does.
 Caching = Literal["by item", "by batch"] | None
@@ -101,7 +102,8 @@ class TunedBackbone(FrozenBackbone):
     def _features(self, inputs: list[Any], items: list[Any], caching: Caching) -> Tensor:
         from drtstudy.inputs.backbones.encoder import padded
 
-        (whole, tail), device = self.models, self.precision.device
+        whole, tail = self.models
+        device = self.precision.device
         if not caching:
             return self.encoder.run(whole, inputs, device)
         if caching == "by batch":
@@ -115,7 +117,8 @@ class TunedBackbone(FrozenBackbone):
 
     def _frozen_output(self, inputs: list[Any], items: list[Any]) -> Tensor:
         """A batch is kept whole, so that not even the rounding depends on who computed it."""
-        model, device = self.encoder.model, self.precision.device
+        model = self.encoder.model
+        device = self.precision.device
 
         def stop(_: nn.Module, given: tuple[Tensor, ...]) -> None:
             raise _Reached(given[0].cpu().numpy())
