@@ -177,7 +177,7 @@ def _remarks(header: Header, found: CellStatus) -> Iterator[str]:
         yield f"The method found fewer dimensions than dim, as few as {min(short):.0f}"
     stresses = (each.stress for each in study.dataset(cell.dataset).stresses)
     if cell.fine_tunes and any(stress.needs == "numbers" for stress in stresses):
-        yield "A fine-tuned model has no score under a stress that moves the frozen features"
+        yield "Stresses of features move its own tuned ones, whose scale may not be the others'"
     if "train_per_class" in cell.searched and not cell.sweep:
         yield "train_per_class was searched, so methods may differ in size; a grid compares them"
     k, size = cell.fixed.get("evaluate.k"), cell.fixed.get("train_per_class")

@@ -3,6 +3,7 @@
 All of it comes from the training pool, so it is the same for every method and training size.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -52,6 +53,12 @@ def input_space(data: Dataset, pool: np.ndarray, seed: int) -> InputSpace:
     steps = _divided(x, spread)[:, places.argsort()]
     neighbour = {norm: _spacing(steps, data.groups[rows], norm) for norm in METRICS}
     return InputSpace(data.shape, rows, low, high, input_unit, spread, neighbour, places)
+
+
+def crop_space(shape: tuple[int, ...]) -> InputSpace:
+    """Of the pixels that a backbone is shown. No row decides it, so its one unit is `input`."""
+    unit = np.full(math.prod(shape), 255.0)
+    return InputSpace(shape, np.arange(0), 0.0, 255.0, unit, unit, {}, np.arange(len(unit)))
 
 
 def pixel_range(data: Dataset, rows: np.ndarray) -> tuple[float, float, float]:

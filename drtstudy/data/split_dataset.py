@@ -34,7 +34,7 @@ class SplitDataset:
     features: dict[str, np.ndarray] = field(default_factory=dict)  # of every row, by kind
     # Each shifted set, by its stress and key. Its classes and groups are numbered on from these.
     shifted: dict[tuple[str, str], Dataset] = field(default_factory=dict)
-    # The data as each stress of texts leaves it at each size. Only held-out rows are filled in.
+    # The data as each stress that changes items leaves it at each size, in its held-out rows.
     rewritten: dict[tuple[str, float], Dataset] = field(default_factory=dict)
     _spaces: dict[int, InputSpace] = field(default_factory=dict, repr=False, compare=False)
 
@@ -43,6 +43,11 @@ class SplitDataset:
             seed = seed_for(self.seed, "input space", split)
             self._spaces[split] = input_space(self.data, self.splits[split].train, seed)
         return self._spaces[split]
+
+    def held_out_rows(self) -> np.ndarray:
+        """Those on which any split or fold is scored."""
+        validation = [split.train if self.folds else split.validation for split in self.splits]
+        return np.unique(np.concatenate(validation + [split.test for split in self.splits]))
 
     def queries(self, data: Dataset, rows: np.ndarray) -> np.ndarray | None:
         """Marks the queries among these rows, if they are the data's own queries and gallery."""

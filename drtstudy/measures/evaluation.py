@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
@@ -34,7 +35,7 @@ class Pools(Protocol):
         """The rows of a stress's `data` or `validation`."""
 
     def rewritten(self, stress: str, size: float, pool: Pool) -> Pool:
-        """The pool as a stress of texts leaves it."""
+        """The pool as a stress that changes its texts or images leaves it."""
 
 
 @dataclass(eq=False)
@@ -93,9 +94,9 @@ class Evaluation(Memoised):
     def references(self) -> learning.Points:
         return self._gallery(self.points) if self.unseen_classes else self.train.points
 
-    def reference_numbers(self) -> np.ndarray:
+    def of_references(self, by_row: Callable[[Evaluation], np.ndarray]) -> np.ndarray:
         own = self if self.unseen_classes else self.train
-        return own.numbers if own.pool.queries is None else own.numbers[~own.pool.queries]
+        return by_row(own) if own.pool.queries is None else by_row(own)[~own.pool.queries]
 
     def _gallery(self, points: learning.Points) -> learning.Points:
         if self.pool.queries is None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from drtstudy.measures.base import Measure
 from drtstudy.measures.plugin import PluginMeasure
-from drtstudy.measures.stresses import STRESSES
+from drtstudy.measures.stresses import OF_PIXELS, STRESSES
 from drtstudy.measures.stresses.base import Level, Stress
 from drtstudy.measures.stresses.measure import StressMeasure
 from drtstudy.measures.stresses.plugin import PluginStress
@@ -31,7 +31,8 @@ class StressPlan:
     def stress(self) -> Stress:
         if is_reference(self.kind):
             return PluginStress(self.settings["size"], self.kind, self.settings)
-        return build(STRESSES[self.kind], self.settings)
+        kinds = OF_PIXELS if self.settings.get("of") == "pixels" else STRESSES
+        return build(kinds[self.kind], self.settings)
 
     @cached_property
     def signature(self) -> str:

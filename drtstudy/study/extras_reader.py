@@ -2,9 +2,10 @@
 
 import dataclasses
 import re
+from typing import Any
 
 from drtstudy.measures import MEASURES
-from drtstudy.measures.stresses import STRESSES
+from drtstudy.measures.stresses import OF_PIXELS, STRESSES
 from drtstudy.measures.stresses.plugin import PluginStress
 from drtstudy.messages import did_you_mean
 from drtstudy.settings.declare import Setting, is_reference, settings_of
@@ -73,7 +74,18 @@ def _stress(name: str, node: Node, catalogue: Catalogue, balanced: bool) -> Stre
         settings["size"] = sorted(sizes)
     elif not settings["data"]:
         raise node.error("needs `data:`, the path of a test file.")
+    if kind in OF_PIXELS:
+        _settle_what_moves(settings, given)
     return StressPlan(name, kind, settings, balanced, catalogue.code.get(kind, {}))
+
+
+def _settle_what_moves(settings: dict[str, Any], given: dict[str, Node]) -> None:
+    if settings["of"] == "features":
+        del settings["of"]  # which the signatures in stored studies do not hold
+    elif "unit" in given and settings["unit"] == "neighbour":
+        raise given["unit"].error("is neighbour, but `of: pixels` has only the unit input.")
+    else:
+        settings["unit"] = "input"
 
 
 def _kind(name: str, node: Node) -> str:

@@ -95,7 +95,8 @@ class Preprocessed:
         )
 
     def rewritten(self, stress: str, size: float, pool: Pool) -> Pool:
-        data, rows = self.split_data.rewritten[stress, size], pool.rows
+        data = self.split_data.rewritten[stress, size]
+        rows = pool.rows
         return self._pool(f"{stress}/{size}/{_identify(rows)}", data, rows, lambda: data.x[rows])
 
     def space(self) -> InputSpace:

@@ -108,7 +108,6 @@ class TrialRunner:
     @contextmanager
     def isolated(self, *specs: TrialSpec) -> Iterator[None]:
         """Set the process's global state for some trials of one method, and then restore it."""
-        configs = [spec.config for spec in specs]
         cuda = self.device == "cuda"
         dataset = specs[0].dataset
         with ExitStack() as stack:
@@ -116,7 +115,7 @@ class TrialRunner:
             code += map(self.workspace.model_code, specs)
             code += [extra.code for extra in self.workspace.extras[dataset].values()]
             stack.enter_context(importable({n: text for part in code for n, text in part.items()}))
-            if any(config.fine_tunes for config in configs):
+            if dataset in self.workspace.backbones:
                 self.workspace.backbones[dataset].supply()
             stack.enter_context(_thread_pools().limit(limits=self.threads))
             stack.enter_context(full_precision(torch.device(self.device)))

@@ -21,7 +21,7 @@ from drtstudy.study.cells import ScoringSpec, TrialSpec, cells_of
 from drtstudy.study.extras import Extra
 from drtstudy.study.family import family_of
 from drtstudy.study.plan import Study
-from drtstudy.trial.items import for_workers
+from drtstudy.trial.items import attacks_pixels, for_workers
 from drtstudy.user_code import Sources
 
 log = logging.getLogger("drtstudy")
@@ -34,7 +34,7 @@ class Workspace:
     targets: list[str]  # the measures that a search trial must have
     reported: list[str]  # those, and the one that is compared
     extras: dict[str, dict[str, Extra]]  # each data set's stresses and own measures
-    backbones: dict[str, Shipment] = field(default_factory=dict)  # of each that is fine-tuned
+    backbones: dict[str, Shipment] = field(default_factory=dict)  # that workers must run
     packs: bool = True  # False keeps to the plain training loop
 
     def model_code(self, spec: TrialSpec) -> Sources:
@@ -79,7 +79,8 @@ def make_workspace(study: Study, split_datasets: dict[str, SplitDataset]) -> Wor
         for plan in study.datasets:
             split_data = split_datasets[plan.name]
             split_datasets[plan.name] = for_workers(split_data, plan, plan.name in tuned)
-    backbones = {name: split_datasets[name].data.intake.backbone for name in tuned}
+    attacked = {plan.name for plan in study.datasets if attacks_pixels(plan)}
+    backbones = {name: split_datasets[name].data.intake.backbone for name in tuned | attacked}
     return Workspace(
         split_datasets,
         {ref: s for cell in cells for ref, s in cell.method.code.items()},

@@ -19,6 +19,7 @@ from drtstudy.settings.shared import (
     RULE,
 )
 from drtstudy.study.cells import Cell, TrialSpec, cells_of, trial_seed
+from drtstudy.study.extras import extra_of
 from drtstudy.study.family import family_of
 from drtstudy.study.plan import Study
 from drtstudy.study.sizes import check_network_size, check_study_size
@@ -200,8 +201,12 @@ def _without_training_classes(
 
 
 def _without_certificate(study: Study, cell: Cell, values: dict[str, list[Value]]) -> str | None:
-    if cell.sweep or not (asked := [m for m in study.search.metric if m.endswith("/certified")]):
+    asked = [name for name in study.search.metric if name.endswith("/certified")]
+    if cell.sweep or not asked:
         return None
+    for each in study.dataset(cell.dataset).stresses:
+        if each.stress.needs == "pixels" and each.name in map(extra_of, asked):
+            return f"{each.name} passes through a backbone, so it has no certificate to search."
     networks = {*map(str, values.get("network.kind", []))} <= {"linear", "lipschitz"}
     distances = {*values.get("evaluate.distance", []), *(m.distance for m in cell.variants())}
     k = values.get("evaluate.k", [1]) if "knn" in values.get(RULE, ["knn"]) else [1]

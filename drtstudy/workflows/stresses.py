@@ -8,7 +8,11 @@ from drtstudy.data.copies import row_digests
 from drtstudy.data.dataset import Dataset
 from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.errors import InputError
+from drtstudy.inputs.backbones.features import encoder_of
 from drtstudy.inputs.shifted import load_shifted
+from drtstudy.measures.stresses import OF_PIXELS
+from drtstudy.measures.stresses.attack import PixelAttack
+from drtstudy.measures.stresses.base import Stress
 from drtstudy.study.extras import StressPlan
 from drtstudy.study.plan import DatasetPlan, Study
 from drtstudy.workflows.request import Request
@@ -37,29 +41,43 @@ def with_stresses(
 
 
 def _mismatch(plan: StressPlan, split_data: SplitDataset) -> str | None:
-    data, stress = split_data.data, plan.stress
+    data = split_data.data
+    stress = plan.stress
     if (stress.needs == "texts") != data.intake.text and stress.needs != "anything":
         if not data.intake.text:
             return f"{plan.kind} changes texts, but it has none"
         if stress.needs != "numbers" or not data.numeric:
             return f"{plan.kind} needs {stress.needs}, but it has texts. Use typos or dropped_words"
-    if stress.needs == "pixels" and len(data.shape) == 1:
-        has = (
-            "data.backbone replaces them by features" if data.images else "it has rows of features"
-        )
-        return f"{plan.kind} needs the pixels of images, but {has}"
+    if stress.needs == "pixels":
+        return _without_pixels(plan, data)
     if stress.needs == "columns" and data.images:
         return f"{plan.kind} empties the cells of a table, but it has images. Use occlusion"
     if stress.length and not split_data.space(0).scale(*stress.length[::-1]).any():
         return f"{plan.kind} moves numbers and leaves categories alone, but no number in it varies"
-    if stress.length == ("linf", "input") and len(data.shape) > 1:
+    if stress.length and len(data.shape) > 1:
         space = split_data.space(0)
-        if max(stress.size) >= (whole := (space.high - space.low) / space.input_unit[0]):
-            return (
-                f"a size of {max(stress.size):g} lets an attacker draw any image, since a pixel's "
-                f"whole range counts as {whole:g}. For 8 levels of 255, write 0.0314"
-            )
+        return _draws_any_image(stress, (space.high - space.low) / space.input_unit[0])
     return None
+
+
+def _without_pixels(plan: StressPlan, data: Dataset) -> str | None:
+    backbone = data.intake.backbone
+    if not backbone and plan.kind in OF_PIXELS:
+        return "`of: pixels` passes through a backbone, but it has none. Leave `of` out"
+    if not backbone and len(data.shape) == 1:
+        return f"{plan.kind} needs the pixels of images, but it has rows of features"
+    if isinstance(plan.stress, PixelAttack) and not encoder_of(backbone).has_one_size:
+        return "its backbone takes images of any size, but an attack on pixels needs one size"
+    return _draws_any_image(plan.stress, 1)
+
+
+def _draws_any_image(stress: Stress, whole_range: float) -> str | None:
+    if stress.length != ("linf", "input") or max(stress.size) < whole_range:
+        return None
+    return (
+        f"a size of {max(stress.size):g} lets an attacker draw any image, since a pixel's "
+        f"whole range counts as {whole_range:g}. For 8 levels of 255, write 0.0314"
+    )
 
 
 def _shifted_sets(

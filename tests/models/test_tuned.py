@@ -1,12 +1,13 @@
 """Fine-tuning tiny untrained backbones."""
 
+import pickle
 import shutil
 
 import numpy as np
 import pytest
-import safetensors.numpy
 import torch
 import transformers
+from sklearn.base import clone
 
 import drtstudy
 from drtstudy.inputs.backbones import features, files
@@ -46,7 +47,8 @@ def fitted(study):
     runner, cell = TrialRunner(make_workspace(plan, ready.split_datasets)), cells_of(plan)[0]
     with runner.isolated(spec := cell.trial(0, "search", 0, cell.start(), 0)):
         trial = runner.trial(spec)
-        return trial.fit(trial.sample).train, trial.model
+        on = trial.fit(trial.sample)
+        return on, on.model
 
 
 @pytest.mark.parametrize("kind", ["texts", "images"])
@@ -54,7 +56,7 @@ def fitted(study):
 def test_it_starts_as_the_frozen_features_which_are_drts_reference(kind, pca, request):
     study = tuning(request.getfixturevalue(kind), "drt", preprocess={"pca": pca})
     on, model = fitted(study | {"training": {"steps": 1, "lr": 1e-12}})
-    assert model.network.skips
+    assert model.stages.tuned.skips
     torch.testing.assert_close(on.points.z, on.pool.inputs.z, atol=2e-3, rtol=1e-3)
 
 
@@ -65,14 +67,11 @@ def test_it_is_the_librarys_model_with_only_the_last_blocks_changed(
     folder = tiny_text_backbone(tmp_path, family)
     study = tuning(texts | {"backbone": str(folder)}, layers=layers, preprocess={"scale": "none"})
     on, model = fitted(study)
-    stored = safetensors.numpy.load(model.to_files()["weights.safetensors"])
-    own = {k.removeprefix("network.blocks."): v for k, v in stored.items() if "network.b" in k}
+    own = {k.removeprefix("blocks."): v for k, v in model.stages.tuned.arrays().items()}
     peer = transformers.AutoModel.from_pretrained(folder)
     blocks = peer.encoder.layer[-3 if layers == "all" else -layers :]
     assert not np.allclose(own["0.output.dense.weight"], blocks[0].output.dense.weight.detach())
-    assert sum(v.size for k, v in stored.items() if "network." in k) == 1 + sum(
-        p.numel() for p in blocks.parameters()
-    )
+    assert sum(v.size for v in own.values()) == sum(p.numel() for p in blocks.parameters())
     blocks.load_state_dict({name: torch.tensor(value) for name, value in own.items()})
     tokenizer, items = transformers.AutoTokenizer.from_pretrained(folder), on.pool.items()
     each = (peer(tokenizer(text, return_tensors="pt").input_ids) for text in items)
@@ -87,7 +86,7 @@ def test_frozen_blocks_see_each_item_once_and_change_no_result(texts, tmp_path):
     study = tuning(texts | {"backbone": str(tiny_text_backbone(tmp_path, intermediate_size=24))})
     first, model = fitted(study)
     expected, seen = first.points.z, []
-    block = model.network.encoder.model.encoder.layer[0]
+    block = model.stages.tuned.encoder.model.encoder.layer[0]
     with block.register_forward_hook(lambda _, given, __: seen.append(len(given[0]))):
         assert torch.equal(fitted(study)[0].points.z, expected)
     assert seen == [2]  # the check that they can be skipped
@@ -96,7 +95,7 @@ def test_frozen_blocks_see_each_item_once_and_change_no_result(texts, tmp_path):
 def test_blocks_that_hand_on_more_than_their_output_are_not_skipped(texts, tmp_path):
     folder = tiny_text_backbone(tmp_path, "T5", num_layers=3, d_kv=8, d_ff=16)
     on, model = fitted(tuning(texts | {"backbone": str(folder)}))
-    assert model.network.skips is False
+    assert model.stages.tuned.skips is False
     np.testing.assert_allclose(model.transform(list(on.pool.items())), on.points.z, atol=1e-4)
 
 
@@ -111,7 +110,8 @@ def test_every_objective_lowers_its_loss(texts, tmp_path, method):
 
 def test_a_worker_needs_neither_the_images_nor_the_backbones_folder(images, tmp_path, monkeypatch):
     own = {key: str(shutil.copytree(path, tmp_path / key)) for key, path in images.items()}
-    ready = prepared(tuning(own | {"image_size": 24}))
+    stress = {"occlusion": 0.5, "attack": {"size": 0.01, "of": "pixels", "rows": 1}}
+    ready = prepared(tuning(own | {"image_size": 24}, stress=stress))
     plan = ready.ledger.header.study
     workspace, cell = make_workspace(plan, ready.split_datasets), cells_of(plan)[0]
     spec = cell.trial(0, "replicate", 0, cell.start(), 0)
@@ -128,14 +128,34 @@ def test_a_worker_needs_neither_the_images_nor_the_backbones_folder(images, tmp_
 
 def test_a_tuned_model_of_images_takes_images_and_meets_a_stress_later(images, tmp_path):
     run(tuning(images), tmp_path)
-    results = run(
-        tuning(images, stress={"noise": 1, "again": {"data": images["source"]}}), tmp_path
-    )
+    stress = {"noise": [0, 50], "again": {"data": images["source"]}}
+    results = run(tuning(images, stress=stress), tmp_path)
     model, found = results.model("supcon"), results.summary().iloc[0]
     pictures = [face(person, shot) for person in range(3) for shot in range(6)]
     right = model.predict(pictures) == np.repeat(["p0", "p1", "p2"], 6)
     assert found.test_again == right.mean() > 0.5
-    assert np.isnan(found["test_noise/1"])
+    assert found["test_noise/50"] < found["test_noise/0"] == found.test_accuracy
+
+
+def test_an_attack_moves_a_tuned_models_own_features(texts, tmp_path):
+    stress = {"attack": {"size": [0, 5], "rows": 100}}
+    search = {"trials": 0, "metric": "attack/5"}
+    found = run(tuning(texts, stress=stress, search=search), tmp_path).summary().iloc[0]
+    assert found["test_attack/5"] < found["test_attack/0"] == found.test_accuracy
+
+
+@pytest.mark.parametrize("kind", ["texts", "images"])
+def test_its_estimator_gives_the_studys_model_on_the_same_rows(kind, request, tmp_path):
+    results = run(tuning(request.getfixturevalue(kind), dim=4), tmp_path)
+    model = results.model("supcon")
+    data = drtstudy.load_data(results)
+    items = list(data.items[model.training_rows])
+    labels = np.array(data.classes)[data.labels[model.training_rows]]
+    estimator = clone(results.estimator("supcon")).fit(items, labels)
+    estimator = pickle.loads(pickle.dumps(estimator))
+    every = list(data.items)
+    np.testing.assert_allclose(estimator.transform(every), model.transform(every), atol=1e-3)
+    np.testing.assert_array_equal(estimator.predict(every), model.predict(every))
 
 
 @pytest.mark.system
@@ -164,7 +184,6 @@ def test_what_cannot_be_fine_tuned_is_refused(texts):
     for study, message in (
         (tuning("wine"), r"data\.backbone names none"),
         (tuning(texts, training={"adversarial": 0.2}), r"cannot go with its training\.adversarial"),
-        (tuning(texts, stress={"noise": 1}, search={"metric": "noise/1"}), "moves the frozen"),
     ):
         with pytest.raises(drtstudy.InputError, match=message):
             prepared(study)

@@ -7,6 +7,7 @@ from sklearn.metrics import balanced_accuracy_score
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.status import statuses
 from drtstudy.measures.pairs import Roc
+from tests.own_data import face, faces, tiny_backbone
 from tests.studies import essence, only, plain, prepared, run, run_in_memory
 
 RNG = np.random.default_rng(0)
@@ -120,5 +121,25 @@ def test_test_rows_reach_no_stress_unit_attack_front_or_unlabelled_row(tmp_path,
     before = run_in_memory(study(X))
     theirs = np.isin(BURSTS, BURSTS[prepared(study(X)).split_datasets["faces"].splits[0].test])
     after = run_in_memory(study(np.where(theirs[:, None], RNG.normal(40, 30, X.shape), X)))
+    assert all_but_the_test_scores(after) == all_but_the_test_scores(before)
+    assert essence(after.records) != essence(before.records)
+
+
+@pytest.mark.parametrize("validation", ["holdout", "cv"])
+def test_test_images_reach_no_search_for_robustness_through_a_backbone(tmp_path, validation):
+    source = faces(tmp_path / "faces", shots=5)
+    tuned = {"objective": "supcon", "network": {"kind": "backbone"}, "training": {"steps": 2}}
+    study = {
+        "data": {"source": str(source), "backbone": str(tiny_backbone(tmp_path / "backbone"))},
+        "methods": {"raw": {}, "tuned": tuned},
+        "stress": {"occlusion": 0.1, "attack": {"size": 0.5, "of": "pixels", "rows": 1}},
+        "search": {"trials": 0, "metric": ["occlusion/0.1", "attack/0.5"]},
+    }
+    study = plain(study | {"replicates": 1, "validation": validation, "folds": 2})
+    before = run_in_memory(study)
+    split_data = prepared(study).split_datasets["faces"]
+    for stranger, path in enumerate(split_data.data.items[split_data.splits[0].test], 10):
+        face(stranger, 0).save(path)
+    after = run_in_memory(study)
     assert all_but_the_test_scores(after) == all_but_the_test_scores(before)
     assert essence(after.records) != essence(before.records)

@@ -2,7 +2,9 @@
 
 import pkgutil
 
+from drtstudy.measures.stresses.attack import PixelAttack
 from drtstudy.measures.stresses.base import Stress
+from drtstudy.measures.stresses.noise import PixelNoise
 
 _CLASSES = {
     "noise": "noise:Noise",
@@ -21,3 +23,4 @@ _CLASSES = {
 STRESSES: dict[str, type[Stress]] = {
     name: pkgutil.resolve_name(f"{__name__}.{place}") for name, place in _CLASSES.items()
 }
+OF_PIXELS: dict[str, type[Stress]] = {"noise": PixelNoise, "attack": PixelAttack}

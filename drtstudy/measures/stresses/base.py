@@ -12,10 +12,12 @@ from drtstudy.settings.declare import setting
 
 if TYPE_CHECKING:
     from drtstudy.data.input_space import InputSpace
+    from drtstudy.data.schema import InputSchema
 
 BLOCK_VALUES = 2**22
 Needs = Literal["pixels", "columns", "numbers", "texts", "anything"]
 Unit = Literal["neighbour", "input"]
+Moved = Literal["features", "pixels"]
 
 
 def sizes(doc: str, at_most: float = 1e6, at_least: float = 0) -> Any:
@@ -62,8 +64,14 @@ class Stress:
         """If its size is a length: the norm, and the unit."""
         return None
 
+    def changes_items(self, intake: InputSchema) -> bool:
+        """Whether it changes each text, or each image before a backbone, once for all models."""
+        return self.needs == "texts" or (self.needs == "pixels" and intake.backbone is not None)
+
     def outcome(self, on: Evaluation, level: Level) -> StressOutcome | None:
-        raise NotImplementedError
+        """On the changed items. A stress that changes anything else has its own."""
+        pool = on.pools.rewritten(level.name, level.size or 0.0, on.pool)
+        return StressOutcome(on, rightly_decided(on, on.points_of(pool)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +86,8 @@ class Corruption(Stress):
 
     def outcome(self, on: Evaluation, level: Level) -> StressOutcome | None:
         """Every size gets the same draws, so that they add no jitter to a curve."""
+        if self.changes_items(on.model.description.intake):
+            return super().outcome(on, level)
         x = on.numbers
         space = on.pools.space()
         parts = []

@@ -6,8 +6,7 @@ import random
 import re
 from dataclasses import dataclass
 
-from drtstudy.measures.evaluation import Evaluation
-from drtstudy.measures.stresses.base import Level, Stress, StressOutcome, rightly_decided, sizes
+from drtstudy.measures.stresses.base import Stress, sizes
 
 _KEYBOARD = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
 _BESIDE = {
@@ -31,10 +30,6 @@ class Rewriting(Stress):
     def rewritten(self, text: str, size: float, rng: random.Random) -> str:
         """It draws the same at every size, so a larger size keeps a smaller one's changes."""
         raise NotImplementedError
-
-    def outcome(self, on: Evaluation, level: Level) -> StressOutcome | None:
-        pool = on.pools.rewritten(level.name, level.size or 0.0, on.pool)
-        return StressOutcome(on, rightly_decided(on, on.points_of(pool)))
 
 
 @dataclass(frozen=True, eq=False)
