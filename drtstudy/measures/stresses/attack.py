@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from drtstudy.lazy import learning, np, torch
 from drtstudy.measures.evaluation import Evaluation
 from drtstudy.measures.lazy import attacks, backbone, input_space
-from drtstudy.measures.stresses.base import Level, Moved, Stress, StressOutcome, Unit, sizes
+from drtstudy.measures.stresses.base import Level, Moved, Needs, Stress, StressOutcome, Unit, sizes
 from drtstudy.seeds import seed_for
 from drtstudy.settings.declare import setting
 
@@ -26,7 +26,7 @@ GUIDES = 200  # references towards whose pixels an attack without gradients may 
 
 @dataclass(frozen=True, eq=False)
 class Attack(Stress):
-    needs = "numbers"
+    needs: ClassVar[Needs] = "numbers"
     certifies = True
 
     size: list[float] = sizes("The largest length of the attacker's change.")
