@@ -17,7 +17,6 @@ from typing import Any
 import numpy as np
 import threadpoolctl
 import torch
-from drtstudy.models.model import Model
 from harness import Sheet, medians, megabytes_now, peak_megabytes
 from one_shot import read_tasks
 

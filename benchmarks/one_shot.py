@@ -10,7 +10,6 @@ import sys
 import zipfile
 
 import numpy as np
-from drtstudy.models.model import Model
 from harness import Sheet
 
 import drtstudy

@@ -20,7 +20,7 @@ from tests.forks import without_mlflow
 BIRDS = Path(__file__).parent / "models" / "stored" / "format-2"
 NEEDS_MLFLOW = {
     "drtstudy:export",
-    "drtstudy.models.saved:Model.save",
+    "drtstudy.models.fitted:Model.save",
 }  # not even imported until its tests run
 CHANGES_THE_STUDY = {"drtstudy:run"}
 # Their names are public only because other modules of the package call them.
@@ -94,7 +94,7 @@ def members(name):
 OBJECTS = [
     *exported("drtstudy"),
     *exported("drtstudy.plugins"),
-    "drtstudy.models.saved:Model",
+    "drtstudy.models.fitted:Model",
     "drtstudy.testing:ObjectiveContract",
 ]
 PUBLIC = [

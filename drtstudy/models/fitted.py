@@ -695,7 +695,8 @@ class Model:
         Raises
         ------
         InputError
-            If a stage has no gradient, as trees and HOG, LBP or TF-IDF features have none.
+            If a stage has no gradient, as trees and HOG, LBP or TF-IDF features have none, or the
+            model is a fine-tuned backbone, which takes texts or images.
 
         Examples
         --------
@@ -706,6 +707,8 @@ class Model:
         torch.Size([5, 13])
         """
         stages = self.stages.after_backbone
+        if self.stages.tuned:
+            raise InputError("This model's backbone takes texts or images, and no tensor.")
         obstacle = stages.obstacle("differentiable")
         if obstacle:
             raise InputError(f"This model has no gradient, because of its {obstacle}.")

@@ -151,7 +151,7 @@ def _remarks(study: Study, found: CellStatus) -> Iterator[str]:
     if short:
         yield f"The method found fewer dimensions than dim, as few as {min(short):.0f}"
     if cell.fine_tunes and any(each.stress.needs == "numbers" for each in plan.stresses):
-        yield "A fine-tuned model has no score under a stress that moves the frozen features"
+        yield "Stresses of features move its own tuned ones, whose scale may not be the others'"
     if SIZE in cell.searched and not cell.sweep:
         yield "train_per_class was searched, so methods may differ in size; a grid compares them"
     k = cell.fixed.get("evaluate.k")

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from drtstudy.data.preprocess import fit_preprocessor
 from scipy.spatial.distance import pdist
 from sklearn.decomposition import PCA
 from sklearn.impute import SimpleImputer
