@@ -6,16 +6,20 @@ from drtstudy.ledger.records import DRIFT
 from drtstudy.ledger.status import CellStatus
 from drtstudy.measures.base import Measure
 from drtstudy.measures.stresses.attack import GRADIENT_FREE
-from drtstudy.measures.stresses.measure import StressMeasure
+from drtstudy.measures.stresses.measure import AdmittedMeasure, StressMeasure
 from drtstudy.study.extras import StressPlan, extra_of
 
 
-def levels(plan: StressPlan, certified: bool = False) -> list[StressMeasure]:
-    """Its measures, the mildest first."""
+def levels(
+    plan: StressPlan, certified: bool = False, admitted: bool = False
+) -> list[StressMeasure]:
+    """Its measures of one kind, the mildest first."""
     found = [
         measure
         for measure in plan.measures().values()
-        if isinstance(measure, StressMeasure) and measure.level.certified == certified
+        if isinstance(measure, StressMeasure)
+        and measure.level.certified == certified
+        and isinstance(measure, AdmittedMeasure) == admitted
     ]
     return found[::-1] if plan.stress.mildest else found
 
@@ -32,6 +36,8 @@ def gradient_free(found: CellStatus, measure: str, validation: bool = False) -> 
 
 def unstressed(measure: Measure) -> str:
     """The measure that a stress would equal if it changed nothing."""
+    if isinstance(measure, AdmittedMeasure):
+        return "open_set_rate"
     return "balanced_accuracy" if measure.per_class else "accuracy"
 
 

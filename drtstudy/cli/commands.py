@@ -291,6 +291,10 @@ def init(
         str | None, typer.Option(metavar="COLUMN", help="The classes: a name, or a number from 1.")
     ] = None,
     out: Annotated[Path, typer.Option(metavar="STUDY", help="A new file.")] = STUDY_FILE,
+    goal: Annotated[
+        str | None,
+        typer.Option(metavar="classify|identify", help="With identify, it rejects strangers."),
+    ] = None,
     group: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="Says which rows belong together.")
     ] = None,
@@ -310,7 +314,7 @@ def init(
     from drtstudy.cli.init import write_study
 
     flags = {"label": label, "group": group, "test": test, "split_by": split_by}
-    write_study(data, out, flags | {"backbone": backbone, "text": text}, overrides or [])
+    write_study(data, out, flags | {"backbone": backbone, "text": text}, overrides or [], goal)
 
 
 @app.command()

@@ -11,13 +11,19 @@ from drtstudy.errors import InputError
 from drtstudy.workflows.init import propose_study
 
 
-def write_study(data: str, out: Path, given: dict[str, str | None], overrides: list[str]) -> None:
+def write_study(
+    data: str,
+    out: Path,
+    given: dict[str, str | None],
+    overrides: list[str],
+    goal: str | None = None,
+) -> None:
     if os.path.lexists(out):
         raise InputError(f"{out} already exists. Remove it, or name a new file with --out.")
     flags = {key: value for key, value in given.items() if value is not None}
     try:
         with messages_shown(logging.INFO):
-            proposed = propose_study(data, flags, overrides, out.parent)
+            proposed = propose_study(data, flags, overrides, out.parent, goal)
     except InputError as error:
         raise with_flag_hint(error) from None
     try:

@@ -36,7 +36,9 @@ def print_export(model: Model, to: Path) -> None:
     if origin["passed_over"]:
         lines.append(f"Passed over, as unfinished or failed: {', '.join(origin['passed_over'])}.")
     rows = f"{len(model.gallery.labels):,} rows" if model.gallery else "its sample"
-    if origin["refit"]:
+    if origin["goal"] == "identify":
+        lines += _enrolment_lines(model)
+    elif origin["refit"]:
         lines.append(f"Refitted on {rows}, test rows included, so no test score is its own.")
     else:
         lines.append(f"The first replicate of the first split, as trained on {rows}.")
@@ -49,7 +51,21 @@ def print_export(model: Model, to: Path) -> None:
     console.print("\n".join(lines), soft_wrap=True)
     folder = shlex.quote(str(to))
     use = f"predict {folder} DATA" if model.gallery else f"embed {folder} DATA --out z.npy"
+    if origin["goal"] == "identify":
+        use += f" --far {USUAL_FAR}"
     print(f"\nWrote {folder}. Next: drtstudy {use}", file=sys.stderr)
+
+
+def _enrolment_lines(model: Model) -> list[str]:
+    about = model.description
+    how = "Refitted" if about.origin["refit"] else "The first split's model, as trained"
+    trained = len(about.classes) - len(about.new_classes)
+    return [
+        f"{how} on {trained:,} classes. It knows all {len(about.classes):,} classes, from all "
+        f"{len(model.gallery):,} rows.",
+        "Test rows are among those, so no test score is its own. The study's scores describe the "
+        "method with a few new classes enrolled, and a model of more classes admits fewer members.",
+    ]
 
 
 def embed(model: Model, data: Path, out: Path, overrides: list[str]) -> None:

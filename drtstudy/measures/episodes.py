@@ -43,15 +43,21 @@ class _OverEpisodes(Measure):
         """The distance below which an answer is accepted."""
         raise NotImplementedError
 
-    def lost_to_strangers(self, on: Evaluation, weights: np.ndarray) -> np.ndarray | float:
+    def lost_to_strangers(
+        self, on: Evaluation, answers: _Answers, weights: np.ndarray
+    ) -> np.ndarray | float:
         """The score that each class costs by moving that threshold, less the average's."""
         return 0.0
 
     def score(self, on: Evaluation) -> Score:
-        if not on.unseen_classes or not on.pool.once(_episodes):
+        if not _has_episodes(on):
             return Score()
-        answers, labels = on.once(_answers), on.pool.labels
-        if (threshold := self.threshold(answers, on.pool.options.far)) is None:
+        return self.of_answers(on, on.once(_answers), self.outcomes)
+
+    def of_answers(self, on: Evaluation, answers: _Answers, outcomes: str) -> Score:
+        labels = on.pool.labels
+        threshold = self.threshold(answers, on.pool.options.far)
+        if threshold is None:
             return Score()
         accepted = answers.distance < threshold
         times_asked = np.bincount(answers.row, answers.is_query, len(labels))
@@ -60,11 +66,12 @@ class _OverEpisodes(Measure):
         by_row = hits / np.where(asked, times_asked, np.nan)
 
         weights = answers.is_query / times_asked.clip(1)[answers.row] / asked.sum()  # in the score
-        lost = _lost_to_rivals(on, weights, accepted) + self.lost_to_strangers(on, weights)
+        lost = _lost_to_rivals(on, answers, weights, accepted)
+        lost = lost + self.lost_to_strangers(on, answers, weights)
         rows_asked = np.bincount(labels, asked).clip(1)
         blame = (lost * asked.sum() / rows_asked)[labels] * hits.any()
         pseudo_values = by_row - (blame - blame[asked].mean())
-        stored = {self.outcomes: by_row, self.outcomes + PSEUDO_VALUES: pseudo_values}
+        stored = {outcomes: by_row, outcomes + PSEUDO_VALUES: pseudo_values}
         rows = {name: values.astype(np.float32) for name, values in stored.items()}
         return Score(float(np.nanmean(by_row)), rows)
 
@@ -89,9 +96,11 @@ class OpenSetRate(_OverEpisodes):
         allowed = int(far * len(strangers))
         return strangers[min(allowed, len(strangers) - 1)] if allowed else None
 
-    def lost_to_strangers(self, on: Evaluation, weights: np.ndarray) -> np.ndarray | float:
+    def lost_to_strangers(
+        self, on: Evaluation, answers: _Answers, weights: np.ndarray
+    ) -> np.ndarray | float:
         """Each false accept is charged to the stranger's class and to the class that let it in."""
-        answers, labels, far = on.once(_answers), on.pool.labels, on.pool.options.far
+        far = on.pool.options.far
         strangers = ~answers.is_query
         admitted = strangers & (answers.distance < self.threshold(answers, far))
         if not admitted.any():
@@ -100,19 +109,32 @@ class OpenSetRate(_OverEpisodes):
         strict, lenient = np.quantile(answers.distance[strangers], [far / 2, min(2 * far, 1)])
         between = answers.right & (strict <= answers.distance) & (answers.distance < lenient)
         price = weights[between].sum() / np.log(4) / admitted.sum()
-        own = labels[answers.row]
+        own = on.pool.labels[answers.row]
         came = _by_class(on, own, strangers)
         let_in = _by_class(on, answers.nearest, admitted)
         got_in = _by_class(on, own, admitted)
-        return price * (_excess(got_in, came) + _excess(let_in, _while_enrolled(on, strangers)))
+        faced = _while_enrolled(on, answers, strangers)
+        return price * (_excess(got_in, came) + _excess(let_in, faced))
 
 
-def _lost_to_rivals(on: Evaluation, weights: np.ndarray, accepted: np.ndarray) -> np.ndarray:
+def admitted_among(on: Evaluation, queries: learning.Points) -> Score:
+    """The open-set rate, where these stand in for the pool's rows whenever those are queries."""
+    if not _has_episodes(on):
+        return Score()
+    return OpenSetRate().of_answers(on, _answers(on, queries), outcomes="")
+
+
+def _has_episodes(on: Evaluation) -> bool:
+    return on.unseen_classes and bool(on.pool.once(_episodes))
+
+
+def _lost_to_rivals(
+    on: Evaluation, answers: _Answers, weights: np.ndarray, accepted: np.ndarray
+) -> np.ndarray:
     """The score that each class costs by winning others' queries, less the average's."""
-    answers = on.once(_answers)
     won = _by_class(on, answers.nearest, weights * (answers.second & accepted))
     own = _by_class(on, on.pool.labels[answers.row], weights)
-    return _excess(won, _while_enrolled(on, weights) - own)
+    return _excess(won, _while_enrolled(on, answers, weights) - own)
 
 
 def _excess(found: np.ndarray, chances: np.ndarray) -> np.ndarray:
@@ -124,20 +146,26 @@ def _by_class(on: Evaluation, classes: np.ndarray, amounts: np.ndarray) -> np.nd
     return np.bincount(classes, amounts, on.pool.labels.max() + 1)
 
 
-def _while_enrolled(on: Evaluation, amounts: np.ndarray) -> np.ndarray:
+def _while_enrolled(on: Evaluation, answers: _Answers, amounts: np.ndarray) -> np.ndarray:
     """For each class, the sum over the answers of the episodes that enrol it."""
-    options, labels = on.pool.options, on.pool.labels
+    options = on.pool.options
+    labels = on.pool.labels
     enrolled = [labels[examples[:: options.shots]] for examples, _, _ in on.pool.once(_episodes)]
-    by_episode = np.bincount(on.once(_answers).episode, amounts)
+    by_episode = np.bincount(answers.episode, amounts)
     return _by_class(on, np.concatenate(enrolled), by_episode.repeat(options.ways))
 
 
-def _answers(on: Evaluation) -> _Answers:
-    z, labels, shots = on.points.z.cpu().double(), on.pool.labels, on.pool.options.shots
+def _answers(on: Evaluation, changed: learning.Points | None = None) -> _Answers:
+    labels = on.pool.labels
+    shots = on.pool.options.shots
+    z = on.points.z.cpu().double()
+    as_queries = z if changed is None else changed.z.cpu().double()
     found = []
     for episode, (examples, queries, strangers) in enumerate(on.pool.once(_episodes)):
-        rows, enrolled = np.concatenate([queries, strangers]), labels[examples[::shots]]
-        blocks = learning.distance_blocks(z[rows], z[examples], on.model.distance)
+        rows = np.concatenate([queries, strangers])
+        enrolled = labels[examples[::shots]]
+        asked = torch.cat([as_queries[queries], z[strangers]])
+        blocks = learning.distance_blocks(asked, z[examples], on.model.distance)
         to_examples = torch.cat([block for _, block in blocks]).numpy()
         distances = to_examples.reshape(len(rows), len(enrolled), shots).min(axis=2)
         nearest = enrolled[distances.argmin(axis=1)]

@@ -17,8 +17,10 @@ MOST_PAIRS = 20_000
 PAIRS_WORTH = 2  # independent pairs for each class; at 4, too many got in on Omniglot
 
 
-def strangers_to_gallery(strangers: Strangers) -> Impostors:
+def strangers_to_gallery(strangers: Strangers) -> Impostors | None:
     """A row that came without a class is taken for a class of its own."""
+    if not (strangers.given or strangers.nearest.any()):  # they are enrolled, until replaced
+        return None
     unknown = strangers.labels == NO_CLASS
     classes = np.where(unknown, -1 - np.arange(len(unknown)), strangers.labels)
     count = len(np.unique(classes))

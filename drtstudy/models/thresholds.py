@@ -9,6 +9,7 @@ import numpy as np
 from drtstudy.errors import InputError
 
 FEWEST_CASES = 4
+FEWEST_CLASSES = 2 * FEWEST_CASES  # that are strangers to each other
 REACH = 20  # n cases may set a rate this many times below the 1 / (n + 1) that they can show
 MOST_SIMULATED_CASES = 100  # more would hardly change the bound, and only loosen it
 

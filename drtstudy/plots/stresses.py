@@ -70,9 +70,9 @@ def stress(
     found = [plan for plan in data.stresses if plan.name == name]
     style.require(found, f"stress {name}" if data.stresses else "stress")
     plan = found[0]
-    measures = levels(plan)
+    measures = levels(plan, admitted=True) or levels(plan)
     if measures[0].level.size is None:
-        return scores(results, ax, dataset=dataset, size=size, measure=name)
+        return scores(results, ax, dataset=dataset, size=size, measure=measures[0].name)
     cells = view.having(measures[0].name, view.leaders_at(dataset, size))
     style.require(cells, f"score under {name}")
     unit = neighbour_unit(view, data.name, plan.stress)

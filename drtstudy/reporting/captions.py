@@ -1,6 +1,7 @@
 """The sentences that say how a table is to be read."""
 
 from drtstudy.analysis.chance import chance
+from drtstudy.analysis.robustness import levels
 from drtstudy.analysis.searches import scored_trials, searches_of, was_searched
 from drtstudy.analysis.view import SIZE, StudyView
 from drtstudy.display.formatting import headed, neighbour_unit, number, points, pool_name, title
@@ -136,6 +137,11 @@ def stress_scope(view: StudyView, plan: DatasetPlan) -> str:
                 "A size of 1 neighbour unit is the usual distance between nearest rows in a sample "
                 f"of the training pool: an {unit.name} of {unit.length:.3g}{where}."
             )
+    if any(levels(each, admitted=True) for each in plan.stresses):
+        parts.append(
+            "`admitted` counts the members who are still let in and rightly named, as "
+            "open_set_rate does, while the enrolled examples and the threshold stay clean."
+        )
     attacks = [each for each in plan.stresses if each.kind == "attack" and view.tested]
     for each in attacks:
         rows = each.settings["rows"]

@@ -90,6 +90,8 @@ def _file(
         own = {key: value for key, value in _choice(cell).items() if key not in wide}
         methods[label] = _nested({"objective": method.objective} | own)
     named: Values = {"name": name, "seed": study.options.seed}
+    if study.identifies:
+        named["goal"] = study.options.goal
     content = _nested(named | data | wide | options)
     content["methods"] = methods
     content["stress"] = {

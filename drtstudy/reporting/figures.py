@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 
 from drtstudy import plots
 from drtstudy.analysis.fronts import front_points
+from drtstudy.analysis.robustness import levels
 from drtstudy.analysis.view import PAPER_LOSSES, SIZE, BaseResults, shares_thresholds
 from drtstudy.display.formatting import title
 from drtstudy.plots import style
@@ -125,7 +126,8 @@ class DatasetFigures:
         for stress in sorted(self.plan.stresses, key=lambda stress: stress.name != leading):
             what = "against the size of" if stress.stress.size else "under"
             what = "on" if stress.kind == "data" else what
-            caption = f"Accuracy {what} {stress.name}{self.at}{self.bands and ','}{self.bands}."
+            shown = "Members admitted" if levels(stress, admitted=True) else "Accuracy"
+            caption = f"{shown} {what} {stress.name}{self.at}{self.bands and ','}{self.bands}."
             yield of("stresses", f"stress-{stress.name}", caption, plots.stress, name=stress.name)
         for cost, meaning in _COSTS.items():
             caption = f"Against {meaning}{self.at}. Further left is less."

@@ -78,7 +78,10 @@ def sweep_table(view: StudyView, dataset: str, sweep: Sweep) -> Table:
 
 def stress_table(view: StudyView, dataset: str, stresses: list[StressPlan]) -> Table:
     cells = _by_size(view, dataset)
-    names = [m.name for s in stresses for proven in (False, True) for m in levels(s, proven)]
+    names = []
+    for stress in stresses:
+        measures = levels(stress) + levels(stress, certified=True) + levels(stress, admitted=True)
+        names += [measure.name for measure in measures]
     return _places(cells) + _means(view, cells, names)
 
 

@@ -9,7 +9,7 @@ from drtstudy.study.document import Node, from_python
 Defaults: TypeAlias = dict[str, Any]
 """For one data set, laid out as a study file is."""
 
-OF_THE_STUDY = ("methods", "search", "replicates")  # which all data sets share
+OF_THE_STUDY = ("methods", "search", "replicates", "measures")  # which all data sets share
 CLASSIFIERS = ("logistic", "svm", "forest", "nearest_mean")
 METHODS: Defaults = {
     "raw": {},
@@ -29,7 +29,7 @@ BEFORE_THE_DATA: Defaults = {
     "search": {"repeats": 1},  # the least, so that no study is taken for too large
 }
 _BY_INPUT_TYPE = ("missing", "blur", "shift", "occlusion", "typos", "dropped_words")
-_SECTIONS = ("data", "search", "preprocess", "network", "training", "evaluate")
+_SECTIONS = ("data", "search", "measures", "preprocess", "network", "training", "evaluate")
 
 
 def fill_in(root: Node, defaults: Sequence[Defaults] | None) -> None:
@@ -39,7 +39,8 @@ def fill_in(root: Node, defaults: Sequence[Defaults] | None) -> None:
     for owner, own in zip(owners, defaults, strict=True):
         _fill(owner, {key: own[key] for key in own if key not in OF_THE_STUDY}, root)
     shared = defaults[0]
-    _fill(root, {key: shared[key] for key in ("search", "replicates") if key in shared}, root)
+    names = ("search", "replicates", "measures")
+    _fill(root, {key: shared[key] for key in names if key in shared}, root)
     _fill_methods(root, shared["methods"])
 
 
@@ -50,7 +51,7 @@ def _stand_ins(root: Node) -> Defaults:
     listed = (node.value if isinstance(node.value, list) else [node] for node in nodes)
     stresses = dict(BEFORE_THE_DATA["stress"])
     for target in chain.from_iterable(listed):
-        kind, _, size = str(target.value).partition("/")
+        kind, _, size = str(target.value).removesuffix("/admitted").partition("/")
         if kind in _BY_INPUT_TYPE and size:
             sizes = stresses.get(kind, [])
             stresses[kind] = sizes if size in sizes else [*sizes, size]

@@ -10,7 +10,7 @@ from drtstudy.measures.base import Measure
 from drtstudy.measures.plugin import PluginMeasure
 from drtstudy.measures.stresses import STRESSES
 from drtstudy.measures.stresses.base import Level, Stress
-from drtstudy.measures.stresses.measure import StressMeasure
+from drtstudy.measures.stresses.measure import AdmittedMeasure, StressMeasure
 from drtstudy.measures.stresses.plugin import PluginStress
 from drtstudy.seeds import digest
 from drtstudy.settings.declare import build, is_reference
@@ -26,6 +26,7 @@ class StressPlan:
     balanced: bool = False
     code: Sources = field(default_factory=dict)
     fingerprints: dict[str, str] = field(default_factory=dict)  # of its files, once they are read
+    admits: bool = False  # the study's goal asks how many members are still admitted
 
     @cached_property
     def stress(self) -> Stress:
@@ -51,14 +52,19 @@ class StressPlan:
         """With `only`, the stress is met at no other size than those of the measures named."""
         stress = self.stress
         if only is not None and stress.size:
-            levels = {name.removesuffix("/certified") for name in only}
+            levels = {name.removesuffix("/certified").removesuffix("/admitted") for name in only}
             sizes = [size for size in stress.size if f"{self.name}/{show(size)}" in levels]
             stress = dataclasses.replace(stress, size=sizes)
-        found = (
-            StressMeasure(stress, Level(self.name, size, certified, self.balanced), self.signature)
-            for size in (stress.size if self.stress.size else [None])
-            for certified in (False, True)[: 1 + stress.certifies]
-        )
+        admits = self.admits and stress.gives_queries
+        found = []
+        for size in stress.size if self.stress.size else [None]:
+            level = Level(self.name, size, balanced=self.balanced, admits=admits)
+            found.append(StressMeasure(stress, level, self.signature))
+            if stress.certifies:
+                proven = dataclasses.replace(level, certified=True)
+                found.append(StressMeasure(stress, proven, self.signature))
+            if admits:
+                found.append(AdmittedMeasure(stress, level, self.signature))
         return {each.name: each for each in found if only is None or each.name in only}
 
 

@@ -92,7 +92,8 @@ def resolve(file: StudyFile, defaults: Sequence[Defaults] | None = None) -> Stud
         network = kinds[id(node)] or kinds[id(root)] or [str(SHARED["network.kind"].default)]
         plan = _read_dataset(name, node, own, reader, network)
         stresses = _read_stresses(root, node, reader.catalogue, balanced, own_measures, datasets)
-        datasets.append(dataclasses.replace(plan, stresses=stresses, own_measures=own_measures))
+        plan = dataclasses.replace(plan, stresses=stresses, own_measures=own_measures)
+        datasets.append(_to_identify(plan, own) if options.get("goal") == "identify" else plan)
     reader.refuse_unused()
 
     default_name = path.stem if file.path else datasets[0].name
@@ -169,6 +170,17 @@ def _read_dataset(
     name = name or name_of(data.source)
     stated = _stated(options, given)
     return DatasetPlan(name, **groups, methods=methods, sweeps=sweeps, given=stated)
+
+
+def _to_identify(plan: DatasetPlan, given: Given) -> DatasetPlan:
+    if plan.data.split_by == "row":
+        raise given["data.split_by"].error(
+            "is row, but the goal identify holds out whole classes, to serve as strangers. "
+            "Remove one of the two."
+        )
+    data = dataclasses.replace(plan.data, split_by="class")
+    stresses = [dataclasses.replace(stress, admits=True) for stress in plan.stresses]
+    return dataclasses.replace(plan, data=data, stresses=stresses)
 
 
 def _check_targets(study: Study, given: Given) -> None:

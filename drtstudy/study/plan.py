@@ -21,6 +21,11 @@ class StudyOptions:
     name: str = setting(
         None, doc="Names the output folder and the MLflow experiment. By default, the file's name."
     )
+    goal: Literal["classify", "identify"] = setting(
+        "classify",
+        doc="`identify` picks the model that best enrols new classes and rejects strangers, and "
+        "exports it with every class enrolled.",
+    )
     seed: int = setting(0, at_least=0, doc="Every random draw derives from it.")
     replicates: int = setting(
         10,
@@ -253,6 +258,10 @@ class Study:
     def labels(self) -> list[str]:
         """Of the methods, which every data set shares."""
         return [method.label for method in self.datasets[0].methods]
+
+    @property
+    def identifies(self) -> bool:
+        return self.options.goal == "identify"
 
     @property
     def repeats(self) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from drtstudy.measures.retired import PERTURBED
-from drtstudy.measures.stresses.measure import StressMeasure
+from drtstudy.measures.stresses.measure import AdmittedMeasure, StressMeasure
 from drtstudy.messages import did_you_mean
 from drtstudy.methods import method_class
 from drtstudy.settings.forms import listed_values
@@ -52,7 +52,8 @@ def robustness_measure(study: Study, dataset: str | None = None) -> str | None:
     """The study file alone decides it, so that no test score can.
 
     Unless the file names or searches one, it is the middle size of the first attack, or else of
-    the first stress. Without a stress there is none, unless an earlier release stored one.
+    the first stress. Under the goal identify, the first that counts admitted members comes before
+    those. Without a stress there is none, unless an earlier release stored one.
     """
     named: Iterable[str | None] = (study.compare.stress, *study.search.metric, study.compare.metric)
     for measure in filter(None, named):
@@ -61,6 +62,10 @@ def robustness_measure(study: Study, dataset: str | None = None) -> str | None:
     plan = study.dataset(dataset) if dataset else study.datasets[0]
     if not plan.stresses:
         return PERTURBED if PERTURBED in plan.retired else None
+    for stress in plan.stresses:
+        admitted = [n for n, own in stress.measures().items() if isinstance(own, AdmittedMeasure)]
+        if admitted:
+            return admitted[len(admitted) // 2]
     first = min(plan.stresses, key=lambda stress: stress.kind != "attack")
     levels = [name for name in first.measures() if not name.endswith("/certified")]
     return levels[len(levels) // 2]

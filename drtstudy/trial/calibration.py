@@ -4,12 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from drtstudy.data.dataset import Dataset
 from drtstudy.measures.evaluation import Evaluation
 from drtstudy.measures.pairs import Pairs
 from drtstudy.models.blanks import least_content
 from drtstudy.models.calibration import Calibration, HeldOutPairs, Strangers, class_codes
 from drtstudy.models.confidence import Confidence, fit_weights
 from drtstudy.models.fitted import Model
+from drtstudy.models.gallery import Gallery
 
 MOST_STRANGERS = 10_000
 CALIBRATING_ROWS = 10_000
@@ -27,6 +29,25 @@ def calibrated(train: Evaluation, held_out: list[Evaluation]) -> Model:
         _least_content(held_out),
     )
     return replace(train.model, calibration=calibration)
+
+
+def with_every_row(train: Evaluation, model: Model, data: Dataset) -> Model:
+    """Enrols all the rows that `train` lacks. Their new classes are strangers to each other.
+
+    They stay as strangers too, for the user who replaces all the classes.
+    """
+    rest = train.on(np.setdiff1d(np.arange(len(data.labels)), train.pool.rows))
+    rows = rest.pool.rows
+    names = rows if data.names is None else data.names[rows]
+    more = Gallery(rest.points.z.cpu().numpy(), rest.pool.labels, names.astype(object), rows)
+    unseen = ~np.isin(more.labels, data.labels[train.pool.rows])
+    new_classes = [data.classes[label] for label in np.unique(more.labels[unseen])]
+    about = replace(model.description, new_classes=new_classes)
+    kept = more.take(np.random.default_rng(0).permutation(np.flatnonzero(unseen))[:MOST_STRANGERS])
+    codes = class_codes(data.classes)[kept.labels]
+    strangers = Strangers(kept.z, codes, nearest=np.zeros(len(kept)), given=False)
+    whole = Model.of(about, model.stages, model.gallery.joined(more))
+    return replace(whole, calibration=replace(model.calibration, strangers=strangers))
 
 
 def _pairs(train: Evaluation, held_out: list[Evaluation]) -> HeldOutPairs | None:

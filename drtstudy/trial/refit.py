@@ -8,7 +8,7 @@ from drtstudy.measures import MEASURES
 from drtstudy.measures.evaluation import Evaluation
 from drtstudy.models.fitted import Model
 from drtstudy.seeds import seed_for
-from drtstudy.trial.calibration import calibrated
+from drtstudy.trial.calibration import calibrated, with_every_row
 from drtstudy.trial.scoring import score
 from drtstudy.trial.trial import Trial
 
@@ -29,6 +29,20 @@ def refit_samples(trial: Trial) -> list[np.ndarray]:
     most = round(min(per_class, drawn.max()) * growth)
     evened = draw_sample(everything, labels, most, seed_for(trial.spec.seed, "refit sample"))
     return [everything, evened] if len(evened) < len(everything) else [everything]
+
+
+def spared_rows(trial: Trial) -> np.ndarray:
+    """Of the classes that it was validated on or, under cv, of its first fold's."""
+    units = trial.split_data.units.of_row
+    _, held_out = trial.folds[0]
+    return np.flatnonzero(np.isin(units, units[held_out]))
+
+
+def refitted_to_identify(trial: Trial, sample: np.ndarray) -> Model:
+    """The `sample` lacks the spared rows, whose classes are enrolled and set the threshold."""
+    fit = trial.fit(sample)
+    model = calibrated(fit, [fit.on(spared_rows(trial))])
+    return with_every_row(fit, model, trial.split_data.data).standing_alone()
 
 
 def refitted(trial: Trial, samples: list[np.ndarray]) -> Model:

@@ -27,6 +27,8 @@ def defaults_of(
     request: Request, stored: Header | None
 ) -> tuple[dict[str, Defaults], dict[str, Dataset]]:
     """By data set, in the study's order. It also gives the data that it had to read."""
+    if stored:
+        _check_same_goal(request, stored)
     kept = {name: facts.defaults for name, facts in stored.data.items()} if stored else {}
     new = [situation_of(request, plan) for plan in request.study.datasets if plan.name not in kept]
     begun = next(iter(kept.values()), None)
@@ -40,6 +42,17 @@ def defaults_of(
         found[situation.plan.name] = own
     defaults = {plan.name: found[plan.name] for plan in request.study.datasets}
     return defaults, {situation.plan.name: situation.data for situation in new}
+
+
+def _check_same_goal(request: Request, stored: Header) -> None:
+    before = stored.study.options.goal
+    now = request.study.options.goal
+    if now != before:
+        raise InputError(
+            f"{request.folder} holds this study with the goal {before}, but it is now {now}. The "
+            "goal decides the pools, the methods and what is measured, so it cannot change. Write "
+            f"`goal: {before}`, or choose a new folder with --out."
+        )
 
 
 def situation_of(request: Request, plan: DatasetPlan) -> Situation:

@@ -6,6 +6,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
@@ -14,10 +16,11 @@ from drtstudy.ledger.winner import Winner, pick_winner
 from drtstudy.models.fitted import Model
 from drtstudy.models.onnx import require_onnx
 from drtstudy.models.saving import check_free, save_model
+from drtstudy.models.thresholds import FEWEST_CLASSES
 from drtstudy.saved_models import load_model
 from drtstudy.settings.shared import LABEL_NOISE
 from drtstudy.study.cells import TrialSpec
-from drtstudy.trial.refit import refit_samples, refitted
+from drtstudy.trial.refit import refit_samples, refitted, refitted_to_identify, spared_rows
 from drtstudy.trial.trial import Trial
 from drtstudy.workflows.feasibility import too_many_rows
 from drtstudy.workflows.replicates import check_trusted, completed_model, stored_trial
@@ -41,7 +44,8 @@ def export(
 
     The best is the finished cell with the best mean validation score, at the largest training
     size. Test scores play no part. The new folder is also an MLflow model. It holds the embeddings
-    and labels of the training rows, which matters if you share it.
+    and labels of the training rows, which matters if you share it. After a study with the goal
+    `identify`, all the other rows are enrolled too, so that it knows every class.
 
     Parameters
     ----------
@@ -58,11 +62,12 @@ def export(
         If `train_per_class` evened out the classes, they stay so where the study's measure gains
         by it. The study's test scores then describe the method, and not this very model. Otherwise
         the model is that of the cell's first replicate. Either way it learns the true labels, even
-        if the study set `training.label_noise`.
+        if the study set `training.label_noise`. Under the goal `identify`, the validation classes
+        are enrolled but not trained on, since they set the threshold for strangers.
     data : str, path, DataFrame, tuple (X, y) or dict, optional
         The study's data, if it has moved or was passed from Python. It takes the place of
         `data.source`, or is a dict with the keys `source` and `test`.
-        It is needed only to train again: with `refit`, or after a study with label noise.
+        It is needed with `refit`, and after a study with label noise or the goal `identify`.
     trust_code : bool, default=False
         Whether to run the Python code that the study stored for a plug-in objective or network.
     onnx : bool, default=False
@@ -112,9 +117,10 @@ class _Export:
 
     def model(self, data: object) -> Model:
         spec = self.winner.record.spec
-        if spec.phase == "search" and not self.refit:
+        identifies = self.ledger.header.study.identifies
+        if spec.phase == "search" and not (self.refit or identifies):
             raise InputError("The study has replicates: 0, so it kept no model. Add --refit.")
-        if not (self.refit or self.ledger.has_model(spec.key)):
+        if not (self.refit or spec.phase == "search" or self.ledger.has_model(spec.key)):
             raise InputError(
                 f"{self.ledger.model_folder(spec.key)} is missing or damaged. "
                 "Run the study again, which trains that model anew."
@@ -125,7 +131,10 @@ class _Export:
         if self.refit:
             split_data = self._split_data(data)
             with stored_trial(self.ledger, self.winner.cell, true_labels, split_data) as trial:
-                model = self._refitted(trial)
+                model = self._to_identify(trial) if identifies else self._refitted(trial)
+        elif identifies:
+            split_data = self._split_data(data)
+            model = completed_model(self.ledger, self.winner.cell, true_labels, split_data)
         else:
             model = self._replicate(true_labels, data)
         origin = self._origin() | {"settings": true_labels.settings}
@@ -149,15 +158,34 @@ class _Export:
             log.info("Training on the true labels, without the study's label noise.")
         return completed_model(self.ledger, self.winner.cell, true_labels, split_data)
 
-    def _refitted(self, trial: Trial) -> Model:
-        name, samples = self.winner.cell.name, refit_samples(trial)
+    def _feasible(self, trial: Trial, samples: list[np.ndarray]) -> list[np.ndarray]:
         feasible = [rows for rows in samples if not too_many_rows(trial.spec, len(rows))]
         if not feasible:
             problem = too_many_rows(trial.spec, len(samples[-1]))
-            raise InputError(f"{name} cannot be refitted: {problem}.")
-        log.info("Refitting %s on all %s rows.", name, f"{len(samples[0]):,}")
+            raise InputError(f"{self.winner.cell.name} cannot be refitted: {problem}.")
+        return feasible
+
+    def _to_identify(self, trial: Trial) -> Model:
+        spared = spared_rows(trial)
+        classes = len(np.unique(trial.split_data.data.labels[spared]))
+        if classes < FEWEST_CLASSES:
+            raise InputError(
+                f"A refit would leave only {classes} classes that it is not trained on, and the "
+                f"threshold for strangers needs {FEWEST_CLASSES}. Export without --refit, which "
+                "enrols every class too."
+            )
+        samples = [np.setdiff1d(rows, spared) for rows in refit_samples(trial)]
+        sample = self._feasible(trial, samples)[0]
+        log.info("Refitting %s on %s rows.", self.winner.cell.name, f"{len(sample):,}")
+        return refitted_to_identify(trial, sample)
+
+    def _refitted(self, trial: Trial) -> Model:
+        samples = refit_samples(trial)
+        feasible = self._feasible(trial, samples)
+        log.info("Refitting %s on all %s rows.", self.winner.cell.name, f"{len(samples[0]):,}")
         model = refitted(trial, feasible)
-        if (kept := len(model.gallery)) < len(samples[0]):
+        kept = len(model.gallery)
+        if kept < len(samples[0]):
             cause = too_many_rows(trial.spec, len(samples[0]))
             log.info(
                 "It keeps %s of them, with the classes as even as in the study, because %s.",
@@ -182,6 +210,7 @@ class _Export:
             "cell": winner.cell.name,
             "trial": spec.key,
             "refit": self.refit,
+            "goal": self.ledger.header.study.options.goal,
             "metric": winner.metric,
             "validation": winner.scores,
             "passed_over": winner.passed_over,

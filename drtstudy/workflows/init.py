@@ -46,13 +46,20 @@ class ProposedStudy:
 
 
 def propose_study(
-    source: str, given: dict[str, str], overrides: Iterable[str], home: Path
+    source: str,
+    given: dict[str, str],
+    overrides: Iterable[str],
+    home: Path,
+    goal: str | None = None,
 ) -> ProposedStudy:
     """`given` and `overrides` set data options. Paths in the file will start from `home`."""
     options = read_data_options({"source": source, **given}, overrides)
     stem = name_of(str(Path(options.source).resolve()))
     name = "".join(c for c in as_text(stem) if c.isprintable()).strip()[:MAX_LABEL] or "study"
-    bare = {"name": name, "data": as_dict(_data_section(options, Path()))}
+    opening = [Entry("name", name, "results go to runs/NAME")]
+    if goal is not None:
+        opening.append(Entry("goal", goal, "identify also enrols, and rejects strangers"))
+    bare = as_dict([*opening, Entry("data", _data_section(options, Path()))])
     request = read_request(bare, None, [])
     situation = situation_of(request, request.study.datasets[0])
     data = situation.data
@@ -64,7 +71,7 @@ def propose_study(
     def paragraphs(start: Path) -> list[list[Entry]]:
         own = _data_section(options, start)
         own += [entry for entry in recommended_data.value if entry.key not in as_dict(own)]
-        return [[Entry("name", name, "results go to runs/NAME"), Entry("data", own)], *rest]
+        return [[*opening, Entry("data", own)], *rest]
 
     study = read_study(as_dict(entry for part in paragraphs(Path()) for entry in part))
     plan = study.datasets[0]

@@ -14,6 +14,9 @@ import numpy as np
 from drtstudy.analysis.power import ENOUGH_SEARCHES
 from drtstudy.data.dataset import Dataset
 from drtstudy.data.widths import encoded_width
+from drtstudy.errors import InputError
+from drtstudy.models.description import USUAL_FAR
+from drtstudy.models.thresholds import FEWEST_CLASSES
 from drtstudy.settings.data import ProtocolOptions
 from drtstudy.settings.declare import is_reference
 from drtstudy.settings.forms import Choices, Form, Range, Value, listed_values
@@ -27,8 +30,13 @@ FEW_ROWS = 1000  # below this, a validation pool would be too small to choose on
 TINY_CLASS, TINY_ROWS = 10, 100  # below both, a search does no better than the default settings
 SOME_ROWS = 3000  # below this, one test pool says more about the draw than about the methods
 SPLITS = 5
+USUAL_SHARE = 0.2  # of each held-out pool
 TRAINING_ROWS, HELD_OUT_ROWS = 10_000, 5000  # beyond these, trials cost more than they tell
 MANY_CLASSES = 20
+SOME_CLASSES = 100  # below this, one pool of new classes says more about the draw
+SMALLEST_POOL = FEWEST_CLASSES // 2  # in classes. Two pools set the threshold of identify together
+MOST_WAYS = 20
+MOST_SHOTS = 5
 UNBALANCED = 1.5  # the largest class over the smallest
 WIDE, COMPONENTS, COMPONENTS_OF_TEXTS = 512, 128, 256
 NEIGHBOURS = (1, 3, 5, 9, 15)
@@ -74,7 +82,52 @@ class Situation:
             return self.plan.protocol.splits
         if self.data.test_rows or self.plan.data.pairs:
             return "predefined"
-        return SPLITS if self.rows < SOME_ROWS else "auto"
+        return SPLITS if self.little else "auto"
+
+    @property
+    def little(self) -> str:
+        """What it has too little of for one split, if anything."""
+        if self.study.identifies and len(self.sizes) < SOME_CLASSES:
+            return f"{len(self.sizes)} classes"
+        return f"{self.rows:,} rows" if self.rows < SOME_ROWS else ""
+
+    @cached_property
+    def independent_rows(self) -> np.ndarray:
+        """Of each class. The rows of a group count as one."""
+        labels = np.unique(np.stack([self.data.labels, self.data.groups]), axis=1)[0]
+        return np.bincount(labels)
+
+    def classes_among(self, rows: slice) -> int:
+        """Those that can give both an example and a query."""
+        return int((self.independent_rows[np.unique(self.data.labels[rows])] > 1).sum())
+
+    @property
+    def held_out_share(self) -> float:
+        """For each pool that neither the data nor the file prescribes."""
+        share = min(float(f"{HELD_OUT_ROWS / self.rows:.1g}"), USUAL_SHARE)
+        if not self.study.identifies:
+            return share
+        classes = self.classes_among(slice(self.rows))
+        least = np.clip(classes // 3, SMALLEST_POOL, FEWEST_CLASSES)
+        return max(share, float(f"{least / classes:.2g}"))
+
+    def held_out_classes(self) -> list[int]:
+        """In each pool that a model is never trained on."""
+        data = self.data
+        classes = self.classes_among(slice(self.rows))
+        found = {}
+        for pool in ("validation", "test"):
+            given = f"data.{pool}_fraction" in self.plan.given
+            share = getattr(self.plan.data, f"{pool}_fraction") if given else self.held_out_share
+            found[pool] = round(share * classes)
+        if self.splits == "predefined" and data.test_rows:
+            found["test"] = self.classes_among(slice(self.rows, None))
+        if self.splits == "predefined" and data.validation_rows:
+            own = slice(self.rows - data.validation_rows, self.rows)
+            found["validation"] = self.classes_among(own)
+        if self.plan.protocol.validation == "cv" or "folds" in self.plan.given:
+            del found["validation"]
+        return list(found.values())
 
     @property
     def several_splits(self) -> bool:
@@ -108,18 +161,26 @@ class Situation:
 
 def recommended(own: Situation, together: Sequence[Situation]) -> list[list[Entry]]:
     """In paragraphs. `together` are all the study's data sets, which share a search and methods."""
+    if own.study.identifies:
+        for each in together:
+            _check_strangers(each)
     metric = _metric(together)
     targets = own.study.search.metric if "search.metric" in own.study.given else [metric.value]
     several = all(each.several_splits for each in together)
     why = "trainings of the chosen settings" + (" in each split" if several else "")
     model = _model(own)
+    stresses = _stresses(own.data)
+    episodes = []
+    if own.study.identifies:
+        stresses = _of_members(stresses)
+        episodes = [Entry("measures", _episodes(together))]
     return [
         [Entry("data", _data(own))],
         [*_protocol(own, targets), Entry("replicates", 2 if several else 10, why)],
         model,
         [Entry("methods", _methods(together, model)), *_evaluation(own, targets)],
-        [Entry("stress", _stresses(own.data) or {})],
-        [Entry("search", [metric, *_search(together, several)])],
+        [Entry("stress", stresses or {})],
+        [*episodes, Entry("search", [metric, *_search(together, several)])],
     ]
 
 
@@ -132,6 +193,48 @@ def fine_tuning(by_class: bool) -> str:
     )
 
 
+def _check_strangers(own: Situation) -> None:
+    """The goal identify sets its threshold on classes that the model is never trained on."""
+    source = own.plan.data.source
+    classes = own.classes_among(slice(None))
+    if classes < FEWEST_CLASSES + 2 or not own.classes_among(slice(own.rows)):
+        raise InputError(
+            f"{source}: the goal identify needs {FEWEST_CLASSES + 2} classes of two or more "
+            f"independent rows, 2 to train on and {FEWEST_CLASSES} to serve as strangers, but "
+            f"there are {classes}. Add classes, or use the goal classify and give its model "
+            "strangers with `drtstudy enrol --strangers`."
+        )
+    unseen = sum(own.held_out_classes())
+    if unseen < FEWEST_CLASSES:
+        raise InputError(
+            f"{source}: the goal identify needs {FEWEST_CLASSES} classes that are never trained "
+            f"on, to serve as strangers, but this study would hold out {unseen}. Hold out more, "
+            "as with a larger data.test_fraction."
+        )
+
+
+def _episodes(together: Sequence[Situation]) -> list[Entry]:
+    """About half of a pool's classes are enrolled, with a third of the smallest one's rows.
+
+    That leaves queries even where some of its rows turn out to be near-copies.
+    """
+    classes = min(min(each.held_out_classes()) for each in together)
+    sizes = np.concatenate([each.independent_rows for each in together])
+    ways = int(np.clip(classes // 2 + 1, 2, MOST_WAYS))
+    shots = int(np.clip(sizes[sizes > 1].min() // 3, 1, MOST_SHOTS))
+    return [
+        Entry("ways", ways, "held-out classes that are enrolled at a time; the rest are strangers"),
+        Entry("shots", shots, "examples of each"),
+        Entry("far", USUAL_FAR, "the share of strangers that may get in"),
+    ]
+
+
+def _of_members(stresses: list[Entry]) -> list[Entry]:
+    """An attack counts no admitted members. The first stress leads, so noise comes last."""
+    kept = [entry for entry in stresses if entry.key != "attack"]
+    return sorted(kept, key=lambda entry: entry.key == "noise")
+
+
 def _data(own: Situation) -> list[Entry]:
     data, options, entries = own.data, own.plan.data, []
     if options.text:
@@ -140,11 +243,15 @@ def _data(own: Situation) -> list[Entry]:
         entries.append(Entry("group", options.group, "its rows stay in one pool and fold"))
     if not options.pairs:
         why = "row: new samples of these classes. class: classes never seen"
+        if own.study.identifies:
+            why = "the held-out classes serve as new members and as strangers"
         entries.append(Entry("split_by", "class" if own.by_class else "row", why))
     entries.append(Entry("duplicates", "together", "copies and near-copies stay in one pool"))
-    share = float(f"{HELD_OUT_ROWS / own.rows:.1g}")
-    if share < 0.2:
+    share = own.held_out_share
+    if share != USUAL_SHARE:
         why = f"about {HELD_OUT_ROWS:,} rows are enough to score on"
+        if own.study.identifies:
+            why = f"{round(share * own.classes_among(slice(own.rows))):,} classes"
         pools = ["validation"] * (not data.validation_rows) + ["test"] * (not data.test_rows)
         entries += [Entry(f"{pool}_fraction", share, why) for pool in pools]
     return entries
@@ -154,8 +261,8 @@ def _protocol(own: Situation, targets: list[str]) -> list[Entry]:
     entries = []
     if own.data.test_rows or own.plan.data.pairs:
         entries.append(Entry("splits", "predefined", "the data's own test set"))
-    elif own.rows < SOME_ROWS:
-        entries.append(Entry("splits", SPLITS, f"one split of {own.rows:,} rows would be luck"))
+    elif own.little:
+        entries.append(Entry("splits", SPLITS, f"one split of {own.little} would be luck"))
     if "folds" in own.plan.given or _needs_folds(own, targets):
         entries.append(Entry("validation", "cv", "too few rows to spare a pool"))
         entries.append(Entry("folds", ProtocolOptions().folds))
@@ -168,6 +275,8 @@ def _protocol(own: Situation, targets: list[str]) -> list[Entry]:
 
 
 def _needs_folds(own: Situation, targets: list[str]) -> bool:
+    if own.study.identifies:  # whose threshold needs the validation classes to stay unseen
+        return False
     has_pool = own.data.validation_rows or "data.validation_fraction" in own.plan.given
     spares_classes = own.by_class and len(own.sizes) >= MANY_CLASSES  # to serve as strangers
     on_pairs = any(own.study.scored_by[name].on_pairs for name in targets)
@@ -260,6 +369,8 @@ def _stresses(data: Dataset) -> list[Entry]:
 
 
 def _metric(together: Sequence[Situation]) -> Entry:
+    if together[0].study.identifies:
+        return Entry("metric", "open_set_rate", "new members who are admitted and rightly named")
     if all(each.by_class for each in together):
         return Entry("metric", "map_at_r", "how well rows of unseen classes find each other")
     for sizes in (each.sizes for each in together):

@@ -10,7 +10,7 @@ from drtstudy.ledger.folder import Ledger
 from drtstudy.models.fitted import Model
 from drtstudy.saved_models import load_model
 from drtstudy.study.cells import Cell, TrialSpec
-from drtstudy.trial.calibration import calibrated
+from drtstudy.trial.calibration import calibrated, with_every_row
 from drtstudy.trial.run import TrialRunner
 from drtstudy.trial.trial import Trial
 from drtstudy.trial.workspace import make_workspace
@@ -40,7 +40,10 @@ def completed_model(ledger: Ledger, cell: Cell, spec: TrialSpec, split_data: Spl
     """It keeps any stages that the trial has saved."""
     with stored_trial(ledger, cell, spec, split_data) as trial:
         fit = trial.restored(ledger.model_files(spec.key) if spec.phase == "replicate" else {}, {})
-        return calibrated(fit, trial.validations(fit)).standing_alone()
+        model = calibrated(fit, trial.validations(fit))
+        if ledger.header.study.identifies:
+            model = with_every_row(fit, model, split_data.data)
+        return model.standing_alone()
 
 
 @contextmanager

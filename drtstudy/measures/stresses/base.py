@@ -24,12 +24,13 @@ def sizes(doc: str, at_most: float = 1e6, at_least: float = 0) -> Any:
 
 @dataclass(frozen=True)
 class Level:
-    """One measure of a stress."""
+    """A stress at one size, and how it is scored."""
 
     name: str  # of the stress
     size: float | None = None
     certified: bool = False
     balanced: bool = False  # each class weighs the same
+    admits: bool = False  # its queries are asked in episodes too
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,12 @@ class StressOutcome:
     on: Evaluation  # whose rows these are
     right: np.ndarray  # for each row 1, 0 or, if it was not scored, −1
     facts: dict[str, float] = field(default_factory=dict)
+    queries: learning.Points | None = None  # the embeddings that were decided on
+
+    @classmethod
+    def of(cls, on: Evaluation, queries: learning.Points) -> StressOutcome:
+        right = on.head.decide(queries) == on.pool.labels
+        return cls(on, np.where(on.scored, right, learning.NOT_SCORED), queries=queries)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +63,11 @@ class Stress:
     def searchable(self) -> bool:
         """Whether validation rows meet it too."""
         return True
+
+    @property
+    def gives_queries(self) -> bool:
+        """Whether its outcome has each of the pool's rows, as changed. An attack takes some."""
+        return not self.certifies
 
     @property
     def length(self) -> tuple[str, str] | None:
@@ -87,8 +99,4 @@ class Corruption(Stress):
             rows = block.astype(np.float64).reshape(-1, *space.shape)
             changed = self.changed(rows, level.size, rng, space).reshape(block.shape)
             parts.append(on.embed_numbers(changed.clip(*space.bounds(block))))
-        return StressOutcome(on, rightly_decided(on, on.pool.inputs.moved_to(torch.cat(parts))))
-
-
-def rightly_decided(on: Evaluation, queries: learning.Points) -> np.ndarray:
-    return np.where(on.scored, on.head.decide(queries) == on.pool.labels, learning.NOT_SCORED)
+        return StressOutcome.of(on, on.pool.inputs.moved_to(torch.cat(parts)))

@@ -6,7 +6,7 @@ import dataclasses
 from dataclasses import dataclass
 
 from drtstudy.measures.evaluation import Evaluation
-from drtstudy.measures.stresses.base import Level, Stress, StressOutcome, rightly_decided
+from drtstudy.measures.stresses.base import Level, Stress, StressOutcome
 from drtstudy.settings.declare import setting
 
 
@@ -23,9 +23,13 @@ class ShiftedData(Stress):
     def searchable(self) -> bool:
         return self.validation is not None
 
+    @property
+    def gives_queries(self) -> bool:
+        return False
+
     def outcome(self, on: Evaluation, level: Level) -> StressOutcome | None:
         if not (on.is_test or self.validation):
             return None
         pool = on.pools.shifted(level.name, "data" if on.is_test else "validation")
         there = dataclasses.replace(on, pool=pool, test_pairs=None, validation=None)
-        return StressOutcome(there, rightly_decided(there, there.points))
+        return StressOutcome.of(there, there.points)

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 
 from drtstudy.measures.evaluation import Evaluation
-from drtstudy.measures.stresses.base import Level, Stress, StressOutcome, rightly_decided, sizes
+from drtstudy.measures.stresses.base import Level, Stress, StressOutcome, sizes
 
 _KEYBOARD = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
 _BESIDE = {
@@ -34,7 +34,7 @@ class Rewriting(Stress):
 
     def outcome(self, on: Evaluation, level: Level) -> StressOutcome | None:
         pool = on.pools.rewritten(level.name, level.size or 0.0, on.pool)
-        return StressOutcome(on, rightly_decided(on, on.points_of(pool)))
+        return StressOutcome.of(on, on.points_of(pool))
 
 
 @dataclass(frozen=True, eq=False)
