@@ -13,8 +13,8 @@ import numpy as np
 import torch
 
 from drtstudy.data.schema import InputSchema
+from drtstudy.ledger.migrations.classifiers import classifier_of
 from drtstudy.measures.pairs import Roc
-from drtstudy.migrations.classifiers import classifier_of
 from drtstudy.models.calibration import NO_CLASS, class_codes
 from drtstudy.models.description import DESCRIPTION_FILE, WEIGHTS_FILE, Description
 from drtstudy.models.fitting import fixed_stages
@@ -142,5 +142,6 @@ def _calibration(about: Description, arrays: dict[str, Arrays]) -> dict[str, Par
         fewest_rows = math.isqrt(2 * len(pairs["different"]))
         sources = held_out if held_out > 1 else fewest_rows
         entry = {"threshold": roc.best_threshold(), "unseen": held_out > 1, "sources": sources}
-        parts["pairs"] = entry, {"different": pairs["different"]}
+        # A rate was the plain share. Allowing for one more pair now, it needs one fewer for that.
+        parts["pairs"] = entry, {"different": pairs["different"][held_out <= 1 :]}
     return parts
