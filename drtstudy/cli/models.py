@@ -64,7 +64,7 @@ def _enrolment_lines(model: Model) -> list[str]:
         f"{how} on {trained:,} classes. It knows all {len(about.classes):,} classes, from all "
         f"{len(model.gallery):,} rows.",
         "Test rows are among those, so no test score is its own. The study's scores describe the "
-        "method with a few new classes enrolled, and a model of more classes admits fewer members.",
+        "method with a few new classes enrolled, and with more classes it may admit fewer.",
     ]
 
 

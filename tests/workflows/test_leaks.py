@@ -122,3 +122,20 @@ def test_test_rows_reach_no_stress_unit_attack_front_or_unlabelled_row(tmp_path,
     after = run_in_memory(study(np.where(theirs[:, None], RNG.normal(40, 30, X.shape), X)))
     assert all_but_the_test_scores(after) == all_but_the_test_scores(before)
     assert essence(after.records) != essence(before.records)
+
+
+def test_test_people_reach_no_choice_under_the_goal_identify(tmp_path):
+    def study(x):
+        return study_on(tmp_path, x, {}, "holdout") | {
+            "goal": "identify",
+            "methods": ["drt", "lda"],
+            "measures": {"episodes": 10},
+            "stress": {"noise": 1},
+            "search": {"trials": 2, "metric": ["open_set_rate", "noise/1/admitted"], "front": 1},
+        }
+
+    before = run_in_memory(study(X))
+    theirs = np.isin(PEOPLE, PEOPLE[prepared(study(X)).split_datasets["faces"].splits[0].test])
+    after = run_in_memory(study(np.where(theirs[:, None], RNG.normal(40, 30, X.shape), X)))
+    assert all_but_the_test_scores(after) == all_but_the_test_scores(before)
+    assert essence(after.records) != essence(before.records)
