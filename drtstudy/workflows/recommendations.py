@@ -107,12 +107,17 @@ class Situation:
         share = min(float(f"{HELD_OUT_ROWS / self.rows:.1g}"), USUAL_SHARE)
         if not self.study.identifies:
             return share
-        classes = self.classes_among(slice(self.rows))
+        classes = max(1, self.classes_among(slice(self.rows)))
         least = np.clip(classes // 3, SMALLEST_POOL, FEWEST_CLASSES)
         return max(share, float(f"{least / classes:.2g}"))
 
-    def held_out_classes(self) -> list[int]:
-        """In each pool that a model is never trained on."""
+    @property
+    def cross_validates(self) -> bool:
+        """By the file's own wish."""
+        return self.plan.protocol.validation == "cv" or "folds" in self.plan.given
+
+    def held_out_classes(self) -> dict[str, int]:
+        """In each pool. Under cv, that of validation is one fold."""
         data = self.data
         classes = self.classes_among(slice(self.rows))
         found = {}
@@ -125,9 +130,10 @@ class Situation:
         if self.splits == "predefined" and data.validation_rows:
             own = slice(self.rows - data.validation_rows, self.rows)
             found["validation"] = self.classes_among(own)
-        if self.plan.protocol.validation == "cv" or "folds" in self.plan.given:
-            del found["validation"]
-        return list(found.values())
+        if self.cross_validates:
+            trained = self.classes_among(slice(None)) - found["test"]
+            found["validation"] = trained // self.plan.protocol.folds
+        return found
 
     @property
     def several_splits(self) -> bool:
@@ -197,14 +203,15 @@ def _check_strangers(own: Situation) -> None:
     """The goal identify sets its threshold on classes that the model is never trained on."""
     source = own.plan.data.source
     classes = own.classes_among(slice(None))
-    if classes < FEWEST_CLASSES + 2 or not own.classes_among(slice(own.rows)):
+    if classes < FEWEST_CLASSES + 2:
         raise InputError(
             f"{source}: the goal identify needs {FEWEST_CLASSES + 2} classes of two or more "
             f"independent rows, 2 to train on and {FEWEST_CLASSES} to serve as strangers, but "
             f"there are {classes}. Add classes, or use the goal classify and give its model "
             "strangers with `drtstudy enrol --strangers`."
         )
-    unseen = sum(own.held_out_classes())
+    pools = own.held_out_classes()
+    unseen = pools["test"] if own.cross_validates else sum(pools.values())
     if unseen < FEWEST_CLASSES:
         raise InputError(
             f"{source}: the goal identify needs {FEWEST_CLASSES} classes that are never trained "
@@ -218,7 +225,7 @@ def _episodes(together: Sequence[Situation]) -> list[Entry]:
 
     That leaves queries even where some of its rows turn out to be near-copies.
     """
-    classes = min(min(each.held_out_classes()) for each in together)
+    classes = min(min(each.held_out_classes().values()) for each in together)
     sizes = np.concatenate([each.independent_rows for each in together])
     ways = int(np.clip(classes // 2 + 1, 2, MOST_WAYS))
     shots = int(np.clip(sizes[sizes > 1].min() // 3, 1, MOST_SHOTS))
