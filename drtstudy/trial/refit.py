@@ -8,7 +8,7 @@ from drtstudy.measures import MEASURES
 from drtstudy.measures.evaluation import Evaluation
 from drtstudy.models.fitted import Model
 from drtstudy.seeds import seed_for
-from drtstudy.trial.calibration import calibrated, with_every_row
+from drtstudy.trial.calibration import calibrated
 from drtstudy.trial.scoring import score
 from drtstudy.trial.trial import Trial
 
@@ -42,7 +42,7 @@ def refitted_to_identify(trial: Trial, sample: np.ndarray) -> Model:
     """The `sample` lacks the spared rows, whose classes are enrolled and set the threshold."""
     fit = trial.fit(sample)
     model = calibrated(fit, [fit.on(spared_rows(trial))])
-    return with_every_row(fit, model, trial.split_data.data).standing_alone()
+    return trial.for_use(fit, model)
 
 
 def refitted(trial: Trial, samples: list[np.ndarray]) -> Model:

@@ -96,8 +96,7 @@ class TrialRunner:
             checks=trial.checks,
             scored={name: extra.signature for name, extra in extras.items()},
         )
-        kept = trial.model if spec.phase == "replicate" else None
-        return Outcome(record, scores.rows, to_files(kept.standing_alone()) if kept else {})
+        return Outcome(record, scores.rows, to_files(trial.model) if trial.model else {})
 
     def trial(self, spec: TrialSpec) -> Trial:
         workspace = self.workspace

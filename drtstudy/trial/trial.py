@@ -20,7 +20,7 @@ from drtstudy.models.stages.chain import Chain
 from drtstudy.models.stages.tuned import TunedBackbone
 from drtstudy.seeds import seed_for
 from drtstudy.study.cells import ScoringSpec, TrialSpec
-from drtstudy.trial.calibration import calibrated
+from drtstudy.trial.calibration import calibrated, with_every_row
 from drtstudy.trial.fitting import facts_of, model_of, start_fitting
 from drtstudy.trial.picture import picture
 from drtstudy.trial.preprocessed import Cache, Preprocessed
@@ -58,7 +58,7 @@ class Trial:
         per_class = self.config.per_class
         self.sample, self.folds = self.split_data.sample(spec.split, per_class, spec.seed)
         self.measures = workspace.measures(spec)
-        self.model: Model | None = None  # that was tested
+        self.model: Model | None = None  # of a replicate
         self.curves = Curves()  # of the last fit, as are the facts
         self.facts: dict[str, float] = {}
         self.checks: list[float | None] = []  # None where the rows cannot give the measure
@@ -118,6 +118,12 @@ class Trial:
 
     def out_of_fold(self, folds: Sequence[tuple[np.ndarray, np.ndarray]]) -> list[Evaluation]:
         return [self.fit(train).on(held_out) for train, held_out in folds]
+
+    def for_use(self, fit: Evaluation, calibrated_model: Model) -> Model:
+        """Under the goal identify, it has enrolled every other row of the data."""
+        if self.workspace.identifies:
+            return with_every_row(fit, calibrated_model, self.split_data.data).standing_alone()
+        return calibrated_model.standing_alone()
 
     def score_again(self) -> Scores:
         """The further scores of a finished trial. Under cv, only a searched one is validated."""
@@ -222,10 +228,10 @@ class Trial:
 
     def _test(self, fit: Evaluation, validations: list[Evaluation]) -> Scores:
         """Of the `fit` on the whole sample, which is calibrated first."""
-        self.model = calibrated(fit, validations)
+        model = calibrated(fit, validations)
         by_folds = self.split_data.folds
         test = fit.on_test(self.split, None if by_folds else validations[0])
-        found = self._tested(replace(test, model=self.model))
+        found = self._tested(replace(test, model=model))
         if by_folds:
             # A threshold suits only the model that it was found for, so each fold uses its own.
             needy = [measure for measure in self.measures.values() if measure.needs_validation]
@@ -233,6 +239,8 @@ class Trial:
             found.measures |= mean_over_folds("test", folds, _sizes(validations))
         if self.spec.number == self.spec.split == 0:
             found.rows |= picture(fit.points, test.points, fit.model.distance)
+        if self.spec.phase == "replicate":
+            self.model = self.for_use(fit, model)
         return found
 
     def _facts(self, **more: float | None) -> dict[str, float]:

@@ -36,6 +36,7 @@ class Workspace:
     extras: dict[str, dict[str, Extra]]  # each data set's stresses and own measures
     backbones: dict[str, Shipment] = field(default_factory=dict)  # that workers must run
     packs: bool = True  # False keeps to the plain training loop
+    identifies: bool = False  # the study's goal
 
     def model_code(self, spec: TrialSpec) -> Sources:
         """What its model needs, which a plug-in objective is no part of."""
@@ -89,4 +90,5 @@ def make_workspace(study: Study, split_datasets: dict[str, SplitDataset]) -> Wor
         {plan.name: plan.extras for plan in study.datasets},
         {name: Shipment.of(backbone) for name, backbone in backbones.items() if backbone},
         study.resources.pack != 0,
+        study.identifies,
     )

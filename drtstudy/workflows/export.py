@@ -23,7 +23,7 @@ from drtstudy.study.cells import TrialSpec
 from drtstudy.trial.refit import refit_samples, refitted, refitted_to_identify, spared_rows
 from drtstudy.trial.trial import Trial
 from drtstudy.workflows.feasibility import too_many_rows
-from drtstudy.workflows.replicates import check_trusted, completed_model, stored_trial
+from drtstudy.workflows.replicates import check_trusted, completed_model, saved_model, stored_trial
 from drtstudy.workflows.stored_data import stored_split_dataset
 
 log = logging.getLogger("drtstudy")
@@ -67,7 +67,7 @@ def export(
     data : str, path, DataFrame, tuple (X, y) or dict, optional
         The study's data, if it has moved or was passed from Python. It takes the place of
         `data.source`, or is a dict with the keys `source` and `test`.
-        It is needed with `refit`, and after a study with label noise or the goal `identify`.
+        It is needed only to train again: with `refit`, or after a study with label noise.
     trust_code : bool, default=False
         Whether to run the Python code that the study stored for a plug-in objective or network.
     onnx : bool, default=False
@@ -104,7 +104,7 @@ def export(
             winner.failed,
             winner.cell.name,
         )
-    model = _Export(ledger, winner, refit).model(data)
+    model = _Export(ledger, winner, refit, trust_code).model(data)
     save_model(model, to, onnx)
     return load_model(to, trust_code=trust_code)
 
@@ -114,6 +114,7 @@ class _Export:
     ledger: Ledger
     winner: Winner
     refit: bool
+    trust_code: bool
 
     def model(self, data: object) -> Model:
         spec = self.winner.record.spec
@@ -132,7 +133,7 @@ class _Export:
             split_data = self._split_data(data)
             with stored_trial(self.ledger, self.winner.cell, true_labels, split_data) as trial:
                 model = self._to_identify(trial) if identifies else self._refitted(trial)
-        elif identifies:
+        elif spec.phase == "search":
             split_data = self._split_data(data)
             model = completed_model(self.ledger, self.winner.cell, true_labels, split_data)
         else:
@@ -143,7 +144,7 @@ class _Export:
 
     def _replicate(self, true_labels: TrialSpec, data: object) -> Model:
         spec = self.winner.record.spec
-        model = load_model(self.ledger.model_folder(spec.key), trust_code=True)
+        model = saved_model(self.ledger, spec, self.trust_code)
         if spec == true_labels and not model.description.lacks:
             return model
         try:

@@ -362,6 +362,9 @@ def _stresses(data: Dataset) -> list[Entry]:
             Entry("attack", ATTACK, why),
             Entry("noise", NOISE, "1 is the usual distance between nearest rows"),
         ]
+    if data.intake.backbone:
+        pixels = max(1, round(min(data.intake.backbone.image_size or [224]) / 28))
+        return [*entries, Entry("blur", {"size": pixels}, "in the pixels that the backbone sees")]
     if len(data.shape) > 1:
         pixels = max(1, round(min(data.shape[1:]) / 28))
         return [

@@ -4,13 +4,15 @@ import dataclasses
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
+
 from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
 from drtstudy.models.fitted import Model
 from drtstudy.saved_models import load_model
 from drtstudy.study.cells import Cell, TrialSpec
-from drtstudy.trial.calibration import calibrated, with_every_row
+from drtstudy.trial.calibration import calibrated
 from drtstudy.trial.run import TrialRunner
 from drtstudy.trial.trial import Trial
 from drtstudy.trial.workspace import make_workspace
@@ -30,20 +32,33 @@ def replicate_model(
 ) -> Model:
     check_trusted(cell, trust_code)
     if spec.phase == "replicate":
-        model = load_model(ledger.model_folder(spec.key), trust_code=trust_code)
+        model = saved_model(ledger, spec, trust_code)
         if not model.description.lacks:
             return model
     return completed_model(ledger, cell, spec, stored_split_dataset(ledger, cell.dataset, data))
+
+
+def saved_model(ledger: Ledger, spec: TrialSpec, trust_code: bool) -> Model:
+    """Its examples go by the ids that their rows have now, since a frame's index may change."""
+    model = load_model(ledger.model_folder(spec.key), trust_code=trust_code)
+    intake = model.description.intake
+    if model.description.lacks or intake.images or not intake.table:
+        return model
+    pools = ledger.pools(spec.dataset, spec.split)
+    ids: dict[int, int | str] = {}
+    for pool in ("train", "validation"):
+        own = ledger.source_rows(spec.dataset, spec.split, pool)
+        ids.update(zip(pools[f"{pool}_rows"].tolist(), own, strict=True))
+    gallery = model.gallery
+    names = np.array(list(map(ids.get, gallery.rows.tolist(), gallery.names)), dtype=object)
+    return dataclasses.replace(model, gallery=dataclasses.replace(gallery, names=names))
 
 
 def completed_model(ledger: Ledger, cell: Cell, spec: TrialSpec, split_data: SplitDataset) -> Model:
     """It keeps any stages that the trial has saved."""
     with stored_trial(ledger, cell, spec, split_data) as trial:
         fit = trial.restored(ledger.model_files(spec.key) if spec.phase == "replicate" else {}, {})
-        model = calibrated(fit, trial.validations(fit))
-        if ledger.header.study.identifies:
-            model = with_every_row(fit, model, split_data.data)
-        return model.standing_alone()
+        return trial.for_use(fit, calibrated(fit, trial.validations(fit)))
 
 
 @contextmanager

@@ -145,7 +145,6 @@ def test_rows_go_by_a_frames_index(index):
     assert_rows_are_the_users(run(study(frame), "out"), frame, data=frame)
 
 
-@pytest.mark.xfail(raises=KeyError, strict=True, reason="a saved gallery keeps the first index")
 def test_a_continued_study_goes_by_a_frames_new_index():
     frame = GAPPY.set_axis(range(100, 160))
     run(study(GAPPY), "out")

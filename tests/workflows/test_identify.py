@@ -83,7 +83,7 @@ def test_commands_alone_give_a_door_that_knows_everyone_and_rejects_strangers(
     call(capsys, "enrol", "model", new, "--replace", "--to", "pair")
     assert named("pair", strangers)[1].notna().mean() <= 0.1
     shutil.rmtree("staff")
-    assert "--data" in call(capsys, "export", results.folder, "--to", "late")[2]
+    assert "knows all 14 classes" in call(capsys, "export", results.folder, "--to", "late")[1]
 
 
 @pytest.mark.system

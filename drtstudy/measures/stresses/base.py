@@ -83,7 +83,7 @@ class Stress:
     def outcome(self, on: Evaluation, level: Level) -> StressOutcome | None:
         """On the changed items. A stress that changes anything else has its own."""
         pool = on.pools.rewritten(level.name, level.size or 0.0, on.pool)
-        return StressOutcome(on, rightly_decided(on, on.points_of(pool)))
+        return StressOutcome.of(on, on.points_of(pool))
 
 
 @dataclass(frozen=True, eq=False)
