@@ -1,12 +1,13 @@
 """A user's own modules, held as text so that they can be fingerprinted and sent to workers."""
 
 import ast
+import functools
 import hashlib
 import importlib.abc
 import importlib.util
 import linecache
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.metadata import packages_distributions, version
@@ -20,6 +21,7 @@ Sources: TypeAlias = dict[str, str]
 """Python source by path, relative to the study file. An installed module has only a digest."""
 
 MAX_SOURCE_MIB = 8
+_INSTALLED = " (installed)"
 _NEVER_REPLACED = sys.stdlib_module_names | {"drtstudy", "numpy", "scipy", "sklearn", "torch"}
 _imported: dict[str, dict[str, ModuleType]] = {}  # by the digest of their sources
 
@@ -53,7 +55,7 @@ def _installed(module: str, folder: Path) -> Sources:
         raise ValueError(f"there is no {top}.py in {folder.resolve()}, and it is not installed")
     versions = [version(name) for name in packages_distributions().get(top, [])]
     own = hashlib.sha256(Path(found.origin).read_bytes()).hexdigest()
-    return {f"{module} (installed)": digest(own, versions)}
+    return {module + _INSTALLED: digest(own, versions)}
 
 
 def _files(top: str, folder: Path) -> list[Path]:
@@ -76,6 +78,37 @@ def _imports(tree: ast.AST) -> set[str]:
     return {name.partition(".")[0] for name in names}
 
 
+def merged(code: Iterable[Sources]) -> Sources:
+    return {path: text for sources in code for path, text in sources.items()}
+
+
+def allowed_code() -> Sources:
+    """All that is `importable` now, and so comes from a study file or has been trusted."""
+    return merged(finder.given for finder in sys.meta_path if isinstance(finder, _Finder))
+
+
+def is_allowed(module: str) -> bool:
+    allowed = allowed_code()
+    return module + _INSTALLED in allowed or module in _Finder(allowed).paths
+
+
+def distributions_of(sources: Sources) -> list[str]:
+    """The installed ones that this code is part of, or imports."""
+    modules = set()
+    for path, text in sources.items():
+        if path.endswith(_INSTALLED):
+            modules.add(path.removesuffix(_INSTALLED).partition(".")[0])
+        else:
+            modules |= _imports(ast.parse(text))
+    modules -= {"drtstudy", *_Finder(sources).paths}
+    return sorted({name for module in modules for name in _distributions().get(module, [])})
+
+
+@functools.cache  # it reads the record of every installed package
+def _distributions() -> Mapping[str, list[str]]:
+    return packages_distributions()
+
+
 @contextmanager
 def importable(sources: Sources) -> Iterator[None]:
     """Let `import` find these sources. Another version of them, before or after, is unaffected."""
@@ -96,6 +129,7 @@ def importable(sources: Sources) -> Iterator[None]:
 
 class _Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     def __init__(self, sources: Sources) -> None:
+        self.given = sources
         sources = {path: text for path, text in sources.items() if path.endswith(".py")}
         folders = {parent for path in sources for parent in PurePosixPath(path).parents[:-1]}
         self.sources = {f"{folder}/__init__.py": "" for folder in folders} | sources

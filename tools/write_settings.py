@@ -4,6 +4,7 @@ from pathlib import Path
 
 from drtstudy.measures.stresses import STRESSES
 from drtstudy.methods import METHODS
+from drtstudy.methods.rival import ESTIMATOR, Rival
 from drtstudy.settings.declare import Setting
 from drtstudy.settings.forms import show
 from drtstudy.settings.shared import SHARED
@@ -59,7 +60,7 @@ def page() -> str:
     parts = [INTRODUCTION, "## Of the study", OF_THE_STUDY, table(STUDY_OPTIONS, False)]
     parts += ["## Of a data set", OF_A_DATA_SET, table(DATASET_OPTIONS, False)]
     parts += ["## Shared by the methods", SHARED_BY_THE_METHODS, table(SHARED)]
-    for name, method in METHODS.items():
+    for name, method in (METHODS | {ESTIMATOR: Rival}).items():
         if own := method.own_settings():
             parts += [f"## Under `{name}`", table(own)]
     parts += ["## Under `stress`", STRESS, table(stresses(), False)]

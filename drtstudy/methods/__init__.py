@@ -5,6 +5,7 @@ import pkgutil
 from drtstudy.methods.base import Method
 from drtstudy.methods.plugin import Plugin
 from drtstudy.methods.pml import NamedLoss, loss_named
+from drtstudy.methods.rival import ESTIMATOR, Rival
 from drtstudy.settings.declare import is_reference
 
 _CLASSES = {
@@ -36,6 +37,8 @@ METHODS: dict[str, type[Method]] = {
 
 def method_class(objective: str) -> type[Method]:
     """For a study file's `objective`: a built-in name, a library's loss or a plug-in."""
+    if objective == ESTIMATOR:
+        return Rival
     return METHODS.get(objective) or (NamedLoss if loss_named(objective) else Plugin)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -77,6 +77,11 @@ class Method:
         return None
 
     @property
+    def references(self) -> list[str]:
+        """Each `module:Name` that its own settings hold. Its model needs the code of these."""
+        return []
+
+    @property
     def trains_network(self) -> bool:
         """If so it has checkpoints, and can be pruned."""
         return False
@@ -127,3 +132,9 @@ class Method:
         """Its map from the preprocessed rows, which by default leaves them as they are."""
         width = math.prod(task.sample.shape)
         return learning.Fit(learning.Network([]), {"kind": "identity"}, width)
+
+
+def in_turn(values: dict[str, list[Any]]) -> Iterator[Values]:
+    """The fewest settings among which each listed value has its turn, for a `problem` to try."""
+    for turn in range(max(map(len, values.values()))):
+        yield {name: each[turn % len(each)] for name, each in values.items()}

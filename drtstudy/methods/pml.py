@@ -10,11 +10,13 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.util import find_spec
+from itertools import islice
 from typing import Any, ClassVar, Self
 
 from drtstudy.lazy import Tensor, learning, np, torch
 from drtstudy.learning.objective import BaseObjective, Start
 from drtstudy.messages import did_you_mean
+from drtstudy.methods.base import in_turn
 from drtstudy.methods.network import TRAINED_DISTANCE, NetworkMethod
 from drtstudy.settings.declare import Setting, build, not_a_setting, setting
 from drtstudy.settings.forms import Value, Values
@@ -72,9 +74,9 @@ class LibraryLoss(NetworkMethod):
             return "has isometry: worst_case, which needs a loss on Euclidean distances."
         if cls is not NamedLoss and values["miner"] == ["none"]:  # and so torch need not load
             return None
-        for turn in range(min(MOST_TRIED, max(map(len, values.values())))):
-            chosen = {name: each[turn % len(each)] for name, each in values.items()}
-            if error := _tried(cls.of(chosen["objective"], chosen)):
+        for chosen in islice(in_turn(values), MOST_TRIED):
+            error = _tried(cls.of(str(chosen["objective"]), chosen))
+            if error:
                 return f"is refused by pytorch-metric-learning, with {error!r}."
         return None
 

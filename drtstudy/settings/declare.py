@@ -17,6 +17,10 @@ class Reference(str):
     """In a setting's type: `module:Class`, naming a plug-in."""
 
 
+class Argument(str):
+    """As a setting's type: whatever an estimator takes. `None` and objects are held as text."""
+
+
 def is_reference(text: str) -> bool:
     module, colon, name = text.partition(":")
     return bool(colon) and all(part.isidentifier() for part in (*module.split("."), name))

@@ -5,12 +5,14 @@ import logging
 import pkgutil
 import traceback
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, get_args
 
 from drtstudy.errors import InputError
 from drtstudy.methods import is_plugin, method_class
+from drtstudy.methods.estimator_text import is_code, references_in
 from drtstudy.methods.network import TRAINED_DISTANCE
 from drtstudy.settings.declare import NoSettings, Setting, is_reference, settings_of
 from drtstudy.settings.forms import Choices, Range, Value, listed_values
@@ -40,13 +42,30 @@ class Catalogue:
 
     def load(self, reference: str, node: Node, method: str) -> Any:
         """The class, which must have `method`, a key of `_BASES`."""
+        with self._imported(reference, node) as found:
+            self._declared[reference] = _settings_class(found, method)
+            self._distances[reference] = getattr(found, "distance", None)
+            return found
+
+    def code_named(self, node: Node) -> dict[str, Sources]:
+        """Of whatever this estimator, or this value for it, takes from outside scikit-learn."""
+        code = {}
+        for entry in node.scalars():
+            try:
+                references = list(filter(is_code, references_in(str(entry.value))))
+            except ValueError as error:
+                raise entry.error(str(error)) from None
+            for reference in references:
+                with self._imported(reference, entry):
+                    code[reference] = self.code[reference]
+        return code
+
+    @contextmanager
+    def _imported(self, reference: str, node: Node) -> Iterator[Any]:
         try:
             self.code[reference] = read_sources(reference.partition(":")[0], self.folder)
             with importable(self.code[reference]):
-                found = pkgutil.resolve_name(reference)
-                self._declared[reference] = _settings_class(found, method)
-                self._distances[reference] = getattr(found, "distance", None)
-                return found
+                yield pkgutil.resolve_name(reference)
         except (Exception, SystemExit) as error:
             frames = traceback.extract_tb(error.__traceback__)
             own = [frame for frame in frames if frame.filename in self.code.get(reference, {})]
@@ -151,7 +170,7 @@ def _conditions_first(declared: dict[str, Setting]) -> dict[str, Setting]:
 def short_name(name: str) -> str:
     """What tables and MLflow call a setting: `lr` for `training.lr`."""
     section, _, key = name.rpartition(".")
-    if key == "kind":
+    if section and key == "kind":
         return section
     return key if section in ("", "training", "network") else f"{section}_{key}"
 

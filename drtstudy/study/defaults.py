@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import Any, TypeAlias
 
+from drtstudy.methods.rival import ESTIMATOR
 from drtstudy.study.document import Node, from_python
 
 Defaults: TypeAlias = dict[str, Any]
@@ -76,7 +77,7 @@ def _fill_methods(root: Node, defaults: Defaults) -> None:
         for label in METHODS.keys() & emptied:
             del methods[label]
     for label, entry in methods.items():
-        if entry.section("objective").value is None:
+        if entry.section("objective").value is None and ESTIMATOR not in entry.entries():
             _fill(entry, defaults.get(label, {}), entry)
     section.value = methods
     root.value = root.entries() | {"methods": section}

@@ -15,6 +15,7 @@ import yaml
 
 from drtstudy.errors import InputError
 from drtstudy.messages import quoted
+from drtstudy.methods.estimator_text import is_estimator_or_splitter, text_of
 from drtstudy.text import read_text
 
 MAX_FILE_KIB = 256
@@ -58,6 +59,14 @@ class Node:
     def section(self, key: str) -> "Node":
         return self.entries().get(key) or Node(None, self.place, self.child_path(key))
 
+    def scalars(self) -> Iterator["Node"]:
+        """All that hold a text, at any depth."""
+        if isinstance(self.value, str):
+            yield self
+        elif self.value:
+            for inner in self.value.values() if isinstance(self.value, dict) else self.value:
+                yield from inner.scalars()
+
 
 def read_file(path: Path) -> Node:
     return from_text(_without_tabs(read_text(path, "study file", MAX_FILE_KIB)), str(path))
@@ -93,6 +102,11 @@ def from_python(value: object, node: Node | None = None, depth: int = 0) -> Node
     node = node or Node(None, "study")
     if depth > MAX_DEPTH:
         raise node.error(f"is nested more than {MAX_DEPTH} levels deep.")
+    if node.path.startswith(("methods.", "sweeps.")) and _is_for_an_estimator(value):
+        try:
+            value = text_of(value)
+        except ValueError as error:
+            raise node.error(str(error)) from None
     if hasattr(value, "tolist"):  # numpy's arrays and scalars
         value = value.tolist()
     if isinstance(value, Mapping):
@@ -111,6 +125,10 @@ def from_python(value: object, node: Node | None = None, depth: int = 0) -> Node
     elif value is not None:
         raise node.error(f"is a {type(value).__name__}, which a study cannot hold.")
     return node
+
+
+def _is_for_an_estimator(value: object) -> bool:
+    return callable(value) or is_estimator_or_splitter(value)
 
 
 class _Builder:

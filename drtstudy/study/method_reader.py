@@ -4,7 +4,8 @@ from drtstudy.messages import did_you_mean
 from drtstudy.methods import METHODS, is_plugin, method_class
 from drtstudy.methods.network import TRAINED_DISTANCE
 from drtstudy.methods.pml import loss_named
-from drtstudy.settings.declare import Setting, is_reference
+from drtstudy.methods.rival import ESTIMATOR, is_parameter
+from drtstudy.settings.declare import Argument, Setting, is_reference
 from drtstudy.settings.forms import Choices, Fixed, Range, Space, listed_values, show
 from drtstudy.settings.shared import LABEL_NOISE, SHARED
 from drtstudy.study.catalogue import OVERRIDABLE_SECTIONS, Catalogue
@@ -13,6 +14,7 @@ from drtstudy.study.document import Node
 from drtstudy.study.keys import Given, check_label, gather
 from drtstudy.study.plan import MethodPlan, Sweep
 from drtstudy.study.values import read_form
+from drtstudy.user_code import Sources, importable, merged
 
 
 class MethodReader:
@@ -56,31 +58,41 @@ class MethodReader:
         check_label(label, node)
         objective = self._objective(label, node)
         kinds = self.network_kinds(node) or kinds
-        declared = self.catalogue.settings_for(objective, kinds, node)
+        code = self._estimator_code(node) if objective == ESTIMATOR else {}
+        with importable(merged(code.values())):
+            declared = self.catalogue.settings_for(objective, kinds, node)
         allowed = [n for n in declared if n not in SHARED or n.startswith(OVERRIDABLE_SECTIONS)]
-        own = gather(node, [n for n in allowed if n != TRAINED_DISTANCE], besides=("objective",))
-        given = {name: entry for name, entry in shared.items() if name in declared} | own
+        own = _entries(node, {name: declared[name] for name in allowed}, besides="objective")
+        # An estimator keeps its own value of what the method leaves out, whatever that is called.
+        settings = {n: s for n, s in declared.items() if n in own or s.type is not Argument}
+        given = {name: entry for name, entry in shared.items() if name in settings} | own
         references = [objective] * is_plugin(objective) + kinds * ("network.kind" in declared)
+        code |= {name: self.catalogue.code[name] for name in filter(is_reference, references)}
         method = MethodPlan(
             label,
             objective,
             space={
                 name: read_form(given[name], setting) if name in given else setting.default_form()
-                for name, setting in declared.items()
+                for name, setting in settings.items()
             },
             conditions={name: list(s.when) for name, s in declared.items() if s.when},
             given=[name for name, entry in given.items() if not entry.default],
             overrides=[name for name in own if name.startswith(OVERRIDABLE_SECTIONS)],
-            code={name: self.catalogue.code[name] for name in filter(is_reference, references)},
+            code=code,
         )
         self._check(node, method, method.space, given)
         return method, declared, given
 
     def _objective(self, label: str, node: Node) -> str:
         named = node.section("objective")
-        objective = label if named.value is None else str(named.value)
-        if loss_named(objective):
+        usual = ESTIMATOR if ESTIMATOR in node.entries() else label
+        objective = usual if named.value is None else str(named.value)
+        if objective == ESTIMATOR or loss_named(objective):
             return objective
+        if ESTIMATOR in node.entries() and not is_plugin(objective):
+            raise named.error(
+                "cannot go with estimator. A parameter of that name goes in the estimator's text."
+            )
         if is_plugin(objective):
             self.catalogue.load(objective, named, "terms")
         elif objective not in METHODS and named.value is not None:
@@ -89,11 +101,26 @@ class MethodReader:
         elif objective not in METHODS:
             raise node.error(
                 f"is not an objective. {did_you_mean(label, METHODS)} "
-                "A label of your own needs `objective:` under it."
+                "A label of your own needs `objective:` or `estimator:` under it."
                 + " Robust DRT is {objective: drt, isometry: worst_case}."
                 * ("robust" in label)
             )
         return objective
+
+    def _estimator_code(self, node: Node) -> dict[str, Sources]:
+        named = node.section(ESTIMATOR)
+        if not isinstance(named.value, str):
+            raise named.error(
+                f"is {named.describe()}, but must be one classifier, such as sklearn.svm.SVC. "
+                "To compare several, make each a method."
+            )
+        if is_reference(named.value):
+            named.value = named.value.replace(":", ".")
+        code = {}
+        for name, entry in node.entries().items():
+            if name == ESTIMATOR or is_parameter(name):
+                code |= self.catalogue.code_named(entry)
+        return code
 
     def _sweep(
         self,
@@ -111,7 +138,7 @@ class MethodReader:
                 + did_you_mean(str(origin.value), methods)
             )
         method, declared, inherited = methods[origin.value]
-        given = gather(node, [n for n in declared if n != TRAINED_DISTANCE], besides=("from",))
+        given = _entries(node, declared, besides="from")
         space = {name: read_form(entry, declared[name]) for name, entry in given.items()}
         if not space:
             raise node.error("varies nothing. Add, say, `lambda: {grid: [0.5, 1.0]}`.")
@@ -157,10 +184,19 @@ class MethodReader:
                 when = f" and {_applies(method, name)}" if name in method.conditions else ""
                 raise node.error(f"needs {name}, which has no default{when}.")
         listed = {name: listed_values(form) for name, form in applies.items()}
-        if problem := method_class(method.objective).problem(
-            listed | {"objective": [method.objective]}
-        ):
+        listed["objective"] = [method.objective]
+        with importable(merged(method.code.values())):
+            problem = method_class(method.objective).problem(listed)
+        if problem:
             raise node.error(problem)
+
+
+def _entries(node: Node, declared: dict[str, Setting], besides: str) -> Given:
+    """An empty entry counts as left out, but to an estimator it is None."""
+    for name, entry in node.entries().items():
+        if entry.value is None and name in declared and declared[name].type is Argument:
+            entry.value = "None"
+    return gather(node, [name for name in declared if name != TRAINED_DISTANCE], (besides,))
 
 
 def _applies(method: MethodPlan, name: str) -> str:

@@ -1,25 +1,29 @@
 """From an entry of a study file to a typed value, or to one of the four forms."""
 
+import ast
 import dataclasses
 import math
 import re
 import types
 import typing
+from contextlib import suppress
 from typing import Any, Literal
 
 from drtstudy.messages import did_you_mean, nearest
-from drtstudy.settings.declare import Reference, Setting, is_reference
+from drtstudy.methods.estimator_text import expression_in
+from drtstudy.settings.declare import Argument, Reference, Setting, is_reference
 from drtstudy.settings.forms import Choices, Fixed, Form, Grid, Range, Value, show
 from drtstudy.study.document import Node
 
 MAX_LIST = 1000
+MAX_ARGUMENT = 6000  # characters, which is the most that MLflow keeps of a parameter
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _FORM_KEYS = ("grid", "choices", "low", "high", "log")
 
 
 def read_form(node: Node, setting: Setting) -> Form:
     if not isinstance(node.value, dict):
-        if isinstance(node.value, list) and not _item(setting):
+        if isinstance(node.value, list) and not _item(setting) and setting.type is not Argument:
             raise node.error(
                 "is a list. Write {grid: [...]} to run each value, or {choices: [...]} to search."
             )
@@ -46,6 +50,8 @@ def read_form(node: Node, setting: Setting) -> Form:
 
 
 def read_value(node: Node, setting: Setting) -> Value:
+    if setting.type is Argument:
+        return _read_argument(node)
     kinds = _kinds(setting)
     text = node.value
     if item := _item(setting):
@@ -75,6 +81,7 @@ def describe_type(setting: Setting) -> str:
         str: "text",
         bool: "true or false",
         Reference: "module:Class",
+        Argument: "a class, or Python text that builds it",
     }
     words = [kind if isinstance(kind, str) else names[kind] for kind in _kinds(setting)]
     return " or ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
@@ -115,6 +122,28 @@ def _read_number(node: Node, setting: Setting, whole: bool) -> float:
     return int(number) if whole else number + 0.0  # the sum turns −0 into 0
 
 
+def _read_argument(node: Node) -> Value:
+    """It has the type in which it is written, since to an estimator 1 and 1.0 may differ."""
+    if isinstance(node.value, list):
+        return [_read_argument(item) for item in node.value]
+    if isinstance(node.value, dict):
+        raise node.error('is a mapping. Write it as Python in quotes, as in "{0: 1, 1: 5}".')
+    text = node.value
+    if text is None or text.lower() == "none":
+        return "None"
+    if text.lower() in _BOOLEANS:
+        return _BOOLEANS[text.lower()]
+    if len(text) > MAX_ARGUMENT:
+        raise node.error(f"takes over {MAX_ARGUMENT:,} characters. Make it a class in a module.")
+    with suppress(ValueError):
+        return int(text)
+    with suppress(ValueError):
+        if math.isfinite(float(text)):
+            return float(text)
+    expression = expression_in(text)
+    return ast.unparse(expression) if expression else text
+
+
 def _wrong_type(node: Node, setting: Setting) -> Exception:
     hint = ""
     text = node.value if isinstance(node.value, str) else ""
@@ -138,11 +167,16 @@ def _read_list(node: Node, setting: Setting) -> list[Value]:
 
 
 def _read_range(node: Node, setting: Setting) -> Form:
-    kinds = _kinds(setting)
     entries = node.entries()
+    if setting.type is Argument:  # whole numbers if both ends are, unless its default says not
+        ends = {type(_read_argument(entries[end])) for end in ("low", "high")}
+        whole = ends == {int} and not isinstance(setting.default, float)
+        setting = dataclasses.replace(setting, type=int if whole else float)
+    kinds = _kinds(setting)
     if int not in kinds and float not in kinds:
         raise node.error("is not a number, so it has no range. Write {choices: [...]}.")
-    low, high = (_read_number(entries[end], setting, int in kinds) for end in ("low", "high"))
+    low = _read_number(entries["low"], setting, int in kinds)
+    high = _read_number(entries["high"], setting, int in kinds)
     log = _BOOLEANS.get(str(entries["log"].value).lower()) if "log" in entries else False
     if log is None:
         raise entries["log"].error(f"is {entries['log'].describe()}, but must be true or false.")

@@ -11,10 +11,12 @@ from drtstudy.data import features as descriptors
 from drtstudy.data.cache import derived_array, files_digest
 from drtstudy.data.features import DESCRIPTORS
 from drtstudy.data.split_dataset import SplitDataset
+from drtstudy.errors import InputError
 from drtstudy.inputs.backbones.features import with_gpu
 from drtstudy.inputs.backbones.files import Shipment
 from drtstudy.measures import MEASURES
 from drtstudy.measures.base import Measure
+from drtstudy.methods import is_plugin
 from drtstudy.seeds import digest
 from drtstudy.settings.forms import listed_values
 from drtstudy.study.cells import ScoringSpec, TrialSpec, cells_of
@@ -22,7 +24,7 @@ from drtstudy.study.extras import Extra
 from drtstudy.study.family import family_of
 from drtstudy.study.plan import Study
 from drtstudy.trial.items import for_workers
-from drtstudy.user_code import Sources
+from drtstudy.user_code import Sources, merged
 
 log = logging.getLogger("drtstudy")
 
@@ -39,7 +41,11 @@ class Workspace:
 
     def model_code(self, spec: TrialSpec) -> Sources:
         """What its model needs, which a plug-in objective is no part of."""
-        return self.code.get(str(spec.settings.get("network.kind")), {})
+        kind = str(spec.settings.get("network.kind"))
+        for name in (kind, spec.objective):
+            if is_plugin(name) and name not in self.code:  # so nobody was asked to trust it
+                raise InputError(f"The study names {name}, whose code is not stored with it.")
+        return merged(self.code.get(name, {}) for name in (kind, *spec.config.method.references))
 
     def measures(self, spec: TrialSpec) -> dict[str, Measure]:
         """Those that a trial computes. A search pays only for the slow ones that it aims at."""
