@@ -1,16 +1,23 @@
 """Puts a scikit-learn classifier into the graph, as skl2onnx converts it."""
 
 import copy
+import re
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
+from sklearn.ensemble import VotingClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.svm import SVC, LinearSVC, NuSVC
 from torch import Tensor, nn
 
-from drtstudy.models.stages.classifiers import EstimatorScores, ForestScores, SvmScores
+from drtstudy.learning.ties import earliest
+from drtstudy.models.stages.classifiers import EstimatorScores, ForestScores, SvmScores, last_step
 
 DOMAIN = "drtstudy"
 OPERATION = "Estimator"
+TIED_SHARES = 1e-5
 
 
 class EstimatorCall(nn.Module):
@@ -23,21 +30,41 @@ class EstimatorCall(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         if not torch.onnx.is_in_onnx_export():
             return self.stage(x)
-        classes = len(self.stage.estimator.classes_)
-        by_pairs = isinstance(self.stage, SvmScores) and classes > 2
-        columns = classes * (classes - 1) // 2 if by_pairs else classes
-        predicted, values = torch.onnx.ops.symbolic_multi_out(
+        predicted, outputs = torch.onnx.ops.symbolic_multi_out(
             f"{DOMAIN}::{OPERATION}",
             [x],
             dtypes=[torch.int64, torch.float32],
-            shapes=[[x.shape[0]], [x.shape[0], columns]],
+            shapes=[[x.shape[0]], [x.shape[0], _columns(self.stage)]],
             version=1,
         )
-        if by_pairs:
-            values = SvmScores.worst(_against_each(values, classes))
-        if isinstance(self.stage, ForestScores):
-            return values
-        return self.stage.scores(values, predicted)
+        return self.stage.scores(*_answers(self.stage, outputs, predicted))
+
+
+def _columns(stage: EstimatorScores) -> int:
+    """Of what skl2onnx gives besides the class."""
+    classes = len(stage.estimator.classes_)
+    if isinstance(stage, SvmScores) and classes > 2:
+        return classes * (classes - 1) // 2
+    return classes
+
+
+def _answers(stage: EstimatorScores, outputs: Tensor, predicted: Tensor) -> tuple[Tensor, Tensor]:
+    """The stage's own, from what skl2onnx gives."""
+    estimator = stage.estimator
+    classes = torch.arange(len(estimator.classes_))
+    if isinstance(stage, ForestScores):  # whose ties the rounding of a sum must not break
+        return outputs, earliest(-outputs, classes, TIED_SHARES)
+    if isinstance(stage, SvmScores) and len(classes) > 2:
+        return SvmScores.worst(_against_each(outputs, len(classes))), predicted
+    if hasattr(estimator, "predict_proba") and not isinstance(stage, SvmScores):
+        return outputs, predicted
+    if not hasattr(estimator, "decision_function"):
+        return (predicted[:, None] == classes).float(), predicted
+    if len(classes) > 2:
+        return outputs, predicted
+    sign = -1 if isinstance(last_step(estimator), SVC | NuSVC) else 1
+    margin = sign * outputs[:, -1:]
+    return torch.cat([-margin, margin], dim=1), predicted
 
 
 def _against_each(pairs: Tensor, classes: int) -> Tensor:
@@ -51,32 +78,56 @@ def _against_each(pairs: Tensor, classes: int) -> Tensor:
 def fill_in(path: Path, stage: EstimatorScores) -> None:
     import onnx
     import onnx.inliner
-    import skl2onnx
 
     whole = onnx.load(path)
-    estimator = copy.copy(stage.estimator)
-    if isinstance(stage, SvmScores):
-        estimator.decision_function_shape = "ovo"
-    converted = skl2onnx.to_onnx(
-        estimator,
-        np.zeros((1, estimator.n_features_in_), np.float32),
-        target_opset={"": next(own.version for own in whole.opset_import if not own.domain)},
-        options={"zipmap": False},
-    )
+    converted = _converted(stage, next(own.version for own in whole.opset_import if not own.domain))
     graph = converted.graph
+    predicted, outputs = (end.name for end in graph.output)
     constants = [
         onnx.helper.make_node("Constant", [], [a.name], value=a) for a in graph.initializer
+    ]
+    # Some converters give the classes as a row or a column.
+    ends = [
+        onnx.helper.make_node("Constant", [], ["flat"], value_ints=[-1]),
+        onnx.helper.make_node("Reshape", [predicted, "flat"], ["flat_label"]),
     ]
     opsets = {own.domain: own for own in (*converted.opset_import, *whole.opset_import)}
     function = onnx.helper.make_function(
         DOMAIN,
         OPERATION,
         [end.name for end in graph.input],
-        [end.name for end in graph.output],
-        [*constants, *graph.node],
+        ["flat_label", outputs],
+        [*constants, *graph.node, *ends],
         list(opsets.values()),
     )
     whole.functions.append(function)
     del whole.opset_import[:]
     whole.opset_import.extend(opsets.values())
     onnx.save(onnx.inliner.inline_local_functions(whole), path)
+
+
+def _converted(stage: EstimatorScores, opset: int) -> Any:
+    import skl2onnx
+    from skl2onnx.common.exceptions import MissingConverter, MissingShapeCalculator
+
+    estimator = _without_skipped_steps(copy.deepcopy(stage.estimator))
+    last = last_step(estimator)
+    if isinstance(stage, SvmScores):  # its margin for each two classes, and no probabilities
+        last.decision_function_shape = "ovo"
+        last._probA = last._probB = np.empty(0)
+    if isinstance(last, VotingClassifier):
+        last.flatten_transform = False  # which skl2onnx insists on, and no prediction depends on
+    options = {id(last): {"nocl": False}} if isinstance(last, LinearSVC) else {"zipmap": False}
+    try:
+        row = np.zeros((1, getattr(estimator, "n_features_in_", 1)), np.float32)
+        return skl2onnx.to_onnx(estimator, row, target_opset={"": opset}, options=options)
+    except (MissingConverter, MissingShapeCalculator) as error:
+        lacking = re.search(r"(\w+)'>", str(error))
+        name = lacking[1] if lacking else stage.title
+        raise ValueError(f"skl2onnx cannot convert a {name}. Export it without --onnx.") from None
+
+
+def _without_skipped_steps(estimator: Any) -> Any:
+    if isinstance(estimator, Pipeline):
+        estimator.steps = [step for step in estimator.steps if step[1] not in (None, "passthrough")]
+    return estimator
