@@ -40,31 +40,33 @@ class EstimatorCall(nn.Module):
         return self.stage.scores(*_answers(self.stage, outputs, predicted))
 
 
+def _gives_margins(stage: EstimatorScores) -> bool:
+    if isinstance(stage, SvmScores):
+        return True
+    estimator = stage.estimator
+    return hasattr(estimator, "decision_function") and not hasattr(estimator, "predict_proba")
+
+
 def _columns(stage: EstimatorScores) -> int:
-    """Of what skl2onnx gives besides the class."""
+    """Of the probabilities or margins that are taken from skl2onnx."""
     classes = len(stage.estimator.classes_)
-    if isinstance(stage, SvmScores) and classes > 2:
-        return classes * (classes - 1) // 2
-    return classes
+    by_pairs = isinstance(stage, SvmScores) or (classes == 2 and _gives_margins(stage))
+    return classes * (classes - 1) // 2 if by_pairs else classes
 
 
 def _answers(stage: EstimatorScores, outputs: Tensor, predicted: Tensor) -> tuple[Tensor, Tensor]:
     """The stage's own, from what skl2onnx gives."""
-    estimator = stage.estimator
-    classes = torch.arange(len(estimator.classes_))
+    classes = torch.arange(len(stage.estimator.classes_))
     if isinstance(stage, ForestScores):  # whose ties the rounding of a sum must not break
         return outputs, earliest(-outputs, classes, TIED_SHARES)
-    if isinstance(stage, SvmScores) and len(classes) > 2:
+    if len(classes) == 2 and _gives_margins(stage):
+        margin = -outputs if isinstance(last_step(stage.estimator), SVC | NuSVC) else outputs
+        return torch.cat([-margin, margin], dim=1), predicted
+    if isinstance(stage, SvmScores):
         return SvmScores.worst(_against_each(outputs, len(classes))), predicted
-    if hasattr(estimator, "predict_proba") and not isinstance(stage, SvmScores):
+    if _gives_margins(stage) or hasattr(stage.estimator, "predict_proba"):
         return outputs, predicted
-    if not hasattr(estimator, "decision_function"):
-        return (predicted[:, None] == classes).float(), predicted
-    if len(classes) > 2:
-        return outputs, predicted
-    sign = -1 if isinstance(last_step(estimator), SVC | NuSVC) else 1
-    margin = sign * outputs[:, -1:]
-    return torch.cat([-margin, margin], dim=1), predicted
+    return (predicted[:, None] == classes).float(), predicted
 
 
 def _against_each(pairs: Tensor, classes: int) -> Tensor:
@@ -86,17 +88,20 @@ def fill_in(path: Path, stage: EstimatorScores) -> None:
     constants = [
         onnx.helper.make_node("Constant", [], [a.name], value=a) for a in graph.initializer
     ]
-    # Some converters give the classes as a row or a column.
+    # Converters give the classes as a row or a column, and a margin of two classes once or twice.
+    last_columns = list(range(-_columns(stage), 0))
     ends = [
         onnx.helper.make_node("Constant", [], ["flat"], value_ints=[-1]),
         onnx.helper.make_node("Reshape", [predicted, "flat"], ["flat_label"]),
+        onnx.helper.make_node("Constant", [], ["last_columns"], value_ints=last_columns),
+        onnx.helper.make_node("Gather", [outputs, "last_columns"], ["taken"], axis=1),
     ]
     opsets = {own.domain: own for own in (*converted.opset_import, *whole.opset_import)}
     function = onnx.helper.make_function(
         DOMAIN,
         OPERATION,
         [end.name for end in graph.input],
-        ["flat_label", outputs],
+        ["flat_label", "taken"],
         [*constants, *graph.node, *ends],
         list(opsets.values()),
     )
