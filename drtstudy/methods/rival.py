@@ -96,6 +96,8 @@ class Rival(Classifier):
         np.random.seed(seed_for(seed, "weights"))
         try:
             estimator = super().fitted(x, labels, seed)
+        except InputError:
+            raise
         except (ValueError, TypeError) as error:
             raise InputError(f"The estimator cannot be fitted: {error}") from error
         finally:

@@ -72,8 +72,11 @@ class EstimatorScores(ClassScores):
     def forward(self, x: Tensor) -> Tensor:
         if not len(x):
             return self.precision.new_zeros(0, len(self.estimator.classes_))
-        with importable(self.code):
-            values, predicted = self.answers(x)
+        try:
+            with importable(self.code):
+                values, predicted = self.answers(x)
+        except ValueError as error:  # such as too few examples for its neighbours
+            raise InputError(f"The model's {self.title} cannot predict: {error}") from error
         return self.scores(values, predicted)
 
     def answers(self, x: Tensor) -> tuple[Tensor, Tensor]:
