@@ -11,7 +11,7 @@ import math
 import re
 import sys
 from contextlib import suppress
-from pickle import whichmodule
+from pickle import whichmodule  # type: ignore[attr-defined]
 from typing import Any
 
 from drtstudy.errors import InputError
@@ -136,7 +136,8 @@ def _changed(estimator: Any) -> dict[str, Any]:
     defaults = {
         name: parameter.default
         for base in reversed(type(estimator).__mro__)
-        for name, parameter in inspect.signature(base.__init__).parameters.items()
+        if "__init__" in vars(base)
+        for name, parameter in inspect.signature(vars(base)["__init__"]).parameters.items()
     }
     if hasattr(estimator, "get_params"):
         given = estimator.get_params(deep=False)

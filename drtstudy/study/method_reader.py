@@ -116,7 +116,7 @@ class MethodReader:
             )
         if is_reference(named.value):
             named.value = named.value.replace(":", ".")
-        code = {}
+        code: dict[str, Sources] = {}
         for name, entry in node.entries().items():
             if name == ESTIMATOR or is_parameter(name):
                 code |= self.catalogue.code_named(entry)
