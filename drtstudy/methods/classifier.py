@@ -21,6 +21,7 @@ class LinearWeights(NamedTuple):
 @dataclass(frozen=True)
 class Classifier(Method):
     classifies = True
+    draws: ClassVar[bool] = True  # at random. If not, trials with the same rows share its fit
     holds_rows: ClassVar[bool] = False  # once fitted, it may give training rows away
 
     @classmethod

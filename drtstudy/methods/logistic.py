@@ -15,6 +15,8 @@ MAX_ITERATIONS = 500
 
 @dataclass(frozen=True)
 class Logistic(WeightedClassifier):
+    draws = False
+
     c: float = setting(
         1.0,
         key="C",

@@ -16,6 +16,8 @@ MAX_ITERATIONS = 10**6  # for each two classes; a linear kernel with a large C c
 
 @dataclass(frozen=True)
 class Svm(WeightedClassifier):
+    draws = False
+
     c: float = setting(
         1.0,
         key="C",

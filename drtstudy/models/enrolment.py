@@ -139,12 +139,7 @@ def _refitted(model: "Model", about: Description, gallery: Gallery) -> "Model":
     stages = model.stages
     calibration = model.calibration
     if stages.classifier:
-        method = TrialConfig.of(about.objective, about.settings).method
-        assert isinstance(method, Classifier)
-        rows = _with_repeats(gallery.labels, np.isin(about.classes, about.new_classes))
-        with importable(about.code):
-            classifier = fit_classifier(method, gallery.z[rows], gallery.labels[rows], about.seed)
-        stages = Chain([*stages.features, classifier])
+        stages = with_classifier_refitted(stages, about, gallery)
         about = replace(about, dim=len(about.classes))
     examples = embedded_examples(stages, gallery)
     head = fit_head(about.rule, about.k, about.distance, examples, balanced=True)
@@ -152,6 +147,15 @@ def _refitted(model: "Model", about: Description, gallery: Gallery) -> "Model":
         sure = calibration.confidence and replace(calibration.confidence, size=head.size(examples))
         calibration = replace(calibration, confidence=sure, pairs=None)
     return type(model)(about, stages, head, gallery, calibration)
+
+
+def with_classifier_refitted(stages: Chain, about: Description, gallery: Gallery) -> Chain:
+    method = TrialConfig.of(about.objective, about.settings).method
+    assert isinstance(method, Classifier)
+    rows = _with_repeats(gallery.labels, np.isin(about.classes, about.new_classes))
+    with importable(about.code):
+        classifier = fit_classifier(method, gallery.z[rows], gallery.labels[rows], about.seed)
+    return Chain([*stages.features, classifier])
 
 
 def _with_repeats(labels: np.ndarray, is_new: np.ndarray) -> np.ndarray:

@@ -87,7 +87,8 @@ class Fitting:
         self.classifier: list[Stage] = []
         if isinstance(method, Classifier):
             x = sample.inputs.numpy()
-            self.classifier = [fit_classifier(method, x, sample.labels.numpy(), task.seed)]
+            fit = partial(fit_classifier, method, x, sample.labels.numpy(), task.seed)
+            self.classifier = [fit() if method.draws else task.cached(method, fit)]
 
     @property
     def dim(self) -> int:

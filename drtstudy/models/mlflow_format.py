@@ -17,6 +17,7 @@ from drtstudy.errors import InputError
 from drtstudy.inputs import input_type
 from drtstudy.inputs.backbones.files import timm_libraries
 from drtstudy.models.description import PARAMETERS
+from drtstudy.user_code import distributions_of
 
 
 def save_pyfunc(
@@ -50,6 +51,7 @@ def requirements_of(description: dict[str, Any], versions: Mapping[str, str]) ->
     intake = InputSchema.from_json(description["intake"])
     names = ["torch", "numpy", "safetensors", "platformdirs"]
     names += [name for stage in description["stages"] for name in stage["libraries"]]
+    names += distributions_of(description["code"])
     names += input_type(intake.kind).requirements(intake)
     with suppress(InputError):  # the backbone of a moved study may be gone
         names += timm_libraries(intake.backbone) if intake.backbone else []

@@ -1,10 +1,11 @@
 """A model from files of the present format."""
 
 import json
+import logging
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 import numpy as np
 import safetensors.numpy
@@ -13,6 +14,7 @@ from drtstudy.errors import InputError
 from drtstudy.models.calibration import Calibration, HeldOutPairs, Strangers
 from drtstudy.models.confidence import Confidence
 from drtstudy.models.description import DESCRIPTION_FILE, EXAMPLES_FILE, WEIGHTS_FILE, Description
+from drtstudy.models.enrolment import with_classifier_refitted
 from drtstudy.models.fitted import Model
 from drtstudy.models.gallery import Gallery
 from drtstudy.models.heads.linear import TopScore
@@ -25,6 +27,7 @@ from drtstudy.models.stages.classifiers import (
     ForestScores,
     LinearScores,
     SvmScores,
+    sklearn_release,
 )
 from drtstudy.models.stages.describe import Describe
 from drtstudy.models.stages.encode import Encode
@@ -34,6 +37,8 @@ from drtstudy.models.stages.scale import Scale
 from drtstudy.models.stages.tfidf import Tfidf
 from drtstudy.models.stages.tuned import TunedBackbone
 from drtstudy.models.writing import Files
+
+log = logging.getLogger("drtstudy")
 
 _KINDS: list[type[Stage]] = [
     FrozenBackbone,
@@ -79,9 +84,19 @@ def from_files(files: Files, backbone: Path | None = None) -> Model:
     def part(name: str, kind: type) -> Any:
         return kind(**stored[name], **arrays[name]) if name in stored else None
 
-    entries = enumerate(stored["stages"])
-    stages = Chain(restored_stage(entry, arrays[str(place)], about) for place, entry in entries)
     gallery = part("gallery", Gallery) or Lacking(about.lacks)
+    stale = bool(gallery) and any(map(_is_of_another_release, stored["stages"]))
+    stages = Chain(
+        restored_stage(entry, arrays[str(place)], about)
+        for place, entry in enumerate(stored["stages"])
+        if not (stale and entry["scores_classes"])
+    )
+    if stale:
+        log.warning(
+            "Another release of scikit-learn fitted this model's classifier, so it is fitted "
+            "again on the model's examples. Save the model anew to keep that."
+        )
+        stages = with_classifier_refitted(stages, about, cast(Gallery, gallery))
     head = part("head", TopScore) or gallery
     if isinstance(gallery, Gallery):
         gallery = replace(gallery, names=np.array(json.loads(gallery.names.tobytes()), object))
@@ -94,6 +109,11 @@ def from_files(files: Files, backbone: Path | None = None) -> Model:
         stored["least_content"],
     )
     return Model(about, stages, head, gallery, calibration)  # type: ignore[arg-type]
+
+
+def _is_of_another_release(entry: dict[str, Any]) -> bool:
+    fitted_by = entry["scores_classes"] and entry["options"].get("fitted_by")
+    return bool(fitted_by) and fitted_by != sklearn_release()
 
 
 def arrays_by_part(*contents: bytes) -> dict[str, Arrays]:

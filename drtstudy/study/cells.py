@@ -127,7 +127,9 @@ class Cell:
 
     @property
     def code(self) -> dict[str, Sources]:
-        """Of the plug-ins that it uses."""
+        """Of the plug-ins that it uses, or of its estimator."""
+        if method_class(self.method.objective).classifies:
+            return self.method.code
         named = [self.method.objective, *listed_values(self.space.get("network.kind", Fixed(None)))]
         return {name: sources for name, sources in self.method.code.items() if name in named}
 

@@ -205,7 +205,7 @@ def _continue_method(old: MethodPlan, new: MethodPlan) -> MethodPlan:
     for name, form in new.space.items():
         stored = old.space.get(name)
         unset = name not in old.given + new.given
-        if stored and (unset or _without_start(stored) == _without_start(form)):
+        if stored and (unset or _is_same(stored, form, name in old.given)):
             space[name] = stored
         elif (stored is None and _never_applied(old, new, name)) or _still_holds(stored, form):
             space[name] = form
@@ -246,6 +246,13 @@ def _never_applied(old: MethodPlan, new: MethodPlan, name: str) -> bool:
     other, *enabling = new.conditions.get(name, [None])
     before = old.space.get(str(other))
     return before is not None and not any(value in enabling for value in listed_values(before))
+
+
+def _is_same(stored: Form, form: Form, was_given: bool) -> bool:
+    """To an estimator, 1 and 1.0 may differ."""
+    before = _without_start(stored)
+    after = _without_start(form)
+    return before == after and (not was_given or repr(before) == repr(after))
 
 
 def _without_start(form: Form) -> Form:

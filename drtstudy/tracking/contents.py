@@ -42,7 +42,8 @@ def cell_tags(header: Header, cell: Cell) -> dict[str, str]:
 
 def params(cell: Cell, settings: Values) -> dict[str, str]:
     identity = {"method": cell.method.label, "objective": cell.method.objective}
-    return identity | shown(settings | cell.implied)
+    own = shown(settings | cell.implied).items()
+    return identity | {f"param_{name}" if name in identity else name: text for name, text in own}
 
 
 def shown(settings: Values) -> dict[str, str]:

@@ -68,7 +68,10 @@ def stored_trial(
     study = ledger.header.study
     plan = study.dataset(cell.dataset)
     sweeps = [sweep for sweep in plan.sweeps if sweep.label == cell.sweep]
-    alone = dataclasses.replace(plan, methods=[cell.method], sweeps=sweeps, stresses=[])
+    # Without its stresses and measures, whose code the user has not been asked to trust.
+    alone = dataclasses.replace(
+        plan, methods=[cell.method], sweeps=sweeps, stresses=[], own_measures=[]
+    )
     study = dataclasses.replace(study, datasets=[alone])
     runner = TrialRunner(make_workspace(study, {cell.dataset: split_data}))
     with runner.isolated(spec):

@@ -1,6 +1,7 @@
 """Any scikit-learn classifier or Pipeline as a method."""
 
 import importlib
+import json
 import sys
 from dataclasses import replace
 
@@ -32,7 +33,9 @@ from drtstudy.methods.rival import Rival
 from drtstudy.models.fitting import fit_classifier
 from drtstudy.models.gallery import as_examples, as_queries
 from drtstudy.models.heads.fitting import fit_head
+from drtstudy.models.reading import from_files
 from drtstudy.models.stages.classifiers import EstimatorScores
+from drtstudy.models.writing import to_files
 from drtstudy.settings.forms import Choices, Grid, Range
 from drtstudy.settings.shared import TOP_SCORE
 from drtstudy.study.cells import cells_of
@@ -246,6 +249,24 @@ def test_a_changed_estimator_makes_its_trials_stale(tmp_path):
     assert same.seconds.tolist() == first.seconds.tolist()
     with pytest.raises(InputError, match="--redo ours"):
         run(study_of(ours={"estimator": SVC(C=3)}), tmp_path)
+
+
+def test_one_feature_is_not_all_the_features(tmp_path):
+    ours = {"estimator": DecisionTreeClassifier()}
+    run(study_of(ours=ours | {"max_features": 1}), tmp_path)
+    found = run(study_of(ours=ours | {"max_features": 1.0}), tmp_path)
+    assert found.model("ours").stages.find(EstimatorScores).estimator.max_features_ == 13
+
+
+def test_a_classifier_of_another_scikit_learn_is_fitted_again(results, caplog):
+    model = results.model("ours")
+    files = to_files(model)
+    stored = json.loads(files["model.json"])
+    stored["stages"][-1]["options"]["fitted_by"] = "1.0"
+    again = from_files(files | {"model.json": json.dumps(stored).encode()})
+    assert "fitted again" in caplog.text
+    x = drtstudy.load_data(results).x
+    np.testing.assert_allclose(again.transform(x), model.transform(x), atol=1e-5)
 
 
 def test_a_teams_class_is_code(tmp_path):

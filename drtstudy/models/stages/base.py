@@ -40,6 +40,10 @@ class Stage(nn.Module):
         """Of one block of rows, which is an array or a tensor."""
         return self(x if isinstance(x, Tensor) else torch.from_numpy(x.astype(np.float64)))
 
+    @property
+    def nbytes(self) -> int:
+        return sum(part.nbytes for part in self.state_dict().values())
+
     def module(self) -> nn.Module:
         """For gradients and for ONNX."""
         return self

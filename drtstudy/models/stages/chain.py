@@ -64,7 +64,7 @@ class Chain:
 
     @property
     def nbytes(self) -> int:
-        return sum(part.nbytes for stage in self for part in stage.state_dict().values())
+        return sum(stage.nbytes for stage in self)
 
     @property
     def whole(self) -> bool:

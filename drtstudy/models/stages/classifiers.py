@@ -23,7 +23,7 @@ LEAD_SHARE = 1e-4  # the same, as a share of scores so large that they would rou
 BLOCK_MARGINS = 2**22
 # What scikit-learn's own estimators hold once they are fitted, besides their own classes.
 _HELPERS = {
-    "drtstudy.migrations.classifiers.StoredForest",
+    "drtstudy.ledger.migrations.classifiers.StoredForest",
     "functools.partial",
     "numpy.dtype",
     "numpy.mean",
@@ -150,6 +150,10 @@ class SvmScores(EstimatorScores):
 
     kind = "svm"
     differentiable = True
+
+    @property
+    def nbytes(self) -> int:
+        return self.estimator.support_vectors_.nbytes + 2 * self.estimator.dual_coef_.nbytes
 
     def answers(self, x: Tensor) -> tuple[Tensor, Tensor]:
         blocks = x.split(max(1, BLOCK_MARGINS // len(self.estimator.classes_) ** 2))
