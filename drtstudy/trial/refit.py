@@ -64,7 +64,7 @@ def _within(sample: np.ndarray, folds: list[Fold]) -> list[Fold]:
 
 
 def _merit(trial: Trial, held_out: list[Evaluation]) -> float:
-    """Stresses and plug-ins are not run again, so the first other measure that the study searched decides."""
+    """In the first measure that the study searched, stresses and plug-ins aside."""
     searched = [trial.measures[name] for name in trial.workspace.targets if name in trial.measures]
     measure = searched[0] if searched else MEASURES["accuracy"]
     values = [value for on in held_out for value in score(on, [measure]).measures.values()]

@@ -1,9 +1,10 @@
 """Every method on every input type, under every stress, and in every form that a model takes.
 
-An ONNX file takes seconds to write. So each graph is run in torch, and under onnxruntime each
-method takes one input type in turn, or all of them if DRTSTUDY_EVERY_GRAPH is set.
+An ONNX file takes seconds to write. So each graph is run in torch, and onnxruntime runs each kind of
+graph for one input type, or every graph if DRTSTUDY_EVERY_GRAPH is set.
 """
 
+import functools
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -49,7 +50,13 @@ SUITED = {
     "texts": OF_TEXTS,
     "texts+backbone": OF_TEXTS | OF_NUMBERS,
 }
-WITH_GRAPHS = [kind for kind in SUITED if kind != "texts"]  # TF-IDF has no form in ONNX
+IN_ONNXRUNTIME = {
+    "table": ["drt", "forest", "kernel"],
+    "arrays": ["pca", "boosting", "own"],
+    "images": ["lda", "svm", "logistic"],
+    "images+backbone": ["tuned"],
+    "texts+backbone": ["tuned"],
+}
 
 
 @dataclass
@@ -98,9 +105,11 @@ def at_its_mildest(name, data):
 
 
 @pytest.fixture(scope="module")
-def case(request, tmp_path_factory):
-    kind = request.param
-    folder = tmp_path_factory.mktemp("case")
+def case_of(tmp_path_factory):
+    return functools.cache(lambda kind: studied(kind, tmp_path_factory.mktemp("case")))
+
+
+def studied(kind, folder):
     data, raw = write_data(kind, folder)
     for name in STRESSES.keys() - SUITED[kind]:
         with pytest.raises(drtstudy.InputError, match="does not suit"):
@@ -119,15 +128,15 @@ def case(request, tmp_path_factory):
 
 def every_case():
     for kind in SUITED:
-        for turn, method in enumerate(METHODS | (TUNED if "+" in kind else {})):
-            in_turn = method in TUNED or kind == WITH_GRAPHS[turn % len(WITH_GRAPHS)]
-            graph = in_turn or "DRTSTUDY_EVERY_GRAPH" in os.environ
+        for method in METHODS | (TUNED if "+" in kind else {}):
+            graph = method in IN_ONNXRUNTIME.get(kind, []) or "DRTSTUDY_EVERY_GRAPH" in os.environ
             group = pytest.mark.xdist_group(f"path-{kind}")
             yield pytest.param(kind, method, graph, marks=group, id=f"{kind}-{method}")
 
 
-@pytest.mark.parametrize(("case", "method", "graph"), [*every_case()], indirect=["case"])
-def test_each_row_gets_one_class_on_every_path(case, method, graph, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("kind", "method", "graph"), [*every_case()])
+def test_each_row_gets_one_class_on_every_path(case_of, kind, method, graph, tmp_path, monkeypatch):
+    case = case_of(kind)
     results = case.results
     data = drtstudy.load_data(results)
     scored = results.predictions(method)
