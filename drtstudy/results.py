@@ -407,6 +407,7 @@ class Results(BaseResults):
     ) -> "Model":
         """Load any replicate's model, ready to predict.
 
+        Under the goal `identify` it has enrolled every row of the data, test rows included.
         A point of a sweep or a front keeps no model, and is fitted again from its seed. That needs
         the study's data, and so does a model that was saved without its training rows.
 

@@ -10,6 +10,7 @@ FORMAT = 4
 DESCRIPTION_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
 EXAMPLES_FILE = "examples.safetensors"  # all that gives training rows away
+FEWEST_IN_A_MEAN = 3  # the mean of fewer rows gives them away too
 BACKBONE_FOLDER = "backbone"
 # What a request to a served model can ask for, and its parameters with their defaults.
 OUTPUTS = ("embedding", "class", "probabilities", "details", "identity")

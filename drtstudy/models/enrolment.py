@@ -19,10 +19,12 @@ from drtstudy.models.calibration import NO_CLASS, Strangers, class_codes
 from drtstudy.models.confidence import fit_weights
 from drtstudy.models.description import Description
 from drtstudy.models.fitting import fit_classifier
-from drtstudy.models.gallery import ENROLLED, Gallery, as_examples, as_queries, without_spare_names
+from drtstudy.models.gallery import Gallery, as_examples, as_queries, without_spare_names
 from drtstudy.models.heads.fitting import embedded_examples, fit_head
+from drtstudy.models.heads.linear import TopScore
 from drtstudy.models.labels import can_spell
 from drtstudy.models.stages.chain import Chain
+from drtstudy.settings.shared import TOP_SCORE
 from drtstudy.user_code import importable
 
 if TYPE_CHECKING:
@@ -32,6 +34,7 @@ log = logging.getLogger("drtstudy")
 
 REHEARSALS = 5  # of each held-out class
 MOST_REHEARSALS = 100
+USUAL_ROWS = 25  # of a class, where none is left to go by. Some trees need 20 for a leaf
 SAME_ROW = 1e-4  # of the spread of the features
 
 
@@ -47,6 +50,11 @@ def enrolled(
     names, kind = labels
     if len(names) != len(examples.x):
         raise InputError(f"X holds {len(examples.x):,} samples, but y has {len(names):,} labels.")
+    if names and model.description.rule == TOP_SCORE and not model.stages.classifier:
+        raise InputError(
+            "This model holds its classifier's scores, but not the rows on which to fit it again. "
+            "Export it again with this release."
+        )
     z = model.features_of(examples.x)
     trained_on = _trained_on(model, z, names)
     model = without(model, dropped) if dropped else model
@@ -56,12 +64,13 @@ def enrolled(
         sources = examples.names or [f"enrolled {len(kept) + row}" for row in range(len(z))]
         place = {name: number for number, name in enumerate(about.classes)}
         places = np.array([place[name] for name in names], dtype=int)
-        new = Gallery(z, places, np.array(sources, dtype=object), np.full(len(z), ENROLLED))
+        new = Gallery.from_outside(z, places, sources)
         gallery = kept.joined(new)
         untrained = [name for name in about.classes if name not in trained_on]
         about = replace(about, new_classes=untrained, k=_voters(about.k, gallery, places))
         model = _refitted(model, about, gallery)
         model = _recalibrated(model, examples.x, new)
+        _warn_of_unlearned(model, z, names)
     if strangers is None:
         return _with_strangers(model, model.calibration.strangers)
     return _with_strangers(model, _given(model, strangers))
@@ -135,9 +144,13 @@ def _voters(k: int, gallery: Gallery, new: np.ndarray) -> int:
 def _refitted(model: "Model", about: Description, gallery: Gallery) -> "Model":
     if not len(gallery):
         raise InputError("That would leave the model without any class.")
+    present = np.unique(gallery.labels)
     about, gallery = without_spare_names(about, gallery)
     stages = model.stages
     calibration = model.calibration
+    if about.rule == TOP_SCORE and not stages.classifier:  # its scores are fixed
+        assert isinstance(model.head, TopScore)
+        return replace(model, description=about, head=model.head.among(present), gallery=gallery)
     if stages.classifier:
         stages = with_classifier_refitted(stages, about, gallery)
         about = replace(about, dim=len(about.classes))
@@ -158,10 +171,18 @@ def with_classifier_refitted(stages: Chain, about: Description, gallery: Gallery
     return Chain([*stages.features, classifier])
 
 
+def _warn_of_unlearned(model: "Model", z: np.ndarray, names: list[str]) -> None:
+    """Its settings were chosen for other classes, and may smooth a small one away."""
+    decided = model.head.decide(as_queries(model.stages.classifier.transform(torch.tensor(z))))
+    missed = {*names} - {model.description.classes[place] for place in decided}
+    if missed:
+        log.warning("No new example is classed as %s. Enrol more of them.", listed(sorted(missed)))
+
+
 def _with_repeats(labels: np.ndarray, is_new: np.ndarray) -> np.ndarray:
     """The places of the examples. A new class repeats its own until it has the usual size."""
     sizes = np.bincount(labels)
-    usual = np.median(sizes if is_new.all() else sizes[~is_new])
+    usual = max(np.median(sizes), USUAL_ROWS) if is_new.all() else np.median(sizes[~is_new])
     repeats = np.where(is_new, np.ceil(usual / sizes), 1).astype(int)
     return np.repeat(np.arange(len(labels)), repeats[labels])
 

@@ -41,12 +41,12 @@ BLOCK_VALUES = 2**21
 
 _MORE_STRANGERS = (
     "Enrol more classes that it was never trained on, or give samples of such classes as "
-    "`strangers` of enrol (--strangers). Or run the study with goal: identify."
+    "`strangers` of enrol (--strangers). A study with goal: identify sets some aside."
 )
 _MORE_PAIRS = "Enrol more classes that it was never trained on, or hold out more data in the study."
 _NO_PAIRS = (
     "This model has no threshold, for want of held-out pairs. A classifier loses them when its "
-    "classes change, since its scores change too."
+    "examples change, since its scores change too."
 )
 
 
@@ -86,8 +86,7 @@ class Model:
     classes : numpy.ndarray
         The classes that it can predict, sorted, and in the type of the study's labels.
     training_rows : numpy.ndarray
-        The rows of the study's data among its examples, as indices into what `drtstudy.load_data`
-        returns.
+        The examples that it was trained on, as indices into what `drtstudy.load_data` returns.
 
     Examples
     --------
@@ -125,7 +124,7 @@ class Model:
 
     @property
     def training_rows(self) -> np.ndarray:
-        return self.gallery.rows[self.gallery.rows >= 0]
+        return self.gallery.rows[self.gallery.trained]
 
     @property
     def distance(self) -> str:

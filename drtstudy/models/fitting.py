@@ -12,6 +12,7 @@ from drtstudy.data.schema import InputSchema
 from drtstudy.methods.base import Task
 from drtstudy.methods.classifier import Classifier
 from drtstudy.methods.nearest_mean import NearestMean
+from drtstudy.models.description import FEWEST_IN_A_MEAN
 from drtstudy.models.stages.backbone import FrozenBackbone
 from drtstudy.models.stages.base import Stage
 from drtstudy.models.stages.chain import Chain
@@ -61,7 +62,10 @@ def fit_classifier(method: Classifier, x: np.ndarray, labels: np.ndarray, seed: 
     places = np.unique(labels, return_inverse=True)[1]
     if not places.any():  # one class is left, which scikit-learn would refuse
         method = NearestMean()
-    return scores_of(method.fitted(x.astype(np.float64), places, seed), method.holds_rows)
+    stage = scores_of(method.fitted(x.astype(np.float64), places, seed), method.holds_rows)
+    if isinstance(method, NearestMean) and np.bincount(places).min() < FEWEST_IN_A_MEAN:
+        stage.holds_rows = True
+    return stage
 
 
 class Fitting:

@@ -14,7 +14,6 @@ from drtstudy.learning.nearest_classes import NearestClasses, nearest_classes
 from drtstudy.models.description import Description
 
 BLOCK_ROWS = 4096
-ENROLLED = -1
 
 
 @dataclass(frozen=True)
@@ -22,13 +21,20 @@ class Gallery:
     z: np.ndarray  # their features, which enrolment never changes
     labels: np.ndarray  # places among the model's classes
     names: np.ndarray  # each one's file, or its row as the user knows it
-    rows: np.ndarray  # each one's place in the study's data, or ENROLLED
+    rows: np.ndarray  # each one's place in the study's data, or −1
+    trained: np.ndarray  # marks those that the stages were fitted on
+
+    @classmethod
+    def from_outside(cls, z: np.ndarray, labels: np.ndarray, names: list[Any]) -> "Gallery":
+        """Of examples that are no known rows of the study's data."""
+        count = len(z)
+        return cls(z, labels, np.array(names, object), np.full(count, -1), np.zeros(count, bool))
 
     def __len__(self) -> int:
         return len(self.z)
 
     def take(self, places: Any) -> "Gallery":
-        return Gallery(self.z[places], self.labels[places], self.names[places], self.rows[places])
+        return Gallery(*(getattr(self, name)[places] for name in self.__dataclass_fields__))
 
     def joined(self, other: "Gallery") -> "Gallery":
         names = self.__dataclass_fields__

@@ -10,6 +10,7 @@ import safetensors.numpy
 from drtstudy.models.description import (
     DESCRIPTION_FILE,
     EXAMPLES_FILE,
+    FEWEST_IN_A_MEAN,
     FORMAT,
     WEIGHTS_FILE,
     Description,
@@ -35,7 +36,8 @@ def to_files(model: "Model") -> Files:
         "strangers": calibration.strangers,
     }
     parts = {name: part_of(owner) for name, owner in owners.items() if owner}
-    return files_of_parts(about, map(stage_part, model.stages), parts, calibration.least_content)
+    stages = map(stage_part, model.stages)
+    return files_of_parts(about, stages, parts, calibration.least_content)
 
 
 def files_of_parts(
@@ -43,6 +45,10 @@ def files_of_parts(
 ) -> Files:
     stored: dict[str, Any] = {"format": FORMAT, **about.to_json(), "stages": []}
     stored["least_content"] = least_content
+    stored["private"] = ["gallery", "strangers"]
+    if about.rule == "mean" and "gallery" in parts:
+        counts = np.bincount(parts["gallery"][1]["labels"])
+        stored["private"] += ["head"] if counts.min() < FEWEST_IN_A_MEAN else []
     arrays: dict[str, dict[str, np.ndarray]] = {WEIGHTS_FILE: {}, EXAMPLES_FILE: {}}
     for place, (entry, own) in enumerate(stages):
         stored["stages"].append(entry)
@@ -50,7 +56,7 @@ def files_of_parts(
         arrays[file] |= {f"{place}.{key}": array for key, array in own.items()}
     for name, (entry, own) in parts.items():
         stored[name] = entry
-        file = EXAMPLES_FILE if name in ("gallery", "strangers") else WEIGHTS_FILE
+        file = EXAMPLES_FILE if name in stored["private"] else WEIGHTS_FILE
         arrays[file] |= {f"{name}.{key}": np.ascontiguousarray(a) for key, a in own.items()}
     files = {name: safetensors.numpy.save(own) for name, own in arrays.items()}
     return files | {DESCRIPTION_FILE: json.dumps(stored, indent=1).encode()}
@@ -59,7 +65,7 @@ def files_of_parts(
 def without_examples(files: Files, lacks: str) -> Files:
     """A copy that holds no training row. `lacks` is what it says when asked for one."""
     stored = json.loads(files[DESCRIPTION_FILE])
-    stored = {key: value for key, value in stored.items() if key not in ("gallery", "strangers")}
+    stored = {key: value for key, value in stored.items() if key not in stored["private"]}
     stored["lacks"] = stored["lacks"] or lacks
     return {
         DESCRIPTION_FILE: json.dumps(stored, indent=1).encode(),

@@ -1,6 +1,7 @@
 """Writes a report's files. Light to import, so that a current report costs nothing."""
 
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from drtstudy.ledger.files import write_atomically
 from drtstudy.ledger.folder import REPORT_FILE, Ledger
 
 FIGURE_FORMATS = ("svg", "pdf", "png")
+_EMBEDDINGS = rb'(?s)<section id="embeddings-.*?</section>|<a href="#embeddings-1">.*?</a>'
 LIST_FILE = ".written"  # so that a later report removes its own stale files, and no others
 
 
@@ -75,11 +77,12 @@ def report_is_current(ledger: Ledger) -> bool:
         return False
 
 
-def report_for_a_frame(ledger: Ledger) -> bytes:
+def report_for_a_frame(ledger: Ledger, with_examples: bool) -> bytes:
     """For a page that shows it in a frame, where no link works. It then says so."""
-    return (
+    html = (
         (ledger.folder / REPORT_FILE).read_bytes().replace(b"<body>", b'<body class="framed">', 1)
     )
+    return html if with_examples else re.sub(_EMBEDDINGS, b"", html)
 
 
 def _remove_stale(folder: Path, kept: set[str]) -> None:

@@ -163,8 +163,8 @@ class TrackingOptions:
     experiment: str | None = setting(None, doc="MLflow experiment. By default, the study's name.")
     examples: bool = setting(
         False,
-        doc="Whether a tracking URI also gets the training rows that models hold. Without them, a "
-        "vote of neighbours or an SVM cannot predict there.",
+        doc="Whether a tracking URI also gets the training rows that models hold, and the pictures "
+        "of embeddings. Without them, a vote of neighbours or an SVM cannot predict there.",
     )
     backbone_weights: bool = setting(
         False, doc="Whether MLflow also gets the models that fine-tune a backbone, which are large."

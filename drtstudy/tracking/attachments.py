@@ -5,6 +5,7 @@ import time
 import zipfile
 from pathlib import Path
 
+import safetensors.numpy
 from mlflow.entities import Run, RunTag
 
 from drtstudy.analysis.view import StudyView
@@ -30,18 +31,20 @@ def attach(experiment: Experiment, ledger: Ledger, run_id: str) -> None:
     reported = report_is_current(ledger)
     run = client.get_run(run_id)
     stamp = _stamp(ledger)
+    whole = experiment.gets_examples(ledger.header.study)
     if run.data.tags.get(STAMP_TAG) != stamp:
         with tempfile.TemporaryDirectory(prefix="drtstudy-") as scratch:
             bundle = Path(scratch, BUNDLE_FILE)
-            with zipfile.ZipFile(
-                bundle, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False
-            ) as archive:
+            with zipfile.ZipFile(bundle, "w", zipfile.ZIP_DEFLATED) as archive:
                 for path in ledger.files():
-                    archive.write(path, path.relative_to(ledger.folder))
+                    content = path.read_bytes()
+                    if not whole and path.suffix == ".safetensors":
+                        content = _without_picture(content)
+                    archive.writestr(path.relative_to(ledger.folder).as_posix(), content)
             experiment.upload(run.info.artifact_uri, bundle)
             if reported:
                 report = Path(scratch, REPORT_FILE)
-                report.write_bytes(report_for_a_frame(ledger))
+                report.write_bytes(report_for_a_frame(ledger, whole))
                 experiment.upload(run.info.artifact_uri, report)
         client.set_tag(run_id, STAMP_TAG, stamp)
     if run.info.status != "FINISHED":
@@ -69,6 +72,11 @@ def is_up_to_date(experiment: Experiment, ledger: Ledger) -> bool:
     stamp = _stamp(ledger)
     marked = has_run(f"tags.`{UP_TO_DATE_TAG}` = '{stamp}' AND tags.`{STAMP_TAG}` = '{stamp}'")
     return marked and not has_run("attributes.status = 'RUNNING'")
+
+
+def _without_picture(content: bytes) -> bytes:
+    arrays = safetensors.numpy.load(content)
+    return safetensors.numpy.save({k: a for k, a in arrays.items() if not k.startswith("picture_")})
 
 
 def _stamp(ledger: Ledger) -> str:

@@ -18,6 +18,7 @@ from mlflow.store.artifact.artifact_repository_registry import get_artifact_repo
 
 import drtstudy
 from drtstudy.errors import InputError
+from drtstudy.study.plan import Study
 from drtstudy.tracking import uris
 from drtstudy.tracking.backoff import Backoff
 from drtstudy.tracking.local_runs import LocalRuns
@@ -32,6 +33,9 @@ class Experiment:
     backoff: Backoff
     in_study_folder: bool = False
     local: LocalRuns | None = None  # which writes to such a database directly
+
+    def gets_examples(self, study: Study) -> bool:
+        return self.in_study_folder or study.tracking.examples
 
     def upload(self, location: str, path: Path, folder: str = "") -> None:
         # Not the client's own store, which remembers where files were before their folder moved.

@@ -41,7 +41,7 @@ def log_model(
     client = experiment.client
     allowed = re.sub(r"""[/:.%"']""", "_", name)[-240:]  # MLflow refuses these in a model's name
     files = read_model_files(ledger.model_folder(record.spec.key))
-    if not (experiment.in_study_folder or ledger.header.study.tracking.examples):
+    if not experiment.gets_examples(ledger.header.study):
         files = without_examples(files, WITHHELD)
     logged = client.create_logged_model(experiment.id, allowed, run_id, params=params)
     description = json.loads(files[DESCRIPTION_FILE])

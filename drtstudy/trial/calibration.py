@@ -11,7 +11,7 @@ from drtstudy.models.blanks import least_content
 from drtstudy.models.calibration import Calibration, HeldOutPairs, Strangers, class_codes
 from drtstudy.models.confidence import Confidence, fit_weights
 from drtstudy.models.fitted import Model
-from drtstudy.models.gallery import Gallery
+from drtstudy.trial.fitting import gallery_of
 
 MOST_STRANGERS = 10_000
 CALIBRATING_ROWS = 10_000
@@ -37,9 +37,7 @@ def with_every_row(train: Evaluation, model: Model, data: Dataset) -> Model:
     They stay as strangers too, for the user who replaces all the classes.
     """
     rest = train.on(np.setdiff1d(np.arange(len(data.labels)), train.pool.rows))
-    rows = rest.pool.rows
-    names = rows if data.names is None else data.names[rows]
-    more = Gallery(rest.points.z.cpu().numpy(), rest.pool.labels, names.astype(object), rows)
+    more = gallery_of(data, rest.pool, rest.points.z.cpu().numpy(), trained=False)
     unseen = ~np.isin(more.labels, data.labels[train.pool.rows])
     new_classes = [data.classes[label] for label in np.unique(more.labels[unseen])]
     about = replace(model.description, new_classes=new_classes)

@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 import torch
 
+from drtstudy.data.dataset import Dataset
 from drtstudy.learning.batches import Sample
 from drtstudy.learning.fit import Fit
 from drtstudy.learning.knn import neighbour_spacing
+from drtstudy.measures.pool import Pool
 from drtstudy.methods import is_plugin
 from drtstudy.methods.base import Task
 from drtstudy.models.description import Description
@@ -50,7 +52,6 @@ def model_of(spec: TrialSpec, stages: Chain, rows: Preprocessed, workspace: Work
     data = rows.split_data.data
     train = rows.train
     features = train.through(stages.features).cpu().numpy()
-    names = train.rows if data.names is None else data.names[train.rows]
     about = Description(
         objective=spec.objective,
         settings=spec.settings,
@@ -65,9 +66,13 @@ def model_of(spec: TrialSpec, stages: Chain, rows: Preprocessed, workspace: Work
         rule=config.rule,
         k=config.k,
     )
-    return Model.of(
-        about, stages, Gallery(features, train.labels, names.astype(object), train.rows)
-    )
+    return Model.of(about, stages, gallery_of(data, train, features, trained=True))
+
+
+def gallery_of(data: Dataset, pool: Pool, features: np.ndarray, trained: bool) -> Gallery:
+    names = pool.rows if data.names is None else data.names[pool.rows]
+    marks = np.full(len(features), trained)
+    return Gallery(features, pool.labels, names.astype(object), pool.rows, marks)
 
 
 def _for_an_adversary(sample: Sample, rows: Preprocessed, unlabelled: np.ndarray) -> Sample:

@@ -1,4 +1,4 @@
-"""The defaults that suit a data set. No score enters, and no row of a given test set.
+"""The defaults that suit a data set. No score enters, and no value of a given test set's rows.
 
 A default gives way only where it could not go with a key that the study file sets.
 """

@@ -4,8 +4,6 @@ import dataclasses
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import numpy as np
-
 from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
@@ -46,11 +44,14 @@ def saved_model(ledger: Ledger, spec: TrialSpec, trust_code: bool) -> Model:
         return model
     pools = ledger.pools(spec.dataset, spec.split)
     ids: dict[int, int | str] = {}
-    for pool in ("train", "validation"):
+    for pool in ("train", "validation", "test"):
         own = ledger.source_rows(spec.dataset, spec.split, pool)
         ids.update(zip(pools[f"{pool}_rows"].tolist(), own, strict=True))
     gallery = model.gallery
-    names = np.array(list(map(ids.get, gallery.rows.tolist(), gallery.names)), dtype=object)
+    names = gallery.names.copy()
+    for place, row in enumerate(gallery.rows.tolist()):
+        if not str(names[place]).startswith("test:"):  # as the rows of a test file are called
+            names[place] = ids.get(row, names[place])
     return dataclasses.replace(model, gallery=dataclasses.replace(gallery, names=names))
 
 

@@ -2,7 +2,7 @@
 
 Those held a preprocessor and one network, which for a classifier gave its scores. Only an export
 had a gallery, and that holds the scores too. So a classifier becomes a stage that gives features,
-and enrolment fits a logistic head on them.
+and cannot be fitted again.
 """
 
 import json
@@ -10,7 +10,6 @@ import math
 from typing import Any
 
 import numpy as np
-import torch
 
 from drtstudy.data.schema import InputSchema
 from drtstudy.ledger.migrations.classifiers import classifier_of
@@ -18,7 +17,7 @@ from drtstudy.measures.pairs import Roc
 from drtstudy.models.calibration import NO_CLASS, class_codes
 from drtstudy.models.description import DESCRIPTION_FILE, WEIGHTS_FILE, Description
 from drtstudy.models.fitting import fixed_stages
-from drtstudy.models.gallery import ENROLLED, Gallery, as_examples, without_spare_names
+from drtstudy.models.gallery import Gallery, without_spare_names
 from drtstudy.models.heads.linear import TopScore
 from drtstudy.models.reading import arrays_by_part
 from drtstudy.models.stages.base import Arrays, Stage
@@ -27,7 +26,6 @@ from drtstudy.models.stages.pca import Components
 from drtstudy.models.stages.scale import Scale
 from drtstudy.models.stages.tfidf import Tfidf
 from drtstudy.models.writing import Files, Part, files_of_parts, part_of, stage_part
-from drtstudy.settings.shared import TOP_SCORE
 
 CLASSIFIERS = ("affine", "duels", "trees")
 _NO_GALLERY = (
@@ -42,7 +40,6 @@ def upgraded(files: Files) -> Files:
 
 def of_parts(stored: dict[str, Any], arrays: dict[str, Arrays]) -> Files:
     origin = stored.get("origin", {})
-    rule = stored.get("rule", "knn")
     about = Description(
         objective=stored["objective"],
         settings=origin.get("settings", {}),
@@ -54,7 +51,7 @@ def of_parts(stored: dict[str, Any], arrays: dict[str, Arrays]) -> Files:
         classes=stored.get("classes", []),
         dim=stored["dim"],
         distance=stored["distance"],
-        rule="logistic" if rule == TOP_SCORE else rule,
+        rule=stored.get("rule", "knn"),
         k=stored.get("k", 1),
         origin=origin,
         lacks="" if arrays["gallery"] else _NO_GALLERY,
@@ -65,7 +62,7 @@ def of_parts(stored: dict[str, Any], arrays: dict[str, Arrays]) -> Files:
         about, gallery = without_spare_names(about, _gallery(arrays["gallery"]))
         parts["gallery"] = part_of(gallery)
         if arrays["rule"]:
-            parts["head"] = part_of(head_of(arrays["rule"], gallery.z, gallery.labels))
+            parts["head"] = part_of(head_of(arrays["rule"]))
     return files_of_parts(about, stages, parts, least_content=0.0)
 
 
@@ -81,9 +78,10 @@ def preprocessing_of(arrays: dict[str, Any]) -> list[Stage]:
     return stages
 
 
-def head_of(rule: Arrays, z: np.ndarray, labels: np.ndarray) -> TopScore:
-    examples = as_examples(torch.tensor(z), labels)
-    return TopScore.of(rule["weight"], rule["bias"], bool(rule["unit"].any()), examples)
+def head_of(rule: Arrays) -> TopScore:
+    """Its columns are those of the gallery's classes, and the first of tied ones won."""
+    labels = np.arange(len(rule["bias"]))
+    return TopScore(rule["weight"], rule["bias"], labels, bool(rule["unit"].any()), tolerance=0.0)
 
 
 def _stages(stored: dict[str, Any], about: Description, arrays: dict[str, Arrays]) -> list[Part]:
@@ -120,7 +118,7 @@ def _gallery(arrays: Arrays) -> Gallery:
     """Format 2 has no names, and none says which rows of the data its examples are."""
     count = len(arrays["z"])
     names = json.loads(arrays["sources"].tobytes()) if "sources" in arrays else [None] * count
-    return Gallery(arrays["z"], arrays["labels"], np.array(names, object), np.full(count, ENROLLED))
+    return Gallery.from_outside(arrays["z"], arrays["labels"], names)
 
 
 def _calibration(about: Description, arrays: dict[str, Arrays]) -> dict[str, Part]:
@@ -143,5 +141,6 @@ def _calibration(about: Description, arrays: dict[str, Arrays]) -> dict[str, Par
         sources = held_out if held_out > 1 else fewest_rows
         entry = {"threshold": roc.best_threshold(), "unseen": held_out > 1, "sources": sources}
         # A rate was the plain share. Allowing for one more pair now, it needs one fewer for that.
-        parts["pairs"] = entry, {"different": pairs["different"][held_out <= 1 :]}
+        different = pairs["different"] if entry["unseen"] else pairs["different"][1:]
+        parts["pairs"] = entry, {"different": different}
     return parts

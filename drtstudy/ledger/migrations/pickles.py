@@ -73,7 +73,7 @@ class Vote:
             rule = state.pop("rule_", None)
             examples = as_examples(torch.tensor(gallery.z), gallery.labels)
             head: Any = NearestExamples(examples, state["k"], state["distance"])
-            head = head_of(rule.__dict__, gallery.z, gallery.labels) if rule else head
+            head = head_of(rule.__dict__) if rule else head
             state |= {"head_": head, "size_": head.size(examples)}
         _become(self, pipeline.Vote, state)
 

@@ -1,7 +1,7 @@
 """The highest of a linear score for each class. It needs no examples once it is fitted."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -46,6 +46,12 @@ class TopScore(Head):
     def stretch(self) -> float:
         """The most that it lengthens a step of the embedding, unless `unit` is set."""
         return float(np.linalg.norm(self.weight, 2))
+
+    def among(self, classes: np.ndarray) -> "TopScore":
+        """With only these classes, which are numbered anew."""
+        kept = np.isin(self.labels, classes)
+        labels = np.searchsorted(classes, self.labels[kept])
+        return replace(self, weight=self.weight[:, kept], bias=self.bias[kept], labels=labels)
 
     def scores(self, z: Tensor) -> Tensor:
         z = normalize(z.double()) if self.unit else z.double()

@@ -19,7 +19,6 @@ class FrozenBackbone(Stage):
     kind = "backbone"
     title = "backbone"
     takes_items = True
-    linear = False
     libraries = ("transformers",)
 
     def __init__(self, backbone: Backbone) -> None:

@@ -22,7 +22,7 @@ class Stage(nn.Module):
     scores_classes = False  # it gives a score for each class, so enrolment must fit it again
     learns = False  # it suits the training classes better than new ones
     differentiable = True
-    linear = True
+    linear = False  # which a certificate rests on
     in_onnx = True
     holds_rows = False  # its arrays give training rows away
     libraries: tuple[str, ...] = ()  # that it needs besides torch and numpy
@@ -81,4 +81,7 @@ class Withheld(Stage):
         self.reason = reason
 
     def transform(self, x: Any) -> Any:
+        raise InputError(self.reason)
+
+    def arrays(self) -> Arrays:
         raise InputError(self.reason)

@@ -46,6 +46,7 @@ class ClassScores(Stage):
 
 class LinearScores(ClassScores):
     kind = "linear_scores"
+    linear = True
 
     weight: Tensor  # (features, classes), in float64
     bias: Tensor
@@ -59,7 +60,6 @@ class EstimatorScores(ClassScores):
 
     kind = "estimator"
     differentiable = False
-    linear = False
     libraries = ("scikit-learn", "skops")
 
     def __init__(self, estimator: Any, holds_rows: bool = False) -> None:

@@ -12,7 +12,6 @@ from drtstudy.models.stages.base import Stage
 class Describe(Stage):
     kind = "describe"
     differentiable = False
-    linear = False
     in_onnx = False
 
     def __init__(self, features: str, shape: Sequence[int]) -> None:

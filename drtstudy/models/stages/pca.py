@@ -13,6 +13,7 @@ EXACT_SIDE = 2000  # beyond this many rows and features, PCA is randomised
 
 class Components(Stage):
     kind = "pca"
+    linear = True
     learns = True
 
     components: Tensor  # (features, kept), in float32

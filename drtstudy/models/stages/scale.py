@@ -14,6 +14,7 @@ LOST_RATIO = 1e6  # of offset to spread, at which float32 has some ten steps lef
 
 class Scale(Stage):
     kind = "scale"
+    linear = True
 
     fill: Tensor  # (features,), in float64, as are the next two
     offset: Tensor

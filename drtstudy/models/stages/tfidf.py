@@ -15,7 +15,6 @@ class Tfidf(Stage):
     kind = "tfidf"
     title = "TF-IDF features"
     differentiable = False
-    linear = False
     in_onnx = False
     libraries = ("scikit-learn",)
 
