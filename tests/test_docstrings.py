@@ -31,13 +31,18 @@ INTERNAL = {
         f"Model.{name}"
         for name in (
             "answers",
+            "blank",
             "class_places",
             "classes_of",
             "decider",
             "details_of",
+            "distance",
             "embedded_blocks",
+            "features_of",
+            "of",
             "pair_threshold",
             "probabilities_of",
+            "standing_alone",
             "threshold",
             "verdicts_of",
             "without_gradient",
@@ -174,7 +179,7 @@ def test_an_estimator_shows_its_own_keywords_defaults_and_conditions():
 
 
 def test_the_estimators_are_defined_where_docstrings_are_stripped():
-    from drtstudy.models import estimators
+    from drtstudy.estimators import embeddings as estimators
 
     source = Path(estimators.__file__).read_text(encoding="utf-8")
     stripped = {"__name__": estimators.__name__}

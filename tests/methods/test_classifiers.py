@@ -84,8 +84,8 @@ def test_the_scores_of_trees_are_scikit_learns_probabilities(objective, values, 
     x, y, new = overlapping(classes)
     found = stage_of(objective, values, x, y).transform(new).numpy()
     expected = clone(peer).fit(x.astype(float), y).predict_proba(new)
-    tied = np.flatnonzero(np.diff(np.sort(expected))[:, -1] == 0)
-    expected[tied, expected[tied].argmax(axis=1)] += LEAD
+    second, first = np.sort(expected)[:, -2:].T
+    expected[np.arange(len(new)), expected.argmax(axis=1)] = np.maximum(first, second + LEAD)
     np.testing.assert_allclose(found, expected, atol=1e-6)
 
 

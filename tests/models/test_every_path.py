@@ -1,7 +1,7 @@
 """Every method on every input type, under every stress, and in every form that a model takes.
 
-An ONNX file takes seconds to write. So each graph is run in torch, and onnxruntime runs each kind of
-graph for one input type, or every graph if DRTSTUDY_EVERY_GRAPH is set.
+An ONNX file takes seconds to write. So each graph is run in torch, and onnxruntime runs each kind
+of graph for one input type, or every graph if DRTSTUDY_EVERY_GRAPH is set.
 """
 
 import functools

@@ -109,7 +109,8 @@ def test_an_assigned_gpu_is_used_and_a_fault_in_every_trial_stops_the_study(
     assert "cannot be used: torch" in stopped.stderr
     assert "Traceback" not in stopped.stderr
     states = drtstudy.load(out).trials.query("method != 'raw'").state
-    assert (set(states), 8 <= len(states) < 40) == ({"failed"}, True)
+    assert set(states) == {"failed"}
+    assert 8 <= len(states) < 2 * 40  # one worker may fail a whole search while the other starts
     assert "CUDA" in call(capsys, "status", out)[1]
 
     mended = run(study, out)

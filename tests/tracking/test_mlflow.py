@@ -124,7 +124,7 @@ def test_a_logged_model_is_a_few_files_and_requires_the_package_from_where_it_ca
     client, _, children = mlflow_runs(tracked.folder)
     location = model_of(client, replicate(children)).artifact_location
     folder = Path(url2pathname(urlsplit(location).path))
-    assert sum(path.is_file() for path in folder.rglob("*")) == 6
+    assert sum(path.is_file() for path in folder.rglob("*")) == 7
     assert f"drtstudy @ {ROOT.as_uri()}" in (folder / "requirements.txt").read_text()
 
 
