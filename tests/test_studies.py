@@ -81,5 +81,8 @@ def test_a_study_of_a_backbone_runs_on_a_tiny_one(name, tmp_path):
     data = {"source": questions(), "backbone": str(tiny_text_backbone(tmp_path))}
     study |= SMALL | {"data": data, "datasets": None}
     study["training"] = study.get("training", {}) | {"steps": 2}
+    if name == "banking77":  # whose tuned methods have steps of their own
+        for method in study["methods"].values():
+            method.get("training", {}).pop("steps", None)
     trials = drtstudy.Results(run_in_memory(study)).trials
     assert set(trials.dropna(subset="test_accuracy").method) == set(study["methods"])

@@ -14,6 +14,7 @@ FLOOR = 0.01  # under a logarithm, so that a copy of a training row is not infin
 FARTHEST = 1e3  # in place of the distance to a class that has no reference left
 FITTED_ROWS = 10_000
 RIDGE = 1e-6
+DECIMALS = 6  # of a weight, whose last bits would differ between nodes with different CPUs
 LEAST_LEAD = 1e-3  # the last weight, by which the decided class always comes first
 
 
@@ -88,7 +89,8 @@ def fit_weights(parts: Sequence[tuple[Evidence, Tensor]]) -> np.ndarray:
         return loss, gradient
 
     found = minimize(loss_and_gradient, np.zeros(3), jac=True, bounds=[(0, None)] * 3, tol=1e-10)
-    return found.x.clip([0, 0, LEAST_LEAD])
+    weights = found.x.round(DECIMALS)
+    return weights.clip([0, 0, LEAST_LEAD])
 
 
 def _targets(evidence: Evidence, labels: Tensor, rows: int) -> Tensor:

@@ -1,6 +1,6 @@
 """Reads the `methods` and `sweeps` of a study file."""
 
-from drtstudy.messages import did_you_mean
+from drtstudy.messages import did_you_mean, nearest
 from drtstudy.methods import METHODS, is_plugin, method_class
 from drtstudy.methods.network import TRAINED_DISTANCE
 from drtstudy.methods.pml import loss_named
@@ -99,6 +99,10 @@ class MethodReader:
             hint = f"{did_you_mean(objective, METHODS)} Your own is written module:Class."
             raise named.error(f"is {named.describe()}. {hint}")
         elif objective not in METHODS:
+            for key in node.entries():
+                meant = nearest(str(key), ["objective", ESTIMATOR])
+                if meant and meant != key and abs(len(meant) - len(str(key))) <= 1:
+                    raise node.error(f"has the key {key}. Did you mean {meant}?")
             raise node.error(
                 f"is not an objective. {did_you_mean(label, METHODS)} "
                 "A label of your own needs `objective:` or `estimator:` under it."

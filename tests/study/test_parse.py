@@ -111,6 +111,7 @@ def test_anchors_and_merges_work(read):
         ("name:", "lambda:", ":1: lambda is not a setting. It belongs under a method"),
         ("t_init:", "kappa:", ":11: methods.drt.kappa is repeated: it also stands at"),
         ("  raw:", "  mcl:", ":13: methods.mcl is not an objective. Did you mean mcml?"),
+        ("  raw:", "  ours: {estimater: x}\n  raw:", ":13: methods.ours has the key estimater."),
         ("digits", "digit", ':3: data.source is "digit", which is neither'),
         ("300", "2.5", ':6: training.steps is "2.5", but must be a whole number from 1'),
         ("300", "[1, 2]", ":6: training.steps is a list. Write {grid"),
