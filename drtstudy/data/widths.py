@@ -6,6 +6,7 @@ from drtstudy.data.dataset import Dataset
 
 MAX_CATEGORIES = 100  # of one column
 MAX_TERMS = 4096  # the commonest in the training sample
+BINS = 6  # of one column, under `scale: bins`
 
 
 def encoded_width(data: Dataset, rows: np.ndarray | slice) -> int:

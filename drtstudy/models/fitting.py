@@ -21,10 +21,11 @@ from drtstudy.models.stages.describe import Describe
 from drtstudy.models.stages.encode import Encode
 from drtstudy.models.stages.network import LearnedMap
 from drtstudy.models.stages.pca import Components
+from drtstudy.models.stages.ramps import Ramps
 from drtstudy.models.stages.scale import Scale
 from drtstudy.models.stages.tfidf import Tfidf
 from drtstudy.models.stages.tuned import Tuning
-from drtstudy.settings.shared import PreprocessSettings
+from drtstudy.settings.shared import BY_RANK, PreprocessSettings
 from drtstudy.user_code import Sources
 
 
@@ -51,7 +52,14 @@ def fit_preprocessing(
         x = Chain(stages).transform(x).numpy()
     usual = "global" if one_unit else "columns"
     how = usual if settings.scale == "auto" else settings.scale
-    scale = Scale.fit(x, how, indicators, centred=settings.projects)
+    siblings = None
+    if how in BY_RANK:
+        ramps = Ramps.fit(x, how, indicators)
+        stages.append(ramps)
+        x = Chain([ramps]).transform(x).numpy()
+        how = "columns"
+        siblings = ramps.siblings
+    scale = Scale.fit(x, how, indicators, centred=settings.projects, siblings=siblings)
     if not settings.projects:
         return Chain([*stages, scale])
     centred = Chain([scale]).transform(x).numpy()

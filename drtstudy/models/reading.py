@@ -33,6 +33,7 @@ from drtstudy.models.stages.describe import Describe
 from drtstudy.models.stages.encode import Encode
 from drtstudy.models.stages.network import LearnedMap
 from drtstudy.models.stages.pca import Components
+from drtstudy.models.stages.ramps import Ramps
 from drtstudy.models.stages.scale import Scale
 from drtstudy.models.stages.tfidf import Tfidf
 from drtstudy.models.stages.tuned import TunedBackbone
@@ -46,6 +47,7 @@ _KINDS: list[type[Stage]] = [
     Describe,
     Tfidf,
     Encode,
+    Ramps,
     Scale,
     Components,
     LearnedMap,

@@ -8,6 +8,8 @@ from drtstudy.settings.forms import Fixed, Range, Space
 
 LABEL_NOISE = "training.label_noise"
 RULE = "evaluate.rule"
+SCALE = "preprocess.scale"
+BY_RANK = ("quantile", "bins")  # the scales that bend each column
 TOP_SCORE = "top_score"  # the rule of a classifier
 AUTO_DIM = 128
 AUTO_FULL_BATCH_ROWS = 512
@@ -59,11 +61,12 @@ class PreprocessSettings:
         doc="Replaces each image by histograms of its local binary patterns, or of its oriented "
         "gradients. `hog-mirrored` is the same for an image and its mirror image.",
     )
-    scale: Literal["auto", "columns", "global", "none"] = setting(
+    scale: Literal["auto", "columns", "global", "quantile", "bins", "none"] = setting(
         "auto",
         doc="`columns` gives each column mean 0 and variance 1. `global` does so for all values "
-        "together, which keeps the geometry. `auto` is `global` for images and texts, "
-        "else `columns`.",
+        "together, which keeps the geometry. `quantile` first replaces each number by its rank in "
+        "its column, and `bins` by its progress through six bins of equally many rows. `auto` is "
+        "`global` for images and texts, else `columns`.",
     )
     pca: int | Literal["none"] = setting(
         "none", at_least=1, doc="Principal components to keep, or as many as the sample has."

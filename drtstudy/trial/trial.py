@@ -76,7 +76,7 @@ class Trial:
             assert self.checks[-1] is not None
             facts = self._facts(pruned_at_step=self.pruned_at)
             return Scores({f"val_{targets[0]}": self.checks[-1]}, facts=facts)
-        fits += yield from self._fits(samples[len(fits) :])
+        fits += yield from self.fits(samples[len(fits) :])
         validations = [fit.on(rows) for fit, (_, rows) in zip(fits, self.folds, strict=False)]
         scores = self._validated(validations) | Scores(rows=class_scores(validations))
         if spec.phase == "search":  # which is never handed the test pool
@@ -151,7 +151,7 @@ class Trial:
         settings = self.config.preprocess
         return Preprocessed(self.cache, spec.dataset, data, rows, settings, spec.split, labels)
 
-    def _fits(self, samples: Sequence[np.ndarray]) -> Pausing[list[Evaluation]]:
+    def fits(self, samples: Sequence[np.ndarray]) -> Pausing[list[Evaluation]]:
         all_started = []
         all_stops = []
         for rows in samples:

@@ -21,8 +21,18 @@ class Scale(Stage):
     divisor: Tensor
 
     @classmethod
-    def fit(cls, x: np.ndarray, scale: str, indicators: int, centred: bool) -> Self:
-        """The last columns are `indicators`. If `centred`, each column ends with the mean 0."""
+    def fit(
+        cls,
+        x: np.ndarray,
+        scale: str,
+        indicators: int,
+        centred: bool,
+        siblings: np.ndarray | None = None,
+    ) -> Self:
+        """The last columns are `indicators`. If `centred`, each column ends with the mean 0.
+
+        `siblings` says for each column how many stand for one of the data, and share its variance.
+        """
         x = _filled(x)
         mean = x.mean(axis=0, dtype=np.float64)
         offset = _rescuing_offsets(x, mean, scale)
@@ -35,6 +45,8 @@ class Scale(Stage):
             spread = np.sqrt(squares / (len(x) if scale == "columns" else x.size))
             # Rounding gives a constant column a tiny spread, which must not be divided by.
             divisor[:] = np.where(spread > 1e-12 * np.abs(offset), spread, 1.0)
+        if siblings is not None:
+            divisor *= np.sqrt(siblings)
         if indicators and scale == "columns":
             # Two categories are then as far apart as two values of a column are on average,
             # however rare they are.
