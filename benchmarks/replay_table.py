@@ -33,9 +33,9 @@ TABLE = WORK / "replay"
 OBJECTIVES = ("drt", "dml", "softmax", "mcml")
 # How many settings of each method are drawn, besides its declared defaults under each scale.
 DRAWN = dict.fromkeys(OBJECTIVES, 24) | {"logistic": 12, "svm": 16, "lda": 8}
-DRAWN |= {"raw": 0, "nearest_mean": 0, "forest": 2, "extra_trees": 2, "boosting": 0, "robust-drt": 0}
+DRAWN |= {"raw": 0, "nearest_mean": 0, "forest": 0, "extra_trees": 2, "robust-drt": 0}
 SCALES = {"table": ["columns", "quantile", "bins"], "features": ["global"], "pixels": ["global"]}
-TREES = ("forest", "extra_trees", "boosting")  # which no scale can change
+TREES = ("forest", "extra_trees")  # which no scale can change
 HEADS = [("knn", 1), ("knn", 5), ("mean", 1), ("logistic", 1)]
 TEST_PER_CLASS = 100
 TEST_ROWS = 600
@@ -45,8 +45,6 @@ RESHUFFLED_ROWS = 110  # up to here, a second set of folds is affordable
 def study_of(case: Case, size: int) -> dict[str, Any]:
     methods = {name: {} for name in DRAWN}
     methods["robust-drt"] = {"objective": "drt", "isometry": "worst_case"}
-    if case.kind != "table":
-        del methods["boosting"]
     residual = case.kind == "features"
     return {
         "data": data_of(case) | {"test_fraction": 0.4},
