@@ -15,21 +15,21 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from cases import CASES, WORK, Case, data_of
+from cases import CASES, Case, data_of
+from replay_trials import TABLE
 from scipy.stats import qmc
 
 from drtstudy.data.splits import draw_sample, make_folds
-from drtstudy.learning.packs.pack import train_together
 from drtstudy.measures.evaluation import Evaluation
 from drtstudy.models.fitted import Model
 from drtstudy.settings.forms import Choices, Searched, Value, Values
 from drtstudy.study.cells import Cell, cells_of
 from drtstudy.trial.run import TrialRunner
+from drtstudy.trial.trial import completed
 from drtstudy.trial.workspace import make_workspace
 from drtstudy.workflows.preparation import prepare
 from drtstudy.workflows.request import read_request
 
-TABLE = WORK / "replay"
 OBJECTIVES = ("drt", "dml", "softmax", "mcml")
 # How many settings of each method are drawn, besides its declared defaults under each scale.
 DRAWN = dict.fromkeys(OBJECTIVES, 24) | {"logistic": 12, "svm": 16, "lda": 8}
@@ -113,7 +113,7 @@ def table_of(case: Case, size: int) -> dict[str, Any]:
                 if len(sample) <= RESHUFFLED_ROWS:
                     fold_sets.append(make_folds(sample, data.units, len(trial.folds), seed=1))
                 samples = [train for folds in fold_sets for train, _ in folds]
-                fits = _trained(trial.fits([sample, *samples]))
+                fits = completed(trial.fits([sample, *samples]))
                 seconds = (time.perf_counter() - began) / len(fits)
                 for head in HEADS[: 1 if spec.config.method.classifies else None]:
                     found["test"].append(cues_of(fits[0], head, [test]))
@@ -131,14 +131,6 @@ def table_of(case: Case, size: int) -> dict[str, Any]:
         "test_labels": labels[test],
         "folds": folds,
     }
-
-
-def _trained(work: Iterator[Any]) -> list[Evaluation]:
-    try:
-        while True:
-            train_together(next(work))
-    except StopIteration as end:
-        return end.value
 
 
 def _out_of_fold(fits: Iterator[Evaluation], head: tuple[str, int], fold_sets: list) -> np.ndarray:

@@ -54,7 +54,7 @@ from drtstudy.ledger.migrations.module_names import FormerModules
 
 if TYPE_CHECKING:
     from drtstudy import losses, plots
-    from drtstudy.api import run
+    from drtstudy.api import fit, run
     from drtstudy.estimators.embeddings import DML, DRT, MCML, DeepFace
     from drtstudy.reporting.writing import write_report
     from drtstudy.results import Results, load, load_data
@@ -71,6 +71,7 @@ __all__ = [
     "InputError",
     "Results",
     "export",
+    "fit",
     "load",
     "load_data",
     "load_model",
@@ -87,6 +88,7 @@ _HOMES = {
     "load_data": "results",
     "load_model": "saved_models",
     "run": "api",
+    "fit": "api",
     "export": "workflows.export",
     **dict.fromkeys(("DML", "DRT", "MCML", "DeepFace"), "estimators.embeddings"),
     "write_report": "reporting.writing",

@@ -1,10 +1,13 @@
-"""Running a study from Python."""
+"""Running a study, and fitting a model, from Python."""
 
+import dataclasses
 import json
 import logging
 import os
 from collections.abc import Iterable, Mapping
+from datetime import timedelta
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from drtstudy.cli.console import messages_shown
 from drtstudy.cli.progress import ProgressDisplay
@@ -13,12 +16,16 @@ from drtstudy.study.parse import StudySource
 from drtstudy.workflows.request import read_request
 from drtstudy.workflows.run import run_study
 
+if TYPE_CHECKING:
+    from drtstudy.models.fitted import Model
+
 
 def run(
     study: StudySource,
     out: str | os.PathLike[str] | None = None,
     *,
     overrides: Mapping[str, object] | Iterable[str] = (),
+    budget: str | float | timedelta | None = None,
     redo: Iterable[str] = (),
     address: str | None = None,
     tracking_uri: str | None = None,
@@ -43,6 +50,9 @@ def run(
     overrides : dict or iterable of str, optional
         Changes to the study, as ``{"search.trials": 5}`` or ``["search.trials=5"]``. A value of
         None removes its key. They act as edits of the file, so repeat them when you continue.
+    budget : str, float or timedelta, optional
+        The time that this call may take, as in ``"2m"`` or in seconds. It ends with the last round
+        that fits, though it always runs the first. Another call goes on from there.
     redo : iterable of str, optional
         Methods whose stored trials and models are deleted, so that they run afresh.
     address : str, optional
@@ -95,8 +105,80 @@ def run(
     overrides = [overrides] if isinstance(overrides, str) else overrides
     redo = [redo] if isinstance(redo, str) else redo
     with messages_shown(logging.INFO if progress else logging.WARNING):
-        request = read_request(study, None if out is None else Path(out), overrides, redo)
+        request = read_request(study, None if out is None else Path(out), overrides, redo, budget)
         ledger = run_study(
             request, ProgressDisplay(progress), address, tracking_uri, in_process, report
         )
     return Results(ledger)
+
+
+def fit(
+    data: Any,
+    label: str | int | None = None,
+    *,
+    budget: str | float | timedelta | None = None,
+    goal: str = "classify",
+    out: str | os.PathLike[str] | None = None,
+    in_process: bool = False,
+    progress: bool = True,
+    report: bool = True,
+    **data_settings: Any,
+) -> "Model":
+    """Compare the default methods on some data, and fit the best of them on all its labels.
+
+    It runs the study that `drtstudy init` would write, and then does what
+    ``export(refit=True)`` does. The same call again continues that study, if it is unfinished.
+
+    Parameters
+    ----------
+    data : DataFrame, tuple (X, y), str or path
+        The labelled data, in any form that `data.source` takes.
+    label : str or int, optional
+        The column of a table that holds the classes, by its name or its number from 1.
+    budget : str, float or timedelta, optional
+        The time that this call may take, as in ``"2m"`` or in seconds. By default the whole study
+        runs. The first round runs under any budget.
+    goal : {"classify", "identify"}, default="classify"
+        With `identify`, the model enrols new classes and rejects strangers. It has enrolled all
+        the rows, but was trained on the first split's.
+    out : str or path, optional
+        The study folder. By default it lies in `runs/`, and is named after the data's content.
+    in_process : bool, default=False
+        Whether to run all trials in this process, without Ray.
+    progress : bool, default=True
+        Whether to show the progress and the leaders so far on standard error.
+    report : bool, default=True
+        Whether to write `report.html` in the study folder.
+    **data_settings
+        Any other keys of a study's section `data`, such as `group`, `text` or `backbone`.
+
+    Returns
+    -------
+    Model
+        The model, which `Model.save` writes to a folder. Its `results` are those of the study.
+
+    Raises
+    ------
+    InputError
+        If the data or an argument is wrong.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> frame = load_iris(as_frame=True).frame
+    >>> model = drtstudy.fit(frame, label="target", budget="1s", progress=False, report=False)
+    >>> model.predict(frame.head(2))
+    array([0, 0])
+    >>> model.results.leaderboard().index[0]
+    'pick'
+    """
+    source = os.fspath(data) if isinstance(data, os.PathLike) else data
+    study = {"goal": goal, "data": {"source": source, "label": label, **data_settings}}
+    with messages_shown(logging.INFO if progress else logging.WARNING):
+        request = read_request(study, None if out is None else Path(out), [], budget=budget)
+        from drtstudy.workflows.fit import fit_model  # which loads torch
+
+        model, ledger = fit_model(
+            request, ProgressDisplay(progress), out is not None, in_process, report
+        )
+    return dataclasses.replace(model, results=Results(ledger))

@@ -16,7 +16,13 @@ from drtstudy.analysis.searches import search_of
 from drtstudy.analysis.view import BaseResults
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
-from drtstudy.reporting.frames import comparison_frame, front_frame, summary_frame, trial_frame
+from drtstudy.reporting.frames import (
+    comparison_frame,
+    front_frame,
+    leaderboard_frame,
+    summary_frame,
+    trial_frame,
+)
 from drtstudy.reporting.notes import study_notes
 from drtstudy.reporting.paper import paper_table
 from drtstudy.reporting.verdict import verdict
@@ -152,6 +158,32 @@ class Results(BaseResults):
         {'replicate': 12, 'search': 20, 'sweep': 16}
         """
         return trial_frame(self.view)
+
+    def leaderboard(self, dataset: str | None = None) -> pd.DataFrame:
+        """List the methods in a few columns, in the order in which validation ranks them.
+
+        The first row, `pick`, scores the choosing itself. In each split it takes the method that
+        this split's own validation prefers, so it is the score to expect on new data.
+
+        Parameters
+        ----------
+        dataset : str, optional
+            The name of the data set. By default it is the first.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each cell at the largest training size, indexed by its name. The columns
+            are the test score with its 95% interval, any score under stress, the validation score,
+            and in how many splits the cell was `picked`.
+
+        Examples
+        --------
+        >>> board = results.leaderboard()
+        >>> board.index[0], list(board.columns[:3])
+        ('pick', ['accuracy', 'ci_low', 'ci_high'])
+        """
+        return leaderboard_frame(self.view, dataset)
 
     def summary(self, *, by_split: bool = False) -> pd.DataFrame:
         """Tabulate each cell's chosen settings and mean scores. Sweep points count as cells.
@@ -527,7 +559,7 @@ class Results(BaseResults):
         """
         from drtstudy.workflows.estimator import chosen_pipeline
 
-        return chosen_pipeline(self.view.ledger, self.view.cells, method, dataset, trust_code)
+        return chosen_pipeline(self.view, method, dataset, trust_code)
 
 
 def load(

@@ -1,14 +1,21 @@
-"""Ctrl-C and SIGTERM: never lost, and held back until Ray can be left safely."""
+"""Ctrl-C and SIGTERM, which are held back until Ray can be left safely, and a budget's end."""
 
+import math
 import signal
 import sys
 import threading
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
 
 STOPS = (signal.SIGINT, signal.SIGTERM)
+LOOK_SECONDS = 0.2
 _interrupted = threading.Event()
+
+
+class OutOfTime(BaseException):
+    pass
 
 
 def remember_interrupts() -> None:
@@ -72,3 +79,29 @@ def uninterrupted() -> Iterator[None]:
     finally:
         if waiting.is_set():
             raise KeyboardInterrupt
+
+
+@contextmanager
+def ended_in_time(seconds_left: Callable[[], float]) -> Iterator[None]:
+    """Raises OutOfTime in the body, but not within an import, which could not be repeated.
+
+    Only the main thread can be stopped, and only if no one else has set the alarm.
+    """
+    main = threading.current_thread() is threading.main_thread()
+    if not main or math.isinf(seconds_left()) or signal.getitimer(signal.ITIMER_REAL)[0]:
+        yield
+        return
+
+    def look(number: int, frame: FrameType | None) -> None:
+        files = (own.f_code.co_filename for own, _ in traceback.walk_stack(frame))
+        if seconds_left() <= 0 and not any("importlib._bootstrap" in name for name in files):
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            raise OutOfTime
+
+    before = signal.signal(signal.SIGALRM, look)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, LOOK_SECONDS, LOOK_SECONDS)
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, before)

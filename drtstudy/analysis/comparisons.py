@@ -179,6 +179,7 @@ def paired(ledger: Ledger, own: CellStatus, other: CellStatus, metric: str) -> C
     margin = study.compare.margin if measure.share or metric == family_of(study).metric else None
     # A sweep point has the luck of the search whose settings it freezes.
     searched = any(search_budget(study, c.source or c) for c in (own.cell, other.cell))
+    searched |= (own.cell.mixes or other.cell.mixes) and study.search.trials > 0
     choices = {(record.spec.split, record.spec.number % searches) for record, _ in pairs}
     return Comparison(
         own.cell,

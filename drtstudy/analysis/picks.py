@@ -1,19 +1,19 @@
 """Which cells validation picks, and what the test scores then say of that choice."""
 
-import math
+from dataclasses import replace
 from functools import partial
 
 from drtstudy.analysis.comparisons import Comparison, paired
-from drtstudy.analysis.intervals import Interval
 from drtstudy.analysis.paired import ALPHA
 from drtstudy.analysis.robustness import gradient_free
-from drtstudy.analysis.summary import cell_measures, score_in
 from drtstudy.analysis.view import SIZE, StudyView
-from drtstudy.ledger.status import CellStatus
-from drtstudy.ledger.winner import ranked, unfinished_leader
+from drtstudy.ledger.status import CellStatus, SplitStatus
+from drtstudy.ledger.winner import mean_validation, ranked, unfinished_leader
 from drtstudy.methods import method_class
 from drtstudy.settings.forms import Value
+from drtstudy.study.cells import Cell
 
+PICK = "pick"
 LARGE_GAIN = 0.05
 
 
@@ -26,23 +26,38 @@ def has_pick(view: StudyView, dataset: str | None) -> bool:
     return bool(view.scored(dataset)) and not unfinished_leader(view.header, view.cells_of(dataset))
 
 
-def score_of_picking(view: StudyView, best: CellStatus) -> Interval | None:
-    """If each split picks for itself, and they do not all pick `best`.
+def picked_by_split(view: StudyView, cells: list[CellStatus]) -> CellStatus | None:
+    """Each split's best of these on its own validation, under the cell that is so most often.
 
-    One split's test rows validate in the others, so they had a say in the overall pick.
+    One split's test rows validate in the others, so they have a say in any overall pick. They
+    have none in this one. None if a split has yet to end, or has no result.
     """
-    cells = view.at_size(best.cell.dataset, best.cell.axes.get(SIZE))
-    if not (view.tested and best.splits[1:] and all(cell.state == "done" for cell in cells)):
+    if not cells or any(found.remaining for found in cells):
         return None
-    picks = [
-        ranked(view.header, [CellStatus(status.cell, [status], None) for status in split])[0]
-        for split in zip(*(cell.splits for cell in cells), strict=True)
-    ]
-    if all(found.cell == best.cell for found in picks):
+    picks = []
+    for split in zip(*(found.splits for found in cells), strict=True):
+        alone = (CellStatus(status.cell, [status], None) for status in split)
+        scored = [found for found in alone if mean_validation(view.header, found) is not None]
+        if not scored:
+            return None
+        picks.append(ranked(view.header, scored)[0].splits[0])
+    return CellStatus(max(picks, key=lambda own: times_picked(picks, own.cell)).cell, picks, None)
+
+
+def times_picked(picks: list[SplitStatus], cell: Cell) -> int:
+    return sum(status.cell.id == cell.id for status in picks)
+
+
+def pick_row(view: StudyView, dataset: str | None, size: Value = None) -> CellStatus | None:
+    """The choosing itself, as a cell of its own, at the largest size unless another is given."""
+    found = picked_by_split(view, view.at_size(dataset, size)) if view.tested else None
+    if found is None:
         return None
-    measures = cell_measures(view.ledger, [found.splits[0] for found in picks])
-    score = score_in(measures, f"test_{view.family.metric}")
-    return None if math.isnan(score.low) else score
+    cell = found.cell
+    axes = {name: value for name, value in cell.axes.items() if name == SIZE}
+    method = replace(cell.method, label=PICK)
+    row = replace(cell, method=method, axes=axes, space={SIZE: cell.space[SIZE]}, stored={})
+    return replace(found, cell=row)
 
 
 def accurate_and_robust(view: StudyView, cells: list[CellStatus], stress: str) -> list[CellStatus]:
@@ -62,16 +77,19 @@ def accurate_and_robust(view: StudyView, cells: list[CellStatus], stress: str) -
 def worth_of_learning(view: StudyView, cells: list[CellStatus]) -> tuple[str, Comparison] | None:
     """The best learned embedding against the best of the rest, if a classifier is among those.
 
-    Validation picks both sides, so that this is one test. Its answer is `better`, `worse`,
-    `no gain`, `unclear` or `one search`.
+    Each split's validation picks both sides, so that this is one test. An ensemble is on neither.
+    The answer is `better`, `worse`, `no gain`, `unclear` or `one search`.
     """
-    kinds = [(method_class(c.cell.method.objective), c) for c in ranked(view.header, cells)]
-    learned = [c for kind, c in kinds if kind.learns and kind.uses_labels and not kind.classifies]
-    rivals = [c for _, c in kinds if c not in learned]
+    kinds = [(method_class(c.cell.method.objective), c) for c in cells if not c.cell.mixes]
+    learners = [c for kind, c in kinds if kind.learns and kind.uses_labels and not kind.classifies]
     decides = view.clean in ("accuracy", "balanced_accuracy")
-    if not (view.tested and decides and learned and any(kind.classifies for kind, _ in kinds)):
+    if not (view.tested and decides and any(kind.classifies for kind, _ in kinds)):
         return None
-    found = paired(view.ledger, learned[0], rivals[0], view.clean)
+    learned = picked_by_split(view, learners)
+    rival = picked_by_split(view, [c for _, c in kinds if c not in learners])
+    if not (learned and rival):
+        return None
+    found = paired(view.ledger, learned, rival, view.clean)
     if not found.pairs:
         return None
     if found.one_search:
@@ -79,6 +97,6 @@ def worth_of_learning(view: StudyView, cells: list[CellStatus]) -> tuple[str, Co
     gain = found.difference
     if gain.p < ALPHA:
         return "better" if gain.mean > 0 else "worse", found
-    behind = gain.mean <= 0 and view.merit(learned[0]) <= view.merit(rivals[0])
+    behind = gain.mean <= 0 and ranked(view.header, [rival, learned])[0] is rival
     no_gain = found.within_margin or (behind and gain.high < (found.margin or LARGE_GAIN))
     return "no gain" if no_gain else "unclear", found

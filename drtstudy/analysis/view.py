@@ -11,12 +11,14 @@ from drtstudy.analysis.robustness import unstressed
 from drtstudy.analysis.summary import cell_measures, score_in
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
+from drtstudy.ledger.standing import last_whole_round
 from drtstudy.ledger.status import CellStatus, by_cell, statuses
 from drtstudy.messages import did_you_mean
 from drtstudy.settings.forms import Grid, Value
 from drtstudy.study.extras import spelled
 from drtstudy.study.family import Family, family_of
 from drtstudy.study.plan import DatasetPlan, Sweep
+from drtstudy.study.rounds import Round
 from drtstudy.study.targets import is_stress, robustness_measure
 
 SIZE = "train_per_class"
@@ -26,16 +28,27 @@ _KEEP_T = {"lambda", "kappa", "gamma", "gamma_quantile", "neighbourhood"}
 
 
 class StudyView:
-    def __init__(self, ledger: Ledger, measure: str | None = None) -> None:
-        """`measure` is the one to show first, if not the study's own."""
+    """While the study is unfinished, it shows the last round that has ended, if there is one."""
+
+    def __init__(self, ledger: Ledger, measure: str | None = None, whole: bool = False) -> None:
+        """`measure` is the one to show first. With `whole`, it shows all trials that have ended."""
         self.ledger = ledger
         self.header = ledger.header
-        self.study = study = ledger.header.study
         self.statuses = statuses(self.header, ledger.records)
         self.cells = by_cell(self.header, self.statuses)
-        self.records = [record for cell in self.cells for record in cell.records]
         self.remaining = sum(cell.remaining for cell in self.cells)
         self.complete = all(cell.state in ("done", "skipped") for cell in self.cells)
+        smaller = (
+            None if whole or not self.remaining else last_whole_round(self.header, ledger.records)
+        )
+        self.round: Round | None = None  # if it shows only that
+        if smaller and (measure is None or measure in smaller.study.scored_by):
+            self.round = smaller.reached
+            self.header = smaller
+            self.statuses = statuses(smaller, ledger.records)
+            self.cells = by_cell(smaller, self.statuses)
+        self.study = study = self.header.study
+        self.records = [record for cell in self.cells for record in cell.records]
         self.several_datasets = len(study.datasets) > 1
         self.tested = study.options.replicates > 0
         self.pool = "test" if self.tested else "val"
@@ -69,7 +82,7 @@ class StudyView:
     @property
     def clean(self) -> str:
         """The measure on the other side: the one shown first, unless that is itself a stress."""
-        names = (self.measure, *self.study.search.metric, "accuracy")
+        names = (self.measure, self.study.shown_metric, *self.study.search.metric, "accuracy")
         return next(name for name in names if not is_stress(self.study, name))
 
     def measures(self, cell: CellStatus) -> dict[str, float]:

@@ -96,7 +96,9 @@ class Attacker:
                 return Attempt(fooled, eta, proven=marked)
             masked = not model.differentiable or marked.sum() > self.excusable
             queries = CHEAP_QUERIES if self.cheap else QUERIES
-            for at in (block[~fooled[block]] for block in blocks if masked):
+            for at in (
+                block[~fooled[block]] for block in blocks if masked or model.partial_gradient
+            ):
                 if len(at):
                     some = rows.take(at)
                     fooled[at], eta[at] = follow_boundary(

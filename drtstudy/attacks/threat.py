@@ -79,12 +79,16 @@ class Victim:
     differentiable: bool = True
     linear: bool = False  # then `embed` must compute in float64
     lipschitz: float | None = None  # proven: no η moves the embedding by more than this × ‖η‖₂
+    partial_gradient: bool = False  # it leaves out a part of the model, such as a forest
 
     @classmethod
     def of(
         cls, stages: Chain, head: Head, examples: Points, example_x: Tensor, scale: Tensor
     ) -> "Victim":
-        differentiable = all(stage.differentiable for stage in stages)
+        differentiable = all(
+            stage.differentiable or stage.partly_differentiable for stage in stages
+        )
+        partial = not all(stage.differentiable for stage in stages)
         linear = all(stage.linear for stage in stages)
         lipschitz = stages.lipschitz(scale.cpu().numpy())
         embed: Callable[[Tensor], Tensor]
@@ -97,7 +101,8 @@ class Victim:
 
         if isinstance(head, NearestExamples):
             vote = replace(head, examples=examples)
-            return cls(embed, vote, examples, example_x, scale, differentiable, linear, lipschitz)
+            abilities = differentiable, linear, lipschitz, partial
+            return cls(embed, vote, examples, example_x, scale, *abilities)
         assert isinstance(head, TopScore)
         return cls(
             lambda x: head.scores(embed(x)),
@@ -108,6 +113,7 @@ class Victim:
             differentiable,
             linear and not head.unit,
             lipschitz * head.stretch if lipschitz and not head.unit else None,
+            partial,
         )
 
     @property

@@ -28,6 +28,10 @@ Overrides = Annotated[
     typer.Option("--set", metavar="KEY=VALUE", help="Change a key, as in search.trials=5."),
 ]
 Onnx = Annotated[bool, typer.Option("--onnx", help="Add model.onnx, and a script that runs it.")]
+Budget = Annotated[
+    str | None, typer.Option(metavar="TIME", help="End with the last round that fits, as in 2m.")
+]
+InProcess = Annotated[bool, typer.Option("--in-process", help="Run without Ray, for a debugger.")]
 STUDY_FILE = Path("study.yaml")
 
 
@@ -45,7 +49,9 @@ def _options(
 ) -> None:
     """Find out which metric-learning objective gives the best embedding on your data.
 
-    To start: drtstudy init DATA --label COLUMN && drtstudy run
+    For a model: drtstudy fit DATA --label COLUMN --budget 2m
+
+    For a study: drtstudy init DATA --label COLUMN && drtstudy run
 
     Or without data: drtstudy example --out study.yaml && drtstudy run
     """
@@ -58,6 +64,7 @@ def run(
         Path | None, typer.Option(metavar="DIR", help="Output folder. By default, runs/NAME.")
     ] = None,
     overrides: Overrides = None,
+    budget: Budget = None,
     address: Annotated[
         str | None, typer.Option(metavar="RAY", help="A Ray cluster: HOST:PORT or auto.")
     ] = None,
@@ -71,9 +78,7 @@ def run(
         bool,
         typer.Option("--estimate", help="Say what the study would cost and could detect."),
     ] = False,
-    in_process: Annotated[
-        bool, typer.Option("--in-process", help="Run without Ray, for a debugger.")
-    ] = False,
+    in_process: InProcess = False,
     redo: Annotated[
         list[str] | None,
         typer.Option(metavar="METHOD", help="Drop this method's trials and run it afresh."),
@@ -88,7 +93,7 @@ def run(
 
     remember_interrupts()
     collect_rarely()
-    request = read_request(study, out, overrides or [], redo or [])
+    request = read_request(study, out, overrides or [], redo or [], budget)
 
     from drtstudy.cli.console import messages_shown
 
@@ -123,7 +128,7 @@ def run(
     view = StudyView(ledger)
     print_summary(view)
     print_next_steps(ledger)
-    raise typer.Exit(0 if view.complete else 1)
+    raise typer.Exit(1 if any(found.state == "failed" for found in view.cells) else 0)
 
 
 @app.command()
@@ -276,6 +281,20 @@ DataOverrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="data.KEY=VALUE", help="How to read it, as in data.sheet=2024."),
 ]
+Label = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="The classes: a name, or a number from 1.")
+]
+Goal = Annotated[
+    str | None,
+    typer.Option(metavar="classify|identify", help="With identify, it rejects strangers."),
+]
+Group = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="Says which rows belong together.")
+]
+Backbone = Annotated[
+    str | None, typer.Option(metavar="NAME", help="A Hugging Face model, or its folder.")
+]
+Text = Annotated[str | None, typer.Option(metavar="COLUMN", help="Free text to learn from.")]
 TrustCode = Annotated[bool, typer.Option("--trust-code", help="Run a plug-in's stored code.")]
 
 
@@ -287,27 +306,16 @@ def init(
             metavar="DATA", help="A table, an array file, or a folder of images or texts."
         ),
     ],
-    label: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="The classes: a name, or a number from 1.")
-    ] = None,
+    label: Label = None,
     out: Annotated[Path, typer.Option(metavar="STUDY", help="A new file.")] = STUDY_FILE,
-    goal: Annotated[
-        str | None,
-        typer.Option(metavar="classify|identify", help="With identify, it rejects strangers."),
-    ] = None,
-    group: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="Says which rows belong together.")
-    ] = None,
+    goal: Goal = None,
+    group: Group = None,
     test: Annotated[str | None, typer.Option(metavar="DATA", help="A separate test set.")] = None,
     split_by: Annotated[
         str | None, typer.Option(metavar="row|class", help="With class, test on unseen classes.")
     ] = None,
-    backbone: Annotated[
-        str | None, typer.Option(metavar="NAME", help="A Hugging Face model, or its folder.")
-    ] = None,
-    text: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="Free text to learn from.")
-    ] = None,
+    backbone: Backbone = None,
+    text: Text = None,
     overrides: DataOverrides = None,
 ) -> None:
     """Read your data, say what is in it, and write a study file that suits it."""
@@ -315,6 +323,34 @@ def init(
 
     flags = {"label": label, "group": group, "test": test, "split_by": split_by}
     write_study(data, out, flags | {"backbone": backbone, "text": text}, overrides or [], goal)
+
+
+@app.command()
+def fit(
+    data: Annotated[
+        str,
+        typer.Argument(
+            metavar="DATA", help="A table, an array file, or a folder of images or texts."
+        ),
+    ],
+    to: Annotated[Path, typer.Option(metavar="MODEL", help="A new folder.")] = Path("model"),
+    label: Label = None,
+    budget: Budget = None,
+    goal: Goal = None,
+    group: Group = None,
+    backbone: Backbone = None,
+    text: Text = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The study's folder. By default, in runs/.")
+    ] = None,
+    overrides: DataOverrides = None,
+    in_process: InProcess = False,
+) -> None:
+    """Compare the default methods on your data, and write the best as a model of all its labels."""
+    from drtstudy.cli.fit import write_fitted
+
+    flags = {"label": label, "group": group, "backbone": backbone, "text": text}
+    write_fitted(data, flags, overrides or [], goal, budget, to, out, in_process)
 
 
 @app.command()

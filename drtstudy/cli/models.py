@@ -12,6 +12,7 @@ import pandas as pd
 from drtstudy.aside import written_aside
 from drtstudy.cli.console import make_console, make_table, messages_shown, print_table
 from drtstudy.cli.init import with_flag_hint
+from drtstudy.display.formatting import enumerated
 from drtstudy.errors import InputError
 from drtstudy.inputs.base import NewRows
 from drtstudy.messages import quoted
@@ -32,7 +33,18 @@ def print_export(model: Model, to: Path) -> None:
     for name, score in origin["validation"].items():
         table.add_row(name, f"{100 * score:.1f}", "chosen" if name == origin["cell"] else "")
     print_table(console, table)
-    lines = [""]
+    print_origin(model, to)
+
+
+def print_origin(model: Model, to: Path) -> None:
+    about = model.description
+    origin = about.origin
+    members = sorted(about.members, key=lambda member: -member.weight)
+    weights = [f"{member.method} ({member.weight:.0%})" for member in members]
+    lines = [
+        "",
+        f"The model is {origin['cell']}{f', of {enumerated(weights)}' if weights else ''}.",
+    ]
     if origin["passed_over"]:
         lines.append(f"Passed over, as unfinished or failed: {', '.join(origin['passed_over'])}.")
     rows = f"{len(model.gallery.labels):,} rows" if model.gallery else "its sample"
@@ -48,7 +60,7 @@ def print_export(model: Model, to: Path) -> None:
     elif model.gallery:
         lines.append("There are too few held-out pairs for a threshold, so it cannot verify.")
     lines += [strangers_line(model)] if model.gallery else []
-    console.print("\n".join(lines), soft_wrap=True)
+    make_console().print("\n".join(lines), soft_wrap=True)
     folder = shlex.quote(str(to))
     use = f"predict {folder} DATA" if model.gallery else f"embed {folder} DATA --out z.npy"
     if origin["goal"] == "identify":

@@ -12,9 +12,9 @@ from drtstudy.cli.console import make_console, make_table, print_table
 from drtstudy.display.formatting import number
 from drtstudy.ledger.folder import Ledger, is_running
 from drtstudy.ledger.header import Header
-from drtstudy.ledger.status import CellStatus, SplitStatus
+from drtstudy.ledger.status import SplitStatus
 from drtstudy.reporting.captions import data_line
-from drtstudy.reporting.notes import data_notes
+from drtstudy.reporting.notes import data_notes, round_in_words
 from drtstudy.study.catalogue import short_names
 from drtstudy.study.targets import front_size
 
@@ -34,7 +34,7 @@ def progress(statuses: list[SplitStatus]) -> tuple[int, int]:
 
 def print_plan(ledger: Ledger) -> None:
     console = make_console()
-    view = StudyView(ledger)
+    view = StudyView(ledger, whole=True)
     print_data(console, view.header)
     table = make_table("cell", ">search", ">replicates", "searched")
     for found in view.cells:
@@ -43,7 +43,7 @@ def print_plan(ledger: Ledger) -> None:
         searched = ", ".join(short_names(cell.searched).values()) if budget else ""
         if cell.source:
             searched = f"frozen from {cell.source.name}"
-        replicates = len(found.splits) * view.study.options.replicates
+        replicates = sum(status.quota for status in found.splits)
         remark = f"skipped: {found.skipped}" if found.skipped else searched
         table.add_row(cell.name, str(budget), str(replicates), remark)
     console.print()
@@ -66,7 +66,7 @@ def print_plan(ledger: Ledger) -> None:
 
 def print_status(folder: Path) -> None:
     console = make_console()
-    view = StudyView(Ledger.open(folder))
+    view = StudyView(Ledger.open(folder), whole=True)
     study = view.study
     running = is_running(folder)
     ended = "finished" if view.complete else "failed"
@@ -86,12 +86,15 @@ def print_status(folder: Path) -> None:
             found.state,
             f"{sum(len(s.search) for s in splits)}/{budget}" if budget else "-",
             *[str(states["pruned"])] * len(pruned),
-            f"{sum(len(s.replicates) for s in splits)}/{len(splits) * study.options.replicates}",
+            f"{sum(len(s.replicates) for s in splits)}/{sum(s.quota for s in splits)}",
             str(states["failed"]),
             number(target, search_best(splits, view.target)) or "-",
         )
     print_table(console, table)
-    _print_failures(console, view.cells)
+    _print_failures(console, view)
+    shown = StudyView(view.ledger).round
+    if shown:
+        console.print(f"\nResults and exports are those of {round_in_words(study, shown)}.")
     if view.header.stopped:
         console.print(f"\nThe last run stopped early: {view.header.stopped}")
     if view.remaining and not running:
@@ -99,12 +102,13 @@ def print_status(folder: Path) -> None:
         console.print(f"\nTo continue, repeat the `drtstudy run` that wrote {out}, with any --set.")
 
 
-def _print_failures(console: Console, cells: list[CellStatus]) -> None:
+def _print_failures(console: Console, view: StudyView) -> None:
+    names = {found.cell.id: found.cell.name for found in view.cells}
+    provisional = (record for record in view.ledger.records.values() if record.spec.provisional)
     failures = defaultdict(list)
-    for found in cells:
-        for record in found.records:
-            if record.state == "failed":
-                failures[found.cell.name, record.cause].append(record)
+    for record in (*view.records, *provisional):
+        if record.state == "failed" and record.spec.cell_id in names:
+            failures[names[record.spec.cell_id], record.cause].append(record)
     if failures:
         console.print("\nFailures:")
     commonest = sorted(failures.items(), key=lambda failure: -len(failure[1]))

@@ -1,19 +1,28 @@
-"""A progress bar with the time left; in a log file, a line now and then."""
+"""The leaders so far, over a progress bar. A log file gets them once for each round."""
 
 import time
 from collections import Counter, defaultdict
 from datetime import timedelta
 
+from rich.console import Group
+from rich.live import Live
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from drtstudy.cli.console import make_console
+from drtstudy.analysis.view import StudyView
+from drtstudy.cli.console import make_console, print_table
 from drtstudy.cli.overview import print_data, progress
+from drtstudy.cli.results import leaderboard_table
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.records import Record
-from drtstudy.ledger.status import SplitStatus
+from drtstudy.ledger.status import SplitStatus, statuses
+from drtstudy.reporting.notes import round_in_words
+from drtstudy.search.schedule import Schedule
+from drtstudy.study.rounds import rounds_of
 
 LOG_LINE_SECONDS = 15
 LOOK_SECONDS = 0.5  # between looks at every cell, which in a large study cost more than a trial
+LOOK_SHARE = 0.05  # of the time, which those looks may take
+LEADERS = 5
 
 
 class TimeLeft:
@@ -35,14 +44,14 @@ class TimeLeft:
         self.seconds[record.spec.cell_id] += record.seconds
         self.trials[record.spec.cell_id] += 1
 
-    def estimate(self, statuses: list[SplitStatus], now: float) -> float | None:
+    def estimate(self, whole: list[SplitStatus], now: float) -> float | None:
         if not self.seconds:
             return None
         cost = {cell: taken / self.trials[cell] for cell, taken in self.seconds.items()}
         typical = sum(cost.values()) / len(cost)
         work = sum(
             s.remaining * cost.get(s.cell.id, cost.get((s.cell.source or s.cell).id, typical))
-            for s in statuses
+            for s in whole
         )
         return work * (now - self.began) / max(sum(self.seconds.values()), 1e-9)
 
@@ -59,41 +68,67 @@ class ProgressDisplay:
             TimeElapsedColumn(),
             TextColumn("{task.description}", markup=False),
             console=self.console,
+        )
+        self.display = Live(
+            self.bar,
+            console=self.console,
             transient=True,
             redirect_stdout=False,
             refresh_per_second=2,
-            disable=not self.live,
         )
         self.task = self.bar.add_task("starting")
         self.time_left = TimeLeft()
         self.last_line = time.monotonic()
-        self.last_look = -LOOK_SECONDS
+        self.next_look = 0.0
 
-    def begin(self, ledger: Ledger, statuses: list[SplitStatus]) -> None:
-        done, total = progress(statuses)
+    def begin(self, schedule: Schedule) -> None:
+        ledger = schedule.ledger
+        done, total = progress(statuses(ledger.header, ledger.records))
         print_data(self.console, ledger.header)
         state = "all done" if done == total else f"{done:,} already done" if done else "none done"
         self.console.print(f"{ledger.folder}: {total:,} trials, {state}.")
-        self.bar.update(self.task, completed=done, total=total)
         if self.live and done < total:
-            self.bar.start()
+            self.bar.update(self.task, description=_round_number(schedule))
+            self.display.start()
 
-    def advance(self, record: Record, statuses: list[SplitStatus]) -> None:
+    def advance(self, record: Record, schedule: Schedule) -> None:
         now = time.monotonic()
         self.time_left.note(record, now)
-        if now - self.last_look < LOOK_SECONDS:
+        if now < self.next_look or self.console.quiet or not schedule.rounds:
             return
-        self.last_look = now
-        done, total = progress(statuses)
-        left = self.time_left.estimate(statuses, now)
-        text = "warming up" if left is None else f"about {timedelta(seconds=round(left))} left"
-        failed = sum(r.state == "failed" for status in statuses for r in status.records)
+        ledger = schedule.ledger
+        done, total = progress(schedule.statuses)
+        left = self.time_left.estimate(statuses(ledger.header, ledger.records), now)
+        text = _round_number(schedule)
+        if left is not None and not (schedule.study.options.budget or record.spec.provisional):
+            text += f", about {timedelta(seconds=round(left))} left in all"
+        failed = sum(r.state == "failed" for status in schedule.statuses for r in status.records)
         if failed:
             text += f", {failed} failed"
         self.bar.update(self.task, completed=done, total=total, description=text)
         if not self.live and now - self.last_line >= LOG_LINE_SECONDS:
             self.last_line = now
-            self.console.print(f"{done}/{total} trials, {text}")
+            self.console.print(f"{done}/{total} trials of {text}")
+        self.next_look = now + max(LOOK_SECONDS, (time.monotonic() - now) / LOOK_SHARE)
+
+    def round_ended(self, ledger: Ledger) -> None:
+        if self.console.quiet:
+            return
+        view = StudyView(ledger)
+        if not (view.round and view.scored(None)):
+            return
+        heading = f"So far, with {round_in_words(ledger.header.study, view.round)}:"
+        board = leaderboard_table(view, LEADERS)
+        if self.live:
+            self.display.update(Group(heading, board, "", self.bar))
+        else:
+            self.console.print(heading)
+            print_table(self.console, board)
 
     def end(self) -> None:
-        self.bar.live.stop()
+        self.display.stop()
+
+
+def _round_number(schedule: Schedule) -> str:
+    count = len(rounds_of(schedule.study))
+    return f"round {count - len(schedule.rounds) + 1} of {count}"

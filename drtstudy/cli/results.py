@@ -5,13 +5,16 @@ from collections.abc import Iterator
 
 import pandas as pd
 from rich.console import Console
+from rich.table import Table
 
+from drtstudy.analysis.intervals import Interval
 from drtstudy.analysis.view import StudyView
 from drtstudy.cli.console import make_console, make_table, print_table
-from drtstudy.display.formatting import number, pool_name
+from drtstudy.display.formatting import number, pool_name, span
 from drtstudy.ledger.folder import REPORT_FILE, Ledger
 from drtstudy.measures.base import Measure
 from drtstudy.reporting import captions, tables
+from drtstudy.reporting.frames import leaderboard_frame
 from drtstudy.reporting.notes import study_notes
 from drtstudy.reporting.verdict import verdict
 from drtstudy.reporting.writing import report_is_current
@@ -51,6 +54,20 @@ def print_summary(view: StudyView, asked: str | None = None) -> None:
         console.print(note)
     if family == view.family:
         console.print("\n" + "\n\n".join(verdict(view)), style="bold")
+
+
+def leaderboard_table(view: StudyView, most: int | None = None) -> Table:
+    """Of the first data set."""
+    board = leaderboard_frame(view, None, most)
+    main = view.declared[view.measure]
+    target = view.declared[view.target]
+    headings = [f">{pool_name(view)} {main.name}", ">95% interval", f">validation {target.name}"]
+    table = make_table("method", *headings)
+    for name, row in board.iterrows():
+        score = Interval(row[main.name], row["ci_low"], row["ci_high"])
+        validation = number(target, row[f"val_{target.name}"])
+        table.add_row(str(name), number(main, score.mean), span(main, score), validation)
+    return table
 
 
 def _further_tables(view: StudyView, plan: DatasetPlan) -> Iterator[tuple[str, tables.Columns]]:

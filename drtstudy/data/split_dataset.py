@@ -8,7 +8,16 @@ from drtstudy.data.copies import Copies, find_copies
 from drtstudy.data.dataset import Dataset
 from drtstudy.data.input_space import InputSpace, input_space
 from drtstudy.data.pairs import sample_pairs
-from drtstudy.data.splits import TEST, Split, Units, divide, draw_sample, make_folds, units_of
+from drtstudy.data.splits import (
+    TEST,
+    Split,
+    Units,
+    divide,
+    draw_sample,
+    make_folds,
+    turn_to_test,
+    units_of,
+)
 from drtstudy.errors import InputError
 from drtstudy.seeds import seed_for
 from drtstudy.settings.data import DataOptions, MeasureOptions, ProtocolOptions
@@ -95,6 +104,10 @@ def make_splits(
     count = len(own) or (protocol.splits if isinstance(protocol.splits, int) else 1)
     for number in range(count):
         own_test, pairs = own[number] if own else (None, None)
+        if protocol.partition and not (own or options.by_class):
+            turns = max(2, round(1 / options.test_fraction))
+            dealing = seed_for(seed, "partition", number // turns)
+            own_test = turn_to_test(units, turns, number % turns, holdout, dealing)
         own_validation = bool(holdout and own and data.validation_rows and not options.pairs)
         train, validation, test = divide(
             units,
@@ -102,6 +115,7 @@ def make_splits(
             own_test,
             holdout and not own_validation,
             seed_for(seed, "split", number),
+            of_all=not own,
         )
         if own_validation:
             train, validation = _own_validation(train, data.validation_rows, units)

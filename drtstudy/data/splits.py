@@ -8,7 +8,8 @@ from drtstudy.data.copies import row_digests
 from drtstudy.data.dataset import Dataset, members_of, numbered
 from drtstudy.settings.data import DataOptions
 
-TRAIN, VALIDATION, TEST = range(3)
+POOLS = 3
+TRAIN, VALIDATION, TEST = range(POOLS)
 
 
 @dataclass(frozen=True)
@@ -60,15 +61,22 @@ def units_of(data: Dataset, by_class: bool) -> Units:
 
 
 def divide(
-    units: Units, options: DataOptions, own_test: np.ndarray | None, holdout: bool, seed: int
+    units: Units,
+    options: DataOptions,
+    own_test: np.ndarray | None,
+    holdout: bool,
+    seed: int,
+    of_all: bool = False,
 ) -> list[np.ndarray]:
     """The rows of the three pools. Feature values play no part.
 
-    A stratum too small to give each pool its share is used for training only.
+    A stratum too small to give each pool its share is used for training only. With `of_all`, the
+    validation pool's share is one of all rows, and not only of those besides `own_test`.
     """
     free = np.setdiff1d(np.arange(len(units.of_row)), [] if own_test is None else own_test)
     fractions = {TEST: options.test_fraction} if own_test is None else {}
-    fractions |= {VALIDATION: options.validation_fraction} if holdout else {}
+    left = 1 - options.test_fraction if of_all and own_test is not None else 1
+    fractions |= {VALIDATION: options.validation_fraction / left} if holdout else {}
     pool_of_unit = np.full(len(units.strata), TRAIN)
     for members in units.shuffled(free, seed):
         spare = len(members) - units.least * (1 + len(fractions))
@@ -80,6 +88,21 @@ def divide(
     pool_of_row = np.full(len(units.of_row), TEST)
     pool_of_row[free] = pool_of_unit[units.of_row[free]]
     return [np.flatnonzero(pool_of_row == pool) for pool in (TRAIN, VALIDATION, TEST)]
+
+
+def turn_to_test(
+    units: Units, turns: int, turn: int, holdout: bool, seed: int
+) -> np.ndarray | None:
+    """The test rows of one of the splits that partition the rows. None if there are too few.
+
+    A stratum that could not spare a unit for each pool is used for training only.
+    """
+    strata = units.shuffled(np.arange(len(units.of_row)), seed)
+    if sum(len(members) >= turns for members in strata) < 2:
+        return None
+    least = POOLS if holdout else POOLS - 1
+    dealt = np.concatenate([members for members in strata if len(members) >= least])
+    return np.flatnonzero(np.isin(units.of_row, dealt[turn::turns]))
 
 
 def draw_sample(

@@ -37,6 +37,7 @@ from drtstudy.data.schema import InputSchema
 from drtstudy.data.splits import draw_sample
 from drtstudy.errors import InputError
 from drtstudy.estimators.embeddings import BY_OBJECTIVE, StudyMethod, labelled, unlabelled_mark
+from drtstudy.estimators.members import Members
 from drtstudy.estimators.tuning import FineTuning
 from drtstudy.inputs.new_rows import RowReader
 from drtstudy.learning.knn import Points
@@ -234,7 +235,7 @@ class StudyPipeline(Pipeline):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        if self.steps and isinstance(first := self.steps[0][1], Preprocess):
+        if self.steps and isinstance(first := self.steps[0][1], Preprocess | Members):
             own = get_tags(first)
             tags.input_tags = own.input_tags
             tags.transformer_tags = tags.transformer_tags and own.transformer_tags
@@ -308,9 +309,24 @@ def pipeline_of(
         method = BY_OBJECTIVE[spec.objective](**given | common)
     else:
         method = StudyMethod(objective=spec.objective, settings=own, code=code or None, **common)
+    steps = [("preprocess", preprocess), ("embed", method)]
+    return ending_in_a_vote(steps, spec, classes, facts, ratio)
+
+
+def ending_in_a_vote(
+    steps: list[tuple[str, Any]],
+    spec: TrialSpec,
+    classes: Sequence[str],
+    facts: dict[str, float],
+    ratio: float | None,
+) -> Pipeline:
+    config = spec.config
     weights = tuple(facts[name] for name in WEIGHTS) if WEIGHTS[0] in facts else None
-    vote = Vote(config.k, config.distance, config.rule, weights, partly_labelled)
-    steps = [("preprocess", preprocess), ("embed", method), ("vote", vote)]
+    partly_labelled = not unlabelled_mark(classes).any()
+    steps = [
+        *steps,
+        ("vote", Vote(config.k, config.distance, config.rule, weights, partly_labelled)),
+    ]
     return EvenedPipeline(steps, ratio=ratio) if ratio else StudyPipeline(steps)
 
 
@@ -323,9 +339,14 @@ def _sees_images(config: TrialConfig, reader: RowReader, code: Sources) -> bool:
     return warps or shaped or bool(code)
 
 
-def _indicators(config: TrialConfig, reader: RowReader) -> slice | tuple[()]:
-    """Preprocessing puts them after the numbers, unless PCA then mixes them all."""
+def _indicators(config: TrialConfig, reader: RowReader) -> slice | tuple[()] | str:
+    """Preprocessing puts them after the numbers, unless PCA then mixes them all.
+
+    Under `bins` the numbers' width depends on the rows, so the method is left to find them.
+    """
     categories = len(reader.intake.categorical)
     if not categories or config.preprocess.projects:
         return ()
+    if config.preprocess.scale == "bins":
+        return "auto"
     return slice(reader.shape[0] - categories, None)

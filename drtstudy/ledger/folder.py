@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import filelock
 import numpy as np
@@ -29,6 +29,9 @@ from drtstudy.settings.declare import is_reference
 from drtstudy.study.cells import TrialSpec
 from drtstudy.study.family import family_of
 from drtstudy.versioned import NewerFormat, read_versioned
+
+if TYPE_CHECKING:
+    from drtstudy.data.split_dataset import SplitDataset
 
 HEADER_FILE = "study.json"
 HEADER_COPY = "study.copy.json"  # without a header, no trial could be told to be this study's
@@ -53,6 +56,7 @@ class Ledger:
         self.folder = folder
         self.header = header
         self.records = records  # by the key of their trial
+        self.in_memory: dict[str, SplitDataset] = {}  # data sets that need not be read again
 
     @classmethod
     def open(cls, folder: str | os.PathLike[str]) -> "Ledger":
@@ -70,8 +74,8 @@ class Ledger:
         for name in (*header.study.search.metric, family_of(header.study).metric):
             if name not in header.study.scored_by:
                 raise InputError(f"{folder} uses the measure {name}, which this drtstudy lacks.")
-        paths = sorted(folder.glob("trials/[!.]*.json"))
-        return cls(folder, header, {r.spec.key: r for r in map(_read_record, paths)})
+        records = map(_read_record, sorted(folder.glob("trials/[!.]*.json")))
+        return cls(folder, header, {record.spec.key: record for record in records if record})
 
     def save_header(self, **changes: Any) -> None:
         self.header = dataclasses.replace(self.header, **changes)
@@ -245,9 +249,11 @@ def is_running(folder: Path) -> bool:
         return False
 
 
-def _read_record(path: Path) -> Record:
+def _read_record(path: Path) -> Record | None:
     try:
         return Record.from_json(migrations.upgraded_record(json.loads(path.read_bytes())))
+    except FileNotFoundError:  # a running study has just dropped it
+        return None
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(
             f"{path} is damaged. Delete it and run the study again to repeat that trial."

@@ -6,6 +6,7 @@ from typing import Any
 
 from drtstudy.study.defaults import Defaults
 from drtstudy.study.plan import DatasetPlan, Study
+from drtstudy.study.rounds import Round
 
 FORMAT = 6
 
@@ -38,6 +39,7 @@ class Header:
     changes_after_test: list[str] = field(default_factory=list)
     forgotten: list[str] = field(default_factory=list)  # ids of records dropped to run again
     stopped: str | None = None  # why the last run stopped early
+    reached: Round | None = None  # the last round that has ended
 
     def to_json(self) -> dict[str, Any]:
         return {"format": FORMAT} | asdict(self) | {"study": self.study.to_json()}
@@ -49,5 +51,6 @@ class Header:
             "known": [DatasetPlan.from_json(plan) for plan in stored["known"]],
             "data": {name: DataFacts(**facts) for name, facts in stored["data"].items()},
         }
+        parts["reached"] = stored.get("reached") and Round(**stored["reached"])
         del parts["format"]
         return cls(**parts)

@@ -1,16 +1,28 @@
 """Where each cell stands. It follows from the study and its records, and from nothing else."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from drtstudy.errors import InputError
+from drtstudy.ledger.contenders import clearly_behind
 from drtstudy.ledger.header import Header
 from drtstudy.ledger.records import Record
-from drtstudy.ledger.selection import choose, spread_over_front
+from drtstudy.ledger.selection import choose, scores, spread_over_front
 from drtstudy.settings.forms import Values
-from drtstudy.study.cells import Cell, Phase, TrialSpec, cells_of, search_budget, trial_key
+from drtstudy.study.cells import (
+    Candidate,
+    Cell,
+    Phase,
+    TrialSpec,
+    cells_of,
+    search_budget,
+    search_key,
+)
 from drtstudy.study.plan import Study
 from drtstudy.study.targets import front_size
+
+MOST_MEMBERS = 4  # of an ensemble, each of which it must fit again
 
 
 @dataclass(frozen=True)
@@ -21,6 +33,7 @@ class SearchStatus:
     best: Record | None  # so far
     chosen: Values | None  # known once it is over, unless it failed
     failed: bool  # in every trial, so nothing can be chosen
+    members: list[Candidate] = field(default_factory=list)  # that an ensemble has chosen
 
 
 @dataclass(frozen=True)
@@ -42,6 +55,7 @@ class SplitStatus:
     remaining: int  # at most, while its front is not known
     front: list[FrontPoint]  # the replicated points, the chosen among them, if there are several
     unscored: list[Record]  # finished, but lacking the scores of a stress or measure
+    quota: int  # the replicates that it gets
 
     @property
     def search(self) -> list[Record]:
@@ -137,14 +151,53 @@ class CellStatus:
 
 def statuses(header: Header, records: Mapping[str, Record]) -> list[SplitStatus]:
     """For every cell that can run, in each split."""
-    found: dict[tuple[str, int], SplitStatus] = {}
-    for cell in cells_of(header.study):
-        for split in range(
-            0 if cell.id in header.skipped else len(header.data[cell.dataset].pools)
-        ):
-            source = found[cell.source.id, split] if cell.source else None
-            found[cell.id, split] = split_status(header, cell, split, records, source)
-    return list(found.values())
+    cells = [cell for cell in cells_of(header.study) if cell.id not in header.skipped]
+    together = defaultdict(list)
+    for cell in cells:
+        together[cell.dataset].append(cell)
+    found = {
+        (dataset, split): _in_split(header, own, split, records)
+        for dataset, own in together.items()
+        for split in range(len(header.data[dataset].pools))
+    }
+    return [
+        found[cell.dataset, split][cell.id]
+        for cell in cells
+        for split in range(len(header.data[cell.dataset].pools))
+    ]
+
+
+def _in_split(
+    header: Header, cells: list[Cell], split: int, records: Mapping[str, Record]
+) -> dict[str, SplitStatus]:
+    """Of one data set's cells. Until all have had their first replicates, none is left behind."""
+    study = header.study
+    found: dict[str, SplitStatus] = {}
+
+    def look_at(cell: Cell, quota: int) -> None:
+        sources = [found[source.id] for source in sources_of(cell, cells)]
+        found[cell.id] = split_status(header, cell, split, records, sources, quota)
+
+    in_order = sorted(cells, key=lambda cell: cell.mixes)
+    behind: set[str] = set()
+    if study.first_replicates < study.options.replicates and front_size(study) == 1:
+        alike = defaultdict(list)
+        for cell in (cell for cell in in_order if not cell.sweep):
+            look_at(cell, study.first_replicates)
+            alike[cell.conditions].append(cell)
+        if not any(status.remaining for status in found.values()):
+            first = {cell_id: status.complete_replicates for cell_id, status in found.items()}
+            behind = behind.union(*(clearly_behind(header, own, first) for own in alike.values()))
+    for cell in (cell for cell in in_order if cell.id not in behind):
+        look_at(cell, study.options.replicates)
+    return found
+
+
+def sources_of(cell: Cell, cells: Iterable[Cell]) -> list[Cell]:
+    """Those whose choices it takes: the one that a sweep point freezes, or an ensemble's."""
+    if cell.mixes:
+        return [other for other in cells if other.may_join(cell)]
+    return [cell.source] if cell.source else []
 
 
 def by_cell(header: Header, found: Iterable[SplitStatus]) -> list[CellStatus]:
@@ -159,14 +212,18 @@ def split_status(
     cell: Cell,
     split: int,
     records: Mapping[str, Record],
-    source: SplitStatus | None,
+    sources: list[SplitStatus],
+    quota: int,
 ) -> SplitStatus:
-    """`source` is the status of the cell that a sweep point freezes."""
+    """`sources` are the statuses of its `sources_of`, and `quota` the replicates that it gets."""
     study = header.study
-    budget, searches = search_budget(study, cell), _searches(study, cell, split, records, source)
-    extras, planned, unscored = study.dataset(cell.dataset).extras, {}, {}
+    budget = search_budget(study, cell)
+    searches = _searches(study, cell, split, records, sources)
+    extras = study.dataset(cell.dataset).extras
+    planned = {}
+    unscored = {}
     # Each replicate that can run, with the search whose choice it takes.
-    takers = [(n, n % len(searches)) for n in range(study.options.replicates)]
+    takers = [(n, n % len(searches)) for n in range(quota)]
     takers = [(number, repeat) for number, repeat in takers if not searches[repeat].failed]
 
     def replicates(point: list[SearchStatus]) -> list[Record]:
@@ -175,9 +232,9 @@ def split_status(
         for number, repeat in takers:
             phase: Phase = "replicate" if point[repeat].best is searches[repeat].best else "front"
             settings = point[repeat].chosen or {}
-            spec = cell.trial(
-                split, "sweep" if source else phase, number, settings, study.options.seed
-            )
+            phase = "sweep" if cell.sweep else phase
+            spec = cell.trial(split, phase, number, settings, study.options.seed)
+            spec = replace(spec, provisional=study.provisional, members=point[repeat].members)
             planned[spec.key] = spec
             if (record := records.get(spec.key)) is None:
                 continue
@@ -207,27 +264,52 @@ def split_status(
         remaining,
         front,
         list(unscored.values()),
+        quota,
     )
 
 
 def _searches(
-    study: Study, cell: Cell, split: int, records: Mapping[str, Record], source: SplitStatus | None
+    study: Study, cell: Cell, split: int, records: Mapping[str, Record], sources: list[SplitStatus]
 ) -> list[SearchStatus]:
-    if source:
+    if cell.mixes:
+        repeats = max((len(source.searches) for source in sources), default=1)
+        return [_members(study, cell, sources, repeat) for repeat in range(repeats)]
+    if cell.sweep:
         return [
             SearchStatus([], None, search.chosen and cell.frozen_from(search.chosen), search.failed)
-            for search in source.searches
+            for search in sources[0].searches
         ]
     if not (budget := search_budget(study, cell)):
         return [SearchStatus([], None, cell.start(), False)]
     found = []
     for repeat in range(study.repeats):
-        keys = (trial_key(cell.id, split, "search", n, None, repeat) for n in range(budget))
+        keys = (search_key(cell.id, split, n, repeat) for n in range(budget))
         trials = [records[key] for key in keys if key in records]
         best, over = choose(study, trials), len(trials) == budget
         chosen = best.spec.settings if best and over else None
         found.append(SearchStatus(trials, best, chosen, over and not best))
     return found
+
+
+def _members(study: Study, cell: Cell, sources: list[SplitStatus], repeat: int) -> SearchStatus:
+    """An ensemble's choice: the cells whose replicate of this number is best on validation."""
+    ended = []
+    for source in sources:
+        own = [record for record in source.replicates if record.spec.number == repeat]
+        if not (own or source.searches[repeat % len(source.searches)].failed):
+            return SearchStatus([], None, None, False)
+        ended += own
+    wanted = {f"val_{name}" for name in study.search.metric}
+    scored = [r for r in ended if r.state == "complete" and wanted <= r.measures.keys()]
+    best = sorted(scored, key=lambda record: -scores(study, record)[0])[:MOST_MEMBERS]
+    members = [candidate(record.spec) for record in best]
+    return SearchStatus([], None, cell.start() if members else None, not members, members)
+
+
+def candidate(spec: TrialSpec) -> Candidate:
+    return Candidate(
+        method=spec.method, objective=spec.objective, cell_id=spec.cell_id, settings=spec.settings
+    )
 
 
 def _front_points(

@@ -78,7 +78,7 @@ def ranked(header: Header, cells: list[CellStatus]) -> list[CellStatus]:
     """Cells that have a validation score, the best first. The verdict and export go by it."""
     sign = header.study.scored_by[header.study.search.metric[0]].sign
 
-    def rank(found: CellStatus) -> tuple[bool, float, float, float, bool, bool]:
+    def rank(found: CellStatus) -> tuple[bool, float, float, float, bool, bool, bool]:
         size = found.cell.axes.get("train_per_class")
         method = method_class(found.cell.method.objective)
         return (
@@ -86,7 +86,8 @@ def ranked(header: Header, cells: list[CellStatus]) -> list[CellStatus]:
             -size if isinstance(size, int) else -math.inf,  # fewer labels win only by luck
             found.cell.label_noise,  # and so do wrong ones
             -round(sign * (mean_validation(header, found) or 0), 12),
-            method.learns,  # of equals, the simplest
+            method.mixes,  # of equals, the simplest
+            method.learns,
             not method.classifies,
         )
 

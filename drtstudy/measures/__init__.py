@@ -10,6 +10,8 @@ _CLASSES = {
     "balanced_accuracy": "balanced_accuracy:BalancedAccuracy",
     "head_accuracy": "head_accuracy:HeadAccuracy",
     "copies_accuracy": "copies_accuracy:CopiesAccuracy",
+    "brier": "brier:Brier",
+    "balanced_brier": "brier:BalancedBrier",
     "calibration_error": "calibration_error:CalibrationError",
     "episode_accuracy": "episodes:EpisodeAccuracy",
     "open_set_rate": "episodes:OpenSetRate",

@@ -45,6 +45,7 @@ class Measure:
     signed = False  # can be below 0
     always = True  # False for a slow one, which is computed only where it is searched or compared
     in_every_search = True  # False for one that is always tested, but searched only if aimed at
+    stands_for = ""  # if it is searched, the measure that is shown and compared in its place
     is_target = True  # can be searched and compared
     searchable = True  # False where only the test pool has it
     alone = True  # False where a useless embedding gets the best score

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
 
 from drtstudy.lazy import Tensor, learning, np, torch
 from drtstudy.learning.objective import BaseObjective, Hinge
-from drtstudy.measures.lazy import neighbours
+from drtstudy.measures.lazy import confidence, neighbours
 from drtstudy.measures.pairs import Pairs
 from drtstudy.measures.pool import Memoised, Pool
 
@@ -51,6 +51,7 @@ class Evaluation(Memoised):
     is_test: bool = False  # then nothing may be fitted or chosen on these rows
     test_pairs: np.ndarray | None = None  # if the split prescribes them
     validation: Evaluation | None = None  # for a test pool: the same model on its validation rows
+    folds: Sequence[Evaluation] = ()  # for validation rows: those of all the trial's folds
 
     @property
     def train(self) -> Evaluation:
@@ -135,6 +136,18 @@ class Evaluation(Memoised):
         scored = torch.tensor(self.scored)
         found = self.head.evidence(self.points, self.size)
         return found.take(scored), self.pool.inputs.labels[scored]
+
+    @property
+    def confidence_weights(self) -> np.ndarray | None:
+        """For test rows, the model's own. Validation rows get those that suit all folds best."""
+        if self.is_test:
+            sure = self.model.calibration.confidence
+            return sure.weights if sure else None
+        return (self.folds or [self])[0].once(Evaluation._calibrated)
+
+    def _calibrated(self) -> np.ndarray | None:
+        parts = [on.evidence for on in self.folds or [self] if on.scored.any()]
+        return confidence.fit_weights(parts) if parts else None
 
     @cached_property
     def pairs(self) -> Pairs:

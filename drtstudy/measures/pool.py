@@ -65,7 +65,9 @@ class Pool(Memoised):
         return np.fromiter(self.items(), object)[:, None]
 
     def through(self, stages: Chain) -> Tensor:
-        """What a model's stages make of its rows. Their preprocessing has been done already."""
+        """What a model's stages make of its rows. Most find their preprocessing done."""
+        if any(stage.preprocesses for stage in stages):
+            return stages.after_backbone.transform(self.raw())
         return stages.after_preprocessing.transform(
             self.item_column() if stages.tuned else self.inputs.z
         )

@@ -24,6 +24,7 @@ _CLASSES = {
     "extra_trees": "forest:ExtraTrees",
     "boosting": "boosting:Boosting",
     "nearest_mean": "nearest_mean:NearestMean",
+    "ensemble": "ensemble:Ensemble",
     "supcon": "pml_losses:SupCon",
     "arcface": "pml_losses:ArcFace",
     "triplet": "pml_losses:Triplet",

@@ -42,6 +42,8 @@ class Method:
     learns: ClassVar[bool] = True
     uses_labels: ClassVar[bool] = True  # if it learns
     classifies: ClassVar[bool] = False  # its embedding is a score for each training class
+    mixes: ClassVar[bool] = False  # it weighs the other methods, and fits nothing of its own
+    quick: ClassVar[bool] = False  # so it runs in the first round
     needs_classmates: ClassVar[bool] = False  # it cannot fit if every class has one row
     only_when: ClassVar[dict[str, Condition]] = {}  # conditions on the settings that it inherits
 

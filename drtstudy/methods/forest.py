@@ -41,3 +41,4 @@ class Forest(WeightedClassifier):
 @dataclass(frozen=True)
 class ExtraTrees(Forest):
     class_name = "ExtraTreesClassifier"
+    quick = True

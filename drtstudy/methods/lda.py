@@ -14,6 +14,7 @@ from drtstudy.settings.forms import Range
 @dataclass(frozen=True)
 class Lda(SolverMethod):
     needs_classmates = True
+    quick = True
 
     shrinkage: float = setting(
         0.1,

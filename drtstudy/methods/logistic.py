@@ -16,6 +16,7 @@ MAX_ITERATIONS = 500
 @dataclass(frozen=True)
 class Logistic(WeightedClassifier):
     draws = False
+    quick = True
 
     c: float = setting(
         1.0,

@@ -10,6 +10,8 @@ from drtstudy.methods.classifier import Classifier, LinearWeights
 
 @dataclass(frozen=True)
 class NearestMean(Classifier):
+    quick = True
+
     @property
     def linear(self) -> bool:
         return True

@@ -10,3 +10,4 @@ from drtstudy.methods.base import Method
 @dataclass(frozen=True)
 class Raw(Method):
     learns = False
+    quick = True

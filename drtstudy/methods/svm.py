@@ -17,6 +17,7 @@ MAX_ITERATIONS = 10**6  # for each two classes; a linear kernel with a large C c
 @dataclass(frozen=True)
 class Svm(WeightedClassifier):
     draws = False
+    quick = True
 
     c: float = setting(
         1.0,

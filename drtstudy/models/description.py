@@ -19,6 +19,23 @@ USUAL_FAR = 0.05
 
 
 @dataclass(frozen=True)
+class Member:
+    """Of an ensemble: all that is needed to fit its classifier or its head again."""
+
+    method: str
+    objective: str
+    settings: dict[str, Any]
+    facts: dict[str, float]  # of its training
+    weight: float
+    confidence: list[float]  # the weights of its cues
+    columns: list[int]  # where its features begin and end among the ensemble's
+    factor: float  # by which they are multiplied there
+
+    def own_features(self, features: Any) -> Any:
+        return features[:, self.columns[0] : self.columns[1]] / self.factor
+
+
+@dataclass(frozen=True)
 class Description:
     objective: str
     settings: dict[str, Any]  # of its trial
@@ -35,6 +52,7 @@ class Description:
     origin: dict[str, Any] = field(default_factory=dict)  # how an export was chosen and trained
     new_classes: list[str] = field(default_factory=list)  # those enrolled, and never trained on
     lacks: str = ""  # if it has no gallery: why, and what to do
+    members: list[Member] = field(default_factory=list)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self) | {"intake": self.intake.to_json()}
@@ -43,4 +61,5 @@ class Description:
     def from_json(cls, stored: dict[str, Any]) -> Self:
         own = {name: stored[name] for name in cls.__dataclass_fields__}
         own["intake"] = InputSchema.from_json(stored["intake"])
+        own["members"] = [Member(**member) for member in stored["members"]]
         return cls(**own)

@@ -12,13 +12,11 @@ import torch
 from drtstudy.errors import InputError
 from drtstudy.inputs.base import NewRows
 from drtstudy.messages import listed
-from drtstudy.methods.classifier import Classifier
-from drtstudy.methods.config import TrialConfig
 from drtstudy.models.blanks import least_content
 from drtstudy.models.calibration import NO_CLASS, Strangers, class_codes
 from drtstudy.models.confidence import fit_weights
 from drtstudy.models.description import Description
-from drtstudy.models.fitting import fit_classifier
+from drtstudy.models.fitting import refit_classifier
 from drtstudy.models.gallery import Gallery, as_examples, as_queries, without_spare_names
 from drtstudy.models.heads.fitting import embedded_examples, fit_head
 from drtstudy.models.heads.linear import TopScore
@@ -163,11 +161,9 @@ def _refitted(model: "Model", about: Description, gallery: Gallery) -> "Model":
 
 
 def with_classifier_refitted(stages: Chain, about: Description, gallery: Gallery) -> Chain:
-    method = TrialConfig.of(about.objective, about.settings).method
-    assert isinstance(method, Classifier)
     rows = _with_repeats(gallery.labels, np.isin(about.classes, about.new_classes))
     with importable(about.code):
-        classifier = fit_classifier(method, gallery.z[rows], gallery.labels[rows], about.seed)
+        classifier = refit_classifier(about, gallery.z[rows], gallery.labels[rows])
     return Chain([*stages.features, classifier])
 
 

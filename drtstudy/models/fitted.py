@@ -32,6 +32,8 @@ from drtstudy.models.thresholds import Impostors, Threshold, threshold_for
 if TYPE_CHECKING:
     import pandas as pd
 
+    from drtstudy.results import Results
+
 log = logging.getLogger("drtstudy")
 
 # A block of rows is a multiple of the stages' own, which keeps the rounding. It is larger for
@@ -63,7 +65,7 @@ class Verdicts:
 class Model:
     """A fitted method with its preprocessing, which takes raw data like the study's own.
 
-    `drtstudy.export`, `drtstudy.load_model` and `Results.model` supply one.
+    `drtstudy.fit`, `drtstudy.export`, `drtstudy.load_model` and `Results.model` supply one.
 
     Parameters
     ----------
@@ -80,6 +82,8 @@ class Model:
     calibration : Calibration
         What held-out rows have shown: the weights of its confidence, and the distances from which
         `verify` and `identify` take their thresholds.
+    results : Results or None
+        The study behind it, if it has just come from `drtstudy.fit`. It is not saved.
 
     Attributes
     ----------
@@ -104,6 +108,7 @@ class Model:
     head: Head
     gallery: Gallery
     calibration: Calibration = field(default_factory=Calibration)
+    results: "Results | None" = field(default=None, compare=False, repr=False)
 
     @classmethod
     def of(cls, about: Description, stages: Chain, gallery: Gallery) -> "Model":

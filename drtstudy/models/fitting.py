@@ -11,14 +11,18 @@ import torch
 from drtstudy.data.schema import InputSchema
 from drtstudy.methods.base import Task
 from drtstudy.methods.classifier import Classifier
+from drtstudy.methods.config import TrialConfig
 from drtstudy.methods.nearest_mean import NearestMean
-from drtstudy.models.description import FEWEST_IN_A_MEAN
+from drtstudy.models.description import FEWEST_IN_A_MEAN, Description, Member
+from drtstudy.models.gallery import as_examples
+from drtstudy.models.heads.fitting import fit_head
 from drtstudy.models.stages.backbone import FrozenBackbone
 from drtstudy.models.stages.base import Stage
 from drtstudy.models.stages.chain import Chain
 from drtstudy.models.stages.classifiers import scores_of
 from drtstudy.models.stages.describe import Describe
 from drtstudy.models.stages.encode import Encode
+from drtstudy.models.stages.ensemble import Mixture, Probabilities
 from drtstudy.models.stages.network import LearnedMap
 from drtstudy.models.stages.pca import Components
 from drtstudy.models.stages.ramps import Ramps
@@ -74,6 +78,39 @@ def fit_classifier(method: Classifier, x: np.ndarray, labels: np.ndarray, seed: 
     if isinstance(method, NearestMean) and np.bincount(places).min() < FEWEST_IN_A_MEAN:
         stage.holds_rows = True
     return stage
+
+
+def fit_mixture(
+    members: Sequence[Member], x: np.ndarray, labels: np.ndarray, classifiers: Sequence[Chain]
+) -> Stage:
+    """On an ensemble's features, with each member's classifier, which for an embedding is empty."""
+    places = np.unique(labels, return_inverse=True)[1]
+    chains = []
+    for member, classifier in zip(members, classifiers, strict=True):
+        config = TrialConfig.of(member.objective, member.settings)
+        examples = as_examples(classifier.transform(torch.tensor(member.own_features(x))), places)
+        head = fit_head(config.rule, config.k, config.distance, examples)
+        last = Probabilities(head, head.size(examples), member.confidence)
+        last.holds_rows |= (
+            config.rule == "mean" and int(np.bincount(places).min()) < FEWEST_IN_A_MEAN
+        )
+        chains.append(Chain([*classifier, last]))
+    return Mixture(chains, members)
+
+
+def refit_classifier(about: Description, x: np.ndarray, labels: np.ndarray) -> Stage:
+    """That of a model, on other examples. An ensemble keeps its weights."""
+
+    def of(objective: str, settings: dict[str, Any], features: np.ndarray) -> list[Stage]:
+        method = TrialConfig.of(objective, settings).method
+        if not isinstance(method, Classifier):
+            return []
+        return [fit_classifier(method, features, labels, about.seed)]
+
+    if not about.members:
+        return of(about.objective, about.settings, x)[0]
+    classifiers = [Chain(of(m.objective, m.settings, m.own_features(x))) for m in about.members]
+    return fit_mixture(about.members, x, labels, classifiers)
 
 
 class Fitting:

@@ -31,6 +31,7 @@ from drtstudy.models.stages.classifiers import (
 )
 from drtstudy.models.stages.describe import Describe
 from drtstudy.models.stages.encode import Encode
+from drtstudy.models.stages.ensemble import Branches, Mixture, Probabilities
 from drtstudy.models.stages.network import LearnedMap
 from drtstudy.models.stages.pca import Components
 from drtstudy.models.stages.ramps import Ramps
@@ -55,6 +56,9 @@ _KINDS: list[type[Stage]] = [
     EstimatorScores,
     ForestScores,
     SvmScores,
+    Branches,
+    Mixture,
+    Probabilities,
 ]
 STAGES = {kind.kind: kind for kind in _KINDS}
 
@@ -115,22 +119,32 @@ def from_files(files: Files, backbone: Path | None = None) -> Model:
 
 def _is_of_another_release(entry: dict[str, Any]) -> bool:
     fitted_by = entry["scores_classes"] and entry["options"].get("fitted_by")
-    return bool(fitted_by) and fitted_by != sklearn_release()
+    inner = any(map(_is_of_another_release, entry.get("inner", [])))
+    return inner or (bool(fitted_by) and fitted_by != sklearn_release())
 
 
 def arrays_by_part(*contents: bytes) -> dict[str, Arrays]:
+    loaded = (item for content in contents for item in safetensors.numpy.load(content).items())
+    return _by_prefix(dict(loaded))
+
+
+def _by_prefix(arrays: Arrays) -> dict[str, Arrays]:
     parts: dict[str, Arrays] = defaultdict(dict)
-    for content in contents:
-        for name, array in safetensors.numpy.load(content).items():
-            part, _, key = name.partition(".")
-            parts[part][key] = array
+    for name, array in arrays.items():
+        part, _, key = name.partition(".")
+        parts[part][key] = array
     return parts
 
 
 def restored_stage(entry: dict[str, Any], arrays: Arrays, about: Description) -> Stage:
     if entry["holds_rows"] and not arrays and about.lacks:
         return Withheld(about.lacks)
-    stage = STAGES[entry["kind"]].restored(entry["options"], arrays, about)
+    options = entry["options"]
+    if "inner" in entry:
+        parts = _by_prefix(arrays)
+        inner = [restored_stage(own, parts[str(n)], about) for n, own in enumerate(entry["inner"])]
+        options = options | {"inner": inner}
+    stage = STAGES[entry["kind"]].restored(options, arrays, about)
     stage.scores_classes = entry["scores_classes"]
     stage.holds_rows = entry["holds_rows"]
     return stage

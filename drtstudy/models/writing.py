@@ -80,14 +80,19 @@ def _packed(values: np.ndarray) -> np.ndarray:
 
 
 def stage_part(stage: "Stage") -> Part:
-    entry = {
+    entry: dict[str, Any] = {
         "kind": stage.kind,
         "options": stage.options(),
         "scores_classes": stage.scores_classes,
         "holds_rows": stage.holds_rows,
         "libraries": stage.libraries,
     }
-    return entry, stage.arrays()
+    arrays = stage.arrays()
+    if stage.inner:
+        inner = list(map(stage_part, stage.inner))
+        entry["inner"] = [own for own, _ in inner]
+        arrays |= {f"{n}.{key}": a for n, (_, own) in enumerate(inner) for key, a in own.items()}
+    return entry, arrays
 
 
 def part_of(owner: Any) -> Part:

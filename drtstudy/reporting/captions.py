@@ -39,7 +39,10 @@ def other_columns(view: StudyView) -> list[str]:
     found = list(filter(None, (view.declared[name].explanation for name in beside(view))))
     if view.tested:
         target = view.declared[view.target]
-        found.append(f"`validation` is the {title(target)} that picks a method.")
+        better = ", where less is better" if target.sign < 0 else ""
+        found.append(f"`validation` is the {title(target)} that picks a method{better}.")
+        if view.labels[1:] and any(status.split for status in view.statuses):
+            found.append("`pick` takes in each split the method that its own validation picks.")
     if any(len({repr(own) for s in c.splits for own in s.choices}) > 1 for c in view.cells):
         found.append(
             "Where searches chose differently, settings show as `least..most` or `this|that`."

@@ -10,11 +10,13 @@ import pandas as pd
 from drtstudy.analysis.chance import chance
 from drtstudy.analysis.comparisons import Comparison
 from drtstudy.analysis.fronts import front_points, is_chosen
+from drtstudy.analysis.picks import PICK, pick_row, times_picked
 from drtstudy.analysis.summary import ENDINGS, cell_measures
 from drtstudy.analysis.view import SIZE, StudyView
 from drtstudy.display.formatting import counts
 from drtstudy.ledger.selection import pareto_front
 from drtstudy.ledger.status import CellStatus
+from drtstudy.ledger.winner import ranked
 from drtstudy.reporting.captions import drawn
 from drtstudy.settings.forms import Value, Values, show
 from drtstudy.study.catalogue import short_names
@@ -99,6 +101,27 @@ def summary_frame(view: StudyView, by_split: bool = False) -> pd.DataFrame:
     first = ["sweep", "state", SIZE, "splits", "trials", "replicates", "failed", "pruned"]
     frame = _frame(view, rows, first, last=["search_best", "chance", "cause"])
     return frame if view.study.search.prune else frame.drop(columns="pruned")
+
+
+def leaderboard_frame(
+    view: StudyView, dataset: str | None, most: int | None = None
+) -> pd.DataFrame:
+    """The `pick`, and then the `most` best cells on validation at the largest training size."""
+    cells = ranked(view.header, view.at_size(dataset))[:most]
+    choosing = pick_row(view, dataset)
+    stress = view.robustness(dataset)
+    rows = {}
+    for found in [choosing, *cells] if choosing else cells:
+        score = view.score(found, view.measure)
+        row = {view.measure: score.mean, "ci_low": score.low, "ci_high": score.high}
+        if stress and view.having(stress, cells):
+            row[stress] = view.score(found, stress).mean
+        row[f"val_{view.target}"] = view.measures(found)[f"val_{view.target}"]
+        if choosing:
+            picks = choosing.splits
+            row["picked"] = len(picks) if found is choosing else times_picked(picks, found.cell)
+        rows[PICK if found is choosing else found.cell.name] = row
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("method")
 
 
 def front_frame(view: StudyView) -> pd.DataFrame:

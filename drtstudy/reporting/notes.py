@@ -20,6 +20,7 @@ from drtstudy.ledger.status import CellStatus
 from drtstudy.settings.forms import show
 from drtstudy.study.catalogue import short_name
 from drtstudy.study.plan import Study
+from drtstudy.study.rounds import Round
 from drtstudy.study.targets import front_size, only_votes
 
 
@@ -33,8 +34,24 @@ def study_notes(view: StudyView) -> list[str]:
     return [*data_notes(view.header), *_of_cells(view), *_of_the_design(view), *_of_the_runs(view)]
 
 
+def round_in_words(study: Study, reach: Round) -> str:
+    methods = "all methods" if {*study.labels} <= {*reach.methods} else "the quick methods"
+    if not reach.provisional and methods != "all methods":
+        methods = "its earlier methods"
+    trials = min(reach.trials, study.search.trials)
+    settings = f"after {trials:,} search trials each" if trials else "at their first settings"
+    unstressed = any(plan.extras.keys() - {*reach.extras} for plan in study.datasets)
+    return f"{methods} {settings}" + ", before the stresses" * unstressed
+
+
 def _of_cells(view: StudyView) -> Iterator[str]:
-    if view.remaining:
+    if view.round:
+        yield (
+            "The study is not finished. These results are those of its last whole round, with "
+            f"{round_in_words(view.ledger.header.study, view.round)}. Trials still to run: "
+            f"{view.remaining:,}."
+        )
+    elif view.remaining:
         yield (
             f"The study is not finished. Trials still to run: {view.remaining:,}. Until then, "
             "means may be over different splits and replicates, while differences are over shared "
@@ -63,7 +80,10 @@ def _of_cells(view: StudyView) -> Iterator[str]:
 
 def _of_the_design(view: StudyView) -> Iterator[str]:
     study = view.study
-    yield from _unequal_budgets(view.cells)
+    if not (view.round and view.round.provisional):
+        yield from _unequal_budgets(view.cells)
+    if any(status.quota < study.options.replicates for status in view.statuses):
+        yield "Cells that were clearly behind on validation got fewer replicates."
     searched = any(map(was_searched, view.cells))
     if searched and "search.repeats" in study.given and study.search.repeats > study.repeats:
         ran = f"{study.repeats} searches were" if study.repeats > 1 else "one search was"
@@ -82,8 +102,8 @@ def _of_the_design(view: StudyView) -> Iterator[str]:
             "a vote among its class scores. Search `accuracy` to judge what each method decides."
         )
     for method in study.datasets[0].methods:
-        if method.overrides:
-            own = ", ".join(method.overrides)
+        own = ", ".join(name for name in method.overrides if name in method.given)
+        if own:
             yield f"{method.label} has its own {own}, unlike the other methods."
 
 

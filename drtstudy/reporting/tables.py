@@ -8,6 +8,7 @@ import numpy as np
 
 from drtstudy.analysis.comparisons import Comparison
 from drtstudy.analysis.fronts import front_points, is_chosen
+from drtstudy.analysis.picks import pick_row
 from drtstudy.analysis.robustness import gradient_free, levels
 from drtstudy.analysis.searches import Choice, choice_of, was_searched
 from drtstudy.analysis.view import PAPER_LOSSES, SIZE, StudyView, shares_thresholds
@@ -47,6 +48,8 @@ def beside(view: StudyView, dataset: str | None = None) -> list[str]:
 
 def results_table(view: StudyView, dataset: str, settings: bool = True) -> Columns:
     cells = _by_size(view, dataset)
+    if view.header.data[dataset].pools[1:] and view.labels[1:]:  # else the pick is one of them
+        cells += filter(None, (pick_row(view, dataset, size) for size in view.sizes(dataset)))
     table = _scores(view, cells) + _against_baseline(view, cells)
     table += _means(view, cells, beside(view, dataset))
     if view.tested:

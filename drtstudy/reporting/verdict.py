@@ -9,7 +9,13 @@ from collections.abc import Iterator
 from drtstudy.analysis.chance import at_chance, chance
 from drtstudy.analysis.comparisons import paired
 from drtstudy.analysis.paired import ALPHA
-from drtstudy.analysis.picks import accurate_and_robust, pick, score_of_picking, worth_of_learning
+from drtstudy.analysis.picks import (
+    accurate_and_robust,
+    pick,
+    pick_row,
+    times_picked,
+    worth_of_learning,
+)
 from drtstudy.analysis.robustness import gradient_free, unstressed
 from drtstudy.analysis.view import SIZE, StudyView
 from drtstudy.display.formatting import (
@@ -75,12 +81,9 @@ def _within(view: StudyView, dataset: str) -> list[str]:
     where = f" with {_per_class(size)}" if sizes[1:] else ""
     where += f" on {dataset}" if view.several_datasets else ""
     opening = [f"{name}{where}.", *_its_score(view, best)]
-    expected = score_of_picking(view, best)
-    if expected:
-        opening.append(
-            f"On new data, expect {with_interval(view.declared[view.family.metric], expected)}, "
-            "which is what picking scores when each split picks for itself."
-        )
+    choosing = pick_row(view, dataset)
+    if choosing and view.has(choosing, view.family.metric):
+        opening += _of_the_choosing(view, choosing, best)
     tied = [cell_name(c.cell) for c in rivals if abs(view.merit(c) - view.merit(best)) < 1e-12]
     if tied:
         opening.append(f"On validation, {name} is tied with {enumerated(tied)}.")
@@ -91,7 +94,10 @@ def _within(view: StudyView, dataset: str) -> list[str]:
     paragraphs = [" ".join(opening)]
     if view.has(best, view.family.metric):
         if view.tested:
-            paragraphs += [certainty(view, best, rivals, view.family), _worth(view, leaders)]
+            paragraphs += [
+                certainty(view, best, rivals, view.family),
+                _worth(view, view.at_size(dataset, size)),
+            ]
         paragraphs += _robustness(view, best, rivals)
     elsewhere = []
     for each in reversed(sizes):
@@ -119,9 +125,17 @@ def _its_score(view: StudyView, best: CellStatus) -> Iterator[str]:
             yield f"So {cell_name(best.cell)} does not {'clearly ' * ahead}beat that."
             even = 1 / len(view.header.data[best.cell.dataset].classes)
             if level.by == LARGEST_CLASS and level.rate > 1.5 * even:
-                yield "With classes this unequal, set search.metric to balanced_accuracy."
+                yield "With classes this unequal, set search.metric to balanced_brier."
     if not view.tested:
         yield "With `replicates` above 0, the methods are compared on test data."
+
+
+def _of_the_choosing(view: StudyView, choosing: CellStatus, best: CellStatus) -> list[str]:
+    if times_picked(choosing.splits, best.cell) == len(choosing.splits):
+        return []
+    metric = view.family.metric
+    expected = with_interval(view.declared[metric], view.score(choosing, metric))
+    return [f"On new data, expect {expected}, which is the score when each split picks for itself."]
 
 
 def _worth(view: StudyView, cells: list[CellStatus]) -> str:
@@ -129,11 +143,15 @@ def _worth(view: StudyView, cells: list[CellStatus]) -> str:
     if not worth:
         return ""
     answer, found = worth
-    return (
-        f"{_WORTH[answer].format('here')}. On validation, the best with it is "
-        f"{cell_name(found.cell)}, and the best without it is {cell_name(found.baseline)}. Their "
-        f"test {title(found.measure)} differs by {gap(found)}."
-    )
+    learned = cell_name(found.cell)
+    rival = cell_name(found.baseline)
+    sides = f"On validation, the best with it is {learned}, and the best without it is {rival}."
+    if found.splits > 1:
+        sides = (
+            f"Each split picks its best with it and without it, most often {learned} and {rival}."
+        )
+    difference = f"Their test {title(found.measure)} differs by {gap(found)}."
+    return f"{_WORTH[answer].format('here')}. {sides} {difference}"
 
 
 def _robustness(view: StudyView, best: CellStatus, rivals: list[CellStatus]) -> list[str]:

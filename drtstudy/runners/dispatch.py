@@ -1,6 +1,7 @@
 """Keeps a cluster supplied with packs, and decides what becomes of one that does not finish."""
 
 import logging
+import math
 import re
 import sys
 import time
@@ -57,7 +58,9 @@ class Dispatcher:
         finish: Finish,
         share: ResourceShare,
         live_nodes: Callable[[], dict[str, Any]],
+        seconds_left: Callable[[], float] = lambda: math.inf,
     ) -> None:
+        self._seconds_left = seconds_left
         self.schedule = schedule
         self.options = schedule.study.resources
         self._most_workers = sys.maxsize if self.options.workers == "auto" else self.options.workers
@@ -80,7 +83,7 @@ class Dispatcher:
 
     @property
     def over(self) -> bool:
-        return self.error is not None or not self.schedule.remaining
+        return self.error is not None or not self.schedule.remaining or self._seconds_left() <= 0
 
     def add_worker(self, name: str) -> ResourceShare | None:
         """The share of one more worker, if a trial is waiting for one."""

@@ -1,6 +1,8 @@
 """Runs a schedule's packs one by one in this process, where a debugger can follow them."""
 
+import math
 import os
+from collections.abc import Callable
 
 import torch
 
@@ -9,23 +11,34 @@ from drtstudy.ledger.records import Finish
 from drtstudy.runners.cuda import cuda_problem, gpu_in_sight, say_unusable
 from drtstudy.runners.resources import allocate
 from drtstudy.search.schedule import Schedule
-from drtstudy.signals import raise_if_interrupted
+from drtstudy.signals import OutOfTime, ended_in_time, raise_if_interrupted
 from drtstudy.study.plan import ResourceOptions
 from drtstudy.trial.run import TrialRunner
 from drtstudy.trial.workspace import Workspace
 
 
-def run_in_process(schedule: Schedule, workspace: Workspace, finish: Finish) -> None:
+def run_in_process(
+    schedule: Schedule,
+    workspace: Workspace,
+    finish: Finish,
+    seconds_left: Callable[[], float] = lambda: math.inf,
+    gpus: bool = True,
+) -> None:
     options = schedule.study.resources
-    machine = {"CPU": os.cpu_count() or 1, "GPU": usable_gpus(options)}
+    machine = {"CPU": os.cpu_count() or 1, "GPU": usable_gpus(options) if gpus else 0}
     if allocate(options, [machine], cuda_possible=True).gpu:
         schedule.use_gpus()
     cpu = TrialRunner(workspace, "cpu", options.cpu)
     gpu = TrialRunner(workspace, "cuda", options.cpu)
-    while pack := schedule.next_pack():
+    while schedule.remaining and seconds_left() > 0 and (pack := schedule.next_pack()):
         raise_if_interrupted()
-        # A plug-in may call sys.exit. In a worker, that is also how Ray ends the process.
-        outcomes = (gpu if pack.gpu else cpu).run_pack(pack.trials, (Exception, SystemExit))
+        try:
+            with ended_in_time(seconds_left):
+                # A plug-in may call sys.exit. In a worker, that is also how Ray ends the process.
+                outcomes = (gpu if pack.gpu else cpu).run_pack(pack.trials, (Exception, SystemExit))
+        except OutOfTime:
+            schedule.put_back(pack)
+            return
         if broken := next((outcome for outcome in outcomes if outcome.broke_worker), None):
             raise DrtStudyError(
                 f"A trial of {broken.record.spec.method} left this process unable to use the GPU: "

@@ -5,6 +5,8 @@ starting, and end that one. While trials are shorter than a start, no new node w
 """
 
 import logging
+import math
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -40,8 +42,14 @@ _TUNE_SETTINGS = {
 }
 
 
-def run_on_ray(schedule: Schedule, workspace: Workspace, address: str, finish: Finish) -> None:
-    """Run until the schedule is empty. An exception from `finish` stops the run and is raised."""
+def run_on_ray(
+    schedule: Schedule,
+    workspace: Workspace,
+    address: str,
+    finish: Finish,
+    seconds_left: Callable[[], float] = lambda: math.inf,
+) -> None:
+    """Until the schedule or the time ends. An exception from `finish` stops it, and is raised."""
     study = schedule.study
     own_session = not ray.is_initialized()
     with ray_session(address, study.runtime_env) as scratch:
@@ -51,11 +59,11 @@ def run_on_ray(schedule: Schedule, workspace: Workspace, address: str, finish: F
         if private and study.resources.gpu == "auto" and (has_gpu or gpu_in_sight()):
             has_gpu = _usable(has_gpu)
         share = allocate(study.resources, nodes, has_gpu, may_grow=not private)
-        dispatcher = Dispatcher(schedule, finish, share, _live_nodes)
+        dispatcher = Dispatcher(schedule, finish, share, _live_nodes, seconds_left)
         dispatcher.look()
         if study.resources.workers == "auto" and 0 < 2 * schedule.width <= share.count_on(nodes):
             log.info(
-                "Each round of this search has only %d trials. A larger search.batch, in a new "
+                "This search runs only %d trials at a time. A larger search.batch, in a new "
                 "folder, would use more of the cluster, and so would resources.pack: 1.",
                 schedule.width,
             )

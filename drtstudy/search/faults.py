@@ -3,10 +3,12 @@
 import math
 from collections import Counter
 
+from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.header import Header
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.status import SplitStatus
 from drtstudy.methods import method_class
+from drtstudy.study.cells import cells_of
 
 FAILURES_IN_A_ROW = 8
 
@@ -18,15 +20,19 @@ class FaultWatch:
     counts only when it is alone, because it survives most faults of training.
     """
 
-    def __init__(self, statuses: list[SplitStatus]) -> None:
-        self.only_raw = not any(_learns(status.cell.method.objective) for status in statuses)
-        records = (record for status in statuses for record in status.records)
+    def __init__(self, ledger: Ledger) -> None:
+        header = ledger.header
+        self.cells = [cell for cell in cells_of(header.study) if cell.id not in header.skipped]
+        self.only_raw = not any(_learns(cell.method.objective) for cell in self.cells)
+        ids = {cell.id for cell in self.cells}
         self.ever_worked = any(
-            r.state == "complete" and self._counts(r.spec.objective) for r in records
+            r.state == "complete" and r.spec.cell_id in ids and self._counts(r.spec.objective)
+            for r in ledger.records.values()
         )
         self.streak: list[Record] = []
 
-    def tripped_by(self, record: Record, statuses: list[SplitStatus]) -> bool:
+    def tripped_by(self, record: Record, statuses: list[SplitStatus], last_round: bool) -> bool:
+        """`statuses` are those of the round. Before the last one, every cell has work left."""
         if not self._counts(record.spec.objective):
             return False
         self.ever_worked |= record.state != "failed"
@@ -35,7 +41,10 @@ class FaultWatch:
         self.streak = [*self.streak, record] if ominous else []
         if len(self.streak) < FAILURES_IN_A_ROW:
             return False
-        cells = [s.cell for s in statuses if s.remaining and self._counts(s.cell.method.objective)]
+        cells = (
+            [status.cell for status in statuses if status.remaining] if last_round else self.cells
+        )
+        cells = [cell for cell in cells if self._counts(cell.method.objective) and not cell.mixes]
         busy = {(cell.dataset, cell.method.label) for cell in cells}
         hit = {record.spec.cell_id for record in self.streak}
         untried = {cell.id for cell in cells if not cell.sweep} - hit

@@ -36,17 +36,19 @@ class Packer:
         self.header, self.study, self.gpus = header, header.study, gpus
 
     def packs(self, trials: list[TrialSpec]) -> list[Pack]:
-        """Of a whole round, finished or not. They come out of nearly one size."""
+        """Of trials that are ready together, finished or not. They are of nearly one size."""
         configs, options = [spec.config for spec in trials], self.study.resources
         work = [self._work(*both) for both in zip(trials, configs, strict=True)]
-        networks = [config.method.trains_network for config in configs]
+        networks = [
+            any(own.config.method.trains_network for own in _parts(spec)) for spec in trials
+        ]
         heavy = sum(w for w, network in zip(work, networks, strict=True) if network) > GPU_WORK
         gpu = self.gpus and (heavy or options.gpu != "auto")
         alone, together, total, values = [], [], 0.0, 0
-        for spec, config, own in zip(trials, configs, work, strict=True):
+        for spec, config, own, network in zip(trials, configs, work, networks, strict=True):
             shape, rows = self._sizes(spec, config)
             if isinstance(spec, ScoringSpec) or not packing.packs(config, shape, rows, gpu):
-                alone.append(Pack((spec,), gpu and config.method.trains_network))
+                alone.append(Pack((spec,), gpu and network))
             else:
                 together.append(spec)
                 total, values = total + own, values + self._fits(spec) * rows * math.prod(shape)
@@ -72,6 +74,9 @@ class Packer:
 
     def _work(self, spec: TrialSpec, config: TrialConfig) -> float:
         """Of its fits and its scores. An unknown network counts as heavy."""
+        if spec.members:
+            networks = (own for own in spec.member_specs if own.config.method.trains_network)
+            return sum(self._work(own, own.config) for own in networks)
         (shape, rows), plan = self._sizes(spec, config), self.study.dataset(spec.dataset)
         row, step = packing.row_work(config, shape), packing.step_work(config, shape, rows)
         if row is None or step is None:
@@ -80,8 +85,14 @@ class Packer:
         held_out = [pools["validation"] or rows, 0 if searching else pools["test"]]
         passes = SCORING_PASSES * sum(held_out)
         for stress in plan.stresses:
-            if not searching or stress.name in map(extra_of, self.study.search.metric):
+            if not (searching or spec.provisional) or stress.name in map(
+                extra_of, self.study.search.metric
+            ):
                 attacked = stress.settings.get("search_rows" if searching else "rows")
                 each = ATTACK_PASSES * min(attacked, sum(held_out)) if attacked else sum(held_out)
                 passes += each * len(stress.settings.get("size") or [1])
         return self._fits(spec) * config.training.steps * step + passes * row
+
+
+def _parts(spec: TrialSpec) -> list[TrialSpec]:
+    return spec.member_specs or [spec]

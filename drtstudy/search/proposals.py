@@ -34,9 +34,11 @@ def propose_batch(
             search.sampler = optuna.samplers.TPESampler(
                 seed=seed, n_startup_trials=study.search.startup, multivariate=True
             )
-            if number == 0:
-                search.enqueue_trial(parameters_of(cell, cell.start()))
-            proposals.append(cell.resolve(partial(_suggest, search.ask())))
+            known = cell.start(number) if number < cell.known_starts else None
+            if known:
+                search.enqueue_trial(parameters_of(cell, known))
+            proposed = cell.resolve(partial(_suggest, search.ask()))
+            proposals.append(known or proposed)
     return proposals
 
 
@@ -48,4 +50,4 @@ def _suggest(trial: optuna.Trial, name: str, form: Searched) -> Value:
         return trial.suggest_int(name, form.low, form.high, log=form.log)
     # Three digits are plenty, and let the settings that tables print rerun the trial exactly.
     rounded = float(f"{trial.suggest_float(name, form.low, form.high, log=form.log):.3g}")
-    return form.start if trial.number == 0 else min(max(rounded, form.low), form.high)
+    return min(max(rounded, form.low), form.high)

@@ -129,6 +129,16 @@ class ProtocolOptions:
         doc="Settings are chosen on a validation pool, or on folds of the training sample.",
     )
     folds: int = setting(3, at_least=2, at_most=100, doc="The number of folds under `cv`.")
+    partition: bool = setting(
+        False,
+        doc="Whether the splits take turns, so that with a `test_fraction` of 1/n every n of them "
+        "test each row once. Otherwise each draws its test pool afresh. It needs `split_by: row`.",
+    )
+    portfolio: Literal["table", "features", "pixels", "none"] = setting(
+        "none",
+        doc="Each search begins with settings that did well on other data of this kind, with few "
+        "labels. With `none` it begins with the declared defaults, and then with random settings.",
+    )
 
 
 @dataclass(frozen=True)

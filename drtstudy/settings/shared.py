@@ -237,10 +237,11 @@ NETWORK_SETTINGS = settings_of(NetworkSettings, "network") | settings_of(
     TrainingSettings, "training"
 )
 EVALUATE_SETTINGS = settings_of(EvaluateSettings, "evaluate")
+PREPROCESS_SETTINGS = settings_of(PreprocessSettings, "preprocess")
 FOR_EVERY_METHOD = {
     **settings_of(SampleSettings),
     **settings_of(LabelSettings, "training"),
-    **settings_of(PreprocessSettings, "preprocess"),
+    **PREPROCESS_SETTINGS,  # but for an ensemble
     **EVALUATE_SETTINGS,  # but for the classifiers
 }
 SHARED = EMBEDDING_SETTINGS | NETWORK_SETTINGS | FOR_EVERY_METHOD

@@ -16,7 +16,13 @@ from drtstudy.methods.estimator_text import is_code, references_in
 from drtstudy.methods.network import TRAINED_DISTANCE
 from drtstudy.settings.declare import NoSettings, Setting, is_reference, settings_of
 from drtstudy.settings.forms import Choices, Range, Value, listed_values
-from drtstudy.settings.shared import EVALUATE_SETTINGS, FOR_EVERY_METHOD, SHARED, Distance
+from drtstudy.settings.shared import (
+    EVALUATE_SETTINGS,
+    FOR_EVERY_METHOD,
+    PREPROCESS_SETTINGS,
+    SHARED,
+    Distance,
+)
 from drtstudy.study.document import Node, from_python
 from drtstudy.study.values import describe_type, read_form
 from drtstudy.user_code import Sources, importable, read_sources
@@ -100,6 +106,7 @@ class Catalogue:
                     raise node.error(f"mixes {other} and {kind}, which both declare {name}.")
                 declared[name] = setting
         unused = EVALUATE_SETTINGS if method.classifies else {}
+        unused = unused | PREPROCESS_SETTINGS if method.mixes else unused
         general = {name: own for name, own in FOR_EVERY_METHOD.items() if name not in unused}
         return _conditions_first(declared | general)
 

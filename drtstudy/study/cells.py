@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from typing import Literal
+from typing import Literal, TypedDict
 
 from drtstudy.methods import Method, method_class
 from drtstudy.methods.config import TrialConfig
@@ -30,6 +30,15 @@ from drtstudy.user_code import Sources
 Phase = Literal["search", "replicate", "sweep", "front"]
 
 
+class Candidate(TypedDict):
+    """A cell that an ensemble may take as a member, with the settings that it has chosen."""
+
+    method: str
+    objective: str
+    cell_id: str
+    settings: Values
+
+
 @dataclass(frozen=True)
 class TrialSpec:
     """All that a trial's result depends on, besides the data, and where it belongs."""
@@ -47,6 +56,8 @@ class TrialSpec:
     rungs: list[float] = field(default_factory=list)
     cutoffs: list[float | None] = field(default_factory=list)
     repeat: int = 0  # of a search trial: which of its cell's searches it belongs to
+    provisional: bool = False  # a replicate of an early round, which is dropped after a later one
+    members: list[Candidate] = field(default_factory=list)  # of an ensemble
 
     @property
     def config(self) -> TrialConfig:
@@ -58,8 +69,19 @@ class TrialSpec:
 
         A replicate's name includes its settings, so that it stops counting when others win.
         """
-        settings = None if self.phase == "search" else self.settings
-        return trial_key(self.cell_id, self.split, self.phase, self.number, settings, self.repeat)
+        if self.phase == "search":
+            return search_key(self.cell_id, self.split, self.number, self.repeat)
+        marks = [*self.members, *["provisional"] * self.provisional]
+        name = digest(self.cell_id, self.split, self.settings, *marks)
+        return f"{self.phase}-{name}-{self.number}"
+
+    @property
+    def member_specs(self) -> list["TrialSpec"]:
+        """They have its seed, its training size and its labels."""
+        return [
+            replace(self, members=[], **member | {"settings": member["settings"] | self.settings})
+            for member in self.members
+        ]
 
 
 @dataclass(frozen=True)
@@ -73,12 +95,8 @@ class ScoringSpec(TrialSpec):
     model: dict[str, bytes] = field(default_factory=dict, repr=False)  # its files, if it kept one
 
 
-def trial_key(
-    cell_id: str, split: int, phase: Phase, number: int, settings: Values | None, repeat: int = 0
-) -> str:
-    if settings is None:
-        return f"{phase}-{_search_name(cell_id, split, repeat)}-{number}"
-    return f"{phase}-{digest(cell_id, split, settings)}-{number}"
+def search_key(cell_id: str, split: int, number: int, repeat: int = 0) -> str:
+    return f"search-{_search_name(cell_id, split, repeat)}-{number}"
 
 
 @lru_cache(maxsize=1024)  # every trial that ends looks up all of its search's keys
@@ -119,7 +137,8 @@ class Cell:
         """A hash of all that its trials depend on, and not of which settings are on axes."""
         origin = self.source.definition if self.source else self.dataset
         forms = {name: vars(form) for name, form in self.space.items() if name not in self.implied}
-        return digest(origin, self.label, self.method.objective, forms, self.code)
+        own = self.method.objective, forms, self.code, *self.method.portfolio
+        return digest(origin, self.label, *own)
 
     @property
     def label(self) -> str:
@@ -147,6 +166,20 @@ class Cell:
     @property
     def fine_tunes(self) -> bool:
         return self.space.get("network.kind") == Fixed("backbone")
+
+    @property
+    def mixes(self) -> bool:
+        return method_class(self.method.objective).mixes
+
+    @property
+    def conditions(self) -> str:
+        """Cells that have the same are trained on the same labels."""
+        return repr((self.dataset, self.space["train_per_class"], self.label_noise))
+
+    def may_join(self, ensemble: "Cell") -> bool:
+        """A fine-tuned backbone cannot, since the members share one."""
+        apart = self.sweep or self.mixes or self.fine_tunes
+        return not apart and self.conditions == ensemble.conditions
 
     @property
     def label_noise(self) -> float:
@@ -177,9 +210,15 @@ class Cell:
             values[name] = form.value if isinstance(form, Fixed) else pick(name, form)
         return {name: value for name, value in values.items() if name not in self.implied}
 
-    def start(self) -> Values:
-        """The settings of the first trial: the defaults, moved into the searched ranges."""
-        return self.resolve(lambda _, form: form.start)
+    def start(self, number: int = 0) -> Values:
+        """The settings of one of its `known_starts`, which lie within the searched ranges."""
+        learned = self.method.portfolio[number] if self.method.portfolio else {}
+        return self.resolve(lambda name, form: learned.get(name, form.start))
+
+    @property
+    def known_starts(self) -> int:
+        """The first trials, which are not proposed: its portfolio, or else its defaults."""
+        return len(self.method.portfolio) or 1
 
     def frozen_from(self, chosen: Values) -> Values:
         """A sweep point's settings: its own values, and the source's choice for the rest."""
@@ -251,7 +290,7 @@ def with_cell_ids(plan: DatasetPlan, known: list[DatasetPlan]) -> DatasetPlan:
 
 def search_budget(study: Study, cell: Cell) -> int:
     """The trials of each of its searches."""
-    if cell.sweep:
+    if cell.sweep or cell.mixes:
         return 0
     trials = study.search.trials if cell.searched else 0
     # Without replicates, one trial is still needed for the cell to have a validation score.

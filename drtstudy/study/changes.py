@@ -17,10 +17,12 @@ from drtstudy.study.family import family_of
 from drtstudy.study.plan import DATASET_GROUPS, STUDY_GROUPS, DatasetPlan, MethodPlan, Study
 from drtstudy.study.targets import front_size, only_votes, robustness_measure
 
-_FOR_ONE_RUN = ("resources.", "tracking.", "compare.")
+_FOR_ONE_RUN = ("resources.", "tracking.", "compare.", "budget")
 # Stored results hold under any value of these. The data and its pools are compared apart.
 _FREE = {"name", "replicates", "search.trials", "search.tolerance", "search.front", "splits"}
-_FREE |= {"search.repeats", "data.source"} | {f"data.{key}" for key in CHECKED_BY_CONTENT}
+_FREE |= {"first_replicates", "search.repeats", "data.source"} | {
+    f"data.{key}" for key in CHECKED_BY_CONTENT
+}
 
 
 class _Conflict(Exception):
@@ -102,6 +104,7 @@ def telling_changes(old: Study, new: Study) -> list[str]:
         "search.tolerance": (old.search.tolerance, new.search.tolerance),
         "search.front": (front_size(old), front_size(new)),
         "replicates": (old.options.replicates, new.options.replicates),
+        "first_replicates": (old.options.first_replicates, new.options.first_replicates),
         "search.repeats": (old.repeats, new.repeats),
         "compare.margin": (old.compare.margin, new.compare.margin),
         "compare.baseline": (was.baseline, now.baseline),
@@ -178,14 +181,14 @@ def _continue_dataset(old: DatasetPlan, new: DatasetPlan, redo: Collection[str])
         name: form
         for method in old.methods
         for name, form in method.space.items()
-        if name in SHARED and name not in method.given
+        if name in SHARED and name not in (*method.given, *method.overrides)
     }
     methods = []
     for method in new.methods:
         if method.label in earlier:
             methods.append(_continue_method(earlier[method.label], method))
         else:
-            unset = method.space.keys() & defaults.keys() - {*method.given}
+            unset = method.space.keys() & defaults.keys() - {*method.given, *method.overrides}
             space = {n: defaults[n] if n in unset else form for n, form in method.space.items()}
             methods.append(dataclasses.replace(method, space=space))
     options = _options(DATASET_GROUPS, old, new)
@@ -214,7 +217,9 @@ def _continue_method(old: MethodPlan, new: MethodPlan) -> MethodPlan:
             field = name if shared else f"methods.{label}.{name}"
             raise _changed(field, stored or "unset", form, label)
     kept = {name: when for name, when in conditions.items() if when and name in space}
-    return dataclasses.replace(new, space=space, conditions=kept, implied=old.implied)
+    return dataclasses.replace(
+        new, space=space, conditions=kept, implied=old.implied, portfolio=old.portfolio
+    )
 
 
 def _with_added_settings(old: MethodPlan, new: MethodPlan) -> MethodPlan:

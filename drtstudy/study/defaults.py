@@ -10,8 +10,14 @@ from drtstudy.study.document import Node, from_python
 Defaults: TypeAlias = dict[str, Any]
 """For one data set, laid out as a study file is."""
 
-OF_THE_STUDY = ("methods", "search", "replicates", "measures")  # which all data sets share
-CLASSIFIERS = ("logistic", "svm", "forest", "nearest_mean")
+OF_THE_STUDY = (
+    "methods",
+    "search",
+    "replicates",
+    "first_replicates",
+    "measures",
+)  # which all data sets share
+CLASSIFIERS = ("logistic", "svm", "extra_trees", "nearest_mean")
 METHODS: Defaults = {
     "raw": {},
     **{name: {} for name in CLASSIFIERS},
@@ -21,6 +27,7 @@ METHODS: Defaults = {
     "dml": {},
     "softmax": {},
     "mcml": {},
+    "ensemble": {},
 }
 ATTACK, NOISE = {"size": 0.25, "rows": 200}, {"size": [0.5, 1, 2]}
 # They stand in while the data is unread, so that a file may refer to them.
@@ -40,8 +47,8 @@ def fill_in(root: Node, defaults: Sequence[Defaults] | None) -> None:
     for owner, own in zip(owners, defaults, strict=True):
         _fill(owner, {key: own[key] for key in own if key not in OF_THE_STUDY}, root)
     shared = defaults[0]
-    names = ("search", "replicates", "measures")
-    _fill(root, {key: shared[key] for key in names if key in shared}, root)
+    names = (key for key in OF_THE_STUDY if key in shared and key != "methods")
+    _fill(root, {key: shared[key] for key in names}, root)
     _fill_methods(root, shared["methods"])
 
 

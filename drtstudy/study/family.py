@@ -45,7 +45,7 @@ def family_of(
     return Family(
         baseline or former,
         tuple(sorted(set(methods), key=[*labels, *methods].index)),
-        metric or declared.metric or study.search.metric[0],
+        metric or declared.metric or study.shown_metric,
     )
 
 

@@ -142,6 +142,8 @@ class MethodReader:
                 + did_you_mean(str(origin.value), methods)
             )
         method, declared, inherited = methods[origin.value]
+        if method_class(method.objective).mixes:
+            raise origin.error("is an ensemble, which has no settings to freeze.")
         given = _entries(node, declared, besides="from")
         space = {name: read_form(entry, declared[name]) for name, entry in given.items()}
         if not space:

@@ -18,6 +18,7 @@ from drtstudy.study.cells import cells_of
 from drtstudy.study.data_options import check_data_options, name_of
 from drtstudy.study.defaults import Defaults, fill_in
 from drtstudy.study.document import Node
+from drtstudy.study.durations import EXAMPLES, seconds_in
 from drtstudy.study.extras import MeasurePlan, StressPlan, spelled
 from drtstudy.study.extras_reader import read_stresses, take_own_measures
 from drtstudy.study.family import family_of
@@ -25,6 +26,7 @@ from drtstudy.study.keys import Given, check_label, gather
 from drtstudy.study.method_reader import MethodReader
 from drtstudy.study.overrides import apply_override, expand_shorthands
 from drtstudy.study.plan import DATASET_GROUPS, STUDY_GROUPS, DatasetPlan, SearchOptions, Study
+from drtstudy.study.portfolios import with_portfolio
 from drtstudy.study.runtime_env import read_runtime_env
 from drtstudy.study.targets import is_stress, target_problem
 from drtstudy.study.values import read_form, read_value
@@ -80,7 +82,7 @@ def resolve(file: StudyFile, defaults: Sequence[Defaults] | None = None) -> Stud
     given = gather(root, [*STUDY_OPTIONS, *per_dataset], besides)
     options = _study_options(given)
     targets = [*options.get("search.metric", []), options.get("compare.metric")]
-    balanced = "balanced_accuracy" in targets
+    balanced = not {"balanced_accuracy", "balanced_brier"}.isdisjoint(targets)
     if listed and "data.source" in given:
         raise given["data.source"].error("cannot go with datasets, each of which has its own.")
     datasets: list[DatasetPlan] = []
@@ -103,6 +105,10 @@ def resolve(file: StudyFile, defaults: Sequence[Defaults] | None = None) -> Stud
     study = Study(**groups, datasets=datasets, given=stated, runtime_env=runtime_env)
     if "name" in given:
         check_label(study.options.name, given["name"])
+    if study.options.budget and not seconds_in(study.options.budget):
+        raise given["budget"].error(
+            f"is {given['budget'].describe()}. Write a time, as in {EXAMPLES}."
+        )
     _check_targets(study, given)
     _check_pruning(study.search, given)
     for key, problem in family_of(study).problems(study):
@@ -167,6 +173,7 @@ def _read_dataset(
             f"and test_fraction {data.test_fraction}."
         )
     methods, sweeps = reader.read(given, kinds)
+    methods = [with_portfolio(method, groups["protocol"].portfolio) for method in methods]
     name = name or name_of(data.source)
     stated = _stated(options, given)
     return DatasetPlan(name, **groups, methods=methods, sweeps=sweeps, given=stated)

@@ -1,5 +1,6 @@
 """A study with every default resolved, and its stored form."""
 
+import math
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -33,6 +34,18 @@ class StudyOptions:
         at_most=MAX_TRIALS,
         doc="How often each cell's chosen settings are trained in each split and scored on the "
         "test pool. With 0, the study uses validation data alone.",
+    )
+    first_replicates: int | Literal["all"] = setting(
+        "all",
+        at_least=1,
+        at_most=MAX_TRIALS,
+        doc="The replicates that every cell gets, and at least one for each search. The others go "
+        "only to the cells that validation does not find clearly behind.",
+    )
+    budget: str | None = setting(
+        None,
+        doc="The time that one run may take, as in `90s`, `2m` or `1h30m`. A bare number is "
+        "seconds. The run ends with the last round that fits, and the next run goes on from there.",
     )
 
 
@@ -97,6 +110,13 @@ class SearchOptions:
         doc="With `prune`: a trial goes on if it would be in this best share of the earlier "
         "trials that got as far.",
     )
+
+    @property
+    def opening(self) -> int:
+        """The trials of the batches that wait for no result."""
+        if self.prune:  # the second batch needs the first one's cutoffs
+            return self.batch
+        return math.ceil(self.startup / self.batch) * self.batch
 
 
 @dataclass(frozen=True)
@@ -198,6 +218,7 @@ class MethodPlan:
     code: dict[str, Sources]  # of its plug-ins
     # The settings that came after its first trials, each at the value with which those ran.
     implied: Values = field(default_factory=dict)
+    portfolio: list[Values] = field(default_factory=list)  # searched settings of its first trials
 
 
 @dataclass(frozen=True)
@@ -253,6 +274,7 @@ class Study:
     datasets: list[DatasetPlan]
     given: list[str]
     runtime_env: dict[str, Any] = field(default_factory=dict)  # Ray's
+    provisional: bool = False  # it is an early round of a larger study
 
     @property
     def labels(self) -> list[str]:
@@ -268,6 +290,17 @@ class Study:
         """The searches of a cell in one split. Replicate n takes the choice of n mod this."""
         return max(1, min(self.search.repeats, self.options.replicates))
 
+    @property
+    def first_replicates(self) -> int:
+        first, most = self.options.first_replicates, self.options.replicates
+        return most if first == "all" else min(max(first, self.repeats), most)
+
+    @property
+    def shown_metric(self) -> str:
+        """The first searched measure, or the one that it stands for."""
+        first = self.search.metric[0]
+        return MEASURES[first].stands_for or first if first in MEASURES else first
+
     @cached_property
     def scored_by(self) -> dict[str, Measure]:
         """The measures of all its data sets, in the order of the results' columns."""
@@ -279,6 +312,7 @@ class Study:
     def to_json(self) -> dict[str, Any]:
         stored = asdict(self)
         del stored["runtime_env"]  # its variables and package addresses may hold secrets
+        del stored["provisional"]
         return stored
 
     @classmethod

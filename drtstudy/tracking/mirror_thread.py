@@ -1,6 +1,7 @@
 """Keeps MLflow off the study's path: it is written from a thread, and its faults stop nothing."""
 
 import logging
+import math
 import threading
 import time
 from collections import deque
@@ -71,8 +72,9 @@ class MirrorThread:
         self._waiting.append(record)
         self._work.set()
 
-    def close(self, hurry: bool) -> None:
-        """Finish copying, or with `hurry` leave what is waiting to the next run."""
+    def close(self, hurry: bool, seconds: float = math.inf) -> None:
+        """Copy for at most so long. With `hurry`, leave what is waiting to the next run."""
+        until = time.monotonic() + seconds
         self._hurry = hurry
         if hurry:
             self._waiting.clear()
@@ -80,11 +82,13 @@ class MirrorThread:
         self._closing.set()
         self._work.set()
         try:
-            self._thread.join(timeout=3)
-            if self._thread.is_alive() and not hurry:
+            self._thread.join(timeout=min(3, seconds))
+            if self._thread.is_alive() and not hurry and time.monotonic() < until:
                 log.info("Finishing the copy to MLflow.")
             patience = 3 if hurry else SILENT_SECONDS
-            while self._thread.is_alive() and time.monotonic() - self._stepped < patience:
+            while self._thread.is_alive() and time.monotonic() < min(
+                self._stepped + patience, until
+            ):
                 self._thread.join(timeout=0.2)
         finally:
             self._abandon()  # the thread must not outlive the folder's lock for long

@@ -1,7 +1,7 @@
 """The first half of a trial: from training rows and settings to a model."""
 
 import re
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +15,7 @@ from drtstudy.learning.knn import neighbour_spacing
 from drtstudy.measures.pool import Pool
 from drtstudy.methods import is_plugin
 from drtstudy.methods.base import Task
-from drtstudy.models.description import Description
+from drtstudy.models.description import Description, Member
 from drtstudy.models.fitted import Model
 from drtstudy.models.fitting import Fitting
 from drtstudy.models.gallery import Gallery
@@ -46,7 +46,13 @@ def start_fitting(
     return Fitting(task, rows.stages, workspace.model_code(spec), items)
 
 
-def model_of(spec: TrialSpec, stages: Chain, rows: Preprocessed, workspace: Workspace) -> Model:
+def model_of(
+    spec: TrialSpec,
+    stages: Chain,
+    rows: Preprocessed,
+    workspace: Workspace,
+    members: Sequence[Member] = (),
+) -> Model:
     """With the training sample as its gallery. Its classes are all those of the data."""
     config = spec.config
     data = rows.split_data.data
@@ -65,6 +71,7 @@ def model_of(spec: TrialSpec, stages: Chain, rows: Preprocessed, workspace: Work
         distance=config.distance,
         rule=config.rule,
         k=config.k,
+        members=list(members),
     )
     return Model.of(about, stages, gallery_of(data, train, features, trained=True))
 

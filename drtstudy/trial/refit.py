@@ -2,10 +2,8 @@
 
 import numpy as np
 
-from drtstudy.data.split_dataset import Fold
 from drtstudy.data.splits import draw_sample, make_folds
 from drtstudy.measures import MEASURES
-from drtstudy.measures.evaluation import Evaluation
 from drtstudy.models.fitted import Model
 from drtstudy.seeds import seed_for
 from drtstudy.trial.calibration import calibrated
@@ -45,27 +43,24 @@ def refitted_to_identify(trial: Trial, sample: np.ndarray) -> Model:
     return trial.for_use(fit, model)
 
 
-def refitted(trial: Trial, samples: list[np.ndarray]) -> Model:
-    """The trial's settings, on the sample that does best out of fold in the study's measure."""
+def on_all_rows(trial: Trial, sample: np.ndarray) -> Trial:
+    """Its folds train on rows of the sample, and are scored on all the rows that they hold out."""
     rows = np.arange(len(trial.split_data.data.labels))
-    folds = make_folds(
-        rows, trial.split_data.units, REFIT_FOLDS, seed_for(trial.spec.seed, "refit")
+    seed = seed_for(trial.spec.seed, "refit")
+    folds = make_folds(rows, trial.split_data.units, REFIT_FOLDS, seed)
+    return trial.on(
+        sample, [(np.intersect1d(train, sample), held_out) for train, held_out in folds]
     )
-    tried = [(sample, trial.out_of_fold(_within(sample, folds))) for sample in samples]
-    sample, held_out = tried[0]
-    if len(tried) > 1:
-        sample, held_out = max(tried, key=lambda each: _merit(trial, each[1]))
-    return calibrated(trial.fit(sample), held_out).standing_alone()
 
 
-def _within(sample: np.ndarray, folds: list[Fold]) -> list[Fold]:
-    """They train on rows of the sample, and are scored on all that they hold out."""
-    return [(np.intersect1d(train, sample), held_out) for train, held_out in folds]
+def refitted(trial: Trial) -> Model:
+    return calibrated(trial.fit(trial.sample), trial.out_of_fold()).standing_alone()
 
 
-def _merit(trial: Trial, held_out: list[Evaluation]) -> float:
-    """In the first measure that the study searched, stresses and plug-ins aside."""
+def merit(trial: Trial) -> float:
+    """Out of fold, in the first measure that the study searched, stresses and plug-ins aside."""
     searched = [trial.measures[name] for name in trial.workspace.targets if name in trial.measures]
     measure = searched[0] if searched else MEASURES["accuracy"]
+    held_out = trial.out_of_fold()
     values = [value for on in held_out for value in score(on, [measure]).measures.values()]
-    return measure.sign * float(np.mean(values)) if values else 0.0
+    return measure.sign * float(np.mean(values)) if values else -np.inf

@@ -19,6 +19,7 @@ from drtstudy.ledger.records import GPU_WARNING, PACKS, Outcome, Record
 from drtstudy.models.writing import to_files
 from drtstudy.study.cells import ScoringSpec, TrialSpec
 from drtstudy.trial.device_faults import breaks_worker, exhausted, gpu_warnings
+from drtstudy.trial.ensemble import EnsembleTrial
 from drtstudy.trial.preprocessed import Cache
 from drtstudy.trial.provenance import environment_of
 from drtstudy.trial.trial import Pausing, Trial
@@ -80,7 +81,7 @@ class TrialRunner:
         for name, value in (scores.measures | scores.facts).items():
             if not np.isfinite(value):
                 raise DivergedError(f"{name} is not finite")
-        extras = {} if spec.phase == "search" else self.workspace.extras[spec.dataset]
+        extras = {} if spec.phase == "search" else self.workspace.extras_of(spec)
         if isinstance(spec, ScoringSpec):
             extras = {name: extras[name] for name in spec.extras}
             spec = dataclasses.replace(spec, model={})  # which need not travel back
@@ -102,7 +103,8 @@ class TrialRunner:
         workspace = self.workspace
         if isinstance(spec, ScoringSpec):
             workspace = dataclasses.replace(workspace, packs=spec.packs)
-        return Trial(spec, workspace, self.cache, self.device)
+        kind = EnsembleTrial if spec.members else Trial
+        return kind(spec, workspace, self.cache, self.device)
 
     @contextmanager
     def isolated(self, *specs: TrialSpec) -> Iterator[None]:
@@ -110,7 +112,8 @@ class TrialRunner:
         cuda = self.device == "cuda"
         dataset = specs[0].dataset
         with ExitStack() as stack:
-            code = [self.workspace.code.get(specs[0].objective, {})]
+            parts = [own for spec in specs for own in spec.member_specs or [spec]]
+            code = [self.workspace.code.get(own.objective, {}) for own in parts]
             code += map(self.workspace.model_code, specs)
             code += [extra.code for extra in self.workspace.extras[dataset].values()]
             stack.enter_context(importable({n: text for part in code for n, text in part.items()}))

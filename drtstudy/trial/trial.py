@@ -2,14 +2,15 @@
 
 from collections.abc import Generator, Sequence
 from dataclasses import replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 import torch
 
 from drtstudy.data.label_noise import noisy_labels
+from drtstudy.data.split_dataset import Fold
 from drtstudy.learning.curves import Curves
-from drtstudy.learning.packs.pack import Stop
+from drtstudy.learning.packs.pack import Stop, train_together
 from drtstudy.ledger.records import DRIFT
 from drtstudy.measures import MEASURES
 from drtstudy.measures.evaluation import Evaluation
@@ -33,6 +34,14 @@ Pausing = Generator[list[Stop], None, Result]
 
 Whatever is still untrained when it goes on, it trains alone.
 """
+
+
+def completed(work: Pausing[Result]) -> Result:
+    try:
+        while True:
+            train_together(next(work))
+    except StopIteration as end:
+        return end.value
 
 
 class Started(NamedTuple):
@@ -63,6 +72,15 @@ class Trial:
         self.facts: dict[str, float] = {}
         self.checks: list[float | None] = []  # None where the rows cannot give the measure
         self.pruned_at: int | None = None  # the steps that it had taken
+        self._fitted: dict[bytes, Evaluation] = {}  # by their training rows
+        self._held_out: list[Evaluation] = []
+
+    def on(self, sample: np.ndarray, folds: list[Fold]) -> Self:
+        """The same trial on other rows."""
+        other = type(self)(self.spec, self.workspace, self.cache, str(self.device))
+        other.sample = sample
+        other.folds = folds
+        return other
 
     def run(self) -> Pausing[Scores]:
         spec = self.spec
@@ -77,7 +95,7 @@ class Trial:
             facts = self._facts(pruned_at_step=self.pruned_at)
             return Scores({f"val_{targets[0]}": self.checks[-1]}, facts=facts)
         fits += yield from self.fits(samples[len(fits) :])
-        validations = [fit.on(rows) for fit, (_, rows) in zip(fits, self.folds, strict=False)]
+        validations = self._on_folds(fits)
         scores = self._validated(validations) | Scores(rows=class_scores(validations))
         if spec.phase == "search":  # which is never handed the test pool
             absent = [name for name in targets if f"val_{name}" not in scores.measures]
@@ -89,7 +107,7 @@ class Trial:
         return Scores(facts=self._facts(verification_threshold=threshold)) | scores
 
     def fit(self, rows: np.ndarray) -> Evaluation:
-        return self._finished(self.start(rows))
+        return completed(self.fits([rows]))[0]
 
     def start(self, rows: np.ndarray) -> Started:
         preprocessed = self.preprocessed(rows)
@@ -113,11 +131,19 @@ class Trial:
     def validations(self, fit: Evaluation) -> list[Evaluation]:
         """For the `fit` on the whole sample. Under cv, each fold needs a fit of its own."""
         if self.split_data.folds:
-            return self.out_of_fold(self.folds)
-        return [fit.on(self.split.validation)]
+            return self.out_of_fold()
+        return self._on_folds([fit])
 
-    def out_of_fold(self, folds: Sequence[tuple[np.ndarray, np.ndarray]]) -> list[Evaluation]:
-        return [self.fit(train).on(held_out) for train, held_out in folds]
+    def out_of_fold(self) -> list[Evaluation]:
+        if not self._held_out:
+            self._held_out = self._on_folds(completed(self.fits([rows for rows, _ in self.folds])))
+        return self._held_out
+
+    def _on_folds(self, fits: list[Evaluation]) -> list[Evaluation]:
+        validations = [fit.on(rows) for fit, (_, rows) in zip(fits, self.folds, strict=False)]
+        for on in validations:
+            on.folds = validations
+        return validations
 
     def for_use(self, fit: Evaluation, calibrated_model: Model) -> Model:
         """Under the goal identify, it has enrolled every other row of the data."""
@@ -152,6 +178,13 @@ class Trial:
         return Preprocessed(self.cache, spec.dataset, data, rows, settings, spec.split, labels)
 
     def fits(self, samples: Sequence[np.ndarray]) -> Pausing[list[Evaluation]]:
+        """Each is made only once."""
+        new = {rows.tobytes(): rows for rows in samples if rows.tobytes() not in self._fitted}
+        if new:
+            self._fitted |= zip(new, (yield from self._fit_each(list(new.values()))), strict=True)
+        return [self._fitted[rows.tobytes()] for rows in samples]
+
+    def _fit_each(self, samples: Sequence[np.ndarray]) -> Pausing[list[Evaluation]]:
         all_started = []
         all_stops = []
         for rows in samples:

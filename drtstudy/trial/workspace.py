@@ -20,7 +20,7 @@ from drtstudy.methods import is_plugin
 from drtstudy.seeds import digest
 from drtstudy.settings.forms import listed_values
 from drtstudy.study.cells import ScoringSpec, TrialSpec, cells_of
-from drtstudy.study.extras import Extra
+from drtstudy.study.extras import Extra, extra_of
 from drtstudy.study.family import family_of
 from drtstudy.study.plan import Study
 from drtstudy.trial.items import attacks_pixels, for_workers
@@ -42,15 +42,30 @@ class Workspace:
 
     def model_code(self, spec: TrialSpec) -> Sources:
         """What its model needs, which a plug-in objective is no part of."""
+        if spec.members:
+            return merged(map(self.model_code, spec.member_specs))
         kind = str(spec.settings.get("network.kind"))
         for name in (kind, spec.objective):
             if is_plugin(name) and name not in self.code:  # so nobody was asked to trust it
                 raise InputError(f"The study names {name}, whose code is not stored with it.")
         return merged(self.code.get(name, {}) for name in (kind, *spec.config.method.references))
 
+    @property
+    def balanced(self) -> bool:
+        """Whether each class weighs the same in the measure that picks."""
+        return self.targets[0] in MEASURES and MEASURES[self.targets[0]].per_class
+
+    def extras_of(self, spec: TrialSpec) -> dict[str, Extra]:
+        """The stresses and own measures that it meets as a replicate."""
+        extras = self.extras[spec.dataset]
+        aimed_at = {*map(extra_of, self.reported)}
+        return {
+            name: own for name, own in extras.items() if name in aimed_at or not spec.provisional
+        }
+
     def measures(self, spec: TrialSpec) -> dict[str, Measure]:
         """Those that a trial computes. A search pays only for the slow ones that it aims at."""
-        extras, searching = self.extras[spec.dataset], spec.phase == "search"
+        extras, searching = self.extras_of(spec), spec.phase == "search"
         asked = self.targets if searching else self.reported
         found = {
             name: own
@@ -70,6 +85,7 @@ def make_workspace(study: Study, split_datasets: dict[str, SplitDataset]) -> Wor
     wanted = {
         (cell.dataset, str(kind))
         for cell in cells
+        if not cell.mixes
         for kind in listed_values(cell.space["preprocess.features"])
         if kind != "none"
     }

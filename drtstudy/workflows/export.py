@@ -3,34 +3,54 @@
 import dataclasses
 import logging
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from drtstudy.analysis.view import BaseResults, StudyView
 from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
-from drtstudy.ledger.status import by_cell, statuses
+from drtstudy.ledger.status import CellStatus
 from drtstudy.ledger.winner import Winner, pick_winner
+from drtstudy.measures import MEASURES
+from drtstudy.messages import listed
 from drtstudy.models.fitted import Model
 from drtstudy.models.onnx import require_onnx
 from drtstudy.models.saving import check_free, save_model
 from drtstudy.models.thresholds import FEWEST_CLASSES
+from drtstudy.reporting.notes import round_in_words
 from drtstudy.saved_models import load_model
 from drtstudy.settings.shared import LABEL_NOISE
 from drtstudy.study.cells import TrialSpec
-from drtstudy.trial.refit import refit_samples, refitted, refitted_to_identify, spared_rows
+from drtstudy.trial.refit import (
+    merit,
+    on_all_rows,
+    refit_samples,
+    refitted,
+    refitted_to_identify,
+    spared_rows,
+)
 from drtstudy.trial.trial import Trial
+from drtstudy.workflows.choosing import chooses_again, contenders, on_true_labels
 from drtstudy.workflows.feasibility import too_many_rows
-from drtstudy.workflows.replicates import check_trusted, completed_model, saved_model, stored_trial
+from drtstudy.workflows.replicates import (
+    cells_behind,
+    check_trusted,
+    completed_model,
+    saved_model,
+    stored_runner,
+    stored_trial,
+)
 from drtstudy.workflows.stored_data import stored_split_dataset
 
 log = logging.getLogger("drtstudy")
 
 
 def export(
-    folder: str | os.PathLike[str],
+    folder: str | os.PathLike[str] | BaseResults,
     to: str | os.PathLike[str],
     *,
     method: str | None = None,
@@ -49,8 +69,8 @@ def export(
 
     Parameters
     ----------
-    folder : str or path
-        The study folder.
+    folder : str, path or Results
+        The study folder, or its results. An unfinished study gives the pick of its last round.
     to : str or path
         The folder to write. It must be empty, or not exist yet.
     method : str, optional
@@ -59,13 +79,16 @@ def export(
         The name of the data set, which is needed if the study has several.
     refit : bool, default=False
         Whether to train again with the chosen settings on all labelled rows, test rows included.
+        After several splits of fewer than 3,000 rows, the choosing is repeated on all of them
+        first, among the splits' choices and each search's first trials, so another method may win.
         If `train_per_class` evened out the classes, they stay so where the study's measure gains
         by it. The study's test scores then describe the method, and not this very model. Otherwise
         the model is that of the cell's first replicate. Either way it learns the true labels, even
         if the study set `training.label_noise`. Under the goal `identify`, the validation classes
         are enrolled but not trained on, since they set the threshold for strangers.
     data : str, path, DataFrame, tuple (X, y) or dict, optional
-        The study's data, if it has moved or was passed from Python. It takes the place of
+        The study's data, if it has moved, or was passed from Python and `folder` is not the
+        results of that very call. It takes the place of
         `data.source`, or is a dict with the keys `source` and `test`.
         It is needed only to train again: with `refit`, or after a study with label noise.
     trust_code : bool, default=False
@@ -91,22 +114,39 @@ def export(
     >>> model.transform(rows).shape, model.predict(rows).shape
     ((5, 2), (5,))
     """
-    ledger, to = Ledger.open(folder), Path(to)
+    ledger = folder.view.ledger if isinstance(folder, BaseResults) else Ledger.open(folder)
+    to = Path(to)
     check_free(to)
     if onnx:
         require_onnx()
-    header = ledger.header
-    winner = pick_winner(header, by_cell(header, statuses(header, ledger.records)), method, dataset)
-    check_trusted(winner.cell, trust_code)
+    save_model(exported_model(ledger, method, dataset, refit, data, trust_code), to, onnx)
+    return load_model(to, trust_code=trust_code)
+
+
+def exported_model(
+    ledger: Ledger,
+    method: str | None = None,
+    dataset: str | None = None,
+    refit: bool = False,
+    data: object = None,
+    trust_code: bool = False,
+) -> Model:
+    view = StudyView(ledger)
+    winner = pick_winner(view.header, view.cells, method, dataset)
+    check_trusted(cells_behind(ledger, winner.cell, winner.record.spec), trust_code)
+    if view.round:
+        reach = round_in_words(ledger.header.study, view.round)
+        log.info("The study is not finished, so the pick is among %s.", reach)
     if winner.failed:
         log.warning(
             "%d replicates of %s failed, and its validation score leaves them out.",
             winner.failed,
             winner.cell.name,
         )
-    model = _Export(ledger, winner, refit, trust_code).model(data)
-    save_model(model, to, onnx)
-    return load_model(to, trust_code=trust_code)
+    export = _Export(ledger, winner, refit, trust_code)
+    if refit and chooses_again(view.header, winner.cell.dataset) and not winner.cell.fine_tunes:
+        return export.chosen_again(view.cells, data)
+    return export.model(data)
 
 
 @dataclass(frozen=True)
@@ -115,6 +155,38 @@ class _Export:
     winner: Winner
     refit: bool
     trust_code: bool
+
+    def chosen_again(self, cells: list[CellStatus], data: object) -> Model:
+        """Among the winner's rivals on the same labels, and the members that those may take."""
+        winner = self.winner
+        alike = [
+            c for c in cells if c.state == "done" and c.cell.conditions == winner.cell.conditions
+        ]
+        alike = [c for c in alike if not (c.cell.sweep or c.cell.fine_tunes)]
+        untrusted = [c.cell.name for c in alike if c.cell.method.code and not self.trust_code]
+        if untrusted:
+            log.info("Without --trust-code, these plug-ins take no part: %s.", listed(untrusted))
+        alike = [c for c in alike if c.cell.name not in untrusted]
+        if not any(c.cell.mixes and c.cell.name in winner.scores for c in alike):
+            alike = [c for c in alike if c.cell.name in winner.scores]
+        split_data = self._split_data(data)
+        runner = stored_runner(self.ledger, [found.cell for found in alike], split_data)
+        study = self.ledger.header.study
+        seed = study.options.seed
+        specs = [on_true_labels(found.cell, found.cell.start(), seed) for found in alike]
+        with runner.isolated(*specs):
+            samples = refit_samples(runner.trial(winner.record.spec))
+            log.info("Choosing again, and refitting, on all %s rows.", f"{len(samples[0]):,}")
+            tried = [contenders(runner, alike, sample, study) for sample in samples]
+            tried = [[each for each in own if each.cell.name in winner.scores] for own in tried]
+            ranking = max(filter(None, tried), key=lambda own: own[0].merit)
+            best = ranking[0]
+            model = refitted(best.trial)
+        self._say_what_is_kept(model, best.trial, samples)
+        sign = MEASURES[winner.metric].sign
+        scores = {each.cell.name: sign * each.merit for each in ranking}
+        changes = {"cell": best.cell.name, "trial": None, "validation": scores}
+        return self._with_origin(model, changes | {"settings": best.trial.spec.settings})
 
     def model(self, data: object) -> Model:
         spec = self.winner.record.spec
@@ -138,8 +210,10 @@ class _Export:
             model = completed_model(self.ledger, self.winner.cell, true_labels, split_data)
         else:
             model = self._replicate(true_labels, data)
-        origin = self._origin() | {"settings": true_labels.settings}
-        about = dataclasses.replace(model.description, origin=origin)
+        return self._with_origin(model, {"settings": true_labels.settings})
+
+    def _with_origin(self, model: Model, own: Mapping[str, object]) -> Model:
+        about = dataclasses.replace(model.description, origin={**self._origin(), **own})
         return dataclasses.replace(model, description=about)
 
     def _replicate(self, true_labels: TrialSpec, data: object) -> Model:
@@ -184,7 +258,11 @@ class _Export:
         samples = refit_samples(trial)
         feasible = self._feasible(trial, samples)
         log.info("Refitting %s on all %s rows.", self.winner.cell.name, f"{len(samples[0]):,}")
-        model = refitted(trial, feasible)
+        model = refitted(max((on_all_rows(trial, sample) for sample in feasible), key=merit))
+        self._say_what_is_kept(model, trial, samples)
+        return model
+
+    def _say_what_is_kept(self, model: Model, trial: Trial, samples: list[np.ndarray]) -> None:
         kept = len(model.gallery)
         if kept < len(samples[0]):
             cause = too_many_rows(trial.spec, len(samples[0]))
@@ -193,7 +271,6 @@ class _Export:
                 f"{kept:,}",
                 cause or f"that does better in {self.winner.metric}",
             )
-        return model
 
     def _split_data(self, data: object) -> SplitDataset:
         try:

@@ -8,12 +8,13 @@ import numpy as np
 from drtstudy.data.dataset import Dataset
 from drtstudy.data.features import DESCRIPTORS
 from drtstudy.data.split_dataset import SplitDataset
-from drtstudy.data.widths import encoded_width
+from drtstudy.data.widths import BINS, encoded_width
 from drtstudy.errors import InputError
 from drtstudy.inputs.backbones.languages import check_readable
 from drtstudy.messages import listed, quoted
 from drtstudy.settings.forms import Value, listed_values
 from drtstudy.settings.shared import (
+    BY_RANK,
     IMAGE_NETWORKS,
     MAX_BATCH_ROWS,
     RULE,
@@ -24,6 +25,7 @@ from drtstudy.study.family import family_of
 from drtstudy.study.plan import Study
 from drtstudy.study.sizes import check_network_size, check_study_size
 
+NAMES_NO_NEW_CLASS = "a classifier cannot name the classes that split_by: class holds out"
 # Unless they have these values, they change a network's numeric inputs or draw its weights.
 _ON_NUMBERS: dict[str, tuple[Value, ...]] = {
     "training.adversarial": (0,),
@@ -52,7 +54,7 @@ def impossible_cells(
         _check_held_out_classes(plan.data.source, split_datasets[plan.name])
         _check_new_test_rows(plan.data.source, split_datasets[plan.name])
         _check_episodes(origin, study, plan.name, split_datasets[plan.name])
-    for cell in cells:
+    for cell in (cell for cell in cells if not cell.mixes):
         split_data = split_datasets[cell.dataset]
         values = {name: listed_values(form) for name, form in cell.space.items()}
         sizes = values["train_per_class"]
@@ -77,9 +79,23 @@ def impossible_cells(
         classes = int((class_rows > 0).sum())
         if reason := inherited or _impossible(cell, values, split_data, rows, classes, width):
             skipped[cell.id] = reason
+    for cell in (cell for cell in cells if cell.mixes):
+        members = [each for each in cells if each.may_join(cell) and each.id not in skipped]
+        if reason := _cannot_mix(study, len(members), split_datasets[cell.dataset]):
+            skipped[cell.id] = reason
     if len(skipped) == len(cells):
         raise InputError(f"{origin}: no cell can run. {cells[0].name}: {skipped[cells[0].id]}.")
     return skipped
+
+
+def _cannot_mix(study: Study, members: int, split_data: SplitDataset) -> str | None:
+    if split_data.unseen_classes:
+        return NAMES_NO_NEW_CLASS
+    if any(name.endswith("/certified") for name in study.search.metric):
+        return "an ensemble has no certificate to search"
+    if not study.options.replicates:
+        return "an ensemble takes its members by their replicates, and there are none"
+    return "an ensemble needs two other methods that do not fine-tune" if members < 2 else None
 
 
 def _check_held_out_classes(source: str, split_data: SplitDataset) -> None:
@@ -129,6 +145,8 @@ def _check_episodes(origin: str, study: Study, name: str, split_data: SplitDatas
 
 def too_many_rows(spec: TrialSpec, rows: int) -> str | None:
     """Why a trial's settings cannot take this many training rows."""
+    if spec.members:
+        return next(filter(None, (too_many_rows(own, rows) for own in spec.member_specs)), None)
     config = spec.config
     most = MAX_BATCH_ROWS if config.training.full_batch else config.method.max_rows
     return f"its settings take at most {most:,} rows, not {rows:,}" if rows > most else None
@@ -164,6 +182,11 @@ def _mistake(
         return (
             f"{cell.name} needs images for {networks[0] if networks else 'training.augment'}, "
             f"but preprocess.{culprit} turns them into features."
+        )
+    ranks = [scale for scale in values["preprocess.scale"] if scale in BY_RANK]
+    if (networks or warps) and ranks:
+        return (
+            f"{cell.name} needs images, but preprocess.scale: {ranks[0]} turns them into features."
         )
     if (warps or turns) and "columns" in values["preprocess.scale"]:
         return f"{cell.name} warps images, so preprocess.scale cannot treat each pixel differently."
@@ -212,6 +235,7 @@ def _without_certificate(study: Study, cell: Cell, values: dict[str, list[Value]
     k = values.get("evaluate.k", [1]) if "knn" in values.get(RULE, ["knn"]) else [1]
     if (
         all(networks if method.trains_network else method.linear for method in cell.variants())
+        and not any(scale in BY_RANK for scale in values["preprocess.scale"])
         and distances <= {"auto", "euclidean"}
         and (k, values["preprocess.features"]) == ([1], ["none"])
     ):
@@ -227,6 +251,7 @@ def _width(values: dict[str, list[Value]], encoded: int) -> int:
     """The most features that its preprocessing can leave."""
     widths = {"none": encoded} | {kind: each.width for kind, each in DESCRIPTORS.items()}
     width = max(widths[str(kind)] for kind in values["preprocess.features"])
+    width *= BINS if "bins" in values["preprocess.scale"] else 1
     return max(min(width, n) if isinstance(n, int) else width for n in values["preprocess.pca"])
 
 
@@ -245,7 +270,7 @@ def _impossible(
         return f"k is {least('evaluate.k')}, but all {rows} training rows would vote"
     variants = cell.variants()
     if variants[0].classifies and split_data.unseen_classes:
-        return "a classifier cannot name the classes that split_by: class holds out"
+        return NAMES_NO_NEW_CLASS
     fitted_rows = (
         rows - math.ceil(rows / split_data.folds)
         if split_data.folds and not split_data.unseen_classes

@@ -79,9 +79,7 @@ def prepare(request: Request) -> Prepared:
 
     old = stored.header
     redone = {(name, label) for name in split_datasets for label in request.redo}
-    records = {
-        k: r for k, r in stored.records.items() if (r.spec.dataset, r.spec.method) not in redone
-    }
+    records = {key: r for key, r in stored.records.items() if not _runs_afresh(r, redone)}
     for name in split_datasets.keys() & old.data.keys():
         _check_same_pools(stored, name, facts[name], split_datasets[name])
         own = (record for record in records.values() if record.spec.dataset == name)
@@ -107,6 +105,14 @@ def prepare(request: Request) -> Prepared:
         records = {key: record for key, record in records.items() if key not in lost}
     dropped = [record for key, record in stored.records.items() if key not in records]
     return Prepared(Ledger(folder, header, records), split_datasets, dropped)
+
+
+def _runs_afresh(record: Record, redone: set[tuple[str, str]]) -> bool:
+    """So does a provisional replicate that has failed, since its fault may have been mended."""
+    spec = record.spec
+    methods = [spec.method, *(member["method"] for member in spec.members)]
+    failed = spec.provisional and record.fault in ("error", "time")
+    return failed or any((spec.dataset, method) in redone for method in methods)
 
 
 def _continued(stored: Ledger, study: Study, redo: Collection[str]) -> Study:

@@ -40,15 +40,21 @@ MOST_SHOTS = 5
 UNBALANCED = 1.5  # the largest class over the smallest
 WIDE, COMPONENTS, COMPONENTS_OF_TEXTS = 512, 128, 256
 NEIGHBOURS = (1, 3, 5, 9, 15)
-OF_DECISIONS = ("accuracy", "balanced_accuracy", "calibration_error")
+SCALES = ["columns", "quantile", "bins"]
+OF_DECISIONS = ("accuracy", "balanced_accuracy", "brier", "balanced_brier", "calibration_error")
 # The keys whose defaults are decided here.
 BY_THE_DATA = (
     *("data.group", "data.text", "data.validation_fraction", "data.test_fraction"),
-    *("splits", "validation", "train_per_class", "replicates"),
+    *("splits", "partition", "validation", "train_per_class"),
+    *("replicates", "first_replicates", "portfolio"),
     *("search.metric", "search.trials", "search.repeats"),
-    *("preprocess.pca", "network.kind", "network.hidden", "training.steps"),
+    *("preprocess.scale", "preprocess.pca", "network.kind", "network.hidden", "training.steps"),
     *("evaluate.rule", "evaluate.k", "evaluate.distance"),
 )
+_ON_PLAIN_COLUMNS = {
+    "extra_trees": "trees find their own bins",
+    "robust-drt": "its steps are lengths in the columns themselves",
+}
 _NEED_PIXELS = ("training.augment", "training.extra_classes", "network.filters")
 
 
@@ -140,6 +146,13 @@ class Situation:
         splits = self.splits
         return splits > 1 if isinstance(splits, int) else bool(self.plan.data.pairs)
 
+    @property
+    def splits_partition(self) -> bool:
+        """Where its few rows are just enough for each to be tested once."""
+        if not isinstance(self.splits, int) or self.by_class or self.rows >= SOME_ROWS:
+            return False
+        return math.isclose(self.splits * self.plan.data.test_fraction, 1, abs_tol=0.02)
+
     @cached_property
     def stated(self) -> list[tuple[str, Form]]:
         """Each setting that the file gives, for all methods, for one, or in a sweep."""
@@ -173,8 +186,7 @@ def recommended(own: Situation, together: Sequence[Situation]) -> list[list[Entr
     metric = _metric(together)
     targets = own.study.search.metric if "search.metric" in own.study.given else [metric.value]
     several = all(each.several_splits for each in together)
-    why = "trainings of the chosen settings" + (" in each split" if several else "")
-    model = _model(own)
+    model = _model(own, targets)
     stresses = _stresses(own.data)
     episodes = []
     if own.study.identifies:
@@ -182,12 +194,31 @@ def recommended(own: Situation, together: Sequence[Situation]) -> list[list[Entr
         episodes = [Entry("measures", _episodes(together))]
     return [
         [Entry("data", _data(own))],
-        [*_protocol(own, targets), Entry("replicates", 2 if several else 10, why)],
-        model,
+        [*_protocol(own, targets), *_replicates(own, several)],
+        [*model, *_portfolio(own, targets)],
         [Entry("methods", _methods(together, model)), *_evaluation(own, targets)],
         [Entry("stress", stresses or {})],
         [*episodes, Entry("search", [metric, *_search(together, several)])],
     ]
+
+
+def _replicates(own: Situation, several_splits: bool) -> list[Entry]:
+    why = "trainings of the chosen settings" + (" in each split" if several_splits else "")
+    entries = [Entry("replicates", 2 if several_splits else 2 * ENOUGH_SEARCHES, why)]
+    if "replicates" not in own.study.given:
+        why = "the others go only to methods that are not clearly behind"
+        entries.append(Entry("first_replicates", 1 if several_splits else ENOUGH_SEARCHES, why))
+    return entries
+
+
+def _portfolio(own: Situation, targets: list[str]) -> list[Entry]:
+    """They were learned with few labels, for the decisions among known classes."""
+    few = min(own.rows, own.least_per_class * len(own.sizes)) < FEW_ROWS
+    if own.by_class or not few or targets[0] not in OF_DECISIONS:
+        return []
+    kind = "pixels" if len(own.data.shape) > 1 else "table"
+    kind = "features" if own.data.intake.backbone or own.data.intake.text else kind
+    return [Entry("portfolio", kind, "each search begins with what did well on other such data")]
 
 
 def fine_tuning(by_class: bool) -> str:
@@ -270,6 +301,8 @@ def _protocol(own: Situation, targets: list[str]) -> list[Entry]:
         entries.append(Entry("splits", "predefined", "the data's own test set"))
     elif own.little:
         entries.append(Entry("splits", SPLITS, f"one split of {own.little} would be luck"))
+    if own.splits_partition:
+        entries.append(Entry("partition", True, "so that each row is tested once"))
     if "folds" in own.plan.given or _needs_folds(own, targets):
         entries.append(Entry("validation", "cv", "too few rows to spare a pool"))
         entries.append(Entry("folds", ProtocolOptions().folds))
@@ -291,7 +324,7 @@ def _needs_folds(own: Situation, targets: list[str]) -> bool:
     return own.rows < FEW_ROWS and fills_folds and not (has_pool or spares_classes)
 
 
-def _model(own: Situation) -> list[Entry]:
+def _model(own: Situation, targets: list[str]) -> list[Entry]:
     data, kinds = own.data, own.values("network.kind")
     flattened = own.changes("preprocess.pca", "preprocess.whiten", "preprocess.features")
     layered = own.values("network.hidden") or own.values("network.activation")
@@ -305,6 +338,8 @@ def _model(own: Situation) -> list[Entry]:
         components = COMPONENTS if data.numeric else COMPONENTS_OF_TEXTS
         why = f"of {width:,} features, fitted on training rows"
         entries.append(Entry("preprocess", {"pca": components}, why))
+    elif _may_bend_columns(own, targets):
+        entries.append(Entry("preprocess", {"scale": {"choices": SCALES}}, "of each column"))
     if data.intake.backbone and not own.values("network.activation"):
         why = "it starts as the pretrained features"
         entries.append(Entry("network", {"kind": "residual"}, why))
@@ -313,18 +348,47 @@ def _model(own: Situation) -> list[Entry]:
     return [*entries, Entry("training", {"steps": 100 if own.rows < FEW_ROWS else 300})]
 
 
+def _may_bend_columns(own: Situation, targets: list[str]) -> bool:
+    """Those of a table, unless that would spoil a certificate or mislead a plug-in network."""
+    data = own.data
+    numbers = data.numeric or data.x.shape[1] > len(data.intake.categorical)
+    plain = not (data.one_unit or data.intake.backbone or data.intake.text or _proves(own, targets))
+    plugged = any(is_reference(str(kind)) for kind in own.values("network.kind"))
+    return numbers and plain and not plugged and targets[0] in OF_DECISIONS
+
+
+def _proves(own: Situation, targets: list[str]) -> bool:
+    named = (*targets, own.study.compare.stress or "")
+    asked = any(name.endswith("/certified") for name in named)
+    return asked or "lipschitz" in own.values("network.kind")
+
+
 def _methods(together: Sequence[Situation], model: list[Entry]) -> list[Entry]:
     entries = {label: Entry(label, settings) for label, settings in METHODS.items()}
     entries["raw"] = Entry("raw", {}, "no learned embedding, the one to beat")
-    reduced = as_dict(model).get("preprocess")
+    entries["ensemble"] = Entry("ensemble", {}, "a weighted mean of the best of the others")
     first = together[0]
-    its_own = any(m.label == "logistic" and m.overrides for m in first.plan.methods)
-    if reduced and len(together) == 1 and (its_own or not first.shares("preprocess.pca")):
-        own = {"preprocess": {"pca": {"choices": ["none", reduced["pca"]]}}}
+    preprocess = as_dict(model).get("preprocess", {}) if len(together) == 1 else {}
+
+    def may_differ(label: str, setting: str) -> bool:
+        its_own = any(m.label == label and m.overrides for m in first.plan.methods)
+        return setting in preprocess and (its_own or not first.shares(f"preprocess.{setting}"))
+
+    if may_differ("logistic", "pca"):
+        own = {"preprocess": {"pca": {"choices": ["none", preprocess["pca"]]}}}
         entries["logistic"] = Entry("logistic", own, "it copes with all the features")
-    left_out = set(CLASSIFIERS) if all(each.by_class for each in together) else set()
+    for label, why in _ON_PLAIN_COLUMNS.items():
+        if may_differ(label, "scale"):
+            entries[label] = Entry(
+                label, METHODS[label] | {"preprocess": {"scale": "columns"}}, why
+            )
+    left_out = {*CLASSIFIERS, "ensemble"} if all(each.by_class for each in together) else set()
     if any(name.endswith("/certified") for name in first.study.search.metric):
-        left_out |= {"svm", "forest"}
+        left_out |= {"svm", "extra_trees", "ensemble"}
+    if not first.study.options.replicates or any(
+        "backbone" in e.shares("network.kind") for e in together
+    ):
+        left_out.add("ensemble")
     if any("backbone" in each.shares("network.kind") for each in together):
         left_out.add("robust-drt")  # whose term moves numbers, and not texts or images
     return [entry for label, entry in entries.items() if label not in left_out]
@@ -332,8 +396,7 @@ def _methods(together: Sequence[Situation], model: list[Entry]) -> list[Entry]:
 
 def _evaluation(own: Situation, targets: list[str]) -> list[Entry]:
     """Only what the searched measure can tell apart is searched."""
-    proves = any(name.endswith("/certified") for name in (*targets, own.study.compare.stress or ""))
-    if proves or "lipschitz" in own.values("network.kind"):  # a certificate needs the nearest row
+    if _proves(own, targets):  # a certificate needs the nearest row
         return []
     if own.by_class:
         distance = {"distance": {"choices": ["euclidean", "cosine"]}}
@@ -386,8 +449,8 @@ def _metric(together: Sequence[Situation]) -> Entry:
     for sizes in (each.sizes for each in together):
         if sizes.max() >= UNBALANCED * sizes.min():
             why = f"classes have from {sizes.min():,} to {sizes.max():,} rows"
-            return Entry("metric", "balanced_accuracy", why)
-    return Entry("metric", "accuracy", "the classes are of about one size")
+            return Entry("metric", "balanced_brier", f"{why}; results show the balanced accuracy")
+    return Entry("metric", "brier", "a finer guide than the accuracy, which the results show")
 
 
 def _search(together: Sequence[Situation], several_splits: bool) -> list[Entry]:

@@ -9,7 +9,7 @@ from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
 from drtstudy.models.fitted import Model
 from drtstudy.saved_models import load_model
-from drtstudy.study.cells import Cell, TrialSpec
+from drtstudy.study.cells import Cell, TrialSpec, cells_of
 from drtstudy.trial.calibration import calibrated
 from drtstudy.trial.run import TrialRunner
 from drtstudy.trial.trial import Trial
@@ -17,18 +17,25 @@ from drtstudy.trial.workspace import make_workspace
 from drtstudy.workflows.stored_data import stored_split_dataset
 
 
-def check_trusted(cell: Cell, trust_code: bool) -> None:
-    if cell.method.code and not trust_code:
-        raise InputError(
-            f"{cell.name} is a plug-in, whose Python code is stored with the study. "
-            "Pass trust_code=True (--trust-code) to run it."
-        )
+def cells_behind(ledger: Ledger, cell: Cell, spec: TrialSpec) -> list[Cell]:
+    """The trial's own, and those of an ensemble's members."""
+    members = {member["cell_id"] for member in spec.members}
+    return [cell, *(other for other in cells_of(ledger.header.study) if other.id in members)]
+
+
+def check_trusted(cells: list[Cell], trust_code: bool) -> None:
+    for cell in cells:
+        if cell.method.code and not trust_code:
+            raise InputError(
+                f"{cell.name} is a plug-in, whose Python code is stored with the study. "
+                "Pass trust_code=True (--trust-code) to run it."
+            )
 
 
 def replicate_model(
     ledger: Ledger, cell: Cell, spec: TrialSpec, data: object, trust_code: bool
 ) -> Model:
-    check_trusted(cell, trust_code)
+    check_trusted(cells_behind(ledger, cell, spec), trust_code)
     if spec.phase == "replicate":
         model = saved_model(ledger, spec, trust_code)
         if not model.description.lacks:
@@ -66,14 +73,17 @@ def completed_model(ledger: Ledger, cell: Cell, spec: TrialSpec, split_data: Spl
 def stored_trial(
     ledger: Ledger, cell: Cell, spec: TrialSpec, split_data: SplitDataset
 ) -> Iterator[Trial]:
-    study = ledger.header.study
-    plan = study.dataset(cell.dataset)
-    sweeps = [sweep for sweep in plan.sweeps if sweep.label == cell.sweep]
-    # Without its stresses and measures, whose code the user has not been asked to trust.
-    alone = dataclasses.replace(
-        plan, methods=[cell.method], sweeps=sweeps, stresses=[], own_measures=[]
-    )
-    study = dataclasses.replace(study, datasets=[alone])
-    runner = TrialRunner(make_workspace(study, {cell.dataset: split_data}))
+    runner = stored_runner(ledger, cells_behind(ledger, cell, spec), split_data)
     with runner.isolated(spec):
         yield runner.trial(spec)
+
+
+def stored_runner(ledger: Ledger, cells: list[Cell], split_data: SplitDataset) -> TrialRunner:
+    """For these cells alone. It lacks the stresses and measures, whose code nobody has trusted."""
+    study = ledger.header.study
+    plan = study.dataset(cells[0].dataset)
+    methods = list({cell.method.label: cell.method for cell in cells}.values())
+    sweeps = [sweep for sweep in plan.sweeps if sweep.label == cells[0].sweep]
+    alone = dataclasses.replace(plan, methods=methods, sweeps=sweeps, stresses=[], own_measures=[])
+    study = dataclasses.replace(study, datasets=[alone])
+    return TrialRunner(make_workspace(study, {plan.name: split_data}))

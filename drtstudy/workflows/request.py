@@ -2,12 +2,15 @@
 
 import os
 import re
+import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from datetime import timedelta
 from pathlib import Path
 
 from drtstudy.errors import InputError
-from drtstudy.messages import did_you_mean
+from drtstudy.messages import did_you_mean, quoted
+from drtstudy.study.durations import EXAMPLES, seconds_in
 from drtstudy.study.objects import set_aside
 from drtstudy.study.parse import StudyFile, StudySource, read_study_file, resolve
 from drtstudy.study.plan import Study
@@ -27,11 +30,22 @@ class Request:
     folder: Path
     redo: list[str]  # methods whose stored trials are to be dropped
     objects: Mapping[str, object] = field(default_factory=dict)  # data passed from Python
+    began: float = field(default_factory=time.monotonic)  # from when its budget counts
 
 
 def read_request(
-    source: StudySource, out: Path | None, overrides: Iterable[str], redo: Iterable[str] = ()
+    source: StudySource,
+    out: Path | None,
+    overrides: Iterable[str],
+    redo: Iterable[str] = (),
+    budget: str | float | timedelta | None = None,
 ) -> Request:
+    began = time.monotonic()
+    if budget is not None:
+        text = str(budget.total_seconds() if isinstance(budget, timedelta) else budget)
+        if not seconds_in(text):
+            raise InputError(f"The budget is {quoted(text)}. Write a time, as in {EXAMPLES}.")
+        overrides = [*overrides, f"budget={text}"]
     source, objects = set_aside(source)
     file = read_study_file(source, overrides)
     study = resolve(file)
@@ -45,7 +59,7 @@ def read_request(
     # The name is text, not a path: it must not climb out of runs/.
     name = re.sub(r"^\.|[/\\:]", "_", study.options.name).encode()[:200].decode(errors="ignore")
     folder = _lasting_folder(out, name)
-    return Request(file, study, origin, Path(origin).parent, folder, redo, objects)
+    return Request(file, study, origin, Path(origin).parent, folder, redo, objects, began)
 
 
 def _lasting_folder(out: Path | None, name: str) -> Path:

@@ -3,22 +3,28 @@
 import dataclasses
 import logging
 import os
-from collections.abc import Callable
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Protocol
 
-from drtstudy.analysis.view import BaseResults
+from drtstudy.analysis.view import BaseResults, StudyView
 from drtstudy.errors import DrtStudyError, InputError
 from drtstudy.ledger.folder import Ledger, holds_study, locked
-from drtstudy.ledger.records import GPU_WARNING, Finish, Outcome, Record
-from drtstudy.ledger.status import SplitStatus
+from drtstudy.ledger.records import GPU_WARNING, Outcome, Record
+from drtstudy.ledger.standing import has_final_replicates, last_whole_round
+from drtstudy.ledger.status import statuses
 from drtstudy.messages import without_credentials
+from drtstudy.reporting.background import BackgroundReport
 from drtstudy.reporting.writing import report_is_current, write_report
 from drtstudy.search.faults import FaultWatch
 from drtstudy.search.schedule import Schedule
 from drtstudy.signals import raise_if_interrupted
 from drtstudy.study.cells import ScoringSpec
+from drtstudy.study.durations import seconds_in
+from drtstudy.study.rounds import Round
 from drtstudy.tracking import uris
-from drtstudy.trial.workspace import Workspace, make_workspace
+from drtstudy.trial.workspace import make_workspace
+from drtstudy.workflows.budget import Budget
+from drtstudy.workflows.execution import execute
 from drtstudy.workflows.preparation import Prepared, pool_arrays, prepare
 from drtstudy.workflows.request import Request
 
@@ -29,11 +35,21 @@ log = logging.getLogger("drtstudy")
 
 
 class Observer(Protocol):
-    def begin(self, ledger: Ledger, statuses: list[SplitStatus]) -> None: ...
+    def begin(self, schedule: Schedule) -> None: ...
 
-    def advance(self, record: Record, statuses: list[SplitStatus]) -> None: ...
+    def advance(self, record: Record, schedule: Schedule) -> None: ...
+
+    def round_ended(self, ledger: Ledger) -> None: ...
 
     def end(self) -> None: ...
+
+
+class Sequel(Protocol):
+    """Work that follows the trials within their budget."""
+
+    def seconds(self, ledger: Ledger) -> float: ...
+
+    def run(self, ledger: Ledger) -> None: ...
 
 
 def run_study(
@@ -43,22 +59,22 @@ def run_study(
     tracking_uri: str | None = None,
     in_process: bool = False,
     report: bool = True,
+    fresh: Prepared | None = None,
+    sequel: Sequel | None = None,
 ) -> Ledger:
+    """`fresh` is the request as prepared for a new folder, if that has been done."""
     if in_process and address:
         raise InputError("--in-process runs without Ray, so it cannot go with --address.")
     address = None if in_process else address or os.environ.get("RAY_ADDRESS") or "local"
     uri = _tracking_uri(tracking_uri or request.study.tracking.uri)
     # Bad data must not leave a folder behind, and a stored study is read only under its lock.
-    fresh = None if holds_study(request.folder) else prepare(request)
+    fresh = None if holds_study(request.folder) else fresh or prepare(request)
     with locked(request.folder):
         prepared = fresh if fresh and not holds_study(request.folder) else prepare(request)
         _open_folder(prepared, uri)
-        schedule = Schedule(prepared.ledger)
-        observer.begin(prepared.ledger, schedule.statuses)
-        try:
-            _run(prepared, schedule, observer.advance, address, uri, report)
-        finally:
-            observer.end()
+        if request.objects or sequel:
+            prepared.ledger.in_memory = prepared.split_datasets
+        _Run(prepared, request.began, observer, report, sequel).run(address, uri)
     return prepared.ledger
 
 
@@ -89,20 +105,54 @@ def _open_folder(prepared: Prepared, uri: str | None) -> None:
             ledger.save_pools(name, number, pool_arrays(split_data, number))
 
 
-def _run(
-    prepared: Prepared,
-    schedule: Schedule,
-    advance: Callable[[Record, list[SplitStatus]], None],
-    address: str | None,
-    uri: str | None,
-    report: bool,
-) -> None:
-    ledger, watch = prepared.ledger, FaultWatch(schedule.statuses)
-    mirror = start_mirror(ledger, uri, [r for s in schedule.statuses for r in s.records])
+class _Run:
+    def __init__(
+        self,
+        prepared: Prepared,
+        began: float,
+        observer: Observer,
+        report: bool,
+        sequel: Sequel | None,
+    ) -> None:
+        self.prepared = prepared
+        self.ledger = ledger = prepared.ledger
+        self.observer = observer
+        self.sequel = sequel
+        self.report = BackgroundReport(ledger.folder) if report else None
+        self.watch = FaultWatch(ledger)
+        self.warned: set[str] = set()
+        self.earlier = {record.id for record in ledger.records.values()}  # which MLflow may hold
+        self.reserve = self.sequel.seconds(ledger) if self.sequel else 0
+        limit = ledger.header.study.options.budget
+        self.budget = Budget(seconds_in(limit) if limit else None, began, lambda: self.reserve)
+        self.schedule = Schedule(ledger, self._round_ended)
+        has_result = has_final_replicates(ledger.records) or ledger.header.reached
+        self.budget.binding = bool(has_result)
 
-    warned: set[str] = set()
+    def run(self, address: str | None, uri: str | None) -> None:
+        ledger = self.ledger
+        self.observer.begin(self.schedule)
+        interrupted = False
+        with ExitStack() as stack:
+            stack.callback(self.observer.end)
+            whole = statuses(ledger.header, ledger.records)
+            self.mirror = start_mirror(ledger, uri, [r for status in whole for r in status.records])
+            stack.callback(lambda: self.mirror.close(interrupted, self.budget.for_closing()))
+            if self.report:
+                stack.callback(self.report.stop)
+            try:
+                raise_if_interrupted()
+                if self.schedule.remaining and self.budget.for_trials() > 0:
+                    workspace = make_workspace(self.schedule.study, self.prepared.split_datasets)
+                    execute(self.schedule, workspace, address, self._finish, self.budget.for_trials)
+                self._close()
+            except KeyboardInterrupt:
+                interrupted = True
+                raise
 
-    def finish(outcomes: list[Outcome]) -> None:
+    def _finish(self, outcomes: list[Outcome]) -> None:
+        ledger = self.ledger
+        schedule = self.schedule
         outcomes = [outcome for outcome in outcomes if schedule.wants(outcome.record.spec)]
         for outcome in outcomes:
             if isinstance(outcome.record.spec, ScoringSpec):
@@ -110,37 +160,82 @@ def _run(
                 ledger.add_scores(outcome)
             else:
                 ledger.add(outcome)
+        rounds_left = len(schedule.rounds)
         schedule.finished(*(outcome.record.spec for outcome in outcomes))
-        statuses, tripped = schedule.statuses, False
+        tripped = False
         for record in (outcome.record for outcome in outcomes):
-            mirror.add(ledger.records[record.spec.key])
-            advance(record, statuses)
-            if (warning := record.environment.get(GPU_WARNING)) and warning not in warned:
-                warned.add(warning)
-                log.warning("%s.", warning)
-            scoring = isinstance(record.spec, ScoringSpec)
-            tripped |= not scoring and watch.tripped_by(record, statuses)
+            if not record.spec.provisional:
+                self.mirror.add(ledger.records[record.spec.key])
+            self.observer.advance(record, schedule)
+            self._warn(record.environment.get(GPU_WARNING))
+            if not isinstance(record.spec, ScoringSpec):
+                last_round = len(schedule.rounds) <= 1
+                tripped |= self.watch.tripped_by(record, schedule.statuses, last_round)
         if tripped:
-            ledger.save_header(stopped=watch.cause())
+            ledger.save_header(stopped=self.watch.cause())
             raise DrtStudyError(
-                f"Stopped early: {watch.cause()}\n"
+                f"Stopped early: {self.watch.cause()}\n"
                 f"`drtstudy status {ledger.folder}` lists the failures."
             )
+        if self.sequel:
+            self.reserve = self.sequel.seconds(ledger)
+        if 0 < len(schedule.rounds) < rounds_left:
+            self.observer.round_ended(ledger)
+            if self.report:
+                self.report.start()
 
-    interrupted = False
-    try:
-        raise_if_interrupted()
-        if schedule.remaining:
-            _execute(
-                schedule, make_workspace(schedule.study, prepared.split_datasets), address, finish
-            )
-        if report and not report_is_current(ledger):
+    def _warn(self, warning: str | None) -> None:
+        if warning and warning not in self.warned:
+            self.warned.add(warning)
+            log.warning("%s.", warning)
+
+    def _round_ended(self, ended: Round, outdated: list[Record]) -> None:
+        ledger = self.ledger
+        header = ledger.header
+        further = header.reached and header.reached.covers(ended)
+        ledger.save_header(
+            reached=header.reached
+            if further and last_whole_round(header, ledger.records)
+            else ended,
+            forgotten=header.forgotten + [r.id for r in outdated if r.id in self.earlier],
+        )
+        for record in outdated:
+            ledger.delete(record.spec.key)
+        if not self.budget.binding:
+            self.budget.first_round_ended()
+
+    def _close(self) -> None:
+        """Under a budget, the report is written beside the sequel and the copy to MLflow."""
+        ledger = self.ledger
+        self.observer.end()
+        if self.schedule.remaining or self.budget.too_short:
+            self._say_why_it_ends()
+        for record in StudyView(ledger).records if self.schedule.remaining else ():
+            if record.spec.provisional:
+                self.mirror.add(record)
+        limited = bool(ledger.header.study.options.budget)
+        stale = self.report and not report_is_current(ledger)
+        if self.report:
+            self.report.stop()
+        if self.report and stale and limited:
+            self.report.start()
+        if self.sequel:
+            self.sequel.run(ledger)
+        if self.report and limited:
+            self.report.wait(self.budget.for_closing())
+        elif stale:
             _write_report(ledger)
-    except KeyboardInterrupt:
-        interrupted = True
-        raise
-    finally:
-        mirror.close(hurry=interrupted)
+
+    def _say_why_it_ends(self) -> None:
+        study = self.schedule.study
+        if self.budget.too_short:
+            log.warning(
+                "The budget of %s is too short for the first round, which ended after %.0f s.",
+                study.options.budget,
+                self.budget.used,
+            )
+        if self.schedule.remaining:
+            log.info("The budget allows no further round. The same command goes on from here.")
 
 
 def _check_scored(record: Record) -> None:
@@ -169,20 +264,3 @@ def _write_report(ledger: Ledger) -> None:
         raise
     except Exception as error:  # the study is done, and its tables must still be shown
         log.warning("The report could not be written: %r. `drtstudy report` says more.", error)
-
-
-def _execute(schedule: Schedule, workspace: Workspace, address: str | None, finish: Finish) -> None:
-    if address is None:
-        if schedule.study.resources.time_limit:
-            log.warning("resources.time_limit does not apply under --in-process.")
-        from drtstudy.runners.in_process import run_in_process
-
-        run_in_process(schedule, workspace, finish)
-    else:
-        from drtstudy.runners.ray_tune import run_on_ray
-
-        run_on_ray(schedule, workspace, address, finish)
-    if schedule.remaining:
-        raise DrtStudyError(
-            f"Ray ended with {schedule.remaining} trials left. Run the same command to continue."
-        )

@@ -32,6 +32,8 @@ def pinned(plan: DatasetPlan, facts: DataFacts | None) -> DatasetPlan:
 
 def stored_split_dataset(ledger: Ledger, name: str, data: object = None) -> SplitDataset:
     """`data` replaces data.source: a path, an object, or a dict with `source` and `test`."""
+    if data is None and name in ledger.in_memory:
+        return ledger.in_memory[name]
     study, facts = ledger.header.study, ledger.header.data[name]
     plan = pinned(next(plan for plan in study.datasets if plan.name == name), facts)
     given = {"source": data} if is_object(data) or isinstance(data, str | os.PathLike) else data

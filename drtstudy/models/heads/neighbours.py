@@ -14,6 +14,8 @@ from drtstudy.learning.nearest_classes import NearestClasses, nearest_classes
 from drtstudy.models.confidence import Evidence, distance_cues
 from drtstudy.models.heads.base import SIZE_ROWS, Head
 
+TINY = 1e-30  # under a root, whose slope at 0 would be infinite
+
 
 @dataclass
 class NearestExamples(Head):
@@ -85,5 +87,5 @@ def distance_table(z: Tensor, examples: Tensor, distance: str) -> tuple[Tensor, 
         z = normalize(z)
         examples = normalize(examples)
     norms = (z * z).sum(dim=1, keepdim=True) + (examples * examples).sum(dim=1)
-    lengths = (norms - 2 * z @ examples.T).clamp_min(0).sqrt()
+    lengths = (norms - 2 * z @ examples.T).clamp_min(TINY).sqrt()
     return lengths, lengths.square() / 2 if distance == "cosine" else lengths

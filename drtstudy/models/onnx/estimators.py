@@ -16,22 +16,22 @@ from drtstudy.learning.ties import earliest
 from drtstudy.models.stages.classifiers import EstimatorScores, ForestScores, SvmScores, last_step
 
 DOMAIN = "drtstudy"
-OPERATION = "Estimator"
 TIED_SHARES = 1e-5
 
 
 class EstimatorCall(nn.Module):
     """torch writes one node for the estimator, which `fill_in` then replaces."""
 
-    def __init__(self, stage: EstimatorScores) -> None:
+    def __init__(self, stage: EstimatorScores, number: int) -> None:
         super().__init__()
         self.stage = stage
+        self.operation = f"Estimator{number}"
 
     def forward(self, x: Tensor) -> Tensor:
         if not torch.onnx.is_in_onnx_export():
             return self.stage(x)
         predicted, outputs = torch.onnx.ops.symbolic_multi_out(
-            f"{DOMAIN}::{OPERATION}",
+            f"{DOMAIN}::{self.operation}",
             [x],
             dtypes=[torch.int64, torch.float32],
             shapes=[[x.shape[0]], [x.shape[0], _columns(self.stage)]],
@@ -77,11 +77,20 @@ def _against_each(pairs: Tensor, classes: int) -> Tensor:
     return pairs[:, torch.tensor(place + place.T)] * torch.tensor(sign)
 
 
-def fill_in(path: Path, stage: EstimatorScores) -> None:
+def fill_in(path: Path, calls: list[EstimatorCall]) -> None:
     import onnx
     import onnx.inliner
 
     whole = onnx.load(path)
+    for call in calls:
+        _define(call, whole)
+    onnx.save(onnx.inliner.inline_local_functions(whole), path)
+
+
+def _define(call: EstimatorCall, whole: Any) -> None:
+    import onnx
+
+    stage = call.stage
     converted = _converted(stage, next(own.version for own in whole.opset_import if not own.domain))
     graph = converted.graph
     predicted, outputs = (end.name for end in graph.output)
@@ -99,7 +108,7 @@ def fill_in(path: Path, stage: EstimatorScores) -> None:
     opsets = {own.domain: own for own in (*converted.opset_import, *whole.opset_import)}
     function = onnx.helper.make_function(
         DOMAIN,
-        OPERATION,
+        call.operation,
         [end.name for end in graph.input],
         ["flat_label", "taken"],
         [*constants, *graph.node, *ends],
@@ -108,7 +117,6 @@ def fill_in(path: Path, stage: EstimatorScores) -> None:
     whole.functions.append(function)
     del whole.opset_import[:]
     whole.opset_import.extend(opsets.values())
-    onnx.save(onnx.inliner.inline_local_functions(whole), path)
 
 
 def _converted(stage: EstimatorScores, opset: int) -> Any:

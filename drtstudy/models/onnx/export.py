@@ -19,7 +19,6 @@ from drtstudy.models.onnx import require_onnx, run_onnx
 from drtstudy.models.onnx.estimators import fill_in
 from drtstudy.models.onnx.graph import Whole
 from drtstudy.models.onnx.outside import blank_of, input_of
-from drtstudy.models.stages.classifiers import EstimatorScores
 
 if TYPE_CHECKING:
     from drtstudy.models.fitted import Model
@@ -86,10 +85,9 @@ def _write_graph(model: "Model", whole: Whole, taken: dict[str, Any], path: Path
         assert program
         _name_ends(program.model.graph, whole.outputs)
         program.save(path)
-        estimator = model.stages.find(EstimatorScores)
-        if estimator:
+        if whole.calls:
             with warnings.catch_warnings(action="ignore"):
-                fill_in(path, estimator)
+                fill_in(path, whole.calls)
         session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
         found = [
             (x, session.run(None, {"input": x.numpy()}))

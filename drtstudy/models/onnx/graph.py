@@ -23,8 +23,9 @@ class Whole(nn.Module):
         super().__init__()
         self.model = model
         inside = model.stages.features.where(lambda stage: not isinstance(stage, Encode))
-        self.features = nn.Sequential(*map(_for_export, inside.module()))
-        self.classifier = nn.Sequential(*map(_for_export, model.stages.classifier))
+        self.features = inside.module()
+        self.classifier = model.stages.classifier.module()
+        self.calls = _with_calls(nn.ModuleList([self.features, self.classifier]))
         self.outputs = ["embedding"]
         if model.gallery:
             self.examples = model.gallery.points.z
@@ -53,8 +54,15 @@ class Whole(nn.Module):
         return *found, logits.softmax(dim=1).float()
 
 
-def _for_export(stage: nn.Module) -> nn.Module:
-    return EstimatorCall(stage) if isinstance(stage, EstimatorScores) else stage
+def _with_calls(stages: nn.Module) -> list[EstimatorCall]:
+    """Puts a call in the place of each estimator among them."""
+    calls: list[EstimatorCall] = []
+    for parent in list(stages.modules()):
+        for name, child in parent.named_children():
+            if isinstance(child, EstimatorScores):
+                calls.append(EstimatorCall(child, len(calls)))
+                setattr(parent, name, calls[-1])
+    return calls
 
 
 def _flat_rows(x: Tensor, about: Description) -> Tensor:

@@ -19,6 +19,7 @@ class FrozenBackbone(Stage):
     kind = "backbone"
     title = "backbone"
     takes_items = True
+    common = True
     libraries = ("transformers",)
 
     def __init__(self, backbone: Backbone) -> None:

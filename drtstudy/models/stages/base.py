@@ -19,13 +19,17 @@ class Stage(nn.Module):
     title = ""  # completes "because of its"
     takes_items = False  # texts or images, in place of the numbers that they become in a study
     trained = False  # by the method, so that trials cannot share its output
+    common = False  # no setting changes it, so the members of an ensemble share it
+    preprocesses = False  # in ways of its own, so it cannot take a study's preprocessed rows
     scores_classes = False  # it gives a score for each class, so enrolment must fit it again
     learns = False  # it suits the training classes better than new ones
     differentiable = True
+    partly_differentiable = False  # if not wholly, its gradient still helps an attack
     linear = False  # which a certificate rests on
     in_onnx = True
     holds_rows = False  # its arrays give training rows away
     libraries: tuple[str, ...] = ()  # that it needs besides torch and numpy
+    inner: tuple["Stage", ...] = ()  # that it holds. `restored` finds them among its options
 
     precision: Tensor  # its type is that of the output, so `double()` changes both
 

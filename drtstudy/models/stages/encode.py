@@ -17,6 +17,7 @@ class Encode(Stage):
     """Gives the numbers, then an indicator for each level. Any other category sets none of them."""
 
     kind = "encode"
+    common = True
     linear = True
 
     levels: Tensor  # (indicators, 2): a column, and a category's code or NaN

@@ -14,6 +14,7 @@ from drtstudy.models.stages.base import Stage
 class Tfidf(Stage):
     kind = "tfidf"
     title = "TF-IDF features"
+    common = True
     differentiable = False
     in_onnx = False
     libraries = ("scikit-learn",)
