@@ -76,6 +76,9 @@ def pixels(name: str) -> dict[str, Any]:
         return {"source": str(cache_folder() / "orl" / "att_faces.tgz"), "image_size": 32}
     if name in ("lfw", "clothing"):
         return {"source": str(photographs(name)), "image_size": 28, "colour": "grey"}
+    if name == "omniglot":
+        archive = cache_folder() / "omniglot" / "images_background_small1.zip"
+        return {"source": str(archive), "class_level": 2, "image_size": 28}
     return {"source": name}
 
 

@@ -69,11 +69,11 @@ def settings_of(cell: Cell, scales: list[str]) -> Iterator[Values]:
     drawn = DRAWN[label] // (2 if cell.space.get("network.kind") and not scales[1:] else 1)
     for point in qmc.LatinHypercube(len(cell.searched), seed=0).random(drawn):
         shares = dict(zip(cell.searched, point, strict=True))
-        settings = cell.resolve(lambda name, form, shares=shares: _at(form, shares[name]))
+        settings = cell.resolve(lambda name, form, shares=shares: value_at(form, shares[name]))
         yield settings | ({"preprocess.scale": scales[0]} if label in TREES else {})
 
 
-def _at(form: Searched, share: float) -> Value:
+def value_at(form: Searched, share: float) -> Value:
     if isinstance(form, Choices):
         return form.choices[int(share * len(form.choices))]
     low, high = np.log([form.low, form.high]) if form.log else (form.low, form.high)

@@ -16,7 +16,8 @@ def with_portfolio(method: MethodPlan, kind: str) -> MethodPlan:
     space = method.space
     robust = space.get("isometry") == Fixed("worst_case")
     entries = _portfolios().get(kind, {}).get("robust-" * robust + method.objective, [])
-    if space.get("network.kind") not in _LEARNED_WITH:
+    networks = [*_LEARNED_WITH, Fixed("lenet")] if robust else _LEARNED_WITH
+    if space.get("network.kind") not in networks:
         return method
     allowed = [
         {name: value for name, value in entry.items() if _allows(space.get(name), value)}

@@ -10,7 +10,7 @@ from drtstudy.trial.calibration import calibrated
 from drtstudy.trial.scoring import score
 from drtstudy.trial.trial import Trial
 
-REFIT_FOLDS = 5
+REFIT_FOLDS = 5  # after a study that had none
 
 
 def refit_samples(trial: Trial) -> list[np.ndarray]:
@@ -47,7 +47,7 @@ def on_all_rows(trial: Trial, sample: np.ndarray) -> Trial:
     """Its folds train on rows of the sample, and are scored on all the rows that they hold out."""
     rows = np.arange(len(trial.split_data.data.labels))
     seed = seed_for(trial.spec.seed, "refit")
-    folds = make_folds(rows, trial.split_data.units, REFIT_FOLDS, seed)
+    folds = make_folds(rows, trial.split_data.units, trial.split_data.folds or REFIT_FOLDS, seed)
     return trial.on(
         sample, [(np.intersect1d(train, sample), held_out) for train, held_out in folds]
     )

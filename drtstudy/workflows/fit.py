@@ -4,7 +4,7 @@ import dataclasses
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
-from statistics import fmean
+from statistics import median_low
 
 from drtstudy.ledger.folder import Ledger
 from drtstudy.models.fitted import Model
@@ -16,6 +16,8 @@ from drtstudy.workflows.export import exported_model
 from drtstudy.workflows.preparation import Prepared, prepare
 from drtstudy.workflows.request import Request
 from drtstudy.workflows.run import Observer, run_study
+
+FITTING_SHARE = 0.7  # of a replicate without stresses. The rest is scoring and saving
 
 
 def fit_model(
@@ -63,19 +65,22 @@ class _Refit:
         if header.study.identifies:
             return 0
         pools = header.data[plan.name].pools
-        fits = plan.protocol.folds + 1 if plan.protocol.validation == "cv" else 1
-        costs = defaultdict(list)
+        folds = plan.protocol.folds if plan.protocol.validation == "cv" else 0
+        times = defaultdict(list)
         for record in ledger.records.values():
             spec = record.spec
             if record.state == "complete" and (spec.provisional or spec.phase == "search"):
+                fits = folds + spec.provisional if folds else 1
+                fitting = record.seconds * (FITTING_SHARE if spec.provisional else 1)
                 growth = sum(pools[0].values()) / record.facts["train_rows"]
-                costs[spec.method].append(record.seconds * growth * (REFIT_FOLDS + 1) / fits)
+                times[spec.method].append(fitting * growth / fits)
+        costs = {label: median_low(own) * (folds or REFIT_FOLDS) for label, own in times.items()}
         if not chooses_again(header, plan.name):
-            return max(map(fmean, costs.values()), default=0)
+            return max(costs.values(), default=0)
         searched = any(record.spec.phase == "search" for record in ledger.records.values())
         starts = {m.label: min(len(m.portfolio), header.study.search.trials) for m in plan.methods}
         choices = len(pools) // 2 * searched  # the splits often agree
-        return sum((max(starts[label], 1) + choices) * fmean(own) for label, own in costs.items())
+        return sum((max(starts[label], 1) + choices) * cost for label, cost in costs.items())
 
     def run(self, ledger: Ledger) -> None:
         # Under the goal identify, every model has enrolled all the rows already.
