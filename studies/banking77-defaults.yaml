@@ -16,3 +16,4 @@ replicates: 3
 # In place of the defaults that the data would get.
 evaluate: {k: 1}
 stress: {}
+portfolio: none

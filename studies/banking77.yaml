@@ -45,3 +45,4 @@ replicates: 3
 
 # In place of the defaults that the data would get.
 training: {steps: 200}
+portfolio: none

@@ -22,3 +22,4 @@ replicates: 2
 training: {steps: 200}
 evaluate: {k: 1}
 stress: {}
+portfolio: none

@@ -22,3 +22,5 @@ replicates: 10
 # In place of the defaults that the data would get.
 evaluate: {k: 1}
 stress: {}
+portfolio: none
+search: {metric: accuracy}

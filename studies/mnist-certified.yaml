@@ -23,3 +23,5 @@ stress:
 
 compare: {stress: attack/0.25/certified}
 replicates: 5
+portfolio: none
+search: {metric: accuracy}

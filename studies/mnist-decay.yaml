@@ -19,10 +19,11 @@ methods:
   softmax: {}
   mcml: {}
 
-search: {trials: 0}
+search: {metric: accuracy, trials: 0}
 replicates: 5
 compare: {metric: noise/1}
 
 # In place of the defaults that the data would get.
 evaluate: {k: 1}
 stress: {noise: {size: 1}}
+portfolio: none

@@ -21,5 +21,6 @@ methods:
 stress:
   attack: {size: 0.25}
 
-search: {trials: 0}
+search: {metric: accuracy, trials: 0}
 replicates: 4
+portfolio: none

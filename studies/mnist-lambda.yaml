@@ -17,7 +17,7 @@ methods:
   # As in the paper, the thresholds are the mean distances, and all pairs have equal weight.
   drt: {kappa: 7, t_init: class_mean, t_pos_scale: 1.0, pair_weighting: uniform}
 
-search: {trials: 16, prune: true, repeats: 1, startup: 8, batch: 4}
+search: {metric: accuracy, trials: 16, prune: true, repeats: 1, startup: 8, batch: 4}
 replicates: 10
 
 sweeps:
@@ -28,3 +28,4 @@ sweeps:
 # In place of the defaults that the data would get.
 evaluate: {k: 1}
 stress: {}
+portfolio: none

@@ -51,3 +51,5 @@ replicates: 4
 
 # In place of the defaults that the data would get.
 evaluate: {k: 1}
+portfolio: none
+search: {metric: accuracy}

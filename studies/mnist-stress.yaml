@@ -14,7 +14,7 @@ training: {steps: 250, batch_size: 100}
 
 methods: [drt, dml, softmax, mcml, raw]
 
-search: {trials: 8, prune: true, repeats: 1, startup: 8, batch: 4}
+search: {metric: accuracy, trials: 8, prune: true, repeats: 1, startup: 8, batch: 4}
 replicates: 4
 
 stress:
@@ -30,3 +30,4 @@ stress:
 
 # In place of the defaults that the data would get.
 evaluate: {k: 1}
+portfolio: none

@@ -20,9 +20,10 @@ methods:
   mcml: {}
   raw: {}
 
-search: {trials: 12, prune: true, repeats: 1, startup: 8, batch: 4}
+search: {metric: accuracy, trials: 12, prune: true, repeats: 1, startup: 8, batch: 4}
 replicates: 10
 
 # In place of the defaults that the data would get.
 evaluate: {k: 1}
 stress: {}
+portfolio: none

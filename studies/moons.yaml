@@ -18,7 +18,7 @@ methods:
   denoised: {<<: *paper, preprocess: {pca: 2}}
   raw: {}
 
-search: {trials: 24, repeats: 1, startup: 8, batch: 4}
+search: {metric: accuracy, trials: 24, repeats: 1, startup: 8, batch: 4}
 replicates: 10
 
 sweeps:
@@ -29,3 +29,4 @@ sweeps:
 splits: 1
 evaluate: {k: 1}
 stress: {}
+portfolio: none

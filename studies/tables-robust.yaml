@@ -39,3 +39,4 @@ sweeps:
 # In place of the defaults that the data would get.
 validation: holdout
 evaluate: {k: 1}
+partition: false

@@ -27,3 +27,6 @@ search: {metric: accuracy, trials: 8, startup: 4, batch: 2}
 
 # In place of the defaults that the data would get.
 stress: {}
+portfolio: none
+partition: false
+preprocess: {scale: auto}

@@ -23,10 +23,11 @@ methods:
   pca: {}
   raw: {preprocess: {pca: none}}
 
-search: {trials: 4, startup: 8, batch: 4}
+search: {metric: accuracy, trials: 4, startup: 8, batch: 4}
 replicates: 1   # these methods draw nothing at random, so more replicates would be identical
 compare: {baseline: mcml}
 
 # In place of the defaults that the data would get.
 evaluate: {k: 1}
 stress: {}
+portfolio: none

@@ -61,3 +61,27 @@ def test_only_a_column_that_single_precision_would_lose_is_centred(scale):
     np.testing.assert_array_equal(stage.offset, expected)
     x[:, 0] += 1e9
     assert len(np.unique(fit_preprocessing(x, False, settings).transform(x)[:, 0])) == 50
+
+
+def test_quantile_gives_the_ranks_of_a_skewed_column_and_holds_outliers():
+    x = RNG.lognormal(0, 3, size=(161, 1))
+    stages = fit_preprocessing(x, False, PreprocessSettings(scale="quantile"))
+    ranks = StandardScaler().fit_transform(x.argsort(axis=0).argsort(axis=0))
+    np.testing.assert_allclose(stages.transform(x), ranks, atol=0.15)
+    np.testing.assert_array_equal(
+        stages.transform(x.max(keepdims=True) * 1e6)[0], stages.transform(x).max()
+    )
+
+
+def test_bins_rise_one_after_another_and_share_their_columns_variance():
+    skewed = RNG.lognormal(size=61)
+    x = np.column_stack([skewed, np.arange(61) % 2, np.full(61, 3.0)])
+    edges = np.sort(skewed)[::10]
+    ramps = np.column_stack([np.interp(skewed, edges[n : n + 2], [0, 1]) for n in range(6)])
+    stages = fit_preprocessing(x, False, PreprocessSettings(scale="bins"))
+    found = stages.transform(x).numpy()
+    assert found.shape == (61, 6 + 1 + 1)
+    np.testing.assert_allclose(
+        found[:, :6], StandardScaler().fit_transform(ramps) / 6**0.5, atol=1e-5
+    )
+    np.testing.assert_allclose(stages.transform(np.full((1, 3), np.nan)), 0, atol=1e-6)

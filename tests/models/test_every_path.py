@@ -31,6 +31,8 @@ METHODS = {name: {} for name in BUILT_IN} | {
     "extra_trees": {"trees": 5},
     "boosting": {"rounds": 3},
     "mcml": {"evaluate": {"rule": "logistic"}},
+    "nca": {"preprocess": {"scale": "quantile"}},
+    "svm": {"preprocess": {"scale": "bins"}},
     "xing": {"max_iterations": 5},
     "lda": {"evaluate": {"rule": "mean", "distance": "cosine"}},
     "pca": {"evaluate": {"k": 3, "distance": "manhattan"}},
@@ -51,7 +53,7 @@ SUITED = {
     "texts+backbone": OF_TEXTS | OF_NUMBERS,
 }
 IN_ONNXRUNTIME = {
-    "table": ["drt", "forest", "kernel"],
+    "table": ["drt", "forest", "kernel", "ensemble"],
     "arrays": ["pca", "boosting", "own"],
     "images": ["lda", "svm", "logistic"],
     "images+backbone": ["tuned"],

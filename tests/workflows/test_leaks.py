@@ -160,3 +160,23 @@ def test_test_people_reach_no_choice_under_the_goal_identify(tmp_path):
     after = run_in_memory(study(np.where(theirs[:, None], RNG.normal(40, 30, X.shape), X)))
     assert all_but_the_test_scores(after) == all_but_the_test_scores(before)
     assert essence(after.records) != essence(before.records)
+
+
+@pytest.mark.parametrize("validation", ["holdout", "cv"])
+def test_test_rows_reach_no_encoding_ensemble_or_number_of_replicates(tmp_path, validation):
+    def study(x):
+        blind = {"objective": "raw", "preprocess": {"pca": 1}}
+        return study_on(tmp_path, x, {"group": "burst"}, validation) | {
+            "methods": {"lda": {}, "logistic": {}, "blind": blind, "ensemble": {}},
+            "preprocess": {"scale": {"choices": ["quantile", "bins"]}},
+            "search": {"trials": 2, "repeats": 1},
+            "replicates": 2,
+            "first_replicates": 1,
+        }
+
+    before = run_in_memory(study(X))
+    theirs = np.isin(BURSTS, BURSTS[prepared(study(X)).split_datasets["faces"].splits[0].test])
+    after = run_in_memory(study(np.where(theirs[:, None], RNG.normal(40, 30, X.shape), X)))
+    assert all_but_the_test_scores(after) == all_but_the_test_scores(before)
+    assert essence(after.records) != essence(before.records)
+    assert sum(r.spec.phase == "replicate" for r in before.records.values()) == 7
