@@ -15,8 +15,7 @@ QUANTILES = 16
 class Ramps(Stage):
     """Each output rises from 0 to 1 along straight pieces. Gaps and indicators pass unchanged.
 
-    `quantile` gives one output for each column. `bins` gives one for each piece, which is the
-    encoding of Gorishniy, Rubachev and Babenko.
+    `quantile` gives one output for each column. `bins` gives one for each piece.
     """
 
     kind = "ramps"
