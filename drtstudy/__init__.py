@@ -1,7 +1,8 @@
 """Fair, resumable studies of metric-learning objectives.
 
 A study trains several methods of embedding labelled data, tunes each with the same budget on
-validation data, and compares them on test data. `run` runs one, and `load` reads one back as
+validation data, and compares them on test data. `fit` gives the best model that the default study
+finds in a given time. `run` runs any study, and `load` reads one back as
 `Results`. `plots` and `write_report` show the results, and `export` takes the best model away.
 `DRT`, `DML`, `DeepFace` and `MCML` are the methods as scikit-learn transformers, and `losses` has
 two of them as torch functions. `drtstudy.plugins` is for an objective of your own.
@@ -34,6 +35,7 @@ which runs in seconds and writes the folder `runs/wine`.
 ...     "dim": {"grid": [2, 4]},
 ...     "training": {"steps": 10},
 ...     "evaluate": {"k": 1},
+...     "preprocess": {"scale": "columns"},
 ...     "stress": {"noise": {"size": 1}},
 ...     "splits": 1,
 ...     "search": {"trials": 5, "repeats": 1},

@@ -6,12 +6,14 @@ import sys
 import threading
 import time
 from pathlib import Path
+from unittest import mock
 
 import pandas as pd
 
 import drtstudy
 from drtstudy.ledger.folder import Ledger
 from drtstudy.search.schedule import Schedule
+from drtstudy.study.rounds import rounds_of
 from drtstudy.tracking.uris import sqlite_uri
 from drtstudy.trial.run import TrialRunner
 from drtstudy.trial.workspace import make_workspace
@@ -32,10 +34,12 @@ def plain(study):
     """One split and one search, with nothing searched or stressed that the study does not ask."""
     sections = {
         "evaluate": {"k": 1},
+        "preprocess": {"scale": "auto"},
         "search": {"metric": "accuracy", "trials": 20, "repeats": 1, "startup": 8, "batch": 4},
     }
     merged = {key: usual | (study.get(key) or {}) for key, usual in sections.items()}
     whole = {"splits": "auto", "validation": "holdout", "folds": 5, "stress": {}, "replicates": 10}
+    whole |= {"partition": False, "portfolio": "none"}
     return whole | study | merged
 
 
@@ -103,6 +107,14 @@ def wait_for(condition, process, seconds=180):
 
 def prepared(study):
     return prepare(read_request(study, Path("/nonexistent/study"), []))
+
+
+def last_round(study):
+    """A schedule that skips the earlier rounds."""
+    ledger = prepared(study).ledger
+    last = rounds_of(ledger.header.study)[-1:]
+    with mock.patch("drtstudy.search.schedule.rounds_to_run", return_value=last):
+        return Schedule(ledger)
 
 
 def run_in_memory(study, order=None, memory=True):

@@ -20,6 +20,7 @@ from tests.forks import without_mlflow
 BIRDS = Path(__file__).parent / "models" / "stored" / "format-2"
 NEEDS_MLFLOW = {
     "drtstudy:export",
+    "drtstudy:fit",
     "drtstudy.models.fitted:Model.save",
 }  # not even imported until its tests run
 CHANGES_THE_STUDY = {"drtstudy:run"}

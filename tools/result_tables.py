@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+import choosing_tables
 import pandas as pd
 import peer_tables
 import protocol_tables
@@ -246,6 +247,7 @@ TABLES: dict[str, Callable[[], str]] = {
     "mcml-plane": partial(errors, "2"),
     "mcml-chosen": solvers_chosen,
     **robustness_tables.TABLES,
+    **choosing_tables.TABLES,
     **peer_tables.TABLES,
     **protocol_tables.TABLES,
     **run_tables.TABLES,

@@ -22,7 +22,8 @@ the terms. A dotted key is written inside its section, so `search.trials` is `se
 
 A setting that has a search range is searched over it, unless the study file says otherwise. The
 first trial of the search then takes its default, unless a
-[portfolio](study-file.md#where-a-search-begins) gives another value. `make docs` writes this page from the code."""
+[portfolio](study-file.md#where-a-search-begins) gives another value.
+`make docs` writes this page from the code."""
 OF_THE_STUDY = "These stand at the top level of the file. Each takes one value."
 OF_A_DATA_SET = (
     "These stand at the top level, or under an entry of `datasets`. Each takes one value."

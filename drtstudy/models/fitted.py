@@ -110,6 +110,10 @@ class Model:
     calibration: Calibration = field(default_factory=Calibration)
     results: "Results | None" = field(default=None, compare=False, repr=False)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Its results may hold all the study's data."""
+        return vars(self) | {"results": None}
+
     @classmethod
     def of(cls, about: Description, stages: Chain, gallery: Gallery) -> "Model":
         """With the head that its description names, fitted on the gallery."""

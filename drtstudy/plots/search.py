@@ -59,7 +59,7 @@ def history(
     --------
     >>> from drtstudy import plots
     >>> plots.history(results).get_ylabel()
-    'validation accuracy (%)'
+    'validation Brier score (%)'
     """
     view = results.view
     metric = view.checked(measure or view.target)

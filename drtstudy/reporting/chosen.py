@@ -17,7 +17,7 @@ from drtstudy.study.keys import MAX_LABEL
 from drtstudy.study.plan import DATASET_GROUPS, STUDY_GROUPS, DatasetPlan
 
 # Their defaults depend on the data and on the release.
-_PROTOCOL = ("splits", "validation", "data.validation_fraction", "data.test_fraction")
+_PROTOCOL = ("splits", "partition", "validation", "data.validation_fraction", "data.test_fraction")
 
 
 @dataclass(frozen=True)

@@ -34,11 +34,11 @@ def propose_batch(
             search.sampler = optuna.samplers.TPESampler(
                 seed=seed, n_startup_trials=study.search.startup, multivariate=True
             )
-            known = cell.start(number) if number < cell.known_starts else None
-            if known:
+            if number < cell.known_starts:  # what a later one leaves open is drawn at random
+                known = cell.method.portfolio[number] if number else cell.start()
                 search.enqueue_trial(parameters_of(cell, known))
             proposed = cell.resolve(partial(_suggest, search.ask()))
-            proposals.append(known or proposed)
+            proposals.append(proposed if number else cell.start())
     return proposals
 
 

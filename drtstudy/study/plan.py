@@ -85,7 +85,10 @@ class SearchOptions:
         "else 1.",
     )
     startup: int = setting(
-        6, at_least=1, doc="Trials before Optuna's TPE takes over. They come from the `portfolio`, or else all but the first are random."
+        6,
+        at_least=1,
+        doc="Trials before Optuna's TPE takes over. They come from the `portfolio`, or else "
+        "all but the first are random.",
     )
     batch: int = setting(
         3,
@@ -126,7 +129,9 @@ class CompareOptions:
     )
     methods: list[str] = setting([], doc="The methods compared with it. By default, all others.")
     metric: str | None = setting(
-        None, doc="The test measure that is compared. By default, the search's first, or for a Brier score the accuracy."
+        None,
+        doc="The test measure that is compared. By default, the search's first, or for a Brier "
+        "score the accuracy.",
     )
     stress: str | None = setting(
         None,

@@ -4,6 +4,7 @@ Each method tries the settings that its splits have chosen, and those that its s
 """
 
 import dataclasses
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -22,6 +23,8 @@ from drtstudy.trial.run import TrialRunner
 from drtstudy.trial.trial import Trial
 from drtstudy.workflows.feasibility import too_many_rows
 from drtstudy.workflows.recommendations import SOME_ROWS
+
+log = logging.getLogger("drtstudy")
 
 
 @dataclass(frozen=True)
@@ -46,8 +49,11 @@ def contenders(
     """Each cell at its best on this sample, the best first."""
     seed = study.options.seed
 
-    def tried(cell: Cell, trial: Trial) -> Contender:
-        return Contender(cell, trial, merit(trial))
+    def tried(cell: Cell, trial: Trial) -> Iterator[Contender]:
+        try:
+            yield Contender(cell, trial, merit(trial))
+        except Exception as error:  # as in a search, where such a trial simply loses
+            log.warning("One setting of %s is passed over, since it failed: %s", cell.name, error)
 
     def each_choice(found: CellStatus) -> Iterator[Contender]:
         choices = [own for status in found.splits for own in status.choices]
@@ -55,7 +61,7 @@ def contenders(
         for settings in {repr(own): own for own in choices}.values():
             spec = on_true_labels(found.cell, settings, seed)
             if not too_many_rows(spec, len(sample)):
-                yield tried(found.cell, on_all_rows(runner.trial(spec), sample))
+                yield from tried(found.cell, on_all_rows(runner.trial(spec), sample))
 
     plain = (each_choice(found) for found in cells if not found.cell.mixes)
     best = _best_first(filter(None, (max(own, key=_merit, default=None) for own in plain)))
@@ -66,7 +72,7 @@ def contenders(
         ensemble = on_all_rows(runner.trial(spec), sample)
         if isinstance(ensemble, EnsembleTrial):
             ensemble.members = members  # whose folds are fitted already
-            best.append(tried(cell, ensemble))
+            best += tried(cell, ensemble)
     return _best_first(best)
 
 

@@ -136,7 +136,7 @@ def exported_model(
     check_trusted(cells_behind(ledger, winner.cell, winner.record.spec), trust_code)
     if view.round:
         reach = round_in_words(ledger.header.study, view.round)
-        log.info("The study is not finished, so the pick is among %s.", reach)
+        log.info("The study is not finished. Its last whole round had %s.", reach)
     if winner.failed:
         log.warning(
             "%d replicates of %s failed, and its validation score leaves them out.",
@@ -179,6 +179,8 @@ class _Export:
             log.info("Choosing again, and refitting, on all %s rows.", f"{len(samples[0]):,}")
             tried = [contenders(runner, alike, sample, study) for sample in samples]
             tried = [[each for each in own if each.cell.name in winner.scores] for own in tried]
+            if not any(tried):  # the winner's own refit says why
+                return self.model(data)
             ranking = max(filter(None, tried), key=lambda own: own[0].merit)
             best = ranking[0]
             model = refitted(best.trial)

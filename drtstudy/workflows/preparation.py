@@ -20,6 +20,7 @@ from drtstudy.ledger.folder import SOURCE_ROWS, Ledger, check_usable, holds_stud
 from drtstudy.ledger.header import DataFacts, Header
 from drtstudy.ledger.migrations.folders import check_same_centring
 from drtstudy.ledger.records import Record
+from drtstudy.ledger.standing import last_whole_round
 from drtstudy.ledger.status import statuses
 from drtstudy.search.faults import worth_retrying
 from drtstudy.settings.forms import listed_values
@@ -79,7 +80,7 @@ def prepare(request: Request) -> Prepared:
 
     old = stored.header
     redone = {(name, label) for name in split_datasets for label in request.redo}
-    records = {key: r for key, r in stored.records.items() if not _runs_afresh(r, redone)}
+    records = {key: r for key, r in stored.records.items() if not _is_redone(r, redone)}
     for name in split_datasets.keys() & old.data.keys():
         _check_same_pools(stored, name, facts[name], split_datasets[name])
         own = (record for record in records.values() if record.spec.dataset == name)
@@ -96,7 +97,8 @@ def prepare(request: Request) -> Prepared:
         changes_after_test=old.changes_after_test + (changes if stored.has_test_scores else []),
         stopped=None,
     )
-    for record in worth_retrying(header, statuses(header, records)):
+    retried = worth_retrying(header, statuses(header, records))
+    for record in retried + _failed_in_an_open_round(header, records):
         del records[record.spec.key]
     kept = (k for k, r in records.items() if (r.spec.phase, r.state) == ("replicate", "complete"))
     lost = {key for key in kept if not stored.has_model(key)}
@@ -107,12 +109,18 @@ def prepare(request: Request) -> Prepared:
     return Prepared(Ledger(folder, header, records), split_datasets, dropped)
 
 
-def _runs_afresh(record: Record, redone: set[tuple[str, str]]) -> bool:
-    """So does a provisional replicate that has failed, since its fault may have been mended."""
+def _is_redone(record: Record, redone: set[tuple[str, str]]) -> bool:
     spec = record.spec
     methods = [spec.method, *(member["method"] for member in spec.members)]
-    failed = spec.provisional and record.fault in ("error", "time")
-    return failed or any((spec.dataset, method) in redone for method in methods)
+    return any((spec.dataset, method) in redone for method in methods)
+
+
+def _failed_in_an_open_round(header: Header, records: dict[str, Record]) -> list[Record]:
+    """Their fault may have been mended. A round that has ended stays as it is."""
+    failed = [r for r in records.values() if r.spec.provisional and r.fault in ("error", "time")]
+    ended = last_whole_round(header, records) if failed else None
+    counted = {r.id for status in statuses(ended, records) for r in status.records} if ended else ()
+    return [record for record in failed if record.id not in counted]
 
 
 def _continued(stored: Ledger, study: Study, redo: Collection[str]) -> Study:

@@ -126,8 +126,8 @@ class _Run:
         limit = ledger.header.study.options.budget
         self.budget = Budget(seconds_in(limit) if limit else None, began, lambda: self.reserve)
         self.schedule = Schedule(ledger, self._round_ended)
-        has_result = has_final_replicates(ledger.records) or ledger.header.reached
-        self.budget.binding = bool(has_result)
+        has_result = last_whole_round(ledger.header, ledger.records) is not None
+        self.budget.binding = has_result or has_final_replicates(ledger.records)
 
     def run(self, address: str | None, uri: str | None) -> None:
         ledger = self.ledger
@@ -235,7 +235,7 @@ class _Run:
                 self.budget.used,
             )
         if self.schedule.remaining:
-            log.info("The budget allows no further round. The same command goes on from here.")
+            log.info("The budget allows no further round. Another run goes on from here.")
 
 
 def _check_scored(record: Record) -> None:

@@ -73,7 +73,7 @@ def test_a_model_that_learns_nothing_is_said_not_to_beat_chance(metric, rate, tm
     study = {"data": str(tmp_path / "noise.npz"), "methods": ["logistic"], "replicates": 1}
     results = run(study | {"search": {"trials": 0, "metric": metric}}, tmp_path / "out")
     assert f"scores {100 * rate:.1f}%. So logistic does not" in results.verdict
-    assert ("to balanced_accuracy" in results.verdict) == (metric == "accuracy")
+    assert ("to balanced_brier" in results.verdict) == (metric == "accuracy")
     assert any("does not clearly beat chance" in note for note in results.notes)
 
 

@@ -20,6 +20,7 @@ LABELS = RNG.permutation(np.arange(100) % 2)[SOURCES]
 WORDS = ["".join(RNG.choice(list("abcdefghijklmnop"), 6)) for _ in range(2000)]
 MEMORY = {"methods": ["raw"], "search": {"trials": 0}, "replicates": 1, "stress": {}}
 MEMORY |= {"validation": "holdout", "preprocess": {"pca": "none"}}  # which saves time
+MEMORY |= {"portfolio": "none"}  # so that the nearest row decides
 MEMORY |= {"measures": {"pairs": 100}}  # as does this
 
 

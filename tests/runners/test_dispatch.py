@@ -6,7 +6,7 @@ from drtstudy.runners.dispatch import ATTEMPTS, Dispatcher
 from drtstudy.runners.resources import ResourceShare
 from drtstudy.search.proposals import propose_batch
 from drtstudy.search.schedule import Schedule
-from tests.studies import only, prepared, run_in_memory
+from tests.studies import last_round, only, prepared, run_in_memory
 
 
 @pytest.fixture
@@ -82,7 +82,7 @@ def test_a_runtime_environment_that_fails_stops_the_study_with_its_cause(dispatc
 
 def test_the_random_opening_is_handed_out_at_once_and_equals_its_batches():
     study = only("drt", search={"trials": 8, "startup": 5, "batch": 2})
-    schedule = Schedule(prepared(study).ledger)
+    schedule = last_round(study)
     assert [s.number for pack in iter(schedule.next_pack, None) for s in pack.trials] == [*range(6)]
     (status,) = Schedule(run_in_memory(study)).statuses
     for first in range(0, 8, 2):

@@ -12,9 +12,8 @@ from drtstudy.runners import in_process
 from drtstudy.runners.cuda import CONTEXT_BYTES, cuda_problem, memory_fraction
 from drtstudy.runners.dispatch import ATTEMPTS, Dispatcher
 from drtstudy.runners.resources import ResourceShare
-from drtstudy.search.schedule import Schedule
 from drtstudy.trial.device_faults import breaks_worker, exhausted, gpu_warnings
-from tests.studies import only, prepared, run
+from tests.studies import last_round, only, run
 
 ILLEGAL = "CUDA error: an illegal memory access was encountered"
 CPU, GPU = ResourceShare(1, 0), ResourceShare(1, 0.25)
@@ -25,7 +24,7 @@ def dispatcher_of(*methods, replicates=2, cpus=32):
     study = only(*methods, search={"trials": 0}, replicates=replicates)
     study |= {"resources": {"gpu": 0.25, "pack": 2}}
     saved, nodes = [], {"node": {"CPU": cpus, "GPU": 1}}
-    return Dispatcher(Schedule(prepared(study).ledger), saved.extend, GPU, nodes.copy), saved
+    return Dispatcher(last_round(study), saved.extend, GPU, nodes.copy), saved
 
 
 def failed(pack, **how):

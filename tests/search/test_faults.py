@@ -2,6 +2,7 @@ import pytest
 
 import drtstudy
 from drtstudy.errors import DrtStudyError
+from drtstudy.ledger.folder import Ledger
 from tests.forks import without_mlflow
 from tests.own_data import call
 from tests.studies import assert_same_results, mlflow_runs, only, run, run_tracked, write
@@ -39,9 +40,9 @@ def test_a_method_that_always_fails_does_not_stop_the_others(tmp_path, capsys):
 
 def test_a_study_in_which_everything_diverges_stops_early(tmp_path):
     study = only("drt", "dml", "raw", training={"steps": 12, "lr": 1e9}, search={"trials": 50})
-    with pytest.raises(DrtStudyError, match=r"Stopped early: 16 trials in a row.*diverged"):
+    with pytest.raises(DrtStudyError, match=r"Stopped early: 10 trials in a row.*diverged"):
         drtstudy.run(study, tmp_path, in_process=True, progress=False)
-    assert len(drtstudy.load(tmp_path).trials) == 16  # a pack of each
+    assert len(Ledger.open(tmp_path).records) == 11  # three first settings, and a pack
     # Neither method has a result to invalidate, so the same folder takes the correction.
     assert run(study, tmp_path, overrides={"training.lr": 0.01, "search.trials": 1}).complete
 

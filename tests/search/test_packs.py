@@ -5,15 +5,22 @@ import pytest
 
 from drtstudy.learning.packs.pack import train_together
 from drtstudy.ledger.folder import Ledger
-from drtstudy.search.schedule import Schedule
 from drtstudy.trial.run import TrialRunner
-from tests.studies import assert_same_results, essence, only, prepared, records_of, run, tiny
+from tests.studies import (
+    assert_same_results,
+    essence,
+    last_round,
+    only,
+    records_of,
+    run,
+    tiny,
+)
 
 FIXED = {"search": {"trials": 0}, "training": {"steps": 12}}
 
 
 def packs_of(study, gpus=False):
-    schedule = Schedule(prepared(study).ledger)
+    schedule = last_round(study)
     if gpus:
         schedule.use_gpus()
     return list(iter(schedule.next_pack, None))

@@ -148,7 +148,7 @@ def test_a_time_is_read_as_people_write_it():
 def test_a_budget_that_is_no_time_is_refused(budget, tmp_path):
     with pytest.raises(drtstudy.InputError, match="Write a time, as in 90s, 2m or 1h30m"):
         run(STUDY, tmp_path, budget=budget)
-    with pytest.raises(drtstudy.InputError, match="budget is .* Write a time"):
+    with pytest.raises(drtstudy.InputError, match=r"budget is .* Write a time"):
         read_study(STUDY | {"budget": str(budget)})
 
 
@@ -166,3 +166,16 @@ def test_later_replicates_skip_only_what_validation_finds_clearly_behind():
 def test_a_method_that_is_not_behind_under_the_stress_keeps_its_replicates():
     methods = {"raw": {}, "blind": {"objective": "raw", "preprocess": {"pca": 1}}}
     assert replicates_of(methods, stress={"noise": 1000}) == {"raw": 3, "blind": 3}
+
+
+def test_a_failing_method_costs_a_continued_study_no_finished_work(tmp_path, monkeypatch):
+    def solve(*arguments):
+        raise ValueError("it cannot")
+
+    monkeypatch.setattr("drtstudy.methods.lda.Lda.solve", solve)
+    study = only("raw", "lda", "drt", data={"source": "wine"}, search={"trials": 3, "startup": 1})
+    for _ in range(8):
+        time_by_trials(monkeypatch, tmp_path)
+        results = run(study, tmp_path, budget=3)
+        assert results.best_cell() != "lda"
+    assert not results.view.remaining

@@ -231,7 +231,7 @@ def test_set_replaces_adds_and_removes(read):
 def test_set_keeps_the_default_methods_and_finds_labels_with_dots(read):
     study = read("data: iris", "methods.drt.kappa={grid: [1, 2]}", "data.test_fraction=0.3")
     (plan,) = study.datasets
-    assert (plan.data.source, len(plan.methods)) == ("iris", 11)
+    assert (plan.data.source, len(plan.methods)) == ("iris", 12)
     assert plan.methods[study.labels.index("drt")].space["kappa"] == Grid([1, 2])
     study = read("{data: iris, methods: {v0.5: {objective: drt}}}", "methods.v0.5.kappa=2")
     assert study.datasets[0].methods[0].space["kappa"] == Fixed(2)

@@ -130,6 +130,7 @@ def test_a_trial_has_every_measure_on_validation_and_test_data():
     records = records_of(only("drt", "softmax", search={"trials": 0}, replicates=1)).values()
     found = {name for record in records for name in record.measures}
     names = [name for name, measure in MEASURES.items() if not measure.needs_new_classes]
+    names = [name for name in names if MEASURES[name].always]
     names.remove("copies_accuracy")  # which needs a given test set
     assert found == {f"{pool}_{name}" for pool in ("val", "test") for name in names}
 

@@ -1,5 +1,7 @@
 """Splits that partition the rows, the row `pick`, and `fit`."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -84,6 +86,13 @@ def test_a_refit_chooses_again_on_all_the_labels_without_the_data_being_passed(o
 
 
 @pytest.mark.system
+def test_a_rival_that_fails_on_all_the_labels_is_passed_over(on_noise, tmp_path, monkeypatch):
+    monkeypatch.setattr("drtstudy.methods.svm.Svm.estimator", None)
+    scores = drtstudy.export(on_noise, tmp_path, refit=True).description.origin["validation"]
+    assert {*scores} == {*QUICK} - {"svm"}
+
+
+@pytest.mark.system
 def test_fit_gives_the_same_model_from_a_frame_and_from_the_command(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     frame = birds()
@@ -93,6 +102,7 @@ def test_fit_gives_the_same_model_from_a_frame_and_from_the_command(tmp_path, mo
     assert len(model.training_rows) == len(frame)
     assert model.results.leaderboard().index[0] == "pick"
     assert len(drtstudy.load_data(model.results).x) == len(frame)
+    assert pickle.loads(pickle.dumps(model)).results is None
 
     frame.to_csv("birds.csv", index=False)
     status, out, errors = call(capsys, "fit", "birds.csv", "--label", label, "--budget=0.01")

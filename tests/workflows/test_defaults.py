@@ -67,7 +67,7 @@ def test_the_default_covers_the_luck_of_the_search_and_has_rivals_and_stresses()
     assert (len(one.data["wine"].pools), one.study.repeats) == (1, 5)
     assert {"svm", "robust-drt"} < set(several.study.labels)
     assert [stress.name for stress in several.study.datasets[0].stresses] == ["attack", "noise"]
-    assert several.study.search.metric == ["accuracy"]
+    assert (several.study.search.metric, several.study.shown_metric) == (["brier"], "accuracy")
 
 
 def test_an_empty_section_asks_for_no_stress():
@@ -77,7 +77,13 @@ def test_an_empty_section_asks_for_no_stress():
 def test_set_changes_one_default_method_and_keeps_the_others():
     overrides = ["methods.drt.kappa=3", "methods.svm=", "methods.nca={}"]
     study = prepare(read_request({"data": "iris"}, Path("out"), overrides)).ledger.header.study
-    assert study.labels[:3] + study.labels[-2:] == ["raw", "logistic", "forest", "mcml", "nca"]
+    assert study.labels[:3] + study.labels[-2:] == [
+        "raw",
+        "logistic",
+        "extra_trees",
+        "ensemble",
+        "nca",
+    ]
     assert study.datasets[0].methods[study.labels.index("drt")].space["kappa"] == Fixed(3)
 
 

@@ -34,14 +34,22 @@ def test_init_then_run_is_enough(capsys):
     smaller = ("splits=1", "replicates=1", "search.trials=1", "training.steps=5")
     assert call(capsys, "run", "--in-process", *(f"--set={s}" for s in smaller))[0] == 0
     summary = drtstudy.load("runs/birds").summary()
-    assert list(summary.method[:5]) == ["raw", "logistic", "svm", "forest", "nearest_mean"]
-    assert list(summary.method[5:]) == ["lda", "drt", "robust-drt", "dml", "softmax", "mcml"]
+    assert list(summary.method[:5]) == ["raw", "logistic", "svm", "extra_trees", "nearest_mean"]
+    assert list(summary.method[5:]) == [
+        "lda",
+        "drt",
+        "robust-drt",
+        "dml",
+        "softmax",
+        "mcml",
+        "ensemble",
+    ]
     assert (summary.test_accuracy > 0.4).all()
     assert (summary["test_attack/0.25"] <= summary.test_accuracy).all()
 
 
 @pytest.mark.parametrize(
-    ("rows", "trials", "repeats", "in_all"), [(24, 0, 1, 110), (60, 12, 1, 710), (3000, 12, 5, 710)]
+    ("rows", "trials", "repeats", "in_all"), [(24, 0, 1, 120), (60, 12, 1, 780), (3000, 12, 5, 780)]
 )
 def test_the_search_suits_the_labels_and_init_counts_its_trials(
     rows, trials, repeats, in_all, capsys
@@ -79,7 +87,7 @@ def test_the_protocol_suits_the_number_of_rows(capsys, rows, splits, validation,
     assert (plan.protocol.splits, plan.protocol.validation) == (splits, validation)
     assert plan.methods[0].space["train_per_class"].value == sample
     assert plan.data.test_fraction * rows <= 5000
-    assert study.search.metric == ["accuracy"]
+    assert study.search.metric == ["brier"]
 
 
 def test_it_warns_of_what_would_flatter_the_scores(capsys):
@@ -91,7 +99,7 @@ def test_it_warns_of_what_would_flatter_the_scores(capsys):
     assert "Duplicates of an earlier row: 3." in said
     assert "with their copies or near-copies: 26." in said
     assert 'Classes of fewer than 5 rows, whose scores mean little: "9".' in said
-    assert study.search.metric == ["balanced_accuracy"]
+    assert study.search.metric == ["balanced_brier"]
 
 
 def test_clean_data_gets_no_warning(capsys):
@@ -171,4 +179,4 @@ def test_a_real_file_without_a_header_and_with_gaps(capsys):
     assert status == 0, errors
     for fact in ("Read 307 rows of 35 features", "no header", "19 classes", "Missing values"):
         assert fact in said
-    assert read_study("study.yaml").search.metric == ["balanced_accuracy"]
+    assert read_study("study.yaml").search.metric == ["balanced_brier"]

@@ -20,6 +20,7 @@ class Ramps(Stage):
 
     kind = "ramps"
     title = "quantiles"
+    holds_rows = True  # its pieces end at the values of single rows
 
     sources: Tensor  # (outputs,): the column that each one reads
     starts: Tensor  # (outputs, pieces), in float64, as are the next two
