@@ -14,7 +14,8 @@ from drtstudy.analysis.power import OneSplit, SeveralSplits, Sources, detectable
 from drtstudy.analysis.summary import overlap
 from drtstudy.ledger.header import Header
 from drtstudy.ledger.records import Outcome
-from drtstudy.ledger.status import CellStatus, by_cell, statuses
+from drtstudy.ledger.standing import rounds_to_run
+from drtstudy.ledger.status import MOST_MEMBERS, CellStatus, by_cell, statuses
 from drtstudy.measures.base import Accuracy, Measure
 from drtstudy.runners.in_process import usable_gpus
 from drtstudy.runners.resources import ResourceShare
@@ -68,6 +69,8 @@ def estimate(prepared: Prepared, in_process: bool, report: bool) -> StudyEstimat
     pilot = Pilot(header, prepared.split_datasets, bool(gpus))
     cells = [c for c in by_cell(header, statuses(header, prepared.ledger.records)) if c.splits]
     costs: dict[tuple[object, ...], TrialCost] = {}
+    rounds_left = rounds_to_run(header, prepared.ledger.records)
+    early_rounds = len({each.trials for each in rounds_left if each.provisional})
     driver = on_cpus = on_gpus = longest = 0.0
     for cell, phase, count, round_size in _left(header, cells):
         # A sweep's points cost the same, unless they change the size of the work.
@@ -75,12 +78,15 @@ def estimate(prepared: Prepared, in_process: bool, report: bool) -> StudyEstimat
             k: v for k, v in cell.cell.axes.items() if "." in k or k in ("train_per_class", "dim")
         }
         key = (cell.cell.source or cell.cell).id, phase, repr(sized)
-        if key not in costs:
+        if cell.cell.mixes:
+            costs[key] = _of_an_ensemble([c for k, c in costs.items() if k[1] == "replicate"])
+        elif key not in costs:
             costs[key] = pilot.cost(cell.cell, phase, round_size)
         cost = costs[key]
         taken = PRUNED_SHARE if study.search.prune and phase == "search" else 1
         each = cost.fixed + taken * cost.training
-        seconds = count * each
+        provisional = early_rounds * len(cell.splits) if phase == "search" else 0
+        seconds = (count + provisional) * each
         own = found.methods[cell.cell.method.label]
         own.trials += count
         own.seconds += seconds
@@ -107,11 +113,18 @@ def estimate(prepared: Prepared, in_process: bool, report: bool) -> StudyEstimat
     return found
 
 
+def _of_an_ensemble(others: list[TrialCost]) -> TrialCost:
+    """Its members are not known yet, so each is taken to be an average one."""
+    members = min(len(others), MOST_MEMBERS)
+    parts = [(cost.fixed, cost.training, cost.disk) for cost in others] or [(0, 0, 0)]
+    return TrialCost(*(members * np.mean(parts, axis=0)).tolist())
+
+
 def _left(header: Header, cells: list[CellStatus]) -> list[tuple[CellStatus, Phase, int, int]]:
     """How many trials each cell has left in each phase, and how many of them are ready together."""
     study = header.study
     found: list[tuple[CellStatus, Phase, int, int]] = []
-    for cell in cells:
+    for cell in sorted(cells, key=lambda cell: cell.cell.mixes):
         searching = sum(status.budget - len(status.search) for status in cell.splits)
         testing: Phase = "sweep" if cell.cell.sweep else "replicate"
         found += [
@@ -128,7 +141,8 @@ def _detectable(
     study = header.study
     family = family_of(study)
     measure = study.dataset(dataset).scored_by[family.metric]
-    last = {c.cell.method.label: c for c in cells if c.cell.dataset == dataset and not c.cell.sweep}
+    plain = (c for c in cells if not (c.cell.sweep or c.cell.mixes))
+    last = {c.cell.method.label: c for c in plain if c.cell.dataset == dataset}
     others = [label for label in family.methods if label in last]
     if not (study.options.replicates and others and family.baseline in last and measure.share):
         return None

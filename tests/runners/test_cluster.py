@@ -58,6 +58,8 @@ from triplet import Triplet
 class Held(Triplet):
     def prepare(self, start):
         marks, host = pathlib.Path({marks!r}), platform.node()
+        if not (marks / "begun").exists():  # its round has no other trial for a second node
+            return (marks / "begun").touch()
         (marks / f"{{host}}-{{os.getpid()}}").touch()
         while host == "a" or (host == "b" and len(list(marks.glob("b-*"))) < 2):
             time.sleep(0.1)

@@ -15,6 +15,7 @@ import torch
 
 import drtstudy
 from drtstudy.errors import InputError
+from drtstudy.ledger.folder import Ledger
 from tests.forks import without_mlflow
 from tests.own_data import call
 from tests.runners.hosts import namespaces_missing
@@ -48,7 +49,8 @@ def test_one_worker_two_workers_and_no_ray_give_identical_results(finished, tmp_
         assert workers <= len(processes) <= workers + 1  # used, and reused
     printed = capfd.readouterr()
     assert printed.out == ""
-    ours = r"digits: |.*: 34 trials|Ray runs up to [12] |\d+/34 trials, (about|warming)|Finishing"
+    ours = r"digits: |.*: 34 trials|Ray runs up to [12] |\d+/\d+ trials of round|Finishing|So far"
+    ours += r"|(method|pick|drt|dml|softmax|mcml|raw)  "
     assert [line for line in printed.err.splitlines() if not re.match(ours, line)] == []
 
 
@@ -108,7 +110,7 @@ def test_an_assigned_gpu_is_used_and_a_fault_in_every_trial_stops_the_study(
     assert re.search(r"Stopped early: \d+ trials in a row failed.*CUDA", stopped.stderr)
     assert "cannot be used: torch" in stopped.stderr
     assert "Traceback" not in stopped.stderr
-    states = drtstudy.load(out).trials.query("method != 'raw'").state
+    states = [r.state for r in Ledger.open(out).records.values() if r.spec.method != "raw"]
     assert set(states) == {"failed"}
     assert 8 <= len(states) < 2 * 40  # one worker may fail a whole search while the other starts
     assert "CUDA" in call(capsys, "status", out)[1]

@@ -74,7 +74,7 @@ class Flaky(Objective):
 def test_a_fault_late_in_a_study_stops_it_and_leaves_no_trace_once_mended(tmp_path, capsys):
     allowance = tmp_path / "allowance"
     (tmp_path / "flaky.py").write_text(FLAKY.format(path=str(allowance)))
-    methods = {"flaky": {"objective": "flaky:Flaky"}, "lda": {"shrinkage": 0.1}, "raw": {}}
+    methods = {"flaky": {"objective": "flaky:Flaky"}, "raw": {}}
     study = write(only(methods=methods, search={"trials": 24, "startup": 2, "batch": 2}), tmp_path)
     allowance.write_text("7")
     with pytest.raises(

@@ -27,8 +27,8 @@ TWO_BY_FOUR = only("drt", "mcml", search={"trials": 4, "startup": 1, "batch": 1}
 
 
 class InterruptAfterThree(ProgressDisplay):
-    def advance(self, record, statuses):
-        if sum(len(status.records) for status in statuses) == 3:
+    def advance(self, record, schedule):
+        if len(schedule.ledger.records) == 3:
             raise KeyboardInterrupt
 
 
@@ -116,5 +116,6 @@ def test_a_full_disk_stops_the_study_cleanly_and_it_ends_elsewhere(tmp_path):
     kept = Ledger.open(tmp_path / "out").records
     assert 0 < len(kept) < 13
     assert_same_results(run(study, tmp_path / "unbroken"), run_tracked(study, tmp_path / "out"))
-    assert kept.items() <= Ledger.open(tmp_path / "out").records.items()
+    lasting = {key: record for key, record in kept.items() if not record.spec.provisional}
+    assert lasting.items() <= Ledger.open(tmp_path / "out").records.items()
     assert_mirrored(tmp_path / "out")

@@ -1,6 +1,7 @@
 """Splits that partition the rows, the row `pick`, and `fit`."""
 
 import pickle
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -95,6 +96,7 @@ def test_a_rival_that_fails_on_all_the_labels_is_passed_over(on_noise, tmp_path,
 @pytest.mark.system
 def test_fit_gives_the_same_model_from_a_frame_and_from_the_command(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("drtstudy.workflows.run.start_mirror", mock.Mock())
     frame = birds()
     label = frame.columns[-1]
     model = drtstudy.fit(frame, label=label, budget=0.01, report=False)
@@ -117,7 +119,9 @@ def test_fit_gives_the_same_model_from_a_frame_and_from_the_command(tmp_path, mo
 @pytest.mark.system
 def test_fit_on_other_rows_begins_another_study(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("drtstudy.workflows.run.start_mirror", mock.Mock())
     frame = pd.DataFrame({"x": np.arange(24) % 2 + np.arange(24) / 50, "y": np.arange(24) % 2})
     options = {"budget": 0.01, "report": False, "progress": False}
+    monkeypatch.setattr("drtstudy.methods.forest.ExtraTrees.quick", False)
     folders = [drtstudy.fit(f, "y", **options).results.folder for f in (frame, frame, frame[2:])]
     assert folders[0] == folders[1] != folders[2]

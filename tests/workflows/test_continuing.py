@@ -35,7 +35,8 @@ def tracked_copy(tracked, tmp_path):
 
 
 def record_ids(folder):
-    return {key: record.id for key, record in Ledger.open(folder).records.items()}
+    records = Ledger.open(folder).records.items()
+    return {key: record.id for key, record in records if not record.spec.provisional}
 
 
 @pytest.mark.system
@@ -52,7 +53,7 @@ def test_an_interrupted_study_ends_as_an_unbroken_one(
 ):
     study, out = write(tiny(), tmp_path), tmp_path / "out"
     driver = forks.start("run", study, "--out", out, *flags, mlflow=True)
-    wait_for(lambda: len(list(out.glob("trials/*.json"))) >= 3, driver)
+    wait_for(lambda: len(list(out.glob("trials/search-*.json"))) >= 3, driver)
     driver.send_signal(stop)
     _, errors = driver.communicate(timeout=120)
     assert driver.returncode == status, errors

@@ -92,7 +92,7 @@ def test_an_export_sets_its_threshold_only_on_classes_that_it_never_saw(tmp_path
     x, y = people(24)
     results = run(study(methods=["lda"], replicates=0), tmp_path / "out")
     model = drtstudy.export(results.folder, tmp_path / "m", refit=refit, data=(x, y))
-    assert sorted(model.training_rows) == list(range(len(y)))
+    assert sorted(model.gallery.rows) == list(range(len(y)))
     assert (model.predict(x) == y).all()
     assert model.threshold(0.05).basis == f"{unseen} classes that it was not trained on"
 
