@@ -19,7 +19,7 @@ Sampler = Callable[..., optuna.samplers.BaseSampler]
 def portfolio(tables: Sequence[Table], method: str, count: int) -> list[int]:
     """Each entry most lowers the mean test Brier score of the best so far by validation.
 
-    The entries are places among the method's trials.
+    The entries are places among the method's trials. `raw` always begins as the nearest row.
     """
     val = np.array([table.briers[table.of(method), 0] for table in tables])
     test = np.array([table.test_briers[table.of(method)] for table in tables])
@@ -30,7 +30,7 @@ def portfolio(tables: Sequence[Table], method: str, count: int) -> list[int]:
         with_each = np.where(val < best_val, test, its_test)
         means = with_each.mean(axis=0)
         means[places] = np.inf
-        places.append(int(means.argmin()))
+        places.append(int(means.argmin()) if places or method != "raw" else 0)
         its_test = with_each[:, places[-1:]]
         best_val = np.minimum(best_val, val[:, places[-1:]])
     return places

@@ -3,7 +3,8 @@
     python benchmarks/robust_defaults.py --learn
     python benchmarks/robust_defaults.py
 
-A setting's merit is the lesser of its two leads over the raw pixels, clean and under attack.
+A setting's merit is the lesser of its two leads over the raw pixels, clean and under attack. The
+pixels get their best decision rule for each.
 """
 
 import argparse
@@ -34,8 +35,7 @@ from drtstudy.workflows.preparation import prepare
 from drtstudy.workflows.request import read_request
 
 # Each with its training rows per class, and its network.
-TEACHING = [("mnist", 10, "lenet"), ("usps", 10, "mlp"), ("yale", 5, "mlp")]
-TEACHING += [("lfw", 10, "mlp"), ("lfw", 10, "lenet")]
+TEACHING = [("mnist", 10, "lenet"), ("usps", 10, "mlp"), ("yale", 5, "mlp"), ("lfw", 10, "mlp")]
 HELD_OUT = [("digits", 10, "mlp"), ("orl", 5, "mlp"), ("omniglot", 5, "lenet")]
 HELD_OUT += [("clothing", 10, "mlp"), ("clothing", 10, "lenet")]
 DRAWN = 20
@@ -92,10 +92,10 @@ def learn() -> None:
         path = TABLE / "robust-{}-{}-{}.json".format(*case)
         if not path.exists():
             path.write_text(json.dumps(list(tried_on(*case))))
-        tried = pd.read_json(path)
-        raw = tried[tried["method"] == "raw"].iloc[0]
+        tried = pd.DataFrame(json.loads(path.read_text()))
+        raw = tried[tried["method"] == "raw"]
         robust = tried[tried["method"] != "raw"]
-        merits.append(np.min([robust[name] - raw[name] for name in MEASURES], axis=0))
+        merits.append(np.min([robust[name] - raw[name].max() for name in MEASURES], axis=0))
     best = robust["settings"].iloc[np.argsort(-np.mean(merits, axis=0), stable=True)[:STARTUP]]
     stored = json.loads(PORTFOLIOS.read_text())
     stored["pixels"]["robust-drt"] = [own | {"evaluate.k": 1} for own in best]
@@ -105,7 +105,7 @@ def learn() -> None:
 def held_against_raw() -> Iterator[dict[str, Any]]:
     methods = {
         "raw": {},
-        "raw, nearest row": {"objective": "raw", "evaluate": {"rule": "knn", "k": 1}},
+        "raw, logistic": {"objective": "raw", "evaluate": {"rule": "logistic"}},
         "robust-drt": ROBUST,
     }
     for name, size, network in HELD_OUT:

@@ -109,6 +109,7 @@ def test_an_interval_on_unseen_classes_is_about_its_mean(tmp_path):
 )
 def test_what_would_mislead_a_reader_is_noted(changes, note):
     study = {"data": "wine", "train_per_class": 5, "methods": ["raw"], "training": {"steps": 3}}
-    study |= {"replicates": 1, "search": {"trials": 3}, "preprocess": {"scale": "columns"}}
+    study |= {"replicates": 1, "search": {"trials": 3, "metric": "accuracy"}}
+    study["preprocess"] = {"scale": "columns"}
     ledger = run_in_memory(study | {"portfolio": "none"} | changes)
     assert note in " ".join(drtstudy.Results(ledger).notes)
