@@ -6,6 +6,7 @@ import logging
 import os
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -114,7 +115,7 @@ def run(
 
 def fit(
     data: Any,
-    label: str | int | None = None,
+    label: Any = None,
     *,
     budget: str | float | timedelta | None = None,
     goal: str = "classify",
@@ -133,8 +134,9 @@ def fit(
     ----------
     data : DataFrame, tuple (X, y), str or path
         The labelled data, in any form that `data.source` takes.
-    label : str or int, optional
-        The column of a table that holds the classes, by its name or its number from 1.
+    label : str, int or array-like, optional
+        The column of a table that holds the classes, by its name or its number from 1, or else
+        the labels themselves.
     budget : str, float or timedelta, optional
         The time that this call may take, as in ``"2m"`` or in seconds. By default the whole study
         runs. The first round runs under any budget.
@@ -173,6 +175,8 @@ def fit(
     'pick'
     """
     source = os.fspath(data) if isinstance(data, os.PathLike) else data
+    if not isinstance(label, str | Integral | None):
+        source, label = (source, label), None
     study = {"goal": goal, "data": {"source": source, "label": label, **data_settings}}
     with messages_shown(logging.INFO if progress else logging.WARNING):
         request = read_request(study, None if out is None else Path(out), [], budget=budget)

@@ -36,6 +36,7 @@ def test_the_first_runs_a_study_on_ray(tmp_path):
     outputs = execute(1, write(only("lda", "raw", resources={"workers": 1}), tmp_path), tmp_path)
     assert any("Validation picks" in output.get("text", "") for output in outputs)
     assert figures(outputs) == 3
+    assert "ipywidgets" not in str(outputs)  # without which the progress must show too
     assert (tmp_path / "runs" / "study" / "report.html").exists()
 
 

@@ -47,7 +47,9 @@ def robust_defaults() -> str:
         ]
         for (data, network), own in found.groupby(["data", "network"], sort=False)
     ]
-    return markdown(["Data", "Network", "`raw`", "`raw` with the rule `logistic`", "`robust-drt`"], rows)
+    return markdown(
+        ["Data", "Network", "`raw`", "`raw` with the rule `logistic`", "`robust-drt`"], rows
+    )
 
 
 TABLES: dict[str, Callable[[], str]] = {

@@ -10,6 +10,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from drtstudy.analysis.view import StudyView
 from drtstudy.cli.console import make_console, print_table
+from drtstudy.cli.notebook import NotebookDisplay
 from drtstudy.cli.overview import print_data, progress
 from drtstudy.cli.results import leaderboard_table
 from drtstudy.ledger.folder import Ledger
@@ -69,13 +70,15 @@ class ProgressDisplay:
             TextColumn("{task.description}", markup=False),
             console=self.console,
         )
-        self.display = Live(
+        self.display: Live | NotebookDisplay = Live(
             self.bar,
             console=self.console,
             transient=True,
             redirect_stdout=False,
             refresh_per_second=2,
         )
+        if self.console.is_jupyter:
+            self.display = NotebookDisplay(self.bar)
         self.task = self.bar.add_task("starting")
         self.time_left = TimeLeft()
         self.last_line = time.monotonic()
@@ -106,6 +109,8 @@ class ProgressDisplay:
         if failed:
             text += f", {failed} failed"
         self.bar.update(self.task, completed=done, total=total, description=text)
+        if self.live:
+            self.display.refresh()
         if not self.live and now - self.last_line >= LOG_LINE_SECONDS:
             self.last_line = now
             self.console.print(f"{done}/{total} trials of {text}")

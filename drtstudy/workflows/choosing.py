@@ -72,7 +72,9 @@ def contenders(
         ensemble = on_all_rows(runner.trial(spec), sample)
         if isinstance(ensemble, EnsembleTrial):
             ensemble.members = members  # whose folds are fitted already
-            best += tried(cell, ensemble)
+            for found in tried(cell, ensemble):
+                alone = ensemble.facts["members"] == 1  # then it is no better than its member
+                best.append(dataclasses.replace(found, merit=merit(members[0])) if alone else found)
     return _best_first(best)
 
 

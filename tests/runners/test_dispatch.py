@@ -80,6 +80,15 @@ def test_a_runtime_environment_that_fails_stops_the_study_with_its_cause(dispatc
     assert "secret" not in str(dispatcher.error)
 
 
+def test_the_run_is_over_when_its_time_is(nodes, outcomes):
+    left = iter([1, 0])
+    schedule = last_round(only("drt"))
+    dispatcher = Dispatcher(
+        schedule, outcomes.extend, ResourceShare(1, 0), nodes.copy, left.__next__
+    )
+    assert [dispatcher.over, dispatcher.over] == [False, True]
+
+
 def test_the_random_opening_is_handed_out_at_once_and_equals_its_batches():
     study = only("drt", search={"trials": 8, "startup": 5, "batch": 2})
     schedule = last_round(study)

@@ -179,3 +179,10 @@ def test_a_failing_method_costs_a_continued_study_no_finished_work(tmp_path, mon
         results = run(study, tmp_path, budget=3)
         assert results.best_cell() != "lda"
     assert not results.view.remaining
+
+
+def test_the_first_rounds_do_not_wait_for_ray(tmp_path):
+    """Ray cannot be imported in this test."""
+    with pytest.raises(ImportError, match="ray"):
+        drtstudy.run(STUDY, tmp_path, progress=False, report=False)
+    assert "pick" in drtstudy.load(tmp_path).leaderboard().index

@@ -125,3 +125,5 @@ def test_fit_on_other_rows_begins_another_study(tmp_path, monkeypatch):
     monkeypatch.setattr("drtstudy.methods.forest.ExtraTrees.quick", False)
     folders = [drtstudy.fit(f, "y", **options).results.folder for f in (frame, frame, frame[2:])]
     assert folders[0] == folders[1] != folders[2]
+    model = drtstudy.fit(frame[["x"]], frame.y, **options)
+    assert model.predict(pd.DataFrame({"x": [0.1, 1.3]})).tolist() == [0, 1]
