@@ -135,7 +135,15 @@ def scored(case: Case, size: int, fits: dict[str, Callable], cores: queue.Queue)
         with (folder / "log.txt").open("a") as log:
             command = list(map(str, ["taskset", "-c", core, *words]))
             environment = os.environ | variables
-            subprocess.run(command, cwd=folder, env=environment, stdout=log, stderr=log, check=True)
+            subprocess.run(
+                command,
+                cwd=folder,
+                env=environment,
+                stdout=log,
+                stderr=log,
+                check=True,
+                timeout=10 * SECONDS,
+            )
 
     try:
         for name, fit in fits.items():

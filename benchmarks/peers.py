@@ -36,9 +36,10 @@ def autogluon(train: pd.DataFrame, test: pd.DataFrame, seconds: float) -> Any:
 
 
 def flaml(train: pd.DataFrame, test: pd.DataFrame, seconds: float) -> Any:
+    """Its tree learners. With its others too, it took ten times its budget on some tables."""
     from flaml import AutoML
 
-    found = AutoML()
+    found = AutoML(estimator_list=["lgbm", "rf", "xgboost", "extra_tree", "xgb_limitdepth"])
     x = train.drop(columns=LABEL)
     found.fit(x, train[LABEL], task="classification", time_budget=seconds, n_jobs=1, verbose=0)
     return found.predict(test)

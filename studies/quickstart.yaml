@@ -2,11 +2,12 @@
 # data comes with scikit-learn. The study takes about two minutes on two cores.
 #
 # All that is left out gets the default for this data, which `drtstudy init digits` writes down:
-# eleven methods, five splits with a search each, and an attack, noise, blur, shift and occlusion.
+# twelve methods, five splits with a search each, and an attack, noise, blur, shift and occlusion.
 name: quickstart
 data: digits
 train_per_class: 10
 training: {steps: 100}    # enough for so few rows
+replicates: 1             # in each split, where the default of two would take a minute more
 
 # Keep the settings that were chosen for robust DRT, and vary λ alone. It is the weight of
 # separating the classes against keeping distances.

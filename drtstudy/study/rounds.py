@@ -48,10 +48,17 @@ def rounds_of(study: Study) -> list[Round]:
         final.insert(0, replace(whole, replicates=study.first_replicates))
     replicates = min(1, whole.replicates)
     defaults = Round(whole.methods, 0, replicates, _aimed_at(study), [], provisional=True)
-    quick = [m.label for m in study.datasets[0].methods if method_class(m.objective).quick]
+    quick = _quick_methods(study)
     early = [replace(defaults, methods=quick)] if quick and quick != whole.methods else []
     early += [replace(defaults, trials=trials) for trials in (0, *_searches(study, whole.trials))]
     return [each for each in early if replace(each, provisional=False) != final[0]] + final
+
+
+def _quick_methods(study: Study) -> list[str]:
+    """With their ensemble, if they are several."""
+    kinds = {method.label: method_class(method.objective) for method in study.datasets[0].methods}
+    several = sum(kind.quick for kind in kinds.values()) > 1
+    return [label for label, kind in kinds.items() if kind.quick or (kind.mixes and several)]
 
 
 def _searches(study: Study, most: int) -> list[int]:

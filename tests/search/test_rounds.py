@@ -58,7 +58,7 @@ def time_by_trials(monkeypatch, folder):
 def test_the_rounds_go_from_the_quick_methods_to_the_whole_study():
     study = read_study(STUDY | {"search": STUDY["search"] | {"trials": 9}})
     found = [(len(r.methods), r.trials, r.replicates, r.extras) for r in rounds_of(study)]
-    early = [(2, 0, 1, []), *((4, trials, 1, []) for trials in (0, 2, 4, 8))]
+    early = [(3, 0, 1, []), *((4, trials, 1, []) for trials in (0, 2, 4, 8))]
     assert found == [*early, (4, 9, 1, ["noise"]), (4, 9, 2, ["noise"])]
 
 
@@ -92,11 +92,11 @@ def test_a_budget_too_short_runs_the_first_round_and_says_so(tmp_path, capsys):
     assert status == 0
     assert "The budget of 0.01s is too short for the first round" in errors
     assert "with the quick methods at their first settings, before the stresses" in out
-    assert drtstudy.load(tmp_path / "out").summary().cell.tolist() == ["raw", "logistic"]
+    assert drtstudy.load(tmp_path / "out").summary().cell.tolist() == ["raw", "logistic", "ensemble"]
 
 
 @pytest.mark.system
-@pytest.mark.parametrize("packs", [2, 5, 11])
+@pytest.mark.parametrize("packs", [3, 5, 12])
 def test_an_interruption_after_the_first_round_leaves_a_model(tmp_path, monkeypatch, packs):
     calls = itertools.count()
     run_pack = TrialRunner.run_pack

@@ -109,7 +109,7 @@ def test_fit_gives_the_same_model_from_a_frame_and_from_the_command(tmp_path, mo
     frame.to_csv("birds.csv", index=False)
     status, out, errors = call(capsys, "fit", "birds.csv", "--label", label, "--budget=0.01")
     assert status == 0, errors
-    assert f"The model is {model.description.origin['cell']}." in out
+    assert f"The model is {model.description.origin['cell']}" in out
     written = drtstudy.load_model("model")
     np.testing.assert_allclose(written.predict_proba(frame), model.predict_proba(frame), atol=1e-5)
     assert len([*tmp_path.glob("runs/birds-*/report.html")]) == 1
