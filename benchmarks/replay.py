@@ -35,7 +35,7 @@ Portfolios = dict[str, list[int]]
 def former_search(table: Table, method: str, seed: int) -> int:
     """As in release 0.4.0: one scale, the defaults, random trials and TPE, by accuracy."""
     own = table.of(method)
-    scales = [table.trials[trial]["settings"]["preprocess.scale"] for trial in own]
+    scales = [table.trials[trial]["settings"].get("preprocess.scale", "") for trial in own]
     among = own[np.equal(scales, scales[0])]
     tried = rules.searched(table, among, _at_random(among, seed), table.errors, TPE, seed)
     return rules.by_accuracy(table, tried)

@@ -7,7 +7,7 @@ name: quickstart
 data: digits
 train_per_class: 10
 training: {steps: 100}    # enough for so few rows
-replicates: 1             # in each split, where the default of two would take a minute more
+replicates: 1             # in each split, where the default of two would take a third longer
 
 # Keep the settings that were chosen for robust DRT, and vary λ alone. It is the weight of
 # separating the classes against keeping distances.

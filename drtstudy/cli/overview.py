@@ -72,7 +72,14 @@ def print_status(folder: Path) -> None:
     ended = "finished" if view.complete else "failed"
     state = "running" if running else "not running" if view.remaining else ended
     done, total = progress(view.statuses)
-    console.print(f"{study.options.name}: {state}, {done:,} of {total:,} trials done.\n")
+    console.print(f"{study.options.name}: {state}, {done:,} of {total:,} trials done.")
+    shown = StudyView(view.ledger).round
+    if shown:
+        console.print(
+            f"A round has ended, with {round_in_words(study, shown)}. You can read its results and "
+            "export its pick." + " Its replicates are not counted here." * shown.provisional
+        )
+    console.print()
     pruned = [">pruned"] if study.search.prune else []
     target = view.declared[view.target]
     best_heading = ">best val" + " %" * target.share
@@ -92,9 +99,6 @@ def print_status(folder: Path) -> None:
         )
     print_table(console, table)
     _print_failures(console, view)
-    shown = StudyView(view.ledger).round
-    if shown:
-        console.print(f"\nResults and exports are those of {round_in_words(study, shown)}.")
     if view.header.stopped:
         console.print(f"\nThe last run stopped early: {view.header.stopped}")
     if view.remaining and not running:

@@ -122,7 +122,7 @@ class ProgressDisplay:
         view = StudyView(ledger)
         if not (view.round and view.scored(None)):
             return
-        heading = f"So far, with {round_in_words(ledger.header.study, view.round)}:"
+        heading = f"The leaders so far, with {round_in_words(ledger.header.study, view.round)}:"
         board = leaderboard_table(view, LEADERS)
         if self.live:
             self.display.update(Group(heading, board, "", self.bar))

@@ -68,14 +68,28 @@ def _links(data: Dataset, rows: np.ndarray, deciding: np.ndarray) -> np.ndarray:
     _, first, copy_of = np.unique(digests, return_index=True, return_inverse=True)
     links = [np.stack([rows[first[copy_of]], rows], axis=1)]
     distinct = rows[np.sort(first)]
-    sketch = _sketch(data, distinct, deciding)
+    common = _common_categories(data, deciding)
+    sketch = _sketch(data, distinct, deciding, bool(common))
     labels = data.labels[distinct]
     groups = data.groups[distinct]
     most = np.bincount(labels)[labels] // 2  # since a tight class is no set of near-copies
     for block in _blocks(sketch):
-        pairs = _near_pairs(sketch[block], groups[block], most[block])
-        links.append(distinct[block][pairs])
+        pairs = distinct[block][_near_pairs(sketch[block], groups[block], most[block])]
+        if common:
+            first, second = (row_digests(data.x[np.ix_(side, common)]) for side in pairs.T)
+            pairs = pairs[first == second]
+        links.append(pairs)
     return np.concatenate(links)
+
+
+def _common_categories(data: Dataset, rows: np.ndarray) -> list[int]:
+    """The categorical columns, if many rows share their values by chance.
+
+    Near-copies agree in them, but only the numbers can then show that rows are unusually close.
+    """
+    columns = list(data.intake.categorical)
+    mixed = 0 < len(columns) < data.x.shape[1]
+    return columns if mixed and _has_few_combinations(data.x[np.ix_(rows, columns)]) else []
 
 
 def repeats_by_nature(data: Dataset, rows: np.ndarray) -> np.ndarray:
@@ -101,7 +115,9 @@ def _has_few_combinations(x: np.ndarray) -> bool:
     return True
 
 
-def _sketch(data: Dataset, rows: np.ndarray, deciding: np.ndarray) -> np.ndarray:
+def _sketch(
+    data: Dataset, rows: np.ndarray, deciding: np.ndarray, numbers_only: bool
+) -> np.ndarray:
     """These rows as points, so that a small change of a row is a short step."""
     parts = np.split(rows, range(BLOCK_ROWS, len(rows), BLOCK_ROWS))
     if data.intake.text:
@@ -110,7 +126,7 @@ def _sketch(data: Dataset, rows: np.ndarray, deciding: np.ndarray) -> np.ndarray
         points = (_thumbnails(data.x[part].reshape(-1, *data.shape)) for part in parts)
     else:
         fitting = np.random.default_rng(0).permutation(deciding)[:FITTING_ROWS]
-        scaler = _scaler(data).fit(data.x[fitting].astype(np.float64))
+        scaler = _scaler(data, numbers_only).fit(data.x[fitting].astype(np.float64))
         scaled = (scaler.transform(data.x[part].astype(np.float64)) for part in parts)
         points = (np.nan_to_num(block).astype(np.float32) for block in scaled)
     sketches = []
@@ -123,13 +139,13 @@ def _sketch(data: Dataset, rows: np.ndarray, deciding: np.ndarray) -> np.ndarray
     return np.concatenate(sketches)
 
 
-def _scaler(data: Dataset) -> Any:
+def _scaler(data: Dataset, numbers_only: bool) -> Any:
     from sklearn.compose import make_column_transformer
     from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
     categories = OneHotEncoder(handle_unknown="ignore", max_categories=MAX_CATEGORIES)
     return make_column_transformer(
-        (categories, data.intake.categorical),
+        ("drop" if numbers_only else categories, data.intake.categorical),
         remainder=StandardScaler(with_std=not data.one_unit),
         sparse_threshold=0,
     )

@@ -110,6 +110,10 @@ class Model:
     calibration: Calibration = field(default_factory=Calibration)
     results: "Results | None" = field(default=None, compare=False, repr=False)
 
+    def __repr__(self) -> str:
+        about = self.description
+        return f"<Model of {about.objective}: {len(about.classes)} classes, dim {about.dim}>"
+
     def __getstate__(self) -> dict[str, Any]:
         """Its results may hold all the study's data."""
         return vars(self) | {"results": None}

@@ -201,3 +201,15 @@ def test_evenly_spaced_rows_are_no_chain_of_near_copies():
     line = np.arange(400.0).reshape(40, 10)
     found = copies.find_copies(from_arrays(line, np.arange(40) % 2), np.zeros(40, bool), False)
     assert len(set(found.groups)) == 40
+
+
+def test_a_small_category_is_no_set_of_near_copies_but_hides_none():
+    def groups(frame):
+        (split_data,) = prepared(MEMORY | {"data": frame}).split_datasets.values()
+        return len(np.unique(split_data.data.groups))
+
+    frame = pd.DataFrame({"beak": RNG.normal(size=90), "mass": RNG.lognormal(0, 1.5, 90)})
+    frame = frame.assign(habitat=RNG.choice([*"abcdefgh"], 90), label=np.arange(90) % 3)
+    assert groups(frame) >= 88
+    again = frame.assign(beak=frame.beak + 1e-4)
+    assert 80 <= groups(pd.concat([frame, again], ignore_index=True)) <= 90

@@ -92,7 +92,11 @@ def test_a_budget_too_short_runs_the_first_round_and_says_so(tmp_path, capsys):
     assert status == 0
     assert "The budget of 0.01s is too short for the first round" in errors
     assert "with the quick methods at their first settings, before the stresses" in out
-    assert drtstudy.load(tmp_path / "out").summary().cell.tolist() == ["raw", "logistic", "ensemble"]
+    assert drtstudy.load(tmp_path / "out").summary().cell.tolist() == [
+        "raw",
+        "logistic",
+        "ensemble",
+    ]
 
 
 @pytest.mark.system
