@@ -116,7 +116,8 @@ def write_portfolios(found: list[Table], learned: dict[str, Portfolios]) -> None
     stored = json.loads(PORTFOLIOS.read_text())
     for kind, portfolios in learned.items():
         table = next(table for table in found if table.case.kind == kind)
-        for method in (label for label in LEARNED if label != "robust-drt"):
+        no_gain = OBJECTIVES if kind == "pixels" else ()
+        for method in (label for label in LEARNED if label not in ("robust-drt", *no_gain)):
             trials = table.of(method)[portfolios[method]]
             stored.setdefault(kind, {})[method] = [table.trials[n]["settings"] for n in trials]
     PORTFOLIOS.write_text(json.dumps(stored, indent=1) + "\n")

@@ -45,6 +45,7 @@ RESHUFFLED_ROWS = 110  # up to here, a second set of folds is affordable
 def study_of(case: Case, size: int) -> dict[str, Any]:
     methods = {name: {} for name in DRAWN}
     methods["robust-drt"] = {"objective": "drt", "isometry": "worst_case"}
+    methods["logistic"] = {"preprocess": {"pca": "none"}}  # which wide data would have it search
     residual = case.kind == "features"
     return {
         "data": data_of(case) | {"test_fraction": 0.4},

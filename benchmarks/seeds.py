@@ -28,12 +28,15 @@ TWINS = {
     "methods": {"drt": {}, "copy": COPY},
     "stress": {"noise": {"size": 1}},
     "resources": {"gpu": 0},
+    "portfolio": "none",
+    "preprocess": {"scale": "auto"},
 }
 FEW_DIGITS = {"data": "digits", "train_per_class": 10, "training": {"steps": 100}, "splits": 1}
+BY_ACCURACY = {"metric": "accuracy"}
 DESIGNS = {
-    "five splits": {"data": "wine"},
-    "five searches": FEW_DIGITS,
-    "one search": FEW_DIGITS | {"search": {"repeats": 1}},
+    "five splits": {"data": "wine", "partition": False, "replicates": 2, "search": BY_ACCURACY},
+    "five searches": FEW_DIGITS | {"replicates": 10, "search": BY_ACCURACY},
+    "one search": FEW_DIGITS | {"replicates": 10, "search": BY_ACCURACY | {"repeats": 1}},
 }
 COLUMNS = ["metric", "difference", "ci_low", "ci_high", "p_value", "conclusion"]
 

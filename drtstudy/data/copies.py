@@ -76,7 +76,7 @@ def _links(data: Dataset, rows: np.ndarray, deciding: np.ndarray) -> np.ndarray:
     for block in _blocks(sketch):
         pairs = distinct[block][_near_pairs(sketch[block], groups[block], most[block])]
         if common:
-            first, second = (row_digests(data.x[np.ix_(side, common)]) for side in pairs.T)
+            first, second = (row_digests(data.x[side][:, common]) for side in pairs.T)
             pairs = pairs[first == second]
         links.append(pairs)
     return np.concatenate(links)
@@ -89,7 +89,7 @@ def _common_categories(data: Dataset, rows: np.ndarray) -> list[int]:
     """
     columns = list(data.intake.categorical)
     mixed = 0 < len(columns) < data.x.shape[1]
-    return columns if mixed and _has_few_combinations(data.x[np.ix_(rows, columns)]) else []
+    return columns if mixed and _has_few_combinations(data.x[:, columns][rows]) else []
 
 
 def repeats_by_nature(data: Dataset, rows: np.ndarray) -> np.ndarray:
