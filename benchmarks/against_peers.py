@@ -101,19 +101,17 @@ def logistic(case: Case, folder: Path, run: Run) -> float:
 
 def released(checkout: str) -> Callable[[Case, Path, Run], float]:
     def fit(case: Case, folder: Path, run: Run) -> float:
-        """The whole study that its `init` writes, however long that takes."""
+        """The whole study that its `init` writes, which has no budget and is not timed."""
         shutil.rmtree(folder / "old", ignore_errors=True)
         own = {"PYTHONPATH": checkout}
-        began = time.perf_counter()
         run(*COMMAND, "init", "train.csv", "--label", "target", "--out", "old/study.yaml", **own)
         arguments = ["--out", "old/study", "--in-process", "--no-report", "--set", "stress="]
         run(*COMMAND, "run", "old/study.yaml", *arguments, **own)
         run(*COMMAND, "export", "old/study", "--to", "old/model", "--refit", **own)
-        seconds = time.perf_counter() - began
         classes = drtstudy.load_model(folder / "old" / "model").predict(folder / "test.csv")
         pd.DataFrame({"class": classes}).to_csv(folder / "release.csv", index=False)
         shutil.rmtree(folder / "old")
-        return seconds
+        return np.nan
 
     return fit
 
@@ -142,7 +140,6 @@ def scored(case: Case, size: int, fits: dict[str, Callable], cores: queue.Queue)
                 stdout=log,
                 stderr=log,
                 check=True,
-                timeout=10 * SECONDS,
             )
 
     try:

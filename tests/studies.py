@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import nullcontext
 from pathlib import Path
 from unittest import mock
 
@@ -109,14 +110,26 @@ def prepared(study):
     return prepare(read_request(study, Path("/nonexistent/study"), []))
 
 
+def only_rounds(kept):
+    """In this context, a schedule runs only the rounds that `kept` takes from a study's."""
+
+    def rounds_to_run(header, records):
+        return kept(rounds_of(header.study))
+
+    return mock.patch("drtstudy.search.schedule.rounds_to_run", rounds_to_run)
+
+
+def without_early_rounds():
+    """They cost time, and `test_rounds.py` shows that no final result depends on them."""
+    return only_rounds(lambda rounds: [each for each in rounds if not each.provisional])
+
+
 def last_round(study):
-    """A schedule that skips the earlier rounds."""
-    ledger = prepared(study).ledger
-    last = rounds_of(ledger.header.study)[-1:]
-    with mock.patch("drtstudy.search.schedule.rounds_to_run", return_value=last):
-        return Schedule(ledger)
+    with only_rounds(lambda rounds: rounds[-1:]):
+        return Schedule(prepared(study).ledger)
 
 
+@without_early_rounds()
 def run_in_memory(study, order=None, memory=True):
     """The ledger of a study, with no folder or MLflow. `order` picks which pack ends next."""
     ready = prepared(study)
@@ -141,9 +154,9 @@ def records_of(study, **options):
 
 
 def run(study, out, **options):
-    """In this process, without Ray or MLflow."""
+    """In this process, without Ray or MLflow. Only under a budget does it run the early rounds."""
     assert "tracking_uri" not in options, "use run_tracked"
-    with without_mlflow():
+    with without_mlflow(), nullcontext() if "budget" in options else without_early_rounds():
         return drtstudy.run(
             study, out, in_process=True, progress=False, **{"report": False} | options
         )

@@ -26,7 +26,9 @@ def peers(kind: str) -> str:
     ]
     rows.append(["Mean", "", *(f"{scores[name].mean():.1f}" for name in names)])
     seconds = found.groupby("method")["seconds"].mean()
-    rows.append(["Mean seconds", "", *(f"{seconds[name]:.0f}" for name in names)])
+    rows.append(
+        ["Mean seconds", "", *(f"{seconds[name]:.0f}".replace("nan", "") for name in names)]
+    )
     return markdown(["Data", "Rows per class", *map(RIVALS.get, names)], rows)
 
 

@@ -112,7 +112,7 @@ def test_an_interruption_after_the_first_round_leaves_a_model(tmp_path, monkeypa
 
     monkeypatch.setattr(TrialRunner, "run_pack", interrupted)
     with pytest.raises(KeyboardInterrupt):
-        run(STUDY, tmp_path / "out")
+        run(STUDY, tmp_path / "out", budget="1h")
     model = drtstudy.export(tmp_path / "out", tmp_path / "model")
     data = drtstudy.load_data(drtstudy.load(tmp_path / "out"))
     assert (model.predict(data.x) == model.classes[data.labels]).mean() > 0.8

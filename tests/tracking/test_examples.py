@@ -68,7 +68,8 @@ def test_when_asked_it_gets_models_that_predict(tmp_path):
 @pytest.mark.parametrize(("per_class", "withheld"), [(1, True), (3, False)])
 def test_the_mean_of_one_row_counts_as_that_row(tmp_path, per_class, withheld):
     methods = {"nearest_mean": {}, "raw": {"evaluate": {"rule": "mean"}}}
-    results = studied(tmp_path, {"source": (X, Y)}, methods, train_per_class=per_class)
+    more = {"train_per_class": per_class, "preprocess": {"scale": "columns"}}
+    results = studied(tmp_path, {"source": (X, Y)}, methods, **more)
     for method in methods:
         copy = from_files(without_examples(to_files(results.model(method)), "withheld"))
         with pytest.raises(drtstudy.InputError, match="withheld") if withheld else nullcontext():
