@@ -108,7 +108,9 @@ def released(checkout: str) -> Callable[[Case, Path, Run], float]:
         arguments = ["--out", "old/study", "--in-process", "--no-report", "--set", "stress="]
         run(*COMMAND, "run", "old/study.yaml", *arguments, **own)
         run(*COMMAND, "export", "old/study", "--to", "old/model", "--refit", **own)
-        classes = drtstudy.load_model(folder / "old" / "model").predict(folder / "test.csv")
+        classes = drtstudy.load_model(folder / "old" / "model").predict(
+            new_rows(folder, "test.csv")
+        )
         pd.DataFrame({"class": classes}).to_csv(folder / "release.csv", index=False)
         shutil.rmtree(folder / "old")
         return np.nan
