@@ -126,3 +126,14 @@ def test_gaps_in_arrays_are_counted_too():
     assert '19 in "2"' in reader.read(x[1:]).notes[0]
     with pytest.raises(InputError, match='column "2" is empty'):
         reader.read(x)
+
+
+@pytest.mark.parametrize("options", [{}, {"label": "label"}])
+def test_a_header_whose_names_are_also_values_is_still_the_header(options):
+    cells = np.random.default_rng(0).choice(["c0", "c1"], (40, 4))
+    frame = pd.DataFrame(cells, columns=["c1", "c2", "c3", "c4"])
+    _, reader = studied(frame.assign(label=["a", "b"] * 20), **options)
+    assert reader.intake.names == list(frame)
+    assert len(reader.read(new(frame.to_csv(index=False))).x) == 40
+    mostly_names = frame.assign(c2="c2", c3="c3")
+    assert len(reader.read(new(mostly_names.to_csv(index=False))).x) == 40

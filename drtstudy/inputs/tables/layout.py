@@ -258,12 +258,18 @@ def _guess(
     texts = [p for p in np.flatnonzero(kinds[best] == "text") if not numeric[p]]
     below = {p: Counter(row[p] for row in rows[best + 1 :]) for p in texts}
     recurs = sum(below[p][rows[best][p]] > 1 for p in texts)
-    if worded[best] > counted[best] or (named[best] and not recurs):
+    names_all = named[best] == len(words)
+    if worded[best] > counted[best] or (named[best] and (names_all or not recurs)):
         return best
     if len(rows) == start + 1:
         return None
+    # A word that never comes again, above a column of classes.
+    lone = [
+        p for p in texts if rows[best][p] not in below[p] and min(below[p].values(), default=0) > 1
+    ]
     if not numeric.any():
-        return None if any(rows[best][p] in below[p] for p in texts) else best
+        values_too = sum(rows[best][p] in below[p] for p in texts)
+        return best if not values_too or len(lone) > values_too else None
     values = [next(iter(readings(c).values())) for c in rows[best] if readings(c)]
     if (
         len(values) > 2
@@ -272,9 +278,7 @@ def _guess(
         and not _counts_up_too(rows, best)
     ):
         return best  # pandas names its columns 0, 1, 2
-    # A word that never comes again, above a column of classes or of numbers.
-    lone = [p for p in texts if rows[best][p] not in below[p] and min(below[p].values()) > 1]
-    lone += list(np.flatnonzero(numeric & (kinds[best] == "text")))
+    lone += list(np.flatnonzero(numeric & (kinds[best] == "text")))  # or above one of numbers
     if lone:
         raise InputError(
             f"{origin}: row {head[best][0]} could be the header, for its "
