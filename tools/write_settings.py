@@ -7,7 +7,7 @@ from drtstudy.methods import METHODS
 from drtstudy.methods.rival import ESTIMATOR, Rival
 from drtstudy.settings.declare import Setting
 from drtstudy.settings.forms import show
-from drtstudy.settings.shared import SHARED
+from drtstudy.settings.shared import SELF_TRAINING, SELF_TRAINING_SETTINGS, SHARED
 from drtstudy.study.extras_reader import stress_settings
 from drtstudy.study.parse import DATASET_OPTIONS, STUDY_OPTIONS
 from drtstudy.study.values import describe_type
@@ -33,16 +33,25 @@ These stand at the top level or under an entry of `datasets`, and hold for every
 them. Each may be fixed, put on a grid or searched. A method may also have its own `preprocess`,
 `network`, `training` and `evaluate`. The sections below list the settings that belong to one
 [method](methods.md), which are written under its entry in `methods`."""
+OF_SELF_TRAINING = (
+    "A method has these once its entry names [`self_training`](unlabelled.md#self-training)."
+)
 STRESS = """\
 This section stands at the top level, or under an entry of `datasets`. A [stress](robustness.md) is
 named after its kind, or has a name of your own with `kind` under it. Every kind but a shifted test
 set needs a `size`."""
 
 
+def enabling(setting: Setting) -> str:
+    if setting.when[0] == SELF_TRAINING:
+        return "above 0"
+    return " or ".join(f"`{value}`" for value in setting.when[1:])
+
+
 def table(settings: dict[str, Setting], searched: bool = True) -> str:
     rows = [["Key", "Takes", "Default", "Search range", "Meaning"], ["---"] * 5]
     for name, s in settings.items():
-        condition = f" Only when `{s.when[0]}` is `{'` or `'.join(s.when[1:])}`." if s.when else ""
+        condition = f" Only when `{s.when[0]}` is {enabling(s)}." if s.when else ""
         default = "" if s.default in (None, []) else f"`{show(s.default)}`"
         default = "[By the data](study-file.md#defaults)" if name in BY_THE_DATA else default
         search = f"`{s.search}`" if s.search else ""
@@ -62,6 +71,7 @@ def page() -> str:
     parts = [INTRODUCTION, "## Of the study", OF_THE_STUDY, table(STUDY_OPTIONS, False)]
     parts += ["## Of a data set", OF_A_DATA_SET, table(DATASET_OPTIONS, False)]
     parts += ["## Shared by the methods", SHARED_BY_THE_METHODS, table(SHARED)]
+    parts += ["## Under any method that learns", OF_SELF_TRAINING, table(SELF_TRAINING_SETTINGS)]
     for name, method in (METHODS | {ESTIMATOR: Rival}).items():
         if own := method.own_settings():
             parts += [f"## Under `{name}`", table(own)]

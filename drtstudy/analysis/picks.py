@@ -7,6 +7,7 @@ from drtstudy.analysis.comparisons import Comparison, paired
 from drtstudy.analysis.paired import ALPHA
 from drtstudy.analysis.robustness import gradient_free
 from drtstudy.analysis.view import SIZE, StudyView
+from drtstudy.ledger.records import UNLABELLED_ROWS
 from drtstudy.ledger.status import CellStatus, SplitStatus
 from drtstudy.ledger.winner import mean_validation, ranked, unfinished_leader
 from drtstudy.methods import method_class
@@ -85,8 +86,28 @@ def worth_of_learning(view: StudyView, cells: list[CellStatus]) -> tuple[str, Co
     decides = view.clean in ("accuracy", "balanced_accuracy")
     if not (view.tested and decides and any(kind.classifies for kind, _ in kinds)):
         return None
-    learned = picked_by_split(view, learners)
-    rival = picked_by_split(view, [c for _, c in kinds if c not in learners])
+    return _worth(view, learners, [c for _, c in kinds if c not in learners])
+
+
+def worth_of_unlabelled(view: StudyView, cells: list[CellStatus]) -> tuple[str, Comparison] | None:
+    """The same for the best method that has learned from unlabelled rows, against the rest."""
+    alone = [cell for cell in cells if not cell.cell.mixes]
+    users = [cell for cell in alone if unlabelled_rows(cell)]
+    if not (view.tested and users):
+        return None
+    return _worth(view, users, [cell for cell in alone if cell not in users])
+
+
+def unlabelled_rows(cell: CellStatus) -> int:
+    """The most that any of its trials has learned from."""
+    return int(max((record.facts.get(UNLABELLED_ROWS, 0) for record in cell.records), default=0))
+
+
+def _worth(
+    view: StudyView, with_it: list[CellStatus], without_it: list[CellStatus]
+) -> tuple[str, Comparison] | None:
+    learned = picked_by_split(view, with_it)
+    rival = picked_by_split(view, without_it)
     if not (learned and rival):
         return None
     found = paired(view.ledger, learned, rival, view.clean)

@@ -10,10 +10,12 @@ from torch.nn.functional import normalize
 
 from drtstudy.learning.distances import BLOCK_ELEMENTS
 from drtstudy.learning.knn import Points
+from drtstudy.models.gallery import as_examples
 from drtstudy.models.heads.base import Head
 from drtstudy.models.heads.linear import TopScore
 from drtstudy.models.heads.neighbours import NearestExamples
 from drtstudy.models.stages.chain import Chain
+from drtstudy.models.stages.prototypes import PrototypeScores
 
 BLOCK_ROWS = 256
 PROJECTION_STEPS = 2
@@ -85,6 +87,14 @@ class Victim:
     def of(
         cls, stages: Chain, head: Head, examples: Points, example_x: Tensor, scale: Tensor
     ) -> "Victim":
+        prototypes = stages.find(PrototypeScores)
+        if prototypes:  # whose top score is the vote of the nearest, which has an exact attack
+            device = examples.z.device
+            voters = as_examples(prototypes.points, head.classes[prototypes.labels.numpy()])
+            vote = NearestExamples(voters.moved_to(voters.z.to(device)))
+            return replace(
+                cls.of(stages.features, vote, vote.examples, example_x, scale), examples=examples
+            )
         differentiable = all(
             stage.differentiable or stage.partly_differentiable for stage in stages
         )

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,7 @@ class Copies:
 
     groups: np.ndarray  # of each row: the source's groups, joined where they hold copies
     repeats_training: np.ndarray  # marks the rows of the source's own test set that do
+    families: np.ndarray = field(default_factory=lambda: np.empty(0, int))  # see `_families`
 
 
 def find_copies(data: Dataset, tested: np.ndarray, by_class: bool) -> Copies:
@@ -38,17 +39,38 @@ def find_copies(data: Dataset, tested: np.ndarray, by_class: bool) -> Copies:
 
     A split by class keeps each class in one pool, so there only the copies within a class count.
     """
-    others = np.flatnonzero(~tested)
-    links = _links(data, others, others)
-    if tested.any():
-        of_all = _links(data, np.arange(len(tested)), others)
-        links = np.concatenate([links, of_all[tested[of_all].any(axis=1)]])
+    links = _all_links(data, tested)
     if by_class:
         links = links[np.equal(*data.labels[links].T)]
     crossing = np.not_equal(*tested[links].T)
     groups = _joined(data.groups, links[~crossing])
     original = _joined(np.arange(len(tested)), links[~crossing])
-    return Copies(groups, tested & np.isin(original, original[links[crossing]]))
+    copies = Copies(groups, tested & np.isin(original, original[links[crossing]]))
+    return replace(copies, families=_families(data, tested)) if data.unlabelled else copies
+
+
+def _families(data: Dataset, tested: np.ndarray) -> np.ndarray:
+    """The groups of the labelled rows and then the unlabelled, joined where they hold copies."""
+    more = data.unlabelled
+    assert more
+    both = replace(
+        data,
+        x=np.concatenate([data.x, more.x]),
+        # Any class may have far more rows than labels.
+        labels=np.zeros(len(data.x) + len(more.x), int),
+        groups=np.concatenate([data.groups, more.groups]),
+        items=np.concatenate([data.items, more.items]) if data.intake.text else None,
+    )
+    return _joined(both.groups, _all_links(both, np.pad(tested, (0, len(more.x)))))
+
+
+def _all_links(data: Dataset, tested: np.ndarray) -> np.ndarray:
+    others = np.flatnonzero(~tested)
+    links = _links(data, others, others)
+    if not tested.any():
+        return links
+    of_all = _links(data, np.arange(len(tested)), others)
+    return np.concatenate([links, of_all[tested[of_all].any(axis=1)]])
 
 
 def row_digests(x: np.ndarray) -> np.ndarray:

@@ -35,6 +35,9 @@ class Dataset:
     own_groups: np.ndarray | None = None  # the source's, once copies have been joined in `groups`
     positions: np.ndarray | None = None  # of each row in its table or array, or a frame's index
     test_apart: bool = False  # the test rows come from a table or array of their own
+    group_names: np.ndarray | None = None  # by number, if the source has groups
+    # Further rows, whose labels mean nothing. They and their groups are numbered on from these.
+    unlabelled: "Dataset | None" = None
 
     @property
     def seeks_new_classes(self) -> bool:
@@ -81,8 +84,16 @@ class Dataset:
         row_of = dict(zip(self.source_rows(rows).tolist(), rows, strict=True))
         return np.array([row_of[name] for name in wanted], dtype=int)
 
+    @property
+    def unlabelled_count(self) -> int:
+        return len(self.unlabelled.x) if self.unlabelled else 0
+
+    @property
+    def unlabelled_fingerprint(self) -> str:
+        return self.unlabelled.fingerprint() if self.unlabelled else ""
+
     def fingerprint(self) -> str:
-        """Changes when any value, label or group does, but not with how they are stored."""
+        """Changes with any labelled row's values, label or group, but not with their storage."""
         content = hashlib.sha256(repr((self.shape, self.classes, self.test_rows)).encode())
         groups = self.groups if self.own_groups is None else self.own_groups
         content.update(np.stack([self.labels, groups]).astype("<i8").tobytes())
@@ -104,9 +115,18 @@ def from_arrays(
     shape = (1, *x.shape[1:]) if x.ndim == 3 else x.shape[1:]
     rows = np.ascontiguousarray(x.reshape(len(x), math.prod(shape)))
     names, labels = numbered(y)
-    group_numbers = np.arange(len(x)) if groups is None else numbered(groups)[1]
+    group_names, group_numbers = (None, np.arange(len(x))) if groups is None else numbered(groups)
     classes = [str(name) for name in names]
-    return Dataset(rows, labels, classes, group_numbers, shape, test_rows, channels_last)
+    return Dataset(
+        rows,
+        labels,
+        classes,
+        group_numbers,
+        shape,
+        test_rows,
+        channels_last,
+        group_names=group_names,
+    )
 
 
 def numbered(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -61,7 +61,26 @@ def data_notes(split_data: SplitDataset, sizes: Iterable[int]) -> list[str]:
             )
         if gaps := int(by_column[categorical].sum()):
             notes.append(f"Missing categories, which count as a category of their own: {gaps:,}.")
-    return notes + _copy_notes(split_data)
+    return notes + _copy_notes(split_data) + _unlabelled_notes(split_data)
+
+
+def _unlabelled_notes(split_data: SplitDataset) -> list[str]:
+    data = split_data.data
+    if not data.unlabelled:
+        largest = data.classes[np.bincount(data.labels).argmax()]
+        if largest != "-1" or len(data.classes) < 3:
+            return []
+        return [
+            "The label -1 counts as a class. If it marks unlabelled rows, make it empty or NaN."
+        ]
+    notes = [f"Rows without a label: {data.unlabelled_count:,}."]
+    withheld = data.unlabelled_count - len(split_data.unlabelled_rows(split_data.splits[0].train))
+    if withheld:
+        notes.append(
+            "Unlabelled rows that are kept from training, since a held-out row is their copy or "
+            f"shares their group: {withheld:,}."
+        )
+    return notes
 
 
 def _copy_notes(split_data: SplitDataset) -> list[str]:

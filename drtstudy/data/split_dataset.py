@@ -45,6 +45,7 @@ class SplitDataset:
     shifted: dict[tuple[str, str], Dataset] = field(default_factory=dict)
     # The data as each stress that changes items leaves it at each size, in its held-out rows.
     rewritten: dict[tuple[str, float], Dataset] = field(default_factory=dict)
+    class_names: Dataset | None = None  # a row for each class, if any cell takes them as examples
     _spaces: dict[int, InputSpace] = field(default_factory=dict, repr=False, compare=False)
 
     def space(self, split: int) -> InputSpace:
@@ -57,6 +58,17 @@ class SplitDataset:
         """Those on which any split or fold is scored."""
         validation = [split.train if self.folds else split.validation for split in self.splits]
         return np.unique(np.concatenate(validation + [split.test for split in self.splits]))
+
+    def unlabelled_rows(self, open_rows: np.ndarray) -> np.ndarray:
+        """Those without a label whose group and copies have no labelled row but these."""
+        data = self.data
+        if not data.unlabelled:
+            return open_rows[:0]
+        labelled = len(data.x)
+        groups = np.concatenate([data.groups, data.unlabelled.groups])
+        families = self.copies.families if self.copies else groups
+        closed = np.delete(families[:labelled], open_rows)
+        return labelled + np.flatnonzero(~np.isin(families[labelled:], closed))
 
     def queries(self, data: Dataset, rows: np.ndarray) -> np.ndarray | None:
         """Marks the queries among these rows, if they are the data's own queries and gallery."""

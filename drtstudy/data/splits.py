@@ -22,7 +22,6 @@ class Split:
     test_pairs: np.ndarray  # (pairs, 2) positions in `test`
     # Rows of the source's own test set that repeat a training row. They are in no pool.
     copies: np.ndarray = field(default_factory=lambda: np.empty(0, int))
-    unlabelled: np.ndarray = field(default_factory=lambda: np.empty(0, int))
 
     def pools(self) -> dict[str, np.ndarray]:
         """Those whose rows have labels."""

@@ -92,9 +92,9 @@ class _Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         check_classification_targets(given)
         objective, values, self.code_ = self._method()
         config, shape = TrialConfig.of(objective, values), tuple(self.shape or x.shape[1:])
-        wanted = config.method.unlabelled_rows
+        wanted = config.unlabelled
         known = ~unlabelled_mark(given) if wanted else labelled(given, self.partly_labelled)
-        more = x[~known][:wanted]
+        more = x[np.sort(np.random.default_rng(0).permutation(np.flatnonzero(~known))[:wanted])]
         if not known.all():
             x, given = x[known], given[known]
         self.classes_, labels = np.unique(given, return_inverse=True)
@@ -109,8 +109,11 @@ class _Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         rows = torch.tensor(np.ascontiguousarray(x - self.offset_, np.float32 if deep else None))
         unlabelled = torch.tensor(more - self.offset_, dtype=rows.dtype) if len(more) else None
         sample = Sample(rows, torch.tensor(labels), shape, unlabelled=unlabelled)
-        if config.method.worst_case or config.training.adversarial:
+        if config.method.needs_unit or config.training.adversarial:
             sample = replace(sample, spacing=self._unit(), movable=self._movable(x, shape))
+        if len(shape) > 1:
+            ends = np.array([[x.min()], [x.max()]]) - self.offset_
+            sample = replace(sample, bounds=torch.tensor(ends, dtype=rows.dtype))
         fitting = fitted(Task(sample, config, self._seed(), device), Chain(), self.code_)
         network = fitting.classifier[0] if fitting.classifier else fitting.fit.network
         # In double precision, a row's embedding does not depend on the rows that come with it.

@@ -33,6 +33,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from drtstudy.data.class_names import in_words
 from drtstudy.data.schema import InputSchema
 from drtstudy.data.splits import draw_sample
 from drtstudy.errors import InputError
@@ -50,7 +51,7 @@ from drtstudy.models.gallery import as_examples, as_queries
 from drtstudy.models.heads.fitting import fit_head
 from drtstudy.models.stages.chain import Chain
 from drtstudy.models.stages.encode import known_levels
-from drtstudy.settings.shared import FOR_EVERY_METHOD, TOP_SCORE, PreprocessSettings
+from drtstudy.settings.shared import FOR_EVERY_METHOD, SELF_TRAINING, TOP_SCORE, PreprocessSettings
 from drtstudy.study.cells import TrialSpec
 from drtstudy.study.parameters import keywords
 from drtstudy.user_code import Sources
@@ -264,15 +265,58 @@ class EvenedPipeline(StudyPipeline):
         if isinstance(X, str | os.PathLike):
             raise InputError("This Pipeline draws a sample of X, so pass its rows and not a file.")
         X, y = indexable(X, y)
-        known = labelled(given, getattr(self.steps[-1][1], "partly_labelled", False))
-        labels = np.unique(given.astype(str), return_inverse=True)[1]
-        most = round(self.ratio * np.unique(labels[known], return_counts=True)[1].min())
-        drawn = draw_sample(np.flatnonzero(known), labels, most, seed=0)
-        rows = np.union1d(drawn, np.flatnonzero(~known))
+        rows = _evened(given, _known(self, given), self.ratio)
         return super().fit(_safe_indexing(X, rows), _safe_indexing(y, rows), **params)
 
     def fit_transform(self, X: Any, y: Any = None, **params: Any) -> np.ndarray:
         return self.fit(X, y, **params).transform(X)
+
+
+class NamingPipeline(StudyPipeline):
+    """It adds the name of each class to the texts that it is fitted on, after any evening out."""
+
+    def __init__(
+        self,
+        steps: list[tuple[str, Any]],
+        *,
+        reader: RowReader,
+        ratio: float | None = None,
+        transform_input: list[str] | None = None,
+        memory: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        super().__init__(steps, transform_input=transform_input, memory=memory, verbose=verbose)
+        self.reader = reader
+        self.ratio = ratio
+
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+        texts = self.reader.rows(X)[:, 0]
+        given = np.asarray(y)
+        check_consistent_length(texts, given)
+        known = _known(self, given)
+        rows = _evened(given, known, self.ratio) if self.ratio else np.arange(len(given))
+        classes = np.unique(given[known])
+        names = [in_words(str(name)) for name in classes]
+        return super().fit([*texts[rows], *names], np.concatenate([given[rows], classes]), **params)
+
+    def fit_transform(self, X: Any, y: Any = None, **params: Any) -> np.ndarray:
+        return self.fit(X, y, **params).transform(X)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):  # Pipeline would build one of this class, without the reader
+            return StudyPipeline(self.steps[index])
+        return super().__getitem__(index)
+
+
+def _known(pipeline: Pipeline, y: np.ndarray) -> np.ndarray:
+    return labelled(y, getattr(pipeline.steps[-1][1], "partly_labelled", False))
+
+
+def _evened(y: np.ndarray, known: np.ndarray, ratio: float) -> np.ndarray:
+    labels = np.unique(y.astype(str), return_inverse=True)[1]
+    most = round(ratio * np.unique(labels[known], return_counts=True)[1].min())
+    drawn = draw_sample(np.flatnonzero(known), labels, most, seed=0)
+    return np.union1d(drawn, np.flatnonzero(~known))
 
 
 def pipeline_of(
@@ -303,14 +347,19 @@ def pipeline_of(
             reader.intake.backbone, spec.objective, spec.settings, code or None
         )
         method.set_params(random_state=spec.seed, partly_labelled=partly_labelled)
-    elif spec.objective in BY_OBJECTIVE and not code:
+    elif spec.objective in BY_OBJECTIVE and not (code or SELF_TRAINING in own):
         named = keywords(spec.objective)
         given: dict[str, Any] = {named[name][0]: value for name, value in own.items()}
         method = BY_OBJECTIVE[spec.objective](**given | common)
     else:
         method = StudyMethod(objective=spec.objective, settings=own, code=code or None, **common)
     steps = [("preprocess", preprocess), ("embed", method)]
-    return ending_in_a_vote(steps, spec, classes, facts, ratio)
+    pipeline = ending_in_a_vote(steps, spec, classes, facts, ratio)
+    return (
+        NamingPipeline(pipeline.steps, reader=reader, ratio=ratio)
+        if config.class_names
+        else pipeline
+    )
 
 
 def ending_in_a_vote(
@@ -335,7 +384,7 @@ def _sees_images(config: TrialConfig, reader: RowReader, code: Sources) -> bool:
     if len(reader.shape) == 1 or before.features != "none" or before.projects:
         return False
     warps = training.augment != "none" or training.extra_classes != "none"
-    shaped = config.method.trains_network and config.architecture["kind"] not in _FLAT_NETWORKS
+    shaped = config.architecture.get("kind", "mlp") not in _FLAT_NETWORKS
     return warps or shaped or bool(code)
 
 

@@ -25,7 +25,7 @@ def object_source(given: Any, origin: str, options: DataOptions, base: Path) -> 
     x, *others = given
     x = as_arrow_table(x)
     given_parts = zip(("y", "groups"), others, strict=False)
-    parts = {name: _vector(f"{origin}: {name}", part) for name, part in given_parts}
+    parts = {name: _vector(f"{origin}: {name}", part, name == "y") for name, part in given_parts}
     if "groups" in parts:
         options = dataclasses.replace(options, group="groups")
     if hasattr(x, "columns"):
@@ -53,7 +53,8 @@ def _with_columns(frame: Any, columns: dict[str, np.ndarray]) -> Any:
     return frame
 
 
-def _vector(name: str, values: Any) -> np.ndarray:
+def _vector(name: str, values: Any, may_be_empty: bool) -> np.ndarray:
+    """An empty entry becomes NaN among numbers, and otherwise an empty text."""
     import pandas as pd
 
     if getattr(getattr(values, "dtype", None), "kind", "O") == "O" and np.iterable(values):
@@ -62,12 +63,17 @@ def _vector(name: str, values: Any) -> np.ndarray:
             if isinstance(cell, list | tuple | set | np.ndarray) and len(cell) != 1:
                 raise InputError(f"{name}[{row}] is {quoted(cell)}. {ONE_LABEL}")
     array = np.asarray(values)
+    if array.dtype.kind == "U" and not hasattr(values, "dtype"):  # where NaN would become "nan"
+        array = np.asarray(values, dtype=object)
     if array.dtype.kind not in "OT":
         return array
     gaps = pd.isna(array)
+    if gaps.any() and not may_be_empty:
+        raise InputError(f"{name}[{gaps.argmax()}] is missing. Every row needs a value.")
+    kind = pd.api.types.infer_dtype(array[~gaps])
     if gaps.any():
-        raise InputError(f"Label or group {gaps.argmax()} is missing. Every row needs a value.")
-    kind = pd.api.types.infer_dtype(array.ravel())
+        numbers = kind in ("floating", "mixed-integer-float", "integer")
+        return np.where(gaps, np.nan if numbers else "", array).astype(float if numbers else str)
     if kind in ("floating", "mixed-integer-float", "integer", "boolean", "bytes"):
         array = np.array(array.tolist())
     return array.astype(object).astype(str) if array.dtype.kind in "OT" else array

@@ -20,6 +20,15 @@ POOL_WORDS = {
 
 
 @dataclass(frozen=True)
+class Unlabelled:
+    """Rows that are read later, as a model would read new ones."""
+
+    given: Any  # a table, an array, texts or the paths of images
+    base: Path = Path()  # where the paths that a table lists start
+    groups: np.ndarray | None = None  # their names
+
+
+@dataclass(frozen=True)
 class Rows:
     origin: str
     x: np.ndarray  # features, texts, or the paths of images that are not decoded yet
@@ -37,6 +46,7 @@ class Rows:
     )  # columns of it, left out or kept as categories
     positions: np.ndarray | None = None  # of each row in its table or array, or a frame's index
     test_apart: bool = False  # the test rows come from a table or array of their own
+    unlabelled: Unlabelled | None = None  # those outside its own held-out sets
 
     @property
     def paths(self) -> list[Path]:

@@ -78,9 +78,12 @@ class Source:
         from drtstudy.inputs.tables.files import read_table
         from drtstudy.inputs.tables.frames import from_arrow, from_frame
         from drtstudy.inputs.tables.layout import TableHints
+        from drtstudy.inputs.tables.table import Table
 
         given = self.given
         options = self.options
+        if isinstance(given, Table):
+            return given
         if self.path:
             expected = TableHints(options.header, names, options.missing, every_row, texts)
             return read_table(self.path, options, expected)

@@ -14,6 +14,7 @@ from drtstudy.inputs.base import InputType
 from drtstudy.inputs.objects import object_source
 from drtstudy.inputs.rows import POOLS, Rows, with_test
 from drtstudy.inputs.source import Source
+from drtstudy.inputs.unlabelled import with_unlabelled
 from drtstudy.settings.data import (
     CHECKED_BY_CONTENT,
     IN_MEMORY,
@@ -26,8 +27,11 @@ from drtstudy.settings.data import (
 def load_source(options: DataOptions, base: Path, objects: Objects = NO_OBJECTS) -> Dataset:
     """A built-in data set by name, or the user's own, whose paths are relative to `base`."""
     if options.source in LOADERS:
-        return built_in(options.source, options, base)
-    return as_dataset(read_rows(options, base, objects), options, base)
+        return with_unlabelled(
+            built_in(options.source, options, base), None, options, base, objects
+        )
+    rows = read_rows(options, base, objects)
+    return with_unlabelled(as_dataset(rows, options, base), rows, options, base, objects)
 
 
 def built_in(name: str, options: DataOptions, base: Path) -> Dataset:
@@ -43,7 +47,7 @@ def read_rows(options: DataOptions, base: Path, objects: Objects = NO_OBJECTS) -
     reader, source = opened("data.source", options.source, options, base, objects)
     rows = reader.read(source, None)
     # The two input types differ where a table lists images or texts.
-    used = {"test", *reader.options, *input_type(rows.intake.kind).options}
+    used = {"test", "unlabelled", *reader.options, *input_type(rows.intake.kind).options}
     for key in CHECKED_BY_CONTENT:
         if key not in used and getattr(options, key) != getattr(DataOptions(), key):
             raise InputError(

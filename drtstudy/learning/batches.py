@@ -30,6 +30,7 @@ class Sample:
     spacing: float | None = None  # one neighbour unit; by default, that of these rows
     movable: Tensor | None = None  # marks the columns that are no category's, if any are
     unlabelled: Tensor | None = None  # more inputs
+    bounds: Tensor | None = None  # (2, features): the least and the most that a pixel can be
 
     @property
     def x(self) -> Tensor:

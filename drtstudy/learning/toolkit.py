@@ -41,11 +41,13 @@ from drtstudy.learning.pairs import (
     pair_mean,
     weighted_mean,
 )
+from drtstudy.learning.prototypes import LearnedPrototypes, learn_prototypes
 from drtstudy.learning.regularisers import with_extra_classes
 from drtstudy.learning.solvers.projection import Projection, by_importance, kernel_span, span_of
 from drtstudy.learning.solvers.semidefinite import PairLoss, Whitened, has_converged, minimise
+from drtstudy.learning.spreading import Spreading
 from drtstudy.learning.tiled.collapse import euclidean_collapse
 from drtstudy.learning.tiled.hinge import euclidean_hinge
 from drtstudy.learning.tiled.isometry import euclidean_distortion
 from drtstudy.learning.training import Training
-from drtstudy.learning.worst_case import WorstCase
+from drtstudy.learning.worst_case import WorstCase, neighbour_unit

@@ -62,7 +62,8 @@ class Adversary:
         device = probe_z.device
         self.movable = None if sample.movable is None else sample.movable.to(device)
         self.unlabelled = None if sample.unlabelled is None else sample.unlabelled.to(device)
-        self.unit = _own_spacing(sample) if sample.spacing is None else sample.spacing
+        self.bounds = None if sample.bounds is None else sample.bounds.to(device)
+        self.unit = neighbour_unit(sample)
         self.generator = torch.Generator(device).manual_seed(seed)
         self.limit = RELATIVE_LIMIT * mean_distance(probe_z) / mean_distance(probe)
         self.first_loss: Tensor | None = None
@@ -71,12 +72,21 @@ class Adversary:
         """Projected gradient ascent on the objective's own loss, after Madry et al."""
         eta = torch.zeros_like(x)
         radius = size * self.unit
+        low, high = self._room(x)
         for _ in range(steps):
             (gradient,) = torch.autograd.grad(loss(x + eta.requires_grad_()), eta)
             gradient = gradient if self.movable is None else gradient * self.movable
+            gradient = gradient.where(torch.where(gradient < 0, eta > low, eta < high), 0)
             eta = eta.detach() + radius * min(1, 2 / steps) * normalize(gradient, eps=1e-30)
             eta = eta * (radius / eta.norm(dim=1, keepdim=True).clamp_min(1e-30)).clamp_max(1)
+            eta = eta.clamp(low, high)
         return x + eta
+
+    def _room(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """How far each value may fall and rise. A pixel that noise took out of range may stay."""
+        if self.bounds is None:
+            return x.new_full((), -torch.inf), x.new_full((), torch.inf)
+        return (self.bounds[0] - x).clamp_max(0), (self.bounds[1] - x).clamp_min(0)
 
     def penalty(self, settings: WorstCase, batch: Batch, z: Tensor | None, loss: Tensor) -> Tensor:
         """w·W on the batch proper and as many unlabelled rows. `z` is its embedding, if known."""
@@ -119,8 +129,10 @@ def without_dropout(network: nn.Module) -> Iterator[bool]:
         layer.train()
 
 
-def _own_spacing(sample: Sample) -> float:
-    """As a trial finds it: among rows with and without labels, and leaving categories aside."""
+def neighbour_unit(sample: Sample) -> float:
+    """If not given, as a trial finds it: among all the rows, and leaving categories aside."""
+    if sample.spacing is not None:
+        return sample.spacing
     x = sample.inputs
     x = x if sample.unlabelled is None else torch.cat([x, sample.unlabelled])
     rows = torch.randperm(len(x), generator=torch.Generator().manual_seed(0))[:SPACING_ROWS]

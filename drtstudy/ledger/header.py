@@ -26,6 +26,7 @@ class DataFacts:
     defaults: Defaults  # that its study began with
     units: int  # its groups, counting as one each row that is in none
     unlabelled: list[int]  # for each split, the rows of that pool
+    unlabelled_fingerprint: str = ""  # empty if the study began without such rows
     format: int = FORMAT  # of the release that last read the data
 
 

@@ -24,6 +24,8 @@ _CLASSES = {
     "extra_trees": "forest:ExtraTrees",
     "boosting": "boosting:Boosting",
     "nearest_mean": "nearest_mean:NearestMean",
+    "spread": "spread:Spread",
+    "prototypes": "prototypes:Prototypes",
     "ensemble": "ensemble:Ensemble",
     "supcon": "pml_losses:SupCon",
     "arcface": "pml_losses:ArcFace",

@@ -43,6 +43,7 @@ class Method:
     uses_labels: ClassVar[bool] = True  # if it learns
     classifies: ClassVar[bool] = False  # its embedding is a score for each training class
     mixes: ClassVar[bool] = False  # it weighs the other methods, and fits nothing of its own
+    spreads: ClassVar[bool] = False  # it is handed the unlabelled rows, and guesses for itself
     quick: ClassVar[bool] = False  # so it runs in the first round
     needs_classmates: ClassVar[bool] = False  # it cannot fit if every class has one row
     only_when: ClassVar[dict[str, Condition]] = {}  # conditions on the settings that it inherits
@@ -105,8 +106,18 @@ class Method:
 
     @property
     def unlabelled_rows(self) -> int:
-        """How many it wants besides the training sample."""
+        """How many it wants besides the training sample, without self-training."""
         return 0
+
+    @property
+    def needs_unit(self) -> bool:
+        """Whether any of its lengths counts in neighbour units."""
+        return self.stretches
+
+    @property
+    def teacher(self) -> Method | None:
+        """Learns the embedding in which self-training spreads again. Else a discriminant does."""
+        return self if self.learns and self.uses_labels and not self.classifies else None
 
     @property
     def linear(self) -> bool:

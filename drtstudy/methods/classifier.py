@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple
 
 from drtstudy.lazy import np
-from drtstudy.methods.base import Method
+from drtstudy.methods.base import Method, Task
 from drtstudy.seeds import seed_for
 from drtstudy.settings.declare import Setting, setting
 from drtstudy.settings.forms import Choices
@@ -35,6 +35,11 @@ class Classifier(Method):
     def estimator(self, x: np.ndarray) -> Any:
         """An unfitted scikit-learn classifier for these training rows."""
         raise NotImplementedError
+
+    def fitted_to(self, task: Task) -> Any:
+        """What `fitted` gives, or else a result of its own kind."""
+        sample = task.sample
+        return self.fitted(sample.inputs.double().numpy(), sample.labels.numpy(), task.seed)
 
     def fitted(self, x: np.ndarray, labels: np.ndarray, seed: int) -> Any:
         """The estimator, or else its `LinearWeights`. Any seed that it leaves open is set."""

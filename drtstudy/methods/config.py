@@ -22,6 +22,10 @@ class TrialConfig:
     distance: str
     label_noise: float
     rule: str
+    class_names: bool
+    self_training: int  # its rounds
+    surest: float
+    unlabelled: int  # the most rows without labels that it takes
 
     @property
     def fine_tunes(self) -> bool:
@@ -32,6 +36,9 @@ class TrialConfig:
         method = method_class(objective).of(objective, values)
         dim = build(shared.EmbeddingSettings, values).dim
         evaluate = build(shared.EvaluateSettings, values, "evaluate")
+        labels = build(shared.LabelSettings, values, "training")
+        guessing = build(shared.SelfTrainingSettings, values)
+        takes_more = guessing.self_training or method.spreads
         return cls(
             method,
             build(shared.SampleSettings, values).train_per_class,
@@ -41,6 +48,10 @@ class TrialConfig:
             build(shared.PreprocessSettings, values, "preprocess"),
             evaluate.k,
             method.distance if evaluate.distance == "auto" else evaluate.distance,
-            build(shared.LabelSettings, values, "training").label_noise,
+            labels.label_noise,
             shared.TOP_SCORE if method.classifies else evaluate.rule,
+            labels.class_names,
+            0 if method.spreads else guessing.self_training,
+            guessing.surest,
+            guessing.unlabelled if takes_more else method.unlabelled_rows,
         )

@@ -14,7 +14,7 @@ from drtstudy.methods.packing import packs
 from drtstudy.seeds import seed_for
 from drtstudy.settings.declare import Condition, Setting, setting
 from drtstudy.settings.forms import Range
-from drtstudy.settings.shared import AUTO_DIM, NETWORK_SETTINGS
+from drtstudy.settings.shared import AUTO_DIM, MAX_UNLABELLED, NETWORK_SETTINGS
 
 INIT_SCALE = "Mean distance in the untrained embedding, over the mean input distance."
 INIT_DISTANCE = "Mean distance in the untrained embedding."
@@ -46,9 +46,9 @@ class NetworkMethod(Method):
     unlabelled: int = setting(
         0,
         at_least=0,
-        at_most=100_000,
+        at_most=MAX_UNLABELLED,
         when=WORST_CASE,
-        doc="Further rows of the training pool on which it is penalised, without their labels.",
+        doc="The most unlabelled rows on which it is penalised too.",
     )
 
     @classmethod
@@ -76,6 +76,11 @@ class NetworkMethod(Method):
     @property
     def unlabelled_rows(self) -> int:
         return self.unlabelled if self.stretches else 0
+
+    @property
+    def teacher(self) -> Method:
+        """Without the worst-case term, which costs time and some clean accuracy."""
+        return dataclasses.replace(self, isometry=type(self).isometry)
 
     def objective(self) -> BaseObjective:
         raise NotImplementedError

@@ -26,7 +26,8 @@ def packs(config: TrialConfig, shape: Sequence[int], rows: int, gpu: bool) -> bo
     training, method = config.training, config.method
     random = training.dropout or training.input_noise or training.augment != "none"
     plain = training.solver == "adam" and training.precision == "float32"
-    if random or not plain or training.adversarial or method.unlabelled_rows or not method.packs:
+    draws_more = config.unlabelled and not config.self_training
+    if random or not plain or training.adversarial or draws_more or not method.packs:
         return False
     if (work := step_work(config, shape, rows)) is None or training.batch_rows(rows) > MOST_ROWS:
         return False

@@ -15,10 +15,11 @@ from drtstudy.methods.estimator_text import built, expression_in, references_in,
 from drtstudy.seeds import seed_for
 from drtstudy.settings.declare import Argument, Setting, not_a_setting, setting
 from drtstudy.settings.forms import Value, Values
-from drtstudy.settings.shared import SHARED
+from drtstudy.settings.shared import SELF_TRAINING_SETTINGS, SHARED
 
 ESTIMATOR = "estimator"  # the objective, and its setting
-_TAKEN = {name.partition(".")[0] for name in SHARED} | {ESTIMATOR, "objective", "from"}
+_TAKEN = {name.partition(".")[0] for name in SHARED | SELF_TRAINING_SETTINGS}
+_TAKEN |= {ESTIMATOR, "objective", "from"}
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,6 @@ log = logging.getLogger("drtstudy")
 
 REHEARSALS = 5  # of each held-out class
 MOST_REHEARSALS = 100
-USUAL_ROWS = 25  # of a class, where none is left to go by. Some trees need 20 for a leaf
 SAME_ROW = 1e-4  # of the spread of the features
 
 
@@ -150,7 +149,7 @@ def _refitted(model: "Model", about: Description, gallery: Gallery) -> "Model":
         assert isinstance(model.head, TopScore)
         return replace(model, description=about, head=model.head.among(present), gallery=gallery)
     if stages.classifier:
-        stages = with_classifier_refitted(stages, about, gallery)
+        stages = with_classifier_refitted(stages, about, gallery, model.description.classes)
         about = replace(about, dim=len(about.classes))
     examples = embedded_examples(stages, gallery)
     head = fit_head(about.rule, about.k, about.distance, examples, balanced=True)
@@ -160,10 +159,14 @@ def _refitted(model: "Model", about: Description, gallery: Gallery) -> "Model":
     return type(model)(about, stages, head, gallery, calibration)
 
 
-def with_classifier_refitted(stages: Chain, about: Description, gallery: Gallery) -> Chain:
-    rows = _with_repeats(gallery.labels, np.isin(about.classes, about.new_classes))
+def with_classifier_refitted(
+    stages: Chain, about: Description, gallery: Gallery, former_classes: list[str]
+) -> Chain:
+    place_of = {name: place for place, name in enumerate(about.classes)}
+    places = np.array([place_of.get(name, -1) for name in former_classes])
+    (former,) = stages.classifier
     with importable(about.code):
-        classifier = refit_classifier(about, gallery.z[rows], gallery.labels[rows])
+        classifier = refit_classifier(about, former, gallery, places)
     return Chain([*stages.features, classifier])
 
 
@@ -173,14 +176,6 @@ def _warn_of_unlearned(model: "Model", z: np.ndarray, names: list[str]) -> None:
     missed = {*names} - {model.description.classes[place] for place in decided}
     if missed:
         log.warning("No new example is classed as %s. Enrol more of them.", listed(sorted(missed)))
-
-
-def _with_repeats(labels: np.ndarray, is_new: np.ndarray) -> np.ndarray:
-    """The places of the examples. A new class repeats its own until it has the usual size."""
-    sizes = np.bincount(labels)
-    usual = max(np.median(sizes), USUAL_ROWS) if is_new.all() else np.median(sizes[~is_new])
-    repeats = np.where(is_new, np.ceil(usual / sizes), 1).astype(int)
-    return np.repeat(np.arange(len(labels)), repeats[labels])
 
 
 def _given(model: "Model", rows: NewRows) -> Strangers | None:

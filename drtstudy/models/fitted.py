@@ -137,7 +137,8 @@ class Model:
 
     @property
     def training_rows(self) -> np.ndarray:
-        return self.gallery.rows[self.gallery.trained]
+        rows = self.gallery.rows[self.gallery.trained]
+        return rows[rows >= 0]  # the name of a class is no row
 
     @property
     def distance(self) -> str:

@@ -9,13 +9,17 @@ import numpy as np
 import torch
 
 from drtstudy.data.schema import InputSchema
+from drtstudy.learning.batches import Sample
+from drtstudy.learning.prototypes import LearnedPrototypes
 from drtstudy.methods.base import Task
 from drtstudy.methods.classifier import Classifier
 from drtstudy.methods.config import TrialConfig
 from drtstudy.methods.nearest_mean import NearestMean
+from drtstudy.methods.spread import SpreadLabels
 from drtstudy.models.description import FEWEST_IN_A_MEAN, Description, Member
-from drtstudy.models.gallery import as_examples
+from drtstudy.models.gallery import Gallery, as_examples
 from drtstudy.models.heads.fitting import fit_head
+from drtstudy.models.self_training import with_guesses
 from drtstudy.models.stages.backbone import FrozenBackbone
 from drtstudy.models.stages.base import Stage
 from drtstudy.models.stages.chain import Chain
@@ -25,12 +29,17 @@ from drtstudy.models.stages.encode import Encode
 from drtstudy.models.stages.ensemble import Mixture, Probabilities
 from drtstudy.models.stages.network import LearnedMap
 from drtstudy.models.stages.pca import Components
+from drtstudy.models.stages.prototypes import PrototypeScores
 from drtstudy.models.stages.ramps import Ramps
 from drtstudy.models.stages.scale import Scale
+from drtstudy.models.stages.self_trained import SelfTrained
+from drtstudy.models.stages.spread import SpreadScores
 from drtstudy.models.stages.tfidf import Tfidf
 from drtstudy.models.stages.tuned import Tuning
 from drtstudy.settings.shared import BY_RANK, PreprocessSettings
 from drtstudy.user_code import Sources
+
+USUAL_ROWS = 25  # of a class, where none is left to go by. Some trees need 20 for a leaf
 
 
 def fixed_stages(intake: InputSchema, shape: Sequence[int], features: str) -> Chain:
@@ -70,14 +79,25 @@ def fit_preprocessing(
     return Chain([*stages, scale, Components.fit(centred, settings.pca, settings.whiten)])
 
 
-def fit_classifier(method: Classifier, x: np.ndarray, labels: np.ndarray, seed: int) -> Stage:
-    places = np.unique(labels, return_inverse=True)[1]
-    if not places.any():  # one class is left, which scikit-learn would refuse
+def fit_classifier(task: Task) -> Stage:
+    """After any self-training."""
+    method = task.config.method
+    assert isinstance(method, Classifier)
+    sizes = task.sample.labels.bincount()
+    if len(sizes) == 1:  # one class is left, which scikit-learn would refuse
         method = NearestMean()
-    stage = scores_of(method.fitted(x.astype(np.float64), places, seed), method.holds_rows)
-    if isinstance(method, NearestMean) and np.bincount(places).min() < FEWEST_IN_A_MEAN:
+    taught = with_guesses(task) if len(sizes) > 1 else task
+    fitted = method.fitted_to(taught)
+    if isinstance(fitted, SpreadLabels):
+        return SpreadScores.of(fitted)
+    if isinstance(fitted, LearnedPrototypes):
+        return PrototypeScores.of(fitted)
+    stage = scores_of(fitted, method.holds_rows)
+    if isinstance(method, NearestMean) and sizes.min() < FEWEST_IN_A_MEAN:
         stage.holds_rows = True
-    return stage
+    if taught is task or task.sample.unlabelled is None:
+        return stage
+    return SelfTrained(stage, task.sample.unlabelled.float().numpy())
 
 
 def fit_mixture(
@@ -98,19 +118,41 @@ def fit_mixture(
     return Mixture(chains, members)
 
 
-def refit_classifier(about: Description, x: np.ndarray, labels: np.ndarray) -> Stage:
-    """That of a model, on other examples. An ensemble keeps its weights."""
+def refit_classifier(
+    about: Description, former: Stage, gallery: Gallery, places: np.ndarray
+) -> Stage:
+    """That of a model, on other examples. An ensemble keeps its weights.
 
-    def of(objective: str, settings: dict[str, Any], features: np.ndarray) -> list[Stage]:
-        method = TrialConfig.of(objective, settings).method
-        if not isinstance(method, Classifier):
+    `places` has the place among the gallery's classes of each class of the `former`, or −1.
+    """
+    rows = _with_repeats(gallery.labels, np.isin(about.classes, about.new_classes))
+    labels = np.unique(gallery.labels[rows], return_inverse=True)[1]
+
+    def of(objective: str, settings: dict[str, Any], z: np.ndarray, before: Stage) -> list[Stage]:
+        config = TrialConfig.of(objective, settings)
+        if not config.method.classifies:
             return []
-        return [fit_classifier(method, features, labels, about.seed)]
+        if isinstance(before, PrototypeScores):
+            return [before.with_examples(replace(gallery, z=z), places)]
+        x = torch.tensor(z[rows])
+        sample = Sample(x, torch.tensor(labels), x.shape[1:], unlabelled=before.unlabelled())
+        return [fit_classifier(Task(sample, config, about.seed, torch.device("cpu")))]
 
-    if not about.members:
-        return of(about.objective, about.settings, x)[0]
-    classifiers = [Chain(of(m.objective, m.settings, m.own_features(x))) for m in about.members]
-    return fit_mixture(about.members, x, labels, classifiers)
+    if not isinstance(former, Mixture):
+        return of(about.objective, about.settings, gallery.z, former)[0]
+    classifiers = [
+        Chain(of(member.objective, member.settings, member.own_features(gallery.z), chain[0]))
+        for member, chain in zip(about.members, former.chains, strict=True)
+    ]
+    return fit_mixture(about.members, gallery.z[rows], labels, classifiers)
+
+
+def _with_repeats(labels: np.ndarray, is_new: np.ndarray) -> np.ndarray:
+    """The places of the examples. A new class repeats its own until it has the usual size."""
+    sizes = np.bincount(labels)
+    usual = max(np.median(sizes), USUAL_ROWS) if is_new.all() else np.median(sizes[~is_new])
+    repeats = np.where(is_new, np.ceil(usual / sizes), 1).astype(int)
+    return np.repeat(np.arange(len(labels)), repeats[labels])
 
 
 class Fitting:
@@ -132,12 +174,14 @@ class Fitting:
                 sample=replace(sample, inputs=places, reference=sample.inputs),
                 build_network=partial(Tuning, preprocessing, items),
             )
-        self.fit = method.fit(task)
         self.classifier: list[Stage] = []
         if isinstance(method, Classifier):
-            x = sample.inputs.numpy()
-            fit = partial(fit_classifier, method, x, sample.labels.numpy(), task.seed)
-            self.classifier = [fit() if method.draws else task.cached(method, fit)]
+            fit = partial(fit_classifier, task)
+            alone = method.draws or task.config.self_training
+            self.classifier = [fit() if alone else task.cached(method, fit)]
+        elif method.learns:
+            task = with_guesses(task)
+        self.fit = method.fit(task)
 
     @property
     def dim(self) -> int:

@@ -23,6 +23,7 @@ from drtstudy.models.stages.backbone import FrozenBackbone
 from drtstudy.models.stages.base import Arrays, Stage, Withheld
 from drtstudy.models.stages.chain import Chain
 from drtstudy.models.stages.classifiers import (
+    ClassScores,
     EstimatorScores,
     ForestScores,
     LinearScores,
@@ -34,8 +35,11 @@ from drtstudy.models.stages.encode import Encode
 from drtstudy.models.stages.ensemble import Branches, Mixture, Probabilities
 from drtstudy.models.stages.network import LearnedMap
 from drtstudy.models.stages.pca import Components
+from drtstudy.models.stages.prototypes import PrototypeScores
 from drtstudy.models.stages.ramps import Ramps
 from drtstudy.models.stages.scale import Scale
+from drtstudy.models.stages.self_trained import SelfTrained
+from drtstudy.models.stages.spread import SpreadScores
 from drtstudy.models.stages.tfidf import Tfidf
 from drtstudy.models.stages.tuned import TunedBackbone
 from drtstudy.models.writing import Files
@@ -56,6 +60,9 @@ _KINDS: list[type[Stage]] = [
     EstimatorScores,
     ForestScores,
     SvmScores,
+    SpreadScores,
+    PrototypeScores,
+    SelfTrained,
     Branches,
     Mixture,
     Probabilities,
@@ -93,16 +100,15 @@ def from_files(files: Files, backbone: Path | None = None) -> Model:
     gallery = part("gallery", Gallery) or Lacking(about.lacks)
     stale = bool(gallery) and any(map(_is_of_another_release, stored["stages"]))
     stages = Chain(
-        restored_stage(entry, arrays[str(place)], about)
+        restored_stage(entry, arrays[str(place)], about, stale)
         for place, entry in enumerate(stored["stages"])
-        if not (stale and entry["scores_classes"])
     )
     if stale:
         log.warning(
             "Another release of scikit-learn fitted this model's classifier, so it is fitted "
             "again on the model's examples. Save the model anew to keep that."
         )
-        stages = with_classifier_refitted(stages, about, cast(Gallery, gallery))
+        stages = with_classifier_refitted(stages, about, cast(Gallery, gallery), about.classes)
     head = part("head", TopScore) or gallery
     if isinstance(gallery, Gallery):
         gallery = replace(gallery, names=np.array(json.loads(gallery.names.tobytes()), object))
@@ -136,13 +142,20 @@ def _by_prefix(arrays: Arrays) -> dict[str, Arrays]:
     return parts
 
 
-def restored_stage(entry: dict[str, Any], arrays: Arrays, about: Description) -> Stage:
+def restored_stage(
+    entry: dict[str, Any], arrays: Arrays, about: Description, stale: bool = False
+) -> Stage:
+    """If `stale`, a stand-in takes the place of each estimator, which is to be fitted again."""
     if entry["holds_rows"] and not arrays and about.lacks:
         return Withheld(about.lacks)
     options = entry["options"]
+    if stale and entry["scores_classes"] and "fitted_by" in options:
+        return ClassScores()
     if "inner" in entry:
         parts = _by_prefix(arrays)
-        inner = [restored_stage(own, parts[str(n)], about) for n, own in enumerate(entry["inner"])]
+        inner = [
+            restored_stage(own, parts[str(n)], about, stale) for n, own in enumerate(entry["inner"])
+        ]
         options = options | {"inner": inner}
     stage = STAGES[entry["kind"]].restored(options, arrays, about)
     stage.scores_classes = entry["scores_classes"]

@@ -10,10 +10,11 @@ import pandas as pd
 from drtstudy.analysis.chance import chance
 from drtstudy.analysis.comparisons import Comparison
 from drtstudy.analysis.fronts import front_points, is_chosen
-from drtstudy.analysis.picks import PICK, pick_row, times_picked
+from drtstudy.analysis.picks import PICK, pick_row, times_picked, unlabelled_rows
 from drtstudy.analysis.summary import ENDINGS, cell_measures
 from drtstudy.analysis.view import SIZE, StudyView
 from drtstudy.display.formatting import counts
+from drtstudy.ledger.records import UNLABELLED_ROWS
 from drtstudy.ledger.selection import pareto_front
 from drtstudy.ledger.status import CellStatus
 from drtstudy.ledger.winner import ranked
@@ -117,6 +118,8 @@ def leaderboard_frame(
         if stress and view.having(stress, cells):
             row[stress] = view.score(found, stress).mean
         row[f"val_{view.target}"] = view.measures(found)[f"val_{view.target}"]
+        if any(map(unlabelled_rows, cells)):
+            row[UNLABELLED_ROWS] = unlabelled_rows(found)
         if choosing:
             picks = choosing.splits
             row["picked"] = len(picks) if found is choosing else times_picked(picks, found.cell)

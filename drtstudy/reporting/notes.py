@@ -15,7 +15,7 @@ from drtstudy.analysis.searches import (
 from drtstudy.analysis.view import SIZE, StudyView
 from drtstudy.display.formatting import NAMES_SHOWN, enumerated
 from drtstudy.ledger.header import Header
-from drtstudy.ledger.records import GPU_WARNING
+from drtstudy.ledger.records import GPU_WARNING, UNLABELLED_AT_HAND, UNLABELLED_ROWS
 from drtstudy.ledger.status import CellStatus
 from drtstudy.settings.forms import show
 from drtstudy.study.catalogue import short_name
@@ -161,11 +161,17 @@ def _remarks(study: Study, found: CellStatus) -> Iterator[str]:
         yield "The solver reached its limit of steps or iterations before the loss was stable"
     if any(fact.get("neighbour_pairs") == 0 for fact in facts):
         yield "No two rows were neighbours, so isometry had no effect"
-    more = [fact["unlabelled_rows"] for fact in facts if "unlabelled_rows" in fact]
-    if any(more):
-        yield f"Training also used {max(more):,.0f} rows of the training pool without their labels"
-    elif more:
-        yield "`unlabelled` is set, but the training pool has no row outside the sample"
+    used = [fact[UNLABELLED_ROWS] for fact in facts if UNLABELLED_ROWS in fact]
+    at_hand = max((fact.get(UNLABELLED_AT_HAND, 0) for fact in facts), default=0)
+    if at_hand:
+        yield (
+            f"Training also used {max(used):,.0f} unlabelled rows, drawn at random from "
+            f"{at_hand:,.0f}. A method's `unlabelled` sets how many"
+        )
+    elif any(used):
+        yield f"Training also used {max(used):,.0f} unlabelled rows"
+    elif used:
+        yield "There is no unlabelled row to learn from, nor any training row outside the sample"
     dims = ((r.spec.settings.get("dim"), r.facts.get("embedding_dim")) for r in decisive)
     short = [got for asked, got in dims if isinstance(asked, int) and got and got < asked]
     if short:

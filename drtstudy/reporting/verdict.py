@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from drtstudy.analysis.chance import at_chance, chance
-from drtstudy.analysis.comparisons import paired
+from drtstudy.analysis.comparisons import Comparison, paired
 from drtstudy.analysis.paired import ALPHA
 from drtstudy.analysis.picks import (
     accurate_and_robust,
@@ -15,6 +15,7 @@ from drtstudy.analysis.picks import (
     pick_row,
     times_picked,
     worth_of_learning,
+    worth_of_unlabelled,
 )
 from drtstudy.analysis.robustness import gradient_free, unstressed
 from drtstudy.analysis.view import SIZE, StudyView
@@ -54,6 +55,15 @@ _WORTH = {
     "unclear": "The data cannot tell whether metric learning is worth it {}",
     "one search": "One search cannot tell whether metric learning is worth it {}",
 }
+_HELP = {
+    "better": "The unlabelled rows help {}",
+    "worse": "The unlabelled rows do not help {}",
+    "no gain": "The unlabelled rows do not help {}, as far as the data shows",
+    "unclear": "The data cannot tell whether the unlabelled rows help {}",
+    "one search": "One search cannot tell whether the unlabelled rows help {}",
+}
+# What judges each, its answers in words, and the pronoun for what is in question.
+_QUESTIONS = ((worth_of_learning, _WORTH, "it"), (worth_of_unlabelled, _HELP, "them"))
 
 
 def verdict(view: StudyView, dataset: str | None = None) -> list[str]:
@@ -94,10 +104,11 @@ def _within(view: StudyView, dataset: str) -> list[str]:
     paragraphs = [" ".join(opening)]
     if view.has(best, view.family.metric):
         if view.tested:
-            paragraphs += [
-                certainty(view, best, rivals, view.family),
-                _worth(view, view.at_size(dataset, size)),
-            ]
+            paragraphs.append(certainty(view, best, rivals, view.family))
+            for judge, words, pronoun in _QUESTIONS:
+                worth = judge(view, view.at_size(dataset, size))
+                if worth:
+                    paragraphs.append(_worth(words[worth[0]], pronoun, worth[1]))
         paragraphs += _robustness(view, best, rivals)
     elsewhere = []
     for each in reversed(sizes):
@@ -138,20 +149,16 @@ def _of_the_choosing(view: StudyView, choosing: CellStatus, best: CellStatus) ->
     return [f"On new data, expect {expected}, which is the score when each split picks for itself."]
 
 
-def _worth(view: StudyView, cells: list[CellStatus]) -> str:
-    worth = worth_of_learning(view, cells)
-    if not worth:
-        return ""
-    answer, found = worth
-    learned = cell_name(found.cell)
-    rival = cell_name(found.baseline)
-    sides = f"On validation, the best with it is {learned}, and the best without it is {rival}."
+def _worth(answer: str, it: str, found: Comparison) -> str:
+    one = cell_name(found.cell)
+    other = cell_name(found.baseline)
+    sides = f"On validation, the best with {it} is {one}, and the best without {it} is {other}."
     if found.splits > 1:
         sides = (
-            f"Each split picks its best with it and without it, most often {learned} and {rival}."
+            f"Each split picks its best with {it} and without {it}, most often {one} and {other}."
         )
     difference = f"Their test {title(found.measure)} differs by {gap(found)}."
-    return f"{_WORTH[answer].format('here')}. {sides} {difference}"
+    return f"{answer.format('here')}. {sides} {difference}"
 
 
 def _robustness(view: StudyView, best: CellStatus, rivals: list[CellStatus]) -> list[str]:
@@ -210,20 +217,21 @@ def _across(view: StudyView, names: list[str]) -> list[str]:
     idle = [n for n in names if at_chance(view, picks[n], view.clean, chance(view, n, view.clean))]
     if idle:
         opening += f" On {enumerated(idle)}, the pick does not clearly beat chance."
-    return [opening, _worth_across(view, names), *_losses(view, picks)]
+    return [opening, *_worth_across(view, names), *_losses(view, picks)]
 
 
-def _worth_across(view: StudyView, names: list[str]) -> str:
-    places = defaultdict(list)
-    for name in names:
-        worth = worth_of_learning(view, view.at_size(name))
-        if worth:
-            places[worth[0]].append(name)
-    return " ".join(
-        words.format(f"on {enumerated(places[answer])}") + "."
-        for answer, words in _WORTH.items()
-        if places[answer]
-    )
+def _worth_across(view: StudyView, names: list[str]) -> Iterator[str]:
+    for judge, answers, _ in _QUESTIONS:
+        places = defaultdict(list)
+        for name in names:
+            worth = judge(view, view.at_size(name))
+            if worth:
+                places[worth[0]].append(name)
+        yield " ".join(
+            words.format(f"on {enumerated(places[answer])}") + "."
+            for answer, words in answers.items()
+            if places[answer]
+        )
 
 
 def _counted(view: StudyView, family: Family) -> str:

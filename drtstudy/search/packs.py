@@ -47,7 +47,8 @@ class Packer:
         alone, together, total, values = [], [], 0.0, 0
         for spec, config, own, network in zip(trials, configs, work, networks, strict=True):
             shape, rows = self._sizes(spec, config)
-            if isinstance(spec, ScoringSpec) or not packing.packs(config, shape, rows, gpu):
+            apart = isinstance(spec, ScoringSpec) or config.self_training
+            if apart or not packing.packs(config, shape, rows, gpu):
                 alone.append(Pack((spec,), gpu and network))
             else:
                 together.append(spec)
@@ -65,7 +66,9 @@ class Packer:
         data, pca = self.header.data[spec.dataset], config.preprocess.pca
         rows, each = data.pools[spec.split]["train"], config.per_class
         shape = [pca] if isinstance(pca, int) else data.shape
-        return shape, min(rows, each * len(data.classes)) if isinstance(each, int) else rows
+        sample = min(rows, each * len(data.classes)) if isinstance(each, int) else rows
+        guessed = min(rows - sample + data.unlabelled[spec.split], config.unlabelled)
+        return shape, sample + guessed if config.self_training else sample
 
     def _fits(self, spec: TrialSpec) -> int:
         """Each fold leaves one part out, so together they count as one fit fewer."""

@@ -14,7 +14,7 @@ NO_OBJECTS: Objects = MappingProxyType({})
 CHECKED_BY_CONTENT = (
     *("label", "test", "split_column", "ignore", "keep", "categorical", "missing", "header"),
     *("separator", "decimal", "encoding", "sheet", "array", "image", "image_size", "colour"),
-    *("backbone", "backbone_revision", "class_level", "text", "text_prefix"),
+    *("backbone", "backbone_revision", "class_level", "text", "text_prefix", "unlabelled"),
 )
 
 
@@ -59,6 +59,11 @@ class DataOptions:
         "or `last`. By default, the one that is named like a label or alone looks like one.",
     )
     test: str | None = setting(None, doc="A second file or folder, which is the test pool.")
+    unlabelled: str | None = setting(
+        None,
+        doc="A file or folder of [rows without labels](unlabelled.md), besides those of `source` "
+        "whose label is empty. With `none`, even those are left out.",
+    )
     split_column: str | None = setting(
         None, doc="The column that puts each row in `train`, `test` or perhaps `validation`."
     )

@@ -7,6 +7,8 @@ from drtstudy.settings.declare import Reference, setting, settings_of
 from drtstudy.settings.forms import Fixed, Range, Space
 
 LABEL_NOISE = "training.label_noise"
+CLASS_NAMES = "training.class_names"
+SELF_TRAINING = "self_training"
 RULE = "evaluate.rule"
 SCALE = "preprocess.scale"
 BY_RANK = ("quantile", "bins")  # the scales that bend each column
@@ -15,6 +17,9 @@ AUTO_DIM = 128
 AUTO_FULL_BATCH_ROWS = 512
 AUTO_BATCH_ROWS = 256
 MAX_BATCH_ROWS = 8192  # the pair losses hold several rows × rows matrices
+MAX_UNLABELLED = 100_000  # a graph takes time in the square of its rows
+USUAL_UNLABELLED = 20_000
+MAX_SELF_TRAINING = 5
 IMAGE_NETWORKS = {"lenet": 16, "convnet": 24, "convblocks": 8}  # and the least side that each takes
 
 Distance = Literal["euclidean", "cosine", "manhattan"]
@@ -39,6 +44,40 @@ class LabelSettings:
         at_most=0.9,
         doc="Share of the training sample that gets the label of another class, for every method. "
         "Held-out labels stay true. It takes a value or a grid.",
+    )
+    class_names: bool = setting(
+        False, doc="For texts: the name of each class is one more training example of it."
+    )
+
+
+_SELF_TRAINS = (SELF_TRAINING, *range(1, MAX_SELF_TRAINING + 1))
+
+
+@dataclass(frozen=True)
+class SelfTrainingSettings:
+    """Any method has these once its entry names `self_training`."""
+
+    self_training: int = setting(
+        0,
+        at_least=0,
+        at_most=MAX_SELF_TRAINING,
+        doc="How many times the labels are spread to the unlabelled rows, and the method is "
+        "trained on the surest of them. Each later round spreads in what the last has learned.",
+    )
+    surest: float = setting(
+        0.7,
+        above=0,
+        at_most=1,
+        when=_SELF_TRAINS,
+        doc="The share of each class's guessed rows that the first round trains on. Each later "
+        "round leaves out half as many.",
+    )
+    unlabelled: int = setting(
+        USUAL_UNLABELLED,
+        at_least=0,
+        at_most=MAX_UNLABELLED,
+        when=_SELF_TRAINS,
+        doc="The most unlabelled rows that it takes. Of more, a sample is drawn.",
     )
 
 
@@ -236,6 +275,7 @@ EMBEDDING_SETTINGS = settings_of(EmbeddingSettings)
 NETWORK_SETTINGS = settings_of(NetworkSettings, "network") | settings_of(
     TrainingSettings, "training"
 )
+SELF_TRAINING_SETTINGS = settings_of(SelfTrainingSettings)
 EVALUATE_SETTINGS = settings_of(EvaluateSettings, "evaluate")
 PREPROCESS_SETTINGS = settings_of(PreprocessSettings, "preprocess")
 FOR_EVERY_METHOD = {

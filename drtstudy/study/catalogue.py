@@ -20,6 +20,8 @@ from drtstudy.settings.shared import (
     EVALUATE_SETTINGS,
     FOR_EVERY_METHOD,
     PREPROCESS_SETTINGS,
+    SELF_TRAINING,
+    SELF_TRAINING_SETTINGS,
     SHARED,
     Distance,
 )
@@ -28,7 +30,7 @@ from drtstudy.study.values import describe_type, read_form
 from drtstudy.user_code import Sources, importable, read_sources
 
 OVERRIDABLE_SECTIONS = ("preprocess.", "network.", "training.", "evaluate.")
-_TAKEN = {name.partition(".")[0] for name in SHARED} | {"objective", "from", "kind"}
+_TAKEN = {name.partition(".")[0] for name in SHARED} | {"objective", "from", "kind", SELF_TRAINING}
 _BASES = {
     "terms": "drtstudy.plugins.Objective",
     "forward": "torch.nn.Module",
@@ -93,6 +95,11 @@ class Catalogue:
         def listed(name: str) -> list[Value]:
             entry = node.section(name)
             return [] if entry.value is None else listed_values(read_form(entry, own[name]))
+
+        if SELF_TRAINING in node.entries() and not (method.mixes or SELF_TRAINING in own):
+            own = SELF_TRAINING_SETTINGS | own
+            if any(listed(SELF_TRAINING)):  # then `unlabelled` is not the worst-case term's alone
+                own |= SELF_TRAINING_SETTINGS
 
         try:
             declared = own | method.further_settings(objective, listed) | method.shared_settings()

@@ -22,7 +22,7 @@ from drtstudy.settings.forms import (
     listed_values,
     show,
 )
-from drtstudy.settings.shared import FINE_TUNING, LABEL_NOISE
+from drtstudy.settings.shared import CLASS_NAMES, FINE_TUNING, LABEL_NOISE
 from drtstudy.study.catalogue import short_names
 from drtstudy.study.plan import DatasetPlan, MethodPlan, Study, Sweep
 from drtstudy.user_code import Sources
@@ -166,6 +166,10 @@ class Cell:
     @property
     def fine_tunes(self) -> bool:
         return self.space.get("network.kind") == Fixed("backbone")
+
+    @property
+    def takes_class_names(self) -> bool:
+        return True in listed_values(self.space.get(CLASS_NAMES, Fixed(False)))
 
     @property
     def mixes(self) -> bool:

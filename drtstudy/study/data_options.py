@@ -41,7 +41,7 @@ def check_data_options(data: DataOptions, given: Given, folder: Path) -> None:
             raise given["data.group"].error(f"is set, but {data.source} has no groups.")
         for key in CHECKED_BY_CONTENT:
             node = given.get(f"data.{key}")
-            if node and key not in OPTIONS.get(data.source, ()):
+            if node and key not in ("unlabelled", *OPTIONS.get(data.source, ())):
                 raise node.error(f"is for your own data, but {data.source} is built in.")
     elif source and _is_unknown_word(data.source, folder):
         raise source.error(

@@ -18,6 +18,7 @@ OF_THE_STUDY = (
     "measures",
 )  # which all data sets share
 CLASSIFIERS = ("logistic", "svm", "extra_trees", "nearest_mean")
+WITH_UNLABELLED = ("spread", "prototypes", "drt-self", "softmax-self")
 METHODS: Defaults = {
     "raw": {},
     **{name: {} for name in CLASSIFIERS},
@@ -27,6 +28,10 @@ METHODS: Defaults = {
     "dml": {},
     "softmax": {},
     "mcml": {},
+    "spread": {},
+    "prototypes": {},
+    "drt-self": {"objective": "drt", "self_training": 1},
+    "softmax-self": {"objective": "softmax", "self_training": 1},
     "ensemble": {},
 }
 ATTACK, NOISE = {"size": 0.25, "rows": 200}, {"size": [0.5, 1, 2]}
@@ -86,6 +91,6 @@ def _fill_methods(root: Node, defaults: Defaults) -> None:
             del methods[label]
     for label, entry in methods.items():
         if entry.section("objective").value is None and ESTIMATOR not in entry.entries():
-            _fill(entry, defaults.get(label, {}), entry)
+            _fill(entry, (METHODS | defaults).get(label, {}), entry)
     section.value = methods
     root.value = root.entries() | {"methods": section}

@@ -53,4 +53,7 @@ def _replaced(owner: Mapping[str, Any], name: str, objects: dict[str, object]) -
             data[key] = data.pop(f"X{end}"), data.pop(f"y{end}", None)
         if is_object(data.get(key)):
             objects[f"{IN_MEMORY}{name}{end}"], data[key] = data[key], f"{IN_MEMORY}{name}{end}"
+    if is_object(data.get("unlabelled")) or isinstance(data.get("unlabelled"), list | tuple):
+        objects[f"{IN_MEMORY}{name}_unlabelled"] = data["unlabelled"]
+        data["unlabelled"] = f"{IN_MEMORY}{name}_unlabelled"
     return {**owner, "data": data}

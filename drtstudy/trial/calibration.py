@@ -38,7 +38,7 @@ def with_every_row(train: Evaluation, model: Model, data: Dataset) -> Model:
     """
     rest = train.on(np.setdiff1d(np.arange(len(data.labels)), train.pool.rows))
     more = gallery_of(data, rest.pool, rest.points.z.cpu().numpy(), trained=False)
-    unseen = ~np.isin(more.labels, data.labels[train.pool.rows])
+    unseen = ~np.isin(more.labels, data.labels[train.pool.rows[train.pool.rows >= 0]])
     new_classes = [data.classes[label] for label in np.unique(more.labels[unseen])]
     about = replace(model.description, new_classes=new_classes)
     kept = more.take(np.random.default_rng(0).permutation(np.flatnonzero(unseen))[:MOST_STRANGERS])

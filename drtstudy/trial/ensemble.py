@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from drtstudy.ledger.records import UNLABELLED_ROWS
 from drtstudy.measures.evaluation import Evaluation
 from drtstudy.models.description import Member
 from drtstudy.models.fitting import fit_mixture
@@ -35,7 +36,9 @@ class EnsembleTrial(Trial):
     @cached_property
     def members(self) -> list[Trial]:
         return [
-            Trial(spec, self.workspace, self.cache, str(self.device)).on(self.sample, self.folds)
+            Trial(spec, self.workspace, self.cache, str(self.device)).on(
+                self.sample, self.folds, self.pool
+            )
             for spec in self.spec.member_specs
         ]
 
@@ -93,6 +96,8 @@ class EnsembleTrial(Trial):
         stages = Chain([*common, Branches(chains, factors), mixture])
         model = model_of(self.spec, stages, preprocessed, self.workspace, members)
         self.facts = {"embedding_dim": model.description.dim, "members": len(members)}
+        used = [m.facts[UNLABELLED_ROWS] for m in members if UNLABELLED_ROWS in m.facts]
+        self.facts |= {UNLABELLED_ROWS: max(used)} if used else {}
         return Evaluation(model, preprocessed.train, False, preprocessed, self.spec.seed)
 
 

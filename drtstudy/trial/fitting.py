@@ -22,7 +22,7 @@ from drtstudy.models.gallery import Gallery
 from drtstudy.models.stages.chain import Chain
 from drtstudy.models.stages.encode import known_levels
 from drtstudy.study.cells import TrialSpec
-from drtstudy.trial.preprocessed import Preprocessed
+from drtstudy.trial.preprocessed import Preprocessed, identity_of
 from drtstudy.trial.workspace import Workspace
 
 
@@ -33,14 +33,18 @@ def start_fitting(
     workspace: Workspace,
     device: torch.device,
 ) -> Fitting:
+    more = identity_of(unlabelled)
+
     def cached(key: Hashable, solve: Callable[[], Any]) -> Any:
-        return rows.cache.get((rows.key, key), solve, lambda found: found.nbytes)
+        return rows.cache.get((rows.key, more, key), solve, lambda found: found.nbytes)
 
     config = spec.config
     labels = torch.tensor(np.unique(rows.train.labels, return_inverse=True)[1])
     sample = Sample(rows.train.inputs.z, labels, rows.shape)
-    if config.method.worst_case or config.training.adversarial:
-        sample = _for_an_adversary(sample, rows, unlabelled)
+    if len(unlabelled):
+        sample = replace(sample, unlabelled=rows.unlabelled(unlabelled))
+    if config.method.needs_unit or config.training.adversarial:
+        sample = _for_an_adversary(sample, rows)
     task = Task(sample, config, spec.seed, device, cached, packs=workspace.packs)
     items = rows.train.items() if config.fine_tunes else ()
     return Fitting(task, rows.stages, workspace.model_code(spec), items)
@@ -77,12 +81,13 @@ def model_of(
 
 
 def gallery_of(data: Dataset, pool: Pool, features: np.ndarray, trained: bool) -> Gallery:
-    names = pool.rows if data.names is None else data.names[pool.rows]
+    names = (pool.rows if data.names is None else data.names[pool.rows]).astype(object)
+    names[pool.rows < 0] = "its name"
     marks = np.full(len(features), trained)
-    return Gallery(features, pool.labels, names.astype(object), pool.rows, marks)
+    return Gallery(features, pool.labels, names, pool.rows, marks)
 
 
-def _for_an_adversary(sample: Sample, rows: Preprocessed, unlabelled: np.ndarray) -> Sample:
+def _for_an_adversary(sample: Sample, rows: Preprocessed) -> Sample:
     """It gets the unit of the stresses, as the preprocessing shows it, and leaves categories be."""
     drawn = rows.pool(rows.space().drawn).inputs
     levels = known_levels(rows.stages)
@@ -91,9 +96,8 @@ def _for_an_adversary(sample: Sample, rows: Preprocessed, unlabelled: np.ndarray
         width = drawn.z.shape[1]
         movable = torch.arange(width) < width - len(levels)
         drawn = drawn.moved_to(drawn.z * movable)
-    more = rows.pool(unlabelled).inputs.z if len(unlabelled) else None
     spacing = neighbour_spacing(drawn, drawn)
-    return replace(sample, spacing=spacing, movable=movable, unlabelled=more)
+    return replace(sample, spacing=spacing, movable=movable, bounds=rows.bounds())
 
 
 @torch.no_grad()

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from drtstudy.data.cache import files_digest
+from drtstudy.data.class_names import in_words
 from drtstudy.data.dataset import Dataset
 from drtstudy.data.input_space import crop_space
 from drtstudy.data.split_dataset import SplitDataset
@@ -76,6 +77,17 @@ def for_workers(split_data: SplitDataset, plan: DatasetPlan, fine_tunes: bool) -
         shifted[name] = replace(images, items=own_crops)
     data = replace(data, items=crops)
     return replace(split_data, data=data, shifted=shifted, rewritten=rewritten)
+
+
+def with_class_names(split_data: SplitDataset) -> SplitDataset:
+    data = split_data.data
+    texts = np.array([in_words(name) for name in data.classes], dtype=object)
+    backbone = data.intake.backbone
+    x = cached_features(backbone, list(texts))[0] if backbone else texts[:, None]
+    classes = np.arange(len(texts))
+    groups = data.groups.max() + 1 + classes
+    names = Dataset(x, classes, data.classes, groups, data.shape, items=texts)
+    return replace(split_data, class_names=names)
 
 
 def _rewritten(split_data: SplitDataset, stress: Stress, size: float) -> Dataset:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import cachetools
 import numpy as np
 import torch
+from torch import Tensor
 
 from drtstudy.data.dataset import Dataset
 from drtstudy.data.features import described
@@ -55,33 +56,62 @@ class Preprocessed:
         settings: PreprocessSettings,
         split: int = 0,
         train_labels: np.ndarray | None = None,
+        class_names: bool = False,
     ) -> None:
-        """`train_labels` replace the true ones of the training rows."""
+        """`train_labels` replace the true ones. With `class_names`, those are training rows too."""
         self.cache = cache
         self.split_data = split_data
         self.settings = settings
         self.split = split
-        relabelled = None if train_labels is None else _identify(train_labels)
-        self.key = (dataset, settings, _identify(train_rows), relabelled)
+        relabelled = None if train_labels is None else identity_of(train_labels)
+        self.key = (dataset, settings, identity_of(train_rows), relabelled, class_names)
         data = split_data.data
         self._x = data.x if settings.features == "none" else split_data.features[settings.features]
+        named = _with_names(split_data, train_rows, train_labels) if class_names else None
         self._fitted: Chain = cache.get(
             self.key,
             lambda: fit_preprocessing(
-                self._x[train_rows], data.one_unit, settings, data.intake.categorical
+                named.x if named else self._x[train_rows],
+                data.one_unit,
+                settings,
+                data.intake.categorical,
             ),
             lambda fitted: fitted.nbytes,
         )
         fixed = fixed_stages(data.intake, data.shape, settings.features)
         self.stages = Chain([*fixed, *self._fitted])
-        self.train = self.pool(train_rows, train_labels)
+        self.train = (
+            self._named(named, train_rows) if named else self.pool(train_rows, train_labels)
+        )
         only_scaled = len(self.stages) == 1
         self.shape = data.shape if only_scaled else (self.train.inputs.z.shape[1],)
 
     def pool(self, rows: np.ndarray, labels: np.ndarray | None = None) -> Pool:
         return self._pool(
-            _identify(rows), self.split_data.data, rows, lambda: self._x[rows], labels
+            identity_of(rows), self.split_data.data, rows, lambda: self._x[rows], labels
         )
+
+    def unlabelled(self, rows: np.ndarray) -> Tensor:
+        """Of rows in rising order, which may be numbered on from the labelled ones."""
+
+        def compute() -> Tensor:
+            data = self.split_data.data
+            plain = self.settings.features == "none"
+            if not (data.unlabelled and plain):
+                return self._fitted.transform(self._x[rows])
+            hidden, further = np.split(rows, [np.searchsorted(rows, len(data.x))])
+            parts = data.x[hidden], data.unlabelled.x[further - len(data.x)]
+            return torch.cat([self._fitted.transform(part) for part in parts if len(part)])
+
+        return self.cache.get((self.key, "unlabelled", identity_of(rows)), compute, _size)
+
+    def bounds(self) -> Tensor | None:
+        """What it makes of the darkest and the brightest image, if it leaves pixels as pixels."""
+        if len(self.shape) == 1:
+            return None
+        space = self.space()
+        ends = np.repeat([[space.low], [space.high]], self.train.inputs.z.shape[1], axis=1)
+        return self._fitted.transform(ends)
 
     def copies(self) -> Pool | None:
         rows = self.split_data.splits[self.split].copies
@@ -97,10 +127,15 @@ class Preprocessed:
     def rewritten(self, stress: str, size: float, pool: Pool) -> Pool:
         data = self.split_data.rewritten[stress, size]
         rows = pool.rows
-        return self._pool(f"{stress}/{size}/{_identify(rows)}", data, rows, lambda: data.x[rows])
+        return self._pool(f"{stress}/{size}/{identity_of(rows)}", data, rows, lambda: data.x[rows])
 
     def space(self) -> InputSpace:
         return self.split_data.space(self.split)
+
+    def _named(self, named: Dataset, train_rows: np.ndarray) -> Pool:
+        pool = self._pool(f"named/{self.key[2:]}", named, np.arange(len(named.x)), lambda: named.x)
+        pool.rows = np.pad(train_rows, (0, len(named.x) - len(train_rows)), constant_values=-1)
+        return pool
 
     def _pool(
         self,
@@ -113,7 +148,7 @@ class Preprocessed:
         def compute() -> Pool:
             classes = data.labels[rows] if labels is None else labels
             z = self._fitted.transform(features())
-            pairs_key = self.key[0], name, "pairs", None if labels is None else _identify(labels)
+            pairs_key = self.key[0], name, "pairs", None if labels is None else identity_of(labels)
             return Pool(
                 Points(z, torch.tensor(classes), torch.tensor(data.groups[rows])),
                 seed_for(self.split_data.seed, name),
@@ -128,5 +163,26 @@ class Preprocessed:
         return self.cache.get((self.key, name), compute, lambda pool: pool.inputs.z.nbytes)
 
 
-def _identify(rows: np.ndarray) -> str:
+def _with_names(split_data: SplitDataset, rows: np.ndarray, labels: np.ndarray | None) -> Dataset:
+    """These rows, and then the name of each class that they have."""
+    data = split_data.data
+    names = split_data.class_names
+    assert names
+    labels = data.labels[rows] if labels is None else labels
+    classes = np.unique(labels)
+    return Dataset(
+        np.concatenate([data.x[rows], names.x[classes]]),
+        np.concatenate([labels, classes]),
+        data.classes,
+        np.concatenate([data.groups[rows], names.groups[classes]]),
+        data.shape,
+        items=np.concatenate([data.items[rows], names.items[classes]]),
+    )
+
+
+def _size(z: Tensor) -> int:
+    return z.nbytes
+
+
+def identity_of(rows: np.ndarray) -> str:
     return hashlib.sha256(rows.astype("<i8").tobytes()).hexdigest()

@@ -48,9 +48,8 @@ def on_all_rows(trial: Trial, sample: np.ndarray) -> Trial:
     rows = np.arange(len(trial.split_data.data.labels))
     seed = seed_for(trial.spec.seed, "refit")
     folds = make_folds(rows, trial.split_data.units, trial.split_data.folds or REFIT_FOLDS, seed)
-    return trial.on(
-        sample, [(np.intersect1d(train, sample), held_out) for train, held_out in folds]
-    )
+    own_folds = [(np.intersect1d(train, sample), held_out) for train, held_out in folds]
+    return trial.on(sample, own_folds, rows)
 
 
 def refitted(trial: Trial) -> Model:

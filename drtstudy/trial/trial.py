@@ -11,7 +11,7 @@ from drtstudy.data.label_noise import noisy_labels
 from drtstudy.data.split_dataset import Fold
 from drtstudy.learning.curves import Curves
 from drtstudy.learning.packs.pack import Stop, train_together
-from drtstudy.ledger.records import DRIFT
+from drtstudy.ledger.records import DRIFT, UNLABELLED_AT_HAND, UNLABELLED_ROWS
 from drtstudy.measures import MEASURES
 from drtstudy.measures.evaluation import Evaluation
 from drtstudy.models.fitted import Model
@@ -47,7 +47,7 @@ def completed(work: Pausing[Result]) -> Result:
 class Started(NamedTuple):
     fitting: Fitting
     rows: Preprocessed
-    unlabelled: int
+    unlabelled: int  # rows at hand
 
 
 class Trial:
@@ -64,6 +64,7 @@ class Trial:
         self.device = torch.device(device)
         self.split_data = workspace.split_datasets[spec.dataset]
         self.split = self.split_data.splits[spec.split]
+        self.pool = self.split.train  # no other labelled row may reach its training
         per_class = self.config.per_class
         self.sample, self.folds = self.split_data.sample(spec.split, per_class, spec.seed)
         self.measures = workspace.measures(spec)
@@ -75,11 +76,12 @@ class Trial:
         self._fitted: dict[bytes, Evaluation] = {}  # by their training rows
         self._held_out: list[Evaluation] = []
 
-    def on(self, sample: np.ndarray, folds: list[Fold]) -> Self:
+    def on(self, sample: np.ndarray, folds: list[Fold], pool: np.ndarray) -> Self:
         """The same trial on other rows."""
         other = type(self)(self.spec, self.workspace, self.cache, str(self.device))
         other.sample = sample
         other.folds = folds
+        other.pool = pool
         return other
 
     def run(self) -> Pausing[Scores]:
@@ -111,14 +113,28 @@ class Trial:
 
     def start(self, rows: np.ndarray) -> Started:
         preprocessed = self.preprocessed(rows)
-        more = self._unlabelled(rows)
-        fitting = start_fitting(self.spec, preprocessed, more, self.workspace, self.device)
-        return Started(fitting, preprocessed, len(more))
+        at_hand = self.unlabelled(rows) if self.config.unlabelled else rows[:0]
+        rng = np.random.default_rng(seed_for(self.spec.seed, "unlabelled"))
+        drawn = np.sort(rng.permutation(at_hand)[: self.config.unlabelled])
+        fitting = start_fitting(self.spec, preprocessed, drawn, self.workspace, self.device)
+        return Started(fitting, preprocessed, len(at_hand))
+
+    def unlabelled(self, rows: np.ndarray) -> np.ndarray:
+        """For a fit on `rows`: the rest of the training pool, and the rows that have no label.
+
+        None is of a group or class that the fit is scored on, or a copy of such a row.
+        """
+        units = self.split_data.units.of_row
+        held_out = [scored for train, scored in self.folds if np.array_equal(train, rows)]
+        closed = np.concatenate([np.setdiff1d(self.sample, rows), *held_out])
+        pool = self.pool[~np.isin(units[self.pool], units[closed])]
+        hidden = np.setdiff1d(pool, np.union1d(self.sample, rows))
+        return np.concatenate([hidden, self.split_data.unlabelled_rows(np.union1d(pool, rows))])
 
     def restored(self, files: dict[str, bytes], facts: dict[str, float]) -> Evaluation:
         """Its fit on the whole sample, from the stages that it saved or else from its seed."""
-        if self.config.method.classifies:  # which is fitted about as fast as it is loaded
-            files = {}
+        if self.config.method.classifies and not self.config.unlabelled:
+            files = {}  # since it is fitted about as fast as it is loaded
         saved = from_files(files).stages if files else None
         if saved is None or not saved.whole:
             return self.fit(self.sample)
@@ -175,7 +191,10 @@ class Trial:
             seed = seed_for(spec.seed, "label noise")
             labels = noisy_labels(data.data.labels, rows, self.config.label_noise, seed)
         settings = self.config.preprocess
-        return Preprocessed(self.cache, spec.dataset, data, rows, settings, spec.split, labels)
+        named = self.config.class_names
+        return Preprocessed(
+            self.cache, spec.dataset, data, rows, settings, spec.split, labels, named
+        )
 
     def fits(self, samples: Sequence[np.ndarray]) -> Pausing[list[Evaluation]]:
         """Each is made only once."""
@@ -222,8 +241,10 @@ class Trial:
         fit = started.fitting.fit.finish(early=self.pruned_at is not None)
         self.curves = fit.curves
         self.facts = {"embedding_dim": started.fitting.dim} | facts_of(self.spec, fit, self.facts)
-        if self.config.method.unlabelled_rows:
-            self.facts["unlabelled_rows"] = started.unlabelled
+        if self.config.unlabelled:
+            self.facts[UNLABELLED_ROWS] = min(started.unlabelled, self.config.unlabelled)
+        if started.unlabelled > self.config.unlabelled:
+            self.facts[UNLABELLED_AT_HAND] = started.unlabelled
         return self._as_it_is(started)
 
     def _as_it_is(self, started: Started) -> Evaluation:
@@ -237,17 +258,6 @@ class Trial:
             tuned.caches = True
         model = model_of(self.spec, stages, rows, self.workspace)
         return Evaluation(model, rows.train, self.split_data.unseen_classes, rows, self.spec.seed)
-
-    def _unlabelled(self, rows: np.ndarray) -> np.ndarray:
-        """Of the training pool, and never of a group or class that a fold holds out."""
-        wanted = self.config.method.unlabelled_rows
-        if not wanted:
-            return rows[:0]
-        units = self.split_data.units.of_row
-        pool = np.setdiff1d(self.split.train, self.sample)
-        pool = pool[~np.isin(units[pool], units[np.setdiff1d(self.sample, rows)])]
-        rng = np.random.default_rng(seed_for(self.spec.seed, "unlabelled"))
-        return np.sort(rng.permutation(pool)[:wanted])
 
     def _validated(self, validations: list[Evaluation]) -> Scores:
         folds = [score(on, self.measures.values()) for on in validations]

@@ -7,6 +7,8 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
+import numpy as np
+
 from drtstudy.data import features as descriptors
 from drtstudy.data.cache import derived_array, files_digest
 from drtstudy.data.features import DESCRIPTORS
@@ -23,7 +25,7 @@ from drtstudy.study.cells import ScoringSpec, TrialSpec, cells_of
 from drtstudy.study.extras import Extra, extra_of
 from drtstudy.study.family import family_of
 from drtstudy.study.plan import Study
-from drtstudy.trial.items import attacks_pixels, for_workers
+from drtstudy.trial.items import attacks_pixels, for_workers, with_class_names
 from drtstudy.user_code import Sources, merged
 
 log = logging.getLogger("drtstudy")
@@ -94,13 +96,19 @@ def make_workspace(study: Study, split_datasets: dict[str, SplitDataset]) -> Wor
         log.info("Preparing the %s features of %s.", kind, name)
         code = files_digest(sorted(Path(descriptors.__file__).parent.glob("*.py")))
         key = digest(data.fingerprint(), code, version(descriptor.library), version("numpy"))
-        array = derived_array(f"{kind}-{key}", partial(descriptor.compute, data.x, data.shape))
+        x = data.x
+        if data.unlabelled:  # which are numbered on
+            x = np.concatenate([x, data.unlabelled.x])
+            key = digest(key, data.unlabelled_fingerprint)
+        array = derived_array(f"{kind}-{key}", partial(descriptor.compute, x, data.shape))
         features = split_datasets[name].features | {kind: array}
         split_datasets[name] = dataclasses.replace(split_datasets[name], features=features)
     tuned = {cell.dataset for cell in cells if cell.fine_tunes}
+    named = {cell.dataset for cell in cells if cell.takes_class_names}
     with with_gpu(study.resources.gpu != 0):
         for plan in study.datasets:
             split_data = split_datasets[plan.name]
+            split_data = with_class_names(split_data) if plan.name in named else split_data
             split_datasets[plan.name] = for_workers(split_data, plan, plan.name in tuned)
     attacked = {plan.name for plan in study.datasets if attacks_pixels(plan)}
     backbones = {name: split_datasets[name].data.intake.backbone for name in tuned | attacked}

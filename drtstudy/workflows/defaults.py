@@ -8,8 +8,9 @@ from drtstudy.data.split_dataset import SharedUnits
 from drtstudy.datasets import LOADERS
 from drtstudy.errors import InputError
 from drtstudy.inputs.rows import Rows
-from drtstudy.inputs.sources import as_dataset, built_in, read_rows
+from drtstudy.inputs.sources import as_dataset, load_source, read_rows
 from drtstudy.inputs.tables.roles import names_a_subject
+from drtstudy.inputs.unlabelled import with_unlabelled
 from drtstudy.ledger.header import Header
 from drtstudy.messages import quoted
 from drtstudy.settings.data import DataOptions
@@ -59,15 +60,16 @@ def situation_of(request: Request, plan: DatasetPlan) -> Situation:
     """Reads the data, and settles which of its columns hold the texts and the groups."""
     options, base = plan.data, request.base
     if options.source in LOADERS:
-        return Situation(built_in(options.source, options, base), plan, request.study, {})
+        return Situation(load_source(options, base, request.objects), plan, request.study, {})
     rows = read_rows(options, base, request.objects)
     if text := _text_column(rows, options):
         options = dataclasses.replace(options, text=text)
         rows = read_rows(options, base, request.objects)
     plan = dataclasses.replace(plan, data=options)
-    if grouped := next(_grouped(request, plan, rows), None):
-        return grouped
-    return Situation(as_dataset(rows, options, base), plan, request.study, rows.roles)
+    grouped = next(_grouped(request, plan, rows), None)
+    plan, own_rows, data = grouped or (plan, rows, as_dataset(rows, options, base))
+    data = with_unlabelled(data, own_rows, plan.data, base, request.objects)
+    return Situation(data, plan, request.study, rows.roles)
 
 
 def _text_column(rows: Rows, options: DataOptions) -> str | None:
@@ -79,13 +81,16 @@ def _text_column(rows: Rows, options: DataOptions) -> str | None:
     return None
 
 
-def _grouped(request: Request, plan: DatasetPlan, rows: Rows) -> Iterator[Situation]:
+def _grouped(
+    request: Request, plan: DatasetPlan, rows: Rows
+) -> Iterator[tuple[DatasetPlan, Rows, Dataset]]:
     """By each likely column that leaves something to hold out."""
     study, base = request.study, request.base
     for name in rows.likely_groups if rows.groups is None else ():
         options = dataclasses.replace(plan.data, group=name)
         try:
-            data = _with_note(read_rows(options, base, request.objects), options, request)
+            grouped = read_rows(options, base, request.objects)
+            data = _with_note(grouped, options, request)
             plain = dataclasses.replace(options, duplicates="independent")  # which is quicker
             divided(data, dataclasses.replace(plan, data=plain), base, study.measures, 0)
         except SharedUnits as error:
@@ -97,7 +102,7 @@ def _grouped(request: Request, plan: DatasetPlan, rows: Rows) -> Iterator[Situat
         except InputError:  # too few of its values to fill the pools
             pass
         else:
-            yield Situation(data, dataclasses.replace(plan, data=options), study, rows.roles)
+            yield dataclasses.replace(plan, data=options), grouped, data
 
 
 def _with_note(rows: Rows, options: DataOptions, request: Request) -> Dataset:

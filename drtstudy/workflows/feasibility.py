@@ -18,6 +18,7 @@ from drtstudy.settings.shared import (
     IMAGE_NETWORKS,
     MAX_BATCH_ROWS,
     RULE,
+    SELF_TRAINING,
 )
 from drtstudy.study.cells import Cell, TrialSpec, cells_of, trial_seed
 from drtstudy.study.extras import extra_of
@@ -32,6 +33,7 @@ _ON_NUMBERS: dict[str, tuple[Value, ...]] = {
     "training.input_noise": (0,),
     "training.solver": ("adam",),
     "isometry": ("none", "neighbours"),
+    SELF_TRAINING: (0,),
 }
 
 
@@ -68,6 +70,7 @@ def impossible_cells(
         )
         problem = _mistake(cell, values, split_data.data.shape, rows)
         problem = problem or _cannot_fine_tune(cell, values, split_data.data)
+        problem = problem or _cannot_guess(cell, values, split_data)
         problem = problem or _without_training_classes(cell, values, split_data)
         if problem := problem or _without_certificate(study, cell, values):
             raise InputError(f"{origin}: {problem}")
@@ -209,6 +212,17 @@ def _cannot_fine_tune(cell: Cell, values: dict[str, list[Value]], data: Dataset)
     for name, usual in _ON_NUMBERS.items():
         if any(value not in usual for value in values.get(name, [])):
             return f"{cell.name} fine-tunes a backbone, which cannot go with its {name}."
+    return None
+
+
+def _cannot_guess(
+    cell: Cell, values: dict[str, list[Value]], split_data: SplitDataset
+) -> str | None:
+    if cell.takes_class_names and not split_data.data.intake.text:
+        return f"training.class_names needs texts, and {cell.dataset} has none."
+    method = cell.variants()[0]
+    if any(values.get(SELF_TRAINING, [])) and not (method.learns and method.uses_labels):
+        return f"{cell.name} learns nothing from labels, so it has no self_training. Try spread."
     return None
 
 

@@ -47,7 +47,8 @@ def _named_after_the_data(request: Request) -> tuple[Request, Prepared]:
     (plan,) = header.study.datasets
     options = vars(plan.data).items()
     read = {key: value for key, value in options if key not in ("source", *CHECKED_BY_CONTENT)}
-    mark = digest(header.data[plan.name].fingerprint, read, header.study.options.goal)
+    facts = header.data[plan.name]
+    mark = digest(facts.fingerprint, facts.unlabelled_fingerprint, read, header.study.options.goal)
     prepared.ledger.folder = Path(request.folder.with_name(f"{stem}-{mark[:8]}"))
     return dataclasses.replace(request, folder=prepared.ledger.folder), prepared
 

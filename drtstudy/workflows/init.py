@@ -29,7 +29,7 @@ from drtstudy.workflows.request import read_request
 from drtstudy.workflows.template import Entry, as_dict, as_yaml
 
 TINY_CLASS = 5
-_PATHS = ("source", "test", "pairs", "backbone")
+_PATHS = ("source", "test", "unlabelled", "pairs", "backbone")
 _FINE_TUNING = (
     "Fine-tuning the backbone may do better still, but takes minutes a fit on a CPU. To try it "
     "without a search, pip install 'drtstudy[pml]' and add this method:"
@@ -122,6 +122,8 @@ def _facts(data: Dataset, options: DataOptions) -> list[str]:
         )
     classes = (f"{quoted(data.classes[c])} ({sizes[c]:,})" for c in np.argsort(-sizes, stable=True))
     facts.append(f"{len(sizes):,} classes, with their rows: {listed(classes, 8, quote=False)}.")
+    if data.unlabelled:
+        facts.append(f"{data.unlabelled_count:,} more have no label.")
     if options.group:
         facts.append(f"{data.groups.max() + 1:,} groups.")
     return facts

@@ -33,7 +33,7 @@ from drtstudy.workflows.defaults import defaults_of
 from drtstudy.workflows.dividing import divided, settled
 from drtstudy.workflows.feasibility import impossible_cells
 from drtstudy.workflows.request import Request
-from drtstudy.workflows.stored_data import how_it_differs, pinned
+from drtstudy.workflows.stored_data import how_it_differs, pinned, with_its_unlabelled
 from drtstudy.workflows.stresses import with_stresses
 
 _RESTORE = "Restore that, or choose a new folder with --out."
@@ -142,20 +142,20 @@ def _same_data(request: Request, stored: Ledger | None, plan: DatasetPlan) -> Da
             "be read, but new trials would not match them. Restore the data, or choose a new "
             "folder with --out."
         )
-    return data
+    return with_its_unlabelled(data, before, plan, stored.folder)
 
 
 def pool_arrays(split_data: SplitDataset, number: int) -> dict[str, np.ndarray]:
     data = split_data.data
     split = split_data.splits[number]
-    pools = split.pools() | {"unlabelled": split.unlabelled}
+    pools = split.pools() | {"unlabelled": split_data.unlabelled_rows(split.train)}
     arrays = {"test_pairs": split.test_pairs, "test_units": split_data.units.of_row[split.test]}
     arrays |= {f"{name}_rows": rows for name, rows in pools.items()}
     arrays |= {f"{name}_labels": data.labels[rows] for name, rows in split.pools().items()}
     arrays = {name: array.astype(np.int32) for name, array in arrays.items()}
     # Only in the test pool may the rows of a test file go without their `test:`.
     among_all = data.source_rows(np.arange(len(data.x)))
-    for name, rows in pools.items():
+    for name, rows in split.pools().items():
         own = (data.source_rows(rows) if name == "test" else among_all[rows]).tolist()
         if own != rows.tolist():
             arrays[name + SOURCE_ROWS] = np.frombuffer(json.dumps(own).encode(), np.uint8)
@@ -185,7 +185,8 @@ def _facts(
         split_data.space(0).neighbour if study.dataset(name).stresses else {},
         defaults,
         int(data.groups.max()) + 1,
-        [len(split.unlabelled) for split in split_data.splits],
+        [len(split_data.unlabelled_rows(split.train)) for split in split_data.splits],
+        data.unlabelled_fingerprint,
     )
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from drtstudy.analysis.power import ENOUGH_SEARCHES
+from drtstudy.data.class_names import are_words
 from drtstudy.data.dataset import Dataset
 from drtstudy.data.widths import encoded_width
 from drtstudy.errors import InputError
@@ -21,7 +22,7 @@ from drtstudy.settings.data import ProtocolOptions
 from drtstudy.settings.declare import is_reference
 from drtstudy.settings.forms import Choices, Form, Range, Value, listed_values
 from drtstudy.settings.shared import IMAGE_NETWORKS, RULE, SHARED
-from drtstudy.study.defaults import ATTACK, CLASSIFIERS, METHODS, NOISE
+from drtstudy.study.defaults import ATTACK, CLASSIFIERS, METHODS, NOISE, WITH_UNLABELLED
 from drtstudy.study.plan import DatasetPlan, SearchOptions, Study
 from drtstudy.study.targets import is_stress
 from drtstudy.workflows.template import Entry, as_dict
@@ -33,6 +34,9 @@ SPLITS = 5
 USUAL_SHARE = 0.2  # of each held-out pool
 TRAINING_ROWS, HELD_OUT_ROWS = 10_000, 5000  # beyond these, trials cost more than they tell
 MANY_CLASSES = 20
+FEW_UNLABELLED = 50
+NAMES_HELP = 20  # rows of a class. Among more, its name is lost
+SELF_TRAINING_STEPS = 300
 SOME_CLASSES = 100  # below this, one pool of new classes says more about the draw
 SMALLEST_POOL = FEWEST_CLASSES // 2  # in classes. Two pools set the threshold of identify together
 MOST_WAYS = 20
@@ -49,6 +53,7 @@ BY_THE_DATA = (
     *("replicates", "first_replicates", "portfolio"),
     *("search.metric", "search.trials", "search.repeats"),
     *("preprocess.scale", "preprocess.pca", "network.kind", "network.hidden", "training.steps"),
+    "training.class_names",
     *("evaluate.rule", "evaluate.k", "evaluate.distance"),
 )
 _ON_PLAIN_COLUMNS = {
@@ -176,6 +181,15 @@ class Situation:
     def least_per_class(self) -> int:
         counts = (size for size in self.values("train_per_class") if isinstance(size, int))
         return min(counts, default=self.rows)
+
+    @property
+    def has_unlabelled(self) -> bool:
+        """Enough to be worth a try: its own, or those that the file's training size hides."""
+        own_test = self.data.test_rows > 0
+        pool = self.sizes * (1 - self.held_out_share * (1 if own_test else 2))
+        labelled = pool.clip(max=self.least_per_class).sum()
+        unlabelled = self.data.unlabelled_count + pool.sum() - labelled
+        return not self.by_class and bool(unlabelled >= max(FEW_UNLABELLED, labelled))
 
 
 def recommended(own: Situation, together: Sequence[Situation]) -> list[list[Entry]]:
@@ -345,7 +359,11 @@ def _model(own: Situation, targets: list[str]) -> list[Entry]:
         entries.append(Entry("network", {"kind": "residual"}, why))
     elif not any(is_reference(str(kind)) for kind in kinds):  # which has settings of its own
         entries.append(Entry("network", {"kind": "mlp", "hidden": [128]}))
-    return [*entries, Entry("training", {"steps": 100 if own.rows < FEW_ROWS else 300})]
+    training = [Entry("steps", 100 if own.rows < FEW_ROWS else 300)]
+    few = min(np.median(own.sizes), own.least_per_class) <= NAMES_HELP
+    if data.intake.text and few and not own.by_class and are_words(data.classes):
+        training.append(Entry("class_names", True, "each class's name is one more example"))
+    return [*entries, Entry("training", training)]
 
 
 def _may_bend_columns(own: Situation, targets: list[str]) -> bool:
@@ -382,16 +400,34 @@ def _methods(together: Sequence[Situation], model: list[Entry]) -> list[Entry]:
             entries[label] = Entry(
                 label, METHODS[label] | {"preprocess": {"scale": "columns"}}, why
             )
+    if any(each.has_unlabelled for each in together):
+        entries |= _with_unlabelled(first, may_differ("spread", "pca"))
     left_out = {*CLASSIFIERS, "ensemble"} if all(each.by_class for each in together) else set()
+    if not any(each.has_unlabelled for each in together):
+        left_out |= {*WITH_UNLABELLED}
     if any(name.endswith("/certified") for name in first.study.search.metric):
-        left_out |= {"svm", "extra_trees", "ensemble"}
+        left_out |= {"svm", "extra_trees", "spread", "ensemble"}
     if not first.study.options.replicates or any(
         "backbone" in e.shares("network.kind") for e in together
     ):
         left_out.add("ensemble")
     if any("backbone" in each.shares("network.kind") for each in together):
-        left_out.add("robust-drt")  # whose term moves numbers, and not texts or images
+        left_out |= {"robust-drt", "drt-self", "softmax-self"}  # which take numbers, not items
     return [entry for label, entry in entries.items() if label not in left_out]
+
+
+def _with_unlabelled(own: Situation, reduced: bool) -> dict[str, Entry]:
+    """`reduced` says that the other methods get principal components of the labelled rows."""
+    whole = {"preprocess": {"pca": "none"}} if reduced and own.data.numeric else {}
+    longer = {} if own.shares("training.steps") else {"training": {"steps": SELF_TRAINING_STEPS}}
+    guesses = "also trained on the surest guesses for the unlabelled rows"
+    entries = [
+        Entry("spread", whole, "spreads the labels to the unlabelled rows"),
+        Entry("prototypes", {"self_training": 1}, "for a certified margin, " + guesses),
+        Entry("drt-self", METHODS["drt-self"] | longer, guesses),
+        Entry("softmax-self", METHODS["softmax-self"] | longer),
+    ]
+    return {entry.key: entry for entry in entries}
 
 
 def _evaluation(own: Situation, targets: list[str]) -> list[Entry]:

@@ -31,7 +31,7 @@ def pinned(plan: DatasetPlan, facts: DataFacts | None) -> DatasetPlan:
 
 
 def stored_split_dataset(ledger: Ledger, name: str, data: object = None) -> SplitDataset:
-    """`data` replaces data.source: a path, an object, or a dict with `source` and `test`."""
+    """`data` replaces data.source: a path, an object, or a dict of keys of `data`."""
     if data is None and name in ledger.in_memory:
         return ledger.in_memory[name]
     study, facts = ledger.header.study, ledger.header.data[name]
@@ -42,7 +42,7 @@ def stored_split_dataset(ledger: Ledger, name: str, data: object = None) -> Spli
     moved: dict[str, Any] = {
         key: source if source in objects else str(Path(source).resolve())
         for key, source in replaced["data"].items()
-        if key in ("source", "test")
+        if key in ("source", "test", "unlabelled")
     }
     plan = dataclasses.replace(plan, data=dataclasses.replace(plan.data, **moved))
     problems = []
@@ -52,6 +52,7 @@ def stored_split_dataset(ledger: Ledger, name: str, data: object = None) -> Spli
             with with_gpu(study.resources.gpu != 0):
                 found = load_source(plan.data, base, objects)
             if found.fingerprint() == facts.fingerprint:
+                found = with_its_unlabelled(found, facts, plan, ledger.folder)
                 seed = study.options.seed
                 return divided(found, plan, base, study.measures, seed, ledger.copies(name))
         except InputError as error:
@@ -60,6 +61,25 @@ def stored_split_dataset(ledger: Ledger, name: str, data: object = None) -> Spli
         how = how_it_differs(facts, found)
         problems.insert(0, f"{plan.data.source} is no longer the data that the study ran on. {how}")
     raise InputError(problems[0])
+
+
+def with_its_unlabelled(
+    data: Dataset, facts: DataFacts, plan: DatasetPlan, folder: Path
+) -> Dataset:
+    """All the trials of a study must have had the same unlabelled rows to draw on."""
+    if data.unlabelled_fingerprint == facts.unlabelled_fingerprint:
+        return data
+    if facts.unlabelled_fingerprint or plan.data.unlabelled:
+        raise InputError(
+            f"{folder} holds this study on other unlabelled rows than the "
+            f"{data.unlabelled_count:,} that it has now. Restore them, or choose a new folder "
+            "with --out."
+        )
+    note = (
+        f"The study began without the {data.unlabelled_count:,} rows that have no label, and so "
+        "goes on without them. A new folder would use them."
+    )
+    return dataclasses.replace(data, unlabelled=None, notes=[*data.notes, note])
 
 
 def how_it_differs(facts: DataFacts, data: Dataset) -> str:

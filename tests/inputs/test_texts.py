@@ -64,6 +64,7 @@ def test_tfidf_is_fitted_on_the_training_sample_alone(table, tmp_path):
         "data": str(table),
         "train_per_class": 2,
         "preprocess": {"scale": "none", "pca": "none"},
+        "training": {"class_names": False},
     }
     model, texts = run(study, tmp_path / "out").model("raw"), questions().question
     peer = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 4), sublinear_tf=True)

@@ -96,7 +96,7 @@ def test_the_estimator_takes_rows_without_a_label_and_a_weight_of_0_is_the_paper
 def test_a_study_says_when_it_used_unlabelled_rows(tmp_path):
     method = {"drt": {"isometry": "worst_case", "unlabelled": 70}}
     notes = run(only(method, search={"trials": 0}, replicates=1), tmp_path).notes
-    assert "Training also used 70 rows of the training pool without their labels (drt)." in notes
+    assert any(note.startswith("Training also used 70 unlabelled rows") for note in notes)
 
 
 def test_a_plug_in_objective_can_penalise_the_networks_jacobian(tmp_path):

@@ -18,7 +18,6 @@ from sklearn.svm import SVC
 
 import drtstudy
 from drtstudy.methods.config import TrialConfig
-from drtstudy.models.fitting import fit_classifier
 from drtstudy.models.gallery import as_examples, as_queries
 from drtstudy.models.heads import logistic
 from drtstudy.models.heads.fitting import fit_head
@@ -27,6 +26,7 @@ from drtstudy.models.stages.classifiers import LEAD
 from drtstudy.models.writing import to_files
 from drtstudy.seeds import seed_for
 from drtstudy.study.parse import read_study
+from tests.models.small import fitted_classifier
 from tests.studies import plain, prepared, run
 
 SEED = seed_for(0, "weights")
@@ -66,7 +66,7 @@ def overlapping(classes):
 
 
 def stage_of(objective, values, x, y):
-    return fit_classifier(TrialConfig.of(objective, values).method, x, y, seed=0)
+    return fitted_classifier(TrialConfig.of(objective, values), x, y)
 
 
 @two_and_more

@@ -30,7 +30,6 @@ from drtstudy import InputError
 from drtstudy.methods.config import TrialConfig
 from drtstudy.methods.estimator_text import built, text_of
 from drtstudy.methods.rival import Rival
-from drtstudy.models.fitting import fit_classifier
 from drtstudy.models.gallery import as_examples, as_queries
 from drtstudy.models.heads.fitting import fit_head
 from drtstudy.models.reading import from_files
@@ -41,6 +40,7 @@ from drtstudy.settings.shared import TOP_SCORE
 from drtstudy.study.cells import cells_of
 from drtstudy.study.parse import read_study
 from drtstudy.user_code import distributions_of
+from tests.models.small import fitted_classifier
 from tests.studies import plain, run, write
 
 TEAM = """
@@ -219,7 +219,7 @@ def test_a_seed_decides_all_that_is_random_and_leaves_numpys_generator_alone():
 def test_the_class_is_the_one_that_the_estimator_predicts(estimator, classes):
     x, y, new = overlapping(classes)
     rival = Rival(text_of(estimator))
-    stage = fit_classifier(rival, x, y, 0)
+    stage = fitted_classifier(replace(TrialConfig.of("logistic", {}), method=rival), x, y)
     head = fit_head(TOP_SCORE, 1, "euclidean", as_examples(stage.transform(x), y))
     expected = rival.fitted(x.astype(float), y, 0).predict(new.astype(float))
     np.testing.assert_array_equal(head.decide(as_queries(stage.transform(new))), expected)

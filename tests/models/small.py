@@ -1,7 +1,11 @@
 """Models from one fit each."""
 
 import numpy as np
+import torch
 
+from drtstudy.learning.batches import Sample
+from drtstudy.methods.base import Task
+from drtstudy.models.fitting import fit_classifier
 from tests.studies import run
 
 ONE_FIT = {
@@ -26,3 +30,8 @@ def classes_of_rows(classes, rows, seed, apart=1.0, width=12):
     rng, y = np.random.default_rng(seed), np.repeat(np.arange(classes), rows)
     centres = apart * rng.normal(size=(classes, width))
     return centres[y] + 0.15 * rng.normal(size=(len(y), width)), y
+
+
+def fitted_classifier(config, x, y):
+    sample = Sample(torch.tensor(x), torch.tensor(y), x.shape[1:])
+    return fit_classifier(Task(sample, config, 0, torch.device("cpu")))

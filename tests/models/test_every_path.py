@@ -54,7 +54,7 @@ SUITED = {
 }
 IN_ONNXRUNTIME = {
     "table": ["drt", "forest", "kernel", "ensemble"],
-    "arrays": ["pca", "boosting", "own"],
+    "arrays": ["pca", "boosting", "own", "spread", "prototypes"],
     "images": ["lda", "svm", "logistic"],
     "images+backbone": ["tuned"],
     "texts+backbone": ["tuned"],

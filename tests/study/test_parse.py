@@ -6,6 +6,7 @@ import pytest
 from drtstudy.errors import InputError
 from drtstudy.settings.forms import Choices, Fixed, Grid, Range
 from drtstudy.study.cells import cells_of, search_budget
+from drtstudy.study.defaults import METHODS
 from drtstudy.study.parse import read_study
 from drtstudy.study.plan import Study
 
@@ -231,7 +232,7 @@ def test_set_replaces_adds_and_removes(read):
 def test_set_keeps_the_default_methods_and_finds_labels_with_dots(read):
     study = read("data: iris", "methods.drt.kappa={grid: [1, 2]}", "data.test_fraction=0.3")
     (plan,) = study.datasets
-    assert (plan.data.source, len(plan.methods)) == ("iris", 12)
+    assert (plan.data.source, len(plan.methods)) == ("iris", len(METHODS))
     assert plan.methods[study.labels.index("drt")].space["kappa"] == Grid([1, 2])
     study = read("{data: iris, methods: {v0.5: {objective: drt}}}", "methods.v0.5.kappa=2")
     assert study.datasets[0].methods[0].space["kappa"] == Fixed(2)

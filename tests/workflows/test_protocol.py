@@ -67,7 +67,7 @@ def test_scrambling_the_validation_pool_changes_the_search_but_no_training(tmp_p
 
 
 def test_the_names_of_the_classes_change_nothing(tmp_path):
-    names = np.array(["NA", "z", "10", "-1", "cat", "b", "λ", "7", "a", ""])
+    names = np.array(["NA", "z", "10", "-1", "cat", "b", "λ", "7", "a", "None"])
     study = only("softmax", "drt", evaluate={"k": 4})
     numbered, named = (on_arrays(tmp_path, study, X=X, y=y)[0] for y in (Y, names[Y]))
     assert essence(named) == essence(numbered)

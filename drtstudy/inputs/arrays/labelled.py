@@ -8,7 +8,7 @@ from drtstudy.data.schema import InputSchema
 from drtstudy.errors import InputError
 from drtstudy.inputs.arrays.files import Arrays
 from drtstudy.inputs.labels import ONE_LABEL, check_classes, several_labels
-from drtstudy.inputs.rows import Rows, with_test
+from drtstudy.inputs.rows import Rows, Unlabelled, with_test
 from drtstudy.messages import listed, quoted
 from drtstudy.settings.data import DataOptions
 
@@ -104,20 +104,40 @@ def _part(arrays: Arrays, options: DataOptions, end: str) -> Rows | None:
     y = arrays.read(y_name)
     if y.ndim == 2 and len(y) == len(x) and y.shape[1] > 1:
         raise InputError(f"{arrays.origin}: {y_name} is {y.dtype} of shape {y.shape}. {ONE_LABEL}")
-    labels = _names(arrays.origin, y_name, y, len(x))
+    known = np.ones(len(x), bool) if end else _has_label(y, len(x))
+    if not known.any():
+        raise InputError(f"{arrays.origin}: {y_name} is empty in every row.")
+    labels = _names(arrays.origin, y_name, y if known.all() else y.ravel()[known], known.sum())
     if y.dtype.kind in "SU" and (row := several_labels(labels)) is not None:
-        raise InputError(f"{arrays.origin}: {y_name}[{row}] is {quoted(labels[row])}. {ONE_LABEL}")
+        place = f"{y_name}[{np.flatnonzero(known)[row]}]"
+        raise InputError(f"{arrays.origin}: {place} is {quoted(labels[row])}. {ONE_LABEL}")
     if y.dtype.kind == "f":  # text is a name, even if it reads "1.1"
         check_classes(arrays.origin, y_name, labels)
-    groups = None
-    if options.group:
-        name = options.group + end
-        if name not in arrays.names:
-            raise InputError(f"{arrays.origin} has no array {name}, which data.group asks for.")
-        groups = _names(arrays.origin, name, arrays.read(name), len(x))
+    groups = groups_of(arrays, options.group + end, len(x)) if options.group else None
     declared = None if arrays.untyped else "str" if y.dtype.kind in "SU" else y.dtype.name
     intake = InputSchema(label_type=declared)
-    return Rows(arrays.origin, x, labels, groups, intake=intake, positions=np.arange(len(x)))
+    rows = Rows(arrays.origin, x, labels, groups, intake=intake, positions=np.flatnonzero(known))
+    if known.all():
+        return rows
+    return dataclasses.replace(
+        rows,
+        x=x[known],
+        groups=None if groups is None else groups[known],
+        unlabelled=Unlabelled(x[~known], groups=None if groups is None else groups[~known]),
+    )
+
+
+def groups_of(arrays: Arrays, name: str, rows: int) -> np.ndarray:
+    if name not in arrays.names:
+        raise InputError(f"{arrays.origin} has no array {name}, which data.group asks for.")
+    return _names(arrays.origin, name, arrays.read(name), rows)
+
+
+def _has_label(y: np.ndarray, rows: int) -> np.ndarray:
+    """An empty label is NaN or an empty text."""
+    if y.size != rows or y.dtype.kind not in "fSU":
+        return np.ones(rows, bool)
+    return ~np.isnan(y.ravel()) if y.dtype.kind == "f" else np.char.str_len(y.ravel()) > 0
 
 
 def checked_rows(origin: str, name: str, x: np.ndarray) -> np.ndarray:

@@ -14,12 +14,13 @@ from drtstudy.errors import InputError
 from drtstudy.inputs.images.decoding import SUFFIXES
 from drtstudy.inputs.limits import MAX_MEMBERS
 from drtstudy.inputs.packed import reading
-from drtstudy.inputs.rows import POOL_WORDS, POOLS, Rows, with_test_pool
+from drtstudy.inputs.rows import POOL_WORDS, POOLS, Rows, Unlabelled, with_test_pool
 from drtstudy.messages import as_text, listed, quoted
 from drtstudy.settings.data import DataOptions
 
 Places = dict[Path, list[str]]  # of each image: the folders that it lies in, and its name
 _QUERIES = ("query", "queries", "probe")
+UNLABELLED_FOLDERS = ("unlabelled", "unlabeled")
 _POOL_FOLDERS = POOL_WORDS | dict.fromkeys((*_QUERIES, "gallery"), "test")
 
 
@@ -98,6 +99,10 @@ def class_folders(
         if min(map(len, places.values())) < 2 + level:
             break
         places = {path: parts[1:] for path, parts in places.items()}
+    unsorted = [path for path, parts in places.items() if _is_unsorted(parts)]
+    if len(unsorted) == len(places):
+        raise InputError(f"{origin} has no folder for a class, only unlabelled {kind.noun}s.")
+    places = {path: parts for path, parts in places.items() if not _is_unsorted(parts)}
     places, tops = _by_pool(places, notes)
     if loose := [path for path, parts in places.items() if len(parts) <= level]:
         if len(loose) == len(places):
@@ -130,7 +135,24 @@ def class_folders(
         likely_groups=["folder"] if inner else [],
         names=np.array([as_text(p.relative_to(folder).as_posix()) for p in places], dtype=object),
     )
+    if unsorted:
+        more = Unlabelled(unsorted, folder, folder_groups(unsorted, folder) if group else None)
+        rows = dataclasses.replace(rows, unlabelled=more)
     return _divided(rows, np.array([tops[path] for path in places])) if tops else rows
+
+
+def folder_groups(paths: list[Path], top: Path) -> np.ndarray:
+    """Of files without a class: the folder of each below `top`, or an empty name."""
+    names = (as_text(path.relative_to(top).parent.name) for path in paths)
+    return np.array(["" if n.casefold() in UNLABELLED_FOLDERS else n for n in names], dtype=object)
+
+
+def _is_unsorted(parts: list[str]) -> bool:
+    """In a folder for unlabelled files, at the top or in the training pool's."""
+    folders = [part.casefold() for part in parts[:-1]]
+    if folders and POOL_WORDS.get(folders[0]) == "train":
+        del folders[0]
+    return bool(folders) and folders[0] in UNLABELLED_FOLDERS
 
 
 def _by_pool(places: Places, notes: list[str]) -> tuple[Places, dict[Path, str]]:

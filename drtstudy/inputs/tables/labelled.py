@@ -10,7 +10,7 @@ import numpy as np
 from drtstudy.data.schema import Column, InputSchema, TableLayout
 from drtstudy.errors import InputError
 from drtstudy.inputs.labels import check_classes, is_fraction, several_labels
-from drtstudy.inputs.rows import POOL_WORDS, POOLS, Rows, with_test_pool
+from drtstudy.inputs.rows import POOL_WORDS, POOLS, Rows, Unlabelled, with_test_pool
 from drtstudy.inputs.tables.classes import label_position, labels_in
 from drtstudy.inputs.tables.features import aligned, feature_rows, locate
 from drtstudy.inputs.tables.numbers import NumberReader, readings
@@ -72,7 +72,11 @@ def labelled_rows(table: Table, options: DataOptions, folder: Path) -> Rows:
         known = table.take(_deciding(table, pools))
         label = guess_label(known, taken | lists["ignore"], options.missing)
         notes.append(f"Column {quoted(table.names[label])} is taken as the label.")
-    table, labels = _labelled(table, label, lists["categorical"], notes)
+    table, labels, rest = _labelled(table, label, lists["categorical"], notes)
+    if split is not None:
+        held_out = _pool_numbers(rest, split) > 0 if len(rest.rows) else rest.rows > 0
+        notes += _left_out(rest.take(held_out))
+        rest = rest.take(~held_out)
     if label not in lists["categorical"] | table.categories:
         remedy = ". If they are classes, list it under data.categorical"
         check_classes(table.origin, f"the label {quoted(table.names[label])}", labels, remedy)
@@ -126,7 +130,7 @@ def labelled_rows(table: Table, options: DataOptions, folder: Path) -> Rows:
         table.origin,
         x,
         labels,
-        _groups(table, group),
+        groups_in(table, group),
         pools,
         intake,
         notes,
@@ -135,6 +139,7 @@ def labelled_rows(table: Table, options: DataOptions, folder: Path) -> Rows:
         names=None if image is None else image_names(table, image),
         free_text=[table.names[p] for p in phrases if p != text],
         positions=table.positions,
+        unlabelled=_unlabelled(rest, group, folder),
     )
 
 
@@ -153,7 +158,8 @@ def rows_like(table: Table, like: Rows, options: DataOptions, folder: Path) -> R
     group = _position(table, options, "group")
     # Texts that were classes in the source are so here.
     categorical = [label] if several_labels(like.labels) is not None else []
-    table, labels = _labelled(table, label, categorical, notes)
+    table, labels, rest = _labelled(table, label, categorical, notes)
+    notes += _left_out(rest)
     positions = locate(table, layout)
     if like.intake.text:
         x = table.text(positions[0], verbatim=True)
@@ -168,7 +174,7 @@ def rows_like(table: Table, like: Rows, options: DataOptions, folder: Path) -> R
         table.origin,
         x,
         labels,
-        _groups(table, group),
+        groups_in(table, group),
         intake=intake,
         notes=notes,
         names=image_names(table, positions[0]) if like.intake.images else None,
@@ -184,21 +190,30 @@ def _position(table: Table, options: DataOptions, key: str) -> int | None:
 
 def _labelled(
     table: Table, position: int, categorical: Collection[int], notes: list[str]
-) -> tuple[Table, np.ndarray]:
+) -> tuple[Table, np.ndarray, Table]:
+    """The rows that have a label, their labels, and the other rows."""
     labels = labels_in(table, position, categorical)
     present = labels != ""
     if not present.any():
         name = quoted(table.names[position])
         raise InputError(f"{table.origin}: the label {name} is empty, or says that no row has one.")
-    if not present.all():
-        rows = listed(table.rows[~present], quote=False)
-        notes.append(f"Left out for having no label: row {rows}.")
     if doubtful := sorted({"?", "NA", "N/A", "#N/A", "NaN", "nan", "null"} & set(labels)):
         notes.append(f"{listed(doubtful)} counts as a class. Empty such cells if it is a gap.")
-    return table.take(present), labels[present]
+    return table.take(present), labels[present], table.take(~present)
 
 
-def _groups(table: Table, position: int | None) -> np.ndarray | None:
+def _left_out(held_out: Table) -> list[str]:
+    rows = listed(held_out.rows, quote=False)
+    return [f"Left out for having no label: row {rows}."] if rows else []
+
+
+def _unlabelled(table: Table, group: int | None, folder: Path) -> Unlabelled | None:
+    if not len(table.rows):
+        return None
+    return Unlabelled(dataclasses.replace(table, notes=[]), folder, groups_in(table, group))
+
+
+def groups_in(table: Table, position: int | None) -> np.ndarray | None:
     if position is None:
         return None
     groups = table.text(position)

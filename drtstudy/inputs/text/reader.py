@@ -39,6 +39,11 @@ class TextInput(InputType):
         rows = class_folders(source.folder, source.origin, source.options, TEXTS)
         texts, notes = read_texts(rows.paths, source.options.encoding)
         intake = InputSchema(input_type="text", class_level=rows.intake.class_level)
+        if rows.unlabelled:
+            more = read_texts(rows.unlabelled.given, source.options.encoding)[0]
+            rows = dataclasses.replace(
+                rows, unlabelled=dataclasses.replace(rows.unlabelled, given=more)
+            )
         return dataclasses.replace(rows, x=texts, intake=intake, notes=rows.notes + notes)
 
     def dataset(self, rows: Rows, options: DataOptions, base: Path) -> Dataset:

@@ -59,6 +59,10 @@ class Stage(nn.Module):
         """
         return None
 
+    def unlabelled(self) -> Tensor | None:
+        """The rows without labels that a classifier was fitted on, as it takes them."""
+        return None
+
     def options(self) -> dict[str, Any]:
         """What `restored` needs besides the arrays, as JSON."""
         return {}

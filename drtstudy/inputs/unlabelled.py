@@ -1,0 +1,147 @@
+"""A study's rows without labels, which are read as a model of its other rows would read them."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from drtstudy.data.dataset import Dataset, numbered
+from drtstudy.errors import InputError
+from drtstudy.inputs.arrays.labelled import groups_of
+from drtstudy.inputs.arrow import as_arrow_table
+from drtstudy.inputs.backbones.features import cached_features, items_digest
+from drtstudy.inputs.images.folders import (
+    IMAGES,
+    TEXTS,
+    UNLABELLED_FOLDERS,
+    folder_groups,
+    item_files,
+)
+from drtstudy.inputs.new_rows import RowReader
+from drtstudy.inputs.rows import Rows
+from drtstudy.inputs.source import Source
+from drtstudy.settings.data import IN_MEMORY, DataOptions, Objects
+from drtstudy.settings.shared import MAX_UNLABELLED
+
+NONE = "none"
+
+
+def with_unlabelled(
+    data: Dataset, rows: Rows | None, options: DataOptions, base: Path, objects: Objects
+) -> Dataset:
+    """Those among the `rows` of the source itself, and those of `data.unlabelled`."""
+    if options.unlabelled == NONE:
+        return data
+    parts = []
+    notes = []
+    if rows and rows.unlabelled:
+        own = rows.unlabelled
+        try:
+            parts.append(_read(Source(own.given, rows.origin, options, own.base), own.groups, data))
+        except InputError as error:  # such as a line of totals, which never had to be a row
+            notes.append(f"The rows without a label are left out, since one is unreadable. {error}")
+    given = _given(options, base, objects)
+    if given:
+        names = None if data.group_names is None else _groups(given, data)
+        parts.append(_read(given, names, data))
+    if not parts:
+        return replace(data, notes=data.notes + notes)
+    x, groups = map(np.concatenate, zip(*parts, strict=True))
+    kept = np.flatnonzero(_has_content(x))
+    if len(kept) > MAX_UNLABELLED:
+        notes.append(f"Of {len(kept):,} unlabelled rows, {MAX_UNLABELLED:,} are drawn at random.")
+        kept = np.sort(np.random.default_rng(0).permutation(kept)[:MAX_UNLABELLED])
+    more = _as_dataset(x[kept], _numbered_on(groups[kept], data), data) if len(kept) else None
+    return replace(data, unlabelled=more, notes=data.notes + notes)
+
+
+def _read(
+    source: Source, groups: np.ndarray | None, data: Dataset
+) -> tuple[np.ndarray, np.ndarray]:
+    """With the name of each one's group, or an empty one."""
+    reader = RowReader(data.shape, data.channels_last, data.intake)
+    x = reader.input_type.read_new(source, reader).x
+    if data.intake.backbone and x.dtype != object:
+        raise InputError(f"{source.origin} holds numbers, but the backbone takes items.")
+    return x, np.full(len(x), "") if groups is None else groups.astype(str)
+
+
+def _given(options: DataOptions, base: Path, objects: Objects) -> Source | None:
+    name = options.unlabelled
+    if not name:
+        return None
+    if name in objects:
+        source = Source(as_arrow_table(objects[name]), "data.unlabelled", options, base)
+        if not len(source.given):
+            return None
+    elif name.startswith(IN_MEMORY):
+        raise InputError("data.unlabelled was passed from Python, and must be passed again.")
+    else:
+        source = Source.at(base / os.path.expanduser(name), options, "data.unlabelled: ")  # noqa: PTH111
+        if _is_read_already(source.given, base / os.path.expanduser(options.source)):  # noqa: PTH111
+            return None
+    return source
+
+
+def _is_read_already(path: Path, labelled: Path) -> bool:
+    if not (path.is_dir() and labelled.resolve() in path.resolve().parents):
+        return False
+    if path.name.casefold() not in UNLABELLED_FOLDERS:
+        raise InputError(
+            f"data.unlabelled: {path} lies inside data.source, where it counts as a class. Move "
+            "it out, or call it `unlabelled`."
+        )
+    return True
+
+
+def _groups(source: Source, data: Dataset) -> np.ndarray:
+    """Without them, the rows of a held-out group could be trained on."""
+    name = source.options.group or "groups"
+    if source.folder and not data.intake.table:
+        kind = TEXTS if data.intake.text else IMAGES
+        return folder_groups(item_files(source.folder, source.origin, kind)[0], source.folder)
+    if source.arrays and name in source.arrays.names:
+        return groups_of(source.arrays, name, len(source.arrays.read(name).ravel()))
+    is_table = not (source.arrays or source.holds_images) and data.intake.table
+    table = source.table([name], every_row=True) if is_table else None
+    position = table.find(name) if table else None
+    if table is None or position is None:
+        raise InputError(
+            f"{source.origin} lacks `{name}`, by which the study keeps rows together. Add it, so "
+            "that no row of a held-out group is trained on, or put these rows into data.source "
+            "with empty labels."
+        )
+    return table.text(position)
+
+
+def _has_content(x: np.ndarray) -> np.ndarray:
+    if x.dtype == object:
+        return np.array([not isinstance(item, str) or item != "" for item in x[:, 0]], bool)
+    return ~np.isnan(x).all(axis=1)
+
+
+def _numbered_on(names: np.ndarray, data: Dataset) -> np.ndarray:
+    """A group of the labelled rows keeps its number, and a row without a group is one itself."""
+    first = int(data.groups.max()) + 1
+    known = {
+        str(name): n for n, name in enumerate([] if data.group_names is None else data.group_names)
+    }
+    if not data.intake.table:  # whose folders are called CLASS/FOLDER
+        known = {name.rpartition("/")[2]: n for name, n in known.items()} | known
+    distinct, places = numbered(names)
+    numbers = np.array([known.get(name, first + n) for n, name in enumerate(distinct)])
+    return np.where(names == "", first + len(distinct) + np.arange(len(names)), numbers[places])
+
+
+def _as_dataset(x: np.ndarray, groups: np.ndarray, data: Dataset) -> Dataset:
+    texts = x[:, 0] if data.intake.text else None
+    identity = None
+    if data.intake.backbone:
+        x, identity = cached_features(data.intake.backbone, list(x[:, 0]))
+    elif texts is not None:
+        identity = items_digest(list(texts))
+    labels = np.zeros(len(x), int)
+    return Dataset(
+        x, labels, [], groups, data.shape, intake=data.intake, identity=identity, items=texts
+    )
