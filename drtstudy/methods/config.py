@@ -25,6 +25,7 @@ class TrialConfig:
     class_names: bool
     self_training: int  # its rounds
     surest: float
+    augment_last: bool
     unlabelled: int  # the most rows without labels that it takes
 
     @property
@@ -53,5 +54,6 @@ class TrialConfig:
             labels.class_names,
             0 if method.spreads else guessing.self_training,
             guessing.surest,
+            guessing.augment_last,
             guessing.unlabelled if takes_more else method.unlabelled_rows,
         )

@@ -35,6 +35,9 @@ def with_guesses(task: Task) -> Task:
         else:
             spreading = Spreading.of(sample, rounds, task.cached)
         share = (1 + share) / 2
+    if not config.augment_last:
+        unwarped = replace(config.training, augment="none")
+        task = replace(task, config=replace(config, training=unwarped))
     return _taught(task, every_row, spreading, share)
 
 

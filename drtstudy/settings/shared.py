@@ -72,6 +72,12 @@ class SelfTrainingSettings:
         doc="The share of each class's guessed rows that the first round trains on. Each later "
         "round leaves out half as many.",
     )
+    augment_last: bool = setting(
+        True,
+        when=_SELF_TRAINS,
+        doc="Whether `training.augment` holds in the last round too. Warps improve the guesses, "
+        "but can hinder the training against an attack that follows.",
+    )
     unlabelled: int = setting(
         USUAL_UNLABELLED,
         at_least=0,

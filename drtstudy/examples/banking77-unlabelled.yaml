@@ -1,0 +1,1 @@
+../../studies/banking77-unlabelled.yaml

@@ -1,0 +1,1 @@
+../../studies/mnist-unlabelled.yaml
