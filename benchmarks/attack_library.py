@@ -1,4 +1,4 @@
-"""Foolbox's attacks on an embedding with 1-NN. It shares no code with drtstudy's own attack."""
+"""Foolbox, and an embedding as its classifier. It shares no code with drtstudy's own attack."""
 
 import warnings
 from collections.abc import Callable
@@ -11,12 +11,17 @@ with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
 
 
 class NearestNeighbour(nn.Module):
-    """A class's logit is minus the distance to its nearest training row."""
+    """A class's logit is minus the distance to its nearest training row, or to their mean."""
 
-    def __init__(self, embed: Callable[[Tensor], Tensor], train: Tensor, labels: Tensor) -> None:
+    def __init__(
+        self, embed: Callable[[Tensor], Tensor], train: Tensor, labels: Tensor, means: bool = False
+    ) -> None:
         super().__init__()
         with torch.no_grad():
             self.embed, self.z, self.labels = embed, embed(train), labels
+        if means:
+            self.labels = labels.unique()
+            self.z = torch.stack([self.z[labels == label].mean(dim=0) for label in self.labels])
         self.sharpness = 10 / torch.pdist(self.z).mean()  # keeps the cross-entropy from saturating
 
     def forward(self, x: Tensor) -> Tensor:
@@ -26,9 +31,7 @@ class NearestNeighbour(nn.Module):
 
 
 def foolbox_survivors(
-    embed: Callable[[Tensor], Tensor],
-    train: Tensor,
-    train_labels: Tensor,
+    classifier: nn.Module,
     x: Tensor,
     labels: Tensor,
     norm: float,
@@ -37,8 +40,7 @@ def foolbox_survivors(
     kinds: tuple[str, ...] = ("PGD", "DDN"),
 ) -> Tensor:
     """The rows, of pixels from 0 to 1, that none of these attacks fools. DDN is for ℓ2 only."""
-    classifier = NearestNeighbour(embed, train, train_labels).eval()
-    model = foolbox.PyTorchModel(classifier, bounds=(0, 1), device="cpu")
+    model = foolbox.PyTorchModel(classifier.eval(), bounds=(0, 1), device="cpu")
     descent = foolbox.attacks.L2PGD if norm == 2 else foolbox.attacks.LinfPGD
     attacks = [descent(rel_stepsize=5 / steps, steps=steps)] * ("PGD" in kinds)
     attacks += [foolbox.attacks.DDNAttack(steps=steps)] * ("DDN" in kinds and norm == 2)

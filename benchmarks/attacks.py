@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from attack_library import foolbox_survivors
+from attack_library import NearestNeighbour, foolbox_survivors
 from harness import Sheet, in_new_process, megabytes_now, peak_megabytes
 from torch import Tensor
 
@@ -70,10 +70,11 @@ def race(sheet: Sheet) -> None:
     network = trained(*data[:2], steps=250, batch_size=80, **lenet)
     left, seconds = timed(partial(our_survivors, network, *data))
     sheet.note("drtstudy", f"{seconds:.1f} s", f"leaves {left:.1f}%")
+    classifier = NearestNeighbour(network, *data[:2])
     for kind in ("PGD", "DDN"):
         for steps in STEPS:
             theirs, taken = timed(
-                partial(foolbox_survivors, network, *data, 2, RADIUS, steps, (kind,))
+                partial(foolbox_survivors, classifier, *data[2:], 2, RADIUS, steps, (kind,))
             )
             if theirs <= left + 1:
                 break

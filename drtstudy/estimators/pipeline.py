@@ -232,7 +232,16 @@ class Vote(ClassifierMixin, OneToOneFeatureMixin, TransformerMixin, BaseEstimato
 
 
 class StudyPipeline(Pipeline):
-    """Unlike its base, it declares that it takes what its first step takes, and gives its type."""
+    """Unlike its base, it declares that it takes what its first step takes, and gives its type.
+
+    In its `fit`, an empty label means what −1 does.
+    """
+
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+        return super().fit(X, _marked(self, y), **params)
+
+    def fit_transform(self, X: Any, y: Any = None, **params: Any) -> np.ndarray:
+        return super().fit_transform(X, _marked(self, y), **params)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -259,6 +268,7 @@ class EvenedPipeline(StudyPipeline):
         self.ratio = ratio
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+        y = _marked(self, y)
         given = np.asarray(y)
         if given.ndim != 1 or not len(given):
             return super().fit(X, y, **params)  # whose steps say what is wrong
@@ -291,7 +301,7 @@ class NamingPipeline(StudyPipeline):
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         texts = self.reader.rows(X)[:, 0]
-        given = np.asarray(y)
+        given = np.asarray(_marked(self, y))
         check_consistent_length(texts, given)
         known = _known(self, given)
         rows = _evened(given, known, self.ratio) if self.ratio else np.arange(len(given))
@@ -306,6 +316,20 @@ class NamingPipeline(StudyPipeline):
         if isinstance(index, slice):  # Pipeline would build one of this class, without the reader
             return StudyPipeline(self.steps[index])
         return super().__getitem__(index)
+
+
+def _marked(pipeline: Pipeline, y: Any) -> Any:
+    """With −1 for each empty label."""
+    if not np.iterable(y):
+        return y  # and the steps say what is wrong
+    cells = np.asarray(y, dtype=object)
+    empty = np.where(pd.isna(cells), "", cells) == ""
+    if empty.all() or not empty.any():
+        return y
+    if not getattr(pipeline.steps[-1][1], "partly_labelled", True):
+        raise InputError("y has empty labels. Leave those rows out, since −1 is a class here.")
+    mark = "-1" if isinstance(cells[~empty][0], str) else -1
+    return np.array(np.where(empty, mark, cells).tolist())
 
 
 def _known(pipeline: Pipeline, y: np.ndarray) -> np.ndarray:
@@ -385,7 +409,7 @@ def _sees_images(config: TrialConfig, reader: RowReader, code: Sources) -> bool:
         return False
     warps = training.augment != "none" or training.extra_classes != "none"
     shaped = config.architecture.get("kind", "mlp") not in _FLAT_NETWORKS
-    return warps or shaped or bool(code)
+    return warps or shaped or bool(code or training.adversarial)
 
 
 def _indicators(config: TrialConfig, reader: RowReader) -> slice | tuple[()] | str:

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -21,26 +22,29 @@ from drtstudy.inputs.images.folders import (
 from drtstudy.inputs.new_rows import RowReader
 from drtstudy.inputs.rows import Rows
 from drtstudy.inputs.source import Source
-from drtstudy.settings.data import IN_MEMORY, DataOptions, Objects
+from drtstudy.settings.data import IN_MEMORY, NO_UNLABELLED, DataOptions, Objects
 from drtstudy.settings.shared import MAX_UNLABELLED
 
-NONE = "none"
+MOST_UNREADABLE = 20  # rows. Each costs several readings to find
+Part = tuple[np.ndarray, np.ndarray]  # rows, and the name of each one's group or an empty one
 
 
 def with_unlabelled(
     data: Dataset, rows: Rows | None, options: DataOptions, base: Path, objects: Objects
 ) -> Dataset:
     """Those among the `rows` of the source itself, and those of `data.unlabelled`."""
-    if options.unlabelled == NONE:
+    if options.unlabelled == NO_UNLABELLED:
         return data
-    parts = []
+    parts: list[Part] = []
     notes = []
     if rows and rows.unlabelled:
         own = rows.unlabelled
-        try:
-            parts.append(_read(Source(own.given, rows.origin, options, own.base), own.groups, data))
-        except InputError as error:  # such as a line of totals, which never had to be a row
-            notes.append(f"The rows without a label are left out, since one is unreadable. {error}")
+        errors: list[InputError] = []
+        source = Source(own.given, rows.origin, options, own.base)
+        parts += _readable(source, own.groups, data, errors)
+        if errors:
+            left_out = _count(source) - sum(len(x) for x, _ in parts)
+            notes.append(f"Unlabelled rows left out as unreadable: {left_out:,}. {errors[0]}")
     given = _given(options, base, objects)
     if given:
         names = None if data.group_names is None else _groups(given, data)
@@ -56,10 +60,37 @@ def with_unlabelled(
     return replace(data, unlabelled=more, notes=data.notes + notes)
 
 
-def _read(
-    source: Source, groups: np.ndarray | None, data: Dataset
-) -> tuple[np.ndarray, np.ndarray]:
-    """With the name of each one's group, or an empty one."""
+def _readable(
+    source: Source, groups: np.ndarray | None, data: Dataset, errors: list[InputError]
+) -> list[Part]:
+    """By halving. A line of totals, say, has no label either, and never had to be a row."""
+    try:
+        return [_read(source, groups, data)]
+    except InputError as error:
+        count = _count(source)
+        if count == 1 or len(errors) >= MOST_UNREADABLE:
+            errors.append(error)
+            return []
+    first = np.arange(count) < count // 2
+    parts = []
+    for half in (first, ~first):
+        own_groups = None if groups is None else groups[half]
+        parts += _readable(_taken(source, half), own_groups, data, errors)
+    return parts
+
+
+def _count(source: Source) -> int:
+    return len(getattr(source.given, "rows", source.given))
+
+
+def _taken(source: Source, mask: np.ndarray) -> Source:
+    given = source.given
+    if isinstance(given, list):
+        return replace(source, given=list(compress(given, mask)))
+    return replace(source, given=given[mask] if isinstance(given, np.ndarray) else given.take(mask))
+
+
+def _read(source: Source, groups: np.ndarray | None, data: Dataset) -> Part:
     reader = RowReader(data.shape, data.channels_last, data.intake)
     x = reader.input_type.read_new(source, reader).x
     if data.intake.backbone and x.dtype != object:

@@ -12,9 +12,9 @@ from drtstudy.seeds import digest
 from drtstudy.study.cells import TrialSpec
 from drtstudy.study.extras import extra_of
 
-# The fact `NAME/drift`: by how much the model that met NAME later differed in clean accuracy.
 UNLABELLED_ROWS = "unlabelled_rows"  # the fact that says how many a trial learned from
 UNLABELLED_AT_HAND = "unlabelled_at_hand"  # and how many there were, if it drew a sample
+# The fact `NAME/drift`: by how much the model that met NAME later differed in clean accuracy.
 DRIFT = "drift"
 PACKS = "packs"  # in an environment: that what could be packed was, which rounds differently
 GPU_WARNING = "warning"  # in an environment: that the GPU was unusable, slow or unrepeatable

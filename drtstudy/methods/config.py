@@ -29,6 +29,12 @@ class TrialConfig:
     unlabelled: int  # the most rows without labels that it takes
 
     @property
+    def trains_network(self) -> bool:
+        """Its own, or one that guesses for it."""
+        teacher = self.method.teacher if self.self_training > 1 else None
+        return self.method.trains_network or bool(teacher and teacher.trains_network)
+
+    @property
     def fine_tunes(self) -> bool:
         return self.architecture.get("kind") == "backbone"
 

@@ -1,7 +1,7 @@
 """Changes a model's examples and fits its head again. The stages that give features stay."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
@@ -21,6 +21,7 @@ from drtstudy.models.gallery import Gallery, as_examples, as_queries, without_sp
 from drtstudy.models.heads.fitting import embedded_examples, fit_head
 from drtstudy.models.heads.linear import TopScore
 from drtstudy.models.labels import can_spell
+from drtstudy.models.stages.base import Stage
 from drtstudy.models.stages.chain import Chain
 from drtstudy.settings.shared import TOP_SCORE
 from drtstudy.user_code import importable
@@ -95,10 +96,19 @@ def what_stays(model: "Model") -> str:
         sentences.append("But this model's weights include training rows, without their labels.")
     else:
         sentences.append("What the preprocessing and any network learned from them stays.")
+    if _holds_unlabelled(model.stages.classifier):
+        sentences.append("It still holds its unlabelled rows, whatever their classes are.")
     strangers = model.calibration.strangers
     if strangers:
         sentences.append(f"It holds {len(strangers.z):,} unnamed rows of other classes too.")
     return " ".join(sentences)
+
+
+def _holds_unlabelled(stages: Iterable[Stage]) -> bool:
+    return any(
+        len(() if (rows := stage.unlabelled()) is None else rows) or _holds_unlabelled(stage.inner)
+        for stage in stages
+    )
 
 
 def folders_of(rows: NewRows) -> list[str]:

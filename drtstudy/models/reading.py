@@ -98,6 +98,8 @@ def from_files(files: Files, backbone: Path | None = None) -> Model:
         return kind(**stored[name], **arrays[name]) if name in stored else None
 
     gallery = part("gallery", Gallery) or Lacking(about.lacks)
+    if isinstance(gallery, Gallery):
+        gallery = replace(gallery, names=np.array(json.loads(gallery.names.tobytes()), object))
     stale = bool(gallery) and any(map(_is_of_another_release, stored["stages"]))
     stages = Chain(
         restored_stage(entry, arrays[str(place)], about, stale)
@@ -110,10 +112,8 @@ def from_files(files: Files, backbone: Path | None = None) -> Model:
         )
         stages = with_classifier_refitted(stages, about, cast(Gallery, gallery), about.classes)
     head = part("head", TopScore) or gallery
-    if isinstance(gallery, Gallery):
-        gallery = replace(gallery, names=np.array(json.loads(gallery.names.tobytes()), object))
-        if about.rule == "knn":
-            head = NearestExamples(gallery.points, about.k, about.distance)
+    if isinstance(gallery, Gallery) and about.rule == "knn":
+        head = NearestExamples(gallery.points, about.k, about.distance)
     calibration = Calibration(
         part("confidence", Confidence),
         part("pairs", HeldOutPairs),

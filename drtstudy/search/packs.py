@@ -39,9 +39,7 @@ class Packer:
         """Of trials that are ready together, finished or not. They are of nearly one size."""
         configs, options = [spec.config for spec in trials], self.study.resources
         work = [self._work(*both) for both in zip(trials, configs, strict=True)]
-        networks = [
-            any(own.config.method.trains_network for own in _parts(spec)) for spec in trials
-        ]
+        networks = [any(own.config.trains_network for own in _parts(spec)) for spec in trials]
         heavy = sum(w for w, network in zip(work, networks, strict=True) if network) > GPU_WORK
         gpu = self.gpus and (heavy or options.gpu != "auto")
         alone, together, total, values = [], [], 0.0, 0
@@ -78,7 +76,7 @@ class Packer:
     def _work(self, spec: TrialSpec, config: TrialConfig) -> float:
         """Of its fits and its scores. An unknown network counts as heavy."""
         if spec.members:
-            networks = (own for own in spec.member_specs if own.config.method.trains_network)
+            networks = (own for own in spec.member_specs if own.config.trains_network)
             return sum(self._work(own, own.config) for own in networks)
         (shape, rows), plan = self._sizes(spec, config), self.study.dataset(spec.dataset)
         row, step = packing.row_work(config, shape), packing.step_work(config, shape, rows)

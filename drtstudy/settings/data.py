@@ -9,6 +9,7 @@ from drtstudy.settings.declare import setting
 
 IN_MEMORY = "python:"  # starts the source of data that was passed as an object
 Objects: TypeAlias = Mapping[str, object]  # data from Python, by the text that stands for each
+NO_UNLABELLED = "none"
 NO_OBJECTS: Objects = MappingProxyType({})
 # They only say how to read the rows, and a change to those shows in the data's fingerprint.
 CHECKED_BY_CONTENT = (

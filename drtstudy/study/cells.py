@@ -183,7 +183,8 @@ class Cell:
     def may_join(self, ensemble: "Cell") -> bool:
         """A fine-tuned backbone cannot, since the members share one."""
         apart = self.sweep or self.mixes or self.fine_tunes
-        return not apart and self.conditions == ensemble.conditions
+        same_rows = self.takes_class_names == ensemble.takes_class_names
+        return not apart and same_rows and self.conditions == ensemble.conditions
 
     @property
     def label_noise(self) -> float:

@@ -48,7 +48,7 @@ def _named_after_the_data(request: Request) -> tuple[Request, Prepared]:
     options = vars(plan.data).items()
     read = {key: value for key, value in options if key not in ("source", *CHECKED_BY_CONTENT)}
     facts = header.data[plan.name]
-    mark = digest(facts.fingerprint, facts.unlabelled_fingerprint, read, header.study.options.goal)
+    mark = digest(facts.fingerprint + facts.unlabelled_fingerprint, read, header.study.options.goal)
     prepared.ledger.folder = Path(request.folder.with_name(f"{stem}-{mark[:8]}"))
     return dataclasses.replace(request, folder=prepared.ledger.folder), prepared
 

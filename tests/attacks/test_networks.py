@@ -9,7 +9,7 @@ import torch
 from sklearn.datasets import load_digits
 
 import drtstudy
-from benchmarks.attack_library import foolbox_survivors
+from benchmarks.attack_library import NearestNeighbour, foolbox_survivors
 from drtstudy.attacks import attack
 from drtstudy.models.heads.neighbours import NearestExamples
 from tests.attacks.reference import right, rows_of, victim
@@ -34,7 +34,8 @@ def survivors(network, norm, radius):
 def test_it_is_no_weaker_than_foolbox_by_more_than_a_point(isometry, norm, radius):
     network, tensors = trained(isometry=isometry), map(torch.tensor, (X[TRAIN], Y[TRAIN]))
     rows = torch.tensor(X[TEST]), torch.tensor(Y[TEST])
-    theirs = foolbox_survivors(network, *tensors, *rows, norm, radius, steps=60).float().mean()
+    classifier = NearestNeighbour(network, *tensors)
+    theirs = foolbox_survivors(classifier, *rows, norm, radius, steps=60).float().mean()
     found = survivors(network, norm, radius)
     assert 0.1 < theirs < 0.75
     assert found.robust.float().mean() <= theirs + 0.01

@@ -104,7 +104,8 @@ def test_a_line_of_totals_does_not_stop_the_study_but_a_bad_second_file_does():
     frame = pd.DataFrame(X, columns=[*"abc"]).assign(label=[*"xy"] * 20)
     Path("d.csv").write_text(frame.to_csv(index=False) + "1,2,3,\n4,twelve,5,\n")
     data = read("d.csv")
-    assert data.unlabelled is None
+    assert data.unlabelled.x.tolist() == [[1, 2, 3]]
+    assert "unreadable: 1. " in data.notes[-1]
     assert 'row 43, column "b"' in data.notes[-1]
     Path("more.csv").write_text("a,b,c\n1,2,3\n4,twelve,5\n")
     with pytest.raises(InputError, match=r'more\.csv: row 3, column "b"'):

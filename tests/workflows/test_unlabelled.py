@@ -11,6 +11,8 @@ from sklearn.datasets import make_moons
 import drtstudy
 from drtstudy.errors import InputError
 from drtstudy.learning.graph import Graph
+from drtstudy.models.enrolment import what_stays
+from drtstudy.models.reading import from_files
 from drtstudy.models.writing import to_files
 from drtstudy.study.cells import cells_of
 from drtstudy.study.defaults import WITH_UNLABELLED
@@ -78,9 +80,13 @@ def test_a_refit_and_an_estimator_use_them_too(helped, tmp_path):
     model = drtstudy.export(helped, tmp_path / "model", method="spread", refit=True)
     assert len(model.stages.classifier.stages[0].unlabelled()) == 700
     frame = moons(900)
-    y = np.where(np.arange(900) < 4, frame.label, -1)
-    estimator = helped.estimator("spread").fit(frame[["u", "v"]], y)
-    assert estimator.score(frame[["u", "v"]], frame.label.astype(int)) > 0.95
+    x, y = frame[["u", "v"]], frame.label.astype(int)
+    hidden = np.arange(900) >= 4
+    for given in (y.mask(hidden, -1), y.mask(hidden), frame.label.mask(hidden)):
+        assert helped.estimator("spread").fit(x, given).score(x, y) > 0.95
+    for gap in ("", None):
+        names = np.where(hidden, gap, y.map({0: "a", 1: "b"}))
+        assert helped.estimator("raw").fit(x, names).classes_.tolist() == ["a", "b"]
 
 
 def test_trials_on_the_same_rows_share_one_graph(monkeypatch):
@@ -129,6 +135,16 @@ def test_no_row_of_a_tested_or_held_out_group_reaches_a_graph_or_a_guess(validat
     assert all(one != other for one, other in zip(before, after, strict=True))
 
 
+@pytest.mark.parametrize("apart", [False, True])
+def test_a_subject_with_one_labelled_row_is_a_group_by_default(apart):
+    frame = clinic(ROWS).assign(patient=[f"p{number}" for number in PEOPLE])
+    first = np.arange(720) % 6 == 0
+    frame["label"] = np.where(first, CLASSES.astype(str), "")
+    data = {"source": frame[first], "unlabelled": frame[~first]} if apart else {"source": frame}
+    (trial,) = trials_of(small(data, ["spread"], validation="holdout"))
+    assert len(trial.unlabelled(trial.sample)) == 5 * len(trial.sample) < 5 * 120
+
+
 @pytest.mark.parametrize("jitter", [0, 1e-3])
 def test_copies_of_held_out_rows_are_kept_out_of_the_unlabelled_ones(jitter):
     x, y = classes_of_rows(3, 40, seed=0, apart=0.1)
@@ -170,13 +186,21 @@ def test_enrolment_and_removal_keep_what_the_unlabelled_rows_taught(clusters, me
     onnx = method == "ensemble"  # which checks its graph against the model
     results.model(method).enrol(x[[-1]], [3]).remove(1).save(tmp_path / "model", onnx=onnx)
     model = drtstudy.load_model(tmp_path / "model")
-    assert model.classes.tolist() == [0, 2, 3]
+    assert model.classes.astype(str).tolist() == ["0", "2", "3"]
+    assert ("still holds its unlabelled rows" in what_stays(model)) == (method != "prototypes")
     assert (model.predict(x[y != 1]) == y[y != 1]).all()
     (stage,) = model.stages.classifier
     if method == "prototypes":
         assert stage.learned.tolist() == [True] * 40 + [False]
     elif method != "ensemble":
         assert len(stage.unlabelled()) == 275
+
+
+def test_prototypes_survive_the_refit_that_a_new_scikit_learn_needs(clusters, monkeypatch):
+    x, _, results = clusters
+    files = to_files(results.model("prototypes"))
+    monkeypatch.setattr("drtstudy.models.reading._is_of_another_release", lambda stage: True)
+    assert (from_files(files).predict(x) == results.model("prototypes").predict(x)).all()
 
 
 def test_the_certificate_of_prototypes_is_exact(tmp_path):

@@ -115,6 +115,8 @@ def _part(arrays: Arrays, options: DataOptions, end: str) -> Rows | None:
         check_classes(arrays.origin, y_name, labels)
     groups = groups_of(arrays, options.group + end, len(x)) if options.group else None
     declared = None if arrays.untyped else "str" if y.dtype.kind in "SU" else y.dtype.name
+    if declared and y.dtype.kind == "f" and not known.all() and not (y.ravel()[known] % 1).any():
+        declared = "int64"  # which became floats only to have gaps
     intake = InputSchema(label_type=declared)
     rows = Rows(arrays.origin, x, labels, groups, intake=intake, positions=np.flatnonzero(known))
     if known.all():

@@ -27,7 +27,7 @@ from drtstudy.inputs.tables.roles import (
 from drtstudy.inputs.tables.table import Table, holds_pictures, plain
 from drtstudy.inputs.tables.texts import is_free_text
 from drtstudy.messages import listed, quoted
-from drtstudy.settings.data import DataOptions
+from drtstudy.settings.data import NO_UNLABELLED, DataOptions
 
 _NO_FEATURE = {"empty": "empty", "date": "dates", "split": "a split", "image": "image paths"}
 
@@ -72,7 +72,8 @@ def labelled_rows(table: Table, options: DataOptions, folder: Path) -> Rows:
         known = table.take(_deciding(table, pools))
         label = guess_label(known, taken | lists["ignore"], options.missing)
         notes.append(f"Column {quoted(table.names[label])} is taken as the label.")
-    table, labels, rest = _labelled(table, label, lists["categorical"], notes)
+    whole = table
+    table, labels, rest = _labelled(whole, label, lists["categorical"], notes)
     if split is not None:
         held_out = _pool_numbers(rest, split) > 0 if len(rest.rows) else rest.rows > 0
         notes += _left_out(rest.take(held_out))
@@ -109,7 +110,9 @@ def labelled_rows(table: Table, options: DataOptions, folder: Path) -> Rows:
         left_out = {p: "beside images" for p in free if p != image}
         roles["image"] = table.names[image]
     plain_columns = (p for p in left_out if kinds[p] not in ("image", "other"))
-    likely = _likely_groups(judged, plain_columns) if group is None else []
+    trained_on = whole.take(np.isin(whole.rows, np.concatenate([judged.rows, rest.rows])))
+    more_to_come = options.unlabelled not in (None, NO_UNLABELLED)
+    likely = _likely_groups(trained_on, plain_columns, more_to_come) if group is None else []
     notes += _omissions(table, left_out, likely)
     notes += _lookalikes(table, [label, *(c.position for c in columns if c.categorical)])
     if not columns:
@@ -350,15 +353,19 @@ def _omissions(table: Table, left_out: dict[int, str], likely_groups: list[str])
     ]
 
 
-def _likely_groups(table: Table, positions: Iterable[int]) -> list[str]:
-    """Subjects first, and then the largest groups. Any other id may repeat a little by accident."""
+def _likely_groups(table: Table, positions: Iterable[int], more_to_come: bool) -> list[str]:
+    """Subjects first, and then the largest groups. Any other id may repeat a little by accident.
+
+    A subject with a single row here may have more in a second file.
+    """
     found = []
     for position in positions:
         name = table.names[position]
         if not names_a_group(name):
             continue
         values = len(table.texts(position)[0])
-        if 1 < values < len(table.rows) * (1 if names_a_subject(name) else 0.9):
+        rows = len(table.rows)
+        if 1 < values < (rows + more_to_come if names_a_subject(name) else 0.9 * rows):
             found.append((not names_a_subject(name), values, name))
     return [name for *_, name in sorted(found)]
 
