@@ -7,7 +7,7 @@ train_per_class: {grid: [5, 10]}
 validation: cv
 
 training: {steps: 300, class_names: true}
-evaluate: {rule: mean}
+evaluate: {rule: logistic}
 
 methods:
   logistic: {}
@@ -15,6 +15,7 @@ methods:
   drt: {}
   spread: {}
   logistic-self: {objective: logistic, self_training: 1}
+  svm-self: {objective: svm, self_training: 1}
   drt-self: {objective: drt, self_training: 1}
   softmax-self: {objective: softmax, self_training: 1}
   ensemble: {}
@@ -27,6 +28,6 @@ stress:
   typos: {size: 0.05}
 
 compare: {baseline: logistic}
-replicates: 4
+replicates: 3
 portfolio: none
 search: {trials: 0, repeats: 1}

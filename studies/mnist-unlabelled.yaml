@@ -32,14 +32,14 @@ methods:
   adversarial-drt: &adversarial
     <<: *drt
     training: {steps: 1200, adversarial: 0.25, adversarial_steps: 2}
-  prototypes: &prototypes {objective: prototypes, per_class: 50, iterations: 600}
+  prototypes: &prototypes {objective: prototypes, per_class: 100, margin: 0.3, iterations: 1000}
 
   spread: {}
   drt-self: {<<: *drt, self_training: 5, surest: 0.4, training: {steps: 400}}
   softmax-self: {objective: softmax, self_training: 5, surest: 0.4, training: {steps: 400}}
   robust-drt-self: {<<: *robust, self_training: 3, augment_last: false}
   adversarial-drt-self: {<<: *adversarial, self_training: 4, unlabelled: 40000, augment_last: false}
-  prototypes-self: {<<: *prototypes, self_training: 3, teacher: network, training: {steps: 600}}
+  prototypes-self: {<<: *prototypes, self_training: 3, teacher: network, training: {steps: 800}}
 
 sweeps:
   labels: {from: drt, train_per_class: {grid: [1, 30, 100, 300]}}
@@ -48,9 +48,9 @@ sweeps:
   plane-self: {from: drt-self, lambda: {grid: [0.25, 0.75]}, kappa: {grid: [2, 9]}}
 
 stress:
-  attack: {size: 0.25, rows: 1000}   # in neighbour units, which is an ℓ2 length of about 1.6
+  attack: {size: 0.25, rows: 500}   # in neighbour units, which is an ℓ2 length of about 1.6
   noise: {size: 1}
 
-replicates: 4
+replicates: 3
 portfolio: none
 search: {metric: accuracy, trials: 0, repeats: 1}

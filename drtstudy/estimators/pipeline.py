@@ -306,6 +306,8 @@ class NamingPipeline(StudyPipeline):
         known = _known(self, given)
         rows = _evened(given, known, self.ratio) if self.ratio else np.arange(len(given))
         classes = np.unique(given[known])
+        if classes.dtype.kind in "biuf":  # such as a LabelEncoder's codes
+            classes = classes[:0]
         names = [in_words(str(name)) for name in classes]
         return super().fit([*texts[rows], *names], np.concatenate([given[rows], classes]), **params)
 

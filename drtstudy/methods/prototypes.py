@@ -28,7 +28,7 @@ class Prototypes(Classifier):
         doc="The prototypes of each class, or as many as it has rows.",
     )
     margin: float = setting(
-        0.4,
+        0.3,
         search=Range(0.1, 1.0, log=True),
         above=0,
         at_most=100,

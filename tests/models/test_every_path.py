@@ -26,10 +26,12 @@ from tests.studies import load_pyfunc, mlflow_runs, prepared, run_tracked
 
 pytestmark = pytest.mark.system
 
+# Trees break ties by the order of the classes, which an estimator keeps only if they are numbers.
+NUMBERED = {"training": {"class_names": False}}
 METHODS = {name: {} for name in BUILT_IN} | {
-    "forest": {"trees": 5},
-    "extra_trees": {"trees": 5},
-    "boosting": {"rounds": 3},
+    "forest": {"trees": 5} | NUMBERED,
+    "extra_trees": {"trees": 5} | NUMBERED,
+    "boosting": {"rounds": 3} | NUMBERED,
     "mcml": {"evaluate": {"rule": "logistic"}},
     "nca": {"preprocess": {"scale": "quantile"}},
     "svm": {"preprocess": {"scale": "bins"}},
@@ -165,8 +167,10 @@ def test_each_row_gets_one_class_on_every_path(case_of, kind, method, graph, tmp
     check(exported.predict(given))
 
     trained = model.training_rows
-    estimator = results.estimator(method).fit(case.given(trained), data.labels[trained])
-    check(np.array(data.classes)[estimator.predict(given)])
+    named = model.description.settings["training.class_names"]
+    labels = np.array(data.classes)[data.labels[trained]] if named else data.labels[trained]
+    found = results.estimator(method).fit(case.given(trained), labels).predict(given)
+    check(found if named else np.array(data.classes)[found])
 
     client, _, runs = mlflow_runs(results.folder)
     (own,) = (run for run in runs if run.info.run_name == f"{method} replicate 0")
