@@ -22,7 +22,7 @@ from sklearn.datasets import load_digits
 import drtstudy
 
 SOURCES = ("digits", "texture", "mfeat_factors")
-DRAWS = 5
+DRAWS = 3
 PER_CLASS = 5
 LEFT_OUT = ("drt", "robust-drt", "dml", "softmax", "mcml")
 Rows = tuple[np.ndarray, np.ndarray]

@@ -51,6 +51,7 @@ def _fit(request: Request, to: Path, own_folder: bool, in_process: bool) -> None
     from drtstudy.cli.progress import ProgressDisplay
     from drtstudy.cli.results import leaderboard_table
     from drtstudy.models.saving import check_free, save_model
+    from drtstudy.reporting.verdict import on_unlabelled_rows
     from drtstudy.workflows.fit import fit_model
 
     check_free(to)
@@ -64,7 +65,10 @@ def _fit(request: Request, to: Path, own_folder: bool, in_process: bool) -> None
         raise with_flag_hint(error) from None
     console = make_console()
     console.print()
-    print_table(console, leaderboard_table(StudyView(ledger)))
+    view = StudyView(ledger)
+    print_table(console, leaderboard_table(view))
     console.print("\n`pick` scores the choosing itself, so that is what to expect on new data.")
+    if helped := on_unlabelled_rows(view):
+        console.print(helped)
     console.print(f"For the whole study: drtstudy results {shlex.quote(str(ledger.folder))}")
     print_origin(model, to)

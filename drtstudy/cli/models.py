@@ -17,6 +17,7 @@ from drtstudy.errors import InputError
 from drtstudy.inputs.base import NewRows
 from drtstudy.messages import quoted
 from drtstudy.models.description import USUAL_FAR
+from drtstudy.models.enrolment import unlabelled_held
 from drtstudy.models.fitted import Model
 from drtstudy.models.thresholds import Threshold
 from drtstudy.reporting.formats import as_csv
@@ -54,6 +55,8 @@ def print_origin(model: Model, to: Path) -> None:
         lines.append(f"Refitted on {rows}, test rows included, so no test score is its own.")
     else:
         lines.append(f"The first replicate of the first split, as trained on {rows}.")
+    if held := unlabelled_held(model.stages.classifier):
+        lines.append(f"It also learned from {held:,} unlabelled rows, and holds their features.")
     pairs = model.calibration.pairs
     if pairs:
         lines.append(f"The threshold of verify is {pairs.threshold:.4g}, from held-out pairs.")

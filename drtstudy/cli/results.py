@@ -12,6 +12,7 @@ from drtstudy.analysis.view import StudyView
 from drtstudy.cli.console import make_console, make_table, print_table
 from drtstudy.display.formatting import number, pool_name, span
 from drtstudy.ledger.folder import REPORT_FILE, Ledger
+from drtstudy.ledger.records import UNLABELLED_ROWS
 from drtstudy.measures.base import Measure
 from drtstudy.reporting import captions, tables
 from drtstudy.reporting.frames import leaderboard_frame
@@ -62,11 +63,13 @@ def leaderboard_table(view: StudyView, most: int | None = None) -> Table:
     main = view.declared[view.measure]
     target = view.declared[view.target]
     headings = [f">{pool_name(view)} {main.name}", ">95% interval", f">validation {target.name}"]
-    table = make_table("method", *headings)
+    counts = [UNLABELLED_ROWS] if UNLABELLED_ROWS in board else []
+    table = make_table("method", *headings, *[">unlabelled rows"] * len(counts))
     for name, row in board.iterrows():
         score = Interval(row[main.name], row["ci_low"], row["ci_high"])
         validation = number(target, row[f"val_{target.name}"])
-        table.add_row(str(name), number(main, score.mean), span(main, score), validation)
+        used = (f"{row[count]:,.0f}" for count in counts)
+        table.add_row(str(name), number(main, score.mean), span(main, score), validation, *used)
     return table
 
 

@@ -73,7 +73,7 @@ def _unlabelled_notes(split_data: SplitDataset) -> list[str]:
         return [
             "The label -1 counts as a class. If it marks unlabelled rows, make it empty or NaN."
         ]
-    notes = [f"Rows without a label: {data.unlabelled_count:,}."]
+    notes = [f"Unlabelled rows, which some methods can learn from: {data.unlabelled_count:,}."]
     withheld = data.unlabelled_count - len(split_data.unlabelled_rows(split_data.splits[0].train))
     if withheld:
         notes.append(

@@ -96,7 +96,7 @@ def what_stays(model: "Model") -> str:
         sentences.append("But this model's weights include training rows, without their labels.")
     else:
         sentences.append("What the preprocessing and any network learned from them stays.")
-    if _holds_unlabelled(model.stages.classifier):
+    if unlabelled_held(model.stages.classifier):
         sentences.append("It still holds its unlabelled rows, whatever their classes are.")
     strangers = model.calibration.strangers
     if strangers:
@@ -104,11 +104,13 @@ def what_stays(model: "Model") -> str:
     return " ".join(sentences)
 
 
-def _holds_unlabelled(stages: Iterable[Stage]) -> bool:
-    return any(
-        len(() if (rows := stage.unlabelled()) is None else rows) or _holds_unlabelled(stage.inner)
-        for stage in stages
-    )
+def unlabelled_held(stages: Iterable[Stage]) -> int:
+    """The most unlabelled rows that one of them holds."""
+    counts = [0]
+    for stage in stages:
+        rows = stage.unlabelled()
+        counts.append(unlabelled_held(stage.inner) if rows is None else len(rows))
+    return max(counts)
 
 
 def folders_of(rows: NewRows) -> list[str]:

@@ -43,7 +43,7 @@ def members_to_gallery(gallery: Gallery, rows: np.ndarray, distance: str) -> Imp
     cases = count / 2  # two classes that are each other's nearest give one distance
     weights = _class_weights(gallery.labels[rows])
     return Impostors(
-        distances, weights, cases, cases, f"{count:,} classes that it was not trained on"
+        distances, weights, cases, cases, f"{count:,} classes that its embedding was not trained on"
     )
 
 

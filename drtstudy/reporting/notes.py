@@ -17,9 +17,9 @@ from drtstudy.display.formatting import NAMES_SHOWN, enumerated
 from drtstudy.ledger.header import Header
 from drtstudy.ledger.records import GPU_WARNING, UNLABELLED_AT_HAND, UNLABELLED_ROWS
 from drtstudy.ledger.status import CellStatus
-from drtstudy.settings.forms import show
+from drtstudy.settings.forms import Fixed, show
 from drtstudy.study.catalogue import short_name
-from drtstudy.study.plan import Study
+from drtstudy.study.plan import DatasetPlan, Study
 from drtstudy.study.rounds import Round
 from drtstudy.study.targets import front_size, only_votes
 
@@ -27,7 +27,17 @@ from drtstudy.study.targets import front_size, only_votes
 def data_notes(header: Header) -> list[str]:
     plans = header.study.datasets
     prefix = "{}: " if len(plans) > 1 else ""
-    return [prefix.format(p.name) + note for p in plans for note in header.data[p.name].notes]
+    return [
+        prefix.format(plan.name) + note
+        for plan in plans
+        for note in (*header.data[plan.name].notes, *_unused_rows(header, plan))
+    ]
+
+
+def _unused_rows(header: Header, plan: DatasetPlan) -> Iterator[str]:
+    limits = (method.space.get("unlabelled", Fixed(0)) for method in plan.methods)
+    if any(header.data[plan.name].unlabelled) and all(limit == Fixed(0) for limit in limits):
+        yield "No method of this study uses the unlabelled rows. `spread` is one that would."
 
 
 def study_notes(view: StudyView) -> list[str]:
@@ -171,7 +181,7 @@ def _remarks(study: Study, found: CellStatus) -> Iterator[str]:
     elif any(used):
         yield f"Training also used {max(used):,.0f} unlabelled rows"
     elif used:
-        yield "There is no unlabelled row to learn from, nor any training row outside the sample"
+        yield "There is no unlabelled row to learn from, and `train_per_class` hides no label"
     dims = ((r.spec.settings.get("dim"), r.facts.get("embedding_dim")) for r in decisive)
     short = [got for asked, got in dims if isinstance(asked, int) and got and got < asked]
     if short:

@@ -149,6 +149,12 @@ def _of_the_choosing(view: StudyView, choosing: CellStatus, best: CellStatus) ->
     return [f"On new data, expect {expected}, which is the score when each split picks for itself."]
 
 
+def on_unlabelled_rows(view: StudyView) -> str:
+    """The verdict's paragraph on them, for a study of one data set."""
+    worth = worth_of_unlabelled(view, view.at_size(None))
+    return _worth(_HELP[worth[0]], "them", worth[1]) if worth else ""
+
+
 def _worth(answer: str, it: str, found: Comparison) -> str:
     one = cell_name(found.cell)
     other = cell_name(found.baseline)
@@ -157,7 +163,7 @@ def _worth(answer: str, it: str, found: Comparison) -> str:
         sides = (
             f"Each split picks its best with {it} and without {it}, most often {one} and {other}."
         )
-    difference = f"Their test {title(found.measure)} differs by {gap(found)}."
+    difference = f"With {it}, the test {title(found.measure)} changes by {gap(found)}."
     return f"{answer.format('here')}. {sides} {difference}"
 
 

@@ -122,8 +122,6 @@ def _facts(data: Dataset, options: DataOptions) -> list[str]:
         )
     classes = (f"{quoted(data.classes[c])} ({sizes[c]:,})" for c in np.argsort(-sizes, stable=True))
     facts.append(f"{len(sizes):,} classes, with their rows: {listed(classes, 8, quote=False)}.")
-    if data.unlabelled:
-        facts.append(f"{data.unlabelled_count:,} more have no label.")
     if options.group:
         facts.append(f"{data.groups.max() + 1:,} groups.")
     return facts

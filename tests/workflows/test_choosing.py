@@ -70,7 +70,7 @@ def test_both_sides_of_the_worth_of_learning_are_picked_in_each_split(on_noise):
     rest = trials.drop("lda").reset_index()
     rival = rest.loc[rest.groupby("split").val_brier.idxmin()].test_accuracy.mean()
     gain = 100 * (trials.loc["lda"].test_accuracy.mean() - rival)
-    assert f"Their test accuracy differs by {gain:+.1f} points" in on_noise.verdict
+    assert f"With it, the test accuracy changes by {gain:+.1f} points" in on_noise.verdict
 
 
 @pytest.mark.system

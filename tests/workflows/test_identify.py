@@ -65,7 +65,7 @@ def test_commands_alone_give_a_door_that_knows_everyone_and_rejects_strangers(
     status, out, _ = call(capsys, "export", results.folder, "--to", "model")
     assert status == 0
     assert "knows all 14 classes, from all 56 rows" in out
-    assert "is set on 8 classes that it was not trained on" in out
+    assert "is set on 8 classes that its embedding was not trained on" in out
     status, _, err = call(capsys, "export", results.folder, "--to", "refit", "--refit")
     assert status == 2
     assert "only 4 classes that it is not trained on" in err
@@ -94,7 +94,7 @@ def test_an_export_sets_its_threshold_only_on_classes_that_it_never_saw(tmp_path
     model = drtstudy.export(results.folder, tmp_path / "m", refit=refit, data=(x, y))
     assert sorted(model.gallery.rows) == list(range(len(y)))
     assert (model.predict(x) == y).all()
-    assert model.threshold(0.05).basis == f"{unseen} classes that it was not trained on"
+    assert model.threshold(0.05).basis == f"{unseen} classes that its embedding was not trained on"
 
     new = np.isin(y, np.array(model.description.new_classes, dtype=int))
     other = np.where(new[:, None], -x, x)

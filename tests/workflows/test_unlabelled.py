@@ -14,6 +14,7 @@ from drtstudy.learning.graph import Graph
 from drtstudy.models.enrolment import what_stays
 from drtstudy.models.reading import from_files
 from drtstudy.models.writing import to_files
+from drtstudy.reporting.notes import data_notes
 from drtstudy.study.cells import cells_of
 from drtstudy.study.defaults import WITH_UNLABELLED
 from drtstudy.trial.refit import on_all_rows
@@ -165,6 +166,9 @@ def test_a_folder_goes_on_only_with_the_unlabelled_rows_that_it_began_with(tmp_p
     go(moons(), "with")
     with pytest.raises(InputError, match="other unlabelled rows than the 680"):
         go(moons()[:800], "with")
+    unused = prepared(small({"source": moons()}, ["raw"])).ledger.header
+    assert "No method of this study uses the unlabelled rows" in data_notes(unused)[-1]
+    assert not any("No method" in note for note in go(moons(), "with").notes)
     go(moons()[:120], "without")
     assert any("began without the 780 rows" in note for note in go(moons(), "without").notes)
 
