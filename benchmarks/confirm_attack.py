@@ -13,12 +13,13 @@ from harness import Sheet
 from torch import Tensor, nn
 
 import drtstudy
+from drtstudy.models.fitted import Model
 
 SIZE = 0.25
 
 
 class OnUnitPixels(nn.Module):
-    def __init__(self, model: drtstudy.Model) -> None:
+    def __init__(self, model: Model) -> None:
         super().__init__()
         self.module = model.to_torch()
 
@@ -26,7 +27,7 @@ class OnUnitPixels(nn.Module):
         return self.module(255 * x)
 
 
-def as_classifier(model: drtstudy.Model, pixels: Tensor, labels: Tensor) -> nn.Module:
+def as_classifier(model: Model, pixels: Tensor, labels: Tensor) -> nn.Module:
     if model.stages.classifier:
         return OnUnitPixels(model)
     train = model.training_rows

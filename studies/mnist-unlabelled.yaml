@@ -8,7 +8,7 @@ data:
 
 train_per_class: 10
 
-# Nothing is searched, so the validation labels train and choose nothing within a method.
+# These settings were chosen on validation images, so nothing is searched.
 dim: 64
 network: {kind: convnet}
 training: {steps: 1000, batch_size: 64, lr: 0.01, weight_decay: 0.3, augment: handwriting}
@@ -42,8 +42,7 @@ methods:
   prototypes-self: {<<: *prototypes, self_training: 3, teacher: network, training: {steps: 800}}
 
 sweeps:
-  labels: {from: drt, train_per_class: {grid: [1, 30, 100, 300]}}
-  labels-self: {from: drt-self, train_per_class: 1}
+  labels: {from: drt, train_per_class: {grid: [30, 100, 300]}}
   plane: {from: drt, lambda: {grid: [0.25, 0.75]}, kappa: {grid: [2, 9]}}
   plane-self: {from: drt-self, lambda: {grid: [0.25, 0.75]}, kappa: {grid: [2, 9]}}
 

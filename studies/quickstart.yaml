@@ -1,8 +1,9 @@
 # Which method classifies 8×8 handwritten digits best with few labels, and how robust is it? The
-# data comes with scikit-learn. The study takes about two minutes on two cores.
+# data comes with scikit-learn. The study takes under four minutes on two cores.
 #
 # All that is left out gets the default for this data, which `drtstudy init digits` writes down:
-# twelve methods, five splits with a search each, and an attack, noise, blur, shift and occlusion.
+# sixteen methods, five splits with a search each, and an attack, noise, blur, shift and occlusion.
+# Four of the methods also learn from the other training images, without their labels.
 name: quickstart
 data: digits
 train_per_class: 10

@@ -36,7 +36,7 @@ USPS = ["usps/zip.train.gz", "usps/zip.test.gz"]
         ("mnist-stress", ON_DIGITS | {"stress": {"blur": 1, "usps": {"data": "usps"}}}, USPS),
         ("mnist-robust", ON_DIGITS | ONE_ATTACK, []),
         ("mnist-robust-best", ON_DIGITS | ONE_ATTACK, []),
-        ("mnist-unlabelled", ON_DIGITS | ONE_ATTACK | {"sweeps": {}}, []),
+        ("mnist-unlabelled", ON_DIGITS | {"sweeps": {}, "stress": {}}, []),
         ("mnist-certified", ON_DIGITS | ONE_ATTACK | {"network": "lipschitz"}, []),
         (
             "tables-robust",
@@ -63,7 +63,8 @@ def test_a_small_run_gives_every_method_a_result(name, changes, files):
         study["methods"].values() if name in ("mnist-robust-best", "mnist-unlabelled") else []
     ):
         own.pop("network", None)  # digits are too small for LeNet
-        own.pop("iterations", None)
+        own |= {"iterations": 2, "per_class": 2} if "iterations" in own else {}
+        own |= {"self_training": 2, "unlabelled": 100} if "self_training" in own else {}
         own.get("training", {}).pop("steps", None)
     results = drtstudy.Results(run_in_memory(study | SMALL | changes))
     assert results.complete

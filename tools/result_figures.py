@@ -109,6 +109,8 @@ FIGURES: dict[str, dict[str, Callable[[Results, pd.DataFrame, Figure], None]]] =
     "mnist-stress": {"mnist-stress": _stress_curves},
     "tables-robust": {"tables-robust": _fronts_of_tables},
     "quickstart": {"quickstart": _trade_off},
+    "mnist-unlabelled": {"mnist-unlabelled": _trade_off},
+    "banking77-unlabelled": {"banking77-unlabelled": _trade_off},
     "moons": {"moons": _moons},
     "lfw": {"lfw": _faces},
     "uci": {"uci": _dimensions, "wine-planes": _planes},

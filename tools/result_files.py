@@ -21,7 +21,7 @@ from drtstudy.results import Results
 
 _KEPT = (
     r"^(dataset|method|cell|sweep|train_per_class|splits|replicates|failed|param_.*"
-    r"|(val|test)_(knn|head|verification)_accuracy.*|test_(roc_auc.*|isometry_distortion)"
+    r"|(val|test)_(knn|head|verification|balanced)_accuracy.*|test_(roc_auc.*|isometry_distortion)"
     r"|(val|test)_accuracy.*|test_(map_at_r|calibration_error|episode_accuracy|open_set_rate).*"
     r"|test_(empirical_loss|generalization_error).*|point|chosen|test_usps.*|test_\w+/.*)$"
 )

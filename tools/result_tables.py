@@ -9,6 +9,7 @@ import peer_tables
 import protocol_tables
 import robustness_tables
 import run_tables
+import unlabelled_tables
 from result_text import SEPARATED, chosen, difference, markdown, read, score, scores
 
 KNN, NOISY = "test_knn_accuracy", "test_noise/1"
@@ -251,4 +252,5 @@ TABLES: dict[str, Callable[[], str]] = {
     **peer_tables.TABLES,
     **protocol_tables.TABLES,
     **run_tables.TABLES,
+    **unlabelled_tables.TABLES,
 }

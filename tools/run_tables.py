@@ -15,6 +15,7 @@ STUDIES_BY_PAGE = {
         "tables-robust",
         "quickstart",
     ),
+    "unlabelled": ("mnist-unlabelled", "mnist-one-label", "banking77-unlabelled"),
     "classifiers": ("banking77", "heads", "fine-tuning", "uci-classifiers"),
     "confidence": ("calibration", "omniglot"),
     "labels": ("mnist-defaults", "banking77-defaults"),

@@ -1,0 +1,1 @@
+../../studies/mnist-one-label.yaml

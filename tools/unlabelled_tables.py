@@ -1,0 +1,92 @@
+"""The tables on what unlabelled rows are worth, from the files in docs/results/."""
+
+from collections.abc import Callable
+from functools import partial
+
+import pandas as pd
+from result_text import markdown, read, score, scores
+from robustness_tables import ATTACK, CERTIFIED, NOISE
+from scipy import stats
+
+CLEAN = "test_accuracy"
+BALANCED = "test_balanced_accuracy"
+
+
+def _methods(name: str) -> pd.DataFrame:
+    return read(name).query("sweep.isna()")
+
+
+def mnist() -> str:
+    titles = {CLEAN: "Clean", NOISE: "Noise of 1 unit", ATTACK: "Attacked"} | CERTIFIED
+    rows = (
+        [f"`{cell.method}`", *(score(cell, measure) for measure in titles)]
+        for _, cell in _methods("mnist-unlabelled").iterrows()
+    )
+    return markdown(["", *titles.values()], rows)
+
+
+def one_label() -> str:
+    cells = read("mnist-one-label")
+    return markdown(
+        ["", *(f"`{name}`" for name in cells.method)], [["Clean", *scores(cells, CLEAN)]]
+    )
+
+
+def banking77() -> str:
+    rows = (
+        [f"`{method}`", *scores(own, BALANCED), *scores(own, "test_typos/0.05", False)]
+        for method, own in _methods("banking77-unlabelled").groupby("method", sort=False)
+    )
+    return markdown(["", "5 labels", "10 labels", "5, with typos", "10, with typos"], rows)
+
+
+def by_labels(name: str, methods: list[str], measure: str) -> str:
+    cells = read(name)
+    cells = cells[cells.sweep.str.startswith("labels", na=True) & cells.method.isin(methods)]
+    found = {(c.train_per_class, c.method): score(c, measure) for _, c in cells.iterrows()}
+    rows = (
+        [size, *(found.get((size, method), "") for method in methods)]
+        for size in sorted(cells.train_per_class.unique())
+    )
+    return markdown(["Labels per class", *(f"`{method}`" for method in methods)], rows)
+
+
+def plane() -> str:
+    cells = read("mnist-unlabelled").query("method in ('drt', 'drt-self')")
+    cells = cells[cells.sweep.str.startswith("plane", na=True)]
+    rows = (
+        [f"{lam:g}", f"{kappa:g}", *scores(own, CLEAN), *scores(own, NOISE, False)]
+        for (lam, kappa), own in cells.groupby(["param_lambda", "param_kappa"])
+    )
+    heading = ["`drt`", "`drt-self`", "`drt`, under noise", "`drt-self`, under noise"]
+    return markdown(["λ", "κ", *heading], rows)
+
+
+def harm() -> str:
+    found = read("unlabelled-harm")
+    picks = 100 * found.pivot_table("accuracy", ["dataset", "draw"], "unlabelled", sort=False)
+    gains = picks.drop(columns="none").sub(picks["none"], axis=0)
+    half = gains.sem() * stats.t.ppf(0.975, len(gains) - 1)
+    rows = (
+        [
+            kind.capitalize(),
+            f"{picks[kind].mean():.1f}",
+            f"{mean:+.1f} ({mean - half[kind]:+.1f} to {mean + half[kind]:+.1f})".replace("-", "−"),
+            f"{gains[kind].min():+.1f}".replace("-", "−"),
+        ]
+        for kind, mean in gains.mean().items()
+    )
+    return markdown(["Unlabelled rows", "The pick", "Minus that without them", "Worst draw"], rows)
+
+
+TABLES: dict[str, Callable[[], str]] = {
+    "unlabelled-mnist": mnist,
+    "unlabelled-one-label": one_label,
+    "unlabelled-banking77": banking77,
+    "unlabelled-mnist-labels": partial(by_labels, "mnist-unlabelled", ["drt", "drt-self"], CLEAN),
+    "unlabelled-banking77-labels": partial(
+        by_labels, "banking77-unlabelled", ["logistic", "ensemble"], BALANCED
+    ),
+    "unlabelled-plane": plane,
+    "unlabelled-harm": harm,
+}
