@@ -63,12 +63,13 @@ def leaderboard_table(view: StudyView, most: int | None = None) -> Table:
     main = view.declared[view.measure]
     target = view.declared[view.target]
     headings = [f">{pool_name(view)} {main.name}", ">95% interval", f">validation {target.name}"]
-    counts = [UNLABELLED_ROWS] if UNLABELLED_ROWS in board else []
-    table = make_table("method", *headings, *[">unlabelled rows"] * len(counts))
+    if UNLABELLED_ROWS in board:
+        headings.append(">unlabelled rows")
+    table = make_table("method", *headings)
     for name, row in board.iterrows():
         score = Interval(row[main.name], row["ci_low"], row["ci_high"])
         validation = number(target, row[f"val_{target.name}"])
-        used = (f"{row[count]:,.0f}" for count in counts)
+        used = [f"{row[UNLABELLED_ROWS]:,.0f}"] if UNLABELLED_ROWS in board else []
         table.add_row(str(name), number(main, score.mean), span(main, score), validation, *used)
     return table
 

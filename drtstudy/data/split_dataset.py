@@ -65,8 +65,10 @@ class SplitDataset:
         if not data.unlabelled:
             return open_rows[:0]
         labelled = len(data.x)
-        groups = np.concatenate([data.groups, data.unlabelled.groups])
-        families = self.copies.families if self.copies else groups
+        if self.copies:
+            families = self.copies.families
+        else:
+            families = np.concatenate([data.groups, data.unlabelled.groups])
         closed = np.delete(families[:labelled], open_rows)
         return labelled + np.flatnonzero(~np.isin(families[labelled:], closed))
 

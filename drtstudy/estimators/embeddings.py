@@ -109,7 +109,7 @@ class _Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         rows = torch.tensor(np.ascontiguousarray(x - self.offset_, np.float32 if deep else None))
         unlabelled = torch.tensor(more - self.offset_, dtype=rows.dtype) if len(more) else None
         sample = Sample(rows, torch.tensor(labels), shape, unlabelled=unlabelled)
-        if config.method.needs_unit or config.training.adversarial:
+        if config.needs_unit:
             sample = replace(sample, spacing=self._unit(), movable=self._movable(x, shape))
         if len(shape) > 1:
             ends = np.array([[x.min()], [x.max()]]) - self.offset_

@@ -35,6 +35,11 @@ class TrialConfig:
         return self.method.trains_network or bool(teacher and teacher.trains_network)
 
     @property
+    def needs_unit(self) -> bool:
+        """Whether its method or its adversary counts in neighbour units."""
+        return self.method.needs_unit or bool(self.training.adversarial)
+
+    @property
     def fine_tunes(self) -> bool:
         return self.architecture.get("kind") == "backbone"
 

@@ -18,7 +18,7 @@ def with_guesses(task: Task) -> Task:
     sample = task.sample
     if not config.self_training or sample.unlabelled is None:
         return task
-    if config.method.needs_unit or config.training.adversarial:
+    if config.needs_unit:
         task = replace(task, sample=replace(sample, spacing=neighbour_unit(sample)))
     every_row = torch.cat([sample.inputs, sample.unlabelled])
     spreading = Spreading.of(sample, 1, task.cached)

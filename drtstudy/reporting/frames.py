@@ -112,13 +112,14 @@ def leaderboard_frame(
     choosing = pick_row(view, dataset)
     stress = view.robustness(dataset)
     rows = {}
+    any_unlabelled = any(map(unlabelled_rows, cells))
     for found in [choosing, *cells] if choosing else cells:
         score = view.score(found, view.measure)
         row = {view.measure: score.mean, "ci_low": score.low, "ci_high": score.high}
         if stress and view.having(stress, cells):
             row[stress] = view.score(found, stress).mean
         row[f"val_{view.target}"] = view.measures(found)[f"val_{view.target}"]
-        if any(map(unlabelled_rows, cells)):
+        if any_unlabelled:
             row[UNLABELLED_ROWS] = unlabelled_rows(found)
         if choosing:
             picks = choosing.splits

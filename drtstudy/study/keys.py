@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 from drtstudy.messages import did_you_mean, nearest
 from drtstudy.methods import METHODS
-from drtstudy.settings.shared import SHARED
+from drtstudy.settings.shared import SELF_TRAINING, SHARED
 from drtstudy.study.document import Node
 
 MAX_LABEL = 100
@@ -43,7 +43,7 @@ def _where_it_belongs(key: str, keys: list[str], names: list[str]) -> str:
         return "If a comma cut a number in two, write it with a decimal point."
     if key in names and "." in key:
         return "Write it as {}: {{{}: ...}}.".format(*key.split("."))
-    if key == "self_training":
+    if key == SELF_TRAINING:
         return "Set it for the methods that learn from labels, each in its own entry."
     owners = [name for name, method in METHODS.items() if key in method.own_settings()]
     exact = [name for name in names if name.rpartition(".")[2] == key]

@@ -43,7 +43,7 @@ def start_fitting(
     sample = Sample(rows.train.inputs.z, labels, rows.shape)
     if len(unlabelled):
         sample = replace(sample, unlabelled=rows.unlabelled(unlabelled))
-    if config.method.needs_unit or config.training.adversarial:
+    if config.needs_unit:
         sample = _for_an_adversary(sample, rows)
     task = Task(sample, config, spec.seed, device, cached, packs=workspace.packs)
     items = rows.train.items() if config.fine_tunes else ()

@@ -400,10 +400,10 @@ def _methods(together: Sequence[Situation], model: list[Entry]) -> list[Entry]:
             entries[label] = Entry(
                 label, METHODS[label] | {"preprocess": {"scale": "columns"}}, why
             )
+    left_out = {*CLASSIFIERS, "ensemble"} if all(each.by_class for each in together) else set()
     if any(each.has_unlabelled for each in together):
         entries |= _with_unlabelled(first, may_differ("spread", "pca"))
-    left_out = {*CLASSIFIERS, "ensemble"} if all(each.by_class for each in together) else set()
-    if not any(each.has_unlabelled for each in together):
+    else:
         left_out |= {*WITH_UNLABELLED}
     if any(name.endswith("/certified") for name in first.study.search.metric):
         left_out |= {"svm", "extra_trees", "spread", "ensemble"}

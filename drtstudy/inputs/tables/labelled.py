@@ -133,7 +133,7 @@ def labelled_rows(table: Table, options: DataOptions, folder: Path) -> Rows:
         table.origin,
         x,
         labels,
-        groups_in(table, group),
+        _groups(table, group),
         pools,
         intake,
         notes,
@@ -177,7 +177,7 @@ def rows_like(table: Table, like: Rows, options: DataOptions, folder: Path) -> R
         table.origin,
         x,
         labels,
-        groups_in(table, group),
+        _groups(table, group),
         intake=intake,
         notes=notes,
         names=image_names(table, positions[0]) if like.intake.images else None,
@@ -213,10 +213,10 @@ def _left_out(held_out: Table) -> list[str]:
 def _unlabelled(table: Table, group: int | None, folder: Path) -> Unlabelled | None:
     if not len(table.rows):
         return None
-    return Unlabelled(dataclasses.replace(table, notes=[]), folder, groups_in(table, group))
+    return Unlabelled(dataclasses.replace(table, notes=[]), folder, _groups(table, group))
 
 
-def groups_in(table: Table, position: int | None) -> np.ndarray | None:
+def _groups(table: Table, position: int | None) -> np.ndarray | None:
     if position is None:
         return None
     groups = table.text(position)
