@@ -66,12 +66,22 @@ def open_experiment(
         )
     client = backoff.client(address)
     number = _experiment_id(client, name, artifacts)
-    client.set_experiment_tag(number, "drtstudy.version", drtstudy.__version__)
+    set_tag(client, number, "drtstudy.version", drtstudy.__version__)
     if uri is None:
         location = client.get_experiment(number).artifact_location
         local = LocalRuns(folder / uris.DATABASE_FILE, number, location)
         return Experiment(client, number, backoff, True, local if local.has_known_tables else None)
     return Experiment(client, number, backoff)
+
+
+def set_tag(client: MlflowClient, experiment_id: str, key: str, value: str) -> None:
+    """MLflow looks a tag up and then inserts it, which fails if another study came between."""
+    try:
+        client.set_experiment_tag(experiment_id, key, value)
+    except MlflowException:
+        if key not in client.get_experiment(experiment_id).tags:
+            raise
+        client.set_experiment_tag(experiment_id, key, value)
 
 
 def database_of(folder: Path, uri: str | None) -> Path | None:

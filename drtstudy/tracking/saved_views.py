@@ -19,7 +19,7 @@ from drtstudy.study.family import family_of
 from drtstudy.study.plan import Study
 from drtstudy.study.targets import is_stress, robustness_measure
 from drtstudy.tracking import contents
-from drtstudy.tracking.experiment import Experiment
+from drtstudy.tracking.experiment import Experiment, set_tag
 from drtstudy.tracking.uris import CELLS_VIEW, SEARCH_VIEW, VIEW_TAG
 
 MOST_SETTINGS = 8
@@ -46,7 +46,7 @@ def save_views(experiment: Experiment, study: Study) -> None:
     }
     tags["mlflow.experimentKind"] = "custom_model_development"  # else it opens on LLM traces
     for key in tags.keys() - stored.keys():
-        client.set_experiment_tag(experiment.id, key, tags[key])
+        set_tag(client, experiment.id, key, tags[key])
 
 
 def _cells(study: Study) -> dict[str, Any]:
