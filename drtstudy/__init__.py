@@ -2,8 +2,9 @@
 
 A study trains several methods of embedding labelled data, tunes each with the same budget on
 validation data, and compares them on test data. `fit` gives the best model that the default study
-finds in a given time. `run` runs any study, and `load` reads one back as
-`Results`. `plots` and `write_report` show the results, and `export` takes the best model away.
+finds in a given time, and `suggest` the rows to label next. `run` runs any study, and `load`
+reads one back as `Results`.
+`plots` and `write_report` show the results, and `export` takes the best model away.
 `DRT`, `DML`, `DeepFace` and `MCML` are the methods as scikit-learn transformers, and `losses` has
 two of them as torch functions. `drtstudy.plugins` is for an objective of your own.
 
@@ -56,7 +57,7 @@ from drtstudy.ledger.migrations.module_names import FormerModules
 
 if TYPE_CHECKING:
     from drtstudy import losses, plots
-    from drtstudy.api import fit, run
+    from drtstudy.api import fit, run, suggest
     from drtstudy.estimators.embeddings import DML, DRT, MCML, DeepFace
     from drtstudy.reporting.writing import write_report
     from drtstudy.results import Results, load, load_data
@@ -80,6 +81,7 @@ __all__ = [
     "losses",
     "plots",
     "run",
+    "suggest",
     "write_report",
 ]
 
@@ -91,6 +93,7 @@ _HOMES = {
     "load_model": "saved_models",
     "run": "api",
     "fit": "api",
+    "suggest": "api",
     "export": "workflows.export",
     **dict.fromkeys(("DML", "DRT", "MCML", "DeepFace"), "estimators.embeddings"),
     "write_report": "reporting.writing",

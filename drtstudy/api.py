@@ -1,4 +1,4 @@
-"""Running a study, and fitting a model, from Python."""
+"""Running a study, fitting a model, and choosing what to label, from Python."""
 
 import dataclasses
 import json
@@ -18,6 +18,8 @@ from drtstudy.workflows.request import read_request
 from drtstudy.workflows.run import run_study
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from drtstudy.models.fitted import Model
 
 
@@ -37,7 +39,8 @@ def run(
     """Run a study, or continue the one in `out`, and return its results.
 
     Each trial is saved as it ends. So the same call continues an interrupted study, and a call
-    with more trials, replicates or methods runs only what is missing.
+    with more trials, replicates or methods runs only what is missing. If labels have been added
+    or corrected, it puts the earlier results into `out/versions`, and begins a new version.
 
     Parameters
     ----------
@@ -129,6 +132,7 @@ def fit(
 
     It runs the study that `drtstudy init` would write, and then does what
     ``export(refit=True)`` does. The same call again continues that study, if it is unfinished.
+    If labels have been added or corrected since, it goes on with a new version of the study.
 
     Parameters
     ----------
@@ -186,3 +190,74 @@ def fit(
             request, ProgressDisplay(progress), out is not None, in_process, report
         )
     return dataclasses.replace(model, results=Results(ledger))
+
+
+def suggest(
+    data: Any,
+    count: int,
+    label: str | int | None = None,
+    *,
+    model: "Model | str | os.PathLike[str] | None" = None,
+    random: int | None = None,
+    **data_settings: Any,
+) -> "pd.DataFrame":
+    """Choose the rows to label next, among those whose label is empty.
+
+    They are the rows that best cover the data beside the labelled ones, and no two are copies.
+    Some are drawn at random instead. A study finds those again by itself, and tests on them.
+
+    Parameters
+    ----------
+    data : DataFrame, array, tuple (X, y), str or path
+        All the rows, with any labels so far. There need be none.
+    count : int
+        How many rows to suggest, at most 5,000.
+    label : str or int, optional
+        The column of a table that holds the classes. It need not exist yet.
+    model : Model, str or path, optional
+        A model of the labels so far, or its folder. Rows then count for more where it is in doubt.
+    random : int, optional
+        How many of them are drawn at random. By default it is a fifth, and at first at least ten.
+        It is 0 for data that has a test set of its own.
+    **data_settings
+        Any other keys of a study's section `data`, such as `text`, `backbone` or `group`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        For a pandas DataFrame, those of its rows, with their index. Otherwise it is the table that
+        `drtstudy suggest` writes, indexed by each row's position from 0. ``attrs["random"]`` lists
+        the index of the random rows. If you label only some rows, take them from the top.
+
+    Raises
+    ------
+    InputError
+        If the data or an argument is wrong, or if no row lacks a label.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> frame = load_wine(as_frame=True).data
+    >>> rows = drtstudy.suggest(frame, 20, label="cultivar")
+    >>> rows.shape, len(rows.attrs["random"])
+    ((20, 13), 10)
+    """
+    import numpy as np
+    import pandas as pd
+
+    from drtstudy.saved_models import load_model
+    from drtstudy.workflows.suggest import suggestions
+
+    source = os.fspath(data) if isinstance(data, os.PathLike) else data
+    if isinstance(source, np.ndarray):
+        source = source, np.full(len(source), np.nan)
+    request = read_request({"data": {"source": source, "label": label, **data_settings}}, None, [])
+    loaded = load_model(model) if isinstance(model, str | os.PathLike) else model
+    with messages_shown(logging.WARNING):
+        found = suggestions(request.study.datasets[0].data, count, loaded, random, request.objects)
+    if isinstance(data, pd.DataFrame):
+        rows = data.iloc[found.listing.offsets[found.places]].copy()
+    else:
+        rows = found.sheet().set_axis(found.listing.offsets[found.places])
+    rows.attrs["random"] = rows.index[found.drawn].tolist()
+    return rows

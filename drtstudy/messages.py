@@ -4,6 +4,7 @@ import difflib
 import os
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable
 from urllib.parse import unquote
 
@@ -47,3 +48,22 @@ def without_credentials(text: str, uri: str | None = None) -> str:
         text = text.replace(secret[1], "…").replace(unquote(secret[1]), "…")
     text = re.sub(r"(?<=://)(?!/)\S*@", "", text)
     return re.sub(r"(://[^\s?]*)\?\S*", r"\1", text)
+
+
+def natural_order(name: str) -> list[str | int]:
+    """A key that puts 2.png before 10.png."""
+    parts = re.split(r"([0-9]+)", as_text(name).casefold())
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)]
+
+
+def plain(text: str) -> str:
+    """Without case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
+
+
+def lookalikes(values: Iterable[str]) -> list[list[str]]:
+    """The sets of words that are the same when they are `plain`."""
+    spellings = defaultdict(set)
+    for value in values:
+        spellings[plain(value) if any(c.isalpha() for c in value) else value].add(value)
+    return [sorted(found) for found in spellings.values() if len(found) > 1]

@@ -11,6 +11,7 @@ import pandas as pd
 
 from drtstudy.analysis.frames import outcome_frame, prediction_frame
 from drtstudy.analysis.fronts import front_points
+from drtstudy.analysis.mistakes import mistake_frame
 from drtstudy.analysis.picks import has_pick, pick
 from drtstudy.analysis.searches import search_of
 from drtstudy.analysis.view import BaseResults
@@ -23,6 +24,7 @@ from drtstudy.reporting.frames import (
     summary_frame,
     trial_frame,
 )
+from drtstudy.reporting.labelling import checked_forecasts, forecast_frame
 from drtstudy.reporting.notes import study_notes
 from drtstudy.reporting.paper import paper_table
 from drtstudy.reporting.verdict import verdict
@@ -394,6 +396,105 @@ class Results(BaseResults):
         (['row', 'label', 'predicted'], 36)
         """
         return prediction_frame(self.view, self.view.named(cell), replicate, split)
+
+    def mistakes(self, cell: str | None = None, dataset: str | None = None) -> pd.DataFrame:
+        """List the test rows that the pick gets wrong, over all its replicates and splits.
+
+        Parameters
+        ----------
+        cell : str, optional
+            The name of a cell or a method, as in `predictions`, in place of the pick.
+        dataset : str, optional
+            The name of the data set whose pick is meant. By default it is the first.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Indexed by the `row` of `predictions`, or by a folder's files. `predicted` is the
+            commonest wrong answer, and `confidence` the mean with which it was given. `wrong` is
+            the share of the answers that were wrong. The steadiest and surest errors come first.
+
+        Raises
+        ------
+        InputError
+            If there is no such cell, or no pick yet.
+
+        Examples
+        --------
+        >>> list(results.mistakes())
+        ['label', 'predicted', 'confidence', 'wrong']
+        """
+        return mistake_frame(self.view, self.view.named(cell or self.best_cell(dataset)))
+
+    def suspects(
+        self, dataset: str | None = None, *, data: object = None, trust_code: bool = False
+    ) -> pd.DataFrame:
+        """Rank every labelled row by how likely its label is wrong.
+
+        The pick is trained again in three passes of five folds, so that each row is judged by
+        models that never saw it or its copies. That needs the study's data.
+
+        Parameters
+        ----------
+        dataset : str, optional
+            The name of the data set, which is needed if the study has several.
+        data : str, path, DataFrame, tuple (X, y) or dict, optional
+            The study's data, if it has moved or was passed from Python.
+        trust_code : bool, default=False
+            Whether to run the Python code that the study stored for a plug-in.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Indexed like the source, or by a folder's files, with the most suspect row first.
+            `suggested` is the likeliest class, and `score` is 1 minus the probability of `label`.
+            A row that has no classmate cannot be judged, and comes last without a score.
+
+        Raises
+        ------
+        InputError
+            If there is no pick yet, or the data cannot be found or has changed.
+
+        Examples
+        --------
+        >>> found = results.suspects()
+        >>> list(found), len(found)
+        (['label', 'suggested', 'score'], 178)
+        """
+        from drtstudy.workflows.audit import suspects
+
+        return suspects(self.view, dataset, data, trust_code)
+
+    def forecast(self, accuracy: float | None = None, dataset: str | None = None) -> pd.DataFrame:
+        """Estimate how many more labels would reach an accuracy, from a grid of training sizes.
+
+        Parameters
+        ----------
+        accuracy : float, optional
+            The target, as in 0.9. By default there are three, of which the last halves the error.
+            It is the balanced accuracy if that is what the study shows.
+        dataset : str, optional
+            The name of the data set. By default it is the first.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each `sampling` and `target`. `labels` and `accuracy` are those of the largest
+            size. `more` is the number of further labels, and its range is from `more_low` to
+            `more_high`. A total of over ten times the present labels is given as infinite.
+
+        Raises
+        ------
+        InputError
+            If fewer than three values of `train_per_class` have a test score.
+
+        Examples
+        --------
+        >>> results.forecast(0.99)  # doctest: +ELLIPSIS
+        Traceback (most recent call last):
+        drtstudy.errors.InputError: A forecast needs test scores ... at three training sizes...
+        """
+        return forecast_frame(checked_forecasts(self.view, dataset, accuracy), accuracy)
 
     def optuna_study(self, cell: str, split: int = 0, repeat: int = 0) -> "optuna.Study":
         """Rebuild a cell's search as an Optuna study, for Optuna's own plots and analyses.

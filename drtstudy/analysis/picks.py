@@ -1,5 +1,6 @@
 """Which cells validation picks, and what the test scores then say of that choice."""
 
+from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 
@@ -12,6 +13,7 @@ from drtstudy.ledger.status import CellStatus, SplitStatus
 from drtstudy.ledger.winner import mean_validation, ranked, unfinished_leader
 from drtstudy.methods import method_class
 from drtstudy.settings.forms import Value
+from drtstudy.settings.shared import SAMPLING
 from drtstudy.study.cells import Cell
 
 PICK = "pick"
@@ -51,13 +53,21 @@ def times_picked(picks: list[SplitStatus], cell: Cell) -> int:
 
 def pick_row(view: StudyView, dataset: str | None, size: Value = None) -> CellStatus | None:
     """The choosing itself, as a cell of its own, at the largest size unless another is given."""
-    found = picked_by_split(view, view.at_size(dataset, size)) if view.tested else None
+    return pick_among(view, view.at_size(dataset, size), (SIZE,))
+
+
+def pick_among(
+    view: StudyView, cells: list[CellStatus], shared: tuple[str, ...] = (SIZE, SAMPLING)
+) -> CellStatus | None:
+    """`shared` are the axes on which these cells agree."""
+    found = picked_by_split(view, cells) if view.tested else None
     if found is None:
         return None
     cell = found.cell
-    axes = {name: value for name, value in cell.axes.items() if name == SIZE}
+    axes = {name: value for name, value in cell.axes.items() if name in shared}
+    space = {name: form for name, form in cell.space.items() if name in shared}
     method = replace(cell.method, label=PICK)
-    row = replace(cell, method=method, axes=axes, space={SIZE: cell.space[SIZE]}, stored={})
+    row = replace(cell, method=method, axes=axes, space=space, stored={})
     return replace(found, cell=row)
 
 
@@ -96,6 +106,14 @@ def worth_of_unlabelled(view: StudyView, cells: list[CellStatus]) -> tuple[str, 
     if not (view.tested and users):
         return None
     return _worth(view, users, [cell for cell in alone if cell not in users])
+
+
+def worth_of_coverage(view: StudyView, cells: list[CellStatus]) -> tuple[str, Comparison] | None:
+    """The same for the best on rows chosen for coverage, against random rows if it has those."""
+    by_sampling = defaultdict(list)
+    for each in cells if view.tested else ():
+        by_sampling[each.cell.sampling].append(each)
+    return _worth(view, by_sampling["coverage"], by_sampling["random"] or by_sampling["per_class"])
 
 
 def unlabelled_rows(cell: CellStatus) -> int:

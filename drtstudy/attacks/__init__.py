@@ -2,5 +2,5 @@
 
 # ruff: noqa: F401
 
-from drtstudy.attacks.ensemble import Robustness, attack
-from drtstudy.attacks.threat import Targets, Victim
+from drtstudy.attacks.ensemble import Attacker, Robustness, attack
+from drtstudy.attacks.threat import Ball, Targets, Victim

@@ -51,6 +51,8 @@ def _options(
 
     For a model: drtstudy fit DATA --label COLUMN --budget 2m
 
+    For what to label: drtstudy suggest DATA --label COLUMN --count 100
+
     For a study: drtstudy init DATA --label COLUMN && drtstudy run
 
     Or without data: drtstudy example --out study.yaml && drtstudy run
@@ -184,9 +186,15 @@ def results(
     methods: Annotated[
         list[str] | None, typer.Option(metavar="A,B", help="With --compare: the ones compared.")
     ] = None,
+    reach: Annotated[
+        float | None,
+        typer.Option(
+            metavar="ACCURACY", help="Say how many more labels would reach it, as in 0.9."
+        ),
+    ] = None,
 ) -> None:
     """Print the results, one row per cell."""
-    from drtstudy.cli.listing import FORMATS, list_comparisons, list_results
+    from drtstudy.cli.listing import FORMATS, list_comparisons, list_forecasts, list_results
     from drtstudy.display.formatting import check_choice
     from drtstudy.study.extras import spelled
 
@@ -196,7 +204,9 @@ def results(
     if (baseline or methods) and not compare:
         raise InputError("--baseline and --methods go with --compare.")
     measure = measure and spelled(measure)
-    if compare:
+    if reach is not None:
+        list_forecasts(folder, reach)
+    elif compare:
         list_comparisons(folder, format, measure, baseline, methods or [])
     else:
         list_results(folder, format, measure, trials)
@@ -295,18 +305,27 @@ Backbone = Annotated[
     str | None, typer.Option(metavar="NAME", help="A Hugging Face model, or its folder.")
 ]
 Text = Annotated[str | None, typer.Option(metavar="COLUMN", help="Free text to learn from.")]
+Labels = Annotated[
+    str | None,
+    typer.Option(metavar="PATH", help="A filled-in table of `suggest`, or a folder of them."),
+]
+Data = Annotated[
+    str,
+    typer.Argument(metavar="DATA", help="A table, an array file, or a folder of images or texts."),
+]
+Dataset = Annotated[str | None, typer.Option(metavar="D", help="If the study has several.")]
+MovedData = Annotated[
+    Path | None, typer.Option(metavar="PATH", help="The study's data, if it has moved.")
+]
+Sheet = Annotated[Path | None, typer.Option(metavar="FILE", help="A new CSV file.")]
 TrustCode = Annotated[bool, typer.Option("--trust-code", help="Run a plug-in's stored code.")]
 
 
 @app.command()
 def init(
-    data: Annotated[
-        str,
-        typer.Argument(
-            metavar="DATA", help="A table, an array file, or a folder of images or texts."
-        ),
-    ],
+    data: Data,
     label: Label = None,
+    labels: Labels = None,
     out: Annotated[Path, typer.Option(metavar="STUDY", help="A new file.")] = STUDY_FILE,
     goal: Goal = None,
     group: Group = None,
@@ -321,20 +340,16 @@ def init(
     """Read your data, say what is in it, and write a study file that suits it."""
     from drtstudy.cli.init import write_study
 
-    flags = {"label": label, "group": group, "test": test, "split_by": split_by}
+    flags = {"label": label, "labels": labels, "group": group, "test": test, "split_by": split_by}
     write_study(data, out, flags | {"backbone": backbone, "text": text}, overrides or [], goal)
 
 
 @app.command()
 def fit(
-    data: Annotated[
-        str,
-        typer.Argument(
-            metavar="DATA", help="A table, an array file, or a folder of images or texts."
-        ),
-    ],
+    data: Data,
     to: Annotated[Path, typer.Option(metavar="MODEL", help="A new folder.")] = Path("model"),
     label: Label = None,
+    labels: Labels = None,
     budget: Budget = None,
     goal: Goal = None,
     group: Group = None,
@@ -349,8 +364,51 @@ def fit(
     """Compare the default methods on your data, and write the best as a model of all its labels."""
     from drtstudy.cli.fit import write_fitted
 
-    flags = {"label": label, "group": group, "backbone": backbone, "text": text}
+    flags = {"label": label, "labels": labels, "group": group, "backbone": backbone, "text": text}
     write_fitted(data, flags, overrides or [], goal, budget, to, out, in_process)
+
+
+@app.command()
+def suggest(
+    data: Data,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A new CSV file.")] = Path("next.csv"),
+    count: Annotated[int, typer.Option(metavar="N", help="How many rows.")] = 100,
+    label: Label = None,
+    labels: Labels = None,
+    model: Annotated[
+        Path | None,
+        typer.Option("--model", metavar="MODEL", help="Prefer the rows that it doubts."),
+    ] = None,
+    random: Annotated[
+        int | None, typer.Option(metavar="N", help="Random rows among them. By default, a fifth.")
+    ] = None,
+    group: Group = None,
+    backbone: Backbone = None,
+    text: Text = None,
+    overrides: DataOverrides = None,
+    trust_code: TrustCode = False,
+) -> None:
+    """Choose the rows or files to label next. It needs no label to begin with."""
+    remember_interrupts()
+    from drtstudy.cli.labelling import write_suggestions
+
+    flags = {"label": label, "labels": labels, "group": group, "backbone": backbone, "text": text}
+    write_suggestions(data, count, out, flags, overrides or [], model, random, trust_code)
+
+
+@app.command()
+def audit(
+    folder: Folder,
+    out: Sheet = None,
+    dataset: Dataset = None,
+    data: MovedData = None,
+    trust_code: TrustCode = False,
+) -> None:
+    """Rank the study's labels by how likely they are wrong."""
+    remember_interrupts()
+    from drtstudy.cli.labelling import print_suspects
+
+    print_suspects(drtstudy.load(folder), dataset, data, out, trust_code)
 
 
 @app.command()
@@ -360,15 +418,11 @@ def export(
     method: Annotated[
         str | None, typer.Option(metavar="M", help="A method or cell. By default, the best.")
     ] = None,
-    dataset: Annotated[
-        str | None, typer.Option(metavar="D", help="If the study has several.")
-    ] = None,
+    dataset: Dataset = None,
     refit: Annotated[
         bool, typer.Option("--refit", help="Train it again, on all labelled rows.")
     ] = False,
-    data: Annotated[
-        Path | None, typer.Option(metavar="PATH", help="The study's data, if it has moved.")
-    ] = None,
+    data: MovedData = None,
     onnx: Onnx = False,
     trust_code: TrustCode = False,
 ) -> None:
@@ -420,14 +474,26 @@ def predict(
         float | None,
         typer.Option(metavar="RATE", help="Turn strangers away, but for this share of them."),
     ] = None,
+    out: Sheet = None,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="A,B", help="Columns of DATA to put beside the answers, or `all`."),
+    ] = None,
+    fill: Annotated[
+        bool, typer.Option("--fill", help="Give DATA itself, with only its empty labels filled.")
+    ] = False,
+    labels: Labels = None,
     overrides: DataOverrides = None,
     trust_code: TrustCode = False,
 ) -> None:
-    """Print the class of each new sample, as CSV."""
+    """Give the class of each new sample, as CSV."""
+    remember_interrupts()
     from drtstudy.cli import models
 
     loaded = drtstudy.load_model(model, trust_code=trust_code)
-    models.predict(loaded, data, overrides or [], details, top, far)
+    kept = [name.strip() for given in keep or [] for name in given.split(",")]
+    output = models.Output(details, top, far, out, kept, fill, labels)
+    models.predict(loaded, data, overrides or [], output)
 
 
 @app.command()

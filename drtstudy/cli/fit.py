@@ -3,7 +3,6 @@
 import logging
 import shlex
 import sys
-from functools import partial
 from pathlib import Path
 
 import typer
@@ -50,17 +49,13 @@ def _fit(request: Request, to: Path, own_folder: bool, in_process: bool) -> None
     from drtstudy.cli.models import print_origin
     from drtstudy.cli.progress import ProgressDisplay
     from drtstudy.cli.results import leaderboard_table
-    from drtstudy.models.saving import check_free, save_model
+    from drtstudy.reporting.labelling import on_new_labels
     from drtstudy.reporting.verdict import on_unlabelled_rows
     from drtstudy.workflows.fit import fit_model
 
-    check_free(to)
-    keep = partial(save_model, to=to)
     try:
         with messages_shown(logging.INFO):
-            model, ledger = fit_model(
-                request, ProgressDisplay(), own_folder, in_process, True, keep
-            )
+            model, ledger = fit_model(request, ProgressDisplay(), own_folder, in_process, True, to)
     except InputError as error:
         raise with_flag_hint(error) from None
     console = make_console()
@@ -68,7 +63,7 @@ def _fit(request: Request, to: Path, own_folder: bool, in_process: bool) -> None
     view = StudyView(ledger)
     print_table(console, leaderboard_table(view))
     console.print("\n`pick` scores the choosing itself, so that is what to expect on new data.")
-    if helped := on_unlabelled_rows(view):
-        console.print(helped)
+    for paragraph in filter(None, [on_new_labels(view), on_unlabelled_rows(view)]):
+        console.print(paragraph)
     console.print(f"For the whole study: drtstudy results {shlex.quote(str(ledger.folder))}")
     print_origin(model, to)

@@ -12,6 +12,7 @@ from drtstudy.reporting import tables
 from drtstudy.reporting.captions import EXPLORATORY, is_declared
 from drtstudy.reporting.formats import as_csv, as_json, as_latex, as_markdown
 from drtstudy.reporting.frames import comparison_frame, summary_frame, trial_frame
+from drtstudy.reporting.labelling import checked_forecasts, needs_in_words
 from drtstudy.study.family import checked_family
 
 FOR_PROGRAMS = {"csv": as_csv, "json": as_json}
@@ -65,3 +66,11 @@ def _named(view: StudyView, dataset: str) -> tables.Columns:
     table = tables.results_table(view, dataset)
     name = tables.Column("data set", [dataset] * len(table[0].texts), False)
     return [name, *table] if view.several_datasets else table
+
+
+def list_forecasts(folder: Path, accuracy: float) -> None:
+    view = StudyView(Ledger.open(folder))
+    for plan in view.study.datasets:
+        for sampling, forecast in checked_forecasts(view, plan.name, accuracy).items():
+            where = f"{plan.name}: " * view.several_datasets
+            print(where + needs_in_words(view, sampling, forecast, accuracy))

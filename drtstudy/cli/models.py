@@ -3,7 +3,8 @@
 import logging
 import shlex
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,8 @@ import pandas as pd
 from drtstudy.aside import written_aside
 from drtstudy.cli.console import make_console, make_table, messages_shown, print_table
 from drtstudy.cli.init import with_flag_hint
+from drtstudy.cli.own_columns import OwnColumns
+from drtstudy.cli.sheets import check_new_sheet, sheet_text, write_sheet
 from drtstudy.display.formatting import enumerated
 from drtstudy.errors import InputError
 from drtstudy.inputs.base import NewRows
@@ -96,30 +99,57 @@ def embed(model: Model, data: Path, out: Path, overrides: list[str]) -> None:
     print(f"Wrote {count:,} embeddings of {dim:,} values to {out}.", file=sys.stderr)
 
 
-def predict(
-    model: Model,
-    data: Path,
-    overrides: list[str],
-    details: bool,
-    top: int | None,
-    far: float | None,
-) -> None:
-    rows = read_new(model, data, overrides)
-    if not details and top is None and far is None:
+@dataclass(frozen=True)
+class Output:
+    """What `predict` writes, and where."""
+
+    details: bool
+    top: int | None
+    far: float | None
+    out: Path | None = None
+    keep: Sequence[str] = ()
+    fill: bool = False
+    labels: str | None = None
+
+
+def predict(model: Model, data: Path, overrides: list[str], output: Output) -> None:
+    if output.labels and not output.fill:
+        raise InputError("--labels goes with --fill.")
+    if output.out:
+        check_new_sheet(output.out)
+    own = None
+    if output.keep or output.fill:
+        options = replace(read_data_options({}, overrides, FOR_NEW_FILES), labels=output.labels)
+        own = OwnColumns.of(model, data, options, list(output.keep), output.fill)
+    found = _answers(model, read_new(model, data, overrides), output)
+    found = own.beside(found) if own else found
+    if output.out is None:
+        sys.stdout.write(sheet_text(found) if own else as_csv(found))
+        return
+    write_sheet(found, output.out, bool(own and own.table.semicolons))
+    print(f"Wrote {len(found):,} rows to {output.out}.", file=sys.stderr)
+
+
+def _answers(model: Model, rows: NewRows, output: Output) -> pd.DataFrame:
+    top = output.top or (1 if output.fill else None)  # a filled label shows by its confidence
+    far = output.far
+    if not output.details and top is None and far is None:
         found = pd.DataFrame({"class": model.classes_of(rows.x)})
     else:
         with messages_shown(logging.WARNING):
             found = model.details_of(rows.x, top or 1, far)
         if far is not None:
             print(_rate_line(model.threshold(far)), file=sys.stderr)
-        unwanted = [] if details else ["nearest", "distance", *["confidence"] * (top is None)]
+        unwanted = (
+            [] if output.details else ["nearest", "distance", *["confidence"] * (top is None)]
+        )
         found = found.drop(columns=unwanted)
     for name in found.filter(like="class") if model.classes.dtype.kind == "f" else ():
         # MATLAB, for one, stores whole numbers so.
         found[name] = [
             v if v is None else np.format_float_positional(v, trim="-") for v in found[name]
         ]
-    sys.stdout.write(as_csv(_named(found, rows.names)))
+    return _named(found, rows.names)
 
 
 def can_identify(model: Model) -> bool:

@@ -13,7 +13,9 @@ from drtstudy.display.formatting import number
 from drtstudy.ledger.folder import Ledger, is_running
 from drtstudy.ledger.header import Header
 from drtstudy.ledger.status import SplitStatus
+from drtstudy.ledger.versions import VERSIONS
 from drtstudy.reporting.captions import data_line
+from drtstudy.reporting.labelling import version_line
 from drtstudy.reporting.notes import data_notes, round_in_words
 from drtstudy.study.catalogue import short_names
 from drtstudy.study.targets import front_size
@@ -24,6 +26,9 @@ CAUSES_SHOWN = 20
 def print_data(console: Console, header: Header) -> None:
     for line in [data_line(header, plan) for plan in header.study.datasets] + data_notes(header):
         console.print(line)
+    if header.succession:
+        kept = f"{VERSIONS}/{header.version - 1}"
+        console.print(f"{version_line(header)} The one before is kept in its folder {kept}.")
 
 
 def progress(statuses: list[SplitStatus]) -> tuple[int, int]:

@@ -1,9 +1,10 @@
 """A cache of the arrays that are slow to derive from a data set."""
 
 import hashlib
+import sqlite3
 import tempfile
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -41,3 +42,36 @@ def derived_array(name: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
             np.save(Path(aside, path.name), array)
             Path(aside, path.name).replace(path)
     return array
+
+
+def derived_rows(
+    name: str, keys: list[str], compute: Callable[[list[int]], np.ndarray]
+) -> np.ndarray:
+    """A row of float32 for each key. `compute` gets the places of those that are not cached."""
+    rows: dict[str, np.ndarray] = {}
+    with _table_of_rows(name) as cache:
+        for key in keys:
+            for (stored,) in cache.execute("SELECT row FROM rows WHERE key = ?", [key]):
+                rows[key] = np.frombuffer(stored, "<f4")
+    lacking = {key: place for place, key in enumerate(keys) if key not in rows}
+    if lacking:
+        rows |= zip(lacking, compute(list(lacking.values())).astype("<f4"), strict=True)
+        with _table_of_rows(name) as cache:
+            new = [(key, rows[key].tobytes()) for key in lacking]
+            cache.executemany("INSERT OR IGNORE INTO rows VALUES (?, ?)", new)
+    return np.stack([rows[key] for key in keys])
+
+
+@contextmanager
+def _table_of_rows(name: str) -> Iterator[sqlite3.Connection]:
+    """Without a sound and writable cache it is only slower."""
+    create = "CREATE TABLE IF NOT EXISTS rows (key TEXT PRIMARY KEY, row BLOB)"
+    try:
+        derived_folder().mkdir(parents=True, exist_ok=True)
+        cache = sqlite3.connect(derived_folder() / f"{name}.db")
+        cache.execute(create)
+    except (OSError, sqlite3.Error):
+        cache = sqlite3.connect(":memory:")
+        cache.execute(create)
+    with suppress(sqlite3.Error), closing(cache), cache:
+        yield cache

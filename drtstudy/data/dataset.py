@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,9 @@ class Dataset:
     group_names: np.ndarray | None = None  # by number, if the source has groups
     # Further rows, whose labels mean nothing. They and their groups are numbered on from these.
     unlabelled: "Dataset | None" = None
+    keys: np.ndarray | None = None  # of each row, by its content. Built-in data has none
+    waiting: np.ndarray | None = None  # the keys of all rows without a label, used or not
+    drawn: bool = False  # its test rows are those that `suggest` drew at random
 
     @property
     def seeks_new_classes(self) -> bool:
@@ -83,6 +86,31 @@ class Dataset:
             rows = rows[-self.test_rows :]
         row_of = dict(zip(self.source_rows(rows).tolist(), rows, strict=True))
         return np.array([row_of[name] for name in wanted], dtype=int)
+
+    def taken(self, order: np.ndarray) -> "Dataset":
+        """As if the source had all its rows in this order, with any held-out sets still last."""
+        if np.array_equal(order, np.arange(len(self.x))):
+            return self
+        by_row = ("x", "queries", "items", "names", "positions", "keys")
+        parts = {name: own[order] for name in by_row if (own := getattr(self, name)) is not None}
+        if not self.classes:
+            return replace(self, groups=self.groups[order], **parts)
+        classes, labels = numbered(self.labels[order])
+        old_groups, groups = numbered(self.groups[order])
+        more = self.unlabelled
+        if more:
+            new_groups = np.arange(max(len(old_groups), more.groups.max() + 1))
+            new_groups[old_groups] = np.arange(len(old_groups))
+            more = replace(more, groups=new_groups[more.groups])
+        return replace(
+            self,
+            labels=labels,
+            classes=[self.classes[label] for label in classes],
+            groups=groups,
+            group_names=None if self.group_names is None else self.group_names[old_groups],
+            unlabelled=more,
+            **parts,
+        )
 
     @property
     def unlabelled_count(self) -> int:

@@ -8,7 +8,7 @@ from drtstudy.data import checks
 from drtstudy.data.copies import row_digests
 from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.data.splits import count_duplicates
-from drtstudy.messages import listed
+from drtstudy.messages import listed, lookalikes, quoted
 
 
 def data_notes(split_data: SplitDataset, sizes: Iterable[int]) -> list[str]:
@@ -23,10 +23,11 @@ def data_notes(split_data: SplitDataset, sizes: Iterable[int]) -> list[str]:
         np.bincount(data.labels[rows], minlength=len(data.classes))
         for rows in split.pools().values()
     )
-    notes = [*data.notes, *checks.idle_feature_notes(data), *checks.giveaway_notes(data)]
+    notes = [*data.notes, *lookalike_notes(data.classes)]
+    notes += [*checks.idle_feature_notes(data), *checks.giveaway_notes(data)]
     if not split_data.unseen_classes:
         small = (train > 0) & (validation + test == 0)
-        if small.any():
+        if small.any() and not data.drawn:
             notes.append(
                 f"Classes too small to hold out are used for training only: {named(small)}."
             )
@@ -62,6 +63,17 @@ def data_notes(split_data: SplitDataset, sizes: Iterable[int]) -> list[str]:
         if gaps := int(by_column[categorical].sum()):
             notes.append(f"Missing categories, which count as a category of their own: {gaps:,}.")
     return notes + _copy_notes(split_data) + _unlabelled_notes(split_data)
+
+
+def lookalike_notes(labels: Iterable[str]) -> list[str]:
+    """They are not merged: Aa and AA, or C and C++, are rightly different."""
+    alike = [" and ".join(map(quoted, spellings)) for spellings in lookalikes(labels)]
+    if not alike:
+        return []
+    return [
+        "Labels that differ only in case, spaces or punctuation, and count as different classes: "
+        f"{listed(alike, quote=False)}."
+    ]
 
 
 def _unlabelled_notes(split_data: SplitDataset) -> list[str]:

@@ -1,6 +1,6 @@
 """How a source's raw data became rows of numbers. A model keeps this, to read new data alike."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 
@@ -30,6 +30,10 @@ class Backbone:
     text: bool = False  # it takes texts, and not images
     prefix: str = ""  # before each text
     image_size: tuple[int, int] | None = None  # in place of its processor's own
+
+    def same_as(self, other: "Backbone | None") -> bool:
+        """Whether it gives the same features, wherever its files are."""
+        return other is not None and replace(other, name=self.name, revision=self.revision) == self
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """A data set with its splits: what a worker needs to run any trial on it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -12,9 +13,11 @@ from drtstudy.data.splits import (
     TEST,
     Split,
     Units,
+    as_tested_before,
     divide,
     draw_sample,
     make_folds,
+    sample_size,
     turn_to_test,
     units_of,
 )
@@ -46,6 +49,8 @@ class SplitDataset:
     # The data as each stress that changes items leaves it at each size, in its held-out rows.
     rewritten: dict[tuple[str, float], Dataset] = field(default_factory=dict)
     class_names: Dataset | None = None  # a row for each class, if any cell takes them as examples
+    # The rows that cover a split's training pool best, by the split and their number.
+    covering: dict[tuple[int, int], np.ndarray] = field(default_factory=dict)
     _spaces: dict[int, InputSpace] = field(default_factory=dict, repr=False, compare=False)
 
     def space(self, split: int) -> InputSpace:
@@ -79,10 +84,19 @@ class SplitDataset:
             return None
         return data.queries[rows]
 
-    def sample(self, split: int, per_class: int | str, seed: int) -> tuple[np.ndarray, list[Fold]]:
+    def sample(
+        self, split: int, per_class: int | str, seed: int, sampling: str = "per_class"
+    ) -> tuple[np.ndarray, list[Fold]]:
         """A trial's training sample, and the folds on which it is validated."""
         pools = self.splits[split]
-        rows = draw_sample(pools.train, self.data.labels, per_class, seed_for(seed, "sample"))
+        size = sample_size(self.data.labels[pools.train], per_class)
+        drawing = seed_for(seed, "sample")
+        if sampling == "per_class" or size == len(pools.train):
+            rows = draw_sample(pools.train, self.data.labels, per_class, drawing)
+        elif sampling == "random":
+            rows = np.sort(np.random.default_rng(drawing).permutation(pools.train)[:size])
+        else:
+            rows = self.covering[split, size]
         if not self.folds:
             return rows, [(rows, pools.validation)]
         return rows, make_folds(rows, self.units, self.folds, seed_for(seed, "folds"))
@@ -96,8 +110,12 @@ def make_splits(
     seed: int,
     pair_folds: list[np.ndarray],
     copies: Copies | None = None,
+    earlier_places: Sequence[np.ndarray] | np.ndarray = (),
 ) -> SplitDataset:
-    """`pair_folds` are those of the study's pairs file. `copies` are those that it has stored."""
+    """`pair_folds` are those of the study's pairs file. `copies` are those that it has stored.
+
+    `earlier_places` says, for each split of an earlier version, which rows that one tested.
+    """
     if len(data.classes) < 2:
         raise InputError(
             f"{options.source}: every row has the label {data.classes[0]!r}. "
@@ -111,7 +129,10 @@ def make_splits(
         if own:
             tested[own[0][0]] = True
         elif options.by_class:  # where the pools do not depend on the copies
-            tested[divide(units, options, None, holdout, seed_for(seed, "split", 0))[TEST]] = True
+            first = divide(units, options, None, holdout, seed_for(seed, "split", 0))[TEST]
+            for places in earlier_places[:1]:
+                first = as_tested_before(first, places, units)
+            tested[first] = True
         copies = copies or find_copies(data, tested, options.by_class)
         data = replace(data, groups=copies.groups, own_groups=data.groups)
         units = units_of(data, options.by_class)
@@ -122,6 +143,11 @@ def make_splits(
             turns = max(2, round(1 / options.test_fraction))
             dealing = seed_for(seed, "partition", number // turns)
             own_test = turn_to_test(units, turns, number % turns, holdout, dealing)
+        if number < len(earlier_places) and not own:
+            if own_test is None:
+                drawing = seed_for(seed, "split", number)
+                own_test = divide(units, options, None, holdout, drawing)[TEST]
+            own_test = as_tested_before(own_test, earlier_places[number], units)
         own_validation = bool(holdout and own and data.validation_rows and not options.pairs)
         train, validation, test = divide(
             units,

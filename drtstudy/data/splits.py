@@ -6,6 +6,7 @@ import numpy as np
 
 from drtstudy.data.copies import row_digests
 from drtstudy.data.dataset import Dataset, members_of, numbered
+from drtstudy.data.inventory import TESTED, TRAINED
 from drtstudy.settings.data import DataOptions
 
 POOLS = 3
@@ -102,6 +103,21 @@ def turn_to_test(
     least = POOLS if holdout else POOLS - 1
     dealt = np.concatenate([members for members in strata if len(members) >= least])
     return np.flatnonzero(np.isin(units.of_row, dealt[turn::turns]))
+
+
+def as_tested_before(test: np.ndarray, places: np.ndarray, units: Units) -> np.ndarray:
+    """Only a unit of new rows goes by `test`. No row that has been trained on is tested."""
+    unit = units.of_row
+    tested = np.isin(unit, unit[test]) | np.isin(unit, unit[places == TESTED])
+    return np.flatnonzero(tested & ~np.isin(unit, unit[places == TRAINED]))
+
+
+def sample_size(labels: np.ndarray, per_class: int | str) -> int:
+    return (
+        len(labels)
+        if isinstance(per_class, str)
+        else int(np.bincount(labels).clip(max=per_class).sum())
+    )
 
 
 def draw_sample(

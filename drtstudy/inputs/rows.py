@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from drtstudy.data.dataset import Dataset, from_arrays
+from drtstudy.data.keys import keys_of
 from drtstudy.data.schema import InputSchema
 from drtstudy.errors import InputError
 
@@ -47,6 +48,15 @@ class Rows:
     positions: np.ndarray | None = None  # of each row in its table or array, or a frame's index
     test_apart: bool = False  # the test rows come from a table or array of their own
     unlabelled: Unlabelled | None = None  # those outside its own held-out sets
+    keys: np.ndarray | None = None  # of each row, where more than its `x` tells it from others
+
+    def take(self, rows: np.ndarray) -> "Rows":
+        by_row = ("x", "labels", "groups", "pools", "queries", "names", "positions", "keys")
+        parts = {name: own[rows] for name in by_row if (own := getattr(self, name)) is not None}
+        return dataclasses.replace(self, **parts)
+
+    def keyed(self) -> "Rows":
+        return self if self.keys is not None else dataclasses.replace(self, keys=keys_of(self.x))
 
     @property
     def paths(self) -> list[Path]:
@@ -96,6 +106,7 @@ def with_test(rows: Rows, test: Rows) -> Rows:
         groups=groups,
         positions=positions,
         test_apart=True,
+        keys=np.concatenate([part.keyed().keys for part in (rows, test)]),
         names=None if rows.names is None or test.names is None else _joined(rows.names, test.names),
         pools=np.concatenate([rows.own_pools, np.full(len(test.x), POOLS.index("test"))]),
         notes=rows.notes + [f"In the test data: {note}" for note in test.notes],
@@ -134,6 +145,7 @@ def to_dataset(rows: Rows, identity: str | None = None, items: np.ndarray | None
         items=None if items is None else items[order],
         positions=None if rows.positions is None else rows.positions[order],
         test_apart=rows.test_apart,
+        keys=None if rows.keys is None else rows.keys[order],
     )
     if data.names is not None or data.positions is None:
         return data

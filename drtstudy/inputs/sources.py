@@ -45,7 +45,7 @@ def built_in(name: str, options: DataOptions, base: Path) -> Dataset:
 
 def read_rows(options: DataOptions, base: Path, objects: Objects = NO_OBJECTS) -> Rows:
     reader, source = opened("data.source", options.source, options, base, objects)
-    rows = reader.read(source, None)
+    rows = reader.read(source, None).keyed()
     # The two input types differ where a table lists images or texts.
     used = {"test", "unlabelled", *reader.options, *input_type(rows.intake.kind).options}
     for key in CHECKED_BY_CONTENT:
@@ -67,6 +67,8 @@ def opened(
     key: str, name: str, options: DataOptions, base: Path, objects: Objects
 ) -> tuple[InputType, Source]:
     """`name` is the value of the study's `key`."""
+    if options.labels:
+        options = replace(options, labels=str(base / Path(options.labels).expanduser()))
     if name in objects:
         source = object_source(objects[name], key, options, base)
     elif name.startswith(IN_MEMORY):

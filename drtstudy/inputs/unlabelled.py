@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from drtstudy.data.dataset import Dataset, numbered
+from drtstudy.data.keys import keys_of
 from drtstudy.errors import InputError
 from drtstudy.inputs.arrays.labelled import groups_of
 from drtstudy.inputs.arrow import as_arrow_table
@@ -20,7 +21,7 @@ from drtstudy.inputs.images.folders import (
     item_files,
 )
 from drtstudy.inputs.new_rows import RowReader
-from drtstudy.inputs.rows import Rows
+from drtstudy.inputs.rows import Rows, Unlabelled
 from drtstudy.inputs.source import Source
 from drtstudy.settings.data import IN_MEMORY, NO_UNLABELLED, DataOptions, Objects
 from drtstudy.settings.shared import MAX_UNLABELLED
@@ -33,12 +34,14 @@ def with_unlabelled(
     data: Dataset, rows: Rows | None, options: DataOptions, base: Path, objects: Objects
 ) -> Dataset:
     """Those among the `rows` of the source itself, and those of `data.unlabelled`."""
+    own = rows.unlabelled if rows else None
+    if own:
+        data = replace(data, waiting=_own_keys(own))
     if options.unlabelled == NO_UNLABELLED:
         return data
     parts: list[Part] = []
     notes = []
-    if rows and rows.unlabelled:
-        own = rows.unlabelled
+    if rows and own:
         errors: list[InputError] = []
         source = Source(own.given, rows.origin, options, own.base)
         parts += _readable(source, own.groups, data, errors)
@@ -49,15 +52,45 @@ def with_unlabelled(
     if given:
         names = None if data.group_names is None else _groups(given, data)
         parts.append(_read(given, names, data))
+    if given and rows:
+        keys = _given_keys(given, rows, parts[-1][0])
+        data = replace(
+            data, waiting=keys if data.waiting is None else np.append(data.waiting, keys)
+        )
     if not parts:
         return replace(data, notes=data.notes + notes)
     x, groups = map(np.concatenate, zip(*parts, strict=True))
-    kept = np.flatnonzero(_has_content(x))
+    keys = keys_of(x)
+    kept = np.flatnonzero(has_content(x))
     if len(kept) > MAX_UNLABELLED:
         notes.append(f"Of {len(kept):,} unlabelled rows, {MAX_UNLABELLED:,} are drawn at random.")
-        kept = np.sort(np.random.default_rng(0).permutation(kept)[:MAX_UNLABELLED])
-    more = _as_dataset(x[kept], _numbered_on(groups[kept], data), data) if len(kept) else None
-    return replace(data, unlabelled=more, notes=data.notes + notes)
+        kept = np.sort(kept[np.argsort(keys[kept], kind="stable")[-MAX_UNLABELLED:]])
+    if not len(kept):
+        return replace(data, notes=data.notes + notes)
+    more = _as_dataset(x[kept], _numbered_on(groups[kept], data), data)
+    return replace(data, unlabelled=replace(more, keys=keys[kept]), notes=data.notes + notes)
+
+
+def _own_keys(own: Unlabelled) -> np.ndarray:
+    return own.given.keys if hasattr(own.given, "keys") else keys_of(own.given)
+
+
+def _given_keys(source: Source, like: Rows, x: np.ndarray) -> np.ndarray:
+    """Those that these rows would have in the source. `x` is what they were read as."""
+    if source.folder and like.intake.images:
+        return keys_of(item_files(source.folder, source.origin)[0])
+    is_table = hasattr(source.given, "columns") or (source.path and not source.holds_images)
+    if not (like.intake.table and is_table) or source.arrays:
+        return keys_of(x)
+    from drtstudy.inputs.tables.labelled import keyed_like  # which needs pyarrow
+
+    try:
+        table = source.table(like.intake.names, every_row=True, texts=like.intake.text)
+    except InputError:  # such as a text on each line
+        return keys_of(x)
+    keys = keyed_like(table, like, source.options).keys
+    assert keys is not None
+    return keys
 
 
 def _readable(
@@ -146,7 +179,7 @@ def _groups(source: Source, data: Dataset) -> np.ndarray:
     return table.text(position)
 
 
-def _has_content(x: np.ndarray) -> np.ndarray:
+def has_content(x: np.ndarray) -> np.ndarray:
     if x.dtype == object:
         return np.array([not isinstance(item, str) or item != "" for item in x[:, 0]], bool)
     return ~np.isnan(x).all(axis=1)

@@ -16,6 +16,7 @@ import safetensors
 import safetensors.numpy
 
 from drtstudy.data.copies import Copies
+from drtstudy.data.inventory import Inventory
 from drtstudy.errors import InputError
 from drtstudy.ledger.files import write_atomically, write_json
 from drtstudy.ledger.header import FORMAT, Header
@@ -37,7 +38,9 @@ HEADER_FILE = "study.json"
 HEADER_COPY = "study.copy.json"  # without a header, no trial could be told to be this study's
 LOCK_FILE = "run.lock"
 REPORT_FILE = "report.html"
+EXAMPLES_FILE = "examples.json"  # the rows that the report shows
 SOURCE_ROWS = "_source_rows"  # after a pool's name: a JSON list, where it differs from `POOL_rows`
+COVERING_ROWS = "covering_"  # before their number: a sample under `sampling: coverage`
 # A file browser or an interrupted first write may leave these in a folder that holds no study.
 _HARMLESS = {LOCK_FILE, f".{HEADER_FILE}.partial", ".DS_Store"}
 _NO_RECOVERY = (
@@ -59,7 +62,7 @@ class Ledger:
         self.in_memory: dict[str, SplitDataset] = {}  # data sets that need not be read again
 
     @classmethod
-    def open(cls, folder: str | os.PathLike[str]) -> "Ledger":
+    def open(cls, folder: str | os.PathLike[str], trials: bool = True) -> "Ledger":
         folder = Path(folder)
         if not holds_study(folder):
             _check_not_orphaned(folder)
@@ -74,7 +77,7 @@ class Ledger:
         for name in (*header.study.search.metric, family_of(header.study).metric):
             if name not in header.study.scored_by:
                 raise InputError(f"{folder} uses the measure {name}, which this drtstudy lacks.")
-        records = map(_read_record, sorted(folder.glob("trials/[!.]*.json")))
+        records = map(_read_record, sorted(folder.glob("trials/[!.]*.json")) if trials else [])
         return cls(folder, header, {record.spec.key: record for record in records if record})
 
     def save_header(self, **changes: Any) -> None:
@@ -164,6 +167,23 @@ class Ledger:
         path = self._pools_file(dataset, "copies")
         return Copies(**_read_arrays(path)) if path.is_file() else None
 
+    def save_inventory(self, dataset: str, inventory: Inventory) -> None:
+        _write_arrays(self._inventory_file(dataset), vars(inventory))
+
+    def inventory(self, dataset: str) -> Inventory | None:
+        path = self._inventory_file(dataset)
+        return Inventory(**_read_arrays(path)) if path.is_file() else None
+
+    def save_earlier_answers(self, dataset: str, answers: dict[int, np.ndarray]) -> None:
+        arrays = {str(split): own.astype(np.int32) for split, own in answers.items()}
+        _write_arrays(self._pools_file(dataset, "earlier"), arrays)
+
+    def earlier_answers(self, dataset: str) -> dict[int, np.ndarray]:
+        """By split: the classes that the version before gives the test rows, by replicate."""
+        path = self._pools_file(dataset, "earlier")
+        arrays = _read_arrays(path) if path.is_file() else {}
+        return {int(split): own for split, own in arrays.items()}
+
     def rows(self, spec: TrialSpec) -> dict[str, np.ndarray]:
         """What a complete trial gave for each held-out row. A search trial saw no test row."""
         return migrations.upgraded_rows(_read_arrays(self._rows_file(spec.key)))
@@ -176,6 +196,10 @@ class Ledger:
 
     def _rows_file(self, key: str) -> Path:
         return self.folder / "trials" / f"{key}.safetensors"
+
+    def _inventory_file(self, dataset: str) -> Path:
+        """Not among the pools, which go to MLflow: a key would show whether a row was used."""
+        return self.folder / "inventory" / f"{digest(dataset)}.safetensors"
 
     def _pools_file(self, dataset: str, split: int | str) -> Path:
         return self.folder / "pools" / f"{digest(dataset)}-{split}.safetensors"  # a name is no path

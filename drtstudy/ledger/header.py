@@ -28,6 +28,18 @@ class DataFacts:
     unlabelled: list[int]  # for each split, the rows of that pool
     unlabelled_fingerprint: str = ""  # empty if the study began without such rows
     format: int = FORMAT  # of the release that last read the data
+    without_unlabelled: bool = False  # it began in a release that left such rows out
+    drawn: int = 0  # the test rows that `suggest` drew at random, if it tests on those
+
+
+@dataclass(frozen=True)
+class Succession:
+    """How a version's labels differ from those of the one before it."""
+
+    added: int
+    corrected: int
+    removed: int
+    earlier_rows: int = 0  # that the earlier pick was trained on
 
 
 @dataclass(frozen=True)
@@ -41,6 +53,14 @@ class Header:
     forgotten: list[str] = field(default_factory=list)  # ids of records dropped to run again
     stopped: str | None = None  # why the last run stopped early
     reached: Round | None = None  # the last round that has ended
+    version: int = 1  # of its labels. The earlier ones are in the folder `versions`
+    succession: Succession | None = None
+
+    @property
+    def experiment(self) -> str:
+        """In MLflow, where each version has its own."""
+        name = self.study.tracking.experiment or self.study.options.name
+        return name if self.version == 1 else f"{name}, version {self.version}"
 
     def to_json(self) -> dict[str, Any]:
         return {"format": FORMAT} | asdict(self) | {"study": self.study.to_json()}
@@ -53,5 +73,6 @@ class Header:
             "data": {name: DataFacts(**facts) for name, facts in stored["data"].items()},
         }
         parts["reached"] = stored.get("reached") and Round(**stored["reached"])
+        parts["succession"] = stored.get("succession") and Succession(**stored["succession"])
         del parts["format"]
         return cls(**parts)

@@ -280,7 +280,7 @@ def _searches(
             for search in sources[0].searches
         ]
     if not (budget := search_budget(study, cell)):
-        return [SearchStatus([], None, cell.start(), False)]
+        return [SearchStatus([], None, cell.start(0, split), False)]
     found = []
     for repeat in range(study.repeats):
         keys = (search_key(cell.id, split, n, repeat) for n in range(budget))

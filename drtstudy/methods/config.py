@@ -14,6 +14,7 @@ from drtstudy.settings.forms import Values
 class TrialConfig:
     method: Method
     per_class: int | str
+    sampling: str
     dim: int | None  # None for `auto`
     architecture: dict[str, Any]  # of the network, with any plug-in's own settings
     training: shared.TrainingSettings
@@ -50,10 +51,13 @@ class TrialConfig:
         evaluate = build(shared.EvaluateSettings, values, "evaluate")
         labels = build(shared.LabelSettings, values, "training")
         guessing = build(shared.SelfTrainingSettings, values)
+        sample = build(shared.SampleSettings, values)
+        sample = build(shared.SampleSettings, values)
         takes_more = guessing.self_training or method.spreads
         return cls(
             method,
-            build(shared.SampleSettings, values).train_per_class,
+            sample.train_per_class,
+            sample.sampling,
             None if dim == "auto" else dim,
             {n.removeprefix("network."): v for n, v in values.items() if n.startswith("network.")},
             build(shared.TrainingSettings, values, "training"),

@@ -10,6 +10,7 @@ The examples use the `results` of the study in the docstring of `drtstudy`.
 from drtstudy.plots.choices import chosen
 from drtstudy.plots.classes import class_recall, embedding, roc
 from drtstudy.plots.confidence import coverage
+from drtstudy.plots.labelling import confusion, labels
 from drtstudy.plots.scores import along, differences, dimension, scores, training_size
 from drtstudy.plots.search import history, importances, setting, setting_plane
 from drtstudy.plots.stresses import stress
@@ -22,12 +23,14 @@ __all__ = [
     "along",
     "chosen",
     "class_recall",
+    "confusion",
     "coverage",
     "differences",
     "dimension",
     "embedding",
     "history",
     "importances",
+    "labels",
     "roc",
     "scores",
     "setting",

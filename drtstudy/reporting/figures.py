@@ -96,7 +96,12 @@ class DatasetFigures:
 
     def __iter__(self) -> Iterator[Wanted]:
         return chain(
-            self.trade_offs(), self.scores(), self.sweeps(), self.settings(), self.classes()
+            self.trade_offs(),
+            self.scores(),
+            self.labels(),
+            self.sweeps(),
+            self.settings(),
+            self.classes(),
         )
 
     def of(
@@ -159,6 +164,14 @@ class DatasetFigures:
                 )
         caption = f"The score by dimension{self.at}{self.bands}."
         yield of("dimension", "dimension", caption, plots.dimension)
+
+    def labels(self) -> Iterator[Wanted]:
+        view = self.view
+        for end, measure in _ends(view.clean, self.robust if self.plan.stresses else None):
+            caption = f"The pick's {self.title(measure)} by the number of labels{self.bands}."
+            yield self.of("labels", f"labels{end}", caption, plots.labels, measure=measure)
+        caption = "What the pick answers for the test rows of each class, in per cent."
+        yield self.of("confusion", "confusion", caption, plots.confusion)
 
     def sweeps(self) -> Iterator[Wanted]:
         view = self.view

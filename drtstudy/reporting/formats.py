@@ -12,16 +12,20 @@ from drtstudy.reporting.tables import Columns
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def as_csv(frame: pd.DataFrame) -> str:
+def as_csv(
+    frame: pd.DataFrame, separator: str = ",", is_number: Callable[[str], bool] = lambda cell: False
+) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
 
     def safe(value: object) -> object:
         risky = isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS)
-        return f"'{value}" if risky else value
+        return f"'{value}" if risky and not is_number(str(value)) else value
 
-    text = frame.select_dtypes(exclude="number")
-    frame = frame.assign(**{name: text[name].map(safe) for name in text})
-    return frame.rename(columns=safe).to_csv(index=False)
+    frame = frame.copy()
+    for position, (_, cells) in enumerate(list(frame.items())):
+        if not pd.api.types.is_numeric_dtype(cells):
+            frame.isetitem(position, pd.Series(map(safe, cells), cells.index, object))
+    return frame.rename(columns=safe).to_csv(sep=separator, index=False)
 
 
 def as_json(frame: pd.DataFrame) -> str:

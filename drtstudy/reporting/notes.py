@@ -111,6 +111,12 @@ def _of_the_design(view: StudyView) -> Iterator[str]:
             "The search goes by knn_accuracy, which ignores evaluate.rule, and for a classifier is "
             "a vote among its class scores. Search `accuracy` to judge what each method decides."
         )
+    in_folds = [c.cell for c in view.cells if view.plan(c.cell.dataset).protocol.validation == "cv"]
+    if len({cell.sampling for cell in in_folds}) > 1:
+        yield (
+            "Under cv, each way of sampling validates on its own rows, so validation cannot rank "
+            "them. Go by their test scores, or use validation: holdout."
+        )
     for method in study.datasets[0].methods:
         own = ", ".join(name for name in method.overrides if name in method.given)
         if own:

@@ -11,14 +11,19 @@ import jinja2
 import pandas as pd
 
 from drtstudy.analysis.comparisons import Comparison
+from drtstudy.analysis.forecast import forecasts
 from drtstudy.analysis.frames import recall_frame
+from drtstudy.analysis.mistakes import confusions, shown_replicate
+from drtstudy.analysis.picks import has_pick, pick
 from drtstudy.analysis.view import BaseResults
 from drtstudy.display.palette import colour
+from drtstudy.ledger.examples import Examples, read_examples
 from drtstudy.reporting import captions, tables
 from drtstudy.reporting.chosen import chosen_files
 from drtstudy.reporting.figures import DatasetFigures, drawing
 from drtstudy.reporting.formats import as_csv, as_latex, as_markdown
 from drtstudy.reporting.frames import comparison_frame, front_frame, summary_frame, trial_frame
+from drtstudy.reporting.labelling import confusion_table, forecast_frame, forecast_table
 from drtstudy.reporting.notes import study_notes
 from drtstudy.reporting.paper import paper_table
 from drtstudy.reporting.provenance import provenance
@@ -121,6 +126,9 @@ class Page:
             "stress_scope": captions.stress_scope(view, plan),
             "stressed": bool(plan.stresses),
             "tables": {"trade-off": self._fronts(name), "stresses": self._stresses(plan, cells)},
+            "forecast": self._forecast(name),
+            "confusions": self._confusions(name),
+            "examples": self._examples(plan),
             "settings": tables.settings_table(view, name),
             "spread": tables.spread_table(view, name),
             "time": tables.time_table(view, name),
@@ -129,6 +137,26 @@ class Page:
                 for file in chosen_files(view, name)
             ],
         }
+
+    def _forecast(self, dataset: str) -> dict[str, Any] | None:
+        frame = forecast_frame(forecasts(self.view, dataset))
+        return self._table("forecast", forecast_table(frame), frame) if len(frame) else None
+
+    def _confusions(self, dataset: str) -> dict[str, Any] | None:
+        view = self.view
+        if not (view.tested and has_pick(view, dataset)):
+            return None
+        frame = confusions(view, pick(view, dataset))
+        errors = frame[frame["label"] != frame["predicted"]]
+        return self._table("confusions", confusion_table(errors), frame) if len(errors) else None
+
+    def _examples(self, plan: DatasetPlan) -> Examples | None:
+        """Unless they are those of another pick."""
+        stored = read_examples(self.view.ledger).get(plan.name) if plan.data.in_report else None
+        shown = stored and shown_replicate(self.view, plan.name)
+        if not (stored and shown and shown[1].id == stored["trial"]):
+            return None
+        return stored if stored["mistakes"] or stored["attacked"] else None
 
     def _fronts(self, dataset: str) -> dict[str, Any]:
         """By heading, as in `_stresses`."""

@@ -50,7 +50,7 @@ def provenance(view: StudyView) -> dict[str, str]:
         "Device": used("device") and f"{used('device')}, threads per trial: {used('threads')}",
         "Hosts": used("host"),
         "Changes after test scores existed": "; ".join(header.changes_after_test) or "none",
-        "MLflow": f"experiment {study.tracking.experiment or study.options.name} in "
+        "MLflow": f"experiment {view.header.experiment} in "
         + (study.tracking.uri or "the study folder"),
         "Folder id": header.id,
         "Report written by": f"drtstudy {drtstudy.__version__}",

@@ -14,6 +14,7 @@ from drtstudy.analysis.picks import (
     pick,
     pick_row,
     times_picked,
+    worth_of_coverage,
     worth_of_learning,
     worth_of_unlabelled,
 )
@@ -34,6 +35,7 @@ from drtstudy.ledger.winner import NO_PICK_YET, unfinished_leader
 from drtstudy.measures.base import LARGEST_CLASS
 from drtstudy.reporting.captions import chance_line
 from drtstudy.reporting.certainty import certainty
+from drtstudy.reporting.labelling import on_more_labels, on_new_labels
 from drtstudy.settings.forms import Value, show
 from drtstudy.study.family import Family
 
@@ -62,8 +64,19 @@ _HELP = {
     "unclear": "The data cannot tell whether the unlabelled rows help {}",
     "one search": "One search cannot tell whether the unlabelled rows help {}",
 }
+_COVERAGE = {
+    "better": "Choosing the labels for coverage helps {}",
+    "worse": "Choosing the labels for coverage does not help {}",
+    "no gain": "Choosing the labels for coverage does not help {}, as far as the data shows",
+    "unclear": "The data cannot tell whether choosing the labels for coverage helps {}",
+    "one search": "One search cannot tell whether choosing the labels for coverage helps {}",
+}
 # What judges each, its answers in words, and the pronoun for what is in question.
-_QUESTIONS = ((worth_of_learning, _WORTH, "it"), (worth_of_unlabelled, _HELP, "them"))
+_QUESTIONS = (
+    (worth_of_learning, _WORTH, "it"),
+    (worth_of_unlabelled, _HELP, "them"),
+    (worth_of_coverage, _COVERAGE, "it"),
+)
 
 
 def verdict(view: StudyView, dataset: str | None = None) -> list[str]:
@@ -101,7 +114,7 @@ def _within(view: StudyView, dataset: str) -> list[str]:
         opening.append(f"{best.failed_replicates} of the replicates of {name} failed.")
     if best.state == "failed":
         opening.append(f"In some split, {name} has no result.")
-    paragraphs = [" ".join(opening)]
+    paragraphs = [" ".join(opening), on_new_labels(view)]
     if view.has(best, view.family.metric):
         if view.tested:
             paragraphs.append(certainty(view, best, rivals, view.family))
@@ -115,7 +128,7 @@ def _within(view: StudyView, dataset: str) -> list[str]:
         other = pick(view, dataset, each)
         if cell_name(other.cell) != name and other.state == "done":
             elsewhere.append(f"With {_per_class(each)}, validation picks {cell_name(other.cell)}.")
-    return [*paragraphs, " ".join(elsewhere)]
+    return [*paragraphs, " ".join(elsewhere), on_more_labels(view, dataset)]
 
 
 def _its_score(view: StudyView, best: CellStatus) -> Iterator[str]:

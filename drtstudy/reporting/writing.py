@@ -12,7 +12,8 @@ from drtstudy.ledger.files import write_atomically
 from drtstudy.ledger.folder import REPORT_FILE, Ledger
 
 FIGURE_FORMATS = ("svg", "pdf", "png")
-_EMBEDDINGS = rb'(?s)<section id="embeddings-.*?</section>|<a href="#embeddings-1">.*?</a>'
+_PRIVATE = b"(?:embeddings|examples)"  # the sections that show rows of the data
+_OF_ROWS = rb'(?s)<section id="%b-.*?</section>|<a href="#%b-1">.*?</a>' % (_PRIVATE, _PRIVATE)
 LIST_FILE = ".written"  # so that a later report removes its own stale files, and no others
 
 
@@ -22,7 +23,8 @@ def write_report(
     """Write a study's report as one HTML file, which needs neither the network nor the data.
 
     The figures, tables and chosen settings also go into a folder beside it, which for
-    `report.html` is `report-files`. An earlier report of the same name is replaced.
+    `report.html` is `report-files`. An earlier report of the same name is replaced. It shows some
+    rows of the data, unless the study has `data.in_report: false`.
 
     Parameters
     ----------
@@ -82,7 +84,7 @@ def report_for_a_frame(ledger: Ledger, with_examples: bool) -> bytes:
     html = (
         (ledger.folder / REPORT_FILE).read_bytes().replace(b"<body>", b'<body class="framed">', 1)
     )
-    return html if with_examples else re.sub(_EMBEDDINGS, b"", html)
+    return html if with_examples else re.sub(_OF_ROWS, b"", html)
 
 
 def _remove_stale(folder: Path, kept: set[str]) -> None:

@@ -26,6 +26,7 @@ def propose_batch(
     path through this code as an unbroken one, and neither the budget nor timing can enter.
     """
     proposals = []
+    starts = cell.known_starts(split)
     with quiet():
         search = optuna_study(study, cell, earlier)
         for number in range(len(earlier), len(earlier) + (count or study.search.batch)):
@@ -34,11 +35,11 @@ def propose_batch(
             search.sampler = optuna.samplers.TPESampler(
                 seed=seed, n_startup_trials=study.search.startup, multivariate=True
             )
-            if number < cell.known_starts:  # what a later one leaves open is drawn at random
-                known = cell.method.portfolio[number] if number else cell.start()
+            if number < len(starts):  # what a later one leaves open is drawn at random
+                known = (number and starts[number]) or cell.start(number, split)
                 search.enqueue_trial(parameters_of(cell, known))
             proposed = cell.resolve(partial(_suggest, search.ask()))
-            proposals.append(proposed if number else cell.start())
+            proposals.append(proposed if number else cell.start(0, split))
     return proposals
 
 

@@ -16,6 +16,7 @@ CHECKED_BY_CONTENT = (
     *("label", "test", "split_column", "ignore", "keep", "categorical", "missing", "header"),
     *("separator", "decimal", "encoding", "sheet", "array", "image", "image_size", "colour"),
     *("backbone", "backbone_revision", "class_level", "text", "text_prefix", "unlabelled"),
+    "labels",
 )
 
 
@@ -64,6 +65,21 @@ class DataOptions:
         None,
         doc="A file or folder of [rows without labels](unlabelled.md), besides those of `source` "
         "whose label is empty. With `none`, even those are left out.",
+    )
+    labels: str | None = setting(
+        None,
+        doc="A table that [`suggest` or `audit`](labelling.md) wrote, or a folder of such tables. "
+        "Their labels fill in or replace those of `source`.",
+    )
+    test_on: Literal["random", "any"] = setting(
+        "random",
+        doc="With `random`, any labelled rows that `suggest` drew at random are the test pool, "
+        "whatever `splits` says. With `any`, they are divided like the other rows.",
+    )
+    in_report: bool = setting(
+        True,
+        doc="Whether the report shows some of the rows themselves: the pick's mistakes, their "
+        "nearest examples, and attacked images.",
     )
     split_column: str | None = setting(
         None, doc="The column that puts each row in `train`, `test` or perhaps `validation`."

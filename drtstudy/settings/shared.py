@@ -7,6 +7,7 @@ from drtstudy.settings.declare import Reference, setting, settings_of
 from drtstudy.settings.forms import Fixed, Range, Space
 
 LABEL_NOISE = "training.label_noise"
+SAMPLING = "sampling"
 CLASS_NAMES = "training.class_names"
 SELF_TRAINING = "self_training"
 RULE = "evaluate.rule"
@@ -33,6 +34,12 @@ _ADAM, _DESCENT = ("solver", "adam"), ("solver", "descent")
 class SampleSettings:
     train_per_class: int | Literal["all"] = setting(
         "all", at_least=1, doc="Training rows per class. A smaller class gives all it has."
+    )
+    sampling: Literal["per_class", "random", "coverage"] = setting(
+        "per_class",
+        doc="How those rows are drawn. `random` and `coverage` take as many in all as `per_class` "
+        "does, but look at no label. `coverage` takes the rows that `suggest` would. It takes a "
+        "value or a grid.",
     )
 
 

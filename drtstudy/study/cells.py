@@ -22,7 +22,7 @@ from drtstudy.settings.forms import (
     listed_values,
     show,
 )
-from drtstudy.settings.shared import CLASS_NAMES, FINE_TUNING, LABEL_NOISE
+from drtstudy.settings.shared import CLASS_NAMES, FINE_TUNING, LABEL_NOISE, SAMPLING
 from drtstudy.study.catalogue import short_names
 from drtstudy.study.plan import DatasetPlan, MethodPlan, Study, Sweep
 from drtstudy.user_code import Sources
@@ -178,7 +178,11 @@ class Cell:
     @property
     def conditions(self) -> str:
         """Cells that have the same are trained on the same labels."""
-        return repr((self.dataset, self.space["train_per_class"], self.label_noise))
+        return repr((self.dataset, self.space["train_per_class"], self.sampling, self.label_noise))
+
+    @property
+    def sampling(self) -> str:
+        return str(self.fixed.get(SAMPLING, "per_class"))
 
     def may_join(self, ensemble: "Cell") -> bool:
         """A fine-tuned backbone cannot, since the members share one."""
@@ -215,15 +219,21 @@ class Cell:
             values[name] = form.value if isinstance(form, Fixed) else pick(name, form)
         return {name: value for name, value in values.items() if name not in self.implied}
 
-    def start(self, number: int = 0) -> Values:
+    def start(self, number: int = 0, split: int | None = None) -> Values:
         """The settings of one of its `known_starts`, which lie within the searched ranges."""
-        learned = self.method.portfolio[number] if self.method.portfolio else {}
-        return self.resolve(lambda name, form: learned.get(name, form.start))
+        return self.frozen_from(self.known_starts(split)[number])
 
-    @property
-    def known_starts(self) -> int:
-        """The first trials, which are not proposed: its portfolio, or else its defaults."""
-        return len(self.method.portfolio) or 1
+    def known_starts(self, split: int | None = None) -> list[Values]:
+        """The first trials, which are not proposed: its portfolio, or else its defaults.
+
+        Before those comes what an earlier version chose in that split, whose test rows had no say.
+        """
+        earlier = [] if split is None else self.method.earlier[split : split + 1]
+        usual = self.method.portfolio or [{}]
+        new = [
+            own for own in earlier if own and self.frozen_from(own) != self.frozen_from(usual[0])
+        ]
+        return new + usual
 
     def frozen_from(self, chosen: Values) -> Values:
         """A sweep point's settings: its own values, and the source's choice for the rest."""

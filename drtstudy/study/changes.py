@@ -20,7 +20,7 @@ from drtstudy.study.targets import front_size, only_votes, robustness_measure
 _FOR_ONE_RUN = ("resources.", "tracking.", "compare.", "budget")
 # Stored results hold under any value of these. The data and its pools are compared apart.
 _FREE = {"name", "replicates", "search.trials", "search.tolerance", "search.front", "splits"}
-_FREE |= {"first_replicates", "search.repeats", "data.source"} | {
+_FREE |= {"first_replicates", "search.repeats", "data.source", "data.in_report"} | {
     f"data.{key}" for key in CHECKED_BY_CONTENT
 }
 
@@ -217,9 +217,8 @@ def _continue_method(old: MethodPlan, new: MethodPlan) -> MethodPlan:
             field = name if shared else f"methods.{label}.{name}"
             raise _changed(field, stored or "unset", form, label)
     kept = {name: when for name, when in conditions.items() if when and name in space}
-    return dataclasses.replace(
-        new, space=space, conditions=kept, implied=old.implied, portfolio=old.portfolio
-    )
+    starts: dict[str, Any] = {"portfolio": old.portfolio, "earlier": old.earlier}
+    return dataclasses.replace(new, space=space, conditions=kept, implied=old.implied, **starts)
 
 
 def _with_added_settings(old: MethodPlan, new: MethodPlan) -> MethodPlan:

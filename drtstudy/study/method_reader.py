@@ -7,7 +7,7 @@ from drtstudy.methods.pml import loss_named
 from drtstudy.methods.rival import ESTIMATOR, is_parameter
 from drtstudy.settings.declare import Argument, Setting, is_reference
 from drtstudy.settings.forms import Choices, Fixed, Range, Space, listed_values, show
-from drtstudy.settings.shared import LABEL_NOISE, SHARED
+from drtstudy.settings.shared import LABEL_NOISE, SAMPLING, SHARED
 from drtstudy.study.catalogue import OVERRIDABLE_SECTIONS, Catalogue
 from drtstudy.study.cells import applicable
 from drtstudy.study.document import Node
@@ -165,10 +165,11 @@ class MethodReader:
 
     def _check(self, node: Node, method: MethodPlan, space: Space, given: Given) -> None:
         applies = applicable(method, space)
-        if isinstance(space.get(LABEL_NOISE), Range | Choices):
-            raise given[LABEL_NOISE].error(
-                "is a condition to compare, and cannot be searched. Give a value or a grid."
-            )
+        for name in (LABEL_NOISE, SAMPLING):
+            if isinstance(space.get(name), Range | Choices):
+                raise given[name].error(
+                    "is a condition to compare, and cannot be searched. Give a value or a grid."
+                )
         if isinstance(kind := space.get("network.kind"), Choices) and "backbone" in kind.choices:
             raise given["network.kind"].error(
                 "cannot search backbone, which has other defaults. Make it a grid axis."

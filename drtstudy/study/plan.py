@@ -188,8 +188,9 @@ class TrackingOptions:
     experiment: str | None = setting(None, doc="MLflow experiment. By default, the study's name.")
     examples: bool = setting(
         False,
-        doc="Whether a tracking URI also gets the training rows that models hold, and the pictures "
-        "of embeddings. Without them, a vote of neighbours or an SVM cannot predict there.",
+        doc="Whether a tracking URI also gets the training rows that models hold, the pictures of "
+        "embeddings, and the rows that the report shows. Without them, "
+        "a vote of neighbours or an SVM cannot predict there.",
     )
     backbone_weights: bool = setting(
         False, doc="Whether MLflow also gets the models that fine-tune a backbone, which are large."
@@ -224,6 +225,8 @@ class MethodPlan:
     # The settings that came after its first trials, each at the value with which those ran.
     implied: Values = field(default_factory=dict)
     portfolio: list[Values] = field(default_factory=list)  # searched settings of its first trials
+    # Those that an earlier version chose, by split. They come before the portfolio.
+    earlier: list[Values] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

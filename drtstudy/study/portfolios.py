@@ -19,11 +19,13 @@ def with_portfolio(method: MethodPlan, kind: str) -> MethodPlan:
     networks = [*_LEARNED_WITH, Fixed("lenet")] if robust else _LEARNED_WITH
     if space.get("network.kind") not in networks:
         return method
-    allowed = [
-        {name: value for name, value in entry.items() if _allows(space.get(name), value)}
-        for entry in entries
-    ]
+    allowed = [searched_part(method, entry) for entry in entries]
     return replace(method, portfolio=list({repr(own): own for own in allowed if own}.values()))
+
+
+def searched_part(method: MethodPlan, settings: Values) -> Values:
+    """Those that it searches, where their ranges allow the value."""
+    return {name: v for name, v in settings.items() if _allows(method.space.get(name), v)}
 
 
 def _allows(form: Form | None, value: Value) -> bool:

@@ -134,8 +134,7 @@ class MirrorThread:
 
     def _open(self) -> Experiment:
         if self._experiment is None:
-            study = self._ledger.header.study
-            name = study.tracking.experiment or study.options.name
+            name = self._ledger.header.experiment
             self._experiment = open_experiment(self._ledger.folder, self._uri, name, self._backoff)
         return self._experiment
 

@@ -13,6 +13,7 @@ from typing import NoReturn
 
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
+from drtstudy.ledger.versions import home_of
 from drtstudy.tracking import uris
 
 HOST = "127.0.0.1"
@@ -30,6 +31,7 @@ def check_ui(folder: Path, port: int) -> None:
             f"{folder} was last logged to {uri}, not to a database of its own. "
             f"{how}, or run the study again without a tracking URI."
         )
+    folder = home_of(folder)
     database = folder / uris.DATABASE_FILE
     if not database.is_file():
         raise InputError(
@@ -83,6 +85,7 @@ def _answers(port: int) -> bool:
 
 def serve_ui(folder: Path, port: int) -> NoReturn:
     """Become the server, so that signals reach it directly. It is announced once it answers."""
+    folder = home_of(folder)
     _announce(f"It is ready. Open {first_page(folder, port)}", port)
     database = uris.sqlite_uri(folder / uris.DATABASE_FILE)
     arguments = [

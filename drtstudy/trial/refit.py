@@ -20,7 +20,7 @@ def refit_samples(trial: Trial) -> list[np.ndarray]:
     """
     labels, per_class = trial.split_data.data.labels, trial.config.per_class
     everything = np.arange(len(labels))
-    if isinstance(per_class, str):
+    if isinstance(per_class, str) or trial.config.sampling != "per_class":
         return [everything]
     classes, drawn = np.unique(labels[trial.sample], return_counts=True)
     growth = (np.bincount(labels)[classes] / drawn).min()

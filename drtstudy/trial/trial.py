@@ -65,8 +65,9 @@ class Trial:
         self.split_data = workspace.split_datasets[spec.dataset]
         self.split = self.split_data.splits[spec.split]
         self.pool = self.split.train  # no other labelled row may reach its training
-        per_class = self.config.per_class
-        self.sample, self.folds = self.split_data.sample(spec.split, per_class, spec.seed)
+        self.sample, self.folds = self.split_data.sample(
+            spec.split, self.config.per_class, spec.seed, self.config.sampling
+        )
         self.measures = workspace.measures(spec)
         self.model: Model | None = None  # of a replicate
         self.curves = Curves()  # of the last fit, as are the facts

@@ -57,7 +57,7 @@ def contenders(
 
     def each_choice(found: CellStatus) -> Iterator[Contender]:
         choices = [own for status in found.splits for own in status.choices]
-        choices += map(found.cell.start, range(min(found.cell.known_starts, study.search.trials)))
+        choices += map(found.cell.frozen_from, found.cell.known_starts()[: study.search.trials])
         for settings in {repr(own): own for own in choices}.values():
             spec = on_true_labels(found.cell, settings, seed)
             if not too_many_rows(spec, len(sample)):

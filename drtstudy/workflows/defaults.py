@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Iterator
 
 from drtstudy.data.dataset import Dataset
+from drtstudy.data.lottery import with_drawn_test
 from drtstudy.data.split_dataset import SharedUnits
 from drtstudy.datasets import LOADERS
 from drtstudy.errors import InputError
@@ -19,19 +20,22 @@ from drtstudy.study.plan import DatasetPlan
 from drtstudy.workflows.dividing import divided
 from drtstudy.workflows.recommendations import Situation, recommended
 from drtstudy.workflows.request import Request
+from drtstudy.workflows.stored_data import pinned
 from drtstudy.workflows.template import as_dict
+from drtstudy.workflows.versions import Earlier
 
 FEW_FEATURES = 2  # beside free text, so few columns are taken to describe it
 
 
 def defaults_of(
-    request: Request, stored: Header | None
+    request: Request, stored: Header | None, earlier: Earlier | None = None
 ) -> tuple[dict[str, Defaults], dict[str, Dataset]]:
     """By data set, in the study's order. It also gives the data that it had to read."""
     if stored:
         _check_same_goal(request, stored)
     kept = {name: facts.defaults for name, facts in stored.data.items()} if stored else {}
-    new = [situation_of(request, plan) for plan in request.study.datasets if plan.name not in kept]
+    unread = [plan for plan in request.study.datasets if plan.name not in kept]
+    new = [situation_of(request, plan, earlier) for plan in unread]
     begun = next(iter(kept.values()), None)
     found = dict(kept)
     for situation in new:
@@ -56,23 +60,26 @@ def _check_same_goal(request: Request, stored: Header) -> None:
         )
 
 
-def situation_of(request: Request, plan: DatasetPlan) -> Situation:
+def situation_of(request: Request, plan: DatasetPlan, earlier: Earlier | None = None) -> Situation:
     """Reads the data, and settles which of its columns hold the texts and the groups."""
+    plan = pinned(plan, earlier.facts if earlier else None)
     options, base = plan.data, request.base
     if options.source in LOADERS:
         return Situation(load_source(options, base, request.objects), plan, request.study, {})
     rows = read_rows(options, base, request.objects)
-    if text := _text_column(rows, options):
+    if text := text_column(rows, options):
         options = dataclasses.replace(options, text=text)
         rows = read_rows(options, base, request.objects)
     plan = dataclasses.replace(plan, data=options)
     grouped = next(_grouped(request, plan, rows), None)
     plan, own_rows, data = grouped or (plan, rows, as_dataset(rows, options, base))
     data = with_unlabelled(data, own_rows, plan.data, base, request.objects)
+    if plan.data.test_on == "random" and not plan.data.by_class:
+        data = with_drawn_test(data, earlier.trained_keys() if earlier else ())
     return Situation(data, plan, request.study, rows.roles)
 
 
-def _text_column(rows: Rows, options: DataOptions) -> str | None:
+def text_column(rows: Rows, options: DataOptions) -> str | None:
     """Its one column of free text, even if copies have made that look like a category."""
     texts = [name for name in rows.free_text if name not in (*options.categorical, *options.keep)]
     others = [name for name in rows.intake.names if name not in texts]

@@ -60,6 +60,8 @@ def _members(ledger: Ledger, spec: TrialSpec) -> list[Member]:
 def _evened_ratio(ledger: Ledger, spec: TrialSpec) -> float | None:
     """Of the sample's largest class to its smallest, where the score rests on their evenness."""
     per_class = spec.config.per_class
+    if spec.config.sampling != "per_class":
+        return None
     if isinstance(per_class, str) or ledger.header.study.shown_metric != "balanced_accuracy":
         return None
     labels = ledger.pools(spec.dataset, spec.split)["train_labels"]

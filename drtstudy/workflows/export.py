@@ -286,6 +286,7 @@ class _Export:
         winner, spec = self.winner, self.winner.record.spec
         return {
             "study": self.ledger.header.study.options.name,
+            "study_id": self.ledger.header.id,
             "dataset": spec.dataset,
             "cell": winner.cell.name,
             "trial": spec.key,

@@ -60,9 +60,9 @@ def impossible_cells(
         split_data = split_datasets[cell.dataset]
         values = {name: listed_values(form) for name, form in cell.space.items()}
         sizes = values["train_per_class"]
-        for size in (size for size in sizes if (cell.dataset, size) not in checked):
-            checked.add((cell.dataset, size))
-            _check_validation(origin, study, cell.dataset, split_data, size)
+        for size in (size for size in sizes if (cell.dataset, size, cell.sampling) not in checked):
+            checked.add((cell.dataset, size, cell.sampling))
+            _check_validation(origin, study, cell.dataset, split_data, size, cell.sampling)
         class_rows = np.bincount(split_data.data.labels[split_data.splits[0].train])
         rows = max(
             int(class_rows.clip(max=s).sum() if isinstance(s, int) else class_rows.sum())
@@ -303,7 +303,7 @@ def _impossible(
 
 
 def _check_validation(
-    origin: str, study: Study, name: str, split_data: SplitDataset, size: Value
+    origin: str, study: Study, name: str, split_data: SplitDataset, size: Value, sampling: str
 ) -> None:
     """The searched measures must exist on the validation rows of the search, in every split."""
     assert isinstance(size, int | str)
@@ -316,7 +316,7 @@ def _check_validation(
         )
     for split in range(len(split_data.splits)):
         _, folds = split_data.sample(
-            split, size, trial_seed(study.options.seed, split, "search", 0)
+            split, size, trial_seed(study.options.seed, split, "search", 0), sampling
         )
         if not folds or any(len(np.unique(data.labels[train])) < 2 for train, _ in folds):
             raise InputError(

@@ -1,21 +1,28 @@
 """From data to a model in one go: the default study, and then a refit of its pick."""
 
-import dataclasses
+import itertools
+import json
+import logging
+import shutil
 from collections import defaultdict
-from collections.abc import Callable
 from pathlib import Path
 from statistics import median_low
 
-from drtstudy.ledger.folder import Ledger
+from drtstudy.aside import written_aside
+from drtstudy.ledger.folder import Ledger, holds_study
+from drtstudy.ledger.versions import version_folder
+from drtstudy.models.description import DESCRIPTION_FILE
 from drtstudy.models.fitted import Model
-from drtstudy.seeds import digest
-from drtstudy.settings.data import CHECKED_BY_CONTENT
+from drtstudy.models.saving import check_free, save_model
+from drtstudy.signals import uninterrupted
 from drtstudy.trial.refit import REFIT_FOLDS
 from drtstudy.workflows.choosing import chooses_again
 from drtstudy.workflows.export import exported_model
-from drtstudy.workflows.preparation import Prepared, prepare
+from drtstudy.workflows.fit_folders import in_its_folder
 from drtstudy.workflows.request import Request
 from drtstudy.workflows.run import Observer, run_study
+
+log = logging.getLogger("drtstudy")
 
 FITTING_SHARE = 0.7  # of a replicate without stresses. The rest is scoring and saving
 
@@ -26,38 +33,39 @@ def fit_model(
     own_folder: bool,
     in_process: bool,
     report: bool,
-    keep: Callable[[Model], None] = lambda model: None,
+    to: Path | None = None,
 ) -> tuple[Model, Ledger]:
-    """Unless the request has its `own_folder`, the data names one. `keep` counts in the budget."""
+    """Unless the request has its `own_folder`, the data names one. Saving counts in the budget."""
     prepared = None
+    refit = _Refit(to)
     if not own_folder:
-        request, prepared = _named_after_the_data(request)
-    refit = _Refit(keep)
+        request, prepared = in_its_folder(request)
     ledger = run_study(
         request, observer, in_process=in_process, report=report, fresh=prepared, sequel=refit
     )
     return refit.model, ledger
 
 
-def _named_after_the_data(request: Request) -> tuple[Request, Prepared]:
-    """So the same data continues its study, and other data begins another."""
-    stem = request.folder.name
-    prepared = prepare(dataclasses.replace(request, folder=request.folder.with_name(f".{stem}")))
-    header = prepared.ledger.header
-    (plan,) = header.study.datasets
-    options = vars(plan.data).items()
-    read = {key: value for key, value in options if key not in ("source", *CHECKED_BY_CONTENT)}
-    facts = header.data[plan.name]
-    mark = digest(facts.fingerprint + facts.unlabelled_fingerprint, read, header.study.options.goal)
-    prepared.ledger.folder = Path(request.folder.with_name(f"{stem}-{mark[:8]}"))
-    return dataclasses.replace(request, folder=prepared.ledger.folder), prepared
-
-
 class _Refit:
+    """A model of an earlier version makes way for the new one, and joins that version's folder."""
+
     model: Model
 
-    def __init__(self, keep: Callable[[Model], None]) -> None:
-        self.keep = keep
+    def __init__(self, to: Path | None) -> None:
+        self.to = to
+        self.origin = _origin(to) if to else None
+        self.shelf: Path | None = None
+        if to and not self.origin:
+            check_free(to)
+
+    def begin(self, ledger: Ledger) -> None:
+        earlier = (version_folder(ledger.folder, n) for n in range(1, ledger.header.version))
+        for folder in filter(holds_study, earlier) if self.origin else ():
+            if Ledger.open(folder, trials=False).header.id == self.origin:
+                names = (f"model-{n}" if n > 1 else "model" for n in itertools.count(1))
+                self.shelf = next(folder / name for name in names if not (folder / name).exists())
+        if self.to and not self.shelf:
+            check_free(self.to)
 
     def seconds(self, ledger: Ledger) -> float:
         """From what the trials without stresses have taken so far, on their fewer rows."""
@@ -86,4 +94,20 @@ class _Refit:
     def run(self, ledger: Ledger) -> None:
         # Under the goal identify, every model has enrolled all the rows already.
         self.model = exported_model(ledger, refit=not ledger.header.study.identifies)
-        self.keep(self.model)
+        if self.to and self.shelf:
+            with written_aside(self.to) as aside:
+                save_model(self.model, aside / "new")
+                with uninterrupted():
+                    shutil.move(self.to.resolve(), self.shelf)
+                    (aside / "new").replace(self.to.resolve())
+            log.info("The model of the earlier labels is now in %s.", self.shelf)
+        elif self.to:
+            save_model(self.model, self.to)
+
+
+def _origin(model: Path) -> str | None:
+    """The id of the study's version from which a model came."""
+    try:
+        return json.loads((model / DESCRIPTION_FILE).read_bytes())["origin"]["study_id"]
+    except (OSError, ValueError, KeyError, TypeError):
+        return None

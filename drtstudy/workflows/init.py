@@ -29,7 +29,7 @@ from drtstudy.workflows.request import read_request
 from drtstudy.workflows.template import Entry, as_dict, as_yaml
 
 TINY_CLASS = 5
-_PATHS = ("source", "test", "unlabelled", "pairs", "backbone")
+_PATHS = ("source", "test", "unlabelled", "labels", "pairs", "backbone")
 _FINE_TUNING = (
     "Fine-tuning the backbone may do better still, but takes minutes a fit on a CPU. To try it "
     "without a search, pip install 'drtstudy[pml]' and add this method:"

@@ -10,13 +10,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from drtstudy.data.dataset import Dataset
+from drtstudy.data.inventory import Inventory
 from drtstudy.data.notes import data_notes
 from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.data.splits import Split
 from drtstudy.errors import InputError
 from drtstudy.inputs.backbones.features import with_gpu
 from drtstudy.inputs.sources import load_source
-from drtstudy.ledger.folder import SOURCE_ROWS, Ledger, check_usable, holds_study
+from drtstudy.ledger.folder import COVERING_ROWS, SOURCE_ROWS, Ledger, check_usable, holds_study
 from drtstudy.ledger.header import DataFacts, Header
 from drtstudy.ledger.migrations.folders import check_same_centring
 from drtstudy.ledger.records import Record
@@ -33,9 +34,11 @@ from drtstudy.workflows.defaults import defaults_of
 from drtstudy.workflows.dividing import divided, settled
 from drtstudy.workflows.feasibility import impossible_cells
 from drtstudy.workflows.request import Request
-from drtstudy.workflows.stored_data import how_it_differs, pinned, with_its_unlabelled
+from drtstudy.workflows.stored_data import as_stored, how_it_differs, pinned, with_samples
 from drtstudy.workflows.stresses import with_stresses
+from drtstudy.workflows.versions import Earlier
 
+_AS_BEGUN = ("fingerprint", "unlabelled_fingerprint", "without_unlabelled")
 _RESTORE = "Restore that, or choose a new folder with --out."
 
 log = logging.getLogger("drtstudy")
@@ -46,27 +49,48 @@ class Prepared:
     ledger: Ledger  # as it will be when the run starts
     split_datasets: dict[str, SplitDataset]
     dropped: list[Record]  # still on disk, but to be run again
+    inventories: dict[str, Inventory]
+    earlier: Earlier | None = None  # the version in the folder, if this is to be the next
+
+
+class _NewLabels(Exception):
+    """Its argument is the version that the folder holds."""
 
 
 def prepare(request: Request) -> Prepared:
     """Writes nothing."""
+    check_usable(request.folder)
+    stored = Ledger.open(request.folder) if holds_study(request.folder) else None
+    try:
+        return _prepared(request, stored, None)
+    except _NewLabels as found:
+        earlier = found.args[0]
+    return _prepared(request, None, earlier)
+
+
+def _prepared(request: Request, stored: Ledger | None, earlier: Earlier | None) -> Prepared:
     folder = request.folder
-    check_usable(folder)
-    stored = Ledger.open(folder) if holds_study(folder) else None
     known = stored.header.known if stored else []
+    inventories = {}
     with with_gpu(request.study.resources.gpu != 0):
-        defaults, read = defaults_of(request, stored.header if stored else None)
+        defaults, read = defaults_of(request, stored.header if stored else None, earlier)
         study = resolve(request.file, list(defaults.values()))
         if stored:
             study = _continued(stored, study, request.redo)
         split_datasets = {}
         for plan in study.datasets:
             data = read.get(plan.name) or _same_data(request, stored, plan)
-            copies = stored.copies(plan.name) if stored and plan.name not in read else None
-            split_datasets[plan.name] = divided(
-                data, plan, request.base, study.measures, study.options.seed, copies
-            )
+            begun = None if plan.name in read else stored
+            copies = begun.copies(plan.name) if begun else None
+            inventory = _inventory(data, begun.inventory(plan.name) if begun else None, earlier)
+            if inventory:
+                inventories[plan.name] = inventory
+            seed = study.options.seed
+            split_data = divided(data, plan, request.base, study.measures, seed, copies, inventory)
+            split_datasets[plan.name] = with_samples(split_data, study, plan.name, begun)
         plans = [settled(plan, split_datasets[plan.name].data) for plan in study.datasets]
+        if earlier:
+            plans = [earlier.with_its_choices(plan, split_datasets[plan.name]) for plan in plans]
         study = dataclasses.replace(study, datasets=[with_cell_ids(plan, known) for plan in plans])
         study, split_datasets = with_stresses(request, study, split_datasets)
     skipped = impossible_cells(request.origin, study, split_datasets)
@@ -76,9 +100,20 @@ def prepare(request: Request) -> Prepared:
     }
     if stored is None:
         header = Header(study, remember(known, study), facts, skipped)
-        return Prepared(Ledger(folder, header, {}), split_datasets, [])
+        if earlier:
+            before = earlier.ledger.header
+            header = dataclasses.replace(
+                header,
+                version=before.version + 1,
+                succession=earlier.succession(inventories[earlier.name]),
+                changes_after_test=before.changes_after_test,
+            )
+        return Prepared(Ledger(folder, header, {}), split_datasets, [], inventories, earlier)
 
     old = stored.header
+    for name in facts.keys() & old.data.keys():  # whose rows may since have been sorted
+        kept_facts = {key: getattr(old.data[name], key) for key in _AS_BEGUN}
+        facts[name] = dataclasses.replace(facts[name], **kept_facts)
     redone = {(name, label) for name in split_datasets for label in request.redo}
     records = {key: r for key, r in stored.records.items() if not _is_redone(r, redone)}
     for name in split_datasets.keys() & old.data.keys():
@@ -106,7 +141,16 @@ def prepare(request: Request) -> Prepared:
         log.warning("Replicates to train again, as their model is lost or damaged: %d.", len(lost))
         records = {key: record for key, record in records.items() if key not in lost}
     dropped = [record for key, record in stored.records.items() if key not in records]
-    return Prepared(Ledger(folder, header, records), split_datasets, dropped)
+    return Prepared(Ledger(folder, header, records), split_datasets, dropped, inventories)
+
+
+def _inventory(
+    data: Dataset, stored: Inventory | None, earlier: Earlier | None
+) -> Inventory | None:
+    now = Inventory.of(data)
+    if now and stored:
+        return dataclasses.replace(now, earlier_places=stored.earlier_places)
+    return earlier.placed(now) if now and earlier else now
 
 
 def _is_redone(record: Record, redone: set[tuple[str, str]]) -> bool:
@@ -135,14 +179,18 @@ def _same_data(request: Request, stored: Ledger | None, plan: DatasetPlan) -> Da
     assert stored
     before = stored.header.data[plan.name]
     data = load_source(pinned(plan, before).data, request.base, request.objects)
-    if data.fingerprint() != before.fingerprint:
-        raise InputError(
-            f"{stored.folder} holds this study on other data: the content of data.source for "
-            f"{plan.name} has changed. {how_it_differs(before, data)} The results can still "
-            "be read, but new trials would not match them. Restore the data, or choose a new "
-            "folder with --out."
-        )
-    return with_its_unlabelled(data, before, plan, stored.folder)
+    same = as_stored(data, stored, plan)
+    if same:
+        return same
+    earlier = None if request.study.datasets[1:] else Earlier.of(stored)
+    if earlier and earlier.leads_to(data):
+        raise _NewLabels(earlier)
+    raise InputError(
+        f"{stored.folder} holds this study on other data: the content of data.source for "
+        f"{plan.name} has changed. {how_it_differs(before, data)} The results can still "
+        "be read, but new trials would not match them. Restore the data, or choose a new "
+        "folder with --out."
+    )
 
 
 def pool_arrays(split_data: SplitDataset, number: int) -> dict[str, np.ndarray]:
@@ -152,6 +200,9 @@ def pool_arrays(split_data: SplitDataset, number: int) -> dict[str, np.ndarray]:
     arrays = {"test_pairs": split.test_pairs, "test_units": split_data.units.of_row[split.test]}
     arrays |= {f"{name}_rows": rows for name, rows in pools.items()}
     arrays |= {f"{name}_labels": data.labels[rows] for name, rows in split.pools().items()}
+    for (own_split, count), rows in split_data.covering.items():
+        if own_split == number:
+            arrays[f"{COVERING_ROWS}{count}"] = rows
     arrays = {name: array.astype(np.int32) for name, array in arrays.items()}
     # Only in the test pool may the rows of a test file go without their `test:`.
     among_all = data.source_rows(np.arange(len(data.x)))
@@ -187,6 +238,7 @@ def _facts(
         int(data.groups.max()) + 1,
         [len(split_data.unlabelled_rows(split.train)) for split in split_data.splits],
         data.unlabelled_fingerprint,
+        drawn=data.test_rows if data.drawn else 0,
     )
 
 
@@ -208,7 +260,11 @@ def _check_same_pools(
         pools = stored.pools(name, number) if stored.has_pools(name, number) else {}
         now = pool_arrays(split_data, number)
         # The same rows may have got another index.
-        compared = (key for key in pools if not key.endswith(SOURCE_ROWS))
+        compared = (
+            key
+            for key in pools
+            if not key.endswith(SOURCE_ROWS) and not key.startswith(COVERING_ROWS)
+        )
         if not all(np.array_equal(pools[key], now[key]) for key in compared):
             raise InputError(
                 f"{stored.folder} holds this study on other pools of {name}: the file in "

@@ -21,7 +21,7 @@ from drtstudy.models.thresholds import FEWEST_CLASSES
 from drtstudy.settings.data import ProtocolOptions
 from drtstudy.settings.declare import is_reference
 from drtstudy.settings.forms import Choices, Form, Range, Value, listed_values
-from drtstudy.settings.shared import IMAGE_NETWORKS, RULE, SHARED
+from drtstudy.settings.shared import IMAGE_NETWORKS, RULE, SAMPLING, SHARED
 from drtstudy.study.defaults import ATTACK, CLASSIFIERS, METHODS, NOISE, WITH_UNLABELLED
 from drtstudy.study.plan import DatasetPlan, SearchOptions, Study
 from drtstudy.study.targets import is_stress
@@ -42,6 +42,7 @@ SMALLEST_POOL = FEWEST_CLASSES // 2  # in classes. Two pools set the threshold o
 MOST_WAYS = 20
 MOST_SHOTS = 5
 UNBALANCED = 1.5  # the largest class over the smallest
+UNBALANCED_IF_CHOSEN, SOME_CHOSEN_CLASSES = 4, 5
 WIDE, COMPONENTS, COMPONENTS_OF_TEXTS = 512, 128, 256
 NEIGHBOURS = (1, 3, 5, 9, 15)
 SCALES = ["columns", "quantile", "bins"]
@@ -83,13 +84,21 @@ class Situation:
         return int(self.sizes.sum())
 
     @property
+    def is_unbalanced(self) -> bool:
+        """Chosen rows are uneven by chance, and a few random ones cannot test many classes."""
+        ratio = self.sizes.max() / self.sizes.min()
+        if self.data.drawn:
+            return ratio >= UNBALANCED_IF_CHOSEN and len(self.sizes) < SOME_CHOSEN_CLASSES
+        return ratio >= UNBALANCED
+
+    @property
     def by_class(self) -> bool:
         options = self.plan.data
         return options.by_class or (options.split_by == "auto" and self.data.seeks_new_classes)
 
     @property
     def splits(self) -> int | str:
-        if "splits" in self.plan.given:
+        if "splits" in self.plan.given and not self.data.drawn:
             return self.plan.protocol.splits
         if self.data.test_rows or self.plan.data.pairs:
             return "predefined"
@@ -311,7 +320,9 @@ def _data(own: Situation) -> list[Entry]:
 
 def _protocol(own: Situation, targets: list[str]) -> list[Entry]:
     entries = []
-    if own.data.test_rows or own.plan.data.pairs:
+    if own.data.drawn:
+        entries.append(Entry("splits", "auto", "one, which tests the rows drawn at random"))
+    elif own.data.test_rows or own.plan.data.pairs:
         entries.append(Entry("splits", "predefined", "the data's own test set"))
     elif own.little:
         entries.append(Entry("splits", SPLITS, f"one split of {own.little} would be luck"))
@@ -330,6 +341,8 @@ def _protocol(own: Situation, targets: list[str]) -> list[Entry]:
 
 def _needs_folds(own: Situation, targets: list[str]) -> bool:
     if own.study.identifies:  # whose threshold needs the validation classes to stay unseen
+        return False
+    if own.changes(SAMPLING):  # whose samples would each validate on rows of their own kind
         return False
     has_pool = own.data.validation_rows or "data.validation_fraction" in own.plan.given
     spares_classes = own.by_class and len(own.sizes) >= MANY_CLASSES  # to serve as strangers
@@ -482,10 +495,9 @@ def _metric(together: Sequence[Situation]) -> Entry:
         return Entry("metric", "open_set_rate", "new members who are admitted and rightly named")
     if all(each.by_class for each in together):
         return Entry("metric", "map_at_r", "how well rows of unseen classes find each other")
-    for sizes in (each.sizes for each in together):
-        if sizes.max() >= UNBALANCED * sizes.min():
-            why = f"classes have from {sizes.min():,} to {sizes.max():,} rows"
-            return Entry("metric", "balanced_brier", f"{why}; results show the balanced accuracy")
+    for sizes in (each.sizes for each in together if each.is_unbalanced):
+        why = f"classes have from {sizes.min():,} to {sizes.max():,} rows"
+        return Entry("metric", "balanced_brier", f"{why}; results show the balanced accuracy")
     return Entry("metric", "brier", "a finer guide than the accuracy, which the results show")
 
 

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Protocol
 
 from drtstudy.analysis.view import BaseResults, StudyView
 from drtstudy.errors import DrtStudyError, InputError
-from drtstudy.ledger.folder import Ledger, holds_study, locked
+from drtstudy.ledger.folder import COVERING_ROWS, Ledger, holds_study, locked
 from drtstudy.ledger.records import GPU_WARNING, Outcome, Record
 from drtstudy.ledger.standing import has_final_replicates, last_whole_round
 from drtstudy.ledger.status import statuses
+from drtstudy.ledger.versions import put_aside, undo_unfinished_move
 from drtstudy.messages import without_credentials
 from drtstudy.reporting.background import BackgroundReport
 from drtstudy.reporting.writing import report_is_current, write_report
@@ -24,9 +25,11 @@ from drtstudy.study.rounds import Round
 from drtstudy.tracking import uris
 from drtstudy.trial.workspace import make_workspace
 from drtstudy.workflows.budget import Budget
+from drtstudy.workflows.examples import keep_examples
 from drtstudy.workflows.execution import execute
 from drtstudy.workflows.preparation import Prepared, pool_arrays, prepare
 from drtstudy.workflows.request import Request
+from drtstudy.workflows.versions import Earlier
 
 if TYPE_CHECKING:
     from drtstudy.tracking.mirror_thread import MirrorThread
@@ -46,6 +49,8 @@ class Observer(Protocol):
 
 class Sequel(Protocol):
     """Work that follows the trials within their budget."""
+
+    def begin(self, ledger: Ledger) -> None: ...
 
     def seconds(self, ledger: Ledger) -> float: ...
 
@@ -70,8 +75,11 @@ def run_study(
     # Bad data must not leave a folder behind, and a stored study is read only under its lock.
     fresh = None if holds_study(request.folder) else fresh or prepare(request)
     with locked(request.folder):
+        undo_unfinished_move(request.folder)
         prepared = fresh if fresh and not holds_study(request.folder) else prepare(request)
         _open_folder(prepared, uri)
+        if sequel:
+            sequel.begin(prepared.ledger)
         if request.objects or sequel:
             prepared.ledger.in_memory = prepared.split_datasets
         _Run(prepared, request.began, observer, report, sequel).run(address, uri)
@@ -93,6 +101,8 @@ def _open_folder(prepared: Prepared, uri: str | None) -> None:
         prepared.dropped, key=lambda r: (r.spec.phase == "search", -r.spec.number)
     ):
         ledger.delete(record.spec.key)
+    if prepared.earlier:
+        _begin_version(prepared, prepared.earlier)
     stored = dataclasses.replace(study.tracking, uri=uri and without_credentials(uri))
     ledger.save_header(
         study=dataclasses.replace(study, tracking=stored),
@@ -101,8 +111,26 @@ def _open_folder(prepared: Prepared, uri: str | None) -> None:
     for name, split_data in prepared.split_datasets.items():
         if split_data.copies:
             ledger.save_copies(name, split_data.copies)
+        if name in prepared.inventories:
+            ledger.save_inventory(name, prepared.inventories[name])
         for number in range(len(split_data.splits)):
-            ledger.save_pools(name, number, pool_arrays(split_data, number))
+            before = ledger.pools(name, number) if ledger.has_pools(name, number) else {}
+            samples = {key: rows for key, rows in before.items() if key.startswith(COVERING_ROWS)}
+            ledger.save_pools(name, number, samples | pool_arrays(split_data, number))
+
+
+def _begin_version(prepared: Prepared, earlier: Earlier) -> None:
+    """All that it takes over is written before its header, which completes the change."""
+    ledger = prepared.ledger
+    header = ledger.header
+    name = earlier.name
+    assert header.succession
+    split_data = prepared.split_datasets[name]
+    answers, succession = earlier.answers(header.study.dataset(name), split_data, header.succession)
+    put_aside(earlier.ledger)
+    ledger.save_inventory(name, prepared.inventories[name])
+    ledger.save_earlier_answers(name, answers)
+    ledger.header = dataclasses.replace(header, succession=succession)
 
 
 class _Run:
@@ -214,9 +242,10 @@ class _Run:
             if record.spec.provisional:
                 self.mirror.add(record)
         limited = bool(ledger.header.study.options.budget)
-        stale = self.report and not report_is_current(ledger)
         if self.report:
             self.report.stop()
+        renewed = keep_examples(ledger, self.prepared.split_datasets, wanted=bool(self.report))
+        stale = self.report and (renewed or not report_is_current(ledger))
         if self.report and stale and limited:
             self.report.start()
         if self.sequel:

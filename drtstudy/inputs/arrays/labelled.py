@@ -104,7 +104,7 @@ def _part(arrays: Arrays, options: DataOptions, end: str) -> Rows | None:
     y = arrays.read(y_name)
     if y.ndim == 2 and len(y) == len(x) and y.shape[1] > 1:
         raise InputError(f"{arrays.origin}: {y_name} is {y.dtype} of shape {y.shape}. {ONE_LABEL}")
-    known = np.ones(len(x), bool) if end else _has_label(y, len(x))
+    known = np.ones(len(x), bool) if end else has_label(y, len(x))
     if not known.any():
         raise InputError(f"{arrays.origin}: {y_name} is empty in every row.")
     labels = _names(arrays.origin, y_name, y if known.all() else y.ravel()[known], known.sum())
@@ -135,7 +135,7 @@ def groups_of(arrays: Arrays, name: str, rows: int) -> np.ndarray:
     return _names(arrays.origin, name, arrays.read(name), rows)
 
 
-def _has_label(y: np.ndarray, rows: int) -> np.ndarray:
+def has_label(y: np.ndarray, rows: int) -> np.ndarray:
     """An empty label is NaN or an empty text."""
     if y.size != rows or y.dtype.kind not in "fSU":
         return np.ones(rows, bool)

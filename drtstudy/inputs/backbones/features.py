@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from drtstudy.data.cache import derived_array, files_digest
+from drtstudy.data.cache import derived_array, derived_rows, files_digest
 from drtstudy.data.schema import Backbone
 from drtstudy.inputs.backbones.crops import ChangedImage, Crop, Crops
 from drtstudy.inputs.backbones.files import timm_libraries
@@ -73,18 +73,22 @@ def features(backbone: Backbone, items: Sequence[Any]) -> np.ndarray:
 
 
 def cached_features(backbone: Backbone, items: Sequence[Any]) -> tuple[np.ndarray, str]:
-    """The features, and a digest of what they came from, which is the same on any machine."""
+    """The features, and a digest of what they came from, which is the same on any machine.
+
+    Each item is cached by itself, so that new labels or another order cost no second pass.
+    """
     blocks, digests, how = [], [], recipe(backbone, _device())
     noun, step = ("texts", TEXTS_TOGETHER) if backbone.text else ("images", IMAGES_TOGETHER)
     for start in range(0, len(items), step):
         some = items[start : start + step]
 
-        def compute(some: Sequence[Any] = some, start: int = start) -> np.ndarray:
+        def compute(new: list[int], start: int = start) -> np.ndarray:
             log.info("Embedding %s with %s: %d of %d done.", noun, backbone.name, start, len(items))
-            return features(backbone, some)
+            return features(backbone, [items[start + place] for place in new])
 
         digests.append(items_digest(some))
-        blocks.append(derived_array(f"backbone-{digest(how, digests[-1])}", compute))
+        keys = [items_digest([item]) for item in some]
+        blocks.append(derived_rows(f"features-{how}", keys, compute))
     choices = [backbone.prefix, backbone.image_size] if backbone.text or backbone.image_size else []
     return np.concatenate(blocks), digest(backbone.sha256, digests, *choices)
 

@@ -2,7 +2,6 @@
 
 import dataclasses
 import itertools
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +14,7 @@ from drtstudy.inputs.images.decoding import SUFFIXES
 from drtstudy.inputs.limits import MAX_MEMBERS
 from drtstudy.inputs.packed import reading
 from drtstudy.inputs.rows import POOL_WORDS, POOLS, Rows, Unlabelled, with_test_pool
-from drtstudy.messages import as_text, listed, quoted
+from drtstudy.messages import as_text, listed, natural_order, quoted
 from drtstudy.settings.data import DataOptions
 
 Places = dict[Path, list[str]]  # of each image: the folders that it lies in, and its name
@@ -70,13 +69,8 @@ def _walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
         return
     with reading(folder):
         entries = [path for path in folder.iterdir() if not is_hidden(path.name)]
-    for path in sorted(entries, key=lambda path: (_natural(path.name), path.name)):
+    for path in sorted(entries, key=lambda path: (natural_order(path.name), path.name)):
         yield from _walk(path, (*above, real)) if path.is_dir() else [path]
-
-
-def _natural(name: str) -> list[str | int]:
-    parts = re.split(r"([0-9]+)", as_text(name).casefold())
-    return [int(part) if place % 2 else part for place, part in enumerate(parts)]
 
 
 def class_folders(
@@ -86,6 +80,31 @@ def class_folders(
 
     With `unwrap`, a lone folder around it all is not taken for a class.
     """
+    rows = filed_rows(folder, origin, options, kind, unwrap)
+    if options.labels:
+        rows = with_given_labels(rows, options)
+    known = rows.labels != ""
+    if known.all():
+        return rows
+    if options.class_level > 1 and not known.any():
+        raise InputError(
+            f"data.class_level is {options.class_level}, but no {kind.noun} of {origin} lies that "
+            "deep."
+        )
+    if not known.any():
+        raise InputError(
+            f"{origin} has no folder for each class. Sort the {kind.noun}s into such folders, or "
+            "list them with their labels in a table. `drtstudy suggest` says which to label first."
+        )
+    paths = rows.take(~known).paths
+    more = Unlabelled(paths, folder, folder_groups(paths, folder) if options.group else None)
+    return dataclasses.replace(rows.take(known), unlabelled=more)
+
+
+def filed_rows(
+    folder: Path, origin: str, options: DataOptions, kind: FileKind, unwrap: bool = True
+) -> Rows:
+    """With an empty label for each file that is in no class's folder."""
     group = options.group
     level = options.class_level
     if group not in (None, "folder"):
@@ -100,21 +119,14 @@ def class_folders(
             break
         places = {path: parts[1:] for path, parts in places.items()}
     unsorted = [path for path, parts in places.items() if _is_unsorted(parts)]
-    if len(unsorted) == len(places):
-        raise InputError(f"{origin} has no folder for a class, only unlabelled {kind.noun}s.")
     places = {path: parts for path, parts in places.items() if not _is_unsorted(parts)}
     places, tops = _by_pool(places, notes)
-    if loose := [path for path, parts in places.items() if len(parts) <= level]:
-        if len(loose) == len(places):
-            raise InputError(
-                f"{origin} has no folder for each class. Sort the {kind.noun}s into such folders, "
-                "or list them with their labels in a table."
-                if level == 1
-                else f"data.class_level is {level}, but no {kind.noun} of {origin} lies that deep."
-            )
-        names = listed(path.relative_to(folder).as_posix() for path in loose)
-        notes.append(f"Left out for being in no class folder: {names}.")
+    loose = [path for path, parts in places.items() if len(parts) <= level]
     places = {path: parts for path, parts in places.items() if len(parts) > level}
+    if loose and places:
+        names = listed(path.relative_to(folder).as_posix() for path in loose)
+        notes.append(f"Without a label, for being in no class folder: {names}.")
+    unsorted += [path for path in loose if _POOL_FOLDERS[tops.get(path, "train")] == "train"]
     labels = ["/".join(parts[:level]) for parts in places.values()]
     inner = {"/".join(parts[: level + 1]) for parts in places.values() if len(parts) > level + 1}
     if inner:
@@ -125,20 +137,34 @@ def class_folders(
         )
     # A folder is the same group in every pool. An image outside such folders is a group alone.
     groups = ["/".join(p[: level + 1]) if p[level + 1 :] else str(f) for f, p in places.items()]
+    folders = folder_groups(unsorted, folder)
+    groups += [own or str(path) for path, own in zip(unsorted, folders, strict=True)]
+    paths = [*places, *unsorted]
     rows = Rows(
         origin,
-        np.array(list(places), dtype=object),
-        np.array(labels, dtype=object),
+        np.array(paths, dtype=object),
+        np.array(labels + [""] * len(unsorted), dtype=object),
         np.array(groups, dtype=object) if group else None,
         intake=InputSchema(images=True, class_level=level),
         notes=notes,
         likely_groups=["folder"] if inner else [],
-        names=np.array([as_text(p.relative_to(folder).as_posix()) for p in places], dtype=object),
+        names=np.array([as_text(p.relative_to(folder).as_posix()) for p in paths], dtype=object),
     )
-    if unsorted:
-        more = Unlabelled(unsorted, folder, folder_groups(unsorted, folder) if group else None)
-        rows = dataclasses.replace(rows, unlabelled=more)
-    return _divided(rows, np.array([tops[path] for path in places])) if tops else rows
+    return _divided(rows, np.array([tops.get(path, "train") for path in paths])) if tops else rows
+
+
+def with_given_labels(rows: Rows, options: DataOptions) -> Rows:
+    """Those of any `data.labels`. A lone folder around all the files is then no class."""
+    labels = rows.labels.copy()
+    if len(set(labels)) == 1:
+        labels[:] = ""
+    if options.labels:
+        from drtstudy.inputs.tables.answers import answers_for_files  # which needs pyarrow
+
+        assert rows.names is not None
+        for place, label in answers_for_files(list(rows.names), rows.origin, options).items():
+            labels[place] = label
+    return dataclasses.replace(rows, labels=labels)
 
 
 def folder_groups(paths: list[Path], top: Path) -> np.ndarray:

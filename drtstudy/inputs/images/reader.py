@@ -38,7 +38,7 @@ from drtstudy.settings.data import DataOptions
 
 class ImageInput(InputType):
     noun = "images"
-    options = ("class_level", "image_size", "colour", "backbone", "backbone_revision")
+    options = ("labels", "class_level", "image_size", "colour", "backbone", "backbone_revision")
 
     def accepts(self, source: Source) -> bool:
         return source.folder is not None

@@ -10,7 +10,7 @@ from typing import Any
 
 from drtstudy.inputs.tables.layout import HEAD_ROWS, TableHints
 from drtstudy.inputs.tables.numbers import readings
-from drtstudy.inputs.tables.table import plain
+from drtstudy.messages import plain
 
 SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
 MOST_CLASSES = 1000  # a column with more values tells nothing about where a row ends

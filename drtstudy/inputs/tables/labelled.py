@@ -11,8 +11,10 @@ from drtstudy.data.schema import Column, InputSchema, TableLayout
 from drtstudy.errors import InputError
 from drtstudy.inputs.labels import check_classes, is_fraction, several_labels
 from drtstudy.inputs.rows import POOL_WORDS, POOLS, Rows, Unlabelled, with_test_pool
+from drtstudy.inputs.tables.answers import ADDED_COLUMNS, with_answers, with_label_column
 from drtstudy.inputs.tables.classes import label_position, labels_in
 from drtstudy.inputs.tables.features import aligned, feature_rows, locate
+from drtstudy.inputs.tables.keys import keyed
 from drtstudy.inputs.tables.numbers import NumberReader, readings
 from drtstudy.inputs.tables.pictures import image_names, listed_images
 from drtstudy.inputs.tables.roles import (
@@ -24,9 +26,9 @@ from drtstudy.inputs.tables.roles import (
     names_a_subject,
     why_useless,
 )
-from drtstudy.inputs.tables.table import Table, holds_pictures, plain
+from drtstudy.inputs.tables.table import Table, holds_pictures
 from drtstudy.inputs.tables.texts import is_free_text
-from drtstudy.messages import listed, quoted
+from drtstudy.messages import listed, lookalikes, plain, quoted
 from drtstudy.settings.data import NO_UNLABELLED, DataOptions
 
 _NO_FEATURE = {"empty": "empty", "date": "dates", "split": "a split", "image": "image paths"}
@@ -41,6 +43,10 @@ def labelled_rows(table: Table, options: DataOptions, folder: Path) -> Rows:
     """Paths in the table start from `folder`. The source's own test rows decide nothing here."""
     if len(table.rows) == 1 and table.header is None:
         raise InputError(f"{table.origin} has no rows of data below its first row.")
+    if options.labels:
+        table, position = with_label_column(table, options)
+        table = with_answers(table, position, options)
+        options = dataclasses.replace(options, label=table.names[position])
     group, split, image, text = (
         _position(table, options, key) for key in ("group", "split_column", "image", "text")
     )
@@ -48,6 +54,7 @@ def labelled_rows(table: Table, options: DataOptions, folder: Path) -> Rows:
         key: {p for name in getattr(options, key) for p in table.require_all(name, f"data.{key}")}
         for key in ("ignore", "keep", "categorical")
     }
+    lists["ignore"] |= {p for p, name in enumerate(table.names) if name in ADDED_COLUMNS}
     label = None if options.label is None else label_position(table, options.label, "data.label")
     if text is None and table.text_name:
         text = table.find(table.text_name)
@@ -72,7 +79,7 @@ def labelled_rows(table: Table, options: DataOptions, folder: Path) -> Rows:
         known = table.take(_deciding(table, pools))
         label = guess_label(known, taken | lists["ignore"], options.missing)
         notes.append(f"Column {quoted(table.names[label])} is taken as the label.")
-    whole = table
+    whole = keyed(table, options, {label, *lists["ignore"]})
     table, labels, rest = _labelled(whole, label, lists["categorical"], notes)
     if split is not None:
         held_out = _pool_numbers(rest, split) > 0 if len(rest.rows) else rest.rows > 0
@@ -114,7 +121,7 @@ def labelled_rows(table: Table, options: DataOptions, folder: Path) -> Rows:
     more_to_come = options.unlabelled not in (None, NO_UNLABELLED)
     likely = _likely_groups(trained_on, plain_columns, more_to_come) if group is None else []
     notes += _omissions(table, left_out, likely)
-    notes += _lookalikes(table, [label, *(c.position for c in columns if c.categorical)])
+    notes += _lookalikes(table, [c.position for c in columns if c.categorical])
     if not columns:
         raise InputError(" ".join([f"{table.origin} has no column to learn from.", *notes]))
     layout = TableLayout(
@@ -143,6 +150,7 @@ def labelled_rows(table: Table, options: DataOptions, folder: Path) -> Rows:
         free_text=[table.names[p] for p in phrases if p != text],
         positions=table.positions,
         unlabelled=_unlabelled(rest, group, folder),
+        keys=table.keys,
     )
 
 
@@ -161,7 +169,7 @@ def rows_like(table: Table, like: Rows, options: DataOptions, folder: Path) -> R
     group = _position(table, options, "group")
     # Texts that were classes in the source are so here.
     categorical = [label] if several_labels(like.labels) is not None else []
-    table, labels, rest = _labelled(table, label, categorical, notes)
+    table, labels, rest = _labelled(keyed_like(table, like, options), label, categorical, notes)
     notes += _left_out(rest)
     positions = locate(table, layout)
     if like.intake.text:
@@ -182,7 +190,14 @@ def rows_like(table: Table, like: Rows, options: DataOptions, folder: Path) -> R
         notes=notes,
         names=image_names(table, positions[0]) if like.intake.images else None,
         positions=table.positions,
+        keys=table.keys,
     )
+
+
+def keyed_like(table: Table, like: Rows, options: DataOptions) -> Table:
+    """So that a row which moves between this table and the source keeps its key."""
+    unread = {like.roles.get("label"), *options.ignore, *ADDED_COLUMNS}
+    return keyed(table, options, [p for p, name in enumerate(table.names) if name in unread])
 
 
 def _position(table: Table, options: DataOptions, key: str) -> int | None:
@@ -228,6 +243,15 @@ def _split_columns(table: Table, taken: set[int], missing: list[str]) -> list[in
     firsts = ((p, column[0].as_py()) for p, column in enumerate(table.columns) if p not in taken)
     worded = (p for p, first in firsts if isinstance(first, str) and not readings(first))
     return [p for p in worded if kind_of(table, p, missing) == "split"]
+
+
+def held_out_rows(table: Table, options: DataOptions) -> tuple[np.ndarray, list[str]]:
+    """Marks those that a split column holds out. With that column's name, if there is one."""
+    stated = _position(table, options, "split_column")
+    found = [stated] if stated is not None else _split_columns(table, set(), options.missing)
+    if len(found) != 1:
+        return np.zeros(len(table.rows), bool), []
+    return _pool_numbers(table, found[0]) > 0, [table.names[found[0]]]
 
 
 def _deciding(table: Table, pools: np.ndarray | None) -> np.ndarray:
@@ -371,13 +395,9 @@ def _likely_groups(table: Table, positions: Iterable[int], more_to_come: bool) -
 
 
 def _lookalikes(table: Table, positions: Iterable[int]) -> list[str]:
-    """They are not merged: Aa and AA, or C and C++, are rightly different."""
     notes = []
     for position in positions:
-        spellings = defaultdict(set)
-        for value in table.texts(position)[0]:
-            spellings[plain(value) if any(c.isalpha() for c in value) else value].add(value)
-        if alike := next((sorted(found) for found in spellings.values() if len(found) > 1), None):
+        for alike in lookalikes(table.texts(position)[0])[:1]:
             notes.append(
                 f"In column {quoted(table.names[position])}, {listed(alike)} differ only in case "
                 "or punctuation, and count as different."

@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from drtstudy.errors import InputError
 from drtstudy.inputs.tables.numbers import is_gap, readings
-from drtstudy.inputs.tables.table import MAX_COLUMNS, Table, plain, tidy, trimmed
-from drtstudy.messages import listed, quoted
+from drtstudy.inputs.tables.table import MAX_COLUMNS, Table, tidy, trimmed
+from drtstudy.messages import listed, plain, quoted
 
 HEAD_ROWS = 200
 JUDGED_COLUMNS = 200  # from each end of a wider table

@@ -21,6 +21,7 @@ class TableInput(InputType):
     noun = "a table"
     options = (
         "label",
+        "labels",
         "split_column",
         "ignore",
         "keep",

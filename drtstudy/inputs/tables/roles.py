@@ -20,10 +20,9 @@ from drtstudy.inputs.tables.table import (
     is_numeric,
     is_text,
     matches,
-    plain,
     sample_of,
 )
-from drtstudy.messages import listed
+from drtstudy.messages import listed, plain
 
 Kind = Literal["number", "category", "empty", "date", "image", "split", "other"]
 
@@ -169,6 +168,16 @@ def names_a_group(name: str) -> bool:
     if words[1:] and words[-1] in _COUNTERS:
         words = words[:-1]
     return bool(_IDS & {*words[:1], *words[-1:]}) or (len(words) == 1 and words[0] in _GROUPS)
+
+
+def identifies_rows(table: Table, position: int) -> bool:
+    """By its name, it holds ids, dates or row numbers."""
+    if not table.header:
+        return False
+    name = table.header[position]
+    words = _words(name)
+    counts = not name or words[:1] == ["unnamed"] or plain(name) in _ROW_NAMES
+    return counts or names_a_group(name) or _names_a_date(words)
 
 
 def names_a_subject(name: str) -> bool:

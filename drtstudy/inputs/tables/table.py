@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from drtstudy.errors import InputError
-from drtstudy.messages import listed, nearest, quoted
+from drtstudy.messages import listed, nearest, plain, quoted
 
 MAX_COLUMNS = 200_000
 SAMPLED_CELLS = 500
@@ -39,6 +39,7 @@ class Table:
     label_names: list[str] = field(default_factory=list)  # the columns that it declares as classes
     text_name: str | None = None  # the column that it declares as free text
     uncalculated: bool = False  # some of its cells may start with UNCALCULATED
+    keys: np.ndarray | None = None  # of each row, once its label's column is known
 
     @cached_property
     def names(self) -> list[str]:
@@ -51,9 +52,18 @@ class Table:
             return self
         chosen = pa.array(mask)
         columns = [column.filter(chosen) for column in self.columns]
+        keys = None if self.keys is None else self.keys[mask]
         return dataclasses.replace(
-            self, columns=columns, rows=self.rows[mask], positions=self.positions[mask]
+            self, columns=columns, rows=self.rows[mask], positions=self.positions[mask], keys=keys
         )
+
+    def with_text(self, position: int, cells: np.ndarray, name: str = "") -> "Table":
+        """In place of that column or, at the position after the last, as a new one."""
+        columns = list(self.columns)
+        columns[position : position + 1] = [pa.chunked_array([pa.array(cells, pa.large_string())])]
+        header = self.header and self.header + [name] * (position == len(self.columns))
+        types = {own: kind for own, kind in self.types.items() if own != position}
+        return dataclasses.replace(self, columns=columns, header=header, types=types)
 
     def error(self, row: int, position: int, problem: str) -> InputError:
         value = self.columns[position][int(row)].as_py()
@@ -206,11 +216,6 @@ def tidy(cell: str) -> str:
 
 def trimmed(cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     return pc.utf8_trim(cells, " \t\r\n\0\u00a0\u2009\u202f\u3000\u200b\ufeff")
-
-
-def plain(text: str) -> str:
-    """Without case, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
 
 
 def _as_text(value: object) -> str:

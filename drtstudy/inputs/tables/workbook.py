@@ -20,8 +20,8 @@ from openpyxl.utils.cell import coordinate_to_tuple, range_boundaries
 from drtstudy.errors import InputError
 from drtstudy.inputs.limits import check_zip
 from drtstudy.inputs.tables.layout import HEAD_ROWS, Row, TableHints, find_table
-from drtstudy.inputs.tables.table import UNCALCULATED, Table, check_calculated, plain
-from drtstudy.messages import listed, quoted
+from drtstudy.inputs.tables.table import UNCALCULATED, Table, check_calculated
+from drtstudy.messages import listed, plain, quoted
 
 MAX_UNPACKED_GIB = 4
 _MERGED = re.compile(rb'<(?:\w+:)?mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')

@@ -27,7 +27,7 @@ _FILE_NAME = re.compile(r"(?i)\S+\.(csv|tsv|txt|xlsx|parquet|jsonl?|zip|gz)")
 
 class TextInput(InputType):
     noun = "texts"
-    options = ("class_level", "encoding", "backbone", "backbone_revision", "text_prefix")
+    options = ("labels", "class_level", "encoding", "backbone", "backbone_revision", "text_prefix")
 
     def accepts(self, source: Source) -> bool:
         return source.folder is not None and holds_texts(source.folder)

@@ -92,6 +92,7 @@ def _upgrade_facts(facts: dict[str, Any]) -> None:
     facts["intake"] = InputSchema().to_json() | intake
     facts["defaults"] = _FORMER_DEFAULTS
     facts["units"] = sum(facts["pools"][0].values())
+    facts["without_unlabelled"] = True
     facts["unlabelled"] = [0] * len(facts["pools"])
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar, Literal
@@ -22,6 +23,21 @@ if TYPE_CHECKING:
 GRADIENT_FREE = "gradient_free"
 PIXELS_AT_ONCE = 2**21  # a gradient takes some 100 MB for an image of 3 × 224 × 224
 GUIDES = 200  # references towards whose pixels an attack without gradients may head
+
+
+@dataclass(frozen=True)
+class Fooled:
+    row: int  # in its pool
+    before: np.ndarray  # in the shape of an image, if it is one
+    after: np.ndarray
+    label: int  # that the model now gives it
+
+
+@dataclass(frozen=True)
+class _Scene:
+    victim: attacks.Victim
+    space: InputSpace
+    inputs: Callable[[np.ndarray], np.ndarray]  # of some of the pool's rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,11 +82,31 @@ class Attack(Stress):
         rows = _drawn(on, balanced)[:most]
         return rows, self._robustness(on, rows)
 
+    def fooled(self, on: Evaluation, rows: np.ndarray, size: float) -> Iterator[Fooled]:
+        """Those of these rightly classified rows that an attack of this size turns."""
+        scene = self._scene(on)
+        attacker = attacks.Attacker(scene.victim, seed_for(on.seed, "attack"), rows=len(rows))
+        targets = _targets(on, scene, rows)
+        found = attacker.attempt(targets, attacks.Ball(self._order, size))
+        changed = targets.x + found.eta * scene.victim.scale
+        distances = scene.victim.distances(scene.victim.moved(targets, found.eta), targets)
+        classes = scene.victim.vote.choose(distances)
+        for place in found.fooled.nonzero()[:, 0].tolist():
+            before, after = (x[place].reshape(scene.space.shape) for x in (targets.x, changed))
+            yield Fooled(rows[place], before.numpy(), after.numpy(), int(classes[place]))
+
+    @property
+    def _order(self) -> float:
+        return 2 if self.norm == "l2" else math.inf
+
     def _robustness(self, on: Evaluation, rows: np.ndarray) -> attacks.Robustness:
+        return self._attack(on, self._scene(on), rows)
+
+    def _scene(self, on: Evaluation) -> _Scene:
         space = on.pools.space()
         references = on.of_references(lambda own: own.numbers)
         victim = self._victim(on, on.model.stages.after_backbone, references, space)
-        return self._attack(on, victim, rows, on.numbers[rows], space)
+        return _Scene(victim, space, lambda rows: on.numbers[rows])
 
     def _victim(
         self, on: Evaluation, stages: Chain, references: np.ndarray, space: InputSpace
@@ -80,28 +116,13 @@ class Attack(Stress):
         inputs = torch.from_numpy(references)
         return attacks.Victim.of(stages, on.head, on.references, inputs, scale)
 
-    def _attack(
-        self,
-        on: Evaluation,
-        victim: attacks.Victim,
-        rows: np.ndarray,
-        x: np.ndarray,
-        space: InputSpace,
-    ) -> attacks.Robustness:
-        x = x.astype(np.float64)
-        scale = victim.scale.cpu().numpy()
-        moves = (scale > 0) & ~np.isnan(x)
-        low, high = (
-            np.divide(end - x, scale, np.zeros(x.shape, np.float32), where=moves)
-            for end in space.bounds(x)
-        )
-        tensor = partial(torch.tensor, device=on.points.z.device)
-        chosen = on.points.take(tensor(rows))
+    def _attack(self, on: Evaluation, scene: _Scene, rows: np.ndarray) -> attacks.Robustness:
+        right = on.predicted[rows] == on.pool.labels[rows]
         return attacks.attack(
-            victim,
-            attacks.Targets(tensor(x), chosen.labels, chosen.groups, tensor(low), tensor(high)),
-            tensor(on.predicted[rows] == on.pool.labels[rows]),
-            2 if self.norm == "l2" else math.inf,
+            scene.victim,
+            _targets(on, scene, rows),
+            torch.tensor(right, device=on.points.z.device),
+            self._order,
             self.size,
             seed_for(on.seed, "attack"),
             cheap=not on.is_test,
@@ -117,7 +138,7 @@ class PixelAttack(Attack):
     def changes_items(self, intake: InputSchema) -> bool:
         return False  # but finds other changes for each model
 
-    def _robustness(self, on: Evaluation, rows: np.ndarray) -> attacks.Robustness:
+    def _scene(self, on: Evaluation) -> _Scene:
         pretrained = on.model.description.intake.backbone
         assert pretrained
         references = on.of_references(lambda own: own.pool.item_column()[:, 0])
@@ -128,16 +149,35 @@ class PixelAttack(Attack):
         stages = backbone.from_pixels(on.model.stages, space.shape)
         victim = self._victim(on, stages, pixels.reshape(len(guides), -1), space)
         examples = on.references.take(torch.tensor(guides, device=on.points.z.device))
-        victim = replace(victim, examples=examples)  # all the references still vote
-
         images = on.pool.item_column()[:, 0]
-        found = []
-        blocks = math.ceil(len(rows) * len(victim.scale) / PIXELS_AT_ONCE)
-        for block in np.array_split(rows, min(blocks, len(rows))):
-            x = backbone.shown_pixels(pretrained, images[block]).reshape(len(block), -1)
-            found.append(self._attack(on, victim, block, x, space))
+
+        def inputs(rows: np.ndarray) -> np.ndarray:
+            return backbone.shown_pixels(pretrained, images[rows]).reshape(len(rows), -1)
+
+        return _Scene(
+            replace(victim, examples=examples), space, inputs
+        )  # all references still vote
+
+    def _robustness(self, on: Evaluation, rows: np.ndarray) -> attacks.Robustness:
+        scene = self._scene(on)
+        blocks = math.ceil(len(rows) * len(scene.victim.scale) / PIXELS_AT_ONCE)
+        parts = np.array_split(rows, min(blocks, len(rows)))
+        found = [self._attack(on, scene, block) for block in parts]
         robust = torch.cat([each.robust for each in found], dim=1)
         return attacks.Robustness(robust, None, any(each.gradient_free for each in found))
+
+
+def _targets(on: Evaluation, scene: _Scene, rows: np.ndarray) -> attacks.Targets:
+    x = scene.inputs(rows).astype(np.float64)
+    scale = scene.victim.scale.cpu().numpy()
+    moves = (scale > 0) & ~np.isnan(x)
+    low, high = (
+        np.divide(end - x, scale, np.zeros(x.shape, np.float32), where=moves)
+        for end in scene.space.bounds(x)
+    )
+    tensor = partial(torch.tensor, device=on.points.z.device)
+    chosen = on.points.take(tensor(rows))
+    return attacks.Targets(tensor(x), chosen.labels, chosen.groups, tensor(low), tensor(high))
 
 
 def _drawn(on: Evaluation, balanced: bool) -> np.ndarray:

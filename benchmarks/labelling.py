@@ -1,0 +1,160 @@
+"""`suggest` and `audit` beside scikit-activeml and cleanlab, on data that set none of their defaults.
+
+    python benchmarks/labelling.py strategies|audit|speed PEERS_PYTHON
+
+PEERS_PYTHON is the interpreter of a venv that has those two. What the file in docs/results already
+holds is not run again.
+"""
+
+import argparse
+import itertools
+import json
+import subprocess
+import tempfile
+import time
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from harness import Sheet, in_new_process, megabytes_now, peak_megabytes
+from labelling_cases import KIND_OF, as_source, extend, numbers
+from labelling_peers import ROUNDS, Predictor, accuracies
+
+import drtstudy
+from drtstudy.datasets import LOADERS
+from drtstudy.learning.coverage import covering_rows, doubt
+from drtstudy.workflows.suggest import RANDOM_SHARE
+
+SEEDS = 3
+POOL_ROWS, POOL_ROWS_OF_A_CLASS, TEST_ROWS = 2000, 50, 2000
+AUDITED_ROWS, AUDITED_ROWS_OF_A_CLASS = 600, 15
+FLIPPED = 0.05
+SUGGESTIONS = 100
+
+
+def asked(python: str, work: str, case: dict[str, Any]) -> Any:
+    with tempfile.TemporaryDirectory() as scratch:
+        np.savez(Path(scratch, "case.npz"), **case)
+        command = [python, Path(__file__).with_name("labelling_peers.py"), work, "case.npz"]
+        return json.loads(subprocess.check_output(command, cwd=scratch))
+
+
+def strategies(python: str, name: str, seed: int) -> list[dict[str, Any]]:
+    """Each round labels two rows for each class, or at least 20."""
+    x, y = numbers(name)
+    classes = int(y.max()) + 1
+    size = min(max(POOL_ROWS, POOL_ROWS_OF_A_CLASS * classes), round(0.7 * len(y)))
+    pool, test = np.split(
+        np.random.default_rng(seed).permutation(len(y))[: size + TEST_ROWS], [size]
+    )
+    batch = min(max(2 * classes, 20), size // (2 * ROUNDS))
+    case = {"x": x[pool], "y": y[pool], "test_x": x[test], "test_y": y[test], "seed": seed}
+    case |= {"classes": classes, "batch": batch, "is_table": KIND_OF[name] == "table"}
+    points = torch.tensor(x[pool])
+
+    def at_random(labelled: np.ndarray, count: int, model: Predictor | None) -> np.ndarray:
+        return np.setdiff1d(np.arange(size), labelled)[:count]
+
+    def covering(labelled: np.ndarray, count: int, model: Predictor | None) -> np.ndarray:
+        return covering_rows(points, count, labelled)
+
+    def doubting(labelled: np.ndarray, count: int, model: Predictor | None) -> np.ndarray:
+        return covering_rows(points, count, labelled, doubt(model(x[pool])) if model else None)
+
+    tested: list[int] = []
+
+    def mixed(labelled: np.ndarray, count: int, model: Predictor | None) -> np.ndarray:
+        drawn = at_random(labelled, round(RANDOM_SHARE * count), model)
+        tested.extend(drawn)
+        weights = doubt(model(x[pool])) if model else None
+        trained = np.setdiff1d(labelled, tested)
+        return np.append(
+            drawn, covering_rows(points, count - len(drawn), trained, weights, None, tested)
+        )
+
+    longer = accuracies(case, at_random, 2 * ROUNDS)
+    found = {"random": longer[:ROUNDS], "random, twice as many": longer[1::2]}
+    ours = {"coverage": covering, "coverage and doubt": doubting, "with random rows": mixed}
+    found |= {label: accuracies(case, strategy) for label, strategy in ours.items()}
+    found |= asked(python, "strategies", case)
+    return [
+        {"strategy": label, "batch": batch} | {f"round_{n}": a for n, a in enumerate(own, 1)}
+        for label, own in found.items()
+    ]
+
+
+def audit(python: str, name: str, seed: int) -> list[dict[str, Any]]:
+    """The share of flipped labels among as many top suspects. The study has its first round only."""
+    x, truth = numbers(name)
+    classes = int(truth.max()) + 1
+    rng = np.random.default_rng(seed)
+    rows = rng.permutation(len(truth))[: max(AUDITED_ROWS, AUDITED_ROWS_OF_A_CLASS * classes)]
+    flipped = np.arange(round(FLIPPED * len(rows)))
+    y = truth[rows]
+    y[flipped] = (y[flipped] + rng.integers(1, classes, len(flipped))) % classes
+    order = rng.permutation(len(rows))
+    x, y, wrong = x[rows][order], np.unique(y[order], return_inverse=True)[1], order < len(flipped)
+    source, settings = as_source(name, x)
+    study = {"data": {"source": (source, y)}, "splits": 1} | settings
+    with tempfile.TemporaryDirectory() as scratch:
+        quietly = {"in_process": True, "progress": False, "report": False}
+        ranked = drtstudy.run(study, Path(scratch, "study"), budget=0.01, **quietly).suspects()
+    tops = {"audit": ranked.index.to_numpy()}
+    theirs = asked(python, "suspicions", {"x": x, "y": y, "is_table": KIND_OF[name] == "table"})
+    tops |= {f"cleanlab, {label}": np.argsort(own)[::-1] for label, own in theirs.items()}
+    return [
+        {"ranking": label, "flipped": len(flipped), "precision": wrong[top[: len(flipped)]].mean()}
+        for label, top in tops.items()
+    ]
+
+
+def many_rows(count: int) -> np.ndarray:
+    """MNIST's images, as they are and shifted by a pixel, projected to 384 features."""
+    images = LOADERS["mnist"]().x
+    projection = np.random.default_rng(0).standard_normal((images.shape[1], 384), np.float32)
+    shifted = (np.roll(images, shift, axis=1) for shift in (0, 1, 28))
+    blocks = (part @ projection for own in shifted for part in np.array_split(own, 70))
+    return np.concatenate(list(itertools.islice(blocks, count // 1000)))
+
+
+def suggested(file: Path) -> tuple[float, float]:
+    """The seconds, and the megabytes beyond those that the rows take."""
+    x = np.load(file)
+    drtstudy.suggest(x[:1000], SUGGESTIONS)  # which imports all that it needs
+    before = megabytes_now()
+    began = time.perf_counter()
+    drtstudy.suggest(x, SUGGESTIONS)
+    return time.perf_counter() - began, peak_megabytes() - before
+
+
+def speed(python: str) -> None:
+    sheet = Sheet()
+    for count in (50_000, 100_000, 200_000):
+        x = many_rows(count)
+        with tempfile.TemporaryDirectory() as scratch:
+            np.save(Path(scratch, "x.npy"), x)
+            seconds, megabytes = in_new_process(suggested, Path(scratch, "x.npy"))
+        sheet.note(f"suggest, {count:,} rows", f"{seconds:.1f} s", f"{megabytes:,.0f} MB")
+        if count == 100_000:
+            theirs = asked(python, "seconds", {"x": x, "batch": SUGGESTIONS})
+            sheet.note("TypiClust", f"{theirs:.1f} s", f"{theirs / seconds:.1f} times as long")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("work", choices=["strategies", "audit", "speed"])
+    parser.add_argument("python")
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore")
+    if arguments.work == "speed":
+        return speed(arguments.python)
+    work = {"strategies": strategies, "audit": audit}[arguments.work]
+    cases = [(name, seed) for seed in range(SEEDS) for name in KIND_OF]
+    file = f"labelling-{arguments.work}.csv"
+    return extend(file, cases, lambda name, seed: work(arguments.python, name, seed))
+
+
+if __name__ == "__main__":
+    main()

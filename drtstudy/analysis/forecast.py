@@ -1,0 +1,98 @@
+"""The score against the number of labels, and how many more would reach a given accuracy.
+
+The error is taken to fall as a power of the number of labels, as it did over the last few sizes.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from drtstudy.analysis.intervals import Interval
+from drtstudy.analysis.picks import pick_among
+from drtstudy.analysis.view import StudyView
+from drtstudy.ledger.status import CellStatus
+
+FITTED_SIZES = 3
+# Real curves bend. These are the usual and the extreme ratios of the next exponent to the last,
+# on the data sets that docs/results/labelling.md learns from.
+BEND, LEAST_BEND, MOST_BEND = 0.9, 0.45, 1.4
+STANDARD_ERRORS = 1.5
+FARTHEST = 10  # times the labels. Beyond that, no number is given
+
+
+@dataclass(frozen=True)
+class Point:
+    labels: float
+    cell: CellStatus  # what validation picks there
+
+
+@dataclass(frozen=True)
+class Forecast:
+    labels: float  # at the curve's last point, as is the error
+    error: float
+    exponent: Interval
+
+    def labels_for(self, accuracy: float) -> Interval:
+        """In all. A number past `FARTHEST` is infinite."""
+        fall = math.log(self.error / (1 - accuracy))
+        exponents = self.exponent.mean, self.exponent.high, self.exponent.low
+        growths = (fall / power if power > 0 else math.inf for power in exponents)
+        far = math.log(FARTHEST)
+        return Interval(*(self.labels * math.exp(g) if g <= far else math.inf for g in growths))
+
+    def accuracy_at(self, labels: float) -> Interval:
+        exponents = self.exponent.mean, self.exponent.low, self.exponent.high
+        return Interval(*(1 - self.error * (self.labels / labels) ** max(e, 0) for e in exponents))
+
+
+def curves(view: StudyView, dataset: str | None) -> dict[str, list[Point]]:
+    """For each way of sampling, in the order of the sizes."""
+    found: dict[str, list[Point]] = {}
+    for size in view.sizes(dataset):
+        cells = view.at_size(dataset, size)
+        for sampling in dict.fromkeys(each.cell.sampling for each in cells):
+            best = pick_among(view, [each for each in cells if each.cell.sampling == sampling])
+            if best:
+                rows = [r.facts["train_rows"] for s in best.splits for r in s.complete_replicates]
+                found.setdefault(sampling, []).append(Point(float(np.mean(rows)), best))
+    return found
+
+
+def forecast_measure(view: StudyView) -> str:
+    return "balanced_accuracy" if view.clean == "balanced_accuracy" else "accuracy"
+
+
+def forecasts(view: StudyView, dataset: str | None) -> dict[str, Forecast]:
+    """For each way of sampling that has enough sizes, and an error left to lose."""
+    key = f"test_{forecast_measure(view)}"
+    found = {}
+    for sampling, points in curves(view, dataset).items():
+        scores = {
+            point.labels: [
+                r.measures[key] for s in point.cell.splits for r in s.complete_replicates
+            ]
+            for point in points
+            if view.has(point.cell, forecast_measure(view))
+        }
+        forecast = extrapolated(scores)
+        if forecast:
+            found[sampling] = forecast
+    return found
+
+
+def extrapolated(scores: dict[float, list[float]]) -> Forecast | None:
+    """From the replicates' accuracies at each number of labels."""
+    sizes = sorted(scores)[-FITTED_SIZES:]
+    errors = np.array([1 - np.mean(scores[size]) for size in sizes])
+    if len(sizes) < FITTED_SIZES or errors.min() <= 0:
+        return None
+    centred = np.log(sizes) - np.log(sizes).mean()
+    leverage = centred / np.square(centred).sum()
+    exponent = float(-leverage @ np.log(errors))
+    noise = [np.std(scores[size]) / math.sqrt(max(len(scores[size]) - 1, 1)) for size in sizes]
+    doubt = STANDARD_ERRORS * float(np.linalg.norm(leverage * noise / errors))
+    bent = Interval(
+        BEND * exponent, LEAST_BEND * (exponent - doubt), MOST_BEND * (exponent + doubt)
+    )
+    return Forecast(sizes[-1], float(errors[-1]), bent)
