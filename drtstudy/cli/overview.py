@@ -10,10 +10,9 @@ from drtstudy.analysis.summary import search_best
 from drtstudy.analysis.view import StudyView
 from drtstudy.cli.console import make_console, make_table, print_table
 from drtstudy.display.formatting import number
-from drtstudy.ledger.folder import Ledger, is_running
+from drtstudy.ledger.folder import VERSIONS, Ledger, is_running
 from drtstudy.ledger.header import Header
 from drtstudy.ledger.status import SplitStatus
-from drtstudy.ledger.versions import VERSIONS
 from drtstudy.reporting.captions import data_line
 from drtstudy.reporting.labelling import version_line
 from drtstudy.reporting.notes import data_notes, round_in_words

@@ -46,7 +46,13 @@ def find_copies(data: Dataset, tested: np.ndarray, by_class: bool) -> Copies:
     groups = _joined(data.groups, links[~crossing])
     original = _joined(np.arange(len(tested)), links[~crossing])
     copies = Copies(groups, tested & np.isin(original, original[links[crossing]]))
-    return replace(copies, families=_families(data, tested)) if data.unlabelled else copies
+    if not data.unlabelled:
+        return copies
+    families = _families(data, tested)
+    if data.drawn:  # among a few chosen rows, a row's usual neighbour can look like its near-copy
+        own = families[: len(tested)]
+        copies = replace(copies, repeats_training=tested & np.isin(own, own[~tested]))
+    return replace(copies, families=families)
 
 
 def _families(data: Dataset, tested: np.ndarray) -> np.ndarray:

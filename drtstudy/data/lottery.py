@@ -14,6 +14,7 @@ from drtstudy.data.dataset import Dataset
 # The log of the likelihood ratio from which a run is no accident. Of files whose labels lie
 # anywhere, fewer than one in a thousand reach it.
 EVIDENCE = 10.0
+MOST_TESTED = 0.75  # of the labels. Where more are random, ordinary splits are fair enough
 
 
 def next_drawn(keys: np.ndarray, open_rows: np.ndarray) -> np.ndarray:
@@ -54,7 +55,7 @@ def with_drawn_test(data: Dataset, seen: np.ndarray | tuple[()]) -> Dataset:
         return data
     drawn = were_drawn(data.keys, data.waiting) & ~np.isin(data.keys, seen)
     drawn &= ~np.isin(data.groups, data.groups[~drawn])
-    if not 0 < drawn.sum() <= (~drawn).sum():
+    if not 0 < drawn.mean() <= MOST_TESTED:
         return data
     return as_drawn(data.taken(np.argsort(drawn, kind="stable")), int(drawn.sum()))
 

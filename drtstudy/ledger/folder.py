@@ -37,6 +37,7 @@ if TYPE_CHECKING:
 HEADER_FILE = "study.json"
 HEADER_COPY = "study.copy.json"  # without a header, no trial could be told to be this study's
 LOCK_FILE = "run.lock"
+VERSIONS = "versions"
 REPORT_FILE = "report.html"
 EXAMPLES_FILE = "examples.json"  # the rows that the report shows
 SOURCE_ROWS = "_source_rows"  # after a pool's name: a JSON list, where it differs from `POOL_rows`
@@ -56,10 +57,16 @@ class Ledger:
     """A study folder. Anyone may read it at any time; only the holder of its lock writes."""
 
     def __init__(self, folder: Path, header: Header, records: dict[str, Record]) -> None:
-        self.folder = folder
+        self.home = folder
         self.header = header
         self.records = records  # by the key of their trial
         self.in_memory: dict[str, SplitDataset] = {}  # data sets that need not be read again
+
+    @property
+    def folder(self) -> Path:
+        """Its `home`, unless a later version has moved it aside since it was opened."""
+        aside = version_folder(self.home, self.header.version)
+        return aside if (aside / HEADER_FILE).exists() else self.home
 
     @classmethod
     def open(cls, folder: str | os.PathLike[str], trials: bool = True) -> "Ledger":
@@ -203,6 +210,10 @@ class Ledger:
 
     def _pools_file(self, dataset: str, split: int | str) -> Path:
         return self.folder / "pools" / f"{digest(dataset)}-{split}.safetensors"  # a name is no path
+
+
+def version_folder(folder: Path, version: int) -> Path:
+    return folder / VERSIONS / str(version)
 
 
 def holds_study(folder: Path) -> bool:

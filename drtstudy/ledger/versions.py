@@ -7,14 +7,16 @@ from pathlib import Path
 
 from drtstudy.errors import DrtStudyError
 from drtstudy.ledger.files import write_json
-from drtstudy.ledger.folder import EXAMPLES_FILE, HEADER_FILE, REPORT_FILE, Ledger
+from drtstudy.ledger.folder import (
+    EXAMPLES_FILE,
+    HEADER_FILE,
+    REPORT_FILE,
+    VERSIONS,
+    Ledger,
+    version_folder,
+)
 
-VERSIONS = "versions"
 _CONTENTS = ("trials", "models", "pools", "inventory", EXAMPLES_FILE, REPORT_FILE, "report-files")
-
-
-def version_folder(folder: Path, version: int) -> Path:
-    return folder / VERSIONS / str(version)
 
 
 def home_of(folder: Path) -> Path:
@@ -26,9 +28,9 @@ def home_of(folder: Path) -> Path:
 
 def put_aside(ledger: Ledger) -> None:
     """The move is complete once the folder has the next version's header."""
-    to = version_folder(ledger.folder, ledger.header.version)
+    to = version_folder(ledger.home, ledger.header.version)
     write_json(to / HEADER_FILE, ledger.header.to_json())
-    _move(ledger.folder, to)
+    _move(ledger.home, to)
 
 
 def undo_unfinished_move(folder: Path) -> None:

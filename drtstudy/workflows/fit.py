@@ -9,8 +9,7 @@ from pathlib import Path
 from statistics import median_low
 
 from drtstudy.aside import written_aside
-from drtstudy.ledger.folder import Ledger, holds_study
-from drtstudy.ledger.versions import version_folder
+from drtstudy.ledger.folder import Ledger, holds_study, version_folder
 from drtstudy.models.description import DESCRIPTION_FILE
 from drtstudy.models.fitted import Model
 from drtstudy.models.saving import check_free, save_model

@@ -33,7 +33,7 @@ def in_its_folder(request: Request) -> tuple[Request, Prepared]:
         in_turn = sorted(others, key=lambda own: (own != folder, -own.lstat().st_mtime))
         free = (name for name in itertools.chain([folder], names) if not name.exists())
         folder = next((own for own in in_turn if _goes_on(own, prepared)), None) or next(free)
-    prepared.ledger.folder = folder
+    prepared.ledger.home = folder
     return dataclasses.replace(request, folder=folder), prepared
 
 

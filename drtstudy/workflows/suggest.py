@@ -98,11 +98,13 @@ class _Pool:
         self.waiting = rows.keys[~known]
         content = has_content(rows.x.reshape(len(rows.x), -1))
         unlabelled = next_drawn(rows.keys, content & ~np.isin(rows.keys, self.known_keys))
-        # By other tickets, or else the sample would look like a long draw itself.
+        # By other tickets, or else the chosen rows would look like a long draw themselves.
         tickets = joined_keys(rows.keys[unlabelled], np.full(len(unlabelled), known.sum()))
-        tickets = np.where(np.arange(len(unlabelled)) < 2 * count, 0, tickets)
-        sample = unlabelled[np.sort(np.argsort(tickets, kind="stable")[:MOST_ROWS])]
-        self.places = np.append(next_drawn(rows.keys, known), sample)
+        sample = unlabelled[np.argsort(tickets, kind="stable")[:MOST_ROWS]]
+        taking_part = known.copy()
+        taking_part[sample] = taking_part[unlabelled[: 2 * count]] = True
+        self.places = next_drawn(rows.keys, taking_part)
+        self.in_sample = np.isin(self.places, sample)
         self.keys = rows.keys[self.places]
         self.known = known[self.places]
         if not len(unlabelled):
@@ -153,7 +155,7 @@ class _Pool:
             np.flatnonzero(self.known & ~reserved),
             doubt(self._probabilities(self.model)) if self.model else None,
             self.families,
-            np.flatnonzero(reserved),
+            np.flatnonzero(reserved | ~self.in_sample),
         )
 
     def _probabilities(self, model: Model) -> np.ndarray:
