@@ -58,3 +58,12 @@ def test_the_fourth_shows_the_committed_results_without_a_study():
     notebook = nbformat.read(ROOT / "notebooks" / "4-the-papers.ipynb", 4)
     run_cells(notebook, ROOT / "notebooks")
     assert figures([output for cell in notebook.cells for output in cell.get("outputs", [])]) == 2
+
+
+def test_the_sixth_labels_from_nothing_and_ships_a_model(tmp_path):
+    notebook = nbformat.read(ROOT / "notebooks" / "6-from-no-label-to-a-model.ipynb", 4)
+    notebook.cells[1].source = "ROUNDS, COUNT, BUDGET = 1, 50, 0.01"
+    run_cells(notebook, tmp_path)
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert figures(outputs) == 1
+    assert any("is suspect number" in output.get("text", "") for output in outputs)

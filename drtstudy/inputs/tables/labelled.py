@@ -54,7 +54,8 @@ def labelled_rows(table: Table, options: DataOptions, folder: Path) -> Rows:
         key: {p for name in getattr(options, key) for p in table.require_all(name, f"data.{key}")}
         for key in ("ignore", "keep", "categorical")
     }
-    lists["ignore"] |= {p for p, name in enumerate(table.names) if name in ADDED_COLUMNS}
+    added = {p for p, name in enumerate(table.names) if name in ADDED_COLUMNS}
+    lists["ignore"] |= added - lists["keep"]
     label = None if options.label is None else label_position(table, options.label, "data.label")
     if text is None and table.text_name:
         text = table.find(table.text_name)
