@@ -1,4 +1,4 @@
-"""`suggest` and `audit` beside scikit-activeml and cleanlab, on data that set none of their defaults.
+"""`suggest` and `audit` beside scikit-activeml and cleanlab, on data that set no default.
 
     python benchmarks/labelling.py strategies|audit|speed PEERS_PYTHON
 
@@ -86,7 +86,7 @@ def strategies(python: str, name: str, seed: int) -> list[dict[str, Any]]:
 
 
 def audit(python: str, name: str, seed: int) -> list[dict[str, Any]]:
-    """The share of flipped labels among as many top suspects. The study has its first round only."""
+    """The share of flipped labels among as many top suspects. The study runs its first round."""
     x, truth = numbers(name)
     classes = int(truth.max()) + 1
     rng = np.random.default_rng(seed)

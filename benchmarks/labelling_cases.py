@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from cases import IMAGE_BACKBONE, TEXT_BACKBONE, pixels, table
+from cases import CASES, IMAGE_BACKBONE, TEXT_BACKBONE, pixels, table
 from harness import ROOT
 
 from drtstudy.datasets.downloads import cache_folder
@@ -15,7 +15,7 @@ from drtstudy.settings.data import DataOptions
 
 # No default of `suggest` or `audit` was set on these.
 HELD_OUT = {
-    "table": "mfeat_factors dermatology cmc kr_vs_kp texture ecoli credit_g magic".split(),
+    "table": [case.name for case in CASES if case.kind == "table" and not case.teaches],
     "texts": ["banking77"],
     "images": ["mnist", "digits", "orl", "clothing"],
 }

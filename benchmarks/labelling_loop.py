@@ -25,8 +25,9 @@ from drtstudy.datasets.downloads import cache_folder
 QUIETLY: dict[str, Any] = {"in_process": True, "progress": False, "report": False}
 FIRST_ROUND = 0.01  # seconds, a budget under which no other runs
 BANKING_TOTALS = (154, 270, 385, 577, 770)
+WITHOUT_RANDOM = "banking77 without random rows"
 TABLE_TOTALS = (50, 100, 150)
-SIZES = (2, 4, 8, 16, 32, 64)
+SIZES = (2, 4, 8, 16, 32, 64, 128, 256)
 TEACHING = [case.name for case in CASES if case.teaches and case.kind == "table"] + ["usps"]
 
 
@@ -37,7 +38,7 @@ def loop(
     random: int | None,
     settings: dict[str, Any],
 ) -> list[dict[str, Any]]:
-    """The last column is the label. At the end, one more study tests on any of the labelled rows."""
+    """The last column is the label. At the end, one more study tests on any labelled rows."""
     label = pool.columns[-1]
     truth = pool[label].astype(str)
     frame = pool.assign(**{label: None})
@@ -69,7 +70,7 @@ def loop(
             frame.loc[chosen.index, label] = truth[chosen.index]
             model, row = fitted(Path(scratch, "study"))
             rows.append({"tested": "random rows" if random is None else "chosen rows"} | row)
-        if random is None and totals == TABLE_TOTALS:
+        if totals == TABLE_TOTALS:
             rows.append({"tested": "any rows"} | fitted(Path(scratch, "any"), test_on="any")[1])
     return rows
 
@@ -78,7 +79,7 @@ def banking77(name: str, seed: int) -> list[dict[str, Any]]:
     """The lottery has no seed, so a later one leaves a random twentieth of the pool out."""
     pool, test = (pd.read_csv(cache_folder() / "banking77" / f"{n}.csv") for n in ("train", "test"))
     pool = pool.sample(frac=0.95, random_state=seed) if seed else pool
-    random = 0 if name.endswith("no random rows") else None
+    random = 0 if name == WITHOUT_RANDOM else None
     return loop(pool, test, BANKING_TOTALS, random, {"backbone": TEXT_BACKBONE})
 
 
@@ -93,11 +94,11 @@ def tables(name: str, seed: int) -> list[dict[str, Any]]:
 
 
 def forecast(name: str, seed: int) -> list[dict[str, Any]]:
-    """From each three sizes of a real curve, the labels that the next two sizes' accuracies take."""
+    """From each three sizes of a real curve, the labels that the next two accuracies take."""
     x, y = numbers(name)
     source, settings = as_source(name, x)
     sizes = [size for size in SIZES if size <= 0.6 * np.median(np.bincount(y))]
-    sizes = [size for size in sizes if size * y.max() <= 2500]
+    sizes = [size for size in sizes if 12 <= size * (y.max() + 1) <= 2500]
     if len(sizes) < 4:
         return []
     study = settings | {
@@ -136,11 +137,13 @@ def main() -> None:
     work = parser.parse_args().work
     logging.disable(logging.WARNING)
     names, seeds, rows_of = {
-        "banking77": (["default", "no random rows"], 2, banking77),
+        "banking77": (["banking77"], 3, banking77),
         "tables": ([n for n in HELD_OUT["table"] if len(table(n)[0]) >= 1000], 3, tables),
         "forecast": ([*TEACHING, *KIND_OF], 1, forecast),
     }[work]
-    extend(f"labelling-{work}.csv", [(n, seed) for seed in range(seeds) for n in names], rows_of)
+    cases = [(name, seed) for seed in range(seeds) for name in names]
+    cases += [(WITHOUT_RANDOM, 0)] if work == "banking77" else []
+    extend(f"labelling-{work}.csv", cases, rows_of)
 
 
 if __name__ == "__main__":

@@ -490,9 +490,12 @@ class Results(BaseResults):
 
         Examples
         --------
-        >>> results.forecast(0.99)  # doctest: +ELLIPSIS
-        Traceback (most recent call last):
-        drtstudy.errors.InputError: A forecast needs test scores ... at three training sizes...
+        >>> sizes = {"methods": ["raw"], "train_per_class": {"grid": [2, 4, 8]}}
+        >>> curve = {"data": "wine", "splits": 1, "stress": {}, "search": {"trials": 0}} | sizes
+        >>> grown = drtstudy.run(curve, "runs/sizes", in_process=True, progress=False, report=False)
+        >>> grown.forecast(0.95)[["sampling", "labels", "target"]]
+            sampling  labels  target
+        0  per_class      24    0.95
         """
         return forecast_frame(checked_forecasts(self.view, dataset, accuracy), accuracy)
 

@@ -59,13 +59,9 @@ def curves(view: StudyView, dataset: str | None) -> dict[str, list[Point]]:
     return found
 
 
-def forecast_measure(view: StudyView) -> str:
-    return "balanced_accuracy" if view.clean == "balanced_accuracy" else "accuracy"
-
-
 def forecasts(view: StudyView, dataset: str | None) -> dict[str, Forecast]:
     """For each way of sampling that has enough sizes, and an error left to lose."""
-    key = f"test_{forecast_measure(view)}"
+    key = f"test_{view.accuracy}"
     found = {}
     for sampling, points in curves(view, dataset).items():
         scores = {
@@ -73,7 +69,7 @@ def forecasts(view: StudyView, dataset: str | None) -> dict[str, Forecast]:
                 r.measures[key] for s in point.cell.splits for r in s.complete_replicates
             ]
             for point in points
-            if view.has(point.cell, forecast_measure(view))
+            if view.has(point.cell, view.accuracy)
         }
         forecast = extrapolated(scores)
         if forecast:

@@ -25,13 +25,11 @@ class Gain:
 def gain_of(view: StudyView) -> Gain | None:
     """Both are judged by today's labels. None without a pick on either side."""
     name = view.plan(None).name
-    earlier = view.ledger.earlier_answers(name) if view.header.succession else {}
+    earlier = view.ledger.earlier_predictions(name) if view.header.succession else {}
     choosing = pick_row(view, name) if earlier else None
     if choosing is None:
         return None
-    measure = view.declared[
-        "balanced_accuracy" if view.clean == "balanced_accuracy" else "accuracy"
-    ]
+    measure = view.declared[view.accuracy]
     splits = [own for own in choosing.splits if own.split in earlier and own.complete_replicates]
     scores = []
     differences = []

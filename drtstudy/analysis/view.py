@@ -85,6 +85,11 @@ class StudyView:
         names = (self.measure, self.study.shown_metric, *self.study.search.metric, "accuracy")
         return next(name for name in names if not is_stress(self.study, name))
 
+    @property
+    def accuracy(self) -> str:
+        """The balanced one, if that is what the study shows."""
+        return "balanced_accuracy" if self.clean == "balanced_accuracy" else "accuracy"
+
     def measures(self, cell: CellStatus) -> dict[str, float]:
         key = cell.cell.id, cell.point
         if key not in self._measures:

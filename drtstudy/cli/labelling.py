@@ -14,7 +14,8 @@ from drtstudy.cli.sheets import check_new_sheet, write_sheet
 from drtstudy.datasets import LOADERS
 from drtstudy.errors import InputError
 from drtstudy.inputs.listing import Listing
-from drtstudy.inputs.tables.answers import FILE, OF_AN_AUDIT, SOURCE_ROW
+from drtstudy.inputs.tables.roles import OF_AN_AUDIT, SOURCE_ROW
+from drtstudy.inputs.tables.sheets import FILE
 from drtstudy.messages import quoted
 from drtstudy.results import Results
 from drtstudy.saved_models import load_model
@@ -62,6 +63,10 @@ def write_suggestions(
     if len(found.places) < count:
         lines.append("No more rows are left that are not copies of others.")
     print(*lines, sep="\n")
+    if not listing.table and rows.names is None:
+        advice = "Put their labels into the array y, which has NaN or an empty text for the rest."
+        print(f"\nWrote {out}, whose rows count from 0. {advice}", file=sys.stderr)
+        return
     flags["labels"] = str(answers)
     flags |= {"label": listing.label} if listing.table else {}
     arguments = [data, *(part for key, value in flags.items() for part in (f"--{key}", value))]
@@ -107,16 +112,15 @@ def print_suspects(
 
 
 def _audit_sheet(found: pd.DataFrame, listing: Listing | None) -> pd.DataFrame:
-    """Its label column is empty, for corrections. A held-out row has only its name."""
+    """Its label column is empty, for corrections. A row of a test file has only its name."""
     verdicts = found.rename(columns=OF_AN_AUDIT).round(4).reset_index()
     if listing is None:
         return verdicts
     rows = listing.rows
     ids = rows.names if rows.positions is None else rows.positions
     places = pd.Index(ids).get_indexer(found.index)
-    held_out = places < 0
+    elsewhere = places < 0
     cells = listing.sheet(places.clip(0)).astype(object).assign(**{listing.label: ""})
-    cells[held_out] = ""
-    names = [f"held out: {row}" for row in verdicts["row"][held_out]]
-    cells.loc[held_out, SOURCE_ROW if SOURCE_ROW in cells else FILE] = names
+    cells[elsewhere] = ""
+    cells.loc[elsewhere, SOURCE_ROW if SOURCE_ROW in cells else FILE] = verdicts["row"][elsewhere]
     return pd.concat([cells, verdicts.drop(columns="row")], axis=1)

@@ -9,8 +9,9 @@ import pandas as pd
 from drtstudy.errors import InputError
 from drtstudy.inputs.listing import cells_of
 from drtstudy.inputs.source import Source
-from drtstudy.inputs.tables.answers import with_answers, with_label_column
 from drtstudy.inputs.tables.classes import labels_in
+from drtstudy.inputs.tables.label_column import with_label_column
+from drtstudy.inputs.tables.sheets import with_sheet_labels
 from drtstudy.inputs.tables.table import Table
 from drtstudy.models.fitted import Model
 from drtstudy.settings.data import DataOptions
@@ -38,7 +39,7 @@ class OwnColumns:
             named = intake.table.label_name if intake.table else None
             options = replace(options, label=options.label or (None if named == "(y)" else named))
             table, label = with_label_column(table, options)
-            table = with_answers(table, label, options) if options.labels else table
+            table = with_sheet_labels(table, label, options) if options.labels else table
         every = not keep or (keep == [ALL] and table.find(ALL) is None)
         kept = range(len(table.columns)) if every else [table.require(n, "--keep") for n in keep]
         return cls(table, list(dict.fromkeys([*kept, *([] if label is None else [label])])), label)

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from drtstudy.data.dataset import Dataset
-from drtstudy.data.keys import joined_keys, keys_of
+from drtstudy.data.keys import joined_keys, keys_of, rough_keys
+from drtstudy.data.schema import InputSchema
 
-NEW, TRAINED, TESTED = -1, 0, 1  # where an earlier version had a row
+NEW, WAS_TRAINED, WAS_TESTED = -1, 0, 1  # where an earlier version had a row
+ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
@@ -17,8 +19,9 @@ class Inventory:
     labels: np.ndarray  # the key of each one's class name
     marks: np.ndarray  # each changes with anything that the study reads of its row
     unlabelled_marks: np.ndarray
+    sums: np.ndarray  # of a table's columns, which show a correction too small for its marks
     files: np.ndarray  # the bytes of a JSON list: each row's file, if the rows are files
-    # (splits, rows): NEW, TRAINED or TESTED. A first version has no splits here.
+    # (splits, rows): NEW, WAS_TRAINED or WAS_TESTED. A first version has no splits here.
     earlier_places: np.ndarray = field(default_factory=lambda: np.empty((0, 0), np.int8))
 
     @classmethod
@@ -33,14 +36,14 @@ class Inventory:
         )
         queries = np.zeros(len(rows)) if data.queries is None else data.queries
         labels = keys_of(np.array(data.classes, dtype=object))[data.labels]
-        contents = keys_of(data.x if data.items is None else data.items)
+        contents = content_keys(data.x if data.items is None else data.items, data.intake)
         groups = _group_keys(data)
-        marks = joined_keys(data.keys, contents, labels, groups[: len(rows)], pools, queries)
+        marks = joined_keys(contents, labels, groups[: len(rows)], pools, queries)
         more = data.unlabelled.keys if data.unlabelled else None
         more_marks = marks[:0] if more is None else joined_keys(more, groups[len(rows) :])
         names = data.names.tolist() if data.positions is None and data.names is not None else []
         files = np.frombuffer(json.dumps(names).encode(), np.uint8)
-        return cls(data.keys, labels, marks, more_marks, files)
+        return cls(data.keys, labels, marks, more_marks, _sums(data)[0], files)
 
     @property
     def file_names(self) -> list[str]:
@@ -55,12 +58,25 @@ class Inventory:
         more_order = _order(now.unlabelled_marks, self.unlabelled_marks)
         if order is None or more_order is None:
             return None
+        sums, rounding = _sums(data)
+        if (abs(sums - self.sums) > rounding).any():
+            return None
         more = data.unlabelled and data.unlabelled.taken(more_order)
         return replace(data, unlabelled=more).taken(order)
 
     def kept_in(self, other: "Inventory") -> np.ndarray:
         """Marks its rows that the other has too, with the same label."""
         return np.isin(joined_keys(self.keys, self.labels), joined_keys(other.keys, other.labels))
+
+
+def content_keys(x: np.ndarray, intake: InputSchema) -> np.ndarray:
+    return rough_keys(x) if intake.kind == "table" else keys_of(x)
+
+
+def _sums(data: Dataset) -> tuple[np.ndarray, np.ndarray]:
+    """With how far a spreadsheet's rounding could move each."""
+    x = np.nan_to_num(data.x) if data.intake.kind == "table" else np.empty((0, 0))
+    return x.sum(axis=0), ROUNDING * (np.linalg.norm(x, axis=0) + 0.01 * np.sqrt(len(x)))
 
 
 def _group_keys(data: Dataset) -> np.ndarray:

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-KEPT_BITS = 20  # of a fraction: about six digits, which any spreadsheet keeps
+ROUGH_BITS, FINE_BITS = 10, 24  # of a fraction: about three digits, and seven
+TOLD_APART = 0.99  # of the distinct rows
 BLOCK_ROWS = 1024
 
 
@@ -15,8 +16,15 @@ def keys_of(rows: np.ndarray | list[Path]) -> np.ndarray:
     if not isinstance(rows, np.ndarray) or rows.dtype.kind in "OU":
         items = rows.ravel() if isinstance(rows, np.ndarray) else rows
         return _hashed(map(_content, items))
-    blocks = np.split(rows, range(BLOCK_ROWS, len(rows), BLOCK_ROWS))
-    return _hashed(row.tobytes() for block in blocks for row in _rounded(block))
+    return _of_numbers(rows, None)
+
+
+def rough_keys(x: np.ndarray) -> np.ndarray:
+    """For a table, whose fractions a spreadsheet rounds. As few digits count as tell rows apart."""
+    if x.dtype == object:
+        return keys_of(x)
+    rough, fine = _of_numbers(x, ROUGH_BITS), _of_numbers(x, FINE_BITS)
+    return rough if len(np.unique(rough)) >= TOLD_APART * len(np.unique(fine)) else fine
 
 
 def joined_keys(*parts: np.ndarray) -> np.ndarray:
@@ -42,15 +50,19 @@ def _content(item: object) -> bytes:
         return bytes(item)
 
 
-def _rounded(block: np.ndarray) -> np.ndarray:
+def _of_numbers(x: np.ndarray, bits: int | None) -> np.ndarray:
+    blocks = np.split(x, range(BLOCK_ROWS, len(x), BLOCK_ROWS))
+    return _hashed(row.tobytes() for block in blocks for row in _rounded(block, bits))
+
+
+def _rounded(block: np.ndarray, bits: int | None) -> np.ndarray:
     """Whole numbers stay exact, since they may be counts or codes."""
     values = block.astype("<f8")
-    if block.dtype.kind != "f":
-        return values
-    fractions, exponents = np.frexp(values)
-    coarse = np.ldexp((fractions * 2**KEPT_BITS).round(), exponents - KEPT_BITS)
-    exact = values == values.round()
-    return np.where(np.isnan(values), np.nan, np.where(exact, values, coarse) + 0.0)
+    if bits:
+        fractions, exponents = np.frexp(values)
+        coarse = np.ldexp((fractions * 2**bits).round(), exponents - bits)
+        values = np.where(values == values.round(), values, coarse)
+    return np.where(np.isnan(values), np.nan, values + 0.0)  # with one kind of NaN and of 0
 
 
 def _hashed(contents: Iterable[bytes]) -> np.ndarray:

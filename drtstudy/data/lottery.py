@@ -46,14 +46,18 @@ def were_drawn(labelled: np.ndarray, waiting: np.ndarray) -> np.ndarray:
     return labelled <= tickets[evidence.argmax()]
 
 
-def with_drawn_test(data: Dataset, seen: np.ndarray | tuple[()]) -> Dataset:
+def with_drawn_test(
+    data: Dataset, marked: np.ndarray | None, seen: np.ndarray | tuple[()]
+) -> Dataset:
     """Its drawn rows become its own test set, but for those whose keys a study has `seen`.
 
-    A drawn row trains like the others if one of those is in its group.
+    The rows that are `marked` as drawn count too, since a new column changes every ticket. A drawn
+    row trains like the others if one of those is in its group.
     """
     if data.keys is None or data.waiting is None or data.test_rows:
         return data
-    drawn = were_drawn(data.keys, data.waiting) & ~np.isin(data.keys, seen)
+    drawn = were_drawn(data.keys, data.waiting) | (False if marked is None else marked)
+    drawn &= ~np.isin(data.keys, seen)
     drawn &= ~np.isin(data.groups, data.groups[~drawn])
     if not 0 < drawn.mean() <= MOST_TESTED:
         return data

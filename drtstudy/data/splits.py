@@ -6,7 +6,7 @@ import numpy as np
 
 from drtstudy.data.copies import row_digests
 from drtstudy.data.dataset import Dataset, members_of, numbered
-from drtstudy.data.inventory import TESTED, TRAINED
+from drtstudy.data.inventory import WAS_TESTED, WAS_TRAINED
 from drtstudy.settings.data import DataOptions
 
 POOLS = 3
@@ -108,8 +108,8 @@ def turn_to_test(
 def as_tested_before(test: np.ndarray, places: np.ndarray, units: Units) -> np.ndarray:
     """Only a unit of new rows goes by `test`. No row that has been trained on is tested."""
     unit = units.of_row
-    tested = np.isin(unit, unit[test]) | np.isin(unit, unit[places == TESTED])
-    return np.flatnonzero(tested & ~np.isin(unit, unit[places == TRAINED]))
+    tested = np.isin(unit, unit[test]) | np.isin(unit, unit[places == WAS_TESTED])
+    return np.flatnonzero(tested & ~np.isin(unit, unit[places == WAS_TRAINED]))
 
 
 def sample_size(labels: np.ndarray, per_class: int | str) -> int:

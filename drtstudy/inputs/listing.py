@@ -17,16 +17,11 @@ from drtstudy.inputs.images.folders import (
 )
 from drtstudy.inputs.rows import Rows
 from drtstudy.inputs.source import Source
-from drtstudy.inputs.tables.answers import (
-    ADDED_COLUMNS,
-    FILE,
-    LABEL,
-    SOURCE_ROW,
-    with_answers,
-    with_label_column,
-)
 from drtstudy.inputs.tables.classes import labels_in
+from drtstudy.inputs.tables.label_column import LABEL, with_label_column
 from drtstudy.inputs.tables.labelled import expected_names, held_out_rows, labelled_rows
+from drtstudy.inputs.tables.roles import ADDED_COLUMNS, SOURCE_ROW
+from drtstudy.inputs.tables.sheets import FILE, with_sheet_labels
 from drtstudy.inputs.tables.table import Table, is_numeric, is_text
 from drtstudy.inputs.text.files import read_texts
 
@@ -73,19 +68,20 @@ def cells_of(table: Table, places: np.ndarray, positions: list[int]) -> pd.DataF
     return cells.set_axis([table.names[position] for position in shown], axis=1)
 
 
-def listing_of(source: Source) -> Listing:
+def listing_of(source: Source, whole: bool = False) -> Listing:
+    """With `whole`, a table's or folder's held-out rows count as any others."""
     if source.folder:
-        return _of_folder(source)
+        return _of_folder(source, whole)
     if source.libsvm:
         raise InputError(f"{source.origin} is a LIBSVM file, in which every row has a label.")
-    return _of_arrays(source) if source.arrays else _of_table(source)
+    return _of_arrays(source) if source.arrays else _of_table(source, whole)
 
 
-def _of_folder(source: Source) -> Listing:
+def _of_folder(source: Source, whole: bool) -> Listing:
     assert source.folder
     texts = holds_texts(source.folder)
     rows = filed_rows(source.folder, source.origin, source.options, TEXTS if texts else IMAGES)
-    held_out = rows.own_pools > 0
+    held_out = (rows.own_pools > 0) & (not whole)
     rows = with_given_labels(rows, source.options).take(~held_out)
     if texts:
         intake = replace(rows.intake, images=False, input_type="text")
@@ -109,13 +105,14 @@ def _of_arrays(source: Source) -> Listing:
     return Listing(rows.keyed(), held_out)
 
 
-def _of_table(source: Source) -> Listing:
+def _of_table(source: Source, whole: bool) -> Listing:
     """Its columns are judged on all the rows, as if each had a label."""
     options = source.options
     table, label = with_label_column(source.table(expected_names(options)), options)
     if options.labels:
-        table = with_answers(table, label, options)
+        table = with_sheet_labels(table, label, options)
     held_out, split = held_out_rows(table, options)
+    held_out &= not whole
     table = table.take(~held_out)
     name = table.names[label]
     options = replace(

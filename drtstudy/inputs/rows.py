@@ -49,9 +49,11 @@ class Rows:
     test_apart: bool = False  # the test rows come from a table or array of their own
     unlabelled: Unlabelled | None = None  # those outside its own held-out sets
     keys: np.ndarray | None = None  # of each row, where more than its `x` tells it from others
+    marked: np.ndarray | None = None  # the rows that a table says were drawn at random
 
     def take(self, rows: np.ndarray) -> "Rows":
-        by_row = ("x", "labels", "groups", "pools", "queries", "names", "positions", "keys")
+        by_row = ["x", "labels", "groups", "pools", "queries"]
+        by_row += ["names", "positions", "keys", "marked"]
         parts = {name: own[rows] for name in by_row if (own := getattr(self, name)) is not None}
         return dataclasses.replace(self, **parts)
 
@@ -106,6 +108,7 @@ def with_test(rows: Rows, test: Rows) -> Rows:
         groups=groups,
         positions=positions,
         test_apart=True,
+        marked=None,
         keys=np.concatenate([part.keyed().keys for part in (rows, test)]),
         names=None if rows.names is None or test.names is None else _joined(rows.names, test.names),
         pools=np.concatenate([rows.own_pools, np.full(len(test.x), POOLS.index("test"))]),

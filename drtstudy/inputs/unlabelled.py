@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from drtstudy.data.dataset import Dataset, numbered
+from drtstudy.data.inventory import content_keys
 from drtstudy.data.keys import keys_of
 from drtstudy.errors import InputError
 from drtstudy.inputs.arrays.labelled import groups_of
@@ -60,7 +61,7 @@ def with_unlabelled(
     if not parts:
         return replace(data, notes=data.notes + notes)
     x, groups = map(np.concatenate, zip(*parts, strict=True))
-    keys = keys_of(x)
+    keys = content_keys(x, data.intake)
     kept = np.flatnonzero(has_content(x))
     if len(kept) > MAX_UNLABELLED:
         notes.append(f"Of {len(kept):,} unlabelled rows, {MAX_UNLABELLED:,} are drawn at random.")

@@ -181,11 +181,11 @@ class Ledger:
         path = self._inventory_file(dataset)
         return Inventory(**_read_arrays(path)) if path.is_file() else None
 
-    def save_earlier_answers(self, dataset: str, answers: dict[int, np.ndarray]) -> None:
+    def save_earlier_predictions(self, dataset: str, answers: dict[int, np.ndarray]) -> None:
         arrays = {str(split): own.astype(np.int32) for split, own in answers.items()}
         _write_arrays(self._pools_file(dataset, "earlier"), arrays)
 
-    def earlier_answers(self, dataset: str) -> dict[int, np.ndarray]:
+    def earlier_predictions(self, dataset: str) -> dict[int, np.ndarray]:
         """By split: the classes that the version before gives the test rows, by replicate."""
         path = self._pools_file(dataset, "earlier")
         arrays = _read_arrays(path) if path.is_file() else {}

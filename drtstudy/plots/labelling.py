@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
-from drtstudy.analysis.forecast import curves, forecast_measure, forecasts
+from drtstudy.analysis.forecast import curves, forecasts
 from drtstudy.analysis.mistakes import confusions
 from drtstudy.analysis.picks import has_pick, pick
 from drtstudy.analysis.view import BaseResults
@@ -63,7 +63,7 @@ def labels(
         for sampling, points in curves(view, dataset).items()
     }
     style.require(any(points[1:] for points in found.values()), "grid of training sizes")
-    ahead = forecasts(view, dataset) if measure == forecast_measure(view) else {}
+    ahead = forecasts(view, dataset) if measure == view.accuracy else {}
     ax = style.prepared(ax, "labels in all", style.measure_label(view, measure))
     entries = []
     for sampling, points in (entry for entry in found.items() if entry[1]):

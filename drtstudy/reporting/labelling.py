@@ -4,7 +4,7 @@ import math
 
 import pandas as pd
 
-from drtstudy.analysis.forecast import FARTHEST, Forecast, forecast_measure, forecasts
+from drtstudy.analysis.forecast import FARTHEST, Forecast, forecasts
 from drtstudy.analysis.gains import gain_of
 from drtstudy.analysis.paired import ALPHA
 from drtstudy.analysis.picks import has_pick, pick
@@ -63,7 +63,7 @@ def on_more_labels(view: StudyView, dataset: str) -> str:
 
 
 def needs_in_words(view: StudyView, sampling: str, forecast: Forecast, accuracy: float) -> str:
-    aim = f"{100 * accuracy:g}% {title(view.declared[forecast_measure(view)])}"
+    aim = f"{100 * accuracy:g}% {title(view.declared[view.accuracy])}"
     have = f"{forecast.labels:,.0f} {_LABELS[sampling]}"
     if accuracy <= 1 - forecast.error:
         return f"{have} already reach {aim}."

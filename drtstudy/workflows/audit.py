@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from drtstudy.analysis.view import StudyView
+from drtstudy.data.dataset import Dataset
 from drtstudy.data.splits import make_folds, units_of
 from drtstudy.errors import InputError
 from drtstudy.ledger.winner import pick_winner
@@ -39,12 +40,19 @@ def suspects(view: StudyView, dataset: str | None, data: object, trust_code: boo
     with stored_trial(view.ledger, winner.cell, spec, split_data) as trial:
         own, likeliest = _judged(trial)
     names = np.array([*rows.classes, None], dtype=object)
-    index = rows.names if rows.positions is None else rows.source_rows(np.arange(len(own)))
     frame = pd.DataFrame(
         {"label": names[rows.labels], "suggested": names[likeliest], "score": 1 - own}
     )
-    frame.index = pd.Index(range(len(own)) if index is None else index.tolist(), name="row")
+    frame.index = pd.Index(_row_names(rows), name="row")
     return frame.sort_values("score", ascending=False, kind="stable")
+
+
+def _row_names(data: Dataset) -> list[int | str]:
+    """Those of a test file begin with `test:`."""
+    if data.positions is not None or data.names is None:
+        return data.source_rows(np.arange(len(data.x))).tolist()
+    first = len(data.x) - data.test_rows * data.test_apart
+    return [*data.names[:first], *(f"test:{name}" for name in data.names[first:])]
 
 
 def _judged(trial: Trial) -> tuple[np.ndarray, np.ndarray]:

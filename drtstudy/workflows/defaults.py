@@ -75,7 +75,7 @@ def situation_of(request: Request, plan: DatasetPlan, earlier: Earlier | None = 
     plan, own_rows, data = grouped or (plan, rows, as_dataset(rows, options, base))
     data = with_unlabelled(data, own_rows, plan.data, base, request.objects)
     if plan.data.test_on == "random" and not plan.data.by_class:
-        data = with_drawn_test(data, earlier.trained_keys() if earlier else ())
+        data = with_drawn_test(data, rows.marked, earlier.trained_keys() if earlier else ())
     return Situation(data, plan, request.study, rows.roles)
 
 

@@ -287,6 +287,7 @@ class _Export:
         return {
             "study": self.ledger.header.study.options.name,
             "study_id": self.ledger.header.id,
+            "study_folder": self.ledger.home.as_posix(),
             "dataset": spec.dataset,
             "cell": winner.cell.name,
             "trial": spec.key,

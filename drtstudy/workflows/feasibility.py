@@ -318,7 +318,8 @@ def _check_validation(
         _, folds = split_data.sample(
             split, size, trial_seed(study.options.seed, split, "search", 0), sampling
         )
-        if not folds or any(len(np.unique(data.labels[train])) < 2 for train, _ in folds):
+        one_class = any(len(np.unique(data.labels[train])) < 2 for train, _ in folds)
+        if split_data.folds and (one_class or not folds):
             raise InputError(
                 f"{origin}: at train_per_class {size}, {name} has too few rows, groups or classes "
                 "for validation: cv. Raise it, or use validation: holdout."

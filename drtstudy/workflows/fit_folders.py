@@ -38,10 +38,11 @@ def in_its_folder(request: Request) -> tuple[Request, Prepared]:
 
 
 def _choices(header: Header) -> dict[str, Any]:
-    """Those that a study cannot change, and that do not show in its rows."""
-    options = vars(header.study.datasets[0].data).items()
-    free = ("source", "in_report", "text", *CHECKED_BY_CONTENT)
-    return {key: v for key, v in options if key not in free} | {"goal": header.study.options.goal}
+    """Those of the user that a study cannot change, and that do not show in its rows."""
+    plan = header.study.datasets[0]
+    free = ("source", "in_report", *CHECKED_BY_CONTENT)
+    given = (key for key in vars(plan.data) if f"data.{key}" in plan.given and key not in free)
+    return {key: getattr(plan.data, key) for key in given} | {"goal": header.study.options.goal}
 
 
 def _goes_on(folder: Path, prepared: Prepared) -> bool:

@@ -18,7 +18,7 @@ from drtstudy.errors import InputError
 from drtstudy.inputs.backbones.features import with_gpu
 from drtstudy.inputs.sources import load_source
 from drtstudy.ledger.folder import COVERING_ROWS, SOURCE_ROWS, Ledger, check_usable, holds_study
-from drtstudy.ledger.header import DataFacts, Header
+from drtstudy.ledger.header import FORMAT, DataFacts, Header
 from drtstudy.ledger.migrations.folders import check_same_centring
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.standing import last_whole_round
@@ -185,11 +185,12 @@ def _same_data(request: Request, stored: Ledger | None, plan: DatasetPlan) -> Da
     earlier = None if request.study.datasets[1:] else Earlier.of(stored)
     if earlier and earlier.leads_to(data):
         raise _NewLabels(earlier)
+    upgrade = " To go on with new labels, first run it once on the data as it was."
     raise InputError(
         f"{stored.folder} holds this study on other data: the content of data.source for "
         f"{plan.name} has changed. {how_it_differs(before, data)} The results can still "
         "be read, but new trials would not match them. Restore the data, or choose a new "
-        "folder with --out."
+        "folder with --out." + upgrade * (before.format < FORMAT)
     )
 
 

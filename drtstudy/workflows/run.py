@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from drtstudy.analysis.view import BaseResults, StudyView
 from drtstudy.errors import DrtStudyError, InputError
-from drtstudy.ledger.folder import COVERING_ROWS, Ledger, holds_study, locked
+from drtstudy.ledger.folder import COVERING_ROWS, REPORT_FILE, Ledger, holds_study, locked
 from drtstudy.ledger.records import GPU_WARNING, Outcome, Record
 from drtstudy.ledger.standing import has_final_replicates, last_whole_round
 from drtstudy.ledger.status import statuses
@@ -126,10 +126,12 @@ def _begin_version(prepared: Prepared, earlier: Earlier) -> None:
     name = earlier.name
     assert header.succession
     split_data = prepared.split_datasets[name]
-    answers, succession = earlier.answers(header.study.dataset(name), split_data, header.succession)
+    predicted, succession = earlier.predictions(
+        header.study.dataset(name), split_data, header.succession
+    )
     put_aside(earlier.ledger)
     ledger.save_inventory(name, prepared.inventories[name])
-    ledger.save_earlier_answers(name, answers)
+    ledger.save_earlier_predictions(name, predicted)
     ledger.header = dataclasses.replace(header, succession=succession)
 
 
@@ -245,6 +247,8 @@ class _Run:
         if self.report:
             self.report.stop()
         renewed = keep_examples(ledger, self.prepared.split_datasets, wanted=bool(self.report))
+        if renewed and not self.report:  # it shows rows that are now forbidden
+            (ledger.folder / REPORT_FILE).unlink(missing_ok=True)
         stale = self.report and (renewed or not report_is_current(ledger))
         if self.report and stale and limited:
             self.report.start()

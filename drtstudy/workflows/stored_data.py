@@ -91,7 +91,9 @@ def stored_listing(ledger: Ledger, name: str, moved: Path | None) -> "Listing | 
     bases = [ledger.folder.resolve() / base for base in ledger.header.data[name].bases]
     for base in bases if source not in LOADERS else ():
         with suppress(InputError):
-            return listing_of(opened("data.source", source, options, base, NO_OBJECTS)[1])
+            return listing_of(
+                opened("data.source", source, options, base, NO_OBJECTS)[1], whole=True
+            )
     return None
 
 

@@ -17,18 +17,19 @@ from drtstudy.errors import InputError
 from drtstudy.inputs.listing import Listing, listing_of
 from drtstudy.inputs.source import Source
 from drtstudy.inputs.sources import as_dataset, opened
-from drtstudy.inputs.tables.answers import CHOSEN_BY
+from drtstudy.inputs.tables.roles import CHOSEN_BY
+from drtstudy.inputs.tables.sheets import RANDOM
 from drtstudy.inputs.unlabelled import has_content
 from drtstudy.learning.coverage import MOST_ROWS, covering_rows, doubt
 from drtstudy.models.fitted import Model
 from drtstudy.settings.data import NO_OBJECTS, DataOptions, Objects
 from drtstudy.workflows.defaults import text_column
+from drtstudy.workflows.replicates import before_the_refit
 from drtstudy.workflows.sampling import coverage_space
 
 MOST_SUGGESTIONS = 5000
 RANDOM_SHARE = 0.2
 FIRST_RANDOM = 10  # rows. Fewer would test nothing
-RANDOM = "random"
 
 log = logging.getLogger("drtstudy")
 
@@ -60,14 +61,20 @@ def suggestions(
     if random is not None and not 0 <= random <= count:
         raise InputError(f"{random:,} random rows are asked for, but the count is {count:,}.")
     source, listing = _read(_as_the_model_read(options, model), objects)
-    pool = _Pool(source, listing, model, count)
+    pool = _Pool(source, listing, count)
     other_tests = options.test or options.by_class or options.test_on == "any"
     has_test = listing.held_out.any() or other_tests
     count = min(count, pool.open_families)
     if random is None:
         random = 0 if has_test else pool.usual_random(count)
     drawn = pool.drawn(random)
-    chosen = pool.chosen(count - len(drawn), drawn)
+    unbiased = before_the_refit(model) if model else None
+    if model and not unbiased and (pool.tested.any() or has_test):
+        log.warning(
+            "The model was refitted on the test rows too, and its study is not at hand. So their "
+            "labels have a small say in what is chosen."
+        )
+    chosen = pool.chosen(count - len(drawn), drawn, unbiased or model)
     if not (has_test or pool.is_tested_after(drawn, chosen)):
         log.warning(
             "Too few random rows will have a label for a study to test on them. It will test on "
@@ -87,10 +94,9 @@ class _Pool:
     They are the labelled ones, those that the lottery may draw next, and a sample of the rest.
     """
 
-    def __init__(self, source: Source, listing: Listing, model: Model | None, count: int) -> None:
+    def __init__(self, source: Source, listing: Listing, count: int) -> None:
         self.source = source
         self.listing = listing
-        self.model = model
         rows = listing.rows
         assert rows.keys is not None
         known = rows.labels != ""
@@ -107,6 +113,9 @@ class _Pool:
         self.in_sample = np.isin(self.places, sample)
         self.keys = rows.keys[self.places]
         self.known = known[self.places]
+        self.tested = self.known & (False if rows.marked is None else rows.marked[self.places])
+        if known.any():
+            self.tested[self.known] |= were_drawn(self.keys[self.known], self.waiting)
         if not len(unlabelled):
             raise InputError(f"{rows.origin} has no row that lacks a label, so none to suggest.")
         own = dataclasses.replace(rows.take(self.places), labels=np.zeros(len(self.places), int))
@@ -129,7 +138,7 @@ class _Pool:
         return find_copies(apart, np.zeros(len(data.x), bool), by_class=False).groups[first[twin]]
 
     def usual_random(self, count: int) -> int:
-        so_far = int(were_drawn(self.known_keys, self.waiting).sum()) if self.known.any() else 0
+        so_far = int(self.tested.sum())
         wanted = max(round(RANDOM_SHARE * count), min(FIRST_RANDOM - so_far, count // 2))
         reserved = self._reserved(self.drawn(wanted))
         return 0 if self.data.group_names is not None and reserved.mean() > 0.5 else wanted
@@ -140,20 +149,18 @@ class _Pool:
 
     def _reserved(self, drawn: np.ndarray) -> np.ndarray:
         """Marks the test rows, and those of their groups."""
-        tested = np.zeros(len(self.keys), bool)
-        if self.known.any():
-            tested[self.known] = were_drawn(self.keys[self.known], self.waiting)
+        tested = self.tested.copy()
         tested[drawn] = True
         return np.isin(self.data.groups, self.data.groups[tested])
 
-    def chosen(self, count: int, drawn: np.ndarray) -> np.ndarray:
+    def chosen(self, count: int, drawn: np.ndarray, model: Model | None) -> np.ndarray:
         """Test rows cover nothing. Otherwise they would be the rows that training knows least."""
         reserved = self._reserved(drawn)
         return covering_rows(
             coverage_space(self.data, np.arange(len(self.keys))),
             count,
             np.flatnonzero(self.known & ~reserved),
-            doubt(self._probabilities(self.model)) if self.model else None,
+            doubt(self._probabilities(model)) if model else None,
             self.families,
             np.flatnonzero(reserved | ~self.in_sample),
         )

@@ -8,7 +8,8 @@ import numpy as np
 from drtstudy.analysis.picks import pick_row
 from drtstudy.analysis.view import StudyView
 from drtstudy.data.dataset import Dataset
-from drtstudy.data.inventory import NEW, TESTED, TRAINED, Inventory
+from drtstudy.data.inventory import NEW, WAS_TESTED, WAS_TRAINED, Inventory
+from drtstudy.data.keys import places_among
 from drtstudy.data.schema import InputSchema
 from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.ledger.folder import Ledger
@@ -19,7 +20,8 @@ from drtstudy.study.plan import DatasetPlan, MethodPlan
 from drtstudy.study.portfolios import searched_part
 from drtstudy.workflows.stored_data import is_read_alike
 
-LEAST_KEPT = 0.5  # of the labels. With fewer, it is other data or another question
+LEAST_KEPT = 0.5  # of the labelled rows. With fewer, it is other data
+LEAST_AGREEMENT = 0.15  # of their labels, beyond chance. With less, it is another question
 MOST_REPLICATES = 3  # of the earlier pick in one split, which answer the test rows
 
 
@@ -44,12 +46,21 @@ class Earlier:
 
     def leads_to(self, data: Dataset) -> bool:
         """Whether the data has grown or been corrected. To read it otherwise is neither."""
+        from sklearn.metrics import adjusted_rand_score
+
         now = Inventory.of(data)
-        if now is None:
+        then = self.inventory
+        tables = InputSchema.from_json(self.facts.intake).table, data.intake.table
+        if now is None or len({table and table.label_name for table in tables}) > 1:
             return False
-        kept = self.inventory.kept_in(now)
-        same_labels = kept.all() and len(now.keys) == len(kept)
-        return kept.mean() >= LEAST_KEPT and (not same_labels or is_read_alike(self.facts, data))
+        places = places_among(then.keys, now.keys)
+        there = places >= 0
+        kept = then.kept_in(now)
+        if kept.all() and len(now.keys) == len(kept):
+            return is_read_alike(self.facts, data)
+        labels = np.where(kept, then.labels, now.labels[places])
+        agreement = adjusted_rand_score(then.labels[there], labels[there])
+        return bool(there.mean() >= LEAST_KEPT and agreement >= LEAST_AGREEMENT)
 
     def trained_keys(self, split: int | None = None) -> np.ndarray:
         """Of the rows that have had a say in the models of that split, or of any."""
@@ -59,10 +70,12 @@ class Earlier:
         return self.inventory.keys[np.concatenate(rows)]
 
     def placed(self, now: Inventory) -> Inventory:
-        """With the place that each row had in each split."""
-        known = np.where(np.isin(now.keys, self.inventory.keys), TESTED, NEW)
+        """With the place that each row had in each split, if the study drew those itself."""
+        if self.facts.predefined:
+            return now
+        known = np.where(np.isin(now.keys, self.inventory.keys), WAS_TESTED, NEW)
         trained = [np.isin(now.keys, self.trained_keys(n)) for n in range(len(self.facts.pools))]
-        places = np.where(trained, TRAINED, known).astype(np.int8)
+        places = np.where(trained, WAS_TRAINED, known).astype(np.int8)
         return dataclasses.replace(now, earlier_places=places)
 
     def succession(self, now: Inventory) -> Succession:
@@ -93,7 +106,7 @@ class Earlier:
         ]
         return dataclasses.replace(plan, methods=methods)
 
-    def answers(
+    def predictions(
         self, plan: DatasetPlan, split_data: SplitDataset, succession: Succession
     ) -> tuple[dict[int, np.ndarray], Succession]:
         """Its pick's classes for each split's test rows, with −1 for a row that it has seen."""
@@ -104,7 +117,7 @@ class Earlier:
             status = pick.splits[self._counterpart(number)]
             records = status.complete_replicates[:MOST_REPLICATES]
             rows = split_data.splits[number].test
-            each = [self._answered(record, plan, split_data.data, rows) for record in records]
+            each = [self._predicted(record, plan, split_data.data, rows) for record in records]
             if not each or any(classes is None for classes in each):
                 return {}, succession
             found[number] = np.where(self._unseen(split_data, number), np.array(each), -1)
@@ -124,7 +137,7 @@ class Earlier:
         seen = units[np.isin(keys, self.trained_keys(self._counterpart(split)))]
         return ~np.isin(units[split_data.splits[split].test], seen)
 
-    def _answered(
+    def _predicted(
         self, record: Record, plan: DatasetPlan, data: Dataset, rows: np.ndarray
     ) -> np.ndarray | None:
         """A class that is gone gets the number after the last. None if it cannot read the rows."""

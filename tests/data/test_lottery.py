@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from drtstudy.data.keys import keys_of
+from drtstudy.data.keys import keys_of, rough_keys
 from drtstudy.data.lottery import were_drawn
 
 RNG = np.random.default_rng(0)
@@ -16,12 +16,12 @@ def test_stored_keys_keep_their_values():
     assert keys_of(np.array([[1.5, 2, np.nan]])).tolist() == [12471419903179294997]
 
 
-def test_a_key_survives_a_spreadsheets_rounding_but_not_a_changed_value():
-    x = RNG.normal(size=(300, 4)) * [1, 1e3, 1e-3, 1e6]
-    saved = np.vectorize(lambda value: float(f"{value:.15g}"))(x)
-    assert (keys_of(x) == keys_of(saved)).all()
-    assert (keys_of(x) != keys_of(x * [1, 1, 1.0001, 1])).all()
-    assert len(set(keys_of(np.array([[10.0**9], [10.0**9 + 1]])))) == 2
+def test_a_tables_keys_survive_a_spreadsheets_rounding_and_tell_its_rows_apart():
+    x = RNG.normal(size=(1000, 30)) * 10.0 ** RNG.integers(-1, 6, 30)
+    saved = np.vectorize(lambda value: float(f"{value:.9f}"))(x)
+    assert (rough_keys(x) == rough_keys(saved)).all()
+    assert len(set(rough_keys(np.array([[10.0**9], [10.0**9 + 1]])))) == 2
+    assert len(set(rough_keys(51.5 + RNG.random((500, 2)) / 100))) == 500
 
 
 @pytest.mark.parametrize("skipped", [[], [4, 11]])

@@ -38,7 +38,6 @@ def test_it_takes_one_row_of_a_family_and_none_of_a_closed_one():
 
 
 def test_doubt_is_greatest_where_two_classes_are_level():
-    level, sure, lone = doubt(np.array([[0.5, 0.5], [1.0, 0.0]])).tolist() + [
-        *doubt(np.ones((1, 1)))
-    ]
+    level, sure = doubt(np.array([[0.5, 0.5], [1.0, 0.0]]))
+    (lone,) = doubt(np.ones((1, 1)))
     assert (level, sure, lone) == pytest.approx((1, 0, 0), abs=1e-6)

@@ -206,7 +206,8 @@ def test_names_stay_text_in_spreadsheets_markdown_and_figures(results):
     for path in files.glob("tables/*.csv"):
         cells = {c for row in csv.reader(path.read_text("utf-8-sig").splitlines()) for c in row}
         assert not [cell for cell in cells if cell.startswith(("=", "+", "@"))], path
-        assert any(cell.startswith(SCRIPT) for cell in cells)
+        of_the_pick = path.stem in ("confusions", "forecast")
+        assert of_the_pick or any(cell.startswith(SCRIPT) for cell in cells)
     html = MarkdownIt().enable("table").render((files / "tables" / "results.md").read_text())
     assert "<td>&lt;script&gt;a+b (λ=1)</td>" in html
     assert f"<td>{ODD.replace('&', '&amp;')}</td>" in html

@@ -114,7 +114,7 @@ def test_changed_data_is_refused(tmp_path):
     x, study = np.arange(40.0).reshape(20, 2), only("raw", data=str(tmp_path / "a.npz"))
     np.savez(tmp_path / "a.npz", X=x, y=np.arange(20) % 2)
     run(study, tmp_path / "out")
-    np.savez(tmp_path / "a.npz", X=x + np.eye(20, 2), y=np.arange(20) % 2)
+    np.savez(tmp_path / "a.npz", X=x + 0.5, y=np.arange(20) % 2)
     with pytest.raises(InputError, match=r"content of data\.source"):
         run(study, tmp_path / "out")
 

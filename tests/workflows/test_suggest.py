@@ -120,6 +120,48 @@ def test_a_filled_sheet_labels_its_rows_though_a_spreadsheet_has_saved_it(tmp_pa
     assert data.read_bytes() == before
 
 
+def test_a_sheet_keeps_its_random_rows_through_rounding_and_a_new_column(tmp_path, capsys):
+    truth = trees()
+    truth.drop(columns=["id", "kind"]).to_csv(data := tmp_path / "data.csv", index=False)
+    call(capsys, "suggest", data, "--label", "kind", "--count", 50, "--out", tmp_path / "1.csv")
+    sheet = pd.read_csv(tmp_path / "1.csv")
+    rows = sheet["source_row"] - 2
+    sheet.assign(kind=truth["kind"][rows].to_numpy()).round(5).to_csv(
+        tmp_path / "1.csv", index=False
+    )
+    truth.drop(columns=["id", "kind"]).assign(g=RNG.random(400)).to_csv(data, index=False)
+    found = prepared(study_of(data, data={"labels": str(tmp_path / "1.csv")})).split_datasets[
+        "data"
+    ]
+    assert sorted(found.data.positions) == sorted(rows)
+    assert set(found.data.positions[-found.data.test_rows :]) == set(
+        rows[sheet.chosen_by == "random"]
+    )
+
+
+def test_a_text_is_no_id_whatever_its_column_is_called():
+    truth = questions(300).set_axis(["subject", "kind"], axis=1).assign(priority=[1, 2, 3] * 100)
+    rows = drtstudy.suggest(truth.drop(columns="kind"), 50, "kind", text="subject")
+    study = study_of(labelled_only(truth, rows.index), data={"text": "subject"})
+    assert prepared(study).split_datasets["data"].data.drawn
+
+
+@pytest.mark.system
+def test_the_test_rows_labels_have_no_say_in_the_next_suggestions(tmp_path):
+    truth = trees()
+    rows = drtstudy.suggest(truth.drop(columns="kind"), 60, "kind")
+    offered = []
+    for name in ("true", "scrambled"):
+        frame = labelled_only(truth, rows.index)
+        if name == "scrambled":
+            frame.loc[rows.attrs["random"], "kind"] = "ash"
+        model = drtstudy.export(
+            run(study_of(frame), tmp_path / name), tmp_path / f"{name}-model", refit=True
+        )
+        offered.append(drtstudy.suggest(frame, 30, model=model).index.tolist())
+    assert offered[0] == offered[1]
+
+
 def test_a_sheets_row_that_matches_nothing_is_named(tmp_path):
     truth = trees(30)
     truth.drop(columns="kind").to_csv(tmp_path / "data.csv", index=False)

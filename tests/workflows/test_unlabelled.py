@@ -158,18 +158,19 @@ def test_copies_of_held_out_rows_are_kept_out_of_the_unlabelled_ones(jitter):
     assert (used >= 120).sum() > 145  # of the fresh ones, a few may be as near as a copy
 
 
-def test_a_folder_goes_on_only_with_the_unlabelled_rows_that_it_began_with(tmp_path):
+def test_other_unlabelled_rows_make_a_new_version(tmp_path):
     def go(frame, folder):
         frame.to_csv(tmp_path / "d.csv", index=False)
         return run(small({"source": str(tmp_path / "d.csv")}, ["spread"]), tmp_path / folder)
 
     go(moons(), "with")
-    with pytest.raises(InputError, match="other unlabelled rows than the 680"):
-        go(moons()[:800], "with")
+    assert "version 2, with the same labels" in go(moons()[:800], "with").verdict
     unused = prepared(small({"source": moons()}, ["raw"])).ledger.header
     assert "No method of this study uses the unlabelled rows" in data_notes(unused)[-1]
     assert not any("No method" in note for note in go(moons(), "with").notes)
-    go(moons()[:120], "without")
+    older = go(moons()[:120], "without").view.ledger
+    facts = dataclasses.replace(older.header.data["d"], without_unlabelled=True)
+    older.save_header(data={"d": facts})
     assert any("began without the 780 rows" in note for note in go(moons(), "without").notes)
 
 

@@ -24,7 +24,7 @@ def test_a_file_that_a_spreadsheet_has_sorted_and_saved_is_the_same_study(tmp_pa
     before = run(study, tmp_path / "out")
     ids = frame["id"][before.predictions("lda")["row"]].tolist()
     resorted = frame.sort_values(["kind", "a"], ascending=False).reset_index(drop=True)
-    saved(resorted, tmp_path, sep=";", decimal=",", float_format="%.15g", lineterminator="\r\n")
+    saved(resorted, tmp_path, sep=";", decimal=",", float_format="%.9f", lineterminator="\r\n")
     after = run(study | {"replicates": 2}, tmp_path / "out")
     assert after.view.header.version == 1
     assert resorted["id"][after.predictions("lda")["row"]].tolist() == ids
@@ -102,8 +102,19 @@ def test_a_choice_is_not_taken_over_where_its_rows_are_now_tested(tmp_path):
     assert gain_of(results.view).test_rows == 100
 
 
+def test_a_small_correction_is_a_version_and_an_ignored_column_is_none(tmp_path):
+    frame = TRUTH.assign(latitude=51.5 + TRUTH["f"] / 100)
+    run(study_of(frame), tmp_path)
+    remarks = study_of(frame.assign(round=range(400)), data={"ignore": ["round"]})
+    assert run(remarks, tmp_path).view.header.version == 1
+    run(study_of(frame), tmp_path)
+    frame.loc[0, "latitude"] += 0.005
+    assert run(study_of(frame), tmp_path).view.header.version == 2
+
+
 @pytest.mark.parametrize(
-    "other", [trees(seed=1), TRUTH.assign(kind=TRUTH["a"].gt(0).map({True: "x", False: "y"}))]
+    "other",
+    [trees(seed=1), TRUTH.assign(kind=np.where(TRUTH.index % 2, TRUTH["kind"][0], "birch"))],
 )
 def test_other_rows_or_another_question_are_no_version(tmp_path, other):
     run(study_of(TRUTH), tmp_path)

@@ -159,10 +159,10 @@ def with_given_labels(rows: Rows, options: DataOptions) -> Rows:
     if len(set(labels)) == 1:
         labels[:] = ""
     if options.labels:
-        from drtstudy.inputs.tables.answers import answers_for_files  # which needs pyarrow
+        from drtstudy.inputs.tables.sheets import labels_of_files  # which needs pyarrow
 
         assert rows.names is not None
-        for place, label in answers_for_files(list(rows.names), rows.origin, options).items():
+        for place, label in labels_of_files(list(rows.names), rows.origin, options).items():
             labels[place] = label
     return dataclasses.replace(rows, labels=labels)
 

@@ -1,40 +1,41 @@
 """What tells a table's rows apart, whichever of them have labels and whatever a study reads."""
 
-from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from drtstudy.data.keys import keys_of
+from drtstudy.data.keys import keys_of, rough_keys
 from drtstudy.errors import InputError
 from drtstudy.inputs.tables.features import category_code
 from drtstudy.inputs.tables.numbers import NumberReader
-from drtstudy.inputs.tables.roles import identifies_rows, kind_of
+from drtstudy.inputs.tables.roles import ADDED_COLUMNS, identifies_rows, is_free_text, kind_of
 from drtstudy.inputs.tables.table import Table, holds_pictures
-from drtstudy.inputs.tables.texts import is_free_text
 from drtstudy.settings.data import DataOptions
 
 
-def keyed(table: Table, options: DataOptions, skipped: Collection[int]) -> Table:
-    """Dates and ids do not count, since a spreadsheet may rewrite them.
+def keyed(table: Table, options: DataOptions, label: int | None) -> Table:
+    """Dates and ids do not count unless it has nothing else, since a spreadsheet may rewrite them.
 
     Nor do the columns in which people keep remarks while they label: those that are mostly empty,
     and the categories beside a text or an image.
     """
-    free = [p for p in range(len(table.columns)) if p not in skipped]
-    kinds = {p: kind_of(table, p, options.missing) for p in free if not identifies_rows(table, p)}
-    items = [p for p, kind in kinds.items() if kind == "image" or is_free_text(table, p)]
+    free = [p for p, name in enumerate(table.names) if p != label and name not in ADDED_COLUMNS]
+    kinds = {p: kind_of(table, p, options.missing) for p in free}
+    items = [p for p in free if kinds[p] == "image" or is_free_text(table, p)]
+    items += [p for p in free if table.names[p] in (options.text, options.image)]
+    lasting = [p for p in free if not identifies_rows(table, p)]
     reader = NumberReader(table, options.decimal, options.missing)
 
     def filled(positions: list[int]) -> dict[str, np.ndarray]:
         codes = {table.names[p]: cell_codes(reader, p, kinds[p] == "number") for p in positions}
         return {name: own for name, own in codes.items() if np.isnan(own).mean() < 0.5}
 
-    columns = filled(items) or filled([p for p, kind in kinds.items() if kind == "category"])
-    columns |= filled([p for p, kind in kinds.items() if kind == "number"])
-    ordered = [columns[name] for name in sorted(columns)] or [np.arange(len(table.rows))]
-    return replace(table, keys=keys_of(np.stack(ordered, axis=1)))
+    columns = filled(items) or filled([p for p in lasting if kinds[p] == "category"])
+    columns |= filled([p for p in lasting if kinds[p] == "number"])
+    columns = columns or {table.names[p]: cell_codes(reader, p, False) for p in free}
+    ordered = [np.zeros(len(table.rows)), *(columns[name] for name in sorted(columns))]
+    return replace(table, keys=rough_keys(np.stack(ordered, axis=1)))
 
 
 def cell_codes(reader: NumberReader, position: int, numbers: bool) -> np.ndarray:

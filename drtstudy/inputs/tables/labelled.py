@@ -11,23 +11,25 @@ from drtstudy.data.schema import Column, InputSchema, TableLayout
 from drtstudy.errors import InputError
 from drtstudy.inputs.labels import check_classes, is_fraction, several_labels
 from drtstudy.inputs.rows import POOL_WORDS, POOLS, Rows, Unlabelled, with_test_pool
-from drtstudy.inputs.tables.answers import ADDED_COLUMNS, with_answers, with_label_column
 from drtstudy.inputs.tables.classes import label_position, labels_in
 from drtstudy.inputs.tables.features import aligned, feature_rows, locate
 from drtstudy.inputs.tables.keys import keyed
+from drtstudy.inputs.tables.label_column import with_label_column
 from drtstudy.inputs.tables.numbers import NumberReader, readings
 from drtstudy.inputs.tables.pictures import image_names, listed_images
 from drtstudy.inputs.tables.roles import (
+    ADDED_COLUMNS,
     Kind,
     declared_categories,
     guess_label,
+    is_free_text,
     kind_of,
     names_a_group,
     names_a_subject,
     why_useless,
 )
+from drtstudy.inputs.tables.sheets import marked_random, with_sheet_labels
 from drtstudy.inputs.tables.table import Table, holds_pictures
-from drtstudy.inputs.tables.texts import is_free_text
 from drtstudy.messages import listed, lookalikes, plain, quoted
 from drtstudy.settings.data import NO_UNLABELLED, DataOptions
 
@@ -45,7 +47,7 @@ def labelled_rows(table: Table, options: DataOptions, folder: Path) -> Rows:
         raise InputError(f"{table.origin} has no rows of data below its first row.")
     if options.labels:
         table, position = with_label_column(table, options)
-        table = with_answers(table, position, options)
+        table = with_sheet_labels(table, position, options)
         options = dataclasses.replace(options, label=table.names[position])
     group, split, image, text = (
         _position(table, options, key) for key in ("group", "split_column", "image", "text")
@@ -80,7 +82,7 @@ def labelled_rows(table: Table, options: DataOptions, folder: Path) -> Rows:
         known = table.take(_deciding(table, pools))
         label = guess_label(known, taken | lists["ignore"], options.missing)
         notes.append(f"Column {quoted(table.names[label])} is taken as the label.")
-    whole = keyed(table, options, {label, *lists["ignore"]})
+    whole = keyed(table, options, label)
     table, labels, rest = _labelled(whole, label, lists["categorical"], notes)
     if split is not None:
         held_out = _pool_numbers(rest, split) > 0 if len(rest.rows) else rest.rows > 0
@@ -152,6 +154,7 @@ def labelled_rows(table: Table, options: DataOptions, folder: Path) -> Rows:
         positions=table.positions,
         unlabelled=_unlabelled(rest, group, folder),
         keys=table.keys,
+        marked=marked_random(table),
     )
 
 
@@ -197,8 +200,7 @@ def rows_like(table: Table, like: Rows, options: DataOptions, folder: Path) -> R
 
 def keyed_like(table: Table, like: Rows, options: DataOptions) -> Table:
     """So that a row which moves between this table and the source keeps its key."""
-    unread = {like.roles.get("label"), *options.ignore, *ADDED_COLUMNS}
-    return keyed(table, options, [p for p, name in enumerate(table.names) if name in unread])
+    return keyed(table, options, table.find(like.roles["label"]))
 
 
 def _position(table: Table, options: DataOptions, key: str) -> int | None:

@@ -27,6 +27,10 @@ from drtstudy.messages import listed, plain
 Kind = Literal["number", "category", "empty", "date", "image", "split", "other"]
 
 FEW_VALUES = 12
+# What `suggest` and `audit` add to the user's own columns, and what is therefore no feature.
+CHOSEN_BY, SOURCE_ROW = "chosen_by", "source_row"
+OF_AN_AUDIT = {"label": "present_label", "suggested": "likeliest_label", "score": "suspicion"}
+ADDED_COLUMNS = (CHOSEN_BY, SOURCE_ROW, *OF_AN_AUDIT.values())
 _LABELS = ("label", "labels", "class", "classes", "classlabel", "classname", "target")
 _OTHER_LABELS = ("y", "species", "category", "diagnosis", "identity", "outcome")
 _IDS = {"id", "uuid", "guid", "uid"}
@@ -60,6 +64,8 @@ _DATE = re.compile(
     rf"|{_MONTH} \d\d?,? \d{{4}})([ T]\d.*)?|\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?",
     re.IGNORECASE,
 )
+LEAST_WORDS = 3  # on average. Names and places have fewer.
+_THAI_TO_KHMER = re.compile(r"[\u0e00-\u109f\u1780-\u17ff]")
 _NUMBER = r"(-?\d+(\.\d+)?)?"  # or an empty cell
 _MEASUREMENT = re.compile(r"[<>~≈]?-?(\d+ |\d+[.,]\d+ ?)[^\W\d]{0,6}(/\w{1,3})?|-?[\d.,]+ ?°\w?")
 
@@ -108,6 +114,20 @@ def declared_categories(table: Table, kinds: dict[int, Kind], notes: list[str]) 
             "If they are quantities, store them as numbers."
         )
     return coded + texts
+
+
+def is_free_text(table: Table, position: int) -> bool:
+    """Whether its cells are phrases that seldom repeat."""
+    column = table.columns[position]
+    if not is_text(column):
+        return False
+    cells = [cell for cell in sample_of(column).to_pylist() if cell]
+    # Chinese and Japanese have no spaces, and about two characters to the word.
+    words = sum(len(cell.split()) + sum(c >= "\u3000" for c in cell[:100]) / 2 for cell in cells)
+    # Nor have Thai, Lao, Tibetan, Burmese and Khmer, which have about four.
+    words += sum(len(_THAI_TO_KHMER.findall(cell[:100])) / 4 for cell in cells)
+    varied = len(set(cells)) > min(max(FEW_VALUES, len(cells) / 4), len(cells) - 1)
+    return bool(cells) and varied and words >= LEAST_WORDS * len(cells)
 
 
 def _cell_kind(cell: str) -> Kind:

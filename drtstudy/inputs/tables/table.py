@@ -40,6 +40,7 @@ class Table:
     text_name: str | None = None  # the column that it declares as free text
     uncalculated: bool = False  # some of its cells may start with UNCALCULATED
     keys: np.ndarray | None = None  # of each row, once its label's column is known
+    marked: np.ndarray | None = None  # the rows that `data.labels` says were drawn at random
 
     @cached_property
     def names(self) -> list[str]:
@@ -52,10 +53,9 @@ class Table:
             return self
         chosen = pa.array(mask)
         columns = [column.filter(chosen) for column in self.columns]
-        keys = None if self.keys is None else self.keys[mask]
-        return dataclasses.replace(
-            self, columns=columns, rows=self.rows[mask], positions=self.positions[mask], keys=keys
-        )
+        by_row = ("rows", "positions", "keys", "marked")
+        parts = {name: own[mask] for name in by_row if (own := getattr(self, name)) is not None}
+        return dataclasses.replace(self, columns=columns, **parts)
 
     def with_text(self, position: int, cells: np.ndarray, name: str = "") -> "Table":
         """In place of that column or, at the position after the last, as a new one."""

@@ -1,6 +1,5 @@
 """A table's column of free text."""
 
-import re
 from dataclasses import replace
 from typing import Any
 
@@ -10,26 +9,9 @@ from drtstudy.data.schema import InputSchema
 from drtstudy.errors import InputError
 from drtstudy.inputs.source import Source
 from drtstudy.inputs.tables.features import aligned, locate
-from drtstudy.inputs.tables.roles import FEW_VALUES
-from drtstudy.inputs.tables.table import Table, is_text, sample_of, tidy
+from drtstudy.inputs.tables.roles import is_free_text
+from drtstudy.inputs.tables.table import Table, is_text, tidy
 from drtstudy.messages import listed
-
-LEAST_WORDS = 3  # on average. Names and places have fewer.
-_THAI_TO_KHMER = re.compile(r"[\u0e00-\u109f\u1780-\u17ff]")
-
-
-def is_free_text(table: Table, position: int) -> bool:
-    """Whether its cells are phrases that seldom repeat."""
-    column = table.columns[position]
-    if not is_text(column):
-        return False
-    cells = [cell for cell in sample_of(column).to_pylist() if cell]
-    # Chinese and Japanese have no spaces, and about two characters to the word.
-    words = sum(len(cell.split()) + sum(c >= "\u3000" for c in cell[:100]) / 2 for cell in cells)
-    # Nor have Thai, Lao, Tibetan, Burmese and Khmer, which have about four.
-    words += sum(len(_THAI_TO_KHMER.findall(cell[:100])) / 4 for cell in cells)
-    varied = len(set(cells)) > min(max(FEW_VALUES, len(cells) / 4), len(cells) - 1)
-    return bool(cells) and varied and words >= LEAST_WORDS * len(cells)
 
 
 def new_texts(source: Source, intake: InputSchema) -> tuple[np.ndarray, list[str]]:
