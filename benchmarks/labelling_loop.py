@@ -122,9 +122,9 @@ def forecast(name: str, seed: int) -> list[dict[str, Any]]:
     ]
     rows = []
     for last in range(3, len(scores)):
-        found = extrapolated(dict(scores[:last]))
+        found = extrapolated(dict(scores[:last]), view.header.data["data"].pools[0]["test"])
         for labels, accuracies in scores[last : last + 2] if found else ():
-            if 1 - found.error < np.mean(accuracies) < 1:
+            if found.accuracy < np.mean(accuracies) < 1:
                 needed = found.labels_for(float(np.mean(accuracies)))
                 row = {"teaches": name not in KIND_OF, "from": found.labels, "true": labels}
                 rows.append(row | {"forecast": needed.mean, "low": needed.low, "high": needed.high})

@@ -215,7 +215,8 @@ def suggest(
     label : str or int, optional
         The column of a table that holds the classes. It need not exist yet.
     model : Model, str or path, optional
-        A model of the labels so far, or its folder. Rows then count for more where it is in doubt.
+        A model of the labels so far, or its folder or that of a study. Rows then count for more
+        where it is in doubt.
     random : int, optional
         How many of them are drawn at random. By default it is a fifth, and at first at least ten.
         It is 0 for data that has a test set of its own.
@@ -245,14 +246,14 @@ def suggest(
     import numpy as np
     import pandas as pd
 
-    from drtstudy.saved_models import load_model
+    from drtstudy.workflows.origins import model_at
     from drtstudy.workflows.suggest import suggestions
 
     source = os.fspath(data) if isinstance(data, os.PathLike) else data
     if isinstance(source, np.ndarray):
         source = source, np.full(len(source), np.nan)
     request = read_request({"data": {"source": source, "label": label, **data_settings}}, None, [])
-    loaded = load_model(model) if isinstance(model, str | os.PathLike) else model
+    loaded = model_at(Path(model)) if isinstance(model, str | os.PathLike) else model
     with messages_shown(logging.WARNING):
         found = suggestions(request.study.datasets[0].data, count, loaded, random, request.objects)
     if isinstance(data, pd.DataFrame):

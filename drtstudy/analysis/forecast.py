@@ -30,20 +30,34 @@ class Point:
 @dataclass(frozen=True)
 class Forecast:
     labels: float  # at the curve's last point, as is the error
-    error: float
+    error: Interval
     exponent: Interval
 
+    @property
+    def accuracy(self) -> float:
+        return 1 - self.error.mean
+
     def labels_for(self, accuracy: float) -> Interval:
-        """In all. A number past `FARTHEST` is infinite."""
-        fall = math.log(self.error / (1 - accuracy))
-        exponents = self.exponent.mean, self.exponent.high, self.exponent.low
-        growths = (fall / power if power > 0 else math.inf for power in exponents)
-        far = math.log(FARTHEST)
-        return Interval(*(self.labels * math.exp(g) if g <= far else math.inf for g in growths))
+        """In all, and no fewer than now. A number past `FARTHEST` is infinite."""
+
+        def needed(error: float, exponent: float) -> float:
+            fall = math.log(error / (1 - accuracy))
+            if fall <= 0:
+                return self.labels
+            reachable = fall <= exponent * math.log(FARTHEST)
+            return self.labels * math.exp(fall / exponent) if reachable else math.inf
+
+        usual, worst, best = (needed(*course) for course in self._courses())
+        return Interval(usual, best, worst)
 
     def accuracy_at(self, labels: float) -> Interval:
-        exponents = self.exponent.mean, self.exponent.low, self.exponent.high
-        return Interval(*(1 - self.error * (self.labels / labels) ** max(e, 0) for e in exponents))
+        shrink = self.labels / labels
+        return Interval(*(1 - error * shrink ** max(power, 0) for error, power in self._courses()))
+
+    def _courses(self) -> list[tuple[float, float]]:
+        """The usual, the worst and the best error and exponent."""
+        error, power = self.error, self.exponent
+        return [(error.mean, power.mean), (error.high, power.low), (error.low, power.high)]
 
 
 def curves(view: StudyView, dataset: str | None) -> dict[str, list[Point]]:
@@ -62,6 +76,7 @@ def curves(view: StudyView, dataset: str | None) -> dict[str, list[Point]]:
 def forecasts(view: StudyView, dataset: str | None) -> dict[str, Forecast]:
     """For each way of sampling that has enough sizes, and an error left to lose."""
     key = f"test_{view.accuracy}"
+    tested = sum(pools["test"] for pools in view.header.data[view.plan(dataset).name].pools)
     found = {}
     for sampling, points in curves(view, dataset).items():
         scores = {
@@ -71,13 +86,13 @@ def forecasts(view: StudyView, dataset: str | None) -> dict[str, Forecast]:
             for point in points
             if view.has(point.cell, view.accuracy)
         }
-        forecast = extrapolated(scores)
+        forecast = extrapolated(scores, tested)
         if forecast:
             found[sampling] = forecast
     return found
 
 
-def extrapolated(scores: dict[float, list[float]]) -> Forecast | None:
+def extrapolated(scores: dict[float, list[float]], test_rows: int) -> Forecast | None:
     """From the replicates' accuracies at each number of labels."""
     sizes = sorted(scores)[-FITTED_SIZES:]
     errors = np.array([1 - np.mean(scores[size]) for size in sizes])
@@ -91,4 +106,6 @@ def extrapolated(scores: dict[float, list[float]]) -> Forecast | None:
     bent = Interval(
         BEND * exponent, LEAST_BEND * (exponent - doubt), MOST_BEND * (exponent + doubt)
     )
-    return Forecast(sizes[-1], float(errors[-1]), bent)
+    error = float(errors[-1])
+    off = math.exp(math.hypot(noise[-1], math.sqrt(error * (1 - error) / test_rows)) / error)
+    return Forecast(sizes[-1], Interval(error, error / off, min(error * off, 1)), bent)

@@ -371,13 +371,16 @@ def fit(
 @app.command()
 def suggest(
     data: Data,
-    out: Annotated[Path, typer.Option(metavar="FILE", help="A new CSV file.")] = Path("next.csv"),
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A new CSV file. By default in --labels, or next.csv."),
+    ] = None,
     count: Annotated[int, typer.Option(metavar="N", help="How many rows.")] = 100,
     label: Label = None,
     labels: Labels = None,
     model: Annotated[
         Path | None,
-        typer.Option("--model", metavar="MODEL", help="Prefer the rows that it doubts."),
+        typer.Option("--model", metavar="MODEL", help="A model or study. Its doubts count."),
     ] = None,
     random: Annotated[
         int | None, typer.Option(metavar="N", help="Random rows among them. By default, a fifth.")
@@ -398,7 +401,7 @@ def suggest(
 
 @app.command()
 def audit(
-    folder: Folder,
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A study's folder, or its model.")],
     out: Sheet = None,
     dataset: Dataset = None,
     data: MovedData = None,
@@ -408,7 +411,7 @@ def audit(
     remember_interrupts()
     from drtstudy.cli.labelling import print_suspects
 
-    print_suspects(drtstudy.load(folder), dataset, data, out, trust_code)
+    print_suspects(folder, dataset, data, out, trust_code)
 
 
 @app.command()

@@ -49,6 +49,7 @@ def _fit(request: Request, to: Path, own_folder: bool, in_process: bool) -> None
     from drtstudy.cli.models import print_origin
     from drtstudy.cli.progress import ProgressDisplay
     from drtstudy.cli.results import leaderboard_table
+    from drtstudy.data.notes import lookalike_notes
     from drtstudy.reporting.labelling import on_new_labels
     from drtstudy.reporting.verdict import on_unlabelled_rows
     from drtstudy.workflows.fit import fit_model
@@ -63,7 +64,10 @@ def _fit(request: Request, to: Path, own_folder: bool, in_process: bool) -> None
     view = StudyView(ledger)
     print_table(console, leaderboard_table(view))
     console.print("\n`pick` scores the choosing itself, so that is what to expect on new data.")
-    for paragraph in filter(None, [on_new_labels(view), on_unlabelled_rows(view)]):
+    alike = lookalike_notes(model.description.classes)
+    for paragraph in filter(None, [on_unlabelled_rows(view), *alike]):
         console.print(paragraph)
     console.print(f"For the whole study: drtstudy results {shlex.quote(str(ledger.folder))}")
+    if view.header.succession:
+        console.print(f"\n{on_new_labels(view)}", style="bold")
     print_origin(model, to)

@@ -1,12 +1,16 @@
 """`drtstudy suggest` and `drtstudy audit`."""
 
+import itertools
 import logging
 import shlex
 import sys
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
+from rich.table import Table
 
 from drtstudy.cli.console import make_console, make_table, messages_shown, print_table
 from drtstudy.cli.init import with_flag_hint
@@ -14,14 +18,14 @@ from drtstudy.cli.sheets import check_new_sheet, write_sheet
 from drtstudy.datasets import LOADERS
 from drtstudy.errors import InputError
 from drtstudy.inputs.listing import Listing
-from drtstudy.inputs.tables.roles import OF_AN_AUDIT, SOURCE_ROW
+from drtstudy.inputs.tables.roles import OF_AN_AUDIT, SOURCE_ROW, names_a_group
 from drtstudy.inputs.tables.sheets import FILE
-from drtstudy.messages import quoted
-from drtstudy.results import Results
-from drtstudy.saved_models import load_model
+from drtstudy.messages import listed, quoted
+from drtstudy.results import load
 from drtstudy.study.data_options import read_data_options
+from drtstudy.workflows.origins import model_at, origin_of, version_of
 from drtstudy.workflows.stored_data import stored_listing
-from drtstudy.workflows.suggest import suggestions
+from drtstudy.workflows.suggest import Suggestions, suggestions
 
 SUSPECTS_SHOWN = 20
 
@@ -29,76 +33,83 @@ SUSPECTS_SHOWN = 20
 def write_suggestions(
     data: str,
     count: int,
-    out: Path,
+    out: Path | None,
     given: dict[str, str | None],
     overrides: list[str],
     model: Path | None,
     random: int | None,
     trust_code: bool,
 ) -> None:
-    check_new_sheet(out)
     flags = {key: value for key, value in given.items() if value is not None}
     options = read_data_options({"source": data, **flags}, overrides)
     if options.source in LOADERS:
         raise InputError(f"{data} is built in, and all its rows have labels.")
-    answers = Path(options.labels or out)
-    if not answers.exists() and answers.resolve() in (out.resolve(), out.resolve().parent):
-        options = replace(options, labels=None)  # in the first round
-    loaded = load_model(model, trust_code=trust_code) if model else None
+    out = out or _next_sheet(options.labels)
+    check_new_sheet(out)
+    sheets = Path(options.labels or out)
+    joins_them = sheets.resolve() in (out.resolve(), out.resolve().parent)
+    if joins_them and not sheets.exists():  # in the first round
+        options = replace(options, labels=None)
+    loaded = model_at(model, trust_code) if model else None
     try:
         with messages_shown(logging.INFO):
-            found = suggestions(options, count, loaded, random)
+            found = suggestions(options, count, loaded, random, trust_code=trust_code)
     except InputError as error:
         raise with_flag_hint(error) from None
     listing = found.listing
     write_sheet(found.sheet(), out, bool(listing.table and listing.table.semicolons))
-    rows = listing.rows
+    print(*_summary(found, count, doubting=bool(model)), sep="\n")
+    advice = f"Fill in its column {quoted(listing.label)}, from the top."
+    if not listing.table and listing.rows.names is None:
+        advice = "Its rows count from 0. Label them in the array y, which has NaN for the rest."
+    elif not joins_them:
+        advice += f" Then keep it in one folder with {sheets}, and give that folder as --labels."
+    else:
+        flags |= {"labels": str(sheets)} | ({"label": listing.label} if listing.table else {})
+        arguments = [data, *(part for key, own in flags.items() for part in (f"--{key}", own))]
+        arguments += (part for each in overrides for part in ("--set", each))
+        advice += f" Next: drtstudy fit {shlex.join(arguments)}"
+    print(f"\nWrote {out}. {advice}", file=sys.stderr)
+
+
+def _next_sheet(sheets: str | None) -> Path:
+    if sheets is None or Path(sheets).suffix:
+        return Path("next.csv")
+    numbered = (Path(sheets, f"{number}.csv") for number in itertools.count(1))
+    return next(path for path in numbered if not path.exists())
+
+
+def _summary(found: Suggestions, count: int, doubting: bool) -> Iterator[str]:
+    rows = found.listing.rows
+    sizes = Counter(filter(None, rows.labels))
+    yield f"{rows.origin} has {len(rows.x):,} rows. Those with a label: {sizes.total():,}."
+    if sizes:
+        rarest = (f"{quoted(name)} ({size:,})" for name, size in reversed(sizes.most_common()))
+        yield f"Their classes, the rarest first: {listed(rarest, 8, quote=False)}."
+    yield from rows.notes
     drawn = int(found.drawn.sum())
-    how = "for coverage and the model's doubt" if model else "for coverage"
-    lines = [
-        f"{rows.origin} has {len(rows.x):,} rows, and {(rows.labels != '').sum():,} have a label.",
-        *rows.notes,
-        f"Chosen {how}: {len(found.places) - drawn:,} rows. At random, to test on: {drawn:,}.",
-    ]
+    how = "for coverage and the model's doubt" if doubting else "for coverage"
+    yield f"Rows chosen {how}: {len(found.places) - drawn:,}. At random, to test on: {drawn:,}."
     if len(found.places) < count:
-        lines.append("No more rows are left that are not copies of others.")
-    print(*lines, sep="\n")
-    if not listing.table and rows.names is None:
-        advice = "Put their labels into the array y, which has NaN or an empty text for the rest."
-        print(f"\nWrote {out}, whose rows count from 0. {advice}", file=sys.stderr)
-        return
-    flags["labels"] = str(answers)
-    flags |= {"label": listing.label} if listing.table else {}
-    arguments = [data, *(part for key, value in flags.items() for part in (f"--{key}", value))]
-    arguments += (part for each in overrides for part in ("--set", each))
-    print(
-        f"\nWrote {out}. Fill in its column {quoted(listing.label)}, from the top. "
-        f"Next: drtstudy fit {shlex.join(arguments)}",
-        file=sys.stderr,
-    )
+        yield "No more rows are left that are not copies of others."
 
 
 def print_suspects(
-    results: Results,
-    dataset: str | None,
-    data: Path | None,
-    out: Path | None,
-    trust_code: bool,
+    folder: Path, dataset: str | None, data: Path | None, out: Path | None, trust_code: bool
 ) -> None:
+    """`folder` is a study's, or that of a model from it."""
     if out:
         check_new_sheet(out)
+    origin = origin_of(folder)
+    results = load((origin and version_of(origin)) or folder)
     with messages_shown(logging.INFO):
         found = results.suspects(dataset, data=data, trust_code=trust_code)
     listing = stored_listing(results.view.ledger, results.view.plan(dataset).name, data)
     sheet = _audit_sheet(found, listing)
-    texts = listing.rows.intake.names if listing and listing.rows.intake.text else []
-    shown = [name for name in (SOURCE_ROW, FILE, "row", *texts) if name in sheet][:2]
-    table = make_table(*shown, "label", "likeliest", ">suspicion")
-    for row in sheet.dropna(subset=OF_AN_AUDIT["score"]).head(SUSPECTS_SHOWN).to_dict("records"):
-        cells = [row[name] for name in (*shown, OF_AN_AUDIT["label"], OF_AN_AUDIT["suggested"])]
-        table.add_row(*(quoted(cell)[1:-1] for cell in cells), f"{row[OF_AN_AUDIT['score']]:.3f}")
+    if out:
+        write_sheet(sheet, out, bool(listing and listing.table and listing.table.semicolons))
     console = make_console()
-    print_table(console, table)
+    print_table(console, _suspects_table(sheet, listing))
     judged = found.dropna()
     console.print(
         f"\nThe model prefers another class for {(judged['label'] != judged['suggested']).sum():,} "
@@ -106,9 +117,24 @@ def print_suspects(
     )
     if len(judged) < len(found):
         console.print(f"Rows with no classmate to judge them by: {len(found) - len(judged):,}.")
-    if out:
-        write_sheet(sheet, out, bool(listing and listing.table and listing.table.semicolons))
-        print(f"\nWrote {out}, with every labelled row.", file=sys.stderr)
+    if out and listing:
+        print(
+            f"\nWrote {out}. Put corrections in its column {quoted(listing.label)}, keep it among "
+            "the tables of --labels, and run the study again.",
+            file=sys.stderr,
+        )
+
+
+def _suspects_table(sheet: pd.DataFrame, listing: Listing | None) -> Table:
+    ids = [name for name in sheet if names_a_group(name)][:1]
+    texts = listing.rows.intake.names if listing and listing.rows.intake.text else []
+    shown = [n for n in dict.fromkeys([SOURCE_ROW, FILE, "row", *ids, *texts]) if n in sheet]
+    label, likeliest, score = OF_AN_AUDIT.values()
+    table = make_table(*shown, "label", "likeliest", f">{score}")
+    for row in sheet.dropna(subset=score).head(SUSPECTS_SHOWN).to_dict("records"):
+        cells = (quoted(row[name])[1:-1] for name in (*shown, label, likeliest))
+        table.add_row(*cells, f"{row[score]:.3f}")
+    return table
 
 
 def _audit_sheet(found: pd.DataFrame, listing: Listing | None) -> pd.DataFrame:

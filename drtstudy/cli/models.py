@@ -51,7 +51,7 @@ def print_origin(model: Model, to: Path) -> None:
     ]
     if origin["passed_over"]:
         lines.append(f"Passed over, as unfinished or failed: {', '.join(origin['passed_over'])}.")
-    rows = f"{len(model.gallery.labels):,} rows" if model.gallery else "its sample"
+    rows = f"{len(model.training_rows):,} rows" if model.gallery else "its sample"
     if origin["goal"] == "identify":
         lines += _enrolment_lines(model)
     elif origin["refit"]:
@@ -127,7 +127,8 @@ def predict(model: Model, data: Path, overrides: list[str], output: Output) -> N
         sys.stdout.write(sheet_text(found) if own else as_csv(found))
         return
     write_sheet(found, output.out, bool(own and own.table.semicolons))
-    print(f"Wrote {len(found):,} rows to {output.out}.", file=sys.stderr)
+    filled = own.tally() if own else ""
+    print(f"Wrote {len(found):,} rows to {output.out}.{filled}", file=sys.stderr)
 
 
 def _answers(model: Model, rows: NewRows, output: Output) -> pd.DataFrame:

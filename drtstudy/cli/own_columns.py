@@ -44,6 +44,15 @@ class OwnColumns:
         kept = range(len(table.columns)) if every else [table.require(n, "--keep") for n in keep]
         return cls(table, list(dict.fromkeys([*kept, *([] if label is None else [label])])), label)
 
+    def tally(self) -> str:
+        """To follow another sentence."""
+        if self.label is None:
+            return ""
+        given = labels_in(self.table, self.label, [self.label]) != ""
+        return (
+            f" Labels that are yours: {given.sum():,}. Filled in by the model: {(~given).sum():,}."
+        )
+
     def beside(self, answers: pd.DataFrame) -> pd.DataFrame:
         """An answer's column gives way to one of the user's that has its name."""
         table = self.table
@@ -57,7 +66,7 @@ class OwnColumns:
             given = labels_in(table, self.label, [self.label])
             guessed = answers.pop("class").astype(object).fillna("").map(str)
             table = table.with_text(self.label, np.where(given == "", guessed, given))
-            answers = answers.astype(object).mask(pd.Series(given != ""), axis=0)
+            answers = answers.round(4).astype(object).mask(pd.Series(given != ""), axis=0)
         cells = cells_of(table, np.arange(len(table.rows)), self.kept)
         taken = {name: f"predicted_{name}" for name in answers if name in cells}
         return pd.concat([cells, answers.rename(columns=taken)], axis=1)

@@ -13,7 +13,7 @@ from drtstudy.plots import style
 
 MOST_CLASSES = 15
 DRAWN_AHEAD = 4  # times the labels
-_SAMPLINGS = {"per_class": "equal classes", "random": "random", "coverage": "coverage"}
+_SAMPLINGS = ["per_class", "random", "coverage"]
 
 
 def labels(
@@ -67,11 +67,11 @@ def labels(
     ax = style.prepared(ax, "labels in all", style.measure_label(view, measure))
     entries = []
     for sampling, points in (entry for entry in found.items() if entry[1]):
-        place = list(_SAMPLINGS).index(sampling)
+        place = _SAMPLINGS.index(sampling)
         look = {"color": style.CLASS_COLOURS[(1, 0, 3)[place]], "marker": style.MARKERS[place]}
         scores = style.scores(view, [point.cell for point in points], measure)
         line = style.curve(ax, [point.labels for point in points], scores, look)
-        entries.append((line, _SAMPLINGS[sampling]))
+        entries.append((line, sampling))
         if sampling in ahead:
             x = ahead[sampling].labels * np.geomspace(1, DRAWN_AHEAD, 12)
             y = style.scaled(view, list(map(ahead[sampling].accuracy_at, x)), measure)
@@ -134,5 +134,5 @@ def confusion(
     table = counts.pivot_table("share", "label", "predicted").reindex(index=shown, columns=shown)
     of_all = f", for {len(shown)} of {len(classes):,} classes" if len(shown) < len(classes) else ""
     ax = style.prepared(ax, "answer", f"label{of_all}", rows=len(shown) + 5)
-    style.heat_map(ax, 100 * table.to_numpy(), shown, shown)
+    style.heat_map(ax, 100 * table.to_numpy(), shown, shown, low=0)
     return ax

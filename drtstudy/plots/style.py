@@ -192,10 +192,15 @@ def curve(ax: Axes, x: Sequence[float], y: np.ndarray, style: dict[str, Any]) ->
 
 
 def heat_map(
-    ax: Axes, values: np.ndarray, rows: Sequence[Value], columns: Sequence[Value], digits: int = 0
+    ax: Axes,
+    values: np.ndarray,
+    rows: Sequence[Value],
+    columns: Sequence[Value],
+    digits: int = 0,
+    low: float | None = None,
 ) -> None:
     """Each number is printed, so the colours need no key. Dark is high."""
-    low = np.nanmin(values)
+    low = np.nanmin(values) if low is None else low
     high = np.nanmax(values)
     ax.pcolormesh(values, cmap="Blues", vmin=low, vmax=max(high, low + 1e-9), edgecolor="white")
     for (row, column), value in np.ndenumerate(values):

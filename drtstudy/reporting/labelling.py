@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import pandas as pd
 
 from drtstudy.analysis.forecast import FARTHEST, Forecast, forecasts
@@ -17,7 +18,7 @@ from drtstudy.reporting.tables import Column, Columns
 MOST_CONFUSIONS = 10
 ERROR_CUTS = (0.2, 0.35, 0.5)  # the shares of today's error whose loss the usual targets mean
 _LABELS = {
-    "per_class": "labels",
+    "per_class": "labels of equal classes",
     "random": "random labels",
     "coverage": "labels chosen for coverage",
 }
@@ -65,8 +66,10 @@ def on_more_labels(view: StudyView, dataset: str) -> str:
 def needs_in_words(view: StudyView, sampling: str, forecast: Forecast, accuracy: float) -> str:
     aim = f"{100 * accuracy:g}% {title(view.declared[view.accuracy])}"
     have = f"{forecast.labels:,.0f} {_LABELS[sampling]}"
-    if accuracy <= 1 - forecast.error:
-        return f"{have} already reach {aim}."
+    if accuracy <= forecast.accuracy:
+        return (
+            f"With {have}, the test score is {100 * forecast.accuracy:.1f}%, so {aim} is reached."
+        )
     usual, low, high = _more(forecast, accuracy)
     if math.isinf(usual):
         return f"From {have}, reaching {aim} would probably take over {FARTHEST} times as many."
@@ -92,7 +95,7 @@ def checked_forecasts(
 
 def forecast_frame(found: dict[str, Forecast], accuracy: float | None = None) -> pd.DataFrame:
     rows = [
-        (sampling, round(forecast.labels), 1 - forecast.error, target, *_more(forecast, target))
+        (sampling, round(forecast.labels), forecast.accuracy, target, *_more(forecast, target))
         for sampling, forecast in found.items()
         for target in ([accuracy] if accuracy else _usual_targets(forecast))
     ]
@@ -102,18 +105,16 @@ def forecast_frame(found: dict[str, Forecast], accuracy: float | None = None) ->
 
 def _usual_targets(forecast: Forecast) -> list[float]:
     """In whole per cent, or in tenths of one where the error is small."""
-    digits = 2 if forecast.error > 0.05 else 3
-    targets = (round(1 - forecast.error * (1 - cut), digits) for cut in ERROR_CUTS)
-    return [target for target in dict.fromkeys(targets) if 1 - forecast.error < target < 1]
+    digits = 2 if forecast.error.mean > 0.05 else 3
+    targets = (round(1 - forecast.error.mean * (1 - cut), digits) for cut in ERROR_CUTS)
+    return [target for target in dict.fromkeys(targets) if forecast.accuracy < target < 1]
 
 
 def _more(forecast: Forecast, accuracy: float) -> list[float]:
     """The usual, the least and the most further labels, to two digits."""
-    if accuracy <= 1 - forecast.error:
-        return [0.0, 0.0, 0.0]
     total = forecast.labels_for(accuracy)
     ends = total.mean, total.low, total.high
-    return [float(f"{max(1, end - forecast.labels):.2g}") for end in ends]
+    return [float(f"{np.ceil(end - forecast.labels):.2g}") for end in ends]
 
 
 def forecast_table(frame: pd.DataFrame) -> Columns:
@@ -136,5 +137,6 @@ def confusion_table(errors: pd.DataFrame) -> Columns:
     return [
         Column("label", list(commonest["label"]), numeric=False),
         Column("is taken for", list(commonest["predicted"]), numeric=False),
-        Column("in % of its answers", [f"{100 * share:.1f}" for share in commonest["share"]]),
+        Column("wrong answers", [f"{count:,}" for count in commonest["answers"]]),
+        Column("% of that label", [f"{100 * share:.1f}" for share in commonest["share"]]),
     ]

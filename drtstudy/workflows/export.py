@@ -265,7 +265,7 @@ class _Export:
         return model
 
     def _say_what_is_kept(self, model: Model, trial: Trial, samples: list[np.ndarray]) -> None:
-        kept = len(model.gallery)
+        kept = len(model.training_rows)
         if kept < len(samples[0]):
             cause = too_many_rows(trial.spec, len(samples[0]))
             log.info(

@@ -1,7 +1,6 @@
 """From data to a model in one go: the default study, and then a refit of its pick."""
 
 import itertools
-import json
 import logging
 import shutil
 from collections import defaultdict
@@ -9,8 +8,7 @@ from pathlib import Path
 from statistics import median_low
 
 from drtstudy.aside import written_aside
-from drtstudy.ledger.folder import Ledger, holds_study, version_folder
-from drtstudy.models.description import DESCRIPTION_FILE
+from drtstudy.ledger.folder import Ledger
 from drtstudy.models.fitted import Model
 from drtstudy.models.saving import check_free, save_model
 from drtstudy.signals import uninterrupted
@@ -18,6 +16,7 @@ from drtstudy.trial.refit import REFIT_FOLDS
 from drtstudy.workflows.choosing import chooses_again
 from drtstudy.workflows.export import exported_model
 from drtstudy.workflows.fit_folders import in_its_folder
+from drtstudy.workflows.origins import origin_of, version_of
 from drtstudy.workflows.request import Request
 from drtstudy.workflows.run import Observer, run_study
 
@@ -52,17 +51,16 @@ class _Refit:
 
     def __init__(self, to: Path | None) -> None:
         self.to = to
-        self.origin = _origin(to) if to else None
+        self.origin = origin_of(to) if to else {}
         self.shelf: Path | None = None
         if to and not self.origin:
             check_free(to)
 
     def begin(self, ledger: Ledger) -> None:
-        earlier = (version_folder(ledger.folder, n) for n in range(1, ledger.header.version))
-        for folder in filter(holds_study, earlier) if self.origin else ():
-            if Ledger.open(folder, trials=False).header.id == self.origin:
-                names = (f"model-{n}" if n > 1 else "model" for n in itertools.count(1))
-                self.shelf = next(folder / name for name in names if not (folder / name).exists())
+        folder = version_of(self.origin, ledger.home) if self.origin else None
+        if folder and folder != ledger.home:
+            names = (f"model-{n}" if n > 1 else "model" for n in itertools.count(1))
+            self.shelf = next(folder / name for name in names if not (folder / name).exists())
         if self.to and not self.shelf:
             check_free(self.to)
 
@@ -102,11 +100,3 @@ class _Refit:
             log.info("The model of the earlier labels is now in %s.", self.shelf)
         elif self.to:
             save_model(self.model, self.to)
-
-
-def _origin(model: Path) -> str | None:
-    """The id of the study's version from which a model came."""
-    try:
-        return json.loads((model / DESCRIPTION_FILE).read_bytes())["origin"]["study_id"]
-    except (OSError, ValueError, KeyError, TypeError):
-        return None

@@ -2,13 +2,11 @@
 
 import dataclasses
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import contextmanager
 
-from drtstudy.analysis.view import StudyView
 from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.errors import InputError
-from drtstudy.ledger.folder import VERSIONS, Ledger, holds_study
+from drtstudy.ledger.folder import Ledger
 from drtstudy.models.fitted import Model
 from drtstudy.saved_models import load_model
 from drtstudy.study.cells import Cell, TrialSpec, cells_of
@@ -43,24 +41,6 @@ def replicate_model(
         if not model.description.lacks:
             return model
     return completed_model(ledger, cell, spec, stored_split_dataset(ledger, cell.dataset, data))
-
-
-def before_the_refit(model: Model) -> Model | None:
-    """One that has not learned from its study's own test set. None if that study is not at hand."""
-    origin = model.description.origin
-    if not (origin and origin.get("refit")):
-        return model
-    home = Path(origin.get("study_folder", ""))
-    with suppress(InputError):
-        for folder in filter(holds_study, [home, *home.glob(f"{VERSIONS}/*")]):
-            if Ledger.open(folder, trials=False).header.id != origin.get("study_id"):
-                continue
-            view = StudyView(Ledger.open(folder))
-            if not view.header.data[origin["dataset"]].predefined:
-                return model  # its splits test nothing that a later draw would
-            spec = view.named(origin["cell"]).replicate(0, 0).spec
-            return load_model(view.ledger.model_folder(spec.key))
-    return None
 
 
 def saved_model(ledger: Ledger, spec: TrialSpec, trust_code: bool) -> Model:

@@ -24,7 +24,7 @@ from drtstudy.learning.coverage import MOST_ROWS, covering_rows, doubt
 from drtstudy.models.fitted import Model
 from drtstudy.settings.data import NO_OBJECTS, DataOptions, Objects
 from drtstudy.workflows.defaults import text_column
-from drtstudy.workflows.replicates import before_the_refit
+from drtstudy.workflows.origins import before_the_refit
 from drtstudy.workflows.sampling import coverage_space
 
 MOST_SUGGESTIONS = 5000
@@ -54,6 +54,7 @@ def suggestions(
     model: Model | None = None,
     random: int | None = None,
     objects: Objects = NO_OBJECTS,
+    trust_code: bool = False,
 ) -> Suggestions:
     """`random` is the number of random rows among them, which by default suits the data."""
     if not 1 <= count <= MOST_SUGGESTIONS:
@@ -68,7 +69,14 @@ def suggestions(
     if random is None:
         random = 0 if has_test else pool.usual_random(count)
     drawn = pool.drawn(random)
-    unbiased = before_the_refit(model) if model else None
+    if model and len(model.training_rows) > pool.known.sum() and not has_test:
+        log.warning(
+            "The model has learned from %d labels, but this data has only %d. If the others are in "
+            "tables of their own, pass those as --labels, or their rows may be offered again.",
+            len(model.training_rows),
+            pool.known.sum(),
+        )
+    unbiased = before_the_refit(model, trust_code) if model else None
     if model and not unbiased and (pool.tested.any() or has_test):
         log.warning(
             "The model was refitted on the test rows too, and its study is not at hand. So their "

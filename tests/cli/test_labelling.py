@@ -58,7 +58,7 @@ def test_rounds_of_suggest_label_and_fit_go_on_in_one_folder(tmp_path, capsys, m
     for number in (1, 2):
         out = f"labels/{number}.csv"
         model = ["--model", "model"] * (number > 1)
-        assert call(capsys, "suggest", *data, "--count", 24, "--out", out, *model)[0] == 0
+        assert call(capsys, "suggest", *data, "--count", 24, *model)[0] == 0
         sheet = pd.read_csv(out)
         truth = (
             sheet["file"].str[:2] if images else sheet["id"].map(trees().set_index("id")["kind"])
@@ -70,4 +70,6 @@ def test_rounds_of_suggest_label_and_fit_go_on_in_one_folder(tmp_path, capsys, m
     assert "version 2 of the labels, with 24 added" in said
     assert "Refitted on 48 rows" in said
     assert (folder / "versions" / "1" / "model" / "model.json").is_file()
+    forgetful = call(capsys, "suggest", data[0], *data[3:], "--model", folder, "--count", 5)
+    assert "pass those as --labels" in forgetful[2]
     assert "model already exists" in call(capsys, "fit", *data, "--budget", 0.01)[2]

@@ -34,8 +34,9 @@ def test_a_wrong_label_is_not_vouched_for_by_its_own_copies(tmp_path):
 
 def test_corrections_in_its_sheet_make_the_next_version(tmp_path, capsys):
     truth = trees(200, apart=6)
-    with_flips(truth).to_csv(data := tmp_path / "data.csv", index=False)
+    truth.drop(columns="kind").to_csv(data := tmp_path / "data.csv", index=False)
     (labels := tmp_path / "labels").mkdir()
+    with_flips(truth)[["id", "kind"]].to_csv(labels / "first round.csv", index=False)
     study = study_of(data, data={"labels": str(labels)})
     run(study, tmp_path / "out")
     status, said, _ = call(capsys, "audit", tmp_path / "out", "--out", labels / "audit.csv")
@@ -45,3 +46,5 @@ def test_corrections_in_its_sheet_make_the_next_version(tmp_path, capsys):
     sheet["kind"] = sheet["likeliest_label"][:5]
     sheet.to_csv(labels / "audit.csv", index=False)
     assert "with 5 corrected" in run(study, tmp_path / "out").verdict
+    pd.DataFrame({"id": ["t0"], "kind": ["elm"]}).to_csv(labels / "later.csv", index=False)
+    assert 'later.csv, row 2, puts "elm" for' in " ".join(run(study, tmp_path / "out").notes)

@@ -57,14 +57,16 @@ def test_sampling_cannot_be_searched():
 
 
 def test_a_power_law_is_continued_with_the_usual_bend():
-    forecast = extrapolated({n: [1 - 2 * n**-0.5] * 3 for n in (25, 50, 100, 200)})
+    forecast = extrapolated({n: [1 - 2 * n**-0.5] * 3 for n in (25, 50, 100, 200)}, 10**9)
     needed = forecast.labels_for(1 - 2 * 400**-0.5)
     assert needed.mean == pytest.approx(200 * 2 ** (1 / BEND))
     assert needed.low < 400 < needed.high
     assert forecast.accuracy_at(needed.mean).mean == pytest.approx(0.9)
     assert math.isinf(forecast.labels_for(0.99).mean)
-    flat = extrapolated({n: [0.8, 0.8] for n in (25, 50, 100)})
+    flat = extrapolated({n: [0.8, 0.8] for n in (25, 50, 100)}, 10**9)
     assert math.isinf(flat.labels_for(0.85).low)
+    unsure = extrapolated({n: [1 - 2 * n**-0.5] * 3 for n in (50, 100, 200)}, 100).labels_for(0.86)
+    assert (unsure.low, unsure.high > 400) == (200, True)
 
 
 def test_the_verdict_the_plot_and_the_command_speak_of_labels(results, capsys):

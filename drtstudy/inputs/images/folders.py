@@ -123,7 +123,7 @@ def filed_rows(
     places, tops = _by_pool(places, notes)
     loose = [path for path, parts in places.items() if len(parts) <= level]
     places = {path: parts for path, parts in places.items() if len(parts) > level}
-    if loose and places:
+    if loose and places and not options.labels:
         names = listed(path.relative_to(folder).as_posix() for path in loose)
         notes.append(f"Without a label, for being in no class folder: {names}.")
     unsorted += [path for path in loose if _POOL_FOLDERS[tops.get(path, "train")] == "train"]
@@ -158,13 +158,13 @@ def with_given_labels(rows: Rows, options: DataOptions) -> Rows:
     labels = rows.labels.copy()
     if len(set(labels)) == 1:
         labels[:] = ""
-    if options.labels:
-        from drtstudy.inputs.tables.sheets import labels_of_files  # which needs pyarrow
+    if not options.labels:
+        return dataclasses.replace(rows, labels=labels)
+    from drtstudy.inputs.tables.sheets import label_files  # which needs pyarrow
 
-        assert rows.names is not None
-        for place, label in labels_of_files(list(rows.names), rows.origin, options).items():
-            labels[place] = label
-    return dataclasses.replace(rows, labels=labels)
+    assert rows.names is not None
+    notes = label_files(labels, rows.names, rows.origin, options)
+    return dataclasses.replace(rows, labels=labels, notes=rows.notes + notes)
 
 
 def folder_groups(paths: list[Path], top: Path) -> np.ndarray:

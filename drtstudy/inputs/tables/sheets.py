@@ -16,9 +16,9 @@ from drtstudy.inputs.tables.keys import cell_codes, keyed
 from drtstudy.inputs.tables.label_column import LABEL
 from drtstudy.inputs.tables.layout import TableHints
 from drtstudy.inputs.tables.numbers import NumberReader
-from drtstudy.inputs.tables.roles import ADDED_COLUMNS, CHOSEN_BY, kind_of
+from drtstudy.inputs.tables.roles import ADDED_COLUMNS, CHOSEN_BY, OF_AN_AUDIT, kind_of
 from drtstudy.inputs.tables.table import Table, is_text
-from drtstudy.messages import listed, natural_order
+from drtstudy.messages import listed, natural_order, quoted
 from drtstudy.settings.data import DataOptions
 
 FILE = "file"  # the column that names a folder's files
@@ -33,8 +33,8 @@ def with_sheet_labels(table: Table, label: int, options: DataOptions) -> Table:
     name = table.names[label]
     if table.header is None:
         raise InputError(f"{table.origin} has no header, by which data.labels could match rows.")
-    own = table.text(label)
-    labels = own.copy()
+    labels = table.text(label)
+    replaced = []
     marked = np.zeros(len(labels), bool)
     with_keys = keyed(table, options, label)
     for sheet, position, given in _sheets(options, name):
@@ -42,13 +42,14 @@ def with_sheet_labels(table: Table, label: int, options: DataOptions) -> Table:
         shared = {p: sheet.find(each) for p, each in enumerate(table.names) if each not in unread}
         pairs = {p: q for p, q in shared.items() if q is not None and q != position}
         twins = _twins(with_keys, sheet, pairs, options)
-        for rows, answer, is_random in zip(twins, given, marked_random(sheet), strict=True):
+        is_random = marked_random(sheet)
+        for place, rows in enumerate(twins):
             taken = rows[labels[rows] != ""] if any(labels[rows]) else rows[:1]
-            labels[taken] = answer
-            marked[taken] |= is_random
-    replaced = listed(table.rows[(own != "") & (own != labels)], quote=False)
-    notes = [f"data.labels replaces the source's own label in row {replaced}."] if replaced else []
-    return replace(table.with_text(label, labels), marked=marked, notes=table.notes + notes)
+            replaced += _replacement(sheet, place, labels[taken[0]], given[place])
+            labels[taken] = given[place]
+            marked[taken] |= is_random[place]
+    notes = table.notes + _notes(replaced)
+    return replace(table.with_text(label, labels), marked=marked, notes=notes)
 
 
 def marked_random(table: Table) -> np.ndarray:
@@ -59,21 +60,27 @@ def marked_random(table: Table) -> np.ndarray:
     return marked | (table.text(table.names.index(CHOSEN_BY)) == RANDOM)
 
 
-def labels_of_files(names: list[str], origin: str, options: DataOptions) -> dict[int, str]:
-    """The label of each file that has one, by its place among these names."""
+def label_files(
+    labels: np.ndarray, names: np.ndarray, origin: str, options: DataOptions
+) -> list[str]:
+    """Changes the labels of the files that have these names, and gives any notes."""
     place_of = {name: place for place, name in enumerate(names)}
-    found = {}
+    replaced = []
     for sheet, _, given in _sheets(options, LABEL):
         column = sheet.require(FILE, f"the files of {origin}")
         for row, name in enumerate(sheet.text(column, verbatim=True)):
             if name not in place_of:
                 raise sheet.error(row, column, f", but {origin} has no such file. Correct it.")
-            found[place_of[name]] = given[row]
-    return found
+            replaced += _replacement(sheet, row, labels[place_of[name]], given[row])
+            labels[place_of[name]] = given[row]
+    return _notes(replaced)
 
 
 def _sheets(options: DataOptions, label: str) -> Iterator[tuple[Table, int, np.ndarray]]:
-    """The labelled rows of each, in the order of their names, with the labels and their column."""
+    """The labelled rows of each, with the labels and their column.
+
+    They come in the order of their names, but those of an audit last, as they correct the others.
+    """
     assert options.labels
     path = Path(options.labels)
     if not path.exists():
@@ -81,14 +88,30 @@ def _sheets(options: DataOptions, label: str) -> Iterator[tuple[Table, int, np.n
     files = [path]
     if path.is_dir():
         files = [f for f in path.iterdir() if f.is_file() and not f.name.startswith(_NO_SHEETS)]
-    for file in sorted(files, key=lambda file: natural_order(file.name)):
-        table = _unguarded(
-            read_table(file, DataOptions(), TableHints(names=[label], every_row=True))
-        )
+    files.sort(key=lambda file: natural_order(file.name))
+    hints = TableHints(names=[label], every_row=True)
+    tables = [_unguarded(read_table(file, DataOptions(), hints)) for file in files]
+    for table in sorted(tables, key=_is_an_audit):
         position = label_position(table, label, "the labels")
         given = labels_in(table, position, [position])
         if any(given):
             yield table.take(given != ""), position, given[given != ""]
+
+
+def _is_an_audit(sheet: Table) -> bool:
+    return not {*OF_AN_AUDIT.values()}.isdisjoint(sheet.names)
+
+
+def _replacement(sheet: Table, place: int, before: str, label: str) -> list[str]:
+    """Nothing for an audit, whose purpose that is."""
+    if before in ("", label) or _is_an_audit(sheet):
+        return []
+    return [f"{sheet.origin}, row {sheet.rows[place]}, puts {quoted(label)} for {quoted(before)}"]
+
+
+def _notes(replacements: list[str]) -> list[str]:
+    shown = listed(replacements, 3, quote=False)
+    return [f"Rows with two labels, of which the later counts: {shown}."] if shown else []
 
 
 def _unguarded(table: Table) -> Table:
