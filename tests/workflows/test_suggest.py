@@ -108,6 +108,7 @@ def test_a_filled_sheet_labels_its_rows_though_a_spreadsheet_has_saved_it(tmp_pa
     sheet = fill(out, truth.set_index("id")[label], "id", label)
     assert sheet[text].str.startswith("'=").all()
     resaved = sheet.assign(id=sheet["id"].astype(int), opened="31.01.2024").sort_values(text)
+    resaved.iloc[0, 0] = "mended by the user"
     resaved.to_csv(out, index=False, sep=";", encoding="cp1252")
     study = study_of(data, data={"label": label, "labels": str(out.parent)})
     rows = prepared(study).split_datasets["data"].data

@@ -16,7 +16,13 @@ from drtstudy.inputs.tables.keys import cell_codes, keyed
 from drtstudy.inputs.tables.label_column import LABEL
 from drtstudy.inputs.tables.layout import TableHints
 from drtstudy.inputs.tables.numbers import NumberReader
-from drtstudy.inputs.tables.roles import ADDED_COLUMNS, CHOSEN_BY, OF_AN_AUDIT, kind_of
+from drtstudy.inputs.tables.roles import (
+    ADDED_COLUMNS,
+    CHOSEN_BY,
+    OF_AN_AUDIT,
+    kind_of,
+    names_a_group,
+)
 from drtstudy.inputs.tables.table import Table, is_text
 from drtstudy.messages import listed, natural_order, quoted
 from drtstudy.settings.data import DataOptions
@@ -133,6 +139,7 @@ def _twins(
     readers.append(NumberReader(sheet, "auto", options.missing, readers[0].decimal))
     exact = [(np.zeros(len(table.rows)), np.zeros(len(sheet.rows)))]
     fractions = []
+    ids = []
     for pair in pairs.items():
         numbers = kind_of(table, pair[0], options.missing) == "number"
         ours, theirs = (cell_codes(r, p, numbers) for r, p in zip(readers, pair, strict=True))
@@ -142,6 +149,10 @@ def _twins(
         ours, theirs = keys_of(ours[:, None]), keys_of(theirs[:, None])
         if np.isin(theirs, ours).mean() > 0.5:
             exact.append((ours, theirs))
+            if names_a_group(table.names[pair[0]]) and len(set(ours)) == len(ours):
+                ids.append((ours, theirs))
+    if ids:  # which alone decide, so that a text may be mended in the sheet
+        exact[1:] = ids
     if not (exact[1:] or fractions):
         raise InputError(f"{sheet.origin} has no column that matches one of {table.origin}.")
     ours, theirs = (joined_keys(*side) for side in zip(*exact, strict=True))
