@@ -1,6 +1,6 @@
 """Labels from nothing with `suggest` and `fit`, and holds what they report against a true test set.
 
-    python benchmarks/labelling_loop.py banking77|tables|forecast
+    python benchmarks/labelling_loop.py banking77|tables|curves
 
 Each `fit` has its first round only, so that no result depends on the clock. What the file in
 docs/results already holds is not run again.
@@ -18,7 +18,7 @@ from cases import CASES, TEXT_BACKBONE, table
 from labelling_cases import HELD_OUT, KIND_OF, as_source, extend, numbers
 
 import drtstudy
-from drtstudy.analysis.forecast import curves, extrapolated
+from drtstudy.analysis.forecast import curves
 from drtstudy.analysis.gains import gain_of
 from drtstudy.datasets.downloads import cache_folder
 
@@ -93,8 +93,8 @@ def tables(name: str, seed: int) -> list[dict[str, Any]]:
     return loop(frame[:half], frame[half:], TABLE_TOTALS, None, settings)
 
 
-def forecast(name: str, seed: int) -> list[dict[str, Any]]:
-    """From each three sizes of a real curve, the labels that the next two accuracies take."""
+def curve(name: str, seed: int) -> list[dict[str, Any]]:
+    """The pick's accuracy at each number of random labels, on which forecasts are checked."""
     x, y = numbers(name)
     source, settings = as_source(name, x)
     sizes = [size for size in SIZES if size <= 0.6 * np.median(np.bincount(y))]
@@ -116,30 +116,27 @@ def forecast(name: str, seed: int) -> list[dict[str, Any]]:
     with tempfile.TemporaryDirectory() as scratch:
         view = drtstudy.run(study, Path(scratch, "study"), **QUIETLY).view
         points = curves(view, None)["random"]
-    scores = [
-        (point.labels, [r.measures["test_accuracy"] for r in point.cell.splits[0].replicates])
+    about = {"teaches": name not in KIND_OF, "test_rows": view.header.data["data"].pools[0]["test"]}
+    return [
+        about
+        | {"labels": point.labels}
+        | {
+            f"accuracy_{r.spec.number}": r.measures["test_accuracy"]
+            for r in point.cell.splits[0].complete_replicates
+        }
         for point in points
     ]
-    rows = []
-    for last in range(3, len(scores)):
-        found = extrapolated(dict(scores[:last]), view.header.data["data"].pools[0]["test"])
-        for labels, accuracies in scores[last : last + 2] if found else ():
-            if found.accuracy < np.mean(accuracies) < 1:
-                needed = found.labels_for(float(np.mean(accuracies)))
-                row = {"teaches": name not in KIND_OF, "from": found.labels, "true": labels}
-                rows.append(row | {"forecast": needed.mean, "low": needed.low, "high": needed.high})
-    return rows
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("work", choices=["banking77", "tables", "forecast"])
+    parser.add_argument("work", choices=["banking77", "tables", "curves"])
     work = parser.parse_args().work
     logging.disable(logging.WARNING)
     names, seeds, rows_of = {
         "banking77": (["banking77"], 3, banking77),
         "tables": ([n for n in HELD_OUT["table"] if len(table(n)[0]) >= 1000], 3, tables),
-        "forecast": ([*TEACHING, *KIND_OF], 1, forecast),
+        "curves": ([*TEACHING, *KIND_OF], 1, curve),
     }[work]
     cases = [(name, seed) for seed in range(seeds) for name in names]
     cases += [(WITHOUT_RANDOM, 0)] if work == "banking77" else []

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 import choosing_tables
+import labelling_tables
 import pandas as pd
 import peer_tables
 import protocol_tables
@@ -253,4 +254,5 @@ TABLES: dict[str, Callable[[], str]] = {
     **protocol_tables.TABLES,
     **run_tables.TABLES,
     **unlabelled_tables.TABLES,
+    **labelling_tables.TABLES,
 }

@@ -14,10 +14,9 @@ from drtstudy.analysis.view import StudyView
 from drtstudy.ledger.status import CellStatus
 
 FITTED_SIZES = 3
-# Real curves bend. These are the usual and the extreme ratios of the next exponent to the last,
-# on the data sets that docs/results/labelling.md learns from.
-BEND, LEAST_BEND, MOST_BEND = 0.9, 0.45, 1.4
-STANDARD_ERRORS = 1.5
+# Real curves bend. These are the usual ratio of the next exponent to the last, and its range, as
+# set on the curves of docs/results/labelling.md.
+BEND, LEAST_BEND, MOST_BEND = 0.9, 0.75, 1.15
 FARTHEST = 10  # times the labels. Beyond that, no number is given
 
 
@@ -98,14 +97,10 @@ def extrapolated(scores: dict[float, list[float]], test_rows: int) -> Forecast |
     errors = np.array([1 - np.mean(scores[size]) for size in sizes])
     if len(sizes) < FITTED_SIZES or errors.min() <= 0:
         return None
-    centred = np.log(sizes) - np.log(sizes).mean()
-    leverage = centred / np.square(centred).sum()
-    exponent = float(-leverage @ np.log(errors))
-    noise = [np.std(scores[size]) / math.sqrt(max(len(scores[size]) - 1, 1)) for size in sizes]
-    doubt = STANDARD_ERRORS * float(np.linalg.norm(leverage * noise / errors))
-    bent = Interval(
-        BEND * exponent, LEAST_BEND * (exponent - doubt), MOST_BEND * (exponent + doubt)
-    )
+    exponent = float(-np.polyfit(np.log(sizes), np.log(errors), 1)[0])
+    bent = Interval(BEND * exponent, LEAST_BEND * exponent, MOST_BEND * exponent)
+    last = scores[sizes[-1]]
     error = float(errors[-1])
-    off = math.exp(math.hypot(noise[-1], math.sqrt(error * (1 - error) / test_rows)) / error)
+    variance = np.var(last) / max(len(last) - 1, 1) + error * (1 - error) / test_rows
+    off = math.exp(math.sqrt(variance) / error)  # one standard error, as a factor
     return Forecast(sizes[-1], Interval(error, error / off, min(error * off, 1)), bent)

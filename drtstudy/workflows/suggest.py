@@ -28,6 +28,7 @@ from drtstudy.workflows.origins import before_the_refit
 from drtstudy.workflows.sampling import coverage_space
 
 MOST_SUGGESTIONS = 5000
+USUAL_ROWS, ROWS_PER_LABEL = 12_000, 20  # among which it chooses
 RANDOM_SHARE = 0.2
 FIRST_RANDOM = 10  # rows. Fewer would test nothing
 
@@ -114,7 +115,8 @@ class _Pool:
         unlabelled = next_drawn(rows.keys, content & ~np.isin(rows.keys, self.known_keys))
         # By other tickets, or else the chosen rows would look like a long draw themselves.
         tickets = joined_keys(rows.keys[unlabelled], np.full(len(unlabelled), known.sum()))
-        sample = unlabelled[np.argsort(tickets, kind="stable")[:MOST_ROWS]]
+        size = min(max(USUAL_ROWS, ROWS_PER_LABEL * (known.sum() + count)), MOST_ROWS)
+        sample = unlabelled[np.argsort(tickets, kind="stable")[:size]]
         taking_part = known.copy()
         taking_part[sample] = taking_part[unlabelled[: 2 * count]] = True
         self.places = next_drawn(rows.keys, taking_part)

@@ -66,7 +66,7 @@ def test_a_power_law_is_continued_with_the_usual_bend():
     flat = extrapolated({n: [0.8, 0.8] for n in (25, 50, 100)}, 10**9)
     assert math.isinf(flat.labels_for(0.85).low)
     unsure = extrapolated({n: [1 - 2 * n**-0.5] * 3 for n in (50, 100, 200)}, 100).labels_for(0.86)
-    assert (unsure.low, unsure.high > 400) == (200, True)
+    assert (unsure.low, unsure.high > 300) == (200, True)
 
 
 def test_the_verdict_the_plot_and_the_command_speak_of_labels(results, capsys):
