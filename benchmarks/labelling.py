@@ -25,7 +25,7 @@ from labelling_peers import ROUNDS, Predictor, accuracies
 import drtstudy
 from drtstudy.datasets import LOADERS
 from drtstudy.learning.coverage import covering_rows, doubt
-from drtstudy.workflows.suggest import RANDOM_SHARE
+from drtstudy.workflows.candidates import RANDOM_SHARE
 
 SEEDS = 3
 POOL_ROWS, POOL_ROWS_OF_A_CLASS, TEST_ROWS = 2000, 50, 2000

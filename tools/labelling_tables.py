@@ -33,7 +33,7 @@ def banking77() -> str:
     rows = (
         [
             labels,
-            f"{100 * own.refitted.mean():.1f} ({100 * own.refitted.min():.1f}–{100 * own.refitted.max():.1f})",
+            "{:.1f} ({:.1f}–{:.1f})".format(*100 * own.refitted.agg(["mean", "min", "max"])),
             *(f"{100 * value:.1f}" for value in (own.reported.mean(), own["true"].mean())),
             *(f"{100 * without.at[labels, name]:.1f}" for name in ("refitted", "reported", "true")),
         ]

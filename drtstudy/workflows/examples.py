@@ -52,7 +52,8 @@ def _examples(
     from drtstudy.trial.examples import attacked, mistakes  # which load torch
     from drtstudy.workflows.replicates import stored_trial
 
-    with stored_trial(view.ledger, cell, record.spec, split_data) as trial:
+    stresses = [own for own in plan.stresses if attack and attack.name in own.measures()]
+    with stored_trial(view.ledger, cell, record.spec, split_data, stresses) as trial:
         fit = trial.restored(view.ledger.model_files(record.spec.key), record.facts)
         test = fit.on_test(trial.split, None)
         outcomes = view.ledger.rows(record.spec)

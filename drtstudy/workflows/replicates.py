@@ -1,7 +1,7 @@
 """The model of a finished trial: as it was saved or, if it kept no whole one, from the data."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from drtstudy.data.split_dataset import SplitDataset
@@ -10,6 +10,7 @@ from drtstudy.ledger.folder import Ledger
 from drtstudy.models.fitted import Model
 from drtstudy.saved_models import load_model
 from drtstudy.study.cells import Cell, TrialSpec, cells_of
+from drtstudy.study.extras import StressPlan
 from drtstudy.trial.calibration import calibrated
 from drtstudy.trial.run import TrialRunner
 from drtstudy.trial.trial import Trial
@@ -71,19 +72,27 @@ def completed_model(ledger: Ledger, cell: Cell, spec: TrialSpec, split_data: Spl
 
 @contextmanager
 def stored_trial(
-    ledger: Ledger, cell: Cell, spec: TrialSpec, split_data: SplitDataset
+    ledger: Ledger,
+    cell: Cell,
+    spec: TrialSpec,
+    split_data: SplitDataset,
+    stresses: Sequence[StressPlan] = (),
 ) -> Iterator[Trial]:
-    runner = stored_runner(ledger, cells_behind(ledger, cell, spec), split_data)
+    runner = stored_runner(ledger, cells_behind(ledger, cell, spec), split_data, stresses)
     with runner.isolated(spec):
         yield runner.trial(spec)
 
 
-def stored_runner(ledger: Ledger, cells: list[Cell], split_data: SplitDataset) -> TrialRunner:
-    """For these cells alone. It lacks the stresses and measures, whose code nobody has trusted."""
+def stored_runner(
+    ledger: Ledger, cells: list[Cell], split_data: SplitDataset, stresses: Sequence[StressPlan] = ()
+) -> TrialRunner:
+    """For these cells and stresses alone, since nobody has trusted the code of the others."""
     study = ledger.header.study
     plan = study.dataset(cells[0].dataset)
     methods = list({cell.method.label: cell.method for cell in cells}.values())
     sweeps = [sweep for sweep in plan.sweeps if sweep.label == cells[0].sweep]
-    alone = dataclasses.replace(plan, methods=methods, sweeps=sweeps, stresses=[], own_measures=[])
+    alone = dataclasses.replace(
+        plan, methods=methods, sweeps=sweeps, stresses=[*stresses], own_measures=[]
+    )
     study = dataclasses.replace(study, datasets=[alone])
     return TrialRunner(make_workspace(study, {plan.name: split_data}))

@@ -11,7 +11,7 @@ from drtstudy.learning.knn import Points
 from drtstudy.trial.picture import picture
 from tests.studies import only, run
 
-LACKING = dict.fromkeys(["along", "dimension", "training_size"], "no grid of") | {
+LACKING = dict.fromkeys(["along", "dimension", "labels", "training_size"], "no grid of") | {
     "stress": "no stress",
     "chosen": "no repeated search",
 }

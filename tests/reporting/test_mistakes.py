@@ -15,7 +15,7 @@ from drtstudy.reporting.writing import report_for_a_frame
 from drtstudy.workflows.examples import keep_examples
 from drtstudy.workflows.stored_data import stored_split_dataset
 from tests.labelling import study_of, trees
-from tests.own_data import questions
+from tests.own_data import faces, questions, tiny_backbone
 from tests.studies import only, run
 
 
@@ -82,3 +82,24 @@ def test_a_study_without_test_scores_has_no_confusion_to_plot(tmp_path):
     results = run(study_of(trees(), replicates=0), tmp_path)
     with pytest.raises(drtstudy.plots.NothingToPlot):
         plots.confusion(results)
+
+
+def test_through_a_backbone_it_shows_the_files_and_an_attack_on_their_pixels(tmp_path):
+    folder = faces(tmp_path / "faces", shots=6)
+    for name in ("0.png", "1.png", "2.png", "3.png"):
+        (folder / "p0" / name).rename(folder / "p1" / f"stray-{name}")
+    data = {"source": str(folder), "backbone": str(tiny_backbone(tmp_path / "backbone"))}
+    stress = {"attack": {"size": 8, "of": "pixels", "rows": 3}}
+    data |= {"duplicates": "independent", "test_fraction": 0.5}
+    study = only("nearest_mean", data=data, stress=stress, replicates=1, train_per_class="all")
+    results = run(study, tmp_path / "out")
+    ledger = results.view.ledger
+    keep_examples(ledger, {"faces": stored_split_dataset(ledger, "faces")}, wanted=True)
+    examples = read_examples(ledger)["faces"]
+    assert {pair["row"]["name"] for pair in examples["mistakes"]} == set(results.mistakes().index)
+    first = examples["mistakes"][0]["row"]
+    original = np.asarray(Image.open(folder / first["name"]).convert("RGB"))
+    np.testing.assert_allclose(image_of(first) * 255 / 16, original)
+    before, after = (image_of(examples["attacked"][0][side]) for side in ("row", "beside"))
+    assert before.shape == after.shape
+    assert (before != after).any()

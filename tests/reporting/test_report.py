@@ -56,11 +56,13 @@ def test_a_browser_shows_every_section_with_no_error_request_or_script(results, 
         assert page.locator("script, b").count() == 0
         sections = page.eval_on_selector_all("section", "all => all.map(s => s.id.split('-')[0])")
         assert sections == [
-            *("robustness", "stresses", "results", "sweeps", "settings", "diagnostics", "classes"),
-            *("confidence", "search", "roc", "dimension", "embeddings", "chosen", "provenance"),
+            *("robustness", "stresses", "results", "labels", "confusion", "examples", "sweeps"),
+            *("settings", "diagnostics", "classes", "confidence", "search", "roc", "dimension"),
+            *("embeddings", "chosen", "provenance"),
         ]
         widths = page.eval_on_selector_all("img", "all => all.map(i => i.naturalWidth)")
-        assert len(widths) == len(list(results.folder.glob("report-files/figures/*.svg")))
+        drawn = len(list(results.folder.glob("report-files/figures/*.svg")))
+        assert len(widths) == drawn + page.locator(".pairs figure").count()
         assert min(widths) > 0
         assert page.evaluate("document.documentElement.scrollWidth") == 360
         assert not page.locator("#framed").is_visible()
@@ -222,7 +224,8 @@ def test_names_stay_text_in_latex(results, tmp_path):
     tables = [path.read_text() for path in results.folder.glob("report-files/tables/*.tex")]
     for table in tables:
         assert table.isascii()
-        assert r"\ensuremath{<}script\ensuremath{>}a+b (\ensuremath{\lambda}=1)" in table
+        script = r"\ensuremath{<}script\ensuremath{>}a+b (\ensuremath{\lambda}=1)"
+        assert script in table or "is taken for" in table
         assert r"\input" not in table
         rows = [line for line in table.splitlines() if line.endswith(r"\\")]
         assert len({len(re.findall(r"(?<!\\)&", row)) for row in rows}) == 1

@@ -40,7 +40,7 @@ def test_a_search_begins_with_its_portfolio_within_the_users_ranges():
     methods = {"drt": {"lambda": {"low": 0.9, "high": 1.0}, "kappa": 4}}
     ready = prepared({"data": "wine", "methods": methods})
     (cell,) = cells_of(ready.ledger.header.study)
-    starts = [cell.start(number) for number in range(cell.known_starts)]
+    starts = [cell.start(number) for number in range(len(cell.known_starts()))]
     assert len({repr(start) for start in starts}) == 6
     assert all(0.9 <= start["lambda"] <= 1 and start["kappa"] == 4 for start in starts)
     assert len({start["preprocess.scale"] for start in starts}) > 1

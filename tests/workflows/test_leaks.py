@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 from sklearn.metrics import balanced_accuracy_score
 
+import drtstudy
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.status import statuses
 from drtstudy.measures.pairs import Roc
+from tests.labelling import labelled_only, study_of, trees
 from tests.own_data import face, faces, tiny_backbone
 from tests.studies import essence, only, plain, prepared, run, run_in_memory
 
@@ -180,3 +182,24 @@ def test_test_rows_reach_no_encoding_ensemble_or_number_of_replicates(tmp_path, 
     assert all_but_the_test_scores(after) == all_but_the_test_scores(before)
     assert essence(after.records) != essence(before.records)
     assert sum(r.spec.phase == "replicate" for r in before.records.values()) == 7
+
+
+def test_the_random_rows_labels_reach_no_choice_in_this_version_or_the_next(tmp_path):
+    truth = trees()
+    first = drtstudy.suggest(truth.drop(columns="kind"), 50, "kind")
+    second = drtstudy.suggest(labelled_only(truth, first.index), 50, "kind")
+    settings = {"methods": ["logistic", "spread"], "search": {"trials": 2, "startup": 2}}
+
+    def versions(frame, folder):
+        for rows in (first.index, [*first.index, *second.index]):
+            study = study_of(labelled_only(frame, rows), validation="cv", folds=2, **settings)
+            yield run(study, folder).view.ledger
+
+    before = list(versions(truth, tmp_path / "true"))
+    tested = before[1].source_rows("data", 0)
+    scrambled = truth.copy()
+    scrambled.loc[tested, "kind"] = "ash"
+    after = list(versions(scrambled, tmp_path / "scrambled"))
+    for old, new in zip(before, after, strict=True):
+        assert all_but_the_test_scores(new) == all_but_the_test_scores(old)
+        assert essence(new.records) != essence(old.records)

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import drtstudy
-from drtstudy.workflows import suggest as workflow
+from drtstudy.workflows import candidates
 from tests.labelling import labelled_only, rows_tested, study_of, trees
 from tests.own_data import call, faces, questions
 from tests.studies import prepared, run
@@ -58,7 +58,7 @@ def test_a_study_tests_on_the_random_rows_alone_whatever_its_splits(tmp_path):
 def test_the_random_rows_are_a_fair_sample_and_are_found_when_only_a_sample_is_searched(
     monkeypatch,
 ):
-    monkeypatch.setattr(workflow, "MOST_ROWS", 500)
+    monkeypatch.setattr(candidates, "MOST_ROWS", 500)
     truth = trees(5000)
     rows = drtstudy.suggest(truth.drop(columns="kind"), 200, "kind", random=100)
     lengths = np.linalg.norm(truth[[*"def"]], axis=1)

@@ -34,8 +34,10 @@ def keyed(table: Table, options: DataOptions, label: int | None) -> Table:
     columns = filled(items) or filled([p for p in lasting if kinds[p] == "category"])
     columns |= filled([p for p in lasting if kinds[p] == "number"])
     columns = columns or {table.names[p]: cell_codes(reader, p, False) for p in free}
-    ordered = [np.zeros(len(table.rows)), *(columns[name] for name in sorted(columns))]
-    return replace(table, keys=rough_keys(np.stack(ordered, axis=1)))
+    codes = np.zeros((len(table.rows), 1 + len(columns)))
+    for place, name in enumerate(sorted(columns), 1):
+        codes[:, place] = columns.pop(name)
+    return replace(table, keys=rough_keys(codes))
 
 
 def cell_codes(reader: NumberReader, position: int, numbers: bool) -> np.ndarray:
