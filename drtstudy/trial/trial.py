@@ -116,7 +116,7 @@ class Trial:
         preprocessed = self.preprocessed(rows)
         at_hand = self.unlabelled(rows) if self.config.unlabelled else rows[:0]
         rng = np.random.default_rng(seed_for(self.spec.seed, "unlabelled"))
-        drawn = np.sort(rng.permutation(at_hand)[: self.config.unlabelled])
+        drawn = np.sort(at_hand[rng.permutation(len(at_hand))[: self.config.unlabelled]])
         fitting = start_fitting(self.spec, preprocessed, drawn, self.workspace, self.device)
         return Started(fitting, preprocessed, len(at_hand))
 

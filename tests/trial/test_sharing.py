@@ -1,7 +1,14 @@
 """What trials share must save work and change nothing."""
 
+import pickle
+from unittest import mock
+
+import pytest
+
 from drtstudy.learning import toolkit
 from drtstudy.trial import preprocessed
+from drtstudy.trial.workspace import make_workspace
+from tests.labelling import labelled_only, study_of, trees
 from tests.studies import essence, only, records_of
 
 
@@ -47,3 +54,19 @@ def test_results_are_the_same_when_nothing_is_shared():
     )
     study |= {"validation": "cv", "folds": 2, "replicates": 1}
     assert essence(records_of(study)) == essence(records_of(study, memory=False))
+
+
+@pytest.mark.parametrize("validation", ["holdout", "cv"])
+def test_trials_on_all_the_labels_leave_their_data_alone_which_ray_makes_read_only(validation):
+    methods = ["logistic", "spread", "drt", "ensemble"]
+    frame = labelled_only(trees(), range(90))
+    study = study_of(frame, methods=methods, validation=validation, folds=2, training={"steps": 2})
+
+    def as_ray_passes_it(*arguments):
+        buffers = []
+        packed = pickle.dumps(make_workspace(*arguments), 5, buffer_callback=buffers.append)
+        return pickle.loads(packed, buffers=[bytes(buffer) for buffer in buffers])
+
+    with mock.patch("tests.studies.make_workspace", as_ray_passes_it):
+        records = records_of(study | {"stress": {"noise": 1}})
+    assert [record.state for record in records.values()] == ["complete"] * 4
