@@ -154,3 +154,13 @@ def test_a_name_becomes_words_apart():
         "Play Music",
         "a b c",
     ]
+
+
+def test_a_loose_file_that_is_no_text_does_not_stop_a_study_of_texts(tmp_path):
+    for name in ("a/1.txt", "a/2.txt", "b/1.txt", "b/2.txt", "unsorted.txt"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(f"the words of {name}")
+    (tmp_path / "index").write_bytes(b"\x01\x00\x02\x00\x00\x07\x03")
+    data = read(tmp_path)
+    assert data.unlabelled.items.tolist() == ["the words of unsorted.txt"]
+    assert any("left out as unreadable: 1" in note for note in data.notes)

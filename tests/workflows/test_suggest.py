@@ -191,9 +191,23 @@ def test_files_that_are_moved_into_class_folders_are_known_again(tmp_path):
     [
         (lambda frame: frame, (5, "kind"), "no row that lacks a label"),
         (lambda frame: labelled_only(frame, [1]), (5, "knid"), 'Did you mean "kind"'),
+        (lambda frame: frame.assign(kind=None, note=None), (5,), "which column holds"),
         (lambda frame: labelled_only(frame, [1]), (0, "kind"), "must be from 1 to 5,000"),
     ],
 )
 def test_bad_input_gets_one_message(change, arguments, message):
     with pytest.raises(drtstudy.InputError, match=message):
         drtstudy.suggest(change(trees(30)), *arguments)
+
+
+def test_a_sheets_rows_may_be_pasted_below_the_data(tmp_path, capsys):
+    truth = trees()
+    truth.assign(kind=None).to_csv(data := tmp_path / "data.csv", index=False)
+    call(capsys, "suggest", data, "--count", 50, "--out", tmp_path / "1.csv")
+    sheet = fill(tmp_path / "1.csv", truth.set_index("id")["kind"], "id")
+    pd.concat([pd.read_csv(data, dtype=str), sheet]).to_csv(data, index=False)
+    found = prepared(study_of(data)).split_datasets["data"]
+    assert (found.data.intake.names, found.data.drawn) == ([*"abcdef"], True)
+    twins = found.data.unlabelled_count - len(found.unlabelled_rows(found.splits[0].train))
+    assert twins >= found.data.test_rows  # of the test rows, which training must not see
+    assert not set(drtstudy.suggest(data, 50)["id"]) & set(sheet["id"])

@@ -6,9 +6,9 @@ import numpy as np
 
 from drtstudy.errors import InputError
 from drtstudy.inputs.tables.classes import label_position
-from drtstudy.inputs.tables.roles import guess_label, kind_of
+from drtstudy.inputs.tables.roles import ADDED_COLUMNS, guess_label, kind_of
 from drtstudy.inputs.tables.table import Table, is_text
-from drtstudy.messages import nearest
+from drtstudy.messages import listed, nearest
 from drtstudy.settings.data import DataOptions
 
 LABEL = "label"
@@ -32,15 +32,22 @@ def with_label_column(table: Table, options: DataOptions) -> tuple[Table, int]:
 
 def _unnamed_label(table: Table, options: DataOptions) -> str:
     """A column without a gap needs no labelling, so it is taken for a feature."""
+    added = [p for p, name in enumerate(table.names) if name in ADDED_COLUMNS]
     try:
-        guessed = guess_label(table, (), options.missing)
+        guessed = guess_label(table, added, options.missing)
     except InputError:
         guessed = None
     if guessed is not None and _has_gaps(table, guessed):
         return table.names[guessed]
-    named = (p for p, name in enumerate(table.header or []) if name)
-    empty = [p for p in named if kind_of(table, p, options.missing) == "empty"]
-    return table.names[empty[0]] if len(empty) == 1 else LABEL
+    named = [p for p, name in enumerate(table.header or []) if name and p not in added]
+    gapped = [p for p in named if _has_gaps(table, p) and kind_of(table, p, ()) != "other"]
+    sparse = [p for p in gapped if (table.text(p) == "").mean() > 0.5]
+    if sparse[1:] or any(any(table.text(p)) for p in sparse):
+        raise InputError(
+            f"{table.origin}: which column holds the labels? Name one of "
+            f"{listed(table.names[p] for p in sparse)}, or a new one, as data.label (--label)."
+        )
+    return table.names[sparse[0]] if sparse else LABEL
 
 
 def _has_gaps(table: Table, position: int) -> bool:

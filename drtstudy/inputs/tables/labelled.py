@@ -19,6 +19,7 @@ from drtstudy.inputs.tables.numbers import NumberReader, readings
 from drtstudy.inputs.tables.pictures import image_names, listed_images
 from drtstudy.inputs.tables.roles import (
     ADDED_COLUMNS,
+    CHOSEN_BY,
     Kind,
     declared_categories,
     guess_label,
@@ -57,7 +58,8 @@ def labelled_rows(table: Table, options: DataOptions, folder: Path) -> Rows:
         for key in ("ignore", "keep", "categorical")
     }
     added = {p for p, name in enumerate(table.names) if name in ADDED_COLUMNS}
-    lists["ignore"] |= added - lists["keep"]
+    if len(added) > 1 or CHOSEN_BY in table.names:  # another alone may be the user's own
+        lists["ignore"] |= added - lists["keep"]
     label = None if options.label is None else label_position(table, options.label, "data.label")
     if text is None and table.text_name:
         text = table.find(table.text_name)

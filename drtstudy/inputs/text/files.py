@@ -20,6 +20,20 @@ def read_texts(paths: Sequence[Path], encoding: str) -> tuple[np.ndarray, list[s
     return np.array([tidy(text) for text, _ in found], dtype=object), _guesses(found)
 
 
+def readable_texts(paths: Sequence[Path], encoding: str) -> tuple[np.ndarray, list[str]]:
+    """For files that a study can do without. One that is no text becomes an empty one."""
+    texts = np.full(len(paths), "", dtype=object)
+    errors = []
+    for place, path in enumerate(paths):
+        try:
+            texts[place] = tidy(_decoded(path, encoding, MAX_FILE_MIB)[0])
+        except InputError as error:
+            errors.append(error)
+    return texts, [
+        f"Unlabelled files left out as unreadable: {len(errors):,}. {e}" for e in errors[:1]
+    ]
+
+
 def read_lines(path: Path, encoding: str) -> tuple[np.ndarray, list[str]]:
     found = _decoded(path, encoding, MAX_LINES_MIB)
     if not found[0].strip():

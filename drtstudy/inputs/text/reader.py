@@ -33,14 +33,15 @@ class TextInput(InputType):
         return source.folder is not None and holds_texts(source.folder)
 
     def read(self, source: Source, like: Rows | None) -> Rows:
-        from drtstudy.inputs.text.files import read_texts
+        from drtstudy.inputs.text.files import read_texts, readable_texts
 
         assert source.folder
         rows = class_folders(source.folder, source.origin, source.options, TEXTS)
         texts, notes = read_texts(rows.paths, source.options.encoding)
         intake = InputSchema(input_type="text", class_level=rows.intake.class_level)
         if rows.unlabelled:
-            more = read_texts(rows.unlabelled.given, source.options.encoding)[0]
+            more, unreadable_notes = readable_texts(rows.unlabelled.given, source.options.encoding)
+            notes += unreadable_notes
             rows = dataclasses.replace(
                 rows, unlabelled=dataclasses.replace(rows.unlabelled, given=more)
             )
