@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 import torch
 from harness import Sheet, in_new_process, megabytes_now, peak_megabytes
-from labelling_cases import KIND_OF, as_source, extend, numbers
+from labelling_cases import KIND_OF, extend, numbers, settings_for
 from labelling_peers import ROUNDS, Predictor, accuracies
 
 import drtstudy
@@ -96,8 +96,8 @@ def audit(python: str, name: str, seed: int) -> list[dict[str, Any]]:
     y[flipped] = (y[flipped] + rng.integers(1, classes, len(flipped))) % classes
     order = rng.permutation(len(rows))
     x, y, wrong = x[rows][order], np.unique(y[order], return_inverse=True)[1], order < len(flipped)
-    source, settings = as_source(name, x)
-    study = {"data": {"source": (source, y)}, "splits": 1} | settings
+    settings = settings_for(name)
+    study = {"data": {"source": (x, y)}, "splits": 1} | settings
     with tempfile.TemporaryDirectory() as scratch:
         quietly = {"in_process": True, "progress": False, "report": False}
         ranked = drtstudy.run(study, Path(scratch, "study"), budget=0.01, **quietly).suspects()

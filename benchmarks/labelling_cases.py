@@ -48,9 +48,9 @@ def numbers(name: str) -> tuple[np.ndarray, np.ndarray]:
     return (x - x.mean(axis=0)) / x.std(axis=0).mean(), data.labels[:MOST_ROWS]
 
 
-def as_source(name: str, x: np.ndarray) -> tuple[np.ndarray, dict[str, Any]]:
-    """As a study should get these numbers, and the settings that say what they are."""
-    return x, {} if KIND_OF.get(name, "table") == "table" else {"preprocess": {"scale": "global"}}
+def settings_for(name: str) -> dict[str, Any]:
+    """Those that tell a study what its numbers are."""
+    return {} if KIND_OF.get(name, "table") == "table" else {"preprocess": {"scale": "global"}}
 
 
 def extend(

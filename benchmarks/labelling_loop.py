@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from cases import CASES, TEXT_BACKBONE, table
-from labelling_cases import HELD_OUT, KIND_OF, as_source, extend, numbers
+from labelling_cases import HELD_OUT, KIND_OF, extend, numbers, settings_for
 
 import drtstudy
 from drtstudy.analysis.forecast import curves
@@ -96,14 +96,14 @@ def tables(name: str, seed: int) -> list[dict[str, Any]]:
 def curve(name: str, seed: int) -> list[dict[str, Any]]:
     """The pick's accuracy at each number of random labels, on which forecasts are checked."""
     x, y = numbers(name)
-    source, settings = as_source(name, x)
+    settings = settings_for(name)
     sizes = [size for size in SIZES if size <= 0.6 * np.median(np.bincount(y))]
     sizes = [size for size in sizes if 12 <= size * (y.max() + 1) <= 2500]
     if len(sizes) < 4:
         return []
     study = settings | {
         "seed": seed,
-        "data": {"source": (source, y), "duplicates": "independent"},
+        "data": {"source": (x, y), "duplicates": "independent"},
         "methods": ["logistic", "lda"] if settings else ["logistic", "extra_trees"],
         "splits": 1,
         "validation": "holdout",

@@ -256,9 +256,10 @@ def suggest(
     loaded = model_at(Path(model)) if isinstance(model, str | os.PathLike) else model
     with messages_shown(logging.WARNING):
         found = suggestions(request.study.datasets[0].data, count, loaded, random, request.objects)
+    offsets = found.listing.offsets[found.places]
     if isinstance(data, pd.DataFrame):
-        rows = data.iloc[found.listing.offsets[found.places]].copy()
+        rows = data.iloc[offsets].copy()
     else:
-        rows = found.sheet().set_axis(found.listing.offsets[found.places])
+        rows = found.sheet().set_axis(offsets)
     rows.attrs["random"] = rows.index[found.drawn].tolist()
     return rows

@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
-from result_text import markdown, read
-from scipy import stats
+from result_text import markdown, mean_difference, read
 
 from drtstudy.analysis.forecast import FITTED_SIZES, extrapolated
 
@@ -17,13 +16,6 @@ _STRATEGIES = {
     "random": "Random rows",
     "random, twice as many": "Twice as many random rows",
 }
-
-
-def _mean_difference(differences: pd.Series) -> str:
-    """With its 95% interval."""
-    mean = differences.mean()
-    half = differences.sem() * stats.t.ppf(0.975, len(differences) - 1)
-    return f"{mean:+.1f} ({mean - half:+.1f} to {mean + half:+.1f})".replace("-", "−")
 
 
 def banking77() -> str:
@@ -51,7 +43,7 @@ def strategies() -> str:
         [
             _STRATEGIES.get(name, f"scikit-activeml's {name}"),
             *(f"{value:.1f}" for value in rounds.loc[name].mean()),
-            "" if name == OURS else _mean_difference(overall[name] - overall[OURS]),
+            "" if name == OURS else mean_difference(overall[name] - overall[OURS]),
         ]
         for name in overall.groupby("strategy").mean().sort_values(ascending=False).index
     )
@@ -65,7 +57,7 @@ def honesty() -> str:
     rows = (
         [
             f"`{tested.split()[0]}`",
-            _mean_difference(own.groupby(["dataset", "seed"]).error.mean()),
+            mean_difference(own.groupby(["dataset", "seed"]).error.mean()),
             f"{own.covered.sum()} of {len(own)}",
             f"{100 * (own.high - own.low).mean():.0f}",
         ]
@@ -81,7 +73,7 @@ def audit() -> str:
         [
             "`audit`" if name == "audit" else name,
             f"{own.mean():.1f}",
-            "" if name == "audit" else _mean_difference(own - precision["audit"]),
+            "" if name == "audit" else mean_difference(own - precision["audit"]),
         ]
         for name, own in precision.items()
     )

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import pandas as pd
+from scipy import stats
 
 FOLDER = Path(__file__).parents[1] / "docs" / "results"
 SEPARATED = ("better", "worse", "ahead", "behind")
@@ -51,3 +52,10 @@ def chosen(name: str, settings: Sequence[str]) -> str:
     )
     rows = ([cell, *row] for cell, row in zip(cells.cell, values.to_numpy(), strict=True))
     return markdown(["Cell", *(f"`{setting}`" for setting in settings)], rows)
+
+
+def mean_difference(differences: pd.Series) -> str:
+    """With its 95% interval."""
+    mean = differences.mean()
+    half = differences.sem() * stats.t.ppf(0.975, len(differences) - 1)
+    return f"{mean:+.1f} ({mean - half:+.1f} to {mean + half:+.1f})".replace("-", "−")

@@ -4,9 +4,8 @@ from collections.abc import Callable
 from functools import partial
 
 import pandas as pd
-from result_text import markdown, read, score, scores
+from result_text import markdown, mean_difference, read, score, scores
 from robustness_tables import ATTACK, CERTIFIED, NOISE
-from scipy import stats
 
 CLEAN = "test_accuracy"
 BALANCED = "test_balanced_accuracy"
@@ -66,15 +65,14 @@ def harm() -> str:
     found = read("unlabelled-harm")
     picks = 100 * found.pivot_table("accuracy", ["dataset", "draw"], "unlabelled", sort=False)
     gains = picks.drop(columns="none").sub(picks["none"], axis=0)
-    half = gains.sem() * stats.t.ppf(0.975, len(gains) - 1)
     rows = (
         [
             kind.capitalize(),
             f"{picks[kind].mean():.1f}",
-            f"{mean:+.1f} ({mean - half[kind]:+.1f} to {mean + half[kind]:+.1f})".replace("-", "−"),
+            mean_difference(gains[kind]),
             f"{gains[kind].min():+.1f}".replace("-", "−"),
         ]
-        for kind, mean in gains.mean().items()
+        for kind in gains
     )
     return markdown(["Unlabelled rows", "The pick", "Minus that without them", "Worst draw"], rows)
 

@@ -8,7 +8,7 @@ import pandas as pd
 from drtstudy.aside import written_aside
 from drtstudy.errors import InputError
 from drtstudy.inputs.tables.numbers import readings
-from drtstudy.reporting.formats import as_csv
+from drtstudy.reporting.formats import as_csv, csv_bytes
 
 
 def check_new_sheet(out: Path) -> None:
@@ -25,10 +25,9 @@ def sheet_text(sheet: pd.DataFrame, semicolons: bool = False) -> str:
 
 
 def write_sheet(sheet: pd.DataFrame, out: Path, semicolons: bool = False) -> None:
-    """With the mark by which a spreadsheet knows UTF-8, where it needs one."""
     text = sheet_text(sheet, semicolons)
     with written_aside(out) as aside:
         whole = aside / "whole.csv"
-        whole.write_bytes(text.encode("utf-8" if text.isascii() else "utf-8-sig"))
+        whole.write_bytes(csv_bytes(text))
         check_new_sheet(out)
         whole.replace(out)

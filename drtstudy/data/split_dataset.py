@@ -130,8 +130,8 @@ def make_splits(
             tested[own[0][0]] = True
         elif options.by_class:  # where the pools do not depend on the copies
             first = divide(units, options, None, holdout, seed_for(seed, "split", 0))[TEST]
-            for places in earlier_places[:1]:
-                first = as_tested_before(first, places, units)
+            if len(earlier_places):
+                first = as_tested_before(first, earlier_places[0], units)
             tested[first] = True
         copies = copies or find_copies(data, tested, options.by_class)
         data = replace(data, groups=copies.groups, own_groups=data.groups)

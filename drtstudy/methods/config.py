@@ -52,7 +52,6 @@ class TrialConfig:
         labels = build(shared.LabelSettings, values, "training")
         guessing = build(shared.SelfTrainingSettings, values)
         sample = build(shared.SampleSettings, values)
-        sample = build(shared.SampleSettings, values)
         takes_more = guessing.self_training or method.spreads
         return cls(
             method,

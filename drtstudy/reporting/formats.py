@@ -28,6 +28,11 @@ def as_csv(
     return frame.rename(columns=safe).to_csv(sep=separator, index=False)
 
 
+def csv_bytes(text: str) -> bytes:
+    """With the mark by which a spreadsheet knows UTF-8, where it needs one."""
+    return text.encode("utf-8" if text.isascii() else "utf-8-sig")
+
+
 def as_json(frame: pd.DataFrame) -> str:
     rows = frame.astype(object).where(frame.notna(), None).to_dict("records")
     return json.dumps(rows, indent=1, ensure_ascii=False) + "\n"

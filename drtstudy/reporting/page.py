@@ -21,7 +21,7 @@ from drtstudy.ledger.examples import Examples, read_examples
 from drtstudy.reporting import captions, tables
 from drtstudy.reporting.chosen import chosen_files
 from drtstudy.reporting.figures import DatasetFigures, drawing
-from drtstudy.reporting.formats import as_csv, as_latex, as_markdown
+from drtstudy.reporting.formats import as_csv, as_latex, as_markdown, csv_bytes
 from drtstudy.reporting.frames import comparison_frame, front_frame, summary_frame, trial_frame
 from drtstudy.reporting.labelling import confusion_table, forecast_frame, forecast_table
 from drtstudy.reporting.notes import study_notes
@@ -212,8 +212,7 @@ class Page:
         return stem
 
     def _keep(self, path: str, content: str | bytes) -> File:
-        if isinstance(content, str):  # a spreadsheet takes CSV for UTF-8 only after this mark
-            marked = path.endswith(".csv") and not content.isascii()
-            content = content.encode("utf-8-sig" if marked else "utf-8")
+        if isinstance(content, str):
+            content = csv_bytes(content) if path.endswith(".csv") else content.encode()
         self.files[path] = File(path, content)
         return self.files[path]

@@ -83,6 +83,12 @@ class TrialSpec:
             for member in self.members
         ]
 
+    def without_label_noise(self) -> "TrialSpec":
+        """The noise is a test of the method, and no part of it."""
+        if not self.config.label_noise:
+            return self
+        return replace(self, settings=self.settings | {LABEL_NOISE: 0.0})
+
 
 @dataclass(frozen=True)
 class ScoringSpec(TrialSpec):

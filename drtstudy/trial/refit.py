@@ -47,9 +47,17 @@ def on_all_rows(trial: Trial, sample: np.ndarray) -> Trial:
     """Its folds train on rows of the sample, and are scored on all the rows that they hold out."""
     rows = np.arange(len(trial.split_data.data.labels))
     seed = seed_for(trial.spec.seed, "refit")
-    folds = make_folds(rows, trial.split_data.units, trial.split_data.folds or REFIT_FOLDS, seed)
-    own_folds = [(np.intersect1d(train, sample), held_out) for train, held_out in folds]
-    return trial.on(sample, own_folds, rows)
+    folds = folds_of_all_rows(trial, sample, trial.split_data.folds or REFIT_FOLDS, seed)
+    return trial.on(sample, folds, rows)
+
+
+def folds_of_all_rows(
+    trial: Trial, sample: np.ndarray, count: int, seed: int
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Any labelled row may be held out, but only those of the sample train."""
+    rows = np.arange(len(trial.split_data.data.labels))
+    folds = make_folds(rows, trial.split_data.units, count, seed)
+    return [(np.intersect1d(train, sample), held_out) for train, held_out in folds]
 
 
 def refitted(trial: Trial) -> Model:

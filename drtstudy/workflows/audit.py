@@ -8,11 +8,11 @@ import pandas as pd
 
 from drtstudy.analysis.view import StudyView
 from drtstudy.data.dataset import Dataset
-from drtstudy.data.splits import make_folds, units_of
+from drtstudy.data.splits import units_of
 from drtstudy.errors import InputError
 from drtstudy.ledger.winner import pick_winner
 from drtstudy.seeds import seed_for
-from drtstudy.settings.shared import LABEL_NOISE
+from drtstudy.trial.refit import folds_of_all_rows
 from drtstudy.trial.trial import Trial
 from drtstudy.workflows.feasibility import too_many_rows
 from drtstudy.workflows.replicates import cells_behind, check_trusted, stored_trial
@@ -28,10 +28,8 @@ log = logging.getLogger("drtstudy")
 
 def suspects(view: StudyView, dataset: str | None, data: object, trust_code: bool) -> pd.DataFrame:
     winner = pick_winner(view.header, view.cells, None, dataset)
-    spec = winner.record.spec
+    spec = winner.record.spec.without_label_noise()
     check_trusted(cells_behind(view.ledger, winner.cell, spec), trust_code)
-    if spec.config.label_noise:
-        spec = replace(spec, settings=spec.settings | {LABEL_NOISE: 0.0})
     split_data = stored_split_dataset(view.ledger, spec.dataset, data)
     rows = split_data.data
     # Even a study of new classes has its labels judged by their own classmates.
@@ -77,12 +75,11 @@ def _out_of_fold(trial: Trial, trusted: np.ndarray, seed: int) -> np.ndarray:
     while any(too_many_rows(spec, most) for spec in trial.spec.member_specs or [trial.spec]):
         most //= 2
     sample = np.sort(np.random.default_rng(seed).permutation(rows[trusted])[:most])
-    folds = make_folds(rows, trial.split_data.units, FOLDS, seed)
+    folds = folds_of_all_rows(trial, sample, FOLDS, seed)
     if not folds:
         raise InputError("No class has two independent rows, so no label can be judged by another.")
-    own_folds = [(np.intersect1d(train, sample), held_out) for train, held_out in folds]
     probabilities = np.full((len(rows), len(data.classes)), np.nan, np.float32)
-    held_out = trial.on(sample, own_folds, rows).out_of_fold()
+    held_out = trial.on(sample, folds, rows).out_of_fold()
     weights = held_out[0].confidence_weights
     assert weights is not None
     for on in held_out:

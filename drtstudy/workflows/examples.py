@@ -18,22 +18,20 @@ log = logging.getLogger("drtstudy")
 def keep_examples(ledger: Ledger, split_datasets: dict[str, SplitDataset], wanted: bool) -> bool:
     """Says whether they have changed. Unless they are `wanted`, it only removes forbidden ones."""
     before = read_examples(ledger)
-    plans = [plan for plan in ledger.header.study.datasets if plan.data.in_report]
-    now = {plan.name: before[plan.name] for plan in plans if plan.name in before}
-    view = StudyView(ledger) if wanted else None
-    for plan in plans if view else ():
-        assert view
-        try:
-            found = _examples(
-                view, view.plan(plan.name), split_datasets[plan.name], now.get(plan.name)
-            )
-        except Exception as error:  # the study is done, and its results must still be shown
-            log.warning("The report cannot show the mistakes on %s: %r.", plan.name, error)
-            found = None
-        now |= {plan.name: found} if found else {}
-    if now != before:
+    names = [plan.name for plan in ledger.header.study.datasets if plan.data.in_report]
+    now = {name: before[name] for name in names if name in before}
+    if wanted:
+        view = StudyView(ledger)
+        for name in names:
+            try:
+                if found := _examples(view, view.plan(name), split_datasets[name], now.get(name)):
+                    now[name] = found
+            except Exception as error:  # the study is done, and its results must still be shown
+                log.warning("The report cannot show the mistakes on %s: %r.", name, error)
+    changed = now != before
+    if changed:
         save_examples(ledger, now)
-    return now != before
+    return changed
 
 
 def _examples(

@@ -23,7 +23,6 @@ from drtstudy.models.saving import check_free, save_model
 from drtstudy.models.thresholds import FEWEST_CLASSES
 from drtstudy.reporting.notes import round_in_words
 from drtstudy.saved_models import load_model
-from drtstudy.settings.shared import LABEL_NOISE
 from drtstudy.study.cells import TrialSpec
 from drtstudy.trial.refit import (
     merit,
@@ -200,9 +199,7 @@ class _Export:
                 f"{self.ledger.model_folder(spec.key)} is missing or damaged. "
                 "Run the study again, which trains that model anew."
             )
-        true_labels = spec
-        if spec.config.label_noise:  # which is a test of the method, and no part of it
-            true_labels = dataclasses.replace(spec, settings=spec.settings | {LABEL_NOISE: 0.0})
+        true_labels = spec.without_label_noise()
         if self.refit:
             split_data = self._split_data(data)
             with stored_trial(self.ledger, self.winner.cell, true_labels, split_data) as trial:

@@ -8,6 +8,7 @@ import numpy as np
 from drtstudy.data.dataset import Dataset
 from drtstudy.data.features import DESCRIPTORS
 from drtstudy.data.split_dataset import SplitDataset
+from drtstudy.data.splits import sample_size
 from drtstudy.data.widths import BINS, encoded_width
 from drtstudy.errors import InputError
 from drtstudy.inputs.backbones.languages import check_readable
@@ -63,11 +64,8 @@ def impossible_cells(
         for size in (size for size in sizes if (cell.dataset, size, cell.sampling) not in checked):
             checked.add((cell.dataset, size, cell.sampling))
             _check_validation(origin, study, cell.dataset, split_data, size, cell.sampling)
-        class_rows = np.bincount(split_data.data.labels[split_data.splits[0].train])
-        rows = max(
-            int(class_rows.clip(max=s).sum() if isinstance(s, int) else class_rows.sum())
-            for s in sizes
-        )
+        labels = split_data.data.labels[split_data.splits[0].train]
+        rows = max(sample_size(labels, size if isinstance(size, int) else "all") for size in sizes)
         problem = _mistake(cell, values, split_data.data.shape, rows)
         problem = problem or _cannot_fine_tune(cell, values, split_data.data)
         problem = problem or _cannot_guess(cell, values, split_data)
@@ -79,7 +77,7 @@ def impossible_cells(
         network = f"{origin}: the network of {cell.name}"
         check_network_size(network, values, shape, len(split_data.data.labels), rows)
         inherited = skipped.get(cell.source.id) if cell.source else None
-        classes = int((class_rows > 0).sum())
+        classes = len(np.unique(labels))
         if reason := inherited or _impossible(cell, values, split_data, rows, classes, width):
             skipped[cell.id] = reason
     for cell in (cell for cell in cells if cell.mixes):

@@ -49,11 +49,12 @@ def before_the_refit(model: Model, trust_code: bool = False) -> Model | None:
     if not (origin and origin.get("refit")):
         return model
     folder = version_of(origin)
+    if folder is None:
+        return None
     with suppress(InputError):
-        view = StudyView(Ledger.open(folder)) if folder else None
-        if view and not view.header.data[origin["dataset"]].predefined:
+        view = StudyView(Ledger.open(folder))
+        if not view.header.data[origin["dataset"]].predefined:
             return model  # its splits test nothing that a later draw would
-        if view:
-            spec = view.named(origin["cell"]).replicate(0, 0).spec
-            return load_model(view.ledger.model_folder(spec.key), trust_code=trust_code)
+        spec = view.named(origin["cell"]).replicate(0, 0).spec
+        return load_model(view.ledger.model_folder(spec.key), trust_code=trust_code)
     return None

@@ -111,9 +111,10 @@ class Earlier:
     ) -> tuple[dict[int, np.ndarray], Succession]:
         """Its pick's classes for each split's test rows, with −1 for a row that it has seen."""
         pick = None if split_data.unseen_classes else pick_row(self.view, None)
+        if pick is None:
+            return {}, succession
         found = {}
-        for number in range(len(split_data.splits)) if pick else ():
-            assert pick
+        for number in range(len(split_data.splits)):
             status = pick.splits[self._counterpart(number)]
             records = status.complete_replicates[:MOST_REPLICATES]
             rows = split_data.splits[number].test

@@ -154,9 +154,8 @@ class PixelAttack(Attack):
         def inputs(rows: np.ndarray) -> np.ndarray:
             return backbone.shown_pixels(pretrained, images[rows]).reshape(len(rows), -1)
 
-        return _Scene(
-            replace(victim, examples=examples), space, inputs
-        )  # all references still vote
+        # All the references still vote.
+        return _Scene(replace(victim, examples=examples), space, inputs)
 
     def _robustness(self, on: Evaluation, rows: np.ndarray) -> attacks.Robustness:
         scene = self._scene(on)
