@@ -14,7 +14,7 @@ from drtstudy.cli.console import messages_shown
 from drtstudy.cli.progress import ProgressDisplay
 from drtstudy.results import Results
 from drtstudy.study.parse import StudySource
-from drtstudy.workflows.request import read_request
+from drtstudy.workflows.request import ray_address, read_request
 from drtstudy.workflows.run import run_study
 
 if TYPE_CHECKING:
@@ -109,10 +109,10 @@ def run(
     overrides = [overrides] if isinstance(overrides, str) else overrides
     redo = [redo] if isinstance(redo, str) else redo
     with messages_shown(logging.INFO if progress else logging.WARNING):
-        request = read_request(study, None if out is None else Path(out), overrides, redo, budget)
-        ledger = run_study(
-            request, ProgressDisplay(progress), address, tracking_uri, in_process, report
-        )
+        folder = None if out is None else Path(out)
+        address = ray_address(address, in_process)
+        request = read_request(study, folder, overrides, redo, budget, address)
+        ledger = run_study(request, ProgressDisplay(progress), tracking_uri, report)
     return Results(ledger)
 
 
@@ -183,12 +183,11 @@ def fit(
         source, label = (source, label), None
     study = {"goal": goal, "data": {"source": source, "label": label, **data_settings}}
     with messages_shown(logging.INFO if progress else logging.WARNING):
-        request = read_request(study, None if out is None else Path(out), [], budget=budget)
+        folder = None if out is None else Path(out)
+        request = read_request(study, folder, [], [], budget, ray_address(None, in_process))
         from drtstudy.workflows.fit import fit_model  # which loads torch
 
-        model, ledger = fit_model(
-            request, ProgressDisplay(progress), out is not None, in_process, report
-        )
+        model, ledger = fit_model(request, ProgressDisplay(progress), out is not None, report)
     return dataclasses.replace(model, results=Results(ledger))
 
 

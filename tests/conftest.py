@@ -18,7 +18,8 @@ from tests.studies import SYSTEM_TEST, need_system_mark, run, run_tracked, tiny
 SYSTEM_ONLY = [
     "mlflow",
     "ray",
-    "drtstudy.runners.ray_tune",
+    "drtstudy.runners.batches",
+    "drtstudy.runners.on_ray",
     "drtstudy.tracking.experiment",
     "drtstudy.tracking.fetching",
     "drtstudy.tracking.logged_models",
@@ -28,7 +29,7 @@ SYSTEM_ONLY = [
     "nbclient",
     "playwright.sync_api",
 ]
-LONGEST_GROUPS = ["net", "server"]
+LONGEST_GROUPS = ["net", "server", "schedulers"]
 
 for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI"):
     os.environ.pop(name, None)

@@ -16,7 +16,7 @@ from pathlib import Path
 from unittest import mock
 
 USUAL_GC_THRESHOLD = 700  # see startup/sitecustomize.py
-RAY_DRIVER = ["drtstudy.workflows.run", "drtstudy.runners.ray_tune", "sklearn.datasets"]
+RAY_DRIVER = ["drtstudy.workflows.run", "drtstudy.runners.on_ray", "sklearn.datasets"]
 ANY_RUN = [
     *RAY_DRIVER,
     "drtstudy.runners.in_process",
@@ -28,6 +28,13 @@ ANY_RUN = [
 def without_mlflow():
     """In this context, a study is not copied to MLflow."""
     return mock.patch("drtstudy.workflows.run.start_mirror")
+
+
+def with_mlflow_in_this_process():
+    """The copy's own process would take seconds to import MLflow for every study."""
+    from drtstudy.tracking.mirror_thread import MirrorThread
+
+    return mock.patch("drtstudy.workflows.run.start_mirror", MirrorThread)
 
 
 class Forks:

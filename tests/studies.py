@@ -20,7 +20,7 @@ from drtstudy.trial.run import TrialRunner
 from drtstudy.trial.workspace import make_workspace
 from drtstudy.workflows.preparation import prepare
 from drtstudy.workflows.request import read_request
-from tests.forks import without_mlflow
+from tests.forks import with_mlflow_in_this_process, without_mlflow
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "drtstudy"]
@@ -165,7 +165,10 @@ def run(study, out, **options):
 def run_tracked(study, out, **options):
     """The same, with the copy to MLflow."""
     need_system_mark()
-    return drtstudy.run(study, out, in_process=True, progress=False, **{"report": False} | options)
+    with with_mlflow_in_this_process():
+        return drtstudy.run(
+            study, out, in_process=True, progress=False, **{"report": False} | options
+        )
 
 
 def essence(records):

@@ -13,7 +13,7 @@ from drtstudy.analysis.intervals import Interval, split_interval
 from drtstudy.analysis.view import StudyView
 from drtstudy.errors import InputError
 from drtstudy.ledger.records import Record
-from drtstudy.ledger.selection import scores
+from drtstudy.ledger.selection import Tried, scores
 from drtstudy.ledger.status import CellStatus, SearchStatus
 from drtstudy.methods import method_class
 from drtstudy.settings.forms import Range, Value
@@ -75,7 +75,9 @@ def _in_optuna(study: Study, found: CellStatus, search: SearchStatus) -> "optuna
     from drtstudy.ledger.searches import optuna_study, quiet  # only this needs Optuna
 
     with quiet():
-        return optuna_study(study, found.cell, scored_trials([search], study.search.metric[0]))
+        records = scored_trials([search], study.search.metric[0])
+        trials = [Tried.of(study, found.cell, record) for record in records]
+        return optuna_study(study, found.cell, trials)
 
 
 def importances(view: StudyView, found: CellStatus, metric: str) -> dict[str, float]:

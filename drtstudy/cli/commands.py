@@ -23,6 +23,9 @@ app = typer.Typer(
 )
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A study's output folder.")]
+Address = Annotated[
+    str | None, typer.Option(metavar="RAY", help="A Ray cluster: HOST:PORT or auto.")
+]
 Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a key, as in search.trials=5."),
@@ -67,9 +70,7 @@ def run(
     ] = None,
     overrides: Overrides = None,
     budget: Budget = None,
-    address: Annotated[
-        str | None, typer.Option(metavar="RAY", help="A Ray cluster: HOST:PORT or auto.")
-    ] = None,
+    address: Address = None,
     tracking_uri: Annotated[
         str | None, typer.Option(metavar="URI", help="An MLflow server or database.")
     ] = None,
@@ -91,11 +92,12 @@ def run(
 ) -> None:
     """Run a study, or continue it if DIR already holds it."""
     from drtstudy.environment import collect_rarely
-    from drtstudy.workflows.request import read_request
+    from drtstudy.workflows.request import ray_address, read_request
 
     remember_interrupts()
     collect_rarely()
-    request = read_request(study, out, overrides or [], redo or [], budget)
+    address = ray_address(address, in_process)
+    request = read_request(study, out, overrides or [], redo or [], budget, address)
 
     from drtstudy.cli.console import messages_shown
 
@@ -120,9 +122,7 @@ def run(
         from drtstudy.workflows.run import run_study
 
         with messages_shown(logging.INFO):
-            ledger = run_study(
-                request, ProgressDisplay(), address, tracking_uri, in_process, not no_report
-            )
+            ledger = run_study(request, ProgressDisplay(), tracking_uri, not no_report)
     except KeyboardInterrupt:
         print("Interrupted. Finished trials are kept; the same command continues.", file=sys.stderr)
         raise typer.Exit(130) from None
@@ -428,6 +428,7 @@ def export(
     data: MovedData = None,
     onnx: Onnx = False,
     trust_code: TrustCode = False,
+    address: Address = None,
 ) -> None:
     """Write the model with the best mean validation score as a folder that stands alone."""
     remember_interrupts()  # SIGTERM then unwinds as Ctrl-C does, and removes what is half written
@@ -444,6 +445,7 @@ def export(
             data=data,
             trust_code=trust_code,
             onnx=onnx,
+            address=address,
         )
     print_export(model, to)
 

@@ -12,7 +12,7 @@ from drtstudy.errors import InputError
 from drtstudy.settings.data import DataOptions
 from drtstudy.signals import remember_interrupts
 from drtstudy.study.data_options import read_data_options
-from drtstudy.workflows.request import Request, read_request
+from drtstudy.workflows.request import Request, ray_address, read_request
 
 
 def write_fitted(
@@ -30,9 +30,10 @@ def write_fitted(
     flags = {key: value for key, value in given.items() if value is not None}
     options = vars(read_data_options({"source": data, **flags}, overrides))
     stated = {key: value for key, value in options.items() if value != getattr(DataOptions(), key)}
-    request = read_request({"data": stated, "goal": goal}, out, [], budget=budget)
+    address = ray_address(None, in_process)
+    request = read_request({"data": stated, "goal": goal}, out, [], [], budget, address)
     try:
-        _fit(request, to, out is not None, in_process)
+        _fit(request, to, out is not None)
     except KeyboardInterrupt:
         print(
             "Interrupted. The same command continues, and `drtstudy export` takes the pick so far.",
@@ -41,7 +42,7 @@ def write_fitted(
         raise typer.Exit(130) from None
 
 
-def _fit(request: Request, to: Path, own_folder: bool, in_process: bool) -> None:
+def _fit(request: Request, to: Path, own_folder: bool) -> None:
     """It imports what is slow only now, once the budget's clock runs."""
     from drtstudy.analysis.view import StudyView
     from drtstudy.cli.console import make_console, messages_shown, print_table
@@ -56,7 +57,7 @@ def _fit(request: Request, to: Path, own_folder: bool, in_process: bool) -> None
 
     try:
         with messages_shown(logging.INFO):
-            model, ledger = fit_model(request, ProgressDisplay(), own_folder, in_process, True, to)
+            model, ledger = fit_model(request, ProgressDisplay(), own_folder, True, to)
     except InputError as error:
         raise with_flag_hint(error) from None
     console = make_console()

@@ -21,8 +21,8 @@ from drtstudy.search.schedule import Schedule
 from drtstudy.study.rounds import rounds_of
 
 LOG_LINE_SECONDS = 15
-LOOK_SECONDS = 0.5  # between looks at every cell, which in a large study cost more than a trial
-LOOK_SHARE = 0.05  # of the time, which those looks may take
+LOOK_SECONDS = 0.5  # between updates
+LOOK_SHARE = 0.01  # of the time, which counting the trials of every cell may take
 LEADERS = 5
 
 
@@ -82,7 +82,8 @@ class ProgressDisplay:
         self.task = self.bar.add_task("starting")
         self.time_left = TimeLeft()
         self.last_line = time.monotonic()
-        self.next_look = 0.0
+        self.next_look = self.next_count = 0.0
+        self.rounds_left = 0
 
     def begin(self, schedule: Schedule) -> None:
         ledger = schedule.ledger
@@ -99,22 +100,32 @@ class ProgressDisplay:
         self.time_left.note(record, now)
         if now < self.next_look or self.console.quiet or not schedule.rounds:
             return
-        ledger = schedule.ledger
-        done, total = progress(schedule.statuses)
-        left = self.time_left.estimate(statuses(ledger.header, ledger.records), now)
+        if now >= self.next_count or len(schedule.rounds) != self.rounds_left:
+            self._count(schedule)
+        total = self.total
+        done = max(0, total - schedule.remaining)
+        left = self.time_left.estimate(self.whole, now)
         text = _round_number(schedule)
         if left is not None and not (schedule.study.options.budget or record.spec.provisional):
             text += f", about {timedelta(seconds=round(left))} left in all"
-        failed = sum(r.state == "failed" for status in schedule.statuses for r in status.records)
-        if failed:
-            text += f", {failed} failed"
+        if self.failed:
+            text += f", {self.failed} failed"
         self.bar.update(self.task, completed=done, total=total, description=text)
         if self.live:
             self.display.refresh()
         if not self.live and now - self.last_line >= LOG_LINE_SECONDS:
             self.last_line = now
             self.console.print(f"{done}/{total} trials of {text}")
-        self.next_look = now + max(LOOK_SECONDS, (time.monotonic() - now) / LOOK_SHARE)
+        self.next_look = now + LOOK_SECONDS
+
+    def _count(self, schedule: Schedule) -> None:
+        began = time.monotonic()
+        in_round = schedule.statuses
+        self.whole = statuses(schedule.ledger.header, schedule.ledger.records)
+        self.total = progress(in_round)[1]
+        self.failed = sum(r.state == "failed" for status in in_round for r in status.records)
+        self.rounds_left = len(schedule.rounds)
+        self.next_count = began + (time.monotonic() - began) / LOOK_SHARE
 
     def round_ended(self, ledger: Ledger) -> None:
         if self.console.quiet:

@@ -45,20 +45,26 @@ def derived_array(name: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
 
 
 def derived_rows(
-    name: str, keys: list[str], compute: Callable[[list[int]], np.ndarray]
+    name: str, keys: list[str], compute: Callable[[list[int]], Iterable[np.ndarray]]
 ) -> np.ndarray:
-    """A row of float32 for each key. `compute` gets the places of those that are not cached."""
+    """A row of float32 for each key.
+
+    `compute` gets the places of those that are not cached, and gives their rows in blocks. Each is
+    stored as it comes, so an interrupted run loses little.
+    """
     rows: dict[str, np.ndarray] = {}
     with _table_of_rows(name) as cache:
         for key in keys:
             for (stored,) in cache.execute("SELECT row FROM rows WHERE key = ?", [key]):
                 rows[key] = np.frombuffer(stored, "<f4")
     lacking = {key: place for place, key in enumerate(keys) if key not in rows}
-    if lacking:
-        rows |= zip(lacking, compute(list(lacking.values())).astype("<f4"), strict=True)
+    in_turn = iter(lacking)
+    for block in compute(list(lacking.values())) if lacking else ():
+        new = {next(in_turn): row for row in block.astype("<f4")}
+        rows |= new
         with _table_of_rows(name) as cache:
-            new = [(key, rows[key].tobytes()) for key in lacking]
-            cache.executemany("INSERT OR IGNORE INTO rows VALUES (?, ?)", new)
+            stored = [(key, row.tobytes()) for key, row in new.items()]
+            cache.executemany("INSERT OR IGNORE INTO rows VALUES (?, ?)", stored)
     return np.stack([rows[key] for key in keys])
 
 

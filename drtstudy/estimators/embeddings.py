@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from drtstudy.errors import InputError
 from drtstudy.learning.batches import Sample
-from drtstudy.learning.devices import full_precision
+from drtstudy.learning.devices import repeatable
 from drtstudy.methods.base import Task
 from drtstudy.methods.config import TrialConfig
 from drtstudy.methods.dml import Dml
@@ -187,8 +187,7 @@ class _Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
 
 def fitted(task: Task, preprocessing: Chain, code: Sources, items: Sequence[Any] = ()) -> Fitting:
     """It leaves torch's generators and settings as they were."""
-    generators = torch.random.fork_rng([task.device] if task.device.type == "cuda" else [])
-    with generators, full_precision(task.device), torch.enable_grad(), importable(code):
+    with repeatable(task.device), torch.enable_grad(), importable(code):
         fitting = Fitting(task, preprocessing, code, items)
         fitting.fit.finish()
     return fitting

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -98,6 +99,36 @@ def rows_by_class(
             yield epoch[start : start + size]
 
 
+class Draw(NamedTuple):
+    """One minibatch. Pair n joins its row at `places[n]` to the nth row after the batch proper."""
+
+    rows: np.ndarray
+    places: np.ndarray
+    distances: np.ndarray
+
+
+def draws(
+    labels: Tensor, neighbours: Neighbours | None, size: int, seed: int, together: int
+) -> Iterator[Draw]:
+    """With `neighbours`, each batch gets NB pairs that start in it, half as many as it has rows."""
+    # Two streams, so that drawing neighbours does not change which labelled rows come next.
+    row_rng, pair_rng = np.random.default_rng(seed).spawn(2)
+    batches = rows_by_class(labels.numpy(), size, row_rng, together)
+    if neighbours is None:
+        yield from (Draw(rows, rows[:0], np.zeros(0)) for rows in batches)
+        return
+    edges = np.searchsorted(neighbours.first.numpy(), np.arange(len(labels) + 1))
+    degrees = np.diff(edges)
+    far_ends = neighbours.second.numpy()
+    distances = neighbours.distance.numpy()
+    for rows in batches:
+        ends = degrees[rows].cumsum()
+        drawn = pair_rng.choice(ends[-1], min(ends[-1], size // 2), replace=False)
+        places = ends.searchsorted(drawn, side="right")
+        pairs = edges[rows[places] + 1] - (ends[places] - drawn)
+        yield Draw(np.concatenate([rows, far_ends[pairs]]), places, distances[pairs])
+
+
 def batches(
     x: Tensor,
     labels: Tensor,
@@ -111,31 +142,10 @@ def batches(
     if size >= len(labels):
         whole = Batch(x, labels.to(x.device), neighbours and neighbours.to(x.device), inputs)
         yield from itertools.repeat(whole)
-    # Two streams, so that drawing neighbours does not change which labelled rows come next.
-    row_rng, pair_rng = np.random.default_rng(seed).spawn(2)
-    for drawn in rows_by_class(labels.numpy(), size, row_rng, together):
-        rows = torch.from_numpy(drawn)
-        batch_labels, pairs = send(labels[rows], x.device), None
-        if neighbours is not None:
-            rows, pairs = _with_neighbours(rows, neighbours, pair_rng)
+    for draw in draws(labels, neighbours, size, seed, together):
+        rows, places, distances = map(torch.from_numpy, draw)
+        batch_labels = send(labels[rows[:size]], x.device)
+        pairs = neighbours and Neighbours(places, torch.arange(size, len(rows)), distances)
         rows = send(rows, x.device)
         own = None if inputs is None else inputs.index_select(0, rows)
         yield Batch(x.index_select(0, rows), batch_labels, pairs and pairs.to(x.device), own)
-
-
-def _with_neighbours(
-    rows: Tensor, neighbours: Neighbours, rng: np.random.Generator
-) -> tuple[Tensor, Neighbours]:
-    """Draw NB pairs that start in the batch, half as many as it has rows; append their far ends."""
-    begin = torch.searchsorted(neighbours.first, rows)
-    degree = torch.searchsorted(neighbours.first, rows, right=True) - begin
-    total = int(degree.sum())
-    drawn = torch.from_numpy(rng.choice(total, min(total, len(rows) // 2), replace=False))
-    ends = degree.cumsum(0)
-    place = torch.searchsorted(ends, drawn, right=True)  # where in the batch each pair starts
-    pair = begin[place] + drawn - (ends - degree)[place]
-    appended = len(rows) + torch.arange(len(pair))
-    return (
-        torch.cat([rows, neighbours.second[pair]]),
-        Neighbours(place, appended, neighbours.distance[pair]),
-    )

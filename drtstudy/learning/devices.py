@@ -1,5 +1,7 @@
-"""What differs on a GPU: copies that do not wait, and precision that is lowered only on request."""
+"""What differs on a GPU: whether it works, copies that do not wait, precision and repeatability."""
 
+import os
+import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from operator import attrgetter
@@ -7,6 +9,46 @@ from typing import Any
 
 import torch
 from torch import Tensor
+
+
+def cuda_problem(try_it: bool) -> str | None:
+    """To `try_it` takes up the GPU, so only a process that will train there should."""
+    with warnings.catch_warnings(record=True) as warned:
+        warnings.simplefilter("always")
+        available = torch.cuda.is_available()
+    if not available:
+        if torch.version.cuda is None and torch.version.hip is None:
+            return f"torch {torch.__version__} was built without CUDA"
+        said = _first_sentence(warned[0].message) if warned else "it finds no device"
+        return f"torch {torch.__version__} needs a driver for CUDA {torch.version.cuda}: {said}"
+    try:
+        if try_it:  # a kernel too, which a wheel for other GPUs lacks
+            torch.ones(1, device="cuda").add_(1).item()
+    except RuntimeError as error:
+        return _first_sentence(error)
+    return None
+
+
+def _first_sentence(error: object) -> str:
+    return str(error).strip().partition("\n")[0].partition(". ")[0]
+
+
+@contextmanager
+def repeatable(device: torch.device) -> Iterator[None]:
+    """For a fit on this device. It leaves torch's generators and settings as they were."""
+    with ExitStack() as stack:
+        stack.enter_context(full_precision(device))
+        if device.type != "cuda":
+            stack.enter_context(torch.random.fork_rng([]))
+        else:
+            # cuBLAS repeats its results only with this, if it is set before its first product.
+            os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+            stack.enter_context(torch.cuda.device(device))  # seeds and captures go by that
+            stack.enter_context(torch.random.fork_rng([torch.cuda.current_device()]))
+            if not torch.are_deterministic_algorithms_enabled():  # as the CPU's are
+                stack.callback(torch.use_deterministic_algorithms, False)
+                torch.use_deterministic_algorithms(True, warn_only=True)
+        yield
 
 
 def send(tensor: Tensor, device: torch.device) -> Tensor:

@@ -13,6 +13,7 @@ PLAIN_STEPS = 40
 POISSON_STEPS = 40
 POISSON_CONTRAST = 4.0  # turns its scores into shares, in units of their standard deviation
 BLOCK_DISTANCES = 2**23
+GPU_BLOCK_DISTANCES = 2**26
 CHUNK = 64
 
 Propagation = Literal["plain", "poisson", "both"]
@@ -38,25 +39,27 @@ class Graph:
     squares: Tensor  # of the distances to them
 
     @classmethod
-    def of(cls, z: Tensor) -> Self:
-        """Exactly, in memory that is linear in the rows."""
+    def of(cls, z: Tensor, device: torch.device | str = "cpu") -> Self:
+        """Exactly, in memory that is linear in the rows. Only the search is on the `device`."""
+        z = z.to(device)
         rows = len(z)
         depth = min(DEPTH, rows - 1)
         lengths = z.square().sum(dim=1)
         spare = -rows % CHUNK
         references = torch.cat([z, z.new_zeros(spare, z.shape[1])]).T.contiguous()
         offsets = torch.cat([lengths, lengths.new_full((spare,), torch.inf)])
-        nearest = torch.empty(rows, depth, dtype=torch.int32)
+        nearest = z.new_empty(rows, depth, dtype=torch.int32)
         squares = z.new_empty(rows, depth)
-        blocks = torch.arange(rows).split(max(1, BLOCK_DISTANCES // rows))
-        memory = z.new_empty(len(blocks[0]), len(offsets))
-        for block in blocks:
-            d = torch.addmm(offsets, z[block], references, alpha=-2, out=memory[: len(block)])
-            d[torch.arange(len(block)), block] = torch.inf
+        size = min(rows, max(1, (BLOCK_DISTANCES if z.is_cpu else GPU_BLOCK_DISTANCES) // rows))
+        memory = z.new_empty(size, len(offsets))
+        for start in range(0, rows, size):
+            block = slice(start, start + size)
+            d = torch.addmm(offsets, z[block], references, alpha=-2, out=memory[: rows - start])
+            d.diagonal(start).fill_(torch.inf)
             least, columns = _least(d, depth)
             nearest[block] = columns.int()
             squares[block] = (least + lengths[block, None]).clamp_min(0)
-        return cls(nearest, squares)
+        return cls(nearest.cpu(), squares.cpu())
 
     @property
     def nbytes(self) -> int:
@@ -79,7 +82,7 @@ def _least(d: Tensor, depth: int) -> tuple[Tensor, Tensor]:
     chunks = d.view(len(d), CHUNK, -1)
     count = chunks.shape[2]
     best = chunks.amin(dim=1).topk(min(depth, count), largest=False).indices
-    columns = (best[:, None] + count * torch.arange(CHUNK)[:, None]).flatten(1)
+    columns = (best[:, None] + count * torch.arange(CHUNK, device=d.device)[:, None]).flatten(1)
     least, places = d.gather(1, columns).topk(depth, largest=False)
     return least, columns.gather(1, places)
 

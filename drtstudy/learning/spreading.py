@@ -26,6 +26,7 @@ REACH = 0.9
 SUREST = 0.7
 
 Cached = Callable[[Hashable, Callable[[], Any]], Any]
+Device = torch.device | str
 
 
 @dataclass(frozen=True)
@@ -124,7 +125,9 @@ class Spreading:
     discriminant: Chart | None = None  # of the nodes' points, if that is the learned space
 
     @classmethod
-    def of(cls, sample: Sample, refinements: int, cached: Cached) -> "Spreading":
+    def of(
+        cls, sample: Sample, refinements: int, cached: Cached, device: Device = "cpu"
+    ) -> "Spreading":
         """Each refinement learns a discriminant from the last one's surest guesses.
 
         No setting of a trial enters, so all trials on these rows share the graphs.
@@ -132,9 +135,9 @@ class Spreading:
 
         def build() -> Spreading:
             if refinements:
-                return cls.of(sample, refinements - 1, cached).refined()
+                return cls.of(sample, refinements - 1, cached, device).refined(device)
             nodes = Nodes.of(sample)
-            return cls(nodes, Graph.of(nodes.points))
+            return cls(nodes, Graph.of(nodes.points, device))
 
         return cached(("graph", refinements), build)
 
@@ -142,17 +145,18 @@ class Spreading:
     def nbytes(self) -> int:
         return self.nodes.nbytes + self.graph.nbytes
 
-    def refined(self) -> "Spreading":
+    def refined(self, device: Device) -> "Spreading":
         points = self.nodes.points
         sure, guesses = self.surest(SUREST)
         given, labels = self.nodes.seeds.nonzero()
         taught = points[np.concatenate([given, sure])]
         chart = Chart.discriminant(taught, torch.tensor(np.concatenate([labels, guesses])))
-        return Spreading(self.nodes, Graph.of(beside(points, chart)), chart)
+        return Spreading(self.nodes, Graph.of(beside(points, chart), device), chart)
 
     def within(self, z: Tensor) -> "Spreading":
-        """In the embedding `z` of the nodes."""
-        return Spreading(self.nodes, Graph.of(Chart.principal(z)(z)))
+        """In the embedding `z` of the nodes, on whose device their neighbours are sought."""
+        here = z.cpu()
+        return Spreading(self.nodes, Graph.of(Chart.principal(here)(here), z.device))
 
     def shares(
         self, neighbours: int = NEIGHBOURS, propagation: Propagation = "both", reach: float = REACH

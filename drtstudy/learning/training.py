@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from drtstudy.errors import DivergedError
 from drtstudy.learning import lipschitz
-from drtstudy.learning.batches import Batch, Sample, batches, rows_by_class
+from drtstudy.learning.batches import Batch, Sample, batches, draws, rows_by_class
 from drtstudy.learning.curves import Curves
 from drtstudy.learning.devices import full_precision
 from drtstudy.learning.distances import mean_distance
@@ -22,6 +22,7 @@ from drtstudy.learning.history import LossHistory
 from drtstudy.learning.networks import Network, draw_gaussian_weights
 from drtstudy.learning.objective import BaseObjective, PackingObjective, Start
 from drtstudy.learning.optimisers import Update, optimiser
+from drtstudy.learning.packs.batches import TrainingRows
 from drtstudy.learning.packs.pack import PackMember, train_together
 from drtstudy.learning.regularisers import disturb
 from drtstudy.learning.worst_case import NEIGHBOUR_UNIT, Adversary, WorstCase, without_dropout
@@ -79,28 +80,31 @@ class Training:
         generator = torch.cuda if device.type == "cuda" else torch.default_generator
         self._reseed = partial(generator.manual_seed, seed)
         self._reseed()
-        inputs = None if sample.reference is None else sample.inputs.to(device)
         size = settings.batch_rows(len(labels))
-        x = sample.x.to(device)
         near = objective.neighbours
-        source = batches(x, labels, near, size, seed, inputs, network.classmates)
         disturbed = _disturbance(self._probe, sample.shape, settings)
         adversary = None
         if worst_case or settings.adversarial:
             adversary = Adversary(sample, self._probe, (multiplier * z).to(device), seed)
         self._facts = {NEIGHBOUR_UNIT: adversary.unit} if adversary else {}
-        self._steps = descend(
-            network, objective, source, settings, disturbed, adversary, worst_case
-        )
         self._history = LossHistory(settings)
         self.member: PackMember | None = None
         if packed and isinstance(objective, PackingObjective):
             whole = size >= len(labels)
             further = 0 if whole or near is None else size // 2
+            drawn = None if whole else draws(labels, near, size, seed, network.classmates)
+            rows = TrainingRows(sample.x, labels, near, drawn)
             stretch = (worst_case, adversary) if worst_case and adversary else None
             form = objective.packed()
             self.member = PackMember(
-                network, form, source, size, further, whole, settings, self._history, stretch
+                network, form, rows, size, further, settings, self._history, stretch
+            )
+        else:
+            inputs = None if sample.reference is None else sample.inputs.to(device)
+            x = sample.x.to(device)
+            source = batches(x, labels, near, size, seed, inputs, network.classmates)
+            self._steps = descend(
+                network, objective, source, settings, disturbed, adversary, worst_case
             )
 
     def stops(self, shares: Sequence[float]) -> list[int]:

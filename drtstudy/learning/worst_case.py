@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from drtstudy.learning.batches import Batch, Sample
+from drtstudy.learning.devices import send
 from drtstudy.learning.distances import mean_distance
 from drtstudy.learning.knn import Points, neighbour_spacing
 
@@ -41,7 +42,9 @@ def excess_stretch(
         return length * normalize(direction.flatten(1), eps=1e-30).view_as(x)
 
     with torch.enable_grad():
-        eta = moved(torch.randn(x.shape, generator=generator, dtype=x.dtype, device=x.device))
+        source = x.device if generator is None else generator.device
+        start = torch.randn(x.shape, generator=generator, dtype=x.dtype, device=source)
+        eta = moved(send(start, x.device))
         stretch = (f(x.detach() + eta.requires_grad_()) - z.detach()).norm(dim=1)
         (gradient,) = torch.autograd.grad(stretch.sum(), eta)
     return ((f(x + moved(gradient)) - z).norm(dim=1) / limit - length).relu().mean()
@@ -64,7 +67,7 @@ class Adversary:
         self.unlabelled = None if sample.unlabelled is None else sample.unlabelled.to(device)
         self.bounds = None if sample.bounds is None else sample.bounds.to(device)
         self.unit = neighbour_unit(sample)
-        self.generator = torch.Generator(device).manual_seed(seed)
+        self.generator = torch.Generator().manual_seed(seed)  # the CPU's, for any device
         self.limit = RELATIVE_LIMIT * mean_distance(probe_z) / mean_distance(probe)
         self.first_loss: Tensor | None = None
 
@@ -98,8 +101,8 @@ class Adversary:
         z = None if z is None else z[:rows]
         more = self.unlabelled
         if more is not None:
-            drawn = torch.randint(len(more), (rows,), generator=self.generator, device=x.device)
-            x = torch.cat([x, more[drawn]])
+            drawn = torch.randint(len(more), (rows,), generator=self.generator)
+            x = torch.cat([x, more[send(drawn, x.device)]])
             z = None
         limit = 1.0 if settings.absolute else self.limit
         excess = excess_stretch(batch.network, x, length, z, limit, self.movable, self.generator)

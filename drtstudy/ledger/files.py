@@ -8,14 +8,17 @@ from pathlib import Path
 from drtstudy.errors import DrtStudyError
 
 
-def write_atomically(path: Path, content: bytes) -> None:
+def write_atomically(path: Path, content: bytes, durable: bool = True) -> None:
+    """Unless it is `durable`, a power cut may leave the file empty."""
     partial = path.with_name(f".{path.name}.partial")  # one writer, so one name is enough
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        if not path.parent.is_dir():
+            path.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("wb") as file:
             file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
         with suppress(OSError):

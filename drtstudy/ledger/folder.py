@@ -6,7 +6,7 @@ import logging
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -84,7 +84,9 @@ class Ledger:
         for name in (*header.study.search.metric, family_of(header.study).metric):
             if name not in header.study.scored_by:
                 raise InputError(f"{folder} uses the measure {name}, which this drtstudy lacks.")
-        records = map(_read_record, sorted(folder.glob("trials/[!.]*.json")) if trials else [])
+        records = map(
+            read_record, sorted(folder.glob("trials/[!.]*.json"), key=str) if trials else []
+        )
         return cls(folder, header, {record.spec.key: record for record in records if record})
 
     def save_header(self, **changes: Any) -> None:
@@ -95,13 +97,15 @@ class Ledger:
     def add(self, outcome: Outcome) -> None:
         """Store a finished trial. Its record goes last: until it exists, the trial has not run."""
         key = outcome.record.spec.key
+        durable = outcome.record.spec.phase != "search"  # those are many, and each can be repeated
+        folder = self.folder
         for name, content in outcome.model.items():
             write_atomically(self.model_folder(key) / name, content)
         if outcome.rows:
-            _write_arrays(self._rows_file(key), outcome.rows)
-        stored = outcome.record.to_json()
-        write_json(self._record_file(key), stored)
-        self.records[key] = Record.from_json(stored)
+            _write_arrays(folder / f"trials/{key}.safetensors", outcome.rows, durable)
+        text = json.dumps(outcome.record.to_json(), allow_nan=False)
+        write_atomically(folder / f"trials/{key}.json", text.encode(), durable)
+        self.records[key] = Record.from_json(json.loads(text))
 
     def add_scores(self, outcome: Outcome) -> None:
         """Join further scores to a finished trial. Until its record is written, it lacks them."""
@@ -284,9 +288,12 @@ def is_running(folder: Path) -> bool:
         return False
 
 
-def _read_record(path: Path) -> Record | None:
+def read_record(path: Path) -> Record | None:
     try:
-        return Record.from_json(migrations.upgraded_record(json.loads(path.read_bytes())))
+        content = path.read_bytes()
+        if path.name.startswith("search-") and _cut_off(path, content):
+            return None
+        return Record.from_json(migrations.upgraded_record(json.loads(content)))
     except FileNotFoundError:  # a running study has just dropped it
         return None
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
@@ -295,10 +302,18 @@ def _read_record(path: Path) -> Record | None:
         ) from error
 
 
-def _write_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:
+def _cut_off(record: Path, content: bytes) -> bool:
+    """By a power cut, before the system had written a search trial's files. It is run again."""
+    with suppress(FileNotFoundError):
+        if not record.with_suffix(".safetensors").stat().st_size:
+            return True
+    return not content
+
+
+def _write_arrays(path: Path, arrays: dict[str, np.ndarray], durable: bool = True) -> None:
     # safetensors takes an array's memory as it lies, which would scramble a slice or a transpose.
     contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
-    write_atomically(path, safetensors.numpy.save(contiguous))
+    write_atomically(path, safetensors.numpy.save(contiguous), durable)
 
 
 def _read_arrays(path: Path) -> dict[str, np.ndarray]:

@@ -3,7 +3,7 @@
 import sys
 import uuid
 from collections.abc import Callable, Collection
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -56,7 +56,8 @@ class Record:
         )
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        spec = {part.name: getattr(self.spec, part.name) for part in fields(TrialSpec)}
+        return vars(self) | {"spec": spec}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Record":
@@ -66,9 +67,12 @@ class Record:
 
 
 def _shared(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {sys.intern(key): _shared(item) for key, item in value.items()}
-    return sys.intern(value) if isinstance(value, str) else value
+    if type(value) is dict:
+        return {
+            sys.intern(key): _shared(item) if type(item) in (dict, str) else item
+            for key, item in value.items()
+        }
+    return sys.intern(value)
 
 
 @dataclass(frozen=True)

@@ -13,33 +13,31 @@ from optuna.distributions import (
 )
 from optuna.trial import TrialState
 
-from drtstudy.ledger.records import Record
-from drtstudy.ledger.selection import scores
+from drtstudy.ledger.selection import Tried
 from drtstudy.settings.forms import Choices, Range, Searched, Value, Values, show
 from drtstudy.study.cells import Cell
 from drtstudy.study.plan import Study
 
 
-def optuna_study(study: Study, cell: Cell, records: list[Record]) -> optuna.Study:
+def optuna_study(study: Study, cell: Cell, trials: list[Tried]) -> optuna.Study:
     search = optuna.create_study(
         study_name=cell.name, directions=["maximize"] * len(study.search.metric)
     )
     forms = {name: form for name, form in cell.space.items() if isinstance(form, Range | Choices)}
-    complete = [scores(study, record) for record in records if record.state == "complete"]
+    known = {name: _distribution(form) for name, form in forms.items()}
+    complete = [trial.scores for trial in trials if trial.scores]
     # TPE ignores trials in the state FAIL, and would keep proposing what diverged.
     worst = [
         min((found[i] for found in complete), default=0) - 1 for i in range(len(search.directions))
     ]
-    for record in records:
-        parameters = parameters_of(cell, record.spec.settings)
-        distributions = {name: _distribution(forms[name]) for name in parameters}
+    for trial in trials:
+        parameters = parameters_of(cell, trial.settings)
+        distributions = {name: known[name] for name in parameters}
         create = partial(optuna.trial.create_trial, params=parameters, distributions=distributions)
-        if record.state == "complete":
-            search.add_trial(create(values=scores(study, record)))
+        if trial.scores:
+            search.add_trial(create(values=trial.scores))
         elif study.search.prune:  # TPE ranks these by how far they got, and a failed one last
-            sign = study.scored_by[study.search.metric[0]].sign
-            checks = {n: sign * at for n, at in enumerate(record.checks) if at is not None}
-            search.add_trial(create(state=TrialState.PRUNED, intermediate_values=checks))
+            search.add_trial(create(state=TrialState.PRUNED, intermediate_values=trial.checks))
         else:
             search.add_trial(create(values=worst))
     return search
@@ -71,7 +69,7 @@ def _distribution(form: Searched) -> BaseDistribution:
 @contextmanager
 def quiet() -> Iterator[None]:
     verbosity = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
     try:
         yield
     finally:

@@ -1,9 +1,31 @@
 """Which search trial wins. Only validation measures enter, and a tie goes to the earlier trial."""
 
+from typing import NamedTuple, Self
+
 import numpy as np
 
 from drtstudy.ledger.records import Record
+from drtstudy.settings.forms import Values
+from drtstudy.study.cells import Cell
 from drtstudy.study.plan import Study
+
+
+class Tried(NamedTuple):
+    """All that a sampler learns from a search trial. More is better in its scores and checks."""
+
+    settings: Values  # the searched ones
+    scores: list[float] | None  # if it is complete
+    checks: dict[int, float]  # by rung
+
+    @classmethod
+    def of(cls, study: Study, cell: Cell, record: Record) -> Self:
+        settings = record.spec.settings
+        sign = study.scored_by[study.search.metric[0]].sign
+        return cls(
+            {name: settings[name] for name in cell.searched if name in settings},
+            scores(study, record) if record.state == "complete" else None,
+            {rung: sign * score for rung, score in enumerate(record.checks) if score is not None},
+        )
 
 
 def scores(study: Study, record: Record) -> list[float]:
@@ -15,12 +37,13 @@ def scores(study: Study, record: Record) -> list[float]:
 def pareto_front(study: Study, records: list[Record]) -> list[Record]:
     """The complete trials that no other equals in every measure and beats in one."""
     scored = [(scores(study, record), record) for record in records if record.state == "complete"]
-    front: list[tuple[list[float], Record]] = []
-    for own, record in sorted(scored, key=lambda pair: pair[0], reverse=True):
-        # In this order a trial can be dominated only by one that is already on the front.
-        if not any(other != own and all(map(float.__ge__, other, own)) for other, _ in front):
-            front.append((own, record))
-    return sorted((record for _, record in front), key=lambda record: record.spec.number)
+    points: set[tuple[float, ...]] = set()
+    for point in sorted({tuple(own) for own, _ in scored}, reverse=True):
+        # In this order a point can be dominated only by one that is already on the front.
+        if not any(all(map(float.__ge__, other, point)) for other in points):
+            points.add(point)
+    front = (record for own, record in scored if tuple(own) in points)
+    return sorted(front, key=lambda record: record.spec.number)
 
 
 def choose(study: Study, records: list[Record]) -> Record | None:

@@ -59,6 +59,6 @@ class Spread(Classifier):
     )
 
     def fitted_to(self, task: Task) -> SpreadLabels:
-        spreading = learning.Spreading.of(task.sample, self.self_training, task.cached)
+        spreading = learning.Spreading.of(task.sample, self.self_training, task.cached, task.device)
         shares = spreading.shares(self.neighbours, self.propagation, self.reach)
         return SpreadLabels(spreading, shares)

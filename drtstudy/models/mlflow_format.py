@@ -36,9 +36,9 @@ def signature_of(description: dict[str, Any]) -> ModelSignature:
     intake = InputSchema.from_json(description["intake"])
     # Columns rather than a tensor, whose signature would accept only one exact dtype.
     inputs: Schema | None = Schema([ColSpec("double")] * math.prod(description["shape"]))
-    if not input_type(intake.kind).fixed_width:
+    if not input_type(intake.kind).fixed_width or description["shape"][1:]:
         # The model checks these itself. MLflow would refuse whole numbers in a column of doubles,
-        # an array in place of named columns, and any image of another size.
+        # an array in place of named columns, and an image that is not flat or has another size.
         inputs = None
     outputs = Schema([TensorSpec(np.dtype("float32"), (-1, description["dim"]))])
     types = {str: "string", int: "long", float: "double"}

@@ -21,7 +21,7 @@ def with_guesses(task: Task) -> Task:
     if config.needs_unit:
         task = replace(task, sample=replace(sample, spacing=neighbour_unit(sample)))
     every_row = torch.cat([sample.inputs, sample.unlabelled])
-    spreading = Spreading.of(sample, 1, task.cached)
+    spreading = Spreading.of(sample, 1, task.cached, task.device)
     share = config.surest
     teacher = config.method.teacher
     for rounds in range(2, config.self_training + 1):
@@ -31,9 +31,9 @@ def with_guesses(task: Task) -> Task:
             )
             lesson = _taught(replace(task, config=plain), every_row, spreading, share)
             network = teacher.fit(lesson).finish().network
-            spreading = spreading.within(network.embed(every_row[spreading.nodes.rows]).cpu())
+            spreading = spreading.within(network.embed(every_row[spreading.nodes.rows]))
         else:
-            spreading = Spreading.of(sample, rounds, task.cached)
+            spreading = Spreading.of(sample, rounds, task.cached, task.device)
         share = (1 + share) / 2
     if not config.augment_last:
         unwarped = replace(config.training, augment="none")

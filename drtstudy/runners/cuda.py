@@ -1,8 +1,7 @@
-"""Whether torch can use this machine's GPU, and if not, why."""
+"""What a runner needs to know of this machine's GPU without importing torch."""
 
 import logging
 import os
-import warnings
 from pathlib import Path
 
 log = logging.getLogger("drtstudy")
@@ -17,26 +16,6 @@ def gpu_in_sight() -> bool:
     return not hidden and any(Path("/dev").glob("nvidia[0-9]*"))
 
 
-def cuda_problem(try_it: bool) -> str | None:
-    """To `try_it` takes up the GPU, so only a process that will train there should."""
-    import torch
-
-    with warnings.catch_warnings(record=True) as warned:
-        warnings.simplefilter("always")
-        available = torch.cuda.is_available()
-    if not available:
-        if torch.version.cuda is None and torch.version.hip is None:
-            return f"torch {torch.__version__} was built without CUDA"
-        said = _first_sentence(warned[0].message) if warned else "it finds no device"
-        return f"torch {torch.__version__} needs a driver for CUDA {torch.version.cuda}: {said}"
-    try:
-        if try_it:  # a kernel too, which a wheel for other GPUs lacks
-            torch.ones(1, device="cuda").add_(1).item()
-    except RuntimeError as error:
-        return _first_sentence(error)
-    return None
-
-
 def say_unusable(problem: str) -> None:
     log.warning("This machine's GPU cannot be used, so the trials run on the CPU: %s.", problem)
 
@@ -44,7 +23,3 @@ def say_unusable(problem: str) -> None:
 def memory_fraction(share: float, total_bytes: int) -> float:
     """For tensors. The rest of the share is for the process itself."""
     return 1.0 if share >= 1 else max(share - CONTEXT_BYTES / total_bytes, share / 2)
-
-
-def _first_sentence(error: object) -> str:
-    return str(error).strip().partition("\n")[0].partition(". ")[0]

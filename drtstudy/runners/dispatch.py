@@ -1,53 +1,36 @@
-"""Keeps a cluster supplied with packs, and decides what becomes of one that does not finish."""
+"""Keeps a cluster supplied with jobs, and decides what becomes of one that does not finish."""
 
 import logging
 import math
 import re
-import sys
 import time
-from collections import Counter, defaultdict, deque
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from drtstudy.errors import DrtStudyError
 from drtstudy.ledger.records import Finish, Outcome, Record
 from drtstudy.messages import without_credentials
-from drtstudy.runners.resources import Nodes, ResourceShare
+from drtstudy.runners.resources import ResourceShare
+from drtstudy.runners.staff import Staff, Worker
+from drtstudy.search.jobs import Job
 from drtstudy.search.packs import Pack
 from drtstudy.search.schedule import Schedule
+from drtstudy.search.searches import Inquiry
 from drtstudy.study.cells import TrialSpec
 
 log = logging.getLogger("drtstudy")
 
-ATTEMPTS = 3  # of a trial whose worker dies under it, on a node that lives
-FALSE_STARTS = 10  # workers in a row that die before their first trial, besides one per slot
+ATTEMPTS = 3  # of a job whose worker dies under it, on a node that lives
+FALSE_STARTS = 10  # workers in a row that die before their first job, besides one per slot
 LOOK_SECONDS = 1.0  # between looks at the cluster's nodes
-IDLE_SECONDS = 120  # after which a worker without a trial gives up its place
-YIELD_SECONDS = 5  # the same, while trials wait for a worker with another share
-MOST_WAITING = 8  # packs for each place, while those of one device are still sought
-ASKS_PER_SECOND = 100  # by all idle workers together, at most
-_REMEDY = "Install it on every node, or name it under runtime_env in the study file."
-
-
-@dataclass(frozen=True)
-class WorkOrder:
-    """What a worker does next: run a pack, or pause and ask again. With neither, it leaves."""
-
-    pack: Pack | None = None
-    pause: float = 0.0
-
-
-@dataclass
-class _WorkerState:
-    share: ResourceShare
-    pack: Pack | None = None
-    since: float | None = None  # of its trial or its idleness; None while it starts
-    nodes: frozenset[str] = frozenset()  # that were alive when its trial began
+LOOK_SHARE = 0.01  # of the time, which those looks may take
+REMEDY = "Install it on every node, or name it under runtime_env in the study file."
 
 
 class Dispatcher:
-    """Workers are named by the caller. A pack goes to a worker only once that is up and free.
+    """A job goes to a worker only once that is up and free. What stops the study is raised.
 
     `share` is that of a pack on a GPU, if there is any. The others get its CPUs alone.
     """
@@ -60,77 +43,62 @@ class Dispatcher:
         live_nodes: Callable[[], dict[str, Any]],
         seconds_left: Callable[[], float] = lambda: math.inf,
     ) -> None:
-        self._seconds_left = seconds_left
         self.schedule = schedule
         self.options = schedule.study.resources
-        self._most_workers = sys.maxsize if self.options.workers == "auto" else self.options.workers
-        self.error: BaseException | None = None  # once set, nothing more is handed out
+        self.staff = Staff(self.options)
+        self._seconds_left = seconds_left
         self._finish = finish
         self._share = share
+        self._cpu_share = replace(share, gpu=0.0)
         self._live_nodes = live_nodes
         self._enlarged: dict[tuple[str, bool], ResourceShare] = {}  # by cell and device
-        self._workers: dict[str, _WorkerState] = {}
-        self._waiting: dict[ResourceShare, deque[Pack]] = defaultdict(deque)
-        self._losses: Counter[str] = Counter()  # by trial
+        self._losses: Counter[str] = Counter()  # by job
         self._false_starts = 0
         self._slots = -1
-        self._looked = -LOOK_SECONDS
-        self._alive: dict[str, Any] = {}
-        self._nodes: Nodes = []  # their resources
+        self._next_look = 0.0
+        self._alive: dict[str, Any] = {}  # the resources of each node
         self._said: set[str] = set()
         if share.gpu:
             schedule.use_gpus()
+        self.look()
 
     @property
     def over(self) -> bool:
-        return self.error is not None or not self.schedule.remaining or self._seconds_left() <= 0
+        return not self.schedule.remaining or self._seconds_left() <= 0
 
-    def add_worker(self, name: str) -> ResourceShare | None:
-        """The share of one more worker, if a trial is waiting for one."""
-        self.look()
-        self._refill()
-        for share, waiting in sorted(self._waiting.items(), key=lambda item: -item[0].gpu):
-            alike = self._with(share)
-            if len(alike) < self._room(share) and sum(not w.pack for w in alike) < len(waiting):
-                self._workers[name] = _WorkerState(share)
-                return share
-        return None
+    def orders(self) -> list[tuple[str, Job]]:
+        """The workers that are to begin a job now."""
+        self._route(*self.schedule.ready.drained())
+        return [(worker.name, self._loaded(worker.job)) for worker in self.staff.assign()]
 
-    def order(self, name: str) -> WorkOrder:
-        """For a worker that has started, ended a pack or paused."""
-        worker = self._workers[name]
-        now = time.monotonic()
-        if worker.since is None:
-            worker.since = now
-            self._false_starts = 0
-        self.look()
-        self._refill()
-        waiting = self._waiting[worker.share]
-        busy = sum(bool(w.pack) for w in self._workers.values())
-        up = sum(other.since is not None for other in self._with(worker.share))
-        crowded = up > self._room(worker.share)
-        if waiting and busy < self._most_workers and not (crowded or self.error):
-            worker.pack = waiting.popleft()
-            worker.since = now
-            worker.nodes = frozenset(self._alive)
-            return WorkOrder(worker.pack)
-        # It makes way for workers with another share, or lets an autoscaler take its node.
-        others = [share for share, packs in self._waiting.items() if packs]
-        unserved = any(all(w.since is None for w in self._with(share)) for share in others)
-        patience = 0 if unserved else YIELD_SECONDS if others else IDLE_SECONDS
-        if crowded or (not waiting and now - worker.since >= patience):
-            del self._workers[name]
-            return WorkOrder()
-        return WorkOrder(pause=max(len(self._workers) - busy, 5) / ASKS_PER_SECOND)
+    def hires(self) -> list[Worker]:
+        """After `orders`: the workers that are to start."""
+        if time.monotonic() >= self._next_look:
+            self.look()
+        self.staff.dismiss_idle()
+        return self.staff.hire(for_inquiries=self.staff.crew(self._cpu_share))
 
-    def look(self, now: bool = False) -> None:
+    def dismissals(self) -> list[str]:
+        """The workers that are to be ended, if they have not died."""
+        names, self.staff.leaving = self.staff.leaving, []
+        return names
+
+    def started(self, name: str, node: str, gpu: str | None = None) -> None:
+        self._false_starts = 0
+        if node not in self._alive:
+            self.look()
+        self.staff.started(self.staff.workers[name], node, gpu)
+
+    def look(self) -> None:
         """Follow the nodes as they join and leave."""
-        if not now and time.monotonic() - self._looked < LOOK_SECONDS:
-            return
-        self._looked = time.monotonic()
+        began = time.monotonic()
         self._alive = self._live_nodes()
-        self._nodes = list(self._alive.values())
-        slots = min(self._share.count_on(self._nodes), self._most_workers)
+        nodes = list(self._alive.values())
+        self.staff.follow(nodes)
+        for crew in self.staff.crews.values():
+            for worker in [own for own in crew.idle if own.node not in self._alive]:
+                self.staff.dismiss(worker)
+        slots = min(self._share.count_on(nodes), self.staff.most)
         if slots != self._slots and slots:
             rest = " Trials that need no GPU get the other CPUs." if self._share.gpu else ""
             log.info(
@@ -139,90 +107,87 @@ class Dispatcher:
         elif slots != self._slots:
             log.warning("Waiting for a node with %s.", self._share)
         self._slots = slots
-        for share in self._enlarged.values():
-            if slots and self._waiting[share] and not share.count_on(self._nodes):
-                self._say(f"Waiting for a node with {share}, for trials that ran out of memory.")
+        for crew in map(self.staff.crew, self._enlarged.values()):
+            if slots and crew.waiting and not crew.slots:
+                self._say(f"Waiting for a node with {crew.share}, for trials short of memory.")
+        self._next_look = began + max(LOOK_SECONDS, (time.monotonic() - began) / LOOK_SHARE)
 
-    def ended(self, name: str, outcomes: list[Outcome]) -> None:
-        worker = self._workers[name]
-        pack = worker.pack
-        worker.pack = None
-        worker.since = time.monotonic()
-        assert pack
-        if broken := next((outcome for outcome in outcomes if outcome.broke_worker), None):
-            del self._workers[name]  # which leaves of its own accord
-            self._say(f"A worker is replaced, and its trials repeated, after {broken.record.cause}")
-            self._died(pack, f"{broken.record.traceback}\n{broken.record.cause}")
+    def answered(self, name: str, answer: list[Any]) -> None:
+        """With the proposals for an inquiry, or the outcomes of a pack."""
+        worker = self.staff.workers[name]
+        job = worker.job
+        assert job
+        if isinstance(job, Inquiry):
+            self.staff.rest(worker)
+            self.schedule.proposed(job, answer)
             return
-        exhausted = next((outcome.exhausted for outcome in outcomes if outcome.exhausted), None)
-        if not (exhausted and (self._enlarge(pack, worker.share, exhausted) or self._split(pack))):
-            self._record(outcomes)
+        if broken := next((outcome for outcome in answer if outcome.broke_worker), None):
+            self.staff.dismiss(worker)
+            self._say(f"A worker is replaced, and its trials repeated, after {broken.record.cause}")
+            self._died(job, f"{broken.record.traceback}\n{broken.record.cause}")
+            return
+        self.staff.rest(worker)
+        short = next((outcome.exhausted for outcome in answer if outcome.exhausted), None)
+        if not (short and (self._enlarge(job, worker.reserved, short) or self._halve(job))):
+            self._finish(answer)
 
     def found_gpu_busy(self, name: str, why: str) -> None:
         """A GPU in exclusive mode takes one process, so each worker then asks for a whole one."""
-        share = self._workers.pop(name).share
-        if share.gpu == 1:
+        worker = self.staff.workers[name]
+        self.staff.dismiss(worker)
+        if worker.reserved.gpu == 1:
             self._false_start(f"RuntimeError: {why}. Another program holds that GPU.")
             return
         self._say("A GPU takes only one process at a time, so each worker now gets a whole one.")
         self._share = replace(self._share, gpu=1.0)
         self._enlarged = {key: own for key, own in self._enlarged.items() if not own.gpu}
-        self._waiting[self._share].extend(self._waiting.pop(share, ()))
+        self._route_anew()
 
-    def unfit(self, why: str) -> None:
-        self._stop(f"The node {why}. {_REMEDY}")
-
-    def lost(self, name: str, details: str) -> None:
-        worker = self._workers.pop(name, None)
+    def lost(self, name: str, details: str, began: bool = True) -> None:
+        """Unless it `began` its job, it had died while it was idle."""
+        worker = self.staff.workers.get(name)
         if worker is None:
             return
-        self.look(now=True)
+        job = worker.job
+        self.staff.dismiss(worker)
+        self.look()
         details = without_credentials(details)  # pip quotes the address of a private index
-        pack = worker.pack
         limit = self.options.time_limit
-        if worker.since is None:
+        if worker.node is None:
             self._false_start(details)
-        elif pack is None:
+        elif job is None:
             return
-        elif not worker.nodes <= self._alive.keys():  # which says nothing against this pack
-            self.schedule.put_back(pack)
+        elif not began or worker.node not in self._alive:  # which says nothing against this job
+            self.schedule.put_back(job)
+        elif isinstance(job, Inquiry):
+            self._died(job, details)
         elif limit and time.monotonic() - worker.since >= limit:
             cause = f"ran past resources.time_limit, {limit:g} s"
-            self._fail(pack.trials[0], limit, fault="time", cause=cause)
-        elif not ("low on memory" in details and self._enlarge(pack, worker.share, "host")):
-            self._died(pack, details)
+            self._fail(job.trials[0], limit, fault="time", cause=cause)
+        elif not ("low on memory" in details and self._enlarge(job, worker.reserved, "host")):
+            self._died(job, details)
 
-    def _with(self, share: ResourceShare) -> list[_WorkerState]:
-        return [worker for worker in self._workers.values() if worker.share == share]
-
-    def _room(self, share: ResourceShare) -> int:
-        """For twice the workers that fit. An autoscaler takes the others as its demand.
-
-        Workers without a GPU leave the CPUs that those with one need, while those have work.
-        """
-        slots = share.count_on(self._nodes)
-        gpus_wanted = any(packs and own.gpu for own, packs in self._waiting.items())
-        room = max(2 * slots, 2)
-        if gpus_wanted and not share.gpu:
-            room = max(slots - self._share.count_on(self._nodes), 1)
-        return min(room, self._most_workers)
+    def _loaded(self, job: Job | None) -> Job:
+        assert job
+        return job if isinstance(job, Inquiry) else self.schedule.with_model(job)
 
     def _share_of(self, pack: Pack) -> ResourceShare:
-        usual = self._share if pack.gpu else replace(self._share, gpu=0.0)
+        usual = self._share if pack.gpu else self._cpu_share
         return self._enlarged.get((pack.trials[0].cell_id, pack.gpu), usual)
 
-    def _refill(self) -> None:
-        rooms = {own: self._room(own) for own in (self._share, replace(self._share, gpu=0.0))}
-        while (
-            any(len(self._waiting[share]) < room for share, room in rooms.items())
-            and sum(map(len, self._waiting.values())) < MOST_WAITING * sum(rooms.values())
-            and (pack := self.schedule.next_pack())
-        ):
-            self._waiting[self._share_of(pack)].append(pack)
+    def _route(self, *jobs: Job) -> None:
+        for job in jobs:
+            if isinstance(job, Inquiry):
+                self.staff.inquiries.put(job)
+            else:
+                self.staff.crew(self._share_of(job)).waiting.put(job)
+
+    def _route_anew(self) -> None:
+        self._route(*[job for crew in self.staff.crews.values() for job in crew.waiting.drained()])
 
     def _enlarge(self, pack: Pack, had: ResourceShare, exhausted: str) -> bool:
         """Retry with a larger share, which the rest of the pack's cell gets too."""
-        larger = had.enlarged(exhausted, self._nodes)
+        larger = had.enlarged(exhausted, list(self._alive.values()))
         if larger is None:
             return False
         before = self._share_of(pack)
@@ -230,48 +195,37 @@ class Dispatcher:
         share = ResourceShare(max(larger.cpu, before.cpu), max(larger.gpu, before.gpu))
         self._enlarged[first.cell_id, pack.gpu] = share
         self._say(f"A trial of {first.method} ran out of memory, so its cell now gets {share}.")
-        for other in (pack, *self._waiting.pop(before, ())):
-            self._waiting[self._share_of(other)].append(other)
+        self.schedule.put_back(pack)
+        self._route_anew()
         return True
 
-    def _split(self, pack: Pack) -> bool:
-        """Retry its trials one by one, if it has several, so that only the one at fault fails."""
+    def _halve(self, pack: Pack) -> bool:
+        """If it has several trials. In the end, only the one at fault fails."""
         if len(pack.trials) == 1:
             return False
-        for single in pack.apart():
-            self.schedule.put_back(single)
+        for half in pack.halves():
+            self.schedule.put_back(half)
         return True
 
-    def _died(self, pack: Pack, details: str) -> None:
-        key = " ".join(spec.key for spec in pack.trials)
-        self._losses[key] += 1
-        if self._losses[key] < ATTEMPTS:
-            self.schedule.put_back(pack)
-        elif not self._split(pack):
-            cause = f"its worker was lost {ATTEMPTS} times: {_gist(details)}"
-            self._fail(pack.trials[0], 0, fault="error", cause=cause, traceback=details)
+    def _died(self, job: Job, details: str) -> None:
+        self._losses[job.key] += 1
+        if self._losses[job.key] < ATTEMPTS:
+            self.schedule.put_back(job)
+        elif isinstance(job, Inquiry):
+            raise DrtStudyError(f"The workers cannot propose settings: {gist(details)}")
+        elif not self._halve(job):
+            cause = f"its worker was lost {ATTEMPTS} times: {gist(details)}"
+            self._fail(job.trials[0], 0, fault="error", cause=cause, traceback=details)
 
     def _false_start(self, details: str) -> None:
         self._false_starts += 1
-        if "RuntimeEnvSetupError" in details or "runtime environment" in details:
-            self._stop(f"Ray could not set up runtime_env: {_gist(details)}")
-        elif missing := re.search("No module named '[^']+'", details):
-            self._stop(f"A node lacks a package: {missing[0]}. {_REMEDY}")
-        elif self._false_starts > FALSE_STARTS + 2 * self._slots:
-            self._stop(f"Ray's workers die as they start: {_gist(details)}")
+        raise_if_unfit(details)
+        if self._false_starts > FALSE_STARTS + 2 * self._slots:
+            raise DrtStudyError(f"Ray's workers die as they start: {gist(details)}")
 
     def _fail(self, spec: TrialSpec, seconds: float, **why: Any) -> None:
-        self._record([Outcome(Record(spec, "failed", time.time() - seconds, seconds, **why))])
-
-    def _record(self, outcomes: list[Outcome]) -> None:
-        if self.error is None:
-            try:
-                self._finish(outcomes)
-            except Exception as error:  # Tune would bury it in an error of its own
-                self.error = error
-
-    def _stop(self, message: str) -> None:
-        self.error = self.error or DrtStudyError(message)
+        if self.schedule.wants(spec):
+            self._finish([Outcome(Record(spec, "failed", time.time() - seconds, seconds, **why))])
 
     def _say(self, message: str) -> None:
         if message not in self._said:
@@ -279,7 +233,15 @@ class Dispatcher:
             log.warning("%s", message)
 
 
-def _gist(details: str) -> str:
+def raise_if_unfit(details: str) -> None:
+    """If a worker's error shows that its node lacks something."""
+    if "RuntimeEnvSetupError" in details or "runtime environment" in details:
+        raise DrtStudyError(f"Ray could not set up runtime_env: {gist(details)}")
+    if missing := re.search("No module named '[^']+'", details):
+        raise DrtStudyError(f"A node lacks a package: {missing[0]}. {REMEDY}")
+
+
+def gist(details: str) -> str:
     lines = details.strip().splitlines() or ["no details"]
     stated = [line for line in lines if re.match(r"\s*(ERROR|[\w.]+Error): ", line)]
     return (stated or lines)[-1].strip()[:300]

@@ -7,8 +7,9 @@ from collections.abc import Callable
 import torch
 
 from drtstudy.errors import DrtStudyError, InputError
+from drtstudy.learning.devices import cuda_problem
 from drtstudy.ledger.records import Finish
-from drtstudy.runners.cuda import cuda_problem, gpu_in_sight, say_unusable
+from drtstudy.runners.cuda import gpu_in_sight, say_unusable
 from drtstudy.runners.resources import allocate
 from drtstudy.search.schedule import Schedule
 from drtstudy.signals import OutOfTime, ended_in_time, raise_if_interrupted
@@ -46,8 +47,8 @@ def run_in_process(
                 "without --in-process, where such a worker is replaced."
             )
         if pack.trials[1:] and any(outcome.exhausted for outcome in outcomes):
-            for single in pack.apart():
-                schedule.put_back(single)
+            for half in pack.halves():
+                schedule.put_back(half)
         else:
             finish(outcomes)
 

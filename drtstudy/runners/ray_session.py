@@ -23,7 +23,10 @@ import drtstudy
 from drtstudy.environment import variables
 from drtstudy.errors import DrtStudyError, InputError
 from drtstudy.runners import cleanup
+from drtstudy.runners.cuda import gpu_in_sight, say_unusable
+from drtstudy.runners.resources import ResourceShare, allocate
 from drtstudy.signals import uninterrupted
+from drtstudy.study.plan import ResourceOptions
 
 log = logging.getLogger("drtstudy")
 
@@ -54,6 +57,25 @@ def ray_session(address: str, runtime_env: dict[str, Any] | None = None) -> Iter
         elif runtime_env:
             log.warning("runtime_env is not applied, since a Ray session was already open.")
         yield scratch
+
+
+def live_nodes() -> dict[str, Any]:
+    """The resources of each."""
+    return {node["NodeID"]: node["Resources"] for node in ray.nodes() if node["Alive"]}
+
+
+def usual_share(options: ResourceOptions, private: bool) -> ResourceShare:
+    """Of work that can use a GPU. A `private` Ray has this machine as its only node."""
+    nodes = list(live_nodes().values())
+    has_gpu = any(node.get("GPU") for node in nodes)
+    if private and options.gpu == "auto" and (has_gpu or gpu_in_sight()):
+        from drtstudy.learning.devices import cuda_problem  # only such a machine pays for torch
+
+        problem = cuda_problem(try_it=False) or ("" if has_gpu else "Ray does not find it")
+        if problem:
+            say_unusable(problem)
+        has_gpu = not problem
+    return allocate(options, nodes, has_gpu, may_grow=not private)
 
 
 @contextmanager

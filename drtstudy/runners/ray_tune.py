@@ -1,107 +1,104 @@
-"""Runs a schedule's trials on Ray Tune. To Tune, a worker is one trial and our packs are its steps.
+"""Has Ray Tune start, place and end the workers. To Tune, a worker is one trial of one step.
 
 With a Tune trial for each of ours, Tune would give a free worker the trial of one that is still
 starting, and end that one. While trials are shorter than a start, no new node would get any work.
 """
 
-import logging
-import math
-from collections.abc import Callable
-from contextlib import suppress
+import queue
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import ray
 from ray import tune
 from ray.tune.experiment import Trial
+from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
 from drtstudy.environment import variables
-from drtstudy.ledger.records import Finish
-from drtstudy.runners.cuda import cuda_problem, gpu_in_sight, say_unusable
-from drtstudy.runners.dispatch import Dispatcher
-from drtstudy.runners.ray_session import ray_session
-from drtstudy.runners.resources import ResourceShare, allocate
-from drtstudy.runners.worker import worker_for
-from drtstudy.search.schedule import Schedule
-from drtstudy.signals import interrupts_deferred, raise_if_interrupted
-from drtstudy.trial.workspace import Workspace
+from drtstudy.errors import DrtStudyError
+from drtstudy.runners.resources import ResourceShare
 
-log = logging.getLogger("drtstudy")
+REST_SECONDS = 0.05  # of Tune's loop, which would spin while no worker is starting
 
 _TUNE_SETTINGS = {
     # The ledger is the record, so Tune's own logs and snapshots would only cost time.
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_GLOBAL_CHECKPOINT_S": str(10**9),
-    "TUNE_DISABLE_SIGINT_HANDLER": "1",  # with it, Ctrl-C would look like a finished study
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "TUNE_PRINT_ALL_TRIAL_ERRORS": "0",
     "TUNE_MAX_PENDING_TRIALS_PG": str(10**6),  # the dispatcher sets the limit, as nodes change
-    "TUNE_RESULT_BUFFER_LENGTH": "1",  # every step needs an order of its own
+    "TUNE_RESULT_BUFFER_LENGTH": "1",
     "RAY_AIR_NEW_OUTPUT": "0",
     "RAY_CHDIR_TO_TRIAL_DIR": "0",
 }
 
 
-def run_on_ray(
-    schedule: Schedule,
-    workspace: Workspace,
-    address: str,
-    finish: Finish,
-    seconds_left: Callable[[], float] = lambda: math.inf,
-) -> None:
-    """Until the schedule or the time ends. An exception from `finish` stops it, and is raised."""
-    study = schedule.study
-    own_session = not ray.is_initialized()
-    with ray_session(address, study.runtime_env) as scratch:
-        nodes = list(_live_nodes().values())
-        private = own_session and address == "local"
-        has_gpu = any(node.get("GPU") for node in nodes)
-        if private and study.resources.gpu == "auto" and (has_gpu or gpu_in_sight()):
-            has_gpu = _usable(has_gpu)
-        share = allocate(study.resources, nodes, has_gpu, may_grow=not private)
-        dispatcher = Dispatcher(schedule, finish, share, _live_nodes, seconds_left)
-        dispatcher.look()
-        if study.resources.workers == "auto" and 0 < 2 * schedule.width <= share.count_on(nodes):
-            log.info(
-                "This search runs only %d trials at a time. A larger search.batch, in a new "
-                "folder, would use more of the cluster, and so would resources.pack: 1.",
-                schedule.width,
-            )
-
-        def interrupt() -> None:
-            dispatcher.error = KeyboardInterrupt()
-
-        with variables(_TUNE_SETTINGS), interrupts_deferred(interrupt), suppress(_Over):
-            raise_if_interrupted()
-            worker = worker_for(workspace, study.resources)
-            _tuner(_DispatcherHandle(dispatcher, own_session), worker, share, scratch).fit()
-    if dispatcher.error:
-        raise dispatcher.error
+class Started(NamedTuple):
+    name: str
+    actor: Any
+    report: dict[str, Any]  # the result of its step
 
 
-def _live_nodes() -> dict[str, Any]:
-    return {node["NodeID"]: node["Resources"] for node in ray.nodes() if node["Alive"]}
+class Stillborn(NamedTuple):
+    name: str
+    details: str
 
 
-def _usable(seen_by_ray: bool) -> bool:
-    """Only a machine with a GPU pays for the import of torch that this takes."""
-    problem = cuda_problem(try_it=False) or ("" if seen_by_ray else "Ray does not find it")
-    if problem:
-        say_unusable(problem)
-    return not problem
+class Agency:
+    """What the driver's loop shares with Tune's, which runs in a thread of its own."""
+
+    def __init__(self) -> None:
+        self.hires: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
+        self.dismissals: queue.SimpleQueue[str] = queue.SimpleQueue()
+        self.news: queue.SimpleQueue[Started | Stillborn | Exception] = queue.SimpleQueue()
+        self.closed = False
+        self.abrupt = False
+
+    def hire(self, name: str, share: ResourceShare) -> None:
+        self.hires.put({"name": name, "share": share})
+
+    @contextmanager
+    def open(self, worker: type[tune.Trainable], scratch: Path, abrupt: bool) -> Iterator[None]:
+        """Tune's orderly stop waits for each worker. An `abrupt` one leaves that to the session."""
+        self.abrupt = abrupt
+        thread = threading.Thread(target=self._run, args=(worker, scratch), daemon=True)
+        with variables(_TUNE_SETTINGS):
+            thread.start()
+            try:
+                yield
+            finally:
+                self.closed = True
+                thread.join()
+
+    def _run(self, worker: type[tune.Trainable], scratch: Path) -> None:
+        try:
+            with suppress(_Closed):
+                _tuner(self, worker, scratch).fit()
+                raise DrtStudyError("Ray ended with trials left. Run the same command to continue.")
+        except Exception as error:
+            self.news.put(error)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Tune pickles its parts for a restore that is never used."""
+        return Agency, ()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Agency":
+        return self
 
 
-def _tuner(
-    link: "_DispatcherHandle", worker: type[tune.Trainable], usual: ResourceShare, scratch: Path
-) -> tune.Tuner:
+def _tuner(agency: Agency, worker: type[tune.Trainable], scratch: Path) -> tune.Tuner:
     def reserve(config: dict[str, Any]) -> tune.PlacementGroupFactory:
-        share = config.get("share", usual)
+        share = config.get("share", ResourceShare(1, 0))
         return tune.PlacementGroupFactory([{"CPU": share.cpu, "GPU": share.gpu}])
 
     return tune.Tuner(
         tune.with_resources(worker, reserve),
         tune_config=tune.TuneConfig(
-            search_alg=_WorkerSearcher(link),
+            search_alg=_Hiring(agency),
+            scheduler=_Roster(agency),
             num_samples=-1,
             reuse_actors=False,
             trial_dirname_creator=lambda trial: trial.trial_id,
@@ -110,83 +107,86 @@ def _tuner(
             name="study",
             storage_path=str(scratch / "tune"),
             verbose=0,
-            callbacks=[_Collector(link)],
-            stop=_StopWhenOver(link),
+            callbacks=[_Mourning(agency)],
+            stop=_StopWhenClosed(agency),
             checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
         ),
     )
 
 
-class _DispatcherHandle:
-    """What Tune's searcher, callback and stopper share."""
-
-    def __init__(self, dispatcher: Dispatcher, own_session: bool) -> None:
-        self.dispatcher = dispatcher
-        self.own_session = own_session
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Tune pickles its parts for a restore that is never used. Leave the study out of it."""
-        return _DispatcherHandle, (None, False)
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> "_DispatcherHandle":
-        return self
-
-
-class _WorkerSearcher(Searcher):
-    def __init__(self, link: _DispatcherHandle) -> None:
+class _Hiring(Searcher):
+    def __init__(self, agency: Agency) -> None:
         super().__init__(metric="done", mode="max")  # Tune insists on a metric; none is used
-        self.link = link
+        self.agency = agency
 
     def suggest(self, trial_id: str) -> Any:
-        dispatcher = self.link.dispatcher
-        if dispatcher.error:
+        if self.agency.closed:
             return Searcher.FINISHED
-        share = dispatcher.add_worker(trial_id)
-        return share and {"share": share}
+        return None if self.agency.hires.empty() else self.agency.hires.get()
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
         """The schedule hears of results through the ledger."""
 
 
-class _Collector(tune.Callback):
-    def __init__(self, link: _DispatcherHandle) -> None:
-        self.link = link
+class _Roster(FIFOScheduler):
+    """After its one step a worker stays as it is, and the driver calls it directly."""
 
-    def on_trial_result(
-        self, iteration: int, trials: list[Trial], trial: Trial, result: dict, **info: Any
-    ) -> None:
-        dispatcher = self.link.dispatcher
-        if "unfit" in result:
-            dispatcher.unfit(result["unfit"])
-        if "busy" in result:
-            dispatcher.found_gpu_busy(trial.trial_id, result["busy"])
-        if "outcomes" in result:  # popped, or Tune would keep the models
-            dispatcher.ended(trial.trial_id, result.pop("outcomes"))
-        if not result["done"]:  # an actor takes calls in order, so this comes before its next step
-            worker: Any = trial.temporary_state.ray_actor
-            worker.take.remote(dispatcher.order(trial.trial_id))
+    def __init__(self, agency: Agency) -> None:
+        super().__init__()
+        self.agency = agency
+        self.up: dict[str, Trial] = {}
+        self.starting = 0
+
+    def on_trial_add(self, tune_controller: Any, trial: Trial) -> None:
+        self.starting += 1
+
+    def on_trial_error(self, tune_controller: Any, trial: Trial) -> None:
+        self.starting -= 1
+
+    def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict) -> str:
+        name = trial.config["name"]
+        self.starting -= 1
+        self.up[name] = trial
+        self.agency.news.put(Started(name, trial.temporary_state.ray_actor, result))
+        return self.NOOP
+
+    def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
+        """Tune calls it in every turn of its loop, and starts the pending trials anyway."""
+        if self.starting <= 0:
+            time.sleep(REST_SECONDS)
+        while not self.agency.dismissals.empty():
+            if trial := self.up.pop(self.agency.dismissals.get(), None):
+                tune_controller.stop_trial(trial)
+        return None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Roster, (self.agency,)
+
+
+class _Mourning(tune.Callback):
+    def __init__(self, agency: Agency) -> None:
+        self.agency = agency
 
     def on_trial_error(
         self, iteration: int, trials: list[Trial], trial: Trial, **info: Any
     ) -> None:
         # Not `get_error`, which reads a copy that Tune makes only when it takes a snapshot.
         details = Path(trial.error_file).read_text(errors="replace") if trial.error_file else ""
-        self.link.dispatcher.lost(trial.trial_id, details)
+        self.agency.news.put(Stillborn(trial.config["name"], details))
 
 
-class _StopWhenOver(tune.Stopper):
-    def __init__(self, link: _DispatcherHandle) -> None:
-        self.link = link
+class _StopWhenClosed(tune.Stopper):
+    def __init__(self, agency: Agency) -> None:
+        self.agency = agency
 
     def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
         return False
 
     def stop_all(self) -> bool:
-        over = self.link.dispatcher.over
-        if over and self.link.own_session:
-            raise _Over
-        return over
+        if self.agency.closed and self.agency.abrupt:
+            raise _Closed
+        return self.agency.closed
 
 
-class _Over(BaseException):
-    """Tune's orderly stop waits for each worker. Closing our own session ends them at once."""
+class _Closed(BaseException):
+    """Leaves Tune's loop at once."""

@@ -1,1 +1,1 @@
-"""What to run next: Optuna's proposals, pruning, and the order of the trials."""
+"""What to run next: Optuna's proposals, pruning, the packs and their order."""

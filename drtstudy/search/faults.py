@@ -8,6 +8,7 @@ from drtstudy.ledger.header import Header
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.status import SplitStatus
 from drtstudy.methods import method_class
+from drtstudy.search.schedule import Schedule
 from drtstudy.study.cells import cells_of
 
 FAILURES_IN_A_ROW = 8
@@ -31,8 +32,7 @@ class FaultWatch:
         )
         self.streak: list[Record] = []
 
-    def tripped_by(self, record: Record, statuses: list[SplitStatus], last_round: bool) -> bool:
-        """`statuses` are those of the round. Before the last one, every cell has work left."""
+    def tripped_by(self, record: Record, schedule: Schedule) -> bool:
         if not self._counts(record.spec.objective):
             return False
         self.ever_worked |= record.state != "failed"
@@ -41,9 +41,7 @@ class FaultWatch:
         self.streak = [*self.streak, record] if ominous else []
         if len(self.streak) < FAILURES_IN_A_ROW:
             return False
-        cells = (
-            [status.cell for status in statuses if status.remaining] if last_round else self.cells
-        )
+        cells = self.cells if len(schedule.rounds) > 1 else schedule.unfinished_cells
         cells = [cell for cell in cells if self._counts(cell.method.objective) and not cell.mixes]
         busy = {(cell.dataset, cell.method.label) for cell in cells}
         hit = {record.spec.cell_id for record in self.streak}

@@ -1,46 +1,52 @@
-"""Optuna's proposals for a cell, as a pure function of that cell's earlier results."""
+"""Optuna's proposals for a search, as a pure function of what it remembers."""
 
+import warnings
 from functools import partial
 
 import optuna
 
-from drtstudy.ledger.records import Record
 from drtstudy.ledger.searches import choice_name, optuna_study, parameters_of, quiet
+from drtstudy.search.searches import Inquiry
 from drtstudy.seeds import seed_for
 from drtstudy.settings.forms import Choices, Searched, Value, Values
-from drtstudy.study.cells import Cell, of_repeat
+from drtstudy.study.cells import cells_of, of_repeat
 from drtstudy.study.plan import Study
 
 
-def propose_batch(
-    study: Study,
-    cell: Cell,
-    split: int,
-    earlier: list[Record],
-    count: int | None = None,
-    repeat: int = 0,
-) -> list[Values]:
-    """Settings for `count` trials, or a batch, that follow `earlier`, which starts at trial 0.
+class Proposer:
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        self.cells = {cell.id: cell for cell in cells_of(study)}
 
-    The cell's Optuna study is rebuilt for each batch. A continued run therefore takes the same
-    path through this code as an unbroken one, and neither the budget nor timing can enter.
-    """
-    proposals = []
-    starts = cell.known_starts(split)
-    with quiet():
-        search = optuna_study(study, cell, earlier)
-        for number in range(len(earlier), len(earlier) + (count or study.search.batch)):
-            # The seed leaves the cell out: cells with equal ranges try equal random settings.
-            seed = seed_for(study.options.seed, "proposal", split, number, *of_repeat(repeat))
-            search.sampler = optuna.samplers.TPESampler(
-                seed=seed, n_startup_trials=study.search.startup, multivariate=True
+    def propose(self, inquiry: Inquiry) -> list[Values]:
+        """The Optuna study is built for each batch, so any worker can propose for any search."""
+        cell = self.cells[inquiry.cell_id]
+        split = inquiry.split
+        starts = cell.known_starts(split)
+        proposals = []
+        with quiet():
+            search = optuna_study(self.study, cell, inquiry.remembered)
+            for number in inquiry.numbers:
+                search.sampler = self._sampler(inquiry, number)
+                if number < len(starts):  # what a later one leaves open is drawn at random
+                    known = (number and starts[number]) or cell.start(number, split)
+                    search.enqueue_trial(parameters_of(cell, known))
+                proposed = cell.resolve(partial(_suggest, search.ask()))
+                proposals.append(proposed if number else cell.start(0, split))
+        return proposals
+
+    def _sampler(self, inquiry: Inquiry, number: int) -> optuna.samplers.TPESampler:
+        """The seed leaves the cell out: cells with equal ranges try equal random settings."""
+        names = inquiry.split, number, *of_repeat(inquiry.repeat)
+        with warnings.catch_warnings(
+            action="ignore", category=optuna.exceptions.ExperimentalWarning
+        ):
+            return optuna.samplers.TPESampler(
+                seed=seed_for(self.study.options.seed, "proposal", *names),
+                n_startup_trials=self.study.search.startup,
+                multivariate=True,
+                group=True,  # or settings that only some trials have are drawn one by one
             )
-            if number < len(starts):  # what a later one leaves open is drawn at random
-                known = (number and starts[number]) or cell.start(number, split)
-                search.enqueue_trial(parameters_of(cell, known))
-            proposed = cell.resolve(partial(_suggest, search.ask()))
-            proposals.append(proposed if number else cell.start(0, split))
-    return proposals
 
 
 def _suggest(trial: optuna.Trial, name: str, form: Searched) -> Value:

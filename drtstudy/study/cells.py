@@ -207,7 +207,7 @@ class Cell:
         implied = self.method.implied.items()
         return {name: value for name, value in implied if self.space.get(name) == Fixed(value)}
 
-    @property
+    @cached_property
     def searched(self) -> list[str]:
         return [name for name, form in self.space.items() if isinstance(form, Range | Choices)]
 

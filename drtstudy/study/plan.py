@@ -189,11 +189,17 @@ class TrackingOptions:
     examples: bool = setting(
         False,
         doc="Whether a tracking URI also gets the training rows that models hold, the pictures of "
-        "embeddings, and the rows that the report shows. Without them, "
-        "a vote of neighbours or an SVM cannot predict there.",
+        "embeddings, and the rows that the report shows. Without them, a vote of neighbours or "
+        "an SVM cannot predict there.",
     )
     backbone_weights: bool = setting(
         False, doc="Whether MLflow also gets the models that fine-tune a backbone, which are large."
+    )
+    search_runs: int = setting(
+        2000,
+        at_least=0,
+        doc="The most search trials that get an MLflow run each. In a study with more, each "
+        "cell's run holds its search as a table.",
     )
 
 

@@ -87,7 +87,12 @@ def trial_tags(record: Record) -> dict[str, str]:
     return tags
 
 
-def trial_metrics(study: Study, record: Record, time: int) -> list[Metric]:
+def end_of(record: Record) -> int:
+    return int((record.started + record.seconds) * 1000)
+
+
+def trial_metrics(study: Study, record: Record) -> list[Metric]:
+    time = end_of(record)
     numbers = record.measures | record.facts | {"seconds": record.seconds}
     metrics = [Metric(key, value, time, 0) for key, value in numbers.items()]
     curves = {f"loss_{name}": values for name, values in record.losses.items()}

@@ -21,7 +21,6 @@ from drtstudy.errors import InputError
 from drtstudy.study.plan import Study
 from drtstudy.tracking import uris
 from drtstudy.tracking.backoff import Backoff
-from drtstudy.tracking.local_runs import LocalRuns
 
 SLOW_UPLOAD = 50_000  # bytes per second
 
@@ -32,7 +31,6 @@ class Experiment:
     id: str
     backoff: Backoff
     in_study_folder: bool = False
-    local: LocalRuns | None = None  # which writes to such a database directly
 
     def gets_examples(self, study: Study) -> bool:
         return self.in_study_folder or study.tracking.examples
@@ -67,11 +65,7 @@ def open_experiment(
     client = backoff.client(address)
     number = _experiment_id(client, name, artifacts)
     set_tag(client, number, "drtstudy.version", drtstudy.__version__)
-    if uri is None:
-        location = client.get_experiment(number).artifact_location
-        local = LocalRuns(folder / uris.DATABASE_FILE, number, location)
-        return Experiment(client, number, backoff, True, local if local.has_known_tables else None)
-    return Experiment(client, number, backoff)
+    return Experiment(client, number, backoff, in_study_folder=uri is None)
 
 
 def set_tag(client: MlflowClient, experiment_id: str, key: str, value: str) -> None:

@@ -4,23 +4,28 @@ import functools
 import json
 import re
 import tempfile
-from importlib.metadata import distributions
+import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 import mlflow.pyfunc
 import yaml
 from mlflow.entities import LoggedModelOutput
 from mlflow.models import Model, ModelSignature
 
+from drtstudy.ledger.files import write_atomically
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.model_files import read_model_files
 from drtstudy.ledger.records import Record
-from drtstudy.messages import without_credentials
 from drtstudy.models.description import DESCRIPTION_FILE
 from drtstudy.models.mlflow_format import requirements_of, save_pyfunc, signature_of
 from drtstudy.models.writing import without_examples
+from drtstudy.tracking import own_package
 from drtstudy.tracking.experiment import Experiment
+from drtstudy.tracking.uris import ARTIFACT_FOLDER
 
 WITHHELD = (
     "This copy of the model lacks its training rows, which that needs. A tracking server gets them "
@@ -37,7 +42,7 @@ def log_model(
     record: Record,
     params: dict[str, str],
 ) -> str:
-    """Returns the logged model's id. It names this package as a requirement, and holds no copy."""
+    """Returns the logged model's id."""
     client = experiment.client
     allowed = re.sub(r"""[/:.%"']""", "_", name)[-240:]  # MLflow refuses these in a model's name
     files = read_model_files(ledger.model_folder(record.spec.key))
@@ -45,7 +50,7 @@ def log_model(
         files = without_examples(files, WITHHELD)
     logged = client.create_logged_model(experiment.id, allowed, run_id, params=params)
     description = json.loads(files[DESCRIPTION_FILE])
-    requirements = requirements_of(description, record.environment) + _this_package()
+    requirements = [*requirements_of(description, record.environment), own_package.requirement()]
     about, others = _wrapping(json.dumps(signature_of(description).to_dict()), tuple(requirements))
     place = Model(artifact_path=logged.artifact_location, run_id=run_id, model_id=logged.model_id)
     own = {key: value for key, value in place.to_dict().items() if value}
@@ -59,6 +64,8 @@ def log_model(
             path = Path(scratch, file_name)
             path.write_bytes(content)
             experiment.upload(logged.artifact_location, path, data if file_name in files else "")
+        if own_package.CARRIED in requirements:
+            _add_wheel(experiment, logged.artifact_location, ledger, Path(scratch))
     client.finalize_logged_model(logged.model_id, "READY")
     client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, step=0)])
     return logged.model_id
@@ -82,14 +89,16 @@ def _wrapping(
     return yaml.safe_load(files.pop(MLMODEL)), files
 
 
-@functools.cache
-def _this_package() -> list[str]:
-    """From where it was installed. By its name alone, pip might fetch a stranger's package."""
-    for installed in distributions(name="drtstudy"):
-        if origin := json.loads(installed.read_text("direct_url.json") or "{}"):
-            vcs, url = origin.get("vcs_info"), without_credentials(origin["url"])
-            return [
-                f"drtstudy @ {vcs['vcs']}+{url}@{vcs['commit_id']}" if vcs else f"drtstudy @ {url}"
-            ]
-        return [f"drtstudy=={installed.version}"]
-    return []
+def _add_wheel(experiment: Experiment, location: str, ledger: Ledger, scratch: Path) -> None:
+    """The models in a study folder share one file, where the file system has hard links."""
+    wheel = own_package.wheel()
+    if experiment.in_study_folder:
+        shared = ledger.home / ARTIFACT_FOLDER / f"package-{zlib.crc32(wheel):08x}.whl"
+        own = Path(url2pathname(urlsplit(location).path), own_package.CARRIED)
+        with suppress(OSError):
+            if not shared.exists():
+                write_atomically(shared, wheel)
+            own.parent.mkdir(exist_ok=True)
+            return own.hardlink_to(shared)
+    (scratch / own_package.WHEEL_FILE).write_bytes(wheel)
+    return experiment.upload(location, scratch / own_package.WHEEL_FILE, own_package.WHEEL_FOLDER)

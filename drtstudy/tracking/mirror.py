@@ -20,9 +20,8 @@ from drtstudy.ledger.records import Record
 from drtstudy.ledger.status import CellStatus
 from drtstudy.study.catalogue import short_names
 from drtstudy.study.cells import Cell, cells_of
-from drtstudy.tracking import attachments, contents, descriptions
+from drtstudy.tracking import attachments, contents, descriptions, search_tables
 from drtstudy.tracking.experiment import Experiment, paged
-from drtstudy.tracking.local_runs import WholeRun
 from drtstudy.tracking.logged_models import log_model
 from drtstudy.tracking.refusals import remedy_for, status_of
 from drtstudy.tracking.saved_views import save_views
@@ -33,6 +32,7 @@ _NO_MODELS = "MLflow takes no models, so they are only in the study folder"
 _NO_RESULTS = "MLflow does not take the report and results, so `drtstudy.load` cannot read it"
 _NO_DELETING = "MLflow lets nothing be deleted, so outdated runs stay, tagged as superseded"
 _UPGRADE = "Upgrade the server to MLflow 3."
+_NEEDS_A_STORE = "Start the server with an artifact store."
 _ENDINGS = {"done": "FINISHED", "failed": "FAILED"}
 
 
@@ -62,6 +62,7 @@ class Mirror:
         self._refused, self._declined = refused, set[str]()
         self.experiment, self.client, self.ledger = experiment, experiment.client, ledger
         self.cells = {cell.id: cell for cell in cells_of(ledger.header.study)}
+        self._in_tables = search_tables.is_large(ledger.header)
         self.parents: dict[str, Run] = {}  # by cell id
         self.children: dict[str, _Seen] = {}  # by record id
         self.study_run: Run | None = None
@@ -92,52 +93,39 @@ class Mirror:
             self.client.search_logged_models([experiment.id], max_results=1)
 
     def add(self, record: Record) -> None:
-        seen, latest = self.children.get(record.id), self.ledger.records.get(record.spec.key)
+        seen = self.children.get(record.id)
+        latest = self.ledger.records.get(record.spec.key)
         record = latest if latest and latest.id == record.id else record
+        cell = self.cells[record.spec.cell_id]
+        start = int(record.started * 1000)
+        if self._in_tables and record.spec.phase == "search" and not seen:
+            self._parent(cell, start)
+            return
         if seen and seen.deleted:
             return
-        header, cell, resumed = (
-            self.ledger.header,
-            self.cells[record.spec.cell_id],
-            seen is not None,
-        )
-        start, end = int(record.started * 1000), int((record.started + record.seconds) * 1000)
-        name, params = (
-            contents.trial_name(header, cell, record),
-            contents.params(cell, record.spec.settings),
-        )
-        metrics = contents.trial_metrics(header.study, record, end)
-        named = (
-            contents.model_measures(header.study, cell.dataset) if self._has_to_log(record) else ()
-        )
-        of_model = [metric for metric in metrics if metric.key in named]
         if record.id in self._revisions:
             self._add_scores(record)
-            if named and seen and not seen.has_model:  # it was refused then
-                self._add_model(record, name, params, of_model, resumed)
+            if seen and not seen.has_model and self._has_to_log(record):  # it was refused then
+                self._add_model(record, resumed=True)
+                self.children[record.id] = seen._replace(has_model=True)
             return
-        metrics = [metric for metric in metrics if metric.key not in named]
-        ending, revision = "FAILED" if record.fault else "FINISHED", _revision_tags(record)
-        local = None if resumed else self.experiment.local
-        if not resumed:
+        header = self.ledger.header
+        if not seen:
             tags = contents.cell_tags(header, cell) | contents.trial_tags(record)
             tags["mlflow.parentRunId"] = self._parent(cell, start).info.run_id
-        if local:
-            until, state = (None, "RUNNING") if named else (end, ending)
-            tags |= {tag.key: tag.value for tag in revision}
-            self.own[record.id] = local.create(
-                WholeRun(name, start, until, state, tags, params, metrics)
-            )
-        else:
-            if not resumed:
-                run = self.client.create_run(self.experiment.id, start, tags, name)
-                self.own[record.id] = run.info.run_id
-            logged = [Param(*item) for item in params.items()]
-            self.client.log_batch(self.own[record.id], metrics, logged, revision)
-        if named:
-            self._add_model(record, name, params, of_model, resumed)
-        if named or not local:
-            self.client.set_terminated(self.own[record.id], ending, end)
+            name = contents.trial_name(header, cell, record)
+            run = self.client.create_run(self.experiment.id, start, tags, name)
+            self.own[record.id] = run.info.run_id
+        run_id = self.own[record.id]
+        with_model = self._has_to_log(record)
+        named = contents.model_measures(header.study, cell.dataset) if with_model else ()
+        metrics = [m for m in contents.trial_metrics(header.study, record) if m.key not in named]
+        params = [Param(*item) for item in contents.params(cell, record.spec.settings).items()]
+        self.client.log_batch(run_id, metrics, params, _revision_tags(record))
+        if with_model:
+            self._add_model(record, resumed=seen is not None)
+        ending = "FAILED" if record.fault else "FINISHED"
+        self.client.set_terminated(run_id, ending, contents.end_of(record))
         self._revisions[record.id] = record.revision
 
     def _has_to_log(self, record: Record) -> bool:
@@ -149,10 +137,14 @@ class Mirror:
             self.ledger.header.study.tracking.backbone_weights or not record.spec.config.fine_tunes
         )
 
-    def _add_model(
-        self, record: Record, name: str, params: dict[str, str], scores: list[Metric], resumed: bool
-    ) -> None:
-        """The `scores` go to the run, and to its model unless that is refused."""
+    def _add_model(self, record: Record, resumed: bool) -> None:
+        """The model's scores go to the run, and to the model too unless that is refused."""
+        header = self.ledger.header
+        cell = self.cells[record.spec.cell_id]
+        name = contents.trial_name(header, cell, record)
+        params = contents.params(cell, record.spec.settings)
+        named = contents.model_measures(header.study, cell.dataset)
+        scores = [m for m in contents.trial_metrics(header.study, record) if m.key in named]
         run_id = self.own[record.id]
         tags = []
         with self._dispensable(_NO_MODELS, _UPGRADE):
@@ -196,7 +188,7 @@ class Mirror:
             self.study_run = attachments.create_study_run(self.experiment, self.ledger)
             self.own[_subject(self.study_run)] = self.study_run.info.run_id
         run_id = self.study_run.info.run_id
-        with self._dispensable(_NO_RESULTS, "Start the server with an artifact store."):
+        with self._dispensable(_NO_RESULTS, _NEEDS_A_STORE):
             attachments.attach(self.experiment, self.ledger, run_id)
         if _NO_RESULTS in self._declined:
             self.client.set_terminated(run_id)
@@ -212,6 +204,9 @@ class Mirror:
             parent = self.parents.get(status.cell.id)
             if parent and parent.info.lifecycle_stage == "active":
                 self._summarise(parent, status, view.measures(status), status.cell in picks)
+                if self._in_tables:
+                    with self._dispensable(_NO_RESULTS, _NEEDS_A_STORE):
+                        search_tables.attach(self.experiment, self.parents[status.cell.id], status)
         for cell_id, parent in self.parents.items():
             if cell_id not in self.cells and parent.info.status == "RUNNING":
                 self.client.set_terminated(parent.info.run_id, "KILLED")

@@ -1,22 +1,26 @@
-"""Keeps MLflow off the study's path: it is written from a thread, and its faults stop nothing."""
+"""Follows a study folder and copies it to MLflow, through whatever faults MLflow has."""
 
 import logging
 import math
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
+from drtstudy.analysis.view import StudyView
 from drtstudy.errors import InputError
-from drtstudy.ledger.folder import Ledger
+from drtstudy.ledger.following import Follower
 from drtstudy.ledger.records import Record
+from drtstudy.ledger.status import statuses
 from drtstudy.messages import without_credentials
 from drtstudy.tracking import refusals, uris
 from drtstudy.tracking.attachments import is_up_to_date
 from drtstudy.tracking.backoff import Backoff
 from drtstudy.tracking.experiment import Experiment, database_of, open_experiment
 from drtstudy.tracking.mirror import Mirror
+from drtstudy.tracking.mirror_process import BEHIND, HURRIED_SECONDS
 
 log = logging.getLogger("drtstudy")
 
@@ -25,13 +29,10 @@ LONGEST_PAUSE = 30  # seconds between tries while MLflow is down
 OPENING_SECONDS = 10  # that a server's first answer may hold up the study
 SILENT_SECONDS = 60  # that one request may take, once the study has ended
 ATTACH_SECONDS = 300  # between copies of the results, while the study runs
-THREAD = "drtstudy-mlflow"
+LOOK_SECONDS = 0.5  # between looks at the folder
+FOLDER_SECONDS = 600  # that reading a large folder may take
+LOOK_SHARE = 0.05  # of the time, which those looks may take
 _STOPPED = "MLflow refuses the rest of the copy"
-
-
-def _from_another_thread(record: logging.LogRecord) -> bool:
-    """MLflow logs a traceback for some errors that it also raises, perhaps with a URI in it."""
-    return record.threadName != THREAD
 
 
 class _Abandoned(BaseException):
@@ -39,13 +40,15 @@ class _Abandoned(BaseException):
 
 
 class MirrorThread:
-    def __init__(self, ledger: Ledger, uri: str | None, backlog: Iterable[Record]) -> None:
-        self._ledger = ledger
+    """The copy has a thread to itself, so that a request without an answer can be left behind."""
+
+    def __init__(self, folder: Path, uri: str | None) -> None:
+        self._follower = Follower(folder)
+        self._ledger = self._follower.ledger
         self._uri = uri
-        self._waiting = deque(backlog)
+        self._waiting: deque[Record] = deque()
         self._experiment: Experiment | None = None
         self._mirror: Mirror | None = None
-        self._work = threading.Event()
         self._closing = threading.Event()
         self._opened = threading.Event()
         self._refusal: InputError | None = None
@@ -56,11 +59,10 @@ class MirrorThread:
         self._declined: set[str] = set()  # the ids of records that it has refused once
         self._left_out = False
         self._abandoned = self._behind = self._up_to_date = self._hurry = False
-        for handler in logging.getLogger("mlflow").handlers:
-            handler.addFilter(_from_another_thread)
-        # A new database of our own refuses nothing, so no trial waits for it to be made.
-        self._later = uri is None and not (ledger.folder / uris.DATABASE_FILE).exists()
-        self._thread = threading.Thread(target=self._run, name=THREAD, daemon=True)
+        self._next_look = 0.0
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        if not uris.may_refuse(folder, uri):
+            self._opened.set()
         self._thread.start()
         self._opened.wait(OPENING_SECONDS if uri and not uri.startswith("sqlite:") else None)
         self._opened.set()  # a refusal that comes later is reported, since none will raise it
@@ -68,69 +70,98 @@ class MirrorThread:
             self._abandon()
             raise self._refusal
 
-    def add(self, record: Record) -> None:
-        self._waiting.append(record)
-        self._work.set()
-
     def close(self, hurry: bool, seconds: float = math.inf) -> None:
         """Copy for at most so long. With `hurry`, leave what is waiting to the next run."""
         until = time.monotonic() + seconds
         self._hurry = hurry
-        if hurry:
-            self._waiting.clear()
         self._stepped = time.monotonic()
         self._closing.set()
-        self._work.set()
         try:
             self._thread.join(timeout=min(3, seconds))
             if self._thread.is_alive() and not hurry and time.monotonic() < until:
                 log.info("Finishing the copy to MLflow.")
-            patience = 3 if hurry else SILENT_SECONDS
+            patience = HURRIED_SECONDS if hurry else SILENT_SECONDS
             while self._thread.is_alive() and time.monotonic() < min(
                 self._stepped + patience, until
             ):
                 self._thread.join(timeout=0.2)
         finally:
-            self._abandon()  # the thread must not outlive the folder's lock for long
+            self._abandon()
         if not (self._up_to_date or hurry or _STOPPED in self._reported):
-            log.warning("MLflow is behind. Run the same command again to bring it up to date.")
+            log.warning(BEHIND)
 
     def _abandon(self) -> None:
         self._abandoned = True
         self._closing.set()
-        self._work.set()
 
     def _run(self) -> None:
         with suppress(_Abandoned):
-            self._copy()
-
-    def _copy(self) -> None:
-        if not self._later:
             self._attempt(self._open)
-        self._opened.set()
-        self._work.wait()  # nothing sooner: while Ray starts, the process has a temporary HOME
-        if self._closing.is_set() and self._experiment and not self._abandoned:
-            self._attempt(self._check_up_to_date)
-        last_tries = 0
+            self._opened.set()
+            if not self._refusal:
+                self._follow()
+                self._finish()
+
+    def _follow(self) -> None:
+        """While the study runs. A rerun that has nothing to do reads no run back."""
         attached = time.monotonic()
-        while not (self._abandoned or self._up_to_date or last_tries == LAST_TRIES):
-            self._work.clear()
-            closing = self._closing.is_set()
-            if self._uri and not closing and time.monotonic() - attached > ATTACH_SECONDS:
-                done = self._attempt(lambda: self._mirrored().attach())
+        self._look()
+        self._waiting.clear()
+        while not (self._waiting or self._closing.is_set()):
+            self._rest()
+        if not self._closing.is_set():
+            self._wait_for_all(ended=False)
+        while not (self._closing.is_set() or self._abandoned):
+            if self._uri and time.monotonic() - attached > ATTACH_SECONDS:
+                done = self._attempt(self._attach)
                 attached = time.monotonic()
             elif self._waiting:
                 done = self._attempt(self._copy_one)
-            elif closing:
-                done = self._up_to_date = self._attempt(self._finalise)
             else:
-                self._work.wait()
+                self._rest()
                 continue
-            last_tries = 0 if done or not closing else last_tries + 1
-            if not (done or self._abandoned):
-                self._closing.wait(min(2 ** min(self._errors - 1, 10), LONGEST_PAUSE))
+            if not done:
+                self._pause()
+
+    def _finish(self) -> None:
+        self._look()
+        if self._experiment and not self._mirror:
+            self._attempt(self._check_up_to_date)
+        if not self._up_to_date:
+            self._wait_for_all(ended=True)
+        last_tries = 0
+        while not (self._abandoned or self._up_to_date or last_tries == LAST_TRIES):
+            if self._waiting and not self._hurry:
+                done = self._attempt(self._copy_one)
+            else:
+                done = self._up_to_date = self._attempt(self._finalise)
+            last_tries = 0 if done else last_tries + 1
         if self._waiting and not self._abandoned:  # a trial that MLflow refuses holds up no cell
             self._attempt(self._finalise)
+
+    def _rest(self) -> None:
+        if not self._closing.wait(max(0, self._next_look - time.monotonic())):
+            self._look()
+
+    def _look(self) -> None:
+        began = time.monotonic()
+        self._expect(FOLDER_SECONDS)
+        self._waiting.extend(r for r in self._follower.look() if not r.spec.provisional)
+        self._next_look = began + max(LOOK_SECONDS, (time.monotonic() - began) / LOOK_SHARE)
+
+    def _wait_for_all(self, ended: bool) -> None:
+        """All the trials that count. At the end, also those that stand for an unfinished study."""
+        ledger = self._ledger
+        counted = [r for status in statuses(ledger.header, ledger.records) for r in status.records]
+        shown = [r for r in StudyView(ledger).records if r.spec.provisional] if ended else []
+        self._waiting = deque({r.id: r for r in (*counted, *shown)}.values())
+
+    def _attach(self) -> None:
+        self._look()
+        self._mirrored().attach()
+
+    def _pause(self) -> None:
+        self._closing.wait(min(2 ** min(self._errors - 1, 10), LONGEST_PAUSE))
 
     def _open(self) -> Experiment:
         if self._experiment is None:
@@ -144,8 +175,8 @@ class MirrorThread:
         return self._mirror
 
     def _check_up_to_date(self) -> None:
-        if is_up_to_date(self._open(), self._ledger):
-            self._up_to_date = True
+        self._up_to_date = is_up_to_date(self._open(), self._ledger)
+        if self._up_to_date:
             self._waiting.clear()
 
     def _expect(self, seconds: float) -> None:
@@ -162,10 +193,7 @@ class MirrorThread:
 
     def _copy_one(self) -> None:
         mirror = self._mirrored()
-        try:
-            record = self._waiting.popleft()
-        except IndexError:  # `close` was in a hurry
-            return
+        record = self._waiting.popleft()
         try:
             mirror.add(record)
         except Exception as error:

@@ -57,6 +57,11 @@ def usable(uri: str) -> str:
     )
 
 
+def may_refuse(folder: Path, uri: str | None) -> bool:
+    """A new database of the study's own refuses nothing, so no trial need wait for it."""
+    return uri is not None or (folder / DATABASE_FILE).exists()
+
+
 def sqlite_uri(path: Path) -> str:
     # Unquoted, a ? or % in the path would silently name another file.
     return f"sqlite:///{quote(str(path.absolute()))}"

@@ -13,6 +13,7 @@ from drtstudy.learning.packs.graphs import NO_GRAPH
 # After one of these, every later call of that process to the GPU fails too.
 _STICKY = (
     r"CUDA error: (?!out of memory)|CU(BLAS|DNN)_STATUS_(EXECUTION_FAILED|INTERNAL_ERROR|MAPPING)"
+    "|Offset increment outside graph capture"
 )
 _TOLD = f"(?s){NO_GRAPH}|.*(does not have a deterministic|non-?deterministic|not deterministic)"
 

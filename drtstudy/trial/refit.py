@@ -1,16 +1,37 @@
 """Trains a chosen trial's settings again, on all the labelled rows that suit them."""
 
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 
 from drtstudy.data.splits import draw_sample, make_folds
+from drtstudy.learning.packs.pack import train_together
 from drtstudy.measures import MEASURES
-from drtstudy.models.fitted import Model
+from drtstudy.models.writing import to_files
 from drtstudy.seeds import seed_for
+from drtstudy.study.cells import TrialSpec
 from drtstudy.trial.calibration import calibrated
+from drtstudy.trial.run import TrialRunner
 from drtstudy.trial.scoring import score
-from drtstudy.trial.trial import Trial
+from drtstudy.trial.trial import Result, Trial, completed
+from drtstudy.trial.workspace import Workspace
 
 REFIT_FOLDS = 5  # after a study that had none
+
+
+class Refit(NamedTuple):
+    """What one worker is to train."""
+
+    specs: list[TrialSpec]  # of one cell
+    samples: list[np.ndarray]
+
+
+class Verdict(NamedTuple):
+    merit: float = -math.inf
+    members: float | None = None  # that an ensemble keeps
+    failure: str | None = None
 
 
 def refit_samples(trial: Trial) -> list[np.ndarray]:
@@ -36,11 +57,52 @@ def spared_rows(trial: Trial) -> np.ndarray:
     return np.flatnonzero(np.isin(units, units[held_out]))
 
 
-def refitted_to_identify(trial: Trial, sample: np.ndarray) -> Model:
-    """The `sample` lacks the spared rows, whose classes are enrolled and set the threshold."""
-    fit = trial.fit(sample)
-    model = calibrated(fit, [fit.on(spared_rows(trial))])
-    return trial.for_use(fit, model)
+def on_device(
+    work: Callable[[TrialRunner, Refit], Result],
+    threads: int,
+    workspace: Workspace,
+    refit: Refit,
+    device: str,
+) -> Result:
+    runner = TrialRunner(workspace, device, threads)
+    with runner.isolated(*refit.specs):
+        return work(runner, refit)
+
+
+def judged(runner: TrialRunner, refit: Refit) -> list[Verdict]:
+    """Each setting out of fold. The folds of all the settings train as one pack."""
+    (sample,) = refit.samples
+    trials = [on_all_rows(runner.trial(spec), sample) for spec in refit.specs]
+    works = [trial.fits([train for train, _ in trial.folds]) for trial in trials]
+    verdicts: dict[int, Verdict] = {}
+    stops = []
+    for n, work in enumerate(works):
+        try:
+            stops += next(work, [])
+        except Exception as error:
+            verdicts[n] = Verdict(failure=str(error) or repr(error))
+    train_together(stops)
+    for n in (n for n in range(len(trials)) if n not in verdicts):
+        try:
+            completed(works[n])
+            verdicts[n] = Verdict(merit(trials[n]), trials[n].facts.get("members"))
+        except Exception as error:
+            verdicts[n] = Verdict(failure=str(error) or repr(error))
+    return [verdicts[n] for n in range(len(trials))]
+
+
+def refitted(runner: TrialRunner, refit: Refit) -> dict[str, bytes]:
+    """The files of its model, on the sample that does best out of fold."""
+    (spec,) = refit.specs
+    trial = max((on_all_rows(runner.trial(spec), sample) for sample in refit.samples), key=merit)
+    return to_files(calibrated(trial.fit(trial.sample), trial.out_of_fold()).standing_alone())
+
+
+def refitted_to_identify(runner: TrialRunner, refit: Refit) -> dict[str, bytes]:
+    """Its sample lacks the spared rows, whose classes are enrolled and set the threshold."""
+    trial = runner.trial(refit.specs[0])
+    fit = trial.fit(refit.samples[0])
+    return to_files(trial.for_use(fit, calibrated(fit, [fit.on(spared_rows(trial))])))
 
 
 def on_all_rows(trial: Trial, sample: np.ndarray) -> Trial:
@@ -58,10 +120,6 @@ def folds_of_all_rows(
     rows = np.arange(len(trial.split_data.data.labels))
     folds = make_folds(rows, trial.split_data.units, count, seed)
     return [(np.intersect1d(train, sample), held_out) for train, held_out in folds]
-
-
-def refitted(trial: Trial) -> Model:
-    return calibrated(trial.fit(trial.sample), trial.out_of_fold()).standing_alone()
 
 
 def merit(trial: Trial) -> float:

@@ -13,7 +13,7 @@ import threadpoolctl
 import torch
 
 from drtstudy.errors import DivergedError
-from drtstudy.learning.devices import full_precision
+from drtstudy.learning.devices import repeatable
 from drtstudy.learning.packs.pack import Stop, train_together
 from drtstudy.ledger.records import GPU_WARNING, PACKS, Outcome, Record
 from drtstudy.models.writing import to_files
@@ -108,8 +108,7 @@ class TrialRunner:
 
     @contextmanager
     def isolated(self, *specs: TrialSpec) -> Iterator[None]:
-        """Set the process's global state for some trials of one method, and then restore it."""
-        cuda = self.device == "cuda"
+        """Set the process's global state for some trials on one data set, and then restore it."""
         dataset = specs[0].dataset
         with ExitStack() as stack:
             parts = [own for spec in specs for own in spec.member_specs or [spec]]
@@ -120,15 +119,9 @@ class TrialRunner:
             if dataset in self.workspace.backbones:
                 self.workspace.backbones[dataset].supply()
             stack.enter_context(_thread_pools().limit(limits=self.threads))
-            stack.enter_context(full_precision(torch.device(self.device)))
+            stack.enter_context(repeatable(torch.device(self.device)))
             stack.callback(torch.set_num_threads, torch.get_num_threads())
             torch.set_num_threads(self.threads)
-            stack.enter_context(
-                torch.random.fork_rng([torch.cuda.current_device()] if cuda else [])
-            )
-            if cuda and not torch.are_deterministic_algorithms_enabled():  # as the CPU's are
-                stack.callback(torch.use_deterministic_algorithms, False)
-                torch.use_deterministic_algorithms(True, warn_only=True)
             yield
 
 

@@ -14,7 +14,6 @@ from drtstudy.data.cache import derived_array, files_digest
 from drtstudy.data.features import DESCRIPTORS
 from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.errors import InputError
-from drtstudy.inputs.backbones.features import with_gpu
 from drtstudy.inputs.backbones.files import Shipment
 from drtstudy.measures import MEASURES
 from drtstudy.measures.base import Measure
@@ -105,11 +104,10 @@ def make_workspace(study: Study, split_datasets: dict[str, SplitDataset]) -> Wor
         split_datasets[name] = dataclasses.replace(split_datasets[name], features=features)
     tuned = {cell.dataset for cell in cells if cell.fine_tunes}
     named = {cell.dataset for cell in cells if cell.takes_class_names}
-    with with_gpu(study.resources.gpu != 0):
-        for plan in study.datasets:
-            split_data = split_datasets[plan.name]
-            split_data = with_class_names(split_data) if plan.name in named else split_data
-            split_datasets[plan.name] = for_workers(split_data, plan, plan.name in tuned)
+    for plan in study.datasets:
+        split_data = split_datasets[plan.name]
+        split_data = with_class_names(split_data) if plan.name in named else split_data
+        split_datasets[plan.name] = for_workers(split_data, plan, plan.name in tuned)
     attacked = {plan.name for plan in study.datasets if attacks_pixels(plan)}
     backbones = {name: split_datasets[name].data.intake.backbone for name in tuned | attacked}
     return Workspace(

@@ -4,7 +4,6 @@ import logging
 import time
 from collections.abc import Callable
 
-from drtstudy.errors import DrtStudyError
 from drtstudy.ledger.records import Finish
 from drtstudy.runners.cuda import gpu_in_sight
 from drtstudy.search.schedule import Schedule
@@ -35,11 +34,9 @@ def execute(
     if address == "local" and _may_begin_here(schedule, workspace):
         _begin_here(schedule, workspace, finish, seconds_left)
     if schedule.remaining and seconds_left() > 0:
-        from drtstudy.runners.ray_tune import run_on_ray
+        from drtstudy.runners.on_ray import run_on_ray
 
         run_on_ray(schedule, workspace, address, finish, seconds_left)
-    if schedule.remaining and seconds_left() > 0:
-        raise DrtStudyError("Ray ended with trials left. Run the same command to continue.")
 
 
 def _may_begin_here(schedule: Schedule, workspace: Workspace) -> bool:

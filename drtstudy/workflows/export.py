@@ -4,6 +4,7 @@ import dataclasses
 import logging
 import os
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,29 +24,24 @@ from drtstudy.models.saving import check_free, save_model
 from drtstudy.models.thresholds import FEWEST_CLASSES
 from drtstudy.reporting.notes import round_in_words
 from drtstudy.saved_models import load_model
-from drtstudy.study.cells import TrialSpec
-from drtstudy.trial.refit import (
-    merit,
-    on_all_rows,
-    refit_samples,
-    refitted,
-    refitted_to_identify,
-    spared_rows,
-)
-from drtstudy.trial.trial import Trial
-from drtstudy.workflows.choosing import chooses_again, contenders, on_true_labels
+from drtstudy.study.cells import Cell, TrialSpec
+from drtstudy.trial.refit import Refit, refit_samples, refitted, refitted_to_identify, spared_rows
+from drtstudy.workflows.choosing import chooses_again, contenders, refit_seconds
 from drtstudy.workflows.feasibility import too_many_rows
+from drtstudy.workflows.refits import Refits
 from drtstudy.workflows.replicates import (
     cells_behind,
     check_trusted,
     completed_model,
     saved_model,
     stored_runner,
-    stored_trial,
 )
+from drtstudy.workflows.request import ray_address
 from drtstudy.workflows.stored_data import stored_split_dataset
 
 log = logging.getLogger("drtstudy")
+
+WORTH_RAY_SECONDS = 60  # of refits on one CPU of this machine
 
 
 def export(
@@ -58,6 +54,7 @@ def export(
     data: object = None,
     trust_code: bool = False,
     onnx: bool = False,
+    address: str | None = None,
 ) -> Model:
     """Write the study's best model to a folder that stands alone, and load it.
 
@@ -94,6 +91,8 @@ def export(
         Whether to run the Python code that the study stored for a plug-in objective or network.
     onnx : bool, default=False
         Whether to add `model.onnx`, with a script that runs it without torch or drtstudy.
+    address : str, optional
+        A Ray cluster on which to refit, as in `run`. By default, this machine does it.
 
     Returns
     -------
@@ -118,7 +117,8 @@ def export(
     check_free(to)
     if onnx:
         require_onnx()
-    save_model(exported_model(ledger, method, dataset, refit, data, trust_code), to, onnx)
+    model = exported_model(ledger, method, dataset, refit, data, trust_code, ray_address(address))
+    save_model(model, to, onnx)
     return load_model(to, trust_code=trust_code)
 
 
@@ -129,6 +129,7 @@ def exported_model(
     refit: bool = False,
     data: object = None,
     trust_code: bool = False,
+    address: str | None = None,
 ) -> Model:
     view = StudyView(ledger)
     winner = pick_winner(view.header, view.cells, method, dataset)
@@ -142,10 +143,13 @@ def exported_model(
             winner.failed,
             winner.cell.name,
         )
-    export = _Export(ledger, winner, refit, trust_code)
-    if refit and chooses_again(view.header, winner.cell.dataset) and not winner.cell.fine_tunes:
-        return export.chosen_again(view.cells, data)
-    return export.model(data)
+    name = winner.cell.dataset
+    chooses = refit and chooses_again(view.header, name) and not winner.cell.fine_tunes
+    if address == "local" and not (chooses and refit_seconds(ledger, name) > WORTH_RAY_SECONDS):
+        address = None
+    with ExitStack() as stack:
+        export = _Export(ledger, winner, refit, trust_code, address, stack)
+        return export.chosen_again(view.cells, data) if chooses else export.model(data)
 
 
 @dataclass(frozen=True)
@@ -154,6 +158,8 @@ class _Export:
     winner: Winner
     refit: bool
     trust_code: bool
+    address: str | None
+    stack: ExitStack
 
     def chosen_again(self, cells: list[CellStatus], data: object) -> Model:
         """Among the winner's rivals on the same labels, and the members that those may take."""
@@ -168,26 +174,22 @@ class _Export:
         alike = [c for c in alike if c.cell.name not in untrusted]
         if not any(c.cell.mixes and c.cell.name in winner.scores for c in alike):
             alike = [c for c in alike if c.cell.name in winner.scores]
-        split_data = self._split_data(data)
-        runner = stored_runner(self.ledger, [found.cell for found in alike], split_data)
+        refits = self._refits([found.cell for found in alike], data)
         study = self.ledger.header.study
-        seed = study.options.seed
-        specs = [on_true_labels(found.cell, found.cell.start(), seed) for found in alike]
-        with runner.isolated(*specs):
-            samples = refit_samples(runner.trial(winner.record.spec))
-            log.info("Choosing again, and refitting, on all %s rows.", f"{len(samples[0]):,}")
-            tried = [contenders(runner, alike, sample, study) for sample in samples]
-            tried = [[each for each in own if each.cell.name in winner.scores] for own in tried]
-            if not any(tried):  # the winner's own refit says why
-                return self.model(data)
-            ranking = max(filter(None, tried), key=lambda own: own[0].merit)
-            best = ranking[0]
-            model = refitted(best.trial)
-        self._say_what_is_kept(model, best.trial, samples)
+        samples = self._samples(refits, winner.record.spec)
+        log.info("Choosing again, and refitting, on all %s rows.", f"{len(samples[0]):,}")
+        tried = [contenders(refits, alike, sample, study) for sample in samples]
+        tried = [[each for each in own if each.cell.name in winner.scores] for own in tried]
+        if not any(tried):  # the winner's own refit says why
+            return self.model(data)
+        ranking = max(filter(None, tried), key=lambda own: own[0].merit)
+        best = ranking[0]
+        model = refits.model(refitted, Refit([best.spec], [best.sample]))
+        self._say_what_is_kept(model, best.spec, samples)
         sign = MEASURES[winner.metric].sign
         scores = {each.cell.name: sign * each.merit for each in ranking}
         changes = {"cell": best.cell.name, "trial": None, "validation": scores}
-        return self._with_origin(model, changes | {"settings": best.trial.spec.settings})
+        return self._with_origin(model, changes | {"settings": best.spec.settings})
 
     def model(self, data: object) -> Model:
         spec = self.winner.record.spec
@@ -201,9 +203,8 @@ class _Export:
             )
         true_labels = spec.without_label_noise()
         if self.refit:
-            split_data = self._split_data(data)
-            with stored_trial(self.ledger, self.winner.cell, true_labels, split_data) as trial:
-                model = self._to_identify(trial) if identifies else self._refitted(trial)
+            refits = self._refits(cells_behind(self.ledger, self.winner.cell, spec), data)
+            model = (self._to_identify if identifies else self._refitted)(refits, true_labels)
         elif spec.phase == "search":
             split_data = self._split_data(data)
             model = completed_model(self.ledger, self.winner.cell, true_labels, split_data)
@@ -232,14 +233,24 @@ class _Export:
             log.info("Training on the true labels, without the study's label noise.")
         return completed_model(self.ledger, self.winner.cell, true_labels, split_data)
 
-    def _feasible(self, trial: Trial, samples: list[np.ndarray]) -> list[np.ndarray]:
-        feasible = [rows for rows in samples if not too_many_rows(trial.spec, len(rows))]
+    def _refits(self, cells: list[Cell], data: object) -> Refits:
+        runner = stored_runner(self.ledger, cells, self._split_data(data))
+        return Refits(self.ledger.header, runner, self.address, self.stack)
+
+    def _samples(self, refits: Refits, spec: TrialSpec) -> list[np.ndarray]:
+        with refits.runner.isolated(spec):
+            return refit_samples(refits.runner.trial(spec))
+
+    def _feasible(self, spec: TrialSpec, samples: list[np.ndarray]) -> list[np.ndarray]:
+        feasible = [rows for rows in samples if not too_many_rows(spec, len(rows))]
         if not feasible:
-            problem = too_many_rows(trial.spec, len(samples[-1]))
+            problem = too_many_rows(spec, len(samples[-1]))
             raise InputError(f"{self.winner.cell.name} cannot be refitted: {problem}.")
         return feasible
 
-    def _to_identify(self, trial: Trial) -> Model:
+    def _to_identify(self, refits: Refits, spec: TrialSpec) -> Model:
+        with refits.runner.isolated(spec):
+            trial = refits.runner.trial(spec)
         spared = spared_rows(trial)
         classes = len(np.unique(trial.split_data.data.labels[spared]))
         if classes < FEWEST_CLASSES:
@@ -249,22 +260,22 @@ class _Export:
                 "enrols every class too."
             )
         samples = [np.setdiff1d(rows, spared) for rows in refit_samples(trial)]
-        sample = self._feasible(trial, samples)[0]
+        sample = self._feasible(spec, samples)[0]
         log.info("Refitting %s on %s rows.", self.winner.cell.name, f"{len(sample):,}")
-        return refitted_to_identify(trial, sample)
+        return refits.model(refitted_to_identify, Refit([spec], [sample]))
 
-    def _refitted(self, trial: Trial) -> Model:
-        samples = refit_samples(trial)
-        feasible = self._feasible(trial, samples)
+    def _refitted(self, refits: Refits, spec: TrialSpec) -> Model:
+        samples = self._samples(refits, spec)
+        feasible = self._feasible(spec, samples)
         log.info("Refitting %s on all %s rows.", self.winner.cell.name, f"{len(samples[0]):,}")
-        model = refitted(max((on_all_rows(trial, sample) for sample in feasible), key=merit))
-        self._say_what_is_kept(model, trial, samples)
+        model = refits.model(refitted, Refit([spec], feasible))
+        self._say_what_is_kept(model, spec, samples)
         return model
 
-    def _say_what_is_kept(self, model: Model, trial: Trial, samples: list[np.ndarray]) -> None:
+    def _say_what_is_kept(self, model: Model, spec: TrialSpec, samples: list[np.ndarray]) -> None:
         kept = len(model.training_rows)
         if kept < len(samples[0]):
-            cause = too_many_rows(trial.spec, len(samples[0]))
+            cause = too_many_rows(spec, len(samples[0]))
             log.info(
                 "It keeps %s of them, with the classes as even as in the study, because %s.",
                 f"{kept:,}",

@@ -12,11 +12,13 @@ from drtstudy.data.splits import Split, make_folds
 from drtstudy.ledger.header import Header
 from drtstudy.ledger.records import Outcome
 from drtstudy.search.packs import Packer
-from drtstudy.search.proposals import propose_batch
+from drtstudy.search.proposals import Proposer
+from drtstudy.search.searches import Inquiry
 from drtstudy.study.cells import Cell, Phase, TrialSpec
 from drtstudy.trial.run import TrialRunner
 from drtstudy.trial.timing import seconds_per_step
 from drtstudy.trial.workspace import make_workspace
+from drtstudy.workflows.embedding import backbones_placed
 
 TRAINING_SECONDS = 1.5  # after which a pilot trial's steps are reckoned and not taken
 QUICK_SECONDS = 0.5  # a trial this short is timed again, since the first also loads its libraries
@@ -43,7 +45,8 @@ class Pilot:
         self.study = header.study
         self.packer = Packer(header, gpus)
         self.data = {name: _without_test_rows(own) for name, own in split_datasets.items()}
-        workspace = make_workspace(self.study, self.data)
+        with backbones_placed(self.study, None):
+            workspace = make_workspace(self.study, self.data)
         threads = self.study.resources.cpu
         bare = dataclasses.replace(workspace, extras={name: {} for name in self.data})
         self._runners = {
@@ -58,8 +61,9 @@ class Pilot:
         """A search's first trial has the defaults, so a quick one is timed on random settings."""
         costs = [self._cost(cell, phase, 0, cell.start(), round_size)]
         if costs[0].failure or costs[0].fixed + costs[0].training < QUICK_SECONDS:
-            searching = phase == "search" and cell.searched
-            others = propose_batch(self.study, cell, 0, [], 3)[1:] if searching else [cell.start()]
+            others = [cell.start()]
+            if phase == "search" and cell.searched:
+                others = Proposer(self.study).propose(Inquiry(cell.id, 0, 0, range(3), []))[1:]
             costs = [self._cost(cell, phase, n, own, round_size) for n, own in enumerate(others, 1)]
         sound = [cost for cost in costs if not cost.failure]
         if not sound:

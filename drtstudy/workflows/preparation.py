@@ -15,7 +15,6 @@ from drtstudy.data.notes import data_notes
 from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.data.splits import Split
 from drtstudy.errors import InputError
-from drtstudy.inputs.backbones.features import with_gpu
 from drtstudy.inputs.sources import load_source
 from drtstudy.ledger.folder import COVERING_ROWS, SOURCE_ROWS, Ledger, check_usable, holds_study
 from drtstudy.ledger.header import FORMAT, DataFacts, Header
@@ -32,6 +31,7 @@ from drtstudy.study.parse import resolve
 from drtstudy.study.plan import DatasetPlan, Study
 from drtstudy.workflows.defaults import defaults_of
 from drtstudy.workflows.dividing import divided, settled
+from drtstudy.workflows.embedding import backbones_placed
 from drtstudy.workflows.feasibility import impossible_cells
 from drtstudy.workflows.request import Request
 from drtstudy.workflows.stored_data import as_stored, how_it_differs, pinned, with_samples
@@ -72,7 +72,7 @@ def _prepared(request: Request, stored: Ledger | None, earlier: Earlier | None) 
     folder = request.folder
     known = stored.header.known if stored else []
     inventories = {}
-    with with_gpu(request.study.resources.gpu != 0):
+    with backbones_placed(request.study, request.address):
         defaults, read = defaults_of(request, stored.header if stored else None, earlier)
         study = resolve(request.file, list(defaults.values()))
         if stored:

@@ -15,6 +15,7 @@ from drtstudy.trial.calibration import calibrated
 from drtstudy.trial.run import TrialRunner
 from drtstudy.trial.trial import Trial
 from drtstudy.trial.workspace import make_workspace
+from drtstudy.workflows.embedding import backbones_placed
 from drtstudy.workflows.stored_data import stored_split_dataset
 
 
@@ -95,4 +96,5 @@ def stored_runner(
         plan, methods=methods, sweeps=sweeps, stresses=[*stresses], own_measures=[]
     )
     study = dataclasses.replace(study, datasets=[alone])
-    return TrialRunner(make_workspace(study, {plan.name: split_data}))
+    with backbones_placed(study, None):
+        return TrialRunner(make_workspace(study, {plan.name: split_data}))

@@ -31,6 +31,7 @@ class Request:
     redo: list[str]  # methods whose stored trials are to be dropped
     objects: Mapping[str, object] = field(default_factory=dict)  # data passed from Python
     began: float = field(default_factory=time.monotonic)  # from when its budget counts
+    address: str | None = None  # Ray's. Without one, all the work is done in this process
 
 
 def read_request(
@@ -39,6 +40,7 @@ def read_request(
     overrides: Iterable[str],
     redo: Iterable[str] = (),
     budget: str | float | timedelta | None = None,
+    address: str | None = None,
 ) -> Request:
     began = time.monotonic()
     if budget is not None:
@@ -59,7 +61,13 @@ def read_request(
     # The name is text, not a path: it must not climb out of runs/.
     name = re.sub(r"^\.|[/\\:]", "_", study.options.name).encode()[:200].decode(errors="ignore")
     folder = _lasting_folder(out, name)
-    return Request(file, study, origin, Path(origin).parent, folder, redo, objects, began)
+    return Request(file, study, origin, Path(origin).parent, folder, redo, objects, began, address)
+
+
+def ray_address(given: str | None, in_process: bool = False) -> str | None:
+    if in_process and given:
+        raise InputError("--in-process runs without Ray, so it cannot go with --address.")
+    return None if in_process else given or os.environ.get("RAY_ADDRESS") or "local"
 
 
 def _lasting_folder(out: Path | None, name: str) -> Path:

@@ -4,14 +4,13 @@ import dataclasses
 import logging
 import os
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
-from drtstudy.analysis.view import BaseResults, StudyView
-from drtstudy.errors import DrtStudyError, InputError
+from drtstudy.analysis.view import BaseResults
+from drtstudy.errors import DrtStudyError
 from drtstudy.ledger.folder import COVERING_ROWS, REPORT_FILE, Ledger, holds_study, locked
 from drtstudy.ledger.records import GPU_WARNING, Outcome, Record
 from drtstudy.ledger.standing import has_final_replicates, last_whole_round
-from drtstudy.ledger.status import statuses
 from drtstudy.ledger.versions import put_aside, undo_unfinished_move
 from drtstudy.messages import without_credentials
 from drtstudy.reporting.background import BackgroundReport
@@ -23,16 +22,15 @@ from drtstudy.study.cells import ScoringSpec
 from drtstudy.study.durations import seconds_in
 from drtstudy.study.rounds import Round
 from drtstudy.tracking import uris
+from drtstudy.tracking.mirror_process import start_mirror
 from drtstudy.trial.workspace import make_workspace
 from drtstudy.workflows.budget import Budget
+from drtstudy.workflows.embedding import backbones_placed
 from drtstudy.workflows.examples import keep_examples
 from drtstudy.workflows.execution import execute
 from drtstudy.workflows.preparation import Prepared, pool_arrays, prepare
 from drtstudy.workflows.request import Request
 from drtstudy.workflows.versions import Earlier
-
-if TYPE_CHECKING:
-    from drtstudy.tracking.mirror_thread import MirrorThread
 
 log = logging.getLogger("drtstudy")
 
@@ -60,17 +58,12 @@ class Sequel(Protocol):
 def run_study(
     request: Request,
     observer: Observer,
-    address: str | None = None,
     tracking_uri: str | None = None,
-    in_process: bool = False,
     report: bool = True,
     fresh: Prepared | None = None,
     sequel: Sequel | None = None,
 ) -> Ledger:
     """`fresh` is the request as prepared for a new folder, if that has been done."""
-    if in_process and address:
-        raise InputError("--in-process runs without Ray, so it cannot go with --address.")
-    address = None if in_process else address or os.environ.get("RAY_ADDRESS") or "local"
     uri = _tracking_uri(tracking_uri or request.study.tracking.uri)
     # Bad data must not leave a folder behind, and a stored study is read only under its lock.
     fresh = None if holds_study(request.folder) else fresh or prepare(request)
@@ -82,7 +75,7 @@ def run_study(
             sequel.begin(prepared.ledger)
         if request.objects or sequel:
             prepared.ledger.in_memory = prepared.split_datasets
-        _Run(prepared, request.began, observer, report, sequel).run(address, uri)
+        _Run(prepared, request.began, observer, report, sequel).run(request.address, uri)
     return prepared.ledger
 
 
@@ -165,15 +158,16 @@ class _Run:
         interrupted = False
         with ExitStack() as stack:
             stack.callback(self.observer.end)
-            whole = statuses(ledger.header, ledger.records)
-            self.mirror = start_mirror(ledger, uri, [r for status in whole for r in status.records])
-            stack.callback(lambda: self.mirror.close(interrupted, self.budget.for_closing()))
+            mirror = start_mirror(ledger.folder, uri)
+            stack.callback(lambda: mirror.close(interrupted, self.budget.for_closing()))
             if self.report:
                 stack.callback(self.report.stop)
             try:
                 raise_if_interrupted()
                 if self.schedule.remaining and self.budget.for_trials() > 0:
-                    workspace = make_workspace(self.schedule.study, self.prepared.split_datasets)
+                    study = self.schedule.study
+                    with backbones_placed(study, address):
+                        workspace = make_workspace(study, self.prepared.split_datasets)
                     execute(self.schedule, workspace, address, self._finish, self.budget.for_trials)
                 self._close()
             except KeyboardInterrupt:
@@ -194,20 +188,17 @@ class _Run:
         schedule.finished(*(outcome.record.spec for outcome in outcomes))
         tripped = False
         for record in (outcome.record for outcome in outcomes):
-            if not record.spec.provisional:
-                self.mirror.add(ledger.records[record.spec.key])
             self.observer.advance(record, schedule)
             self._warn(record.environment.get(GPU_WARNING))
             if not isinstance(record.spec, ScoringSpec):
-                last_round = len(schedule.rounds) <= 1
-                tripped |= self.watch.tripped_by(record, schedule.statuses, last_round)
+                tripped |= self.watch.tripped_by(record, schedule)
         if tripped:
             ledger.save_header(stopped=self.watch.cause())
             raise DrtStudyError(
                 f"Stopped early: {self.watch.cause()}\n"
                 f"`drtstudy status {ledger.folder}` lists the failures."
             )
-        if self.sequel:
+        if self.sequel and ledger.header.study.options.budget:
             self.reserve = self.sequel.seconds(ledger)
         if 0 < len(schedule.rounds) < rounds_left:
             self.observer.round_ended(ledger)
@@ -240,9 +231,6 @@ class _Run:
         self.observer.end()
         if self.schedule.remaining or self.budget.too_short:
             self._say_why_it_ends()
-        for record in StudyView(ledger).records if self.schedule.remaining else ():
-            if record.spec.provisional:
-                self.mirror.add(record)
         limited = bool(ledger.header.study.options.budget)
         if self.report:
             self.report.stop()
@@ -281,13 +269,6 @@ def _check_scored(record: Record) -> None:
             f"{', '.join(spec.extras)}: {record.cause}\nAll results are kept. Mend or remove that "
             "in the study file, and run the same command again."
         )
-
-
-def start_mirror(ledger: Ledger, uri: str | None, backlog: list[Record]) -> "MirrorThread":
-    # MLflow, Ray and torch are slow to import, so each waits until it is certain to be needed.
-    from drtstudy.tracking.mirror_thread import MirrorThread
-
-    return MirrorThread(ledger, uri, backlog)
 
 
 def _write_report(ledger: Ledger) -> None:

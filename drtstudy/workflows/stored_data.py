@@ -13,7 +13,6 @@ from drtstudy.data.split_dataset import SplitDataset
 from drtstudy.datasets import LOADERS
 from drtstudy.errors import InputError
 from drtstudy.inputs import input_type
-from drtstudy.inputs.backbones.features import with_gpu
 from drtstudy.inputs.sources import load_source, opened
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.header import DataFacts
@@ -24,6 +23,7 @@ from drtstudy.study.cells import cells_of
 from drtstudy.study.objects import is_object, set_aside
 from drtstudy.study.plan import DatasetPlan, Study
 from drtstudy.workflows.dividing import divided
+from drtstudy.workflows.embedding import backbones_placed
 
 if TYPE_CHECKING:
     from drtstudy.inputs.listing import Listing
@@ -66,7 +66,7 @@ def stored_split_dataset(ledger: Ledger, name: str, data: object = None) -> Spli
     bases = dict.fromkeys((ledger.folder.resolve() / base).resolve() for base in facts.bases)
     for base in bases:
         try:
-            with with_gpu(study.resources.gpu != 0):
+            with backbones_placed(study, None):
                 found = load_source(plan.data, base, objects)
             same = as_stored(found, ledger, plan)
             if same:

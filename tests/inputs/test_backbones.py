@@ -12,7 +12,7 @@ from drtstudy.inputs.backbones import features as backbone
 from drtstudy.inputs.backbones.crops import ChangedImage
 from drtstudy.inputs.backbones.files import pin
 from drtstudy.models.stages.backbone import FrozenBackbone
-from tests.own_data import face, faces, read, tiny_backbone
+from tests.own_data import face, faces, tiny_backbone
 from tests.studies import only, prepared
 
 SMALL = {
@@ -96,9 +96,13 @@ def test_gpu_0_keeps_a_backbone_on_the_cpu(tmp_path, monkeypatch):
     assert prepared(only("raw", data=data, resources={"gpu": 0})).split_datasets["d"].data.x.any()
 
 
-def test_features_of_another_device_are_not_reused(tmp_path, monkeypatch):
-    folder, model = faces(tmp_path / "d"), str(tiny_backbone(tmp_path))
-    assert read(folder, backbone=model).x.any()
-    monkeypatch.setattr(backbone, "_device", lambda: "cuda")
-    monkeypatch.setattr(backbone, "features", lambda _, paths: np.zeros((len(paths), 3)))
-    assert not read(folder, backbone=model).x.any()
+def test_a_gpu_that_cannot_run_a_kernel_leaves_a_backbone_on_the_cpu(tmp_path, monkeypatch):
+    def too_old(*sizes, device):
+        raise RuntimeError("CUDA error: no kernel image is available for execution on the device")
+
+    pinned = pin(str(tiny_backbone(tmp_path)), None, tmp_path)
+    picture = Image.new("RGB", (9, 9), "red")
+    expected = backbone.features(pinned, [picture], "cpu")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", too_old)
+    np.testing.assert_array_equal(backbone.features(pinned, [picture]), expected)

@@ -1,7 +1,5 @@
 """The packed form of each objective against the plain loop, and members against their mates."""
 
-from dataclasses import replace
-
 import pytest
 import torch
 
@@ -12,6 +10,7 @@ from drtstudy.learning.packs.pack import JointTraining, train_together
 from drtstudy.methods import packing
 from drtstudy.methods.base import Task
 from drtstudy.methods.config import TrialConfig
+from tests.cuda.stand_in import Graph
 
 SHAPE, STEPS = (1, 16, 16), 6
 NETWORKS = {
@@ -149,10 +148,6 @@ def test_a_step_stays_on_its_device_and_reads_nothing_from_it(form, network):
     """The meta device raises on a tensor of the CPU's, and on any reading of a value."""
     members = pack_of(form, network=network)
     for member in members:
-        batch = next(member.source)
-        near = batch.neighbours and batch.neighbours.to(torch.device("meta"))
-        there = replace(batch, x=batch.x.to("meta"), labels=batch.labels.to("meta"))
-        member.source = iter([replace(there, neighbours=near)])
         for module in (member.network, *member.layers):
             module.to("meta")
     pack = JointTraining(members)
@@ -160,31 +155,14 @@ def test_a_step_stays_on_its_device_and_reads_nothing_from_it(form, network):
     assert all(term.is_meta and term.shape == (2,) for term in pack._step().values())
 
 
-class Recorded(torch.utils._python_dispatch.TorchDispatchMode):
-    """Stands in for a CUDA graph: it replays kernels on the same memory, and runs no Python."""
-
+class Recorded(Graph):
     def __init__(self, step):
         super().__init__()
-        self.calls, self.replays = [], 0
         with self:
             self.terms = step()
 
-    def __torch_dispatch__(self, kernel, types, arguments=(), options=None):
-        assert kernel != torch.ops.aten._local_scalar_dense.default  # a capture cannot read
-        result = kernel(*arguments, **(options or {}))
-        self.calls.append((kernel, arguments, options or {}, result))
-        return result
-
     def __call__(self):
-        self.replays += 1
-        for kernel, arguments, options, kept in self.calls:
-            if not kernel.is_view:
-                again = kernel(*arguments, **options)
-                for old, new in zip(
-                    *map(torch.utils._pytree.tree_leaves, (kept, again)), strict=True
-                ):
-                    if old is not new and new is not None:
-                        old.data.copy_(new)
+        self.replay()
         return self.terms
 
 

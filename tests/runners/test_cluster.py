@@ -1,5 +1,6 @@
 """A head without CPUs, and nodes that share no network namespace, study, data or source with it."""
 
+import json
 import shutil
 
 import numpy as np
@@ -8,6 +9,7 @@ import torch
 
 import drtstudy
 from drtstudy.ledger.folder import Ledger
+from tests.own_data import faces, tiny_backbone
 from tests.runners.hosts import ADDRESS, RAY, Network, namespaces_missing
 from tests.studies import COMMAND, ROOT, assert_same_results, only, run, wait_for, write
 
@@ -205,6 +207,26 @@ def test_gpus_are_shared_enlarged_and_hidden_from_cpu_trials(head, folder, tmp_p
     facts = {(r.facts["fact_gpu"], r.facts["fact_flag"]) for r in records(folder / "cpu")}
     assert facts == {(-1, 7)}
     assert "env_vars" not in (folder / "cpu" / "study.json").read_text()
+
+
+@pytest.mark.usefixtures("one_gpu_node")
+def test_a_node_without_the_files_embeds_the_images_and_refits(head, folder):
+    images = faces(folder / "faces", shots=44)
+    data = {"source": str(images), "backbone": str(tiny_backbone(folder))}
+    study = write(only("lda", data=data, dim=2, search={"trials": 0}, replicates=1), folder)
+    local = run(study, folder / "local")
+    out = folder / "out"
+    done = head.drtstudy.command("run", study, "--out", out, "--address", "auto")
+    assert done.returncode == 0, done.stderr
+    assert_same_results(local, drtstudy.load(out))
+
+    flags = ["--refit", "--to", folder / "model", "--address", "auto"]
+    done = head.drtstudy.command("export", out, *flags)
+    assert done.returncode == 0, done.stderr
+    expected = drtstudy.export(local, folder / "expected", refit=True).transform(images)
+    np.testing.assert_array_equal(drtstudy.load_model(folder / "model").transform(images), expected)
+    tasks = head.run(*RAY, "list", "tasks", "--filter", "name=_on_a_worker", "--format", "json")
+    assert [task["state"] for task in json.loads(tasks.stdout)] == ["FINISHED"] * 3
 
 
 @pytest.mark.usefixtures("one_gpu_node")

@@ -1,12 +1,15 @@
-"""What becomes of a trial that does not finish, without the cost of a cluster for each case."""
+"""Who gets which job, and what becomes of one that does not finish, without a real cluster."""
 
 import pytest
 
+from drtstudy.errors import DrtStudyError
 from drtstudy.runners.dispatch import ATTEMPTS, Dispatcher
 from drtstudy.runners.resources import ResourceShare
-from drtstudy.search.proposals import propose_batch
-from drtstudy.search.schedule import Schedule
-from tests.studies import last_round, only, prepared, run_in_memory
+from drtstudy.search.proposals import Proposer
+from drtstudy.search.searches import Inquiry
+from tests.studies import last_round, only
+
+CPU = ResourceShare(1, 0)
 
 
 @pytest.fixture
@@ -21,27 +24,36 @@ def outcomes():
 
 @pytest.fixture
 def dispatcher(nodes, outcomes):
-    schedule = Schedule(prepared(only("drt", search={"startup": 1, "batch": 1})).ledger)
-    return Dispatcher(schedule, outcomes.extend, ResourceShare(1, 0), nodes.copy)
+    schedule = last_round(only("drt", search={"trials": 0}, replicates=1))
+    return Dispatcher(schedule, outcomes.extend, CPU, nodes.copy)
 
 
-def lose(dispatcher, details="died", before=lambda: None):
-    """The trial and the share of a worker that is lost in that trial."""
-    share, spec = dispatcher.add_worker("worker"), dispatcher.order("worker").pack.trials[0]
-    before()
-    dispatcher.lost("worker", details)
-    return spec, share
+def hired(dispatcher):
+    assert not dispatcher.orders()
+    return dispatcher.hires()
 
 
-def test_workers_are_hired_for_waiting_trials_and_one_that_never_starts_costs_none(dispatcher):
-    assert [dispatcher.add_worker(name) for name in ("slow", "quick", "spare")] == [
-        ResourceShare(1, 0),
-        None,
-        None,
-    ]
-    dispatcher.lost("slow", "never came up")
-    dispatcher.add_worker("quick")
-    assert dispatcher.order("quick").pack.trials[0].number == 0
+def begun(dispatcher, node="a"):
+    """A new worker, which has got a job."""
+    (worker,) = hired(dispatcher)
+    dispatcher.started(worker.name, node)
+    assert [name for name, _ in dispatcher.orders()] == [worker.name]
+    return worker
+
+
+def lose(dispatcher, details="died", **how):
+    """The job and the share of a worker that is lost in that job."""
+    worker = begun(dispatcher)
+    job = worker.job
+    dispatcher.lost(worker.name, details, **how)
+    return job, worker.reserved
+
+
+def test_workers_are_hired_for_waiting_jobs_and_one_that_never_starts_costs_none(dispatcher):
+    (slow,) = hired(dispatcher)
+    assert not hired(dispatcher)
+    dispatcher.lost(slow.name, "never came up")
+    assert begun(dispatcher).job.trials[0].number == 0
 
 
 def test_a_trial_that_keeps_killing_its_worker_fails_in_the_end(dispatcher, outcomes):
@@ -51,13 +63,16 @@ def test_a_trial_that_keeps_killing_its_worker_fails_in_the_end(dispatcher, outc
     assert outcome.record.cause == f"its worker was lost {ATTEMPTS} times: died"
 
 
-def test_lost_nodes_are_never_held_against_a_trial(dispatcher, nodes, outcomes):
-    tried = set()
-    for number in range(2 * ATTEMPTS):
+def test_lost_nodes_and_workers_that_died_idle_are_not_held_against_a_trial(
+    dispatcher, nodes, outcomes
+):
+    for number in map(str, range(2 * ATTEMPTS)):
         nodes[number] = {"CPU": 1}
-        dispatcher.look(now=True)
-        tried.add(lose(dispatcher, before=nodes.popitem)[0].key)
-    assert (len(tried), outcomes) == (1, [])
+        worker = begun(dispatcher, number)
+        del nodes[number]
+        dispatcher.lost(worker.name, "died")
+        lose(dispatcher, began=False)
+    assert outcomes == []
 
 
 def test_a_trial_ended_for_want_of_memory_gets_more_of_the_node(dispatcher):
@@ -71,29 +86,48 @@ def test_a_gpu_share_doubles_up_to_a_whole_gpu(gpu, larger):
 
 
 def test_a_runtime_environment_that_fails_stops_the_study_with_its_cause(dispatcher):
-    dispatcher.add_worker("worker")
-    dispatcher.lost(
-        "worker",
-        "RuntimeEnvSetupError: failed\nERROR: No matching distribution: https://me:secret@host/x",
-    )
-    assert "could not set up runtime_env: ERROR: No matching distribution" in str(dispatcher.error)
-    assert "secret" not in str(dispatcher.error)
+    details = "RuntimeEnvSetupError: failed\nERROR: No matching distribution: https://me:secret@x/y"
+    with pytest.raises(DrtStudyError, match="set up runtime_env: ERROR: No matching") as raised:
+        dispatcher.lost(hired(dispatcher)[0].name, details)
+    assert "secret" not in str(raised.value)
 
 
 def test_the_run_is_over_when_its_time_is(nodes, outcomes):
     left = iter([1, 0])
-    schedule = last_round(only("drt"))
     dispatcher = Dispatcher(
-        schedule, outcomes.extend, ResourceShare(1, 0), nodes.copy, left.__next__
+        last_round(only("drt")), outcomes.extend, CPU, nodes.copy, left.__next__
     )
     assert [dispatcher.over, dispatcher.over] == [False, True]
 
 
-def test_the_random_opening_is_handed_out_at_once_and_equals_its_batches():
-    study = only("drt", search={"trials": 8, "startup": 5, "batch": 2})
-    schedule = last_round(study)
-    assert [s.number for pack in iter(schedule.next_pack, None) for s in pack.trials] == [*range(6)]
-    (status,) = Schedule(run_in_memory(study)).statuses
-    for first in range(0, 8, 2):
-        batch = propose_batch(schedule.study, status.cell, 0, status.search[:first])
-        assert batch == [record.spec.settings for record in status.search[first : first + 2]]
+def test_a_worker_proposes_the_settings_and_one_that_cannot_stops_the_study(nodes, outcomes):
+    schedule = last_round(only("drt"))
+    dispatcher = Dispatcher(schedule, outcomes.extend, CPU, nodes.copy)
+    inquiry, _ = lose(dispatcher)
+    assert isinstance(inquiry, Inquiry)
+    dispatcher.answered(begun(dispatcher).name, Proposer(schedule.study).propose(inquiry))
+    ((_, pack),) = dispatcher.orders()
+    assert pack == last_round(only("drt")).next_pack()
+
+    dispatcher = Dispatcher(last_round(only("drt")), outcomes.extend, CPU, nodes.copy)
+    for _ in range(ATTEMPTS - 1):
+        lose(dispatcher)
+    with pytest.raises(DrtStudyError, match="cannot propose settings: died"):
+        lose(dispatcher)
+
+
+def test_an_idle_worker_leaves_in_time_and_with_its_node(dispatcher, nodes, monkeypatch):
+    first = begun(dispatcher, "b")
+    dispatcher.answered(first.name, [])
+    dispatcher.hires()
+    assert not dispatcher.dismissals()
+    del nodes["b"]
+    dispatcher.look()
+    assert dispatcher.dismissals() == [first.name]
+
+    dispatcher.schedule.use_gpus()  # which offers the round's trials again
+    second = begun(dispatcher)
+    dispatcher.answered(second.name, [])
+    monkeypatch.setattr("drtstudy.runners.staff.IDLE_SECONDS", 0)
+    dispatcher.hires()
+    assert dispatcher.dismissals() == [second.name]

@@ -6,13 +6,14 @@ import pytest
 import torch
 
 from drtstudy.errors import DrtStudyError, InputError
-from drtstudy.learning.devices import full_precision
+from drtstudy.learning.devices import cuda_problem, full_precision
 from drtstudy.ledger.records import Outcome, Record
 from drtstudy.runners import in_process
-from drtstudy.runners.cuda import CONTEXT_BYTES, cuda_problem, memory_fraction
+from drtstudy.runners.cuda import CONTEXT_BYTES, memory_fraction
 from drtstudy.runners.dispatch import ATTEMPTS, Dispatcher
 from drtstudy.runners.resources import ResourceShare
 from drtstudy.trial.device_faults import breaks_worker, exhausted, gpu_warnings
+from tests.runners.test_dispatch import hired
 from tests.studies import last_round, only, run
 
 ILLEGAL = "CUDA error: an illegal memory access was encountered"
@@ -20,10 +21,10 @@ CPU, GPU = ResourceShare(1, 0), ResourceShare(1, 0.25)
 without_cuda = pytest.mark.skipif(torch.cuda.is_available(), reason="needs a torch without a GPU")
 
 
-def dispatcher_of(*methods, replicates=2, cpus=32):
+def dispatcher_of(*methods, replicates=2, cpus=32, gpus=1):
     study = only(*methods, search={"trials": 0}, replicates=replicates)
     study |= {"resources": {"gpu": 0.25, "pack": 2}}
-    saved, nodes = [], {"node": {"CPU": cpus, "GPU": 1}}
+    saved, nodes = [], {"node": {"CPU": cpus, "GPU": gpus}}
     return Dispatcher(last_round(study), saved.extend, GPU, nodes.copy), saved
 
 
@@ -33,45 +34,75 @@ def failed(pack, **how):
     ]
 
 
+def at_work(dispatcher):
+    """New workers for all that waits. As Ray does, it fills one GPU before the next."""
+    workers = hired(dispatcher)
+    free = [1.0] * 99
+    for worker in workers:
+        gpu = next(n for n, left in enumerate(free) if left >= worker.reserved.gpu)
+        free[gpu] -= worker.reserved.gpu
+        dispatcher.started(worker.name, "node", str(gpu) if worker.reserved.gpu else None)
+    dispatcher.orders()
+    return workers
+
+
 def test_methods_without_a_network_take_no_gpu_and_fill_the_other_cpus():
-    dispatcher, _ = dispatcher_of("drt", "lda", replicates=100)
-    shares = {name: share for name in map(str, range(99)) if (share := dispatcher.add_worker(name))}
-    assert list(shares.values()).count(CPU) == 32 - 4
-    taken = {
-        (share, order.pack.trials[0].method)
-        for name, share in shares.items()
-        if (order := dispatcher.order(name)).pack
-    }
+    workers = at_work(dispatcher_of("drt", "lda", replicates=100)[0])
+    assert [worker.reserved for worker in workers].count(CPU) == 32 - 4
+    taken = {(worker.reserved, worker.job.trials[0].method) for worker in workers}
     assert taken == {(GPU, "drt"), (CPU, "lda")}
+
+
+@pytest.mark.parametrize(("packs", "busy"), [(4, 4), (8, 8), (11, 8), (20, 8), (32, 8)])
+def test_packs_are_spread_over_the_gpus_before_they_share_one(packs, busy):
+    workers = at_work(dispatcher_of("drt", replicates=2 * packs, gpus=8)[0])
+    assert len(workers) == packs
+    assert {worker.gpu for worker in workers} == set(map(str, range(busy)))
+
+
+def test_a_whole_gpu_is_given_up_once_more_packs_wait_and_the_emptiest_gets_the_next():
+    dispatcher, _ = dispatcher_of("drt", replicates=4, gpus=2)
+    first, second = at_work(dispatcher)
+    pack = first.job
+    dispatcher.schedule.ready.put(*[pack] * 7)
+    sharing = hired(dispatcher)
+    for worker in (first, second):
+        dispatcher.answered(worker.name, [])
+    assert dispatcher.dismissals() == [first.name, second.name]
+
+    list(dispatcher.staff.crew(GPU).waiting.drained())
+    for n, worker in enumerate(sharing):
+        dispatcher.started(worker.name, "node", str(n // 4))
+    dispatcher.schedule.ready.put(pack, pack)
+    assert {dispatcher.staff.workers[name].gpu for name, _ in dispatcher.orders()} == {"0", "1"}
 
 
 def test_after_a_sticky_error_a_new_worker_repeats_the_pack_and_at_last_each_trial_alone():
     (dispatcher, saved), tried = dispatcher_of("drt"), []
     while len(saved) < 2:
-        name = f"worker {len(tried)}"
-        assert dispatcher.add_worker(name) == GPU
-        tried.append(pack := dispatcher.order(name).pack)
-        dispatcher.ended(name, failed(pack, broke_worker=True))
+        for worker in at_work(dispatcher):
+            tried.append(worker.job)
+            dispatcher.answered(worker.name, failed(worker.job, broke_worker=True))
     assert [len(pack.trials) for pack in tried] == [2] * ATTEMPTS + [1] * 2 * ATTEMPTS
     assert all(ILLEGAL in outcome.record.cause for outcome in saved)
 
 
-def test_a_pack_that_a_whole_gpu_cannot_hold_is_taken_apart():
+def test_a_pack_that_a_whole_gpu_cannot_hold_is_halved():
     (dispatcher, saved), tried = dispatcher_of("drt"), []
-    for name in "abcd":
-        share, pack = dispatcher.add_worker(name), dispatcher.order(name).pack
-        tried.append((share.gpu, len(pack.trials)))
-        dispatcher.ended(name, failed(pack, exhausted="gpu"))
-        dispatcher.lost(name, "it left")
-    assert (tried, len(saved)) == ([(0.25, 2), (0.5, 2), (1, 2), (1, 1)], 1)
+    while not saved:
+        for worker in at_work(dispatcher):
+            tried.append((worker.reserved.gpu, len(worker.job.trials)))
+            dispatcher.answered(worker.name, failed(worker.job, exhausted="gpu"))
+            dispatcher.lost(worker.name, "it left")
+    assert tried == [(0.25, 2), (0.5, 2), (1, 2), (1, 1), (1, 1)]
 
 
 def test_a_gpu_in_exclusive_mode_gets_one_worker_and_the_study_goes_on(caplog):
     dispatcher, _ = dispatcher_of("drt")
-    dispatcher.add_worker("second")
-    dispatcher.found_gpu_busy("second", "CUDA-capable device(s) is/are busy or unavailable")
-    assert dispatcher.add_worker("whole") == ResourceShare(1, 1)
-    assert (len(dispatcher.order("whole").pack.trials), dispatcher.error) == (2, None)
+    (second,) = hired(dispatcher)
+    dispatcher.found_gpu_busy(second.name, "CUDA-capable device(s) is/are busy or unavailable")
+    (whole,) = at_work(dispatcher)
+    assert (whole.reserved, len(whole.job.trials)) == (ResourceShare(1, 1), 2)
     assert "one process at a time" in caplog.text
 
 
@@ -87,6 +118,7 @@ def test_four_shares_leave_room_for_four_contexts(gibibytes):
         (ILLEGAL, True, None),
         ("CUDA error: device-side assert triggered", True, None),
         ("cuDNN error: CUDNN_STATUS_EXECUTION_FAILED", True, None),
+        ("Offset increment outside graph capture encountered unexpectedly.", True, None),
         ("CUDA error: out of memory", False, "gpu"),
         ("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate`", False, "gpu"),
         ("mat1 and mat2 shapes cannot be multiplied", False, None),

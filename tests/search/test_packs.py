@@ -5,15 +5,19 @@ import pytest
 
 from drtstudy.learning.packs.pack import train_together
 from drtstudy.ledger.folder import Ledger
+from drtstudy.ledger.records import Record
+from drtstudy.search.schedule import Schedule
 from drtstudy.trial.run import TrialRunner
 from tests.studies import (
     assert_same_results,
     essence,
     last_round,
     only,
+    prepared,
     records_of,
     run,
     tiny,
+    without_early_rounds,
 )
 
 FIXED = {"search": {"trials": 0}, "training": {"steps": 12}}
@@ -96,6 +100,54 @@ def test_a_gpu_gets_large_packs_of_networks_and_under_auto_no_light_round():
     on_gpu = {("drt", True, 150), ("lda", False, 1)}
     assert placed() == {("drt", False, 10), ("lda", False, 1)}
     assert placed(resources={"gpu": 0.5}) == placed(training={"steps": 3000}) == on_gpu
+
+
+def test_a_gpus_packs_cross_cells_repeats_and_splits_but_not_shapes():
+    methods = {"drt": {"kappa": {"grid": [3, 5]}, "training": {"steps": {"grid": [10, 20]}}}}
+    search = {"trials": 4, "startup": 2, "batch": 2, "repeats": 3}
+    study = only(methods=methods, search=search, splits=2, replicates=3, resources={"gpu": 1})
+    packs = packs_of(study | {"training": {}}, gpus=True)
+    assert [len(pack.trials) for pack in packs] == [24, 24]
+    for pack in packs:
+        assert len({(spec.cell_id, spec.split, spec.repeat) for spec in pack.trials}) == 12
+        assert len({spec.settings["training.steps"] for spec in pack.trials}) == 1
+
+
+def test_a_gpus_packs_are_the_same_in_any_order_and_after_any_interruption():
+    search = {"trials": 6, "startup": 2, "batch": 2, "repeats": 2}
+    study = tiny(methods=["drt", "dml"], search=search, splits=2, resources={"gpu": 1, "pack": 5})
+    rng = np.random.default_rng(0)
+
+    def packs_run(ledger, lost):
+        """Each outcome is lost with this chance, and the run then begins again."""
+        seen = set()
+        while (schedule := Schedule(ledger)).remaining:
+            schedule.use_gpus()
+            running = []
+            while schedule.remaining:
+                running += iter(schedule.next_pack, None)
+                pack = running.pop(rng.integers(len(running)))
+                seen.add(repr(pack))
+                wanted = list(filter(schedule.wants, pack.trials))
+                saved = [spec for spec in wanted if rng.random() >= lost]
+                for spec in saved:
+                    score = {"val_accuracy": spec.settings["training.lr"]}
+                    ledger.records[spec.key] = Record(spec, "complete", 0, 0, score)
+                if saved != wanted:
+                    break
+                schedule.finished(*saved)
+        return seen
+
+    with without_early_rounds():
+        assert packs_run(prepared(study).ledger, 0.1) == packs_run(prepared(study).ledger, 0)
+
+
+def test_a_large_neighbour_graph_gets_a_gpu(monkeypatch):
+    study = only("spread", search={"trials": 0}, replicates=1, training={}, network={})
+    del study["dim"]
+    assert [pack.gpu for pack in packs_of(study, gpus=True)] == [False]
+    monkeypatch.setattr("drtstudy.search.packs.GPU_WORK", 1e8)
+    assert [pack.gpu for pack in packs_of(study, gpus=True)] == [True]
 
 
 @pytest.mark.parametrize("protocol", [{}, {"validation": "cv", "folds": 3}])

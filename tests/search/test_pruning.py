@@ -5,9 +5,10 @@ import pytest
 
 import drtstudy
 from drtstudy.ledger.searches import optuna_study
+from drtstudy.ledger.selection import Tried
 from drtstudy.ledger.status import statuses
 from drtstudy.measures import MEASURES
-from drtstudy.search.pruning import with_cutoffs
+from drtstudy.search.history import History
 from drtstudy.study.cells import cells_of
 from drtstudy.study.parse import read_study
 from drtstudy.study.plan import SearchOptions
@@ -109,12 +110,18 @@ def test_a_rung_judges_the_searched_measure_in_its_own_direction(metric, protoco
 def test_a_cutoff_is_the_last_score_in_the_best_share(ledger, metric, keep, cutoffs):
     some = next(r for r in ledger.records.values() if r.checks)
     checks = [0.1], [0.5, 0.9, 0.9], [0.2], [0.4, 0.6], [0.3], [None]
-    earlier = [replace(some, checks=c) for c in checks] + [
+    earlier = [replace(some, state="pruned", checks=c) for c in checks] + [
         replace(some, state="failed", checks=[1, 1, 1])
     ]
     search = SearchOptions(metric=[metric], prune=True, prune_keep=keep)
     study = replace(ledger.header.study, search=search)
-    assert with_cutoffs(some.spec, study, earlier).cutoffs == [*cutoffs, None]
+    history = History(study, cells_of(study)[0])
+    history.add(earlier)
+    assert history.cutoffs() == [*cutoffs, None]
+
+
+def heard(study, cell, records):
+    return optuna_study(study, cell, [Tried.of(study, cell, record) for record in records])
 
 
 def test_optuna_hears_how_far_each_trial_got(ledger):
@@ -123,7 +130,7 @@ def test_optuna_hears_how_far_each_trial_got(ledger):
         *status.search,
         replace(status.search[0], state="failed", checks=[], measures={}),
     ]
-    trials = optuna_study(ledger.header.study, status.cell, records).trials
+    trials = heard(ledger.header.study, status.cell, records).trials
     for trial, record in zip(trials, records, strict=True):
         assert (trial.state.name == "COMPLETE") == (record.state == "complete")
         if record.state != "complete":
@@ -134,7 +141,7 @@ def test_optuna_hears_that_a_lower_error_is_better(ledger):
     status, study = statuses(ledger.header, ledger.records)[0], ledger.header.study
     by_error = replace(study, search=replace(study.search, metric=["eer"]))
     records = [replace(status.search[0], state="pruned", checks=[eer]) for eer in (0.1, 0.4)]
-    search = optuna_study(by_error, status.cell, records)
+    search = heard(by_error, status.cell, records)
     assert search.direction.name == "MAXIMIZE"
     assert [trial.intermediate_values[0] for trial in search.trials] == [-0.1, -0.4]
 

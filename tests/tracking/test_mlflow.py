@@ -1,8 +1,8 @@
-import json
 import os
-import re
 import shutil
 import socket
+import subprocess
+import sys
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
@@ -23,9 +23,9 @@ from tests.studies import (
     load_pyfunc,
     mlflow_runs,
     only,
-    run,
     run_tracked,
     tiny,
+    write,
 )
 
 pytestmark = pytest.mark.system
@@ -66,30 +66,34 @@ def test_every_trial_is_a_child_of_its_cell_with_params_curves_measures_and_prov
             assert parent.data.metrics[name] == summary.loc[parent.info.run_name, name]
 
 
-def test_runs_written_straight_into_the_database_equal_the_clients(tmp_path, monkeypatch):
-    from drtstudy.tracking.local_runs import LocalRuns
+def test_a_large_search_is_one_table_for_each_cell(tmp_path):
+    from mlflow.artifacts import download_artifacts
 
-    def seen(folder):
-        client, _, children = mlflow_runs(folder)
-        found = {}
-        for child in children:
-            own, whole = child.info.run_id, client.get_run(child.info.run_id).to_dictionary()
-            curves = {key: client.get_metric_history(own, key) for key in child.data.metrics}
-            whole["curves"] = {
-                k: [(m.step, m.value, m.timestamp) for m in c] for k, c in curves.items()
-            }
-            text = json.dumps(whole, sort_keys=True).replace(str(folder), "")
-            found[child.info.run_name] = re.sub("[0-9a-f]{32}", "ID", text)
-        return found
+    for trials in (3, 5):
+        study = only("lda", search={"trials": trials}, tracking={"search_runs": 2})
+        results = run_tracked(study, tmp_path / "out")
+        _, (cell,), children = mlflow_runs(results.folder)
+        assert {child.data.tags["phase"] for child in children} == {"replicate"}
+        table = pd.read_csv(download_artifacts(f"{cell.info.artifact_uri}/search.csv"))
+        search = results.trials.query("phase == 'search'")
+        assert list(table.number) == list(range(trials))
+        assert list(table.val_accuracy) == pytest.approx(list(search.val_accuracy), abs=1e-4)
+        assert list(table.shrinkage) == list(search.param_shrinkage)
 
-    study, created, create = only("drt", replicates=1), [], LocalRuns.create
-    shutil.copytree(run(study, tmp_path / "direct").folder, tmp_path / "client")
-    monkeypatch.setattr(LocalRuns, "create", lambda *both: created.append(1) or create(*both))
-    run_tracked(study, tmp_path / "direct")
-    monkeypatch.setattr(LocalRuns, "has_known_tables", False)
-    run_tracked(study, tmp_path / "client")
-    assert len(created) == 6
-    assert seen(tmp_path / "direct") == seen(tmp_path / "client")
+
+def test_the_copy_has_a_process_of_its_own_whose_warnings_and_refusals_are_shown(tmp_path, forks):
+    study = write(only("raw"), tmp_path)
+    flags = ["run", study, "--out", tmp_path / "out", "--in-process"]
+    refused = forks.command(*flags, "--tracking-uri", "databricks", mlflow=True)
+    assert refused.returncode == 2
+    assert "/Users/YOUR_LOGIN/tiny" in refused.stderr
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        uri = f"http://127.0.0.1:{unused.getsockname()[1]}"
+        retries = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0"}
+        done = forks.command(*flags, "--tracking-uri", uri, mlflow=True, env=retries)
+    assert done.returncode == 0
+    assert done.stderr.count("Cannot write to MLflow") == done.stderr.count("is behind") == 1
 
 
 def test_a_cell_that_chooses_anew_has_the_new_settings_as_params_and_keeps_its_trials(tmp_path):
@@ -112,20 +116,25 @@ def test_a_logged_model_has_a_signature_and_gives_the_saved_models_embedding(tra
     client, _, children = mlflow_runs(tracked.folder)
     logged = load_pyfunc(model_of(client, replicate(children, method)).artifact_location)
     expected = drtstudy.load_model(tracked.model_folder(method)).transform(X)
-    assert len(logged.metadata.signature.inputs) == 64
     assert logged.metadata.signature.outputs.inputs[0].shape == (-1, expected.shape[1])
-    for rows in (X, X.astype(np.float32), pd.DataFrame(X)):
+    for rows in (X, X.astype(np.float32), pd.DataFrame(X), X.reshape(-1, 8, 8)):
         np.testing.assert_array_equal(logged.predict(rows), expected)
     np.testing.assert_allclose(logged.predict(X[:1]), expected[:1], atol=1e-4)
     assert not [p for p in tracked.folder.rglob("*") if p.suffix in (".pkl", ".pt", ".pth", ".pt2")]
 
 
-def test_a_logged_model_is_a_few_files_and_requires_the_package_from_where_it_came(tracked):
+def test_a_logged_model_of_a_clone_carries_the_package_for_pip_to_install(tracked, tmp_path):
     client, _, children = mlflow_runs(tracked.folder)
     location = model_of(client, replicate(children)).artifact_location
     folder = Path(url2pathname(urlsplit(location).path))
-    assert sum(path.is_file() for path in folder.rglob("*")) == 7
-    assert f"drtstudy @ {ROOT.as_uri()}" in (folder / "requirements.txt").read_text()
+    assert sum(path.is_file() for path in folder.rglob("*")) == 8
+    *libraries, own = (folder / "requirements.txt").read_text().split()
+    assert not any("file:" in line or "drtstudy" in line for line in libraries)
+    assert (folder / own).stat().st_nlink > 2  # the folder's models share it
+    pip = [sys.executable, "-m", "pip", "install", "--no-index", "--no-compile", "--target"]
+    subprocess.run([*pip, tmp_path, own], cwd=folder, check=True, capture_output=True)
+    source = "drtstudy/serving.py"
+    assert (tmp_path / source).read_bytes() == (ROOT / source).read_bytes()
 
 
 def test_an_interrupted_copy_is_completed_without_duplicates(tracked, tmp_path):

@@ -114,7 +114,7 @@ def test_a_rate_limit_and_a_slow_link_are_waited_out(
     assert "Cannot write" not in printed
     assert_mirrored(tmp_path, name, server.uri)
     uploads = [r for r in gate.passed if r.command == "PUT" and "/models/" in r.path]
-    assert len(uploads) == 2 * 7
+    assert len(uploads) == 2 * 8
     assert drtstudy.load(gate.uri, name).complete
 
 

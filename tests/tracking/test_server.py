@@ -11,6 +11,7 @@ import pytest
 import sqlalchemy
 
 import drtstudy
+from drtstudy.ledger.files import write_atomically
 from drtstudy.ledger.folder import Ledger
 from tests.studies import assert_mirrored, mlflow_runs, only, run, run_tracked, write
 from tests.tracking.servers import PASSWORD
@@ -87,15 +88,16 @@ def test_a_server_that_comes_back_catches_up_within_the_run(server, tmp_path):
     from drtstudy.tracking.mirror_thread import MirrorThread
 
     finished = run(brief("lda", "raw", search={"trials": 7}), tmp_path)
-    ledger = Ledger.open(finished.folder)
-    records = list(ledger.records.values())
-    mirror = MirrorThread(ledger, server.uri, records[:5])
-    mirror.add(records[5])
+    later = {path: path.read_bytes() for path in sorted(tmp_path.glob("trials/*.json"))[:4]}
+    for path in later:
+        path.unlink()
+    mirror = MirrorThread(tmp_path, server.uri)
     while not mlflow_runs(None, uri=server.uri)[2]:
-        time.sleep(0.02)
+        next(tmp_path.glob("trials/*.json")).touch()  # as if it had just ended
+        time.sleep(0.1)
     server.kill()
-    for record in records[6:]:
-        mirror.add(record)
+    for path, content in later.items():
+        write_atomically(path, content)
     server.start()
     server.wait()
     mirror.close(hurry=False)

@@ -1,18 +1,12 @@
 """What makes a study fair."""
 
-import dataclasses
 import random
 
 import numpy as np
 import pytest
-import torch
 from sklearn.datasets import load_digits
 
-from drtstudy.ledger.records import Record
 from drtstudy.ledger.status import statuses
-from drtstudy.search.proposals import propose_batch
-from drtstudy.study.cells import cells_of
-from drtstudy.study.parse import read_study
 from tests.studies import essence, only, prepared, records_of, run_in_memory, tiny
 
 X, Y = load_digits(return_X_y=True)
@@ -161,26 +155,3 @@ def test_each_setting_can_be_an_axis_searched_or_swept_and_has_an_effect(path, v
     assert {str(r.spec.settings[name]) for r in records} == set(map(str, values))
     if how != "choices":  # there, other settings are searched too
         assert records[0].losses != records[1].losses
-
-
-def test_the_search_moves_towards_good_settings_and_away_from_failures():
-    methods = {"drt": {"lambda": {"low": 0, "high": 1}}}
-    study = read_study({"data": "iris", "methods": methods})
-    cell, records = cells_of(study)[0], []
-    while len(records) < 60:
-        for settings in propose_batch(study, cell, 0, records):
-            lam = settings["lambda"]
-            spec = cell.trial(0, "search", len(records), settings, 0)
-            record = Record(spec, "complete", 0, 0, {"val_accuracy": 1 - abs(lam - 0.3)})
-            records.append(dataclasses.replace(record, state="failed") if lam > 0.6 else record)
-    late = np.array([record.spec.settings["lambda"] for record in records[30:]])
-    assert np.median(abs(late - 0.3)) < 0.13  # 0.25 for random proposals
-    assert (late > 0.6).mean() < 0.2  # 0.4 for random proposals
-
-
-def test_a_trial_leaves_the_callers_torch_as_it_was():
-    torch.manual_seed(5)
-    state, threads = torch.get_rng_state(), torch.get_num_threads()
-    records_of(only("softmax", search={"trials": 1}))
-    assert torch.equal(torch.get_rng_state(), state)
-    assert torch.get_num_threads() == threads

@@ -93,7 +93,7 @@ def test_a_refit_and_an_estimator_use_them_too(helped, tmp_path):
 def test_trials_on_the_same_rows_share_one_graph(monkeypatch):
     built = []
     build = Graph.of
-    monkeypatch.setattr(Graph, "of", lambda z: built.append(len(z)) or build(z))
+    monkeypatch.setattr(Graph, "of", lambda z, device: built.append(len(z)) or build(z))
     methods = {"spread": {}, "drt-self": {}, "logistic": {"self_training": 1}}
     study = small({"source": moons()}, methods, preprocess={"scale": "columns"}, replicates=0)
     ledger = run_in_memory(study | {"search": {"trials": 4, "repeats": 1}})

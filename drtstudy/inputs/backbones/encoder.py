@@ -2,6 +2,7 @@
 
 import inspect
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -26,7 +27,7 @@ class Encoder(ABC):
     """A frozen model, with its own way to prepare an item and to sum up its output."""
 
     model: Any
-    batch_rows = BATCH_ROWS  # for the frozen features
+    cpu_batch_rows = gpu_batch_rows = BATCH_ROWS  # for the frozen features
 
     @abstractmethod
     def inputs(self, item: Any) -> Inputs:
@@ -66,6 +67,16 @@ def similar_lengths(items: Sequence[Inputs], slack: float, most: int) -> Iterato
             batch = []
         batch.append(place)
     yield batch
+
+
+def of_one_shape(items: Sequence[Inputs], most: int) -> Iterator[list[int]]:
+    """The items' places, in batches that need no padding."""
+    alike = defaultdict(list)
+    for place, item in enumerate(items):
+        alike[tuple(part.shape for part in item.values())].append(place)
+    for places in alike.values():
+        for batch in similar_lengths([items[place] for place in places], 1, most):
+            yield [places[n] for n in batch]
 
 
 @contextmanager

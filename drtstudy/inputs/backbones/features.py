@@ -4,7 +4,7 @@ import functools
 import hashlib
 import logging
 import pkgutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from importlib.metadata import version
@@ -21,26 +21,27 @@ from drtstudy.seeds import digest
 
 log = logging.getLogger("drtstudy")
 
-# So many are cached together, and an interrupted run loses no more.
+# So many go to a worker together, and are cached together.
 IMAGES_TOGETHER, TEXTS_TOGETHER = 128, 1024
 
-_gpu_allowed = ContextVar("gpu_allowed", default=True)
+Embedder = Callable[[Backbone, list[list[Any]]], Iterator[np.ndarray]]
+"""Gives the features of each block of items, in turn."""
+
+_embedder: ContextVar[Embedder | None] = ContextVar("embedder", default=None)
 
 
 @contextmanager
-def with_gpu(allowed: bool) -> Iterator[None]:
-    """Whether a backbone may use this machine's GPU in the meantime."""
-    token = _gpu_allowed.set(allowed)
+def embedding_by(embedder: Embedder) -> Iterator[None]:
+    """In the meantime, it computes whatever `cached_features` lacks."""
+    token = _embedder.set(embedder)
     try:
         yield
     finally:
-        _gpu_allowed.reset(token)
+        _embedder.reset(token)
 
 
-def _device() -> str:
-    import torch
-
-    return "cuda" if _gpu_allowed.get() and torch.cuda.is_available() else "cpu"
+def in_this_process(device: str | None) -> Embedder:
+    return lambda backbone, blocks: (features(backbone, block, device) for block in blocks)
 
 
 @functools.lru_cache(maxsize=1)
@@ -52,49 +53,53 @@ def encoder_of(backbone: Backbone) -> Any:
     return pkgutil.resolve_name(f"{__package__}.{place}")(backbone)
 
 
-def features(backbone: Backbone, items: Sequence[Any]) -> np.ndarray:
-    """Only texts of equal length share a batch, so none is padded."""
+def features(backbone: Backbone, items: Sequence[Any], device: str | None = None) -> np.ndarray:
+    """By default on a GPU, if one works. No item is padded to match another in its batch."""
     encoder = encoder_of(backbone)
     import torch
 
-    from drtstudy.inputs.backbones.encoder import similar_lengths
-    from drtstudy.learning.devices import full_precision
+    from drtstudy.inputs.backbones.encoder import of_one_shape
+    from drtstudy.learning.devices import cuda_problem, repeatable
 
+    place = torch.device(device or ("cpu" if cuda_problem(try_it=True) else "cuda"))
+    most = encoder.cpu_batch_rows if place.type == "cpu" else encoder.gpu_batch_rows
+    step = TEXTS_TOGETHER if backbone.text else most
     rows: dict[int, np.ndarray] = {}
-    device = torch.device(_device())
-    model, step = encoder.model.to(device), TEXTS_TOGETHER if backbone.text else 1
-    with torch.no_grad(), full_precision(device):
+    with torch.no_grad(), repeatable(place):
+        model = encoder.model.to(place)
         for start in range(0, len(items), step):
             some = [encoder.inputs(item) for item in items[start : start + step]]
-            for batch in similar_lengths(some, 1, encoder.batch_rows):
-                z = encoder.run(model, [some[place] for place in batch], device).cpu().numpy()
-                rows |= {start + place: row for place, row in zip(batch, z, strict=True)}
-    return np.stack([rows[place] for place in range(len(items))])
+            for batch in of_one_shape(some, most):
+                z = encoder.run(model, [some[n] for n in batch], place).cpu().numpy()
+                rows |= {start + n: row for n, row in zip(batch, z, strict=True)}
+    return np.stack([rows[n] for n in range(len(items))])
 
 
 def cached_features(backbone: Backbone, items: Sequence[Any]) -> tuple[np.ndarray, str]:
     """The features, and a digest of what they came from, which is the same on any machine.
 
-    Each item is cached by itself, so that new labels or another order cost no second pass.
+    Each item is cached by itself, whichever device embedded it. So new labels or another order
+    cost no second pass, and a study goes on with the very features that it began with.
     """
-    blocks, digests, how = [], [], recipe(backbone, _device())
     noun, step = ("texts", TEXTS_TOGETHER) if backbone.text else ("images", IMAGES_TOGETHER)
-    for start in range(0, len(items), step):
-        some = items[start : start + step]
 
-        def compute(new: list[int], start: int = start) -> np.ndarray:
-            log.info("Embedding %s with %s: %d of %d done.", noun, backbone.name, start, len(items))
-            return features(backbone, [items[start + place] for place in new])
+    def compute(new: list[int]) -> Iterator[np.ndarray]:
+        starts = range(0, len(new), step)
+        blocks = [[items[place] for place in new[start : start + step]] for start in starts]
+        embedded = (_embedder.get() or in_this_process(None))(backbone, blocks)
+        for start in starts:
+            log.info("Embedding %s with %s: %d of %d done.", noun, backbone.name, start, len(new))
+            yield next(embedded)
 
-        digests.append(items_digest(some))
-        keys = [items_digest([item]) for item in some]
-        blocks.append(derived_rows(f"features-{how}", keys, compute))
+    keys = [items_digest([item]) for item in items]
+    x = derived_rows(f"features-{recipe(backbone)}", keys, compute)
+    digests = [items_digest(items[start : start + step]) for start in range(0, len(items), step)]
     choices = [backbone.prefix, backbone.image_size] if backbone.text or backbone.image_size else []
-    return np.concatenate(blocks), digest(backbone.sha256, digests, *choices)
+    return x, digest(backbone.sha256, digests, *choices)
 
 
 def cached_crops(backbone: Backbone, pictures: Sequence[Any]) -> Crops:
-    contents, sizes, how = [], [], recipe(backbone, "cpu")
+    contents, sizes, how = [], [], recipe(backbone)
     for start in range(0, len(pictures), IMAGES_TOGETHER):
         some = pictures[start : start + IMAGES_TOGETHER]
         files = functools.cache(lambda some=some: [*map(encoder_of(backbone).crop, some)])
@@ -113,7 +118,7 @@ def _sizes(files: Any) -> np.ndarray:
 
 
 @functools.cache
-def recipe(backbone: Backbone, device: str) -> str:
+def recipe(backbone: Backbone) -> str:
     """A digest of all that the backbone's output depends on, besides the item."""
     own = (
         ["texts.py"] if backbone.text else ["images.py", "timm_images.py", "../images/decoding.py"]
@@ -122,7 +127,7 @@ def recipe(backbone: Backbone, device: str) -> str:
     libraries = ["transformers", "tokenizers", "pillow", "torch", *timm_libraries(backbone)]
     versions = [version(name) for name in libraries]
     choices = backbone.prefix, backbone.image_size
-    return digest(backbone.sha256, choices, files_digest(sources), device, versions)
+    return digest(backbone.sha256, choices, files_digest(sources), versions)
 
 
 def items_digest(items: Sequence[Any]) -> str:

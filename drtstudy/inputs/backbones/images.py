@@ -24,7 +24,7 @@ ImageItem: TypeAlias = "Picture | Crop | ChangedImage"
 
 
 class ImageEncoder(Encoder):
-    batch_rows = 1  # so that no feature depends on which images came with it
+    cpu_batch_rows = 1  # which is as fast there, and no feature depends on the other images
 
     def __init__(self, backbone: Backbone) -> None:
         self.size, folder = backbone.image_size, folder_of(backbone)

@@ -2,7 +2,8 @@
 
 import functools
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor
@@ -18,12 +19,15 @@ NO_GRAPH = "Packs run without CUDA graphs, which is slower"
 def cuda_graph(step: Step) -> Step:
     """It may take the step any number of times."""
     usual = torch.cuda.current_stream()
-    aside = _side_stream()
+    aside = _side_stream(torch.cuda.current_device())
     graph = torch.cuda.CUDAGraph()
     aside.wait_stream(usual)
     with torch.cuda.stream(aside):  # which also restores the usual one after a failed capture
         step()  # libraries set up each stream at its first use
-        with torch.cuda.graph(graph, stream=aside, capture_error_mode="thread_local"):
+        with (
+            _generator_aside(),
+            torch.cuda.graph(graph, stream=aside, capture_error_mode="thread_local"),
+        ):
             terms = step()
     usual.wait_stream(aside)
 
@@ -34,9 +38,24 @@ def cuda_graph(step: Step) -> Step:
     return replay
 
 
+@contextmanager
+def _generator_aside() -> Iterator[None]:
+    """A capture that fails leaves the default generator's state unusable, so it gets a copy.
+
+    A step draws nothing on the device, so its graph never needs that state.
+    """
+    generator = torch.cuda.default_generators[torch.cuda.current_device()]
+    state = generator.graphsafe_get_state()
+    generator.graphsafe_set_state(generator.clone_state())
+    try:
+        yield
+    finally:
+        generator.graphsafe_set_state(state)
+
+
 @functools.cache  # cuBLAS keeps a workspace for every stream that it has met
-def _side_stream() -> torch.cuda.Stream:
-    return torch.cuda.Stream()
+def _side_stream(device: int) -> torch.cuda.Stream:
+    return torch.cuda.Stream(device)
 
 
 def checked(step: Step, state: Tensor, capture: Capture) -> Step:

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from drtstudy.learning.neighbourhoods import Neighbours
+from drtstudy.learning.packs.batches import Links
 from drtstudy.learning.packs.buffers import Buffers
 from drtstudy.learning.packs.networks import StackedLayer, where_positive
 from drtstudy.learning.pairs import Weighting, pair_weights
@@ -41,7 +41,7 @@ class PackedLoss(ABC):
         self.balanced = buffers.column([form.weighting == "balanced" for form in forms]) > 0
 
     @abstractmethod
-    def load(self, labels: Tensor, neighbours: Sequence[Neighbours | None]) -> None:
+    def load(self, labels: Tensor, links: Links | None) -> None:
         """Prepare for a batch, in tensors that keep their place. `labels` is (members, rows)."""
 
     @abstractmethod
@@ -89,7 +89,7 @@ class _OnPairs(PackedLoss):
 class SquaredHinge(_OnPairs):
     """DML's. Its numbers are `t_pos` and `t_neg`, in squared distances."""
 
-    def load(self, labels: Tensor, neighbours: Sequence[Neighbours | None]) -> None:
+    def load(self, labels: Tensor, links: Links | None) -> None:
         same, different = self.masks(labels)
         self.weights = self.kept("weights", self.signed_weights(same, different))
         t = same * self.numbers["t_pos"] + different * self.numbers["t_neg"]
@@ -110,20 +110,17 @@ class SquaredHinge(_OnPairs):
 class HingeAndIsometry(SquaredHinge):
     """DRT's. Its numbers are `t_pos`, `t_neg` and `lam`."""
 
-    def load(self, labels: Tensor, neighbours: Sequence[Neighbours | None]) -> None:
-        super().load(labels, neighbours)
+    def load(self, labels: Tensor, links: Links | None) -> None:
+        super().load(labels, links)
         lam = self.numbers["lam"]
-        rows = labels.shape[1]
         self.weights.mul_(lam)
-        self.isometric = any(neighbours)
-        links, lengths = (self.buffers(name, rows, rows).zero_() for name in ("links", "lengths"))
-        for pairs, own_links, own_lengths in zip(neighbours, links, lengths, strict=True):
-            if pairs:
-                own_links[pairs.first, pairs.second] = 0.5 / max(len(pairs.first), 1)
-                own_lengths[pairs.first, pairs.second] = pairs.distance.to(lengths.dtype)
-        # A pair counts once for each direction in which it is in NB.
-        self.links = links.copy_((links + links.mT) * (1 - lam))
-        self.lengths = lengths.copy_(torch.maximum(lengths, lengths.mT))
+        self.isometric = links is not None
+        rows = labels.shape[1]
+        self.links = self.buffers("links", rows, rows)
+        self.lengths = self.buffers("lengths", rows, rows)
+        if links:  # a pair counts once for each direction in which it is in NB
+            self.links.copy_((links.weights + links.weights.mT) * (1 - lam))
+            self.lengths.copy_(torch.maximum(links.lengths, links.lengths.mT))
 
     def gradient(self, z: Tensor, terms: Terms | None) -> Tensor:
         d = self.squared_distances(z).sqrt_()
@@ -139,7 +136,7 @@ class HingeAndIsometry(SquaredHinge):
 class SmoothHinge(_OnPairs):
     """Hu, Lu and Tan's. Its numbers are `tau` and `beta`."""
 
-    def load(self, labels: Tensor, neighbours: Sequence[Neighbours | None]) -> None:
+    def load(self, labels: Tensor, links: Links | None) -> None:
         self.weights = self.kept("weights", self.signed_weights(*self.masks(labels)))
         self.signs = self.kept("signs", self.weights.sign())
 
@@ -157,7 +154,7 @@ class SmoothHinge(_OnPairs):
 class Collapse(_OnPairs):
     """MCML's."""
 
-    def load(self, labels: Tensor, neighbours: Sequence[Neighbours | None]) -> None:
+    def load(self, labels: Tensor, links: Links | None) -> None:
         same, different = self.masks(labels)
         classmates = same.sum(dim=2, keepdim=True)
         counted = classmates.sign()
@@ -183,7 +180,7 @@ class Collapse(_OnPairs):
 class CrossEntropy(PackedLoss):
     """Of a linear head."""
 
-    def load(self, labels: Tensor, neighbours: Sequence[Neighbours | None]) -> None:
+    def load(self, labels: Tensor, links: Links | None) -> None:
         assert self.head
         classes = torch.arange(self.head.values.bias.shape[2], device=labels.device)
         self.truth = self.kept("truth", labels[:, :, None] == classes)

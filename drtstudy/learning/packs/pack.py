@@ -2,20 +2,20 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import torch
 from torch import Tensor, nn
 
-from drtstudy.learning.batches import Batch
 from drtstudy.learning.curves import curve_steps
 from drtstudy.learning.devices import full_precision
 from drtstudy.learning.history import LossHistory
 from drtstudy.learning.lipschitz import weighted_layers
 from drtstudy.learning.networks import Network
 from drtstudy.learning.packs import graphs
+from drtstudy.learning.packs.batches import Minibatches, PackBatch, TrainingRows, whole_samples
 from drtstudy.learning.packs.buffers import Buffers
 from drtstudy.learning.packs.losses import PackedForm, Terms
 from drtstudy.learning.packs.networks import stack_of
@@ -34,10 +34,9 @@ class PackMember:
 
     network: Network
     form: PackedForm
-    source: Iterator[Batch]
+    source: TrainingRows
     rows: int  # the labelled ones of a batch
     further: int  # the most rows that follow them
-    whole: bool  # every batch is the same
     settings: TrainingSettings
     history: LossHistory
     stretch: tuple[WorstCase, Adversary] | None
@@ -55,7 +54,7 @@ class PackMember:
             *(layer.weight.shape for layer in self.layers),
             self.form.loss,
             self.stretch is None,
-            self.whole,
+            self.source.draws is None,
             self.settings.steps,
             _filled(self.rows),
             _filled(self.rows + self.further),
@@ -93,8 +92,15 @@ class JointTraining:
         head = own.pop() if first.form.head else None
         self.stack = stack_of([member.network for member in members], own, buffers)
         self.loss = first.form.loss([member.form for member in members], head, buffers)
+        sources = [member.source for member in members]
+        rows = _filled(first.rows + first.further)
+        self.minibatches = Minibatches(sources, rows, buffers) if first.source.draws else None
+        if not self.minibatches:
+            self._take(whole_samples(sources, rows, buffers))
         self.stretch: PackedStretch | None = None
-        self.x: Tensor | None = None
+        if stretches := [member.stretch for member in members if member.stretch]:
+            shape = _filled(first.rows), first.source.x.shape[1]
+            self.stretch = PackedStretch(stretches, [own.rows for own in members], shape, buffers)
 
     def train_to(self, stop: int, capture: graphs.Capture | None = None) -> None:
         start = self.members[0].history.taken
@@ -120,25 +126,20 @@ class JointTraining:
 
     def _load(self, step: int) -> None:
         """All that is not the same from step to step. It stays outside a graph."""
-        first = self.members[0]
-        if self.x is None or not first.whole:
-            batches = [next(member.source) for member in self.members]
-            rows = _filled(first.rows + first.further)
-            width = batches[0].x.shape[1]
-            self.x = self.buffers.stacked("x", [batch.x for batch in batches], rows, width)
-            labels = self.buffers.stacked("labels", [batch.labels + 1 for batch in batches], rows)
-            self.loss.load(labels - 1, [batch.neighbours for batch in batches])
-        if self.stretch is None and first.stretch:
-            stretches = [member.stretch for member in self.members if member.stretch]
-            shape = _filled(first.rows), self.x.shape[2]
-            self.stretch = PackedStretch(stretches, shape, self.buffers)
+        if self.minibatches:
+            self.minibatches.draw()
         if self.stretch:
-            self.stretch.load([member.rows for member in self.members])
+            self.stretch.draw()
         self.weights.load(step)
+
+    def _take(self, batch: PackBatch) -> None:
+        self.x = batch.x
+        self.loss.load(batch.labels, batch.links)
 
     def _step(self, with_terms: bool = True) -> Terms:
         """It never reads a value from the device."""
-        assert self.x is not None
+        if self.minibatches:
+            self._take(self.minibatches.gathered())
         terms: Terms | None = {} if with_terms else None
         z, backward = self.stack.forward(self.x, "clean")
         gradient = self.loss.gradient(z, terms)

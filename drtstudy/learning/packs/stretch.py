@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from drtstudy.learning.devices import send
 from drtstudy.learning.packs.buffers import Buffers
 from drtstudy.learning.packs.losses import Terms
 from drtstudy.learning.packs.networks import StackedNetworks
@@ -13,10 +14,15 @@ from drtstudy.learning.worst_case import Adversary, WorstCase
 
 class PackedStretch:
     def __init__(
-        self, members: Sequence[tuple[WorstCase, Adversary]], shape: Sequence[int], buffers: Buffers
+        self,
+        members: Sequence[tuple[WorstCase, Adversary]],
+        rows: Sequence[int],
+        shape: Sequence[int],
+        buffers: Buffers,
     ) -> None:
-        """`shape` is the (rows, features) of the part of a batch that holds its labelled rows."""
+        """`shape` is the (rows, features) of the part of a batch that holds the labelled `rows`."""
         self.members = members
+        self.rows = rows
         self.shape = shape
         self.buffers = buffers
         self.length = buffers.column([own.length * adversary.unit for own, adversary in members])
@@ -26,15 +32,18 @@ class PackedStretch:
         self.movable = buffers.stacked("movable", movable, shape[1])[:, None]
         self.directions = buffers("directions", *shape)
         self.weights = buffers("w", shape[0], 1)
+        for weights, count in zip(self.weights, rows, strict=True):
+            weights[:count] = 1 / count
         self.factor: Tensor | None = None
 
-    def load(self, rows: Sequence[int]) -> None:
-        """Draw a step's random directions for each member's labelled rows, from its own seed."""
-        for (_, adversary), own, count in zip(self.members, self.directions, rows, strict=True):
+    def draw(self) -> None:
+        """A step's random directions for each member's labelled rows, from its own seed."""
+        directions = self.directions
+        drawn = directions if directions.is_cpu else torch.zeros_like(directions, device="cpu")
+        for (_, adversary), own, count in zip(self.members, drawn, self.rows, strict=True):
             own[:count].normal_(generator=adversary.generator)
-        if self.factor is None:
-            for weights, count in zip(self.weights, rows, strict=True):
-                weights[:count] = 1 / count
+        if drawn is not directions:
+            directions.copy_(send(drawn, directions.device))
 
     def add(
         self, stack: StackedNetworks, x: Tensor, z: Tensor, gradient: Tensor, terms: Terms | None
