@@ -8,6 +8,7 @@ With a checkout of another release, the rate and the packs are compared with tha
 import argparse
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -22,6 +23,7 @@ from harness import ROOT, Sheet, fixed, in_new_process
 
 import drtstudy
 from drtstudy.ledger.folder import Ledger
+from drtstudy.settings.data import DataOptions
 
 CORES = 1000
 RAY_CALL_SECONDS = 0.0003  # of the driver's thread, for sending a job and taking its answer
@@ -44,7 +46,7 @@ def study_of(cells: int, splits: int, trials: int, replicates: int = 1) -> dict[
     )
 
 
-def rate_here(trials: int) -> list[float]:
+def rate_here(trials: int, pack: int | str) -> list[float]:
     """Trials for each second of the driver's own CPU time, and for each second on the clock."""
     from drtstudy.runners.ray_session import ray_session
 
@@ -54,21 +56,27 @@ def rate_here(trials: int) -> list[float]:
     def marking(ledger: Ledger, outcome: Any) -> None:
         add(ledger, outcome)
         marks.append((time.process_time(), time.monotonic()))
+        if len(marks) == trials:  # what follows is the rest of the copy to MLflow
+            signal.raise_signal(signal.SIGINT)
 
-    study = study_of(max(1, trials // 50), 1, 49) | {"runtime_env": {"env_vars": {"ON_RAY": "1"}}}
+    study = study_of(trials // 45, 1, 49)
+    study["resources"]["pack"] = pack
+    if "duplicates" not in DataOptions.__dataclass_fields__:  # as in 0.4.0
+        del study["data"]["duplicates"], study["stress"]
     with (
         tempfile.TemporaryDirectory() as folder,
         ray_session("local", {"worker_process_setup_hook": "instant.install"}),
         mock.patch.object(Ledger, "add", marking),
+        suppress(KeyboardInterrupt),
     ):
-        drtstudy.run(study, folder, progress=False, report=False)
+        drtstudy.run(study, folder, address="auto", progress=False, report=False)
     counted = marks[len(marks) // 10 :]  # by when both workers are up
     return [
         len(counted) / (last - first) for first, last in zip(counted[0], counted[-1], strict=True)
     ]
 
 
-def packs_here(_: int) -> list[float]:
+def packs_here() -> list[float]:
     """Of the default study on one GPU: the packs of the trials that can share one, and all."""
     from drtstudy.ledger.records import Record
     from drtstudy.search.schedule import Schedule
@@ -97,8 +105,8 @@ def packs_here(_: int) -> list[float]:
     return [sum(len(p.trials) for p in networks), len(networks), len(packs)]
 
 
-def of_release(checkout: Path, function: str, trials: int) -> list[float]:
-    code = f"import driver; print(driver.{function}({trials}))"
+def of_release(checkout: Path, call: str) -> list[float]:
+    code = f"import driver; print(driver.{call})"
     paths = os.pathsep.join([str(checkout.resolve()), str(ROOT / "benchmarks")])
     how: dict[str, Any] = {"env": os.environ | {"PYTHONPATH": paths}, "stdout": subprocess.PIPE}
     done = subprocess.run([sys.executable, "-P", "-c", code], check=True, **how)
@@ -106,18 +114,20 @@ def of_release(checkout: Path, function: str, trials: int) -> list[float]:
 
 
 def rate(sheet: Sheet, against: Path | None) -> None:
-    own, clock = of_release(ROOT, "rate_here", 5000)
-    sheet.note("trials for a second of the driver", f"{own:.0f}", f"{clock:.0f} by the clock")
-    if against:
-        other, clock = of_release(against, "rate_here", 1500)
-        detail = f"{other:.0f}, and {clock:.0f} by the clock"
-        sheet.note("over the other release", f"{own / other:.1f}×", detail)
+    for name, pack in (("in packs", "auto"), ("one by one", 1)):
+        own, clock = of_release(ROOT, f"rate_here(4000, {pack!r})")
+        detail = f"{clock:.0f} by the clock"
+        sheet.note(f"trials for a second of the driver, {name}", f"{own:.0f}", detail)
+        if against:
+            other, clock = of_release(against, f"rate_here(1000, {pack!r})")
+            detail = f"{other:.0f}, and {clock:.0f} by the clock"
+            sheet.note("over the other release", f"{own / other:.1f}×", detail)
 
 
 def packs(sheet: Sheet, against: Path | None) -> None:
     for name, checkout in (("here", ROOT), ("in the other release", against)):
         if checkout:
-            trials, networks, every = of_release(checkout, "packs_here", 0)
+            trials, networks, every = of_release(checkout, "packs_here()")
             detail = f"for {trials:,} trials, and {every - networks:,} for the other methods"
             sheet.note(f"packs of networks {name}", f"{networks:,}", detail)
 
@@ -138,15 +148,12 @@ def simulated(study: dict[str, Any], folder: Path, *cluster: Any) -> Any:
 
 
 def cores(sheet: Sheet, against: Path | None) -> None:
-    for name, call in (
-        ("the driver alone", 0.0),
-        ("with the cost of Ray's calls", RAY_CALL_SECONDS),
-    ):
-        with tempfile.TemporaryDirectory() as folder:
-            found = in_new_process(simulated, study_of(50, 10, 160), Path(folder), CORES, 1.0, call)
-        detail = f"{found.in_trials:,.0f} s of trials in {found.seconds:.0f} s"
-        busy = found.in_trials / (CORES * found.seconds)
-        sheet.note(f"{CORES:,} cores busy, {name}", f"{busy:.0%}", detail)
+    with tempfile.TemporaryDirectory() as folder:
+        cluster = CORES, 1.0, RAY_CALL_SECONDS
+        found = in_new_process(simulated, study_of(50, 10, 128), Path(folder), *cluster)
+    detail = f"{found.in_trials:,.0f} s of trials in {found.seconds:.0f} s"
+    busy = found.in_trials / (CORES * found.seconds)
+    sheet.note(f"{CORES:,} simulated cores are busy", f"{busy:.0%}", detail)
 
 
 def seconds_for_each(trials: int) -> float:

@@ -1,131 +1,133 @@
-"""Checks CUDA against the CPU, and times packs, attacks and fine-tuning on one GPU.
+"""Runs the CUDA tests on this machine's GPU, and then times it. It takes under eight minutes.
 
-    python benchmarks/gpu.py [--packed 256] [--steps 120] [--rows 100]
+    python benchmarks/gpu.py [--whole]
 
-It needs only torch and numpy, and runs from a clone without installing anything. The exit status
-is 1 if a check fails.
+It runs from a clone, and needs neither Ray nor MLflow. The exit status is that of the tests.
+`--whole` needs both, and takes longer: it runs the default study in packs and one trial at a time.
 """
 
 import argparse
+import json
 import os
+import random
+import subprocess
 import sys
+import tempfile
 import time
-import warnings
 from collections.abc import Callable
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 from unittest import mock
 
 os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # as in a study's workers
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 import torch
-from gpu_work import METHODS, NETWORKS, Found, attacked, fine_tuning, fits, training
+from harness import ROOT, Sheet
+from running import loaded, seconds_of
 
+import drtstudy
+from drtstudy.learning.graph import Graph
 from drtstudy.learning.packs import graphs
+from drtstudy.ledger.folder import Ledger
+from drtstudy.study.cells import cells_of
+from drtstudy.trial.run import TrialRunner
 
-CHECK_STEPS = 5  # rounding differences grow with every step, on any device
-TOLERANCE = 1e-2  # relative; Adam's first steps magnify any rounding of a small gradient
-LEAST_AGREEMENT = 0.95  # of the decisions
-LENETS = 8  # a pack of LeNets is this many times smaller
-ALONE = 4  # fits that are timed one at a time
-
-
-def check(name: str, work: Callable[[], Found], expected: Found) -> bool:
-    found, again = work(), work()
-    error = float((found.numbers - expected.numbers).abs().max() / expected.numbers.abs().max())
-    agreement = float((found.decisions == expected.decisions).float().mean())
-    repeats = all(map(torch.equal, found, again))
-    passed = error <= TOLERANCE and agreement >= LEAST_AGREEMENT and repeats
-    verdict = "ok" if passed else "FAILED"
-    print(f"{name:28} {error:8.1e} {agreement:10.1%} {repeats!s:>8}  {verdict}", flush=True)
-    return passed
-
-
-def check_training(device: str, rows: int, steps: int) -> list[bool]:
-    passed = []
-    for kind in NETWORKS:
-        for method in METHODS:
-            work = partial(training, kind, method, rows, min(steps, CHECK_STEPS), 2)
-            expected = work("cpu", False)
-            for form, packed in (("alone", False), ("packed", True)):
-                name = f"{kind}, {method}, {form}"
-                passed.append(check(name, partial(work, device, packed), expected))
-    return passed
-
-
-def check_graphs(device: str, rows: int) -> list[bool]:
-    """A fall-back counts as a failure here, though a study would go on."""
-    passed = []
-    for kind, method in ((kind, method) for kind in NETWORKS for method in METHODS):
-        work = partial(training, kind, method, rows, 30, 2, device, True)
-        with without_graphs():
-            expected = work()
-        with warnings.catch_warnings(record=True) as warned:
-            warnings.simplefilter("always")
-            passed.append(check(f"{kind}, {method}, graph", work, expected))
-        for text in {str(w.message) for w in warned if graphs.NO_GRAPH in str(w.message)}:
-            print(f"  FAILED: {text}")
-            passed.append(False)
-    return passed
-
-
-def without_graphs() -> mock._patch:
-    return mock.patch.object(graphs, "cuda_graph", None)
+DEFAULT_STUDY = {"data": "digits", "search": {"repeats": 5}, "replicates": 10}
+NETWORKS = ["drt", "robust-drt", "dml", "softmax", "mcml"]
+TESTS_SECONDS = 200  # after which the timings are cut down, so that the whole ends in time
 
 
 def seconds(work: Callable[..., object], *arguments: object) -> float:
-    """Each kind of work ends by reading from the device. The checks have warmed it up."""
+    """Each kind of work ends by reading from the device."""
     began = time.perf_counter()
     work(*arguments)
     return time.perf_counter() - began
 
 
-def time_packs(device: str, rows: int, steps: int, packed: int) -> None:
-    heads = ("pack", "1 CPU", "alone", "packed", "no graph", "gain")
-    print(f"\n{'ms for each fit':20}", *(f"{head:>9}" for head in heads))
-    for kind in NETWORKS:
-        members, few = (packed, ALONE) if kind == "mlp" else (max(1, packed // LENETS), 1)
-        for method in METHODS:
-            work = partial(fits, kind, method, rows, steps)
-            on_cpu, alone = seconds(work, 1, "cpu", False), seconds(work, few, device, False) / few
-            together = seconds(work, members, device, True) / members
-            with without_graphs():
-                eager = seconds(work, members, device, True) / members
-            times = (f"{1000 * each:9.1f}" for each in (on_cpu, alone, together, eager))
-            print(f"{f'{kind}, {method}':20} {members:9}", *times, f"{alone / together:8.1f}×")
+def time_packs(sheet: Sheet, device: str, sizes: list[int], steps: int) -> None:
+    """Whole search trials, with their setting up and scoring."""
+    study, workspace = loaded(DEFAULT_STUDY | {"methods": NETWORKS, "training": {"steps": steps}})
+    packed = TrialRunner(workspace, device)
+    plain = TrialRunner(replace(workspace, packs=False), device)
+    for cell in cells_of(study)[:2]:
+        specs = [cell.trial(0, "search", 0, cell.start(), seed) for seed in range(max(sizes))]
+        for runner in (packed, plain):  # which warms the device up
+            runner.run(specs[0])
+        alone = seconds(plain.run, specs[0])
+        sheet.note(f"{cell.name}, in the plain loop", f"{1e3 * alone:.0f} ms")
+        for size in sizes:
+            each = seconds(packed.run_pack, specs[:size]) / size
+            sheet.note(f"  in a pack of {size}", f"{1e3 * each:.0f} ms", f"{alone / each:.1f}×")
+        with mock.patch.object(graphs, "cuda_graph", None):
+            each = seconds(packed.run_pack, specs[: sizes[0]]) / sizes[0]
+        sheet.note(f"  in a pack of {sizes[0]}, without graphs", f"{1e3 * each:.0f} ms")
+
+
+def time_graph(sheet: Sheet, device: str, rows: int) -> None:
+    z = torch.randn(rows, 128)
+    on_cpus, there = seconds(Graph.of, z), seconds(Graph.of, z, device)
+    sheet.note(f"the graph of {rows:,} rows", f"{there:.2f} s", f"{on_cpus / there:.1f}× the CPUs")
+
+
+def time_study(sheet: Sheet, device: str, budget: float, steps: int) -> None:
+    """The default study's networks in one process, against some of its trials one at a time."""
+    study: dict[str, Any] = DEFAULT_STUDY | {"methods": NETWORKS, "training": {"steps": steps}}
+    study |= {"resources": {"gpu": int(device == "cuda")}}
+    with tempfile.TemporaryDirectory() as folder, mock.patch("drtstudy.workflows.run.start_mirror"):
+        drtstudy.run(study, folder, in_process=True, progress=False, report=False, budget=budget)
+        records = list(Ledger.open(folder).records.values())
+    plain = TrialRunner(replace(loaded(study)[1], packs=False), device)
+    until = time.monotonic() + budget / 3
+    alone = packed = 0.0
+    for record in random.Random(0).sample(records, len(records)):
+        alone += plain.run(record.spec).record.seconds
+        packed += record.seconds
+        if time.monotonic() > until:
+            break
+    detail = f"{len(records):,} trials ended within {budget:.0f} s"
+    sheet.note("the study's packs, over one trial at a time", f"{alone / packed:.1f}×", detail)
+
+
+def time_whole_study(sheet: Sheet) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        study = Path(scratch, "study.yaml")
+        study.write_text(json.dumps(DEFAULT_STUDY))
+        packed = seconds_of(study, Path(scratch, "packed"))
+        one_by_one = ["--set", "resources={gpu: 1, pack: 0, workers: 1}"]
+        alone = seconds_of(study, Path(scratch, "alone"), *one_by_one)
+    detail = f"{packed:.0f} s against {alone:.0f}"
+    sheet.note("the default study, over one trial at a time", f"{alone / packed:.1f}×", detail)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--device", default="cuda", help="cpu tries out the script itself")
-    parser.add_argument("--packed", type=int, default=256, help="trials in a pack")
-    parser.add_argument("--steps", type=int, default=120)
-    parser.add_argument("--rows", type=int, default=100)
+    parser.add_argument("--whole", action="store_true")
+    parser.add_argument("--try-out", action="store_true", help="a few steps of each, on the CPU")
     options = parser.parse_args()
-    device, rows, steps = options.device, options.rows, options.steps
-    if device != "cpu" and not torch.cuda.is_available():
+    if not (options.try_out or torch.cuda.is_available()):
         parser.error(f"torch {torch.__version__} finds no CUDA device.")
-    hardware = "the CPU" if device == "cpu" else torch.cuda.get_device_name(device)
-    torch.set_num_threads(1)
-    torch.use_deterministic_algorithms(True, warn_only=True)
-    print(f"torch {torch.__version__} on {hardware}; {rows} rows, {steps} steps\n")
-    print(f"{'':28} {'error':>8} {'decisions':>10} {'repeats':>8}")
-    # On a CPU, a study would train LeNets one by one.
-    with mock.patch("drtstudy.methods.network.packs", return_value=True):
-        passed = check_training(device, rows, steps)
-        passed += check_graphs(device, rows) if device != "cpu" else []
-        (victim,) = fits("lenet", "robust drt", rows, steps, 1, device, False)
-        attack = partial(attacked, victim.network, rows)
-        short = partial(fine_tuning, rows, min(steps, CHECK_STEPS))
-        for name, work in (("attack", attack), ("fine-tuning", short)):
-            passed.append(check(name, partial(work, device), work("cpu")))
-        time_packs(device, rows, steps, options.packed)
-    print(f"\n{'seconds':20} {'1 CPU':>9} {'device':>9} {'gain':>9}")
-    for name, work in (("attack", attack), ("fine-tuning", partial(fine_tuning, rows, steps))):
-        on_cpu, there = seconds(work, "cpu"), seconds(work, device)
-        print(f"{name:20} {on_cpu:9.2f} {there:9.2f} {on_cpu / there:8.1f}×")
-    return 0 if all(passed) else 1
+    device = "cpu" if options.try_out else "cuda"
+    print(
+        f"torch {torch.__version__} on", torch.cuda.get_device_name() if device == "cuda" else "CPU"
+    )
+    began = time.monotonic()
+    chosen = ["-k", "softmax-True or study_packs"] if options.try_out else []
+    tests = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "tests/cuda", *chosen]
+    status = subprocess.run(tests, cwd=ROOT).returncode
+    sheet = Sheet()
+    if options.try_out:
+        sizes, steps, rows, budget = [2], 2, 100, 1
+    else:
+        late = time.monotonic() - began > TESTS_SECONDS
+        sizes, steps, rows, budget = [16, 64, 256][: 2 if late else 3], 300, 50_000, 90 - 45 * late
+    time_packs(sheet, device, sizes, steps)
+    time_graph(sheet, device, rows)
+    time_study(sheet, device, budget, steps)
+    if options.whole:
+        time_whole_study(sheet)
+    return status
 
 
 if __name__ == "__main__":

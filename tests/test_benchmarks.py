@@ -9,23 +9,23 @@ from drtstudy.study.cells import cells_of
 from drtstudy.study.parse import read_study
 from tests.studies import ROOT
 
-ABSENT = "scipy sklearn pandas ray optuna mlflow yaml safetensors rich typer matplotlib"
+ABSENT = "ray mlflow sqlalchemy skops pooch pylatexenc openpyxl arff idx2numpy chardetng_py"
 
 
 @pytest.mark.system
-def test_the_gpu_script_runs_with_only_torch_and_numpy(tmp_path):
+def test_the_gpu_script_runs_on_a_machine_without_ray_or_mlflow(tmp_path):
     blocked = f"import sys; sys.modules.update(dict.fromkeys({ABSENT!r}.split()))"
     usual = (ROOT / "tests" / "startup" / "sitecustomize.py").read_text()
     (tmp_path / "sitecustomize.py").write_text(usual + blocked)
-    small = ["--device", "cpu", "--packed", "1", "--steps", "1", "--rows", "20"]
     done = subprocess.run(
-        [sys.executable, ROOT / "benchmarks" / "gpu.py", *small],
-        env={"PYTHONPATH": str(tmp_path)},
+        [sys.executable, ROOT / "benchmarks" / "gpu.py", "--try-out"],
+        env={"PYTHONPATH": str(tmp_path), "OMP_NUM_THREADS": "1"},
         capture_output=True,
         text=True,
     )
-    assert done.returncode == 0, done.stderr
-    assert (done.stdout.count("  ok\n"), done.stdout.count("×\n")) == (22, 12)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "2 passed" in done.stdout
+    assert done.stdout.count("×") == 4
 
 
 @pytest.fixture
@@ -41,7 +41,7 @@ def test_the_benchmarks_studies_have_the_trials_that_they_claim(scripts):
     for study, trials in (
         (scripts["throughput"].four_methods(200), 200),
         (scripts["throughput"].searches_only(200), 200),
-        (scripts["scale"].study_of(5000), 5000),
+        (scripts["driver"].study_of(10, 2, 49), 1000),
         (scripts["small_trials"].study_of(2000), 2000),
     ):
         plan = read_study(study)

@@ -1,4 +1,5 @@
-# Not run. The image holds drtstudy and ray[default]; the volume holds the study file and its data.
+# Not run. The volume holds the study file and its data. The image holds drtstudy and ray[default],
+# and also wget if KubeRay is older than 1.6.0, whose probes call it.
 apiVersion: ray.io/v1
 kind: RayJob
 metadata:

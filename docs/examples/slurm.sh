@@ -1,5 +1,5 @@
 #!/bin/bash
-# Not run under Slurm itself. Activate an environment that holds drtstudy, then: sbatch slurm.sh
+# Activate an environment that holds drtstudy, then: sbatch slurm.sh
 #SBATCH --job-name=drtstudy
 #SBATCH --nodes=4
 #SBATCH --ntasks-per-node=1

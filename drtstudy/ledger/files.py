@@ -8,21 +8,25 @@ from pathlib import Path
 from drtstudy.errors import DrtStudyError
 
 
-def write_atomically(path: Path, content: bytes, durable: bool = True) -> None:
-    """Unless it is `durable`, a power cut may leave the file empty."""
-    partial = path.with_name(f".{path.name}.partial")  # one writer, so one name is enough
+def write_atomically(path: Path | str, content: bytes, durable: bool = True) -> None:
+    """Unless it is `durable`, a power cut may leave the file empty.
+
+    It does without pathlib, which would take as long as the writing.
+    """
+    folder, name = os.path.split(path)
+    partial = f"{folder or '.'}/.{name}.partial"  # one writer, so one name is enough
     try:
-        if not path.parent.is_dir():
-            path.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("wb") as file:
+        if folder and not os.path.isdir(folder):
+            os.makedirs(folder, exist_ok=True)
+        with open(partial, "wb") as file:
             file.write(content)
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
-        partial.replace(path)
+        os.replace(partial, path)
     except OSError as error:
         with suppress(OSError):
-            partial.unlink()  # on a full disk it would hold the last of the space
+            os.unlink(partial)  # on a full disk it would hold the last of the space
         raise DrtStudyError(
             f"Cannot write {path}: {error.strerror}. Finished trials are kept; "
             "mend this and run the same command again."

@@ -98,14 +98,13 @@ class Ledger:
         """Store a finished trial. Its record goes last: until it exists, the trial has not run."""
         key = outcome.record.spec.key
         durable = outcome.record.spec.phase != "search"  # those are many, and each can be repeated
-        folder = self.folder
+        stem = f"{self.home}/trials/{key}"  # no later version can have moved a writer's folder
         for name, content in outcome.model.items():
             write_atomically(self.model_folder(key) / name, content)
         if outcome.rows:
-            _write_arrays(folder / f"trials/{key}.safetensors", outcome.rows, durable)
-        text = json.dumps(outcome.record.to_json(), allow_nan=False)
-        write_atomically(folder / f"trials/{key}.json", text.encode(), durable)
-        self.records[key] = Record.from_json(json.loads(text))
+            _write_arrays(f"{stem}.safetensors", outcome.rows, durable)
+        write_atomically(f"{stem}.json", outcome.encoded().record_file, durable)
+        self.records[key] = Record.from_json(outcome.record.to_json())
 
     def add_scores(self, outcome: Outcome) -> None:
         """Join further scores to a finished trial. Until its record is written, it lacks them."""
@@ -310,7 +309,7 @@ def _cut_off(record: Path, content: bytes) -> bool:
     return not content
 
 
-def _write_arrays(path: Path, arrays: dict[str, np.ndarray], durable: bool = True) -> None:
+def _write_arrays(path: Path | str, arrays: dict[str, np.ndarray], durable: bool = True) -> None:
     # safetensors takes an array's memory as it lies, which would scramble a slice or a transpose.
     contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     write_atomically(path, safetensors.numpy.save(contiguous), durable)

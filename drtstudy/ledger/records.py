@@ -1,5 +1,6 @@
 """What a finished trial leaves behind."""
 
+import json
 import sys
 import uuid
 from collections.abc import Callable, Collection
@@ -84,6 +85,11 @@ class Outcome:
     model: dict[str, bytes] = field(default_factory=dict)  # by file name
     exhausted: Literal["gpu", "host"] | None = None  # the memory that a failed trial ran out of
     broke_worker: bool = False  # by a CUDA error after which its process cannot use the GPU
+    record_file: bytes = b""  # if a worker has spared the driver the encoding
+
+    def encoded(self) -> "Outcome":
+        content = self.record_file or json.dumps(self.record.to_json(), allow_nan=False).encode()
+        return replace(self, record_file=content)
 
 
 Finish = Callable[[list[Outcome]], None]

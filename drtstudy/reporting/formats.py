@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable
 
 import pandas as pd
-from pylatexenc.latexencode import unicode_to_latex
 
 from drtstudy.reporting.tables import Columns
 
@@ -54,6 +53,8 @@ def as_markdown(table: Columns) -> str:
 
 
 def latex_text(text: str) -> str:
+    from pylatexenc.latexencode import unicode_to_latex
+
     text = unicode_to_latex(text, unknown_char_warning=False)
     text = text.replace("|", r"\textbar{}").replace("--", "-{}-")
     text = re.sub(r"(?<!\S)-(?=\d)", "$-$", text)

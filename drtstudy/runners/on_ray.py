@@ -2,6 +2,7 @@
 
 import logging
 import math
+import pickle
 import threading
 import time
 from collections.abc import Callable
@@ -108,14 +109,14 @@ class _Loop:
             self.dispatcher.lost(name, str(error), began=_arrives(sign_of_life))
         else:
             self._heard[name] = time.monotonic()
-            self.dispatcher.answered(name, found)
+            self.dispatcher.answered(name, pickle.loads(found))
 
     def _hand_out(self) -> None:
         for name, job in self.dispatcher.orders():
             actor = self._actors[name]
             silent = time.monotonic() - self._heard[name] > SILENT_SECONDS
-            sign_of_life = actor.answer.remote(None) if silent else None
-            self._calls[actor.answer.remote(job)] = _Call(name, sign_of_life)
+            sign_of_life = actor.answer.remote(pickle.dumps(None)) if silent else None
+            self._calls[actor.answer.remote(pickle.dumps(job))] = _Call(name, sign_of_life)
 
     def _hear(self, news: Started | Stillborn | Exception) -> None:
         if isinstance(news, Exception):
@@ -143,6 +144,6 @@ class _Loop:
 
 def _arrives(answer: ray.ObjectRef | None) -> bool:
     try:
-        return answer is None or ray.get(answer) == []
+        return answer is None or bool(ray.get(answer))
     except RayError:
         return False

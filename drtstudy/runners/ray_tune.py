@@ -107,7 +107,6 @@ def _tuner(agency: Agency, worker: type[tune.Trainable], scratch: Path) -> tune.
             name="study",
             storage_path=str(scratch / "tune"),
             verbose=0,
-            callbacks=[_Mourning(agency)],
             stop=_StopWhenClosed(agency),
             checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
         ),
@@ -141,7 +140,11 @@ class _Roster(FIFOScheduler):
         self.starting += 1
 
     def on_trial_error(self, tune_controller: Any, trial: Trial) -> None:
+        """No callback does this, since Tune would import MLflow to see what kind it is."""
         self.starting -= 1
+        # Not `get_error`, which reads a copy that Tune makes only when it takes a snapshot.
+        details = Path(trial.error_file).read_text(errors="replace") if trial.error_file else ""
+        self.agency.news.put(Stillborn(trial.config["name"], details))
 
     def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict) -> str:
         name = trial.config["name"]
@@ -161,18 +164,6 @@ class _Roster(FIFOScheduler):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Roster, (self.agency,)
-
-
-class _Mourning(tune.Callback):
-    def __init__(self, agency: Agency) -> None:
-        self.agency = agency
-
-    def on_trial_error(
-        self, iteration: int, trials: list[Trial], trial: Trial, **info: Any
-    ) -> None:
-        # Not `get_error`, which reads a copy that Tune makes only when it takes a snapshot.
-        details = Path(trial.error_file).read_text(errors="replace") if trial.error_file else ""
-        self.agency.news.put(Stillborn(trial.config["name"], details))
 
 
 class _StopWhenClosed(tune.Stopper):

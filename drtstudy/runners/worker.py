@@ -1,6 +1,7 @@
 """What runs in each of Ray's worker processes."""
 
 import faulthandler
+import pickle
 import platform
 from dataclasses import replace
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import ray
 from ray import tune
 
-from drtstudy.ledger.records import GPU_WARNING, Outcome
+from drtstudy.ledger.records import GPU_WARNING, Outcome, Record
 from drtstudy.runners.cuda import BUSY
 from drtstudy.runners.resources import ResourceShare
 from drtstudy.runners.worker_device import take_device
@@ -33,10 +34,10 @@ def worker_for(workspace: Workspace, study: Study) -> type[tune.Trainable]:
             node = ray.get_runtime_context().get_node_id()
             return {"node": node, "gpu": self.executor.place.get("gpu")}
 
-        def answer(self, job: Job | None) -> list[Any]:
-            if isinstance(job, Pack):
-                return self.executor.run(job)
-            return self.executor.proposer.propose(job) if job else []
+        @ray.method(enable_task_events=False)
+        def answer(self, pickled: bytes) -> bytes:
+            """Bytes spare the driver Ray's own serialisation, which is several times as slow."""
+            return pickle.dumps(self.executor.answer(pickle.loads(pickled)))
 
     return Worker
 
@@ -62,7 +63,12 @@ class _Executor:
         self.runner = TrialRunner(workspace, "cuda" if demanded else self.device, options.cpu)
         self.proposer = Proposer(study)
 
-    def run(self, pack: Pack) -> list[Outcome]:
+    def answer(self, job: Job | None) -> list[Any]:
+        if isinstance(job, Pack):
+            return self._run(job)
+        return self.proposer.propose(job) if job else []
+
+    def _run(self, pack: Pack) -> list[Outcome]:
         if self.limit:  # this timer needs no Python, so it also ends a trial that hangs in C
             faulthandler.dump_traceback_later(self.limit, exit=True, file=2)
         try:
@@ -73,9 +79,7 @@ class _Executor:
             import torch
 
             torch.cuda.empty_cache()
-        return [
-            replace(
-                own, record=replace(own.record, environment=own.record.environment | self.place)
-            )
-            for own in outcomes
-        ]
+        return [replace(own, record=self._placed(own.record)).encoded() for own in outcomes]
+
+    def _placed(self, record: Record) -> Record:
+        return replace(record, environment=record.environment | self.place)

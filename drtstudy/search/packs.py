@@ -66,6 +66,8 @@ class Packer:
 
     def packs(self, trials: list[TrialSpec]) -> list[Pack]:
         """Of a team's trials that are ready together, finished or not."""
+        if not self.gpus and self._limits(gpu=False)[0] == 1:
+            return [Pack((spec,)) for spec in trials]
         gpu = self.gpus and self._repay_a_gpu(trials)
         alone = []
         alike: dict[Hashable, list[_Load]] = defaultdict(list)

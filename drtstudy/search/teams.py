@@ -66,7 +66,10 @@ class Team:
         self._batches[search] = search.trials(proposals)
         if self.awaited:
             return []
-        return self._packs([spec for batch in self._batches.values() for spec in batch])
+        trials = [spec for batch in self._batches.values() for spec in batch]
+        # A cell's first search runs in earlier rounds than its others.
+        first = [spec for spec in trials if not spec.repeat]
+        return self._packs(first) + self._packs([spec for spec in trials if spec.repeat])
 
     def _inquiries(self) -> list[Job]:
         first = min(search.first for search in self._searches if not search.over)

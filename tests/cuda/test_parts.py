@@ -97,7 +97,7 @@ def test_a_study_packs_across_its_splits_and_refits_on_the_gpu(gpu, tmp_path, mo
     refit = Refit([next(iter(ledger.records.values())).spec], [np.arange(178)])
     model = Refits(ledger.header, runner, None, ExitStack()).model(refitted, refit)
     assert len(model.training_rows) == 178
-    assert packs == [("cuda", 8), ("cuda", 4), ("cuda", 4), ("cuda", 1)]
+    assert packs == [("cuda", size) for size in (4, 4, 2, 2, 4, 1)]
 
 
 def test_the_calls_of_a_step_do_not_grow_with_the_pack(stand_in):

@@ -45,7 +45,7 @@ ALONE = {
     "warped": {"objective": "softmax", "training": {"augment": "affine"}},
     "lipschitz": {"objective": "softmax", "network": {"kind": "lipschitz"}},
     "residual": {"objective": "softmax", "network": {"kind": "residual"}},
-    "convblocks": {"objective": "softmax", "network": {"kind": "convblocks"}},
+    "convblocks": {"objective": "softmax", "network": {"kind": "convblocks"}, **SMALL},
 }
 OWN_DRAWS = {"noisy", "warped", "bfloat16", "self-trained"}  # or coarse rounding, or guesses
 NO_NETWORK = sorted(METHODS.keys() - {*PACKED, "ensemble"})
@@ -132,7 +132,7 @@ def test_a_network_learns_as_on_the_cpu_and_repeats_itself(gpu, name, packs):
 @pytest.mark.parametrize("name", NO_NETWORK)
 def test_any_other_method_scores_as_on_the_cpu(gpu, name):
     """An ensemble or a refit may bring any of them to a GPU."""
-    if name in ("forest", "extra_trees", "boosting"):
+    if name in ("svm", "forest", "extra_trees", "boosting"):
         pytest.importorskip("skops")
     (cell,), workspace = cells_and_workspace([name], dim=3, preprocess={"pca": 24})
     (expected,), (found,) = (on(device, workspace, replicates(cell)) for device in ("cpu", "cuda"))

@@ -107,9 +107,9 @@ def test_a_gpus_packs_cross_cells_repeats_and_splits_but_not_shapes():
     search = {"trials": 4, "startup": 2, "batch": 2, "repeats": 3}
     study = only(methods=methods, search=search, splits=2, replicates=3, resources={"gpu": 1})
     packs = packs_of(study | {"training": {}}, gpus=True)
-    assert [len(pack.trials) for pack in packs] == [24, 24]
-    for pack in packs:
-        assert len({(spec.cell_id, spec.split, spec.repeat) for spec in pack.trials}) == 12
+    assert [len(pack.trials) for pack in packs] == [8, 8, 16, 16]
+    for pack, searches in zip(packs, [4, 4, 8, 8], strict=True):
+        assert len({(spec.cell_id, spec.split, spec.repeat) for spec in pack.trials}) == searches
         assert len({spec.settings["training.steps"] for spec in pack.trials}) == 1
 
 
