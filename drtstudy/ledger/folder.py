@@ -306,7 +306,7 @@ def _cut_off(record: Path, content: bytes) -> bool:
     with suppress(FileNotFoundError):
         if not record.with_suffix(".safetensors").stat().st_size:
             return True
-    return not content
+    return not content.strip(b"\0")
 
 
 def _write_arrays(path: Path | str, arrays: dict[str, np.ndarray], durable: bool = True) -> None:

@@ -27,11 +27,15 @@ AHEAD = 2  # batches that are out for each place, so that none idles and an auto
 
 
 class RayBatches:
+    """A batch on a GPU gets the whole of it, so that none fails or moves for want of room."""
+
     def __init__(self, address: str, study: Study, stack: ExitStack) -> None:
         """Its session lasts as long as the `stack`."""
         private = address == "local" and not ray.is_initialized()
         stack.enter_context(ray_session(address, study.runtime_env))
-        self.share = usual_share(study.resources, private)
+        share = usual_share(study.resources, private)
+        self.share = replace(share, gpu=float(share.gpu > 0))
+        self._problems: set[str] = set()
 
     def map(
         self,
@@ -51,24 +55,29 @@ class RayBatches:
         for batch in batches:
             out.append(task.remote(work, stored, batch, share.gpu))
             if len(out) > AHEAD * max(1, share.count_on(list(live_nodes().values()))):
-                yield _result(out.popleft())
-        yield from map(_result, out)
+                yield self._result(out.popleft())
+        yield from map(self._result, out)
+
+    def _result(self, awaited: ray.ObjectRef) -> Any:
+        try:
+            result, problem = ray.get(awaited)
+        except RayError as error:
+            details = without_credentials(str(error))
+            raise_if_unfit(details)
+            raise DrtStudyError(f"A worker failed: {gist(details)}") from None
+        if problem and problem not in self._problems:
+            self._problems.add(problem)
+            log.warning("A worker's GPU cannot be used, so it takes its CPU: %s.", problem)
+        if isinstance(result, DrtStudyError):
+            raise result
+        return result
 
 
-def _on_a_worker(work: Callable[..., Any], shared: object, batch: object, gpu_share: float) -> Any:
+def _on_a_worker(
+    work: Callable[..., Any], shared: object, batch: object, gpu_share: float
+) -> tuple[Any, str]:
+    device, problem = take_device(gpu_share)
     try:
-        return work(shared, batch, take_device(gpu_share)[0])
+        return work(shared, batch, device), problem
     except DrtStudyError as error:  # Ray would bury its message in a traceback
-        return error
-
-
-def _result(awaited: ray.ObjectRef) -> Any:
-    try:
-        result = ray.get(awaited)
-    except RayError as error:
-        details = without_credentials(str(error))
-        raise_if_unfit(details)
-        raise DrtStudyError(f"A worker failed: {gist(details)}") from None
-    if isinstance(result, DrtStudyError):
-        raise result
-    return result
+        return error, problem

@@ -128,7 +128,7 @@ class Dispatcher:
             return
         self.staff.rest(worker)
         short = next((outcome.exhausted for outcome in answer if outcome.exhausted), None)
-        if not (short and (self._enlarge(job, worker.reserved, short) or self._halve(job))):
+        if not (short and (self._enlarge(job, worker, short) or self._halve(job))):
             self._finish(answer)
 
     def found_gpu_busy(self, name: str, why: str) -> None:
@@ -164,7 +164,7 @@ class Dispatcher:
         elif limit and time.monotonic() - worker.since >= limit:
             cause = f"ran past resources.time_limit, {limit:g} s"
             self._fail(job.trials[0], limit, fault="time", cause=cause)
-        elif not ("low on memory" in details and self._enlarge(job, worker.reserved, "host")):
+        elif not ("low on memory" in details and self._enlarge(job, worker, "host")):
             self._died(job, details)
 
     def _loaded(self, job: Job | None) -> Job:
@@ -185,8 +185,9 @@ class Dispatcher:
     def _route_anew(self) -> None:
         self._route(*[job for crew in self.staff.crews.values() for job in crew.waiting.drained()])
 
-    def _enlarge(self, pack: Pack, had: ResourceShare, exhausted: str) -> bool:
+    def _enlarge(self, pack: Pack, worker: Worker, exhausted: str) -> bool:
         """Retry with a larger share, which the rest of the pack's cell gets too."""
+        had = worker.reserved if exhausted == "gpu" else worker.crew.share
         larger = had.enlarged(exhausted, list(self._alive.values()))
         if larger is None:
             return False

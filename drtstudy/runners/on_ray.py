@@ -15,7 +15,7 @@ from drtstudy.errors import DrtStudyError
 from drtstudy.ledger.records import Finish
 from drtstudy.runners.dispatch import REMEDY, Dispatcher
 from drtstudy.runners.ray_session import live_nodes, ray_session, usual_share
-from drtstudy.runners.ray_tune import Agency, Started, Stillborn
+from drtstudy.runners.ray_tune import FailedStart, Placement, Started
 from drtstudy.runners.worker import worker_for
 from drtstudy.search.schedule import Schedule
 from drtstudy.signals import interrupts_deferred, raise_if_interrupted
@@ -52,7 +52,7 @@ def run_on_ray(
             raise_if_interrupted()
             loop = _Loop(dispatcher)
             loop.turn()  # Tune waits for a second if it finds no worker to start
-            with loop.agency.open(worker_for(workspace, study), scratch, abrupt=own_session):
+            with loop.placement.open(worker_for(workspace, study), scratch, abrupt=own_session):
                 try:
                     while not (dispatcher.over or interrupted.is_set()):
                         loop.turn()
@@ -70,7 +70,7 @@ class _Call(NamedTuple):
 class _Loop:
     def __init__(self, dispatcher: Dispatcher) -> None:
         self.dispatcher = dispatcher
-        self.agency = Agency()
+        self.placement = Placement()
         self._actors: dict[str, Any] = {}
         self._heard: dict[str, float] = {}
         self._calls: dict[ray.ObjectRef, _Call] = {}
@@ -82,8 +82,8 @@ class _Loop:
             if self.dispatcher.over:
                 return
             self._hand_out()
-        while not self.agency.news.empty():
-            self._hear(self.agency.news.get())
+        while not self.placement.news.empty():
+            self._hear(self.placement.news.get())
         self._hand_out()
         if time.monotonic() >= self._next_staffing:
             self._staff()
@@ -118,10 +118,10 @@ class _Loop:
             sign_of_life = actor.answer.remote(pickle.dumps(None)) if silent else None
             self._calls[actor.answer.remote(pickle.dumps(job))] = _Call(name, sign_of_life)
 
-    def _hear(self, news: Started | Stillborn | Exception) -> None:
+    def _hear(self, news: Started | FailedStart | Exception) -> None:
         if isinstance(news, Exception):
             raise news
-        if isinstance(news, Stillborn):
+        if isinstance(news, FailedStart):
             if news.name not in self._actors:  # or else its own call tells
                 self.dispatcher.lost(news.name, news.details)
         elif "unfit" in news.report:
@@ -135,11 +135,11 @@ class _Loop:
 
     def _staff(self) -> None:
         for worker in self.dispatcher.hires():
-            self.agency.hire(worker.name, worker.reserved)
+            self.placement.hire(worker.name, worker.reserved)
         for name in self.dispatcher.dismissals():
             self._actors.pop(name, None)
             self._heard.pop(name, None)
-            self.agency.dismissals.put(name)
+            self.placement.dismissals.put(name)
 
 
 def _arrives(answer: ray.ObjectRef | None) -> bool:

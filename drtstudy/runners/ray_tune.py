@@ -42,18 +42,18 @@ class Started(NamedTuple):
     report: dict[str, Any]  # the result of its step
 
 
-class Stillborn(NamedTuple):
+class FailedStart(NamedTuple):
     name: str
     details: str
 
 
-class Agency:
+class Placement:
     """What the driver's loop shares with Tune's, which runs in a thread of its own."""
 
     def __init__(self) -> None:
         self.hires: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
         self.dismissals: queue.SimpleQueue[str] = queue.SimpleQueue()
-        self.news: queue.SimpleQueue[Started | Stillborn | Exception] = queue.SimpleQueue()
+        self.news: queue.SimpleQueue[Started | FailedStart | Exception] = queue.SimpleQueue()
         self.closed = False
         self.abrupt = False
 
@@ -83,13 +83,13 @@ class Agency:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Tune pickles its parts for a restore that is never used."""
-        return Agency, ()
+        return Placement, ()
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "Agency":
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Placement":
         return self
 
 
-def _tuner(agency: Agency, worker: type[tune.Trainable], scratch: Path) -> tune.Tuner:
+def _tuner(placement: Placement, worker: type[tune.Trainable], scratch: Path) -> tune.Tuner:
     def reserve(config: dict[str, Any]) -> tune.PlacementGroupFactory:
         share = config.get("share", ResourceShare(1, 0))
         return tune.PlacementGroupFactory([{"CPU": share.cpu, "GPU": share.gpu}])
@@ -97,8 +97,8 @@ def _tuner(agency: Agency, worker: type[tune.Trainable], scratch: Path) -> tune.
     return tune.Tuner(
         tune.with_resources(worker, reserve),
         tune_config=tune.TuneConfig(
-            search_alg=_Hiring(agency),
-            scheduler=_Roster(agency),
+            search_alg=_Hiring(placement),
+            scheduler=_Roster(placement),
             num_samples=-1,
             reuse_actors=False,
             trial_dirname_creator=lambda trial: trial.trial_id,
@@ -107,21 +107,21 @@ def _tuner(agency: Agency, worker: type[tune.Trainable], scratch: Path) -> tune.
             name="study",
             storage_path=str(scratch / "tune"),
             verbose=0,
-            stop=_StopWhenClosed(agency),
+            stop=_StopWhenClosed(placement),
             checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
         ),
     )
 
 
 class _Hiring(Searcher):
-    def __init__(self, agency: Agency) -> None:
+    def __init__(self, placement: Placement) -> None:
         super().__init__(metric="done", mode="max")  # Tune insists on a metric; none is used
-        self.agency = agency
+        self.placement = placement
 
     def suggest(self, trial_id: str) -> Any:
-        if self.agency.closed:
+        if self.placement.closed:
             return Searcher.FINISHED
-        return None if self.agency.hires.empty() else self.agency.hires.get()
+        return None if self.placement.hires.empty() else self.placement.hires.get()
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
         """The schedule hears of results through the ledger."""
@@ -130,9 +130,9 @@ class _Hiring(Searcher):
 class _Roster(FIFOScheduler):
     """After its one step a worker stays as it is, and the driver calls it directly."""
 
-    def __init__(self, agency: Agency) -> None:
+    def __init__(self, placement: Placement) -> None:
         super().__init__()
-        self.agency = agency
+        self.placement = placement
         self.up: dict[str, Trial] = {}
         self.starting = 0
 
@@ -144,39 +144,39 @@ class _Roster(FIFOScheduler):
         self.starting -= 1
         # Not `get_error`, which reads a copy that Tune makes only when it takes a snapshot.
         details = Path(trial.error_file).read_text(errors="replace") if trial.error_file else ""
-        self.agency.news.put(Stillborn(trial.config["name"], details))
+        self.placement.news.put(FailedStart(trial.config["name"], details))
 
     def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict) -> str:
         name = trial.config["name"]
         self.starting -= 1
         self.up[name] = trial
-        self.agency.news.put(Started(name, trial.temporary_state.ray_actor, result))
+        self.placement.news.put(Started(name, trial.temporary_state.ray_actor, result))
         return self.NOOP
 
     def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
         """Tune calls it in every turn of its loop, and starts the pending trials anyway."""
         if self.starting <= 0:
             time.sleep(REST_SECONDS)
-        while not self.agency.dismissals.empty():
-            if trial := self.up.pop(self.agency.dismissals.get(), None):
+        while not self.placement.dismissals.empty():
+            if trial := self.up.pop(self.placement.dismissals.get(), None):
                 tune_controller.stop_trial(trial)
         return None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Roster, (self.agency,)
+        return _Roster, (self.placement,)
 
 
 class _StopWhenClosed(tune.Stopper):
-    def __init__(self, agency: Agency) -> None:
-        self.agency = agency
+    def __init__(self, placement: Placement) -> None:
+        self.placement = placement
 
     def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
         return False
 
     def stop_all(self) -> bool:
-        if self.agency.closed and self.agency.abrupt:
+        if self.placement.closed and self.placement.abrupt:
             raise _Closed
-        return self.agency.closed
+        return self.placement.closed
 
 
 class _Closed(BaseException):

@@ -12,7 +12,8 @@ from drtstudy.search.jobs import Job, JobQueue
 from drtstudy.study.plan import ResourceOptions
 
 IDLE_SECONDS = 120  # after which a worker without a job gives up its place
-YIELD_SECONDS = 5  # the same, while jobs wait for a worker with another share
+YIELD_SECONDS = 5  # the same, while it keeps out a worker with another share
+SCATTERED_SECONDS = 30  # and while it may do so, as the room that is left lies on several nodes
 
 
 @dataclass(eq=False)
@@ -119,9 +120,14 @@ class Staff:
 
     def dismiss_idle(self) -> None:
         """They make way for workers with another share, or let an autoscaler take their node."""
-        wanting = [crew for crew in self.crews.values() if crew.waiting and not crew.idle]
-        unserved = any(not crew.up for crew in wanting)
-        patience = 0 if unserved else YIELD_SECONDS if wanting else IDLE_SECONDS
+        crews = self.crews.values()
+        if not any(crew.idle for crew in crews):
+            return
+        wanting = [crew for crew in crews if crew.waiting and crew.slots and not crew.idle]
+        blocked = [crew for crew in wanting if not self._has_room_for(crew.share)]
+        patience = YIELD_SECONDS if blocked else SCATTERED_SECONDS if wanting else IDLE_SECONDS
+        if any(not crew.up for crew in blocked):
+            patience = 0
         latest = time.monotonic() - patience
         for crew in (crew for crew in self.crews.values() if not crew.waiting):
             for worker in [*itertools.takewhile(lambda own: own.since <= latest, crew.idle)]:
@@ -135,6 +141,12 @@ class Staff:
         crew.whole -= worker.reserved != crew.share
         del self.workers[worker.name]
         self.leaving.append(worker.name)
+
+    def _has_room_for(self, share: ResourceShare) -> bool:
+        """Beside the workers that are up, if the room were all in one place."""
+        up = [worker.reserved for worker in self.workers.values() if worker.node]
+        cpus = sum(node.get("CPU", 0) for node in self._nodes) - sum(own.cpu for own in up)
+        return cpus >= share.cpu and self._gpus - sum(own.gpu for own in up) > share.gpu - 1e-9
 
     def _release(self, worker: Worker) -> None:
         if worker.job:

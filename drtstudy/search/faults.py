@@ -41,7 +41,9 @@ class FaultWatch:
         self.streak = [*self.streak, record] if ominous else []
         if len(self.streak) < FAILURES_IN_A_ROW:
             return False
-        cells = self.cells if len(schedule.rounds) > 1 else schedule.unfinished_cells
+        cells = self.cells
+        if len(schedule.rounds) <= 1:  # before the last round, every cell has work left
+            cells = [status.cell for status in schedule.statuses if status.remaining]
         cells = [cell for cell in cells if self._counts(cell.method.objective) and not cell.mixes]
         busy = {(cell.dataset, cell.method.label) for cell in cells}
         hit = {record.spec.cell_id for record in self.streak}

@@ -13,9 +13,9 @@ from drtstudy.ledger.status import SplitStatus, sources_of, statuses
 from drtstudy.search.jobs import Job, JobQueue
 from drtstudy.search.packs import Pack, Packer
 from drtstudy.search.searches import Inquiry
-from drtstudy.search.teams import Place, Team
+from drtstudy.search.teams import CellSplit, Team
 from drtstudy.settings.forms import Values
-from drtstudy.study.cells import Cell, ScoringSpec, TrialSpec
+from drtstudy.study.cells import ScoringSpec, TrialSpec
 from drtstudy.study.rounds import Round
 
 if TYPE_CHECKING:
@@ -48,11 +48,6 @@ class Schedule:
     def statuses(self) -> list[SplitStatus]:
         """It looks at every trial."""
         return statuses(self._header, self.ledger.records)
-
-    @property
-    def unfinished_cells(self) -> list[Cell]:
-        teams = (team for team in {*self._teams.values()} if team.remaining)
-        return [place.status.cell for team in teams for place in team.places]
 
     @property
     def width(self) -> int:
@@ -117,7 +112,7 @@ class Schedule:
     def _begin_round(self) -> None:
         self._header = header_within(self.ledger.header, self.rounds[0])
         self.ready = JobQueue()
-        places = {(status.cell.id, status.split): Place(status) for status in self.statuses}
+        places = {(status.cell.id, status.split): CellSplit(status) for status in self.statuses}
         members = defaultdict(list)
         for place in places.values():
             members[self._packer.team_of(place.status.cell, place.status.split)].append(place)

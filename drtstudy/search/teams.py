@@ -13,12 +13,12 @@ from drtstudy.settings.forms import Values
 from drtstudy.study.cells import ScoringSpec, TrialSpec
 
 
-class Place:
+class CellSplit:
     """One cell in one split. Its status is brought up to date only between its team's stages."""
 
     def __init__(self, status: SplitStatus) -> None:
         self.status = status
-        self.sources: list[Place] = []  # whose choices it takes
+        self.sources: list[CellSplit] = []  # whose choices it takes
 
 
 class Team:
@@ -27,7 +27,9 @@ class Team:
     Trials that have ended are packed with the others, so every pack is formed again as it was.
     """
 
-    def __init__(self, header: Header, ledger: Ledger, packer: Packer, places: list[Place]) -> None:
+    def __init__(
+        self, header: Header, ledger: Ledger, packer: Packer, places: list[CellSplit]
+    ) -> None:
         self.header = header
         self.places = places
         self.dependants: dict[Team, None] = {}  # in order

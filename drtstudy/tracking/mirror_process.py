@@ -45,6 +45,8 @@ class MirrorProcess:
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             text=True,
+            env=os.environ
+            | {"PYTHONPATH": os.pathsep.join(str(Path(p).resolve()) for p in sys.path)},
             start_new_session=True,  # Ctrl-C is for the driver
         )
         self._refusal: queue.SimpleQueue[str | None] = queue.SimpleQueue()

@@ -7,12 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from drtstudy.data.splits import draw_sample, make_folds
+from drtstudy.errors import DrtStudyError
 from drtstudy.learning.packs.pack import train_together
 from drtstudy.measures import MEASURES
 from drtstudy.models.writing import to_files
 from drtstudy.seeds import seed_for
 from drtstudy.study.cells import TrialSpec
 from drtstudy.trial.calibration import calibrated
+from drtstudy.trial.device_faults import breaks_worker, exhausted
 from drtstudy.trial.run import TrialRunner
 from drtstudy.trial.scoring import score
 from drtstudy.trial.trial import Result, Trial, completed
@@ -64,31 +66,42 @@ def on_device(
     refit: Refit,
     device: str,
 ) -> Result:
-    runner = TrialRunner(workspace, device, threads)
-    with runner.isolated(*refit.specs):
-        return work(runner, refit)
+    return isolated(work, TrialRunner(workspace, device, threads), refit)
+
+
+def isolated(
+    work: Callable[[TrialRunner, Refit], Result], runner: TrialRunner, refit: Refit
+) -> Result:
+    try:
+        with runner.isolated(*refit.specs):
+            return work(runner, refit)
+    except Exception as error:
+        if _of_the_machine(error):
+            cause = str(error).partition("\n")[0] or "out of memory"
+            raise DrtStudyError(f"The refit of {refit.specs[0].method} failed: {cause}") from None
+        raise
 
 
 def judged(runner: TrialRunner, refit: Refit) -> list[Verdict]:
-    """Each setting out of fold. The folds of all the settings train as one pack."""
+    """Each setting out of fold. They train as one pack, or one by one if that fails."""
     (sample,) = refit.samples
-    trials = [on_all_rows(runner.trial(spec), sample) for spec in refit.specs]
-    works = [trial.fits([train for train, _ in trial.folds]) for trial in trials]
-    verdicts: dict[int, Verdict] = {}
-    stops = []
-    for n, work in enumerate(works):
-        try:
-            stops += next(work, [])
-        except Exception as error:
-            verdicts[n] = Verdict(failure=str(error) or repr(error))
-    train_together(stops)
-    for n in (n for n in range(len(trials)) if n not in verdicts):
-        try:
-            completed(works[n])
-            verdicts[n] = Verdict(merit(trials[n]), trials[n].facts.get("members"))
-        except Exception as error:
-            verdicts[n] = Verdict(failure=str(error) or repr(error))
-    return [verdicts[n] for n in range(len(trials))]
+    try:
+        trials = [on_all_rows(runner.trial(spec), sample) for spec in refit.specs]
+        works = [trial.fits([train for train, _ in trial.folds]) for trial in trials]
+        train_together([stop for work in works for stop in next(work, [])])
+        for work in works:
+            completed(work)
+        return [Verdict(merit(trial), trial.facts.get("members")) for trial in trials]
+    except Exception as error:
+        if refit.specs[1:]:
+            return [judged(runner, Refit([spec], [sample]))[0] for spec in refit.specs]
+        if _of_the_machine(error):  # which must not decide the choice
+            raise
+        return [Verdict(failure=str(error) or repr(error))]
+
+
+def _of_the_machine(error: Exception) -> bool:
+    return bool(exhausted(error)) or breaks_worker(error)
 
 
 def refitted(runner: TrialRunner, refit: Refit) -> dict[str, bytes]:

@@ -68,7 +68,9 @@ def refit_seconds(ledger: Ledger, dataset: str | None = None) -> float:
     searched = any(record.spec.phase == "search" for record in records)
     starts = {m.label: min(len(m.portfolio), header.study.search.trials) for m in plan.methods}
     choices = len(pools) // 2 * searched  # the splits often agree
-    return sum((max(starts.get(label, 0), 1) + choices) * cost for label, cost in costs.items())
+    judging = sum((max(starts.get(label, 0), 1) + choices) * cost for label, cost in costs.items())
+    # An ensemble trains its members anew, and so does the winner's last fit.
+    return judging + 2 * max(costs.values(), default=0)
 
 
 def contenders(

@@ -41,7 +41,7 @@ from drtstudy.workflows.stored_data import stored_split_dataset
 
 log = logging.getLogger("drtstudy")
 
-WORTH_RAY_SECONDS = 60  # of refits on one CPU of this machine
+LONG_REFIT_SECONDS = 60  # on one CPU, which repay the start of a Ray on this machine
 
 
 def export(
@@ -92,7 +92,8 @@ def export(
     onnx : bool, default=False
         Whether to add `model.onnx`, with a script that runs it without torch or drtstudy.
     address : str, optional
-        A Ray cluster on which to refit, as in `run`. By default, this machine does it.
+        A Ray cluster on which to refit, as in `run`. By default that of `RAY_ADDRESS`, or else
+        this machine.
 
     Returns
     -------
@@ -145,7 +146,7 @@ def exported_model(
         )
     name = winner.cell.dataset
     chooses = refit and chooses_again(view.header, name) and not winner.cell.fine_tunes
-    if address == "local" and not (chooses and refit_seconds(ledger, name) > WORTH_RAY_SECONDS):
+    if address == "local" and not (chooses and refit_seconds(ledger, name) > LONG_REFIT_SECONDS):
         address = None
     with ExitStack() as stack:
         export = _Export(ledger, winner, refit, trust_code, address, stack)

@@ -53,7 +53,7 @@ NO_NETWORK = sorted(METHODS.keys() - {*PACKED, "ensemble"})
 
 @functools.cache
 def images():
-    """A faint band tells the class. Strong patterns that tell nothing hide it from the untrained."""
+    """A faint band tells the class. Strong random stripes hide it from an untrained network."""
     rng = np.random.default_rng(0)
     labels = np.arange(600) % CLASSES
     bands = np.arange(SIDE) * CLASSES // SIDE == labels[:, None]

@@ -5,7 +5,7 @@ from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.records import Outcome, Record
 from drtstudy.study.cells import cells_of
 from drtstudy.workflows.preparation import pool_arrays
-from tests.studies import only, prepared
+from tests.studies import assert_same_results, only, prepared, run
 
 
 def written(study, folder):
@@ -45,3 +45,16 @@ def test_the_validation_scores_of_a_search_trial_are_stored_copied_and_deleted(t
     assert set(tmp_path.glob("trials/*")) < set(ledger.files())
     ledger.delete(spec.key)
     assert not list(tmp_path.glob("trials/*"))
+
+
+def test_search_trials_that_a_power_cut_left_empty_are_run_again(tmp_path):
+    study = only("lda", replicates=1)
+    whole = run(study, tmp_path / "whole")
+    first, second, third = sorted(run(study, tmp_path / "cut").folder.glob("trials/search*.json"))[
+        :3
+    ]
+    first.write_bytes(b"")
+    second.write_bytes(bytes(4096))
+    third.with_suffix(".safetensors").write_bytes(b"")
+    assert len(Ledger.open(tmp_path / "cut").records) == len(whole.trials) - 3
+    assert_same_results(whole, run(study, tmp_path / "cut"))

@@ -12,6 +12,7 @@ from drtstudy.runners import in_process
 from drtstudy.runners.cuda import CONTEXT_BYTES, memory_fraction
 from drtstudy.runners.dispatch import ATTEMPTS, Dispatcher
 from drtstudy.runners.resources import ResourceShare
+from drtstudy.search.packs import Pack
 from drtstudy.trial.device_faults import breaks_worker, exhausted, gpu_warnings
 from tests.runners.test_dispatch import hired
 from tests.studies import last_round, only, run
@@ -75,6 +76,17 @@ def test_a_whole_gpu_is_given_up_once_more_packs_wait_and_the_emptiest_gets_the_
         dispatcher.started(worker.name, "node", str(n // 4))
     dispatcher.schedule.ready.put(pack, pack)
     assert {dispatcher.staff.workers[name].gpu for name, _ in dispatcher.orders()} == {"0", "1"}
+
+
+@pytest.mark.parametrize(("cpus", "leaving"), [(16, 0), (1, 1)])
+def test_an_idle_worker_makes_way_only_if_it_keeps_another_out(cpus, leaving):
+    dispatcher, _ = dispatcher_of("drt", cpus=cpus)
+    (worker,) = at_work(dispatcher)
+    for_a_cpu = Pack(worker.job.trials)
+    dispatcher.answered(worker.name, [])
+    dispatcher.schedule.ready.put(for_a_cpu)
+    assert [own.reserved for own in hired(dispatcher)] == [CPU]
+    assert len(dispatcher.dismissals()) == leaving
 
 
 def test_after_a_sticky_error_a_new_worker_repeats_the_pack_and_at_last_each_trial_alone():

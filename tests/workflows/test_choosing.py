@@ -1,6 +1,7 @@
 """Splits that partition the rows, the row `pick`, and `fit`."""
 
 import pickle
+from dataclasses import replace
 from unittest import mock
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 
 import drtstudy
 from drtstudy.study.cells import cells_of
+from drtstudy.study.plan import ResourceOptions
 from tests.own_data import birds, call
 from tests.studies import plain, prepared, run
 
@@ -91,6 +93,28 @@ def test_a_rival_that_fails_on_all_the_labels_is_passed_over(on_noise, tmp_path,
     monkeypatch.setattr("drtstudy.methods.svm.Svm.estimator", None)
     scores = drtstudy.export(on_noise, tmp_path, refit=True).description.origin["validation"]
     assert {*scores} == {*QUICK} - {"svm"}
+
+
+@pytest.mark.system
+def test_a_want_of_memory_does_not_decide_the_choice(on_noise, tmp_path, monkeypatch):
+    monkeypatch.setattr("drtstudy.methods.svm.Svm.estimator", mock.Mock(side_effect=MemoryError))
+    with pytest.raises(drtstudy.DrtStudyError, match="The refit of svm failed: out of memory"):
+        drtstudy.export(on_noise, tmp_path, refit=True)
+
+
+@pytest.mark.system
+def test_a_long_refit_on_ray_gives_the_same_model_on_a_smaller_machine(
+    on_noise, tmp_path, monkeypatch
+):
+    expected = drtstudy.export(on_noise, tmp_path / "here", refit=True)
+    ledger = on_noise.view.ledger
+    larger = replace(ledger.header.study, resources=ResourceOptions(gpu=1.0))
+    monkeypatch.setattr(ledger, "header", replace(ledger.header, study=larger))
+    monkeypatch.setattr("drtstudy.workflows.export.LONG_REFIT_SECONDS", -1)
+    monkeypatch.setattr("drtstudy.workflows.refits.isolated", None)  # so none can run here
+    found = drtstudy.export(on_noise, tmp_path / "there", refit=True)
+    assert found.description.origin == expected.description.origin
+    np.testing.assert_array_equal(found.transform(np.eye(4)), expected.transform(np.eye(4)))
 
 
 @pytest.mark.system
