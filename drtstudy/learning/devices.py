@@ -43,8 +43,9 @@ def repeatable(device: torch.device) -> Iterator[None]:
         else:
             # cuBLAS repeats its results only with this, if it is set before its first product.
             os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-            stack.enter_context(torch.cuda.device(device))  # seeds and captures go by that
-            stack.enter_context(torch.random.fork_rng([torch.cuda.current_device()]))
+            index = torch.cuda.current_device() if device.index is None else device.index
+            stack.enter_context(torch.cuda.device(index))  # seeds and captures go by that
+            stack.enter_context(torch.random.fork_rng([index]))
             if not torch.are_deterministic_algorithms_enabled():  # as the CPU's are
                 stack.callback(torch.use_deterministic_algorithms, False)
                 torch.use_deterministic_algorithms(True, warn_only=True)
