@@ -1,29 +1,25 @@
 """`suggest` and `audit` beside scikit-activeml and cleanlab, on data that set no default.
 
-    python benchmarks/labelling.py strategies|audit|speed PEERS_PYTHON
+    python benchmarks/labelling.py strategies|audit PEERS_PYTHON
 
 PEERS_PYTHON is the interpreter of a venv that has those two. What the file in docs/results already
 holds is not run again.
 """
 
 import argparse
-import itertools
 import json
 import subprocess
 import tempfile
-import time
 import warnings
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from harness import Sheet, in_new_process, megabytes_now, peak_megabytes
 from labelling_cases import KIND_OF, extend, numbers, settings_for
 from labelling_peers import ROUNDS, Predictor, accuracies
 
 import drtstudy
-from drtstudy.datasets import LOADERS
 from drtstudy.learning.coverage import covering_rows, doubt
 from drtstudy.workflows.candidates import RANDOM_SHARE
 
@@ -31,7 +27,6 @@ SEEDS = 3
 POOL_ROWS, POOL_ROWS_OF_A_CLASS, TEST_ROWS = 2000, 50, 2000
 AUDITED_ROWS, AUDITED_ROWS_OF_A_CLASS = 600, 15
 FLIPPED = 0.05
-SUGGESTIONS = 100
 
 
 def asked(python: str, work: str, case: dict[str, Any]) -> Any:
@@ -110,50 +105,16 @@ def audit(python: str, name: str, seed: int) -> list[dict[str, Any]]:
     ]
 
 
-def many_rows(count: int) -> np.ndarray:
-    """MNIST's images, as they are and shifted by a pixel, projected to 384 features."""
-    images = LOADERS["mnist"]().x
-    projection = np.random.default_rng(0).standard_normal((images.shape[1], 384), np.float32)
-    shifted = (np.roll(images, shift, axis=1) for shift in (0, 1, 28))
-    blocks = (part @ projection for own in shifted for part in np.array_split(own, 70))
-    return np.concatenate(list(itertools.islice(blocks, count // 1000)))
-
-
-def suggested(file: Path) -> tuple[float, float]:
-    """The seconds, and the megabytes beyond those that the rows take."""
-    x = np.load(file)
-    drtstudy.suggest(x[:1000], SUGGESTIONS)  # which imports all that it needs
-    before = megabytes_now()
-    began = time.perf_counter()
-    drtstudy.suggest(x, SUGGESTIONS)
-    return time.perf_counter() - began, peak_megabytes() - before
-
-
-def speed(python: str) -> None:
-    sheet = Sheet()
-    for count in (50_000, 100_000, 200_000):
-        x = many_rows(count)
-        with tempfile.TemporaryDirectory() as scratch:
-            np.save(Path(scratch, "x.npy"), x)
-            seconds, megabytes = in_new_process(suggested, Path(scratch, "x.npy"))
-        sheet.note(f"suggest, {count:,} rows", f"{seconds:.1f} s", f"{megabytes:,.0f} MB")
-        if count == 100_000:
-            theirs = asked(python, "seconds", {"x": x, "batch": SUGGESTIONS})
-            sheet.note("TypiClust", f"{theirs:.1f} s", f"{theirs / seconds:.1f} times as long")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("work", choices=["strategies", "audit", "speed"])
+    parser.add_argument("work", choices=["strategies", "audit"])
     parser.add_argument("python")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
-    if arguments.work == "speed":
-        return speed(arguments.python)
     work = {"strategies": strategies, "audit": audit}[arguments.work]
     cases = [(name, seed) for seed in range(SEEDS) for name in KIND_OF]
     file = f"labelling-{arguments.work}.csv"
-    return extend(file, cases, lambda name, seed: work(arguments.python, name, seed))
+    extend(file, cases, lambda name, seed: work(arguments.python, name, seed))
 
 
 if __name__ == "__main__":

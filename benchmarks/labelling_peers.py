@@ -5,7 +5,6 @@ As a program it runs in a venv of its own, with scikit-activeml and cleanlab, an
 
 import json
 import sys
-import time
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -106,16 +105,7 @@ def suspicions(case: Any) -> dict[str, list[float]]:
     return {name: (-get_label_quality_scores(y, own)).tolist() for name, own in found.items()}
 
 
-def typiclust_seconds(case: Any) -> float:
-    from skactiveml.pool import TypiClust
-
-    x = case["x"]
-    began = time.perf_counter()
-    TypiClust(random_state=0).query(x, np.full(len(x), np.nan), batch_size=int(case["batch"]))
-    return time.perf_counter() - began
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    work = {"strategies": strategies, "suspicions": suspicions, "seconds": typiclust_seconds}
+    work = {"strategies": strategies, "suspicions": suspicions}
     print(json.dumps(work[sys.argv[1]](dict(np.load(sys.argv[2])))))

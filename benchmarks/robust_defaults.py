@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from cases import pixels
-from replay import PORTFOLIOS, ROOT
+from replay import PORTFOLIOS
 from replay_rules import STARTUP
 from replay_table import value_at
 from replay_trials import TABLE
@@ -124,7 +124,6 @@ def main() -> None:
         learn()
         return
     frame = pd.DataFrame(held_against_raw())
-    frame.to_csv(ROOT / "docs" / "results" / "robust-defaults.csv", index=False)
     print(frame.to_string(index=False))
 
 

@@ -136,8 +136,9 @@ def test_the_link_check_notices_a_missing_file_or_heading(tmp_path):
 
 
 def test_the_readme_lists_every_page():
-    table = (ROOT / "README.md").read_text(encoding="utf-8").partition("## Documentation")[2]
-    assert set(re.findall(r"\(docs/(.+?\.md)\)", table)) == {page.name for page in MANUAL}
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    listed = re.findall(r"^\| \[.+?\]\(docs/(.+?\.md)\)", readme, re.MULTILINE)
+    assert set(listed) == {page.name for page in MANUAL}
 
 
 def test_the_index_of_results_lists_every_page():

@@ -5,7 +5,7 @@ from functools import partial
 
 from result_text import markdown, read
 
-OBJECTIVES = ("drt", "dml", "softmax", "mcml")
+RULES = ["extra trees", "best by accuracy", "best by Brier", "ensemble"]
 KINDS = {"table": "Tables", "features": "Backbones", "pixels": "Pixels"}
 RIVALS = {
     "ours": "`fit`",
@@ -32,32 +32,15 @@ def peers(kind: str) -> str:
     return markdown(["Data", "Rows per class", *map(RIVALS.get, names)], rows)
 
 
-def replayed(methods: tuple[str, ...], heading: str) -> str:
-    found = read("replay")
-    means = found[found["method"].isin(methods)].pivot_table("score", "rule", "kind", sort=False)
+def replayed() -> str:
+    picks = read("replay").query("method == 'pick'")
+    means = picks.pivot_table("score", "rule", "kind").loc[RULES]
     rows = [[rule, *(f"{row[kind]:.1f}" for kind in KINDS)] for rule, row in means.iterrows()]
-    return markdown([heading, *KINDS.values()], rows)
-
-
-def robust_defaults() -> str:
-    found = read("robust-defaults")
-    rows = [
-        [
-            data,
-            f"`{network}`",
-            *(f"{a:.1f} → {b:.1f}" for a, b in own[["accuracy", "attack/0.25"]].values),
-        ]
-        for (data, network), own in found.groupby(["data", "network"], sort=False)
-    ]
-    return markdown(
-        ["Data", "Network", "`raw`", "`raw` with the rule `logistic`", "`robust-drt`"], rows
-    )
+    return markdown(["The model", *KINDS.values()], rows)
 
 
 TABLES: dict[str, Callable[[], str]] = {
     "peers-tables": partial(peers, "tables"),
     "peers-backbones": partial(peers, "backbones"),
-    "replay-searches": partial(replayed, OBJECTIVES, "The search"),
-    "replay-picks": partial(replayed, ("pick",), "The model"),
-    "robust-defaults": robust_defaults,
+    "replay-picks": replayed,
 }

@@ -1,9 +1,9 @@
-"""The tables on classifiers, fine-tuning and confidence, from the files in docs/results/."""
+"""The tables on classifiers and confidence, from the files in docs/results/."""
 
 from collections.abc import Callable
 
 import pandas as pd
-from result_text import difference, markdown, read, score, scores
+from result_text import difference, markdown, read, score
 
 
 def _gap(compared: pd.DataFrame, cell: str) -> str:
@@ -25,25 +25,6 @@ def banking77() -> str:
     )
     heading = ["Validation", "Test", "Minus `logistic`", "With typos", "With dropped words"]
     return markdown(["Method", *heading], rows)
-
-
-def heads() -> str:
-    cells, rows = read("heads"), []
-    for method, own in cells.groupby("method", sort=False):
-        pairs = (scores(each, "val_knn_accuracy") for _, each in own.groupby("dataset", sort=False))
-        rows.append([f"`{method}`", *map(" → ".join, pairs)])
-    return markdown(["`linear` → `residual`", *(f"`{n}`" for n in cells.dataset.unique())], rows)
-
-
-def fine_tuning() -> str:
-    cells, compared, rows = read("fine-tuning"), read("fine-tuning-compared"), []
-    for method, own in cells.groupby("method", sort=False):
-        parts = (
-            (score(c, "test_map_at_r", False), _gap(compared, c.cell)) for _, c in own.iterrows()
-        )
-        rows.append([f"`{method}`", *(text for part in parts for text in part)])
-    heading = (text for name in cells.dataset.unique() for text in (f"`{name}`", "Minus `hinge`"))
-    return markdown(["MAP@R", *heading], rows)
 
 
 def uci_picks() -> str:
@@ -77,8 +58,6 @@ def omniglot() -> str:
 
 TABLES: dict[str, Callable[[], str]] = {
     "banking77": banking77,
-    "heads": heads,
-    "fine-tuning": fine_tuning,
     "uci-picks": uci_picks,
     "calibration": calibration,
     "omniglot": omniglot,

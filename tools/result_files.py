@@ -3,15 +3,15 @@
 import json
 import platform
 import re
-from functools import partial
 from pathlib import Path
 
 import pandas as pd
-from result_figures import FIGURES, LOSSES
+from matplotlib.figure import Figure
 from result_text import FOLDER
 from scipy import stats
 
 import drtstudy
+from drtstudy import plots
 from drtstudy.analysis.comparisons import paired
 from drtstudy.analysis.paired import ALPHA, holm
 from drtstudy.analysis.picks import pick
@@ -19,11 +19,12 @@ from drtstudy.methods import method_class
 from drtstudy.reporting.figures import Wanted, drawing
 from drtstudy.results import Results
 
+LOSSES = ("test_empirical_loss", "test_generalization_error")
 _KEPT = (
     r"^(dataset|method|cell|sweep|train_per_class|splits|replicates|failed|param_.*"
     r"|(val|test)_(knn|head|verification|balanced)_accuracy.*|test_(roc_auc.*|isometry_distortion)"
     r"|(val|test)_accuracy.*|test_(map_at_r|calibration_error|episode_accuracy|open_set_rate).*"
-    r"|test_(empirical_loss|generalization_error).*|point|chosen|test_usps.*|test_\w+/.*)$"
+    r"|test_(empirical_loss|generalization_error).*|test_\w+/.*)$"
 )
 
 
@@ -41,7 +42,6 @@ def collect(folder: Path) -> None:
     compared = {"compared": results.compare()}
     if results.view.robustness(None) not in (None, results.view.family.metric):
         compared["stress"] = results.compare(metric=results.view.robustness(None))
-        compared["fronts"] = results.fronts().filter(regex=_KEPT)
     if name == "regularisers":
         compared["added"] = _isometry_added(results)
     if name == "uci-classifiers":
@@ -50,10 +50,17 @@ def collect(folder: Path) -> None:
         if len(table):
             table.to_csv(FOLDER / f"{name}-{ending}.csv", index=False, float_format="%.5g")
     (FOLDER / f"{name}.json").write_text(json.dumps(_about(results), indent=1) + "\n")
+    if name == "quickstart":
+        _draw_for_the_readme(results)
+
+
+def _draw_for_the_readme(results: Results) -> None:
+    def draw(figure: Figure) -> None:
+        plots.trade_off(results, figure.add_subplot())
+
     with drawing():
-        for figure, draw in FIGURES.get(name, {}).items():
-            drawn = Wanted("", figure, "", partial(draw, results, cells)).render({"png"})
-            (FOLDER / f"{figure}.png").write_bytes(drawn["png"])
+        drawn = Wanted("", "quickstart", "", draw).render({"png"})
+    (FOLDER / "quickstart.png").write_bytes(drawn["png"])
 
 
 def _over_replicates(results: Results) -> pd.DataFrame:

@@ -45,15 +45,6 @@ def difference(row: pd.Series) -> str:
     return (f"**{text}**" if row.conclusion in SEPARATED else text).replace("-", "−")
 
 
-def chosen(name: str, settings: Sequence[str]) -> str:
-    cells = read(name).query("sweep.isna() and method != 'raw'")
-    values = cells[[f"param_{setting}" for setting in settings]].map(
-        lambda value: "" if pd.isna(value) else value if isinstance(value, str) else f"{value:g}"
-    )
-    rows = ([cell, *row] for cell, row in zip(cells.cell, values.to_numpy(), strict=True))
-    return markdown(["Cell", *(f"`{setting}`" for setting in settings)], rows)
-
-
 def mean_difference(differences: pd.Series) -> str:
     """With its 95% interval."""
     mean = differences.mean()

@@ -7,21 +7,28 @@ from functools import partial
 from result_text import FOLDER, markdown
 
 STUDIES_BY_PAGE = {
+    "choosing": ("banking77", "banking77-defaults", "uci-classifiers"),
+    "labelling": ("mnist-unlabelled", "banking77-unlabelled"),
     "robustness": (
-        "mnist-stress",
+        "quickstart",
         "mnist-robust",
-        "mnist-robust-best",
+        "mnist-defaults",
         "mnist-certified",
         "tables-robust",
-        "quickstart",
     ),
-    "unlabelled": ("mnist-unlabelled", "mnist-one-label", "banking77-unlabelled"),
-    "classifiers": ("banking77", "heads", "fine-tuning", "uci-classifiers"),
-    "confidence": ("calibration", "omniglot"),
-    "labels": ("mnist-defaults", "banking77-defaults"),
-    "defaults": ("thresholds", "regularisers", "mnist-decay"),
-    "drt-paper": ("moons", "mnist-table", "mnist-lambda", "mnist-best", "lfw"),
-    "mcml-paper": ("uci", "usps", "yale"),
+    "identifying": ("omniglot", "calibration"),
+    "papers": (
+        "mnist-table",
+        "mnist-lambda",
+        "moons",
+        "lfw",
+        "regularisers",
+        "fine-tuning",
+        "thresholds",
+        "uci",
+        "usps",
+        "yale",
+    ),
 }
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 import pandas as pd
-from result_text import markdown, mean_difference, read, score, scores
+from result_text import markdown, mean_difference, read, score
 from robustness_tables import ATTACK, CERTIFIED, NOISE
 
 CLEAN = "test_accuracy"
@@ -24,21 +24,6 @@ def mnist() -> str:
     return markdown(["", *titles.values()], rows)
 
 
-def one_label() -> str:
-    cells = read("mnist-one-label")
-    return markdown(
-        ["", *(f"`{name}`" for name in cells.method)], [["Clean", *scores(cells, CLEAN)]]
-    )
-
-
-def banking77() -> str:
-    rows = (
-        [f"`{method}`", *scores(own, BALANCED), *scores(own, "test_typos/0.05", False)]
-        for method, own in _methods("banking77-unlabelled").groupby("method", sort=False)
-    )
-    return markdown(["", "5 labels", "10 labels", "5, with typos", "10, with typos"], rows)
-
-
 def by_labels(name: str, methods: list[str], measure: str) -> str:
     cells = read(name)
     cells = cells[cells.sweep.str.startswith("labels", na=True) & cells.method.isin(methods)]
@@ -48,17 +33,6 @@ def by_labels(name: str, methods: list[str], measure: str) -> str:
         for size in sorted(cells.train_per_class.unique())
     )
     return markdown(["Labels per class", *(f"`{method}`" for method in methods)], rows)
-
-
-def plane() -> str:
-    cells = read("mnist-unlabelled").query("method in ('drt', 'drt-self')")
-    cells = cells[cells.sweep.str.startswith("plane", na=True)]
-    rows = (
-        [f"{lam:g}", f"{kappa:g}", *scores(own, CLEAN), *scores(own, NOISE, False)]
-        for (lam, kappa), own in cells.groupby(["param_lambda", "param_kappa"])
-    )
-    heading = ["`drt`", "`drt-self`", "`drt`, under noise", "`drt-self`, under noise"]
-    return markdown(["λ", "κ", *heading], rows)
 
 
 def harm() -> str:
@@ -79,12 +53,8 @@ def harm() -> str:
 
 TABLES: dict[str, Callable[[], str]] = {
     "unlabelled-mnist": mnist,
-    "unlabelled-one-label": one_label,
-    "unlabelled-banking77": banking77,
-    "unlabelled-mnist-labels": partial(by_labels, "mnist-unlabelled", ["drt", "drt-self"], CLEAN),
     "unlabelled-banking77-labels": partial(
         by_labels, "banking77-unlabelled", ["logistic", "ensemble"], BALANCED
     ),
-    "unlabelled-plane": plane,
     "unlabelled-harm": harm,
 }

@@ -1,4 +1,4 @@
-"""Writes the tables and figures of the pages in docs/results/, and one table of statistics.md.
+"""Writes the tables of the pages in docs/results/, and one table of measures.md.
 
     python tools/write_results.py [runs/NAME ...]
 
@@ -14,7 +14,7 @@ from result_files import collect
 from result_tables import TABLES
 from result_text import FOLDER
 
-PAGES = [*sorted(FOLDER.glob("*.md")), FOLDER.parent / "statistics.md"]
+PAGES = [*sorted(FOLDER.glob("*.md")), FOLDER.parent / "measures.md"]
 _BLOCK = re.compile(r"(<!-- table: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
