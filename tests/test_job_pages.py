@@ -8,8 +8,10 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from typer.main import get_command
 
 import drtstudy
+from drtstudy.cli import app
 from tests.forks import without_mlflow
 from tests.own_data import call
 from tests.studies import ROOT, without_early_rounds
@@ -19,13 +21,13 @@ pytestmark = pytest.mark.system
 SMALL = ["splits=1", "replicates=1", "search.trials=0", "training.steps=5"]
 
 
-def cheaply(name, arguments):
+def cheaply(name, arguments, changes):
     """Further options, which cut a budget to the first round and a study to a few trials."""
     options = ["--budget=0.01s"] if "--budget" in arguments else []
     if name in ("fit", "run"):
         options.append("--in-process")
     if name == "run":
-        options += ["--no-report", *(f"--set={change}" for change in SMALL)]
+        options += ["--no-report", *(f"--set={change}" for change in (*SMALL, *changes))]
     return options
 
 
@@ -42,15 +44,20 @@ def follow(tmp_path, monkeypatch, capsys):
     """Does what a page says. Returns what its Python defined, and what each command printed."""
     monkeypatch.chdir(tmp_path)
 
-    def run_command(line):
+    def run_command(line, changes):
         _, name, *arguments = shlex.split(line)
+        if name == "report" or "--estimate" in arguments:  # slow, and other tests run them
+            get_command(app).commands[name].make_context(name, arguments)
+            return ""
         rounds = nullcontext() if "--budget" in arguments else without_early_rounds()
         with without_mlflow(), rounds:
-            status, output, errors = call(capsys, name, *arguments, *cheaply(name, arguments))
+            status, output, errors = call(
+                capsys, name, *arguments, *cheaply(name, arguments, changes)
+            )
         assert status == 0, f"{line}\n{errors}"
         return output
 
-    def follow_page(page):
+    def follow_page(page, *changes):
         names = {}
         printed = {}
         for language, code, file in blocks_of(page):
@@ -59,7 +66,7 @@ def follow(tmp_path, monkeypatch, capsys):
             elif language == "python":
                 exec(code, names)
             elif language == "sh" and code.startswith("drtstudy"):
-                printed |= {line: run_command(line) for line in code.splitlines()}
+                printed |= {line: run_command(line, changes) for line in code.splitlines()}
         return names, printed
 
     return follow_page
@@ -93,11 +100,11 @@ def test_compare_methods_for_a_paper(follow):
     names, printed = follow("compare.md")
     assert names["cells"].state.tolist() == ["done"] * 8
     assert any(r"\toprule" in output for output in printed.values())
-    assert list(Path("runs/paper/report-files/figures").glob("*.pdf"))
+    assert Path("differences.pdf").read_bytes().startswith(b"%PDF")
 
 
 def test_test_robustness(follow):
-    follow("robustness.md")
+    follow("robustness.md", "stress.attack.rows=20")
     cells = drtstudy.load("runs/robust").summary()
     assert (cells["test_attack/0.25"] < cells.test_accuracy).tolist() == [True] * 3
     assert Path("model/model.json").exists()
