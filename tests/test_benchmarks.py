@@ -42,13 +42,11 @@ def test_the_benchmarks_studies_have_the_trials_that_they_claim(scripts):
         (scripts["throughput"].four_methods(200), 200),
         (scripts["throughput"].searches_only(200), 200),
         (scripts["driver"].study_of(10, 2, 49), 1000),
-        (scripts["small_trials"].study_of(2000), 2000),
     ):
         plan = read_study(study)
         splits = 1 if study["splits"] == "auto" else study["splits"]
         each = (plan.search.trials + plan.options.replicates) * splits
         assert len(cells_of(plan)) * each == trials
-    assert not cells_of(read_study(scripts["mnist_trial"].STUDY))[0].searched
 
 
 def test_a_race_fails_only_on_different_results(scripts, capsys):

@@ -31,11 +31,7 @@ USPS = ["usps/zip.train.gz", "usps/zip.test.gz"]
         ),
         ("regularisers", ON_DIGITS, []),
         ("mnist-table", ON_DIGITS, []),
-        ("mnist-decay", ON_DIGITS, []),
-        ("mnist-best", ON_DIGITS, []),
-        ("mnist-stress", ON_DIGITS | {"stress": {"blur": 1, "usps": {"data": "usps"}}}, USPS),
         ("mnist-robust", ON_DIGITS | ONE_ATTACK, []),
-        ("mnist-robust-best", ON_DIGITS | ONE_ATTACK, []),
         ("mnist-unlabelled", ON_DIGITS | {"sweeps": {}, "stress": {}}, []),
         ("mnist-certified", ON_DIGITS | ONE_ATTACK | {"network": "lipschitz"}, []),
         (
@@ -59,9 +55,7 @@ USPS = ["usps/zip.train.gz", "usps/zip.test.gz"]
 def test_a_small_run_gives_every_method_a_result(name, changes, files):
     need(*files)
     study = yaml.safe_load((ROOT / "studies" / f"{name}.yaml").read_text(encoding="utf-8"))
-    for own in (
-        study["methods"].values() if name in ("mnist-robust-best", "mnist-unlabelled") else []
-    ):
+    for own in study["methods"].values() if name == "mnist-unlabelled" else []:
         own.pop("network", None)  # digits are too small for LeNet
         own |= {"iterations": 2, "per_class": 2} if "iterations" in own else {}
         own |= {"self_training": 2, "unlabelled": 100} if "self_training" in own else {}
@@ -80,7 +74,7 @@ def test_the_omniglot_study_runs_on_other_images(tmp_path):
     assert set(trials.dropna(subset="test_episode_accuracy").method) == {"raw", "supcon"}
 
 
-@pytest.mark.parametrize("name", ["banking77", "banking77-unlabelled", "heads", "fine-tuning"])
+@pytest.mark.parametrize("name", ["banking77", "banking77-unlabelled", "fine-tuning"])
 def test_a_study_of_a_backbone_runs_on_a_tiny_one(name, tmp_path):
     study = yaml.safe_load((ROOT / "studies" / f"{name}.yaml").read_text(encoding="utf-8"))
     data = {"source": questions(), "backbone": str(tiny_text_backbone(tmp_path))}

@@ -1,4 +1,4 @@
-"""Seeded simulations of the paired tests. `pytest -s` prints the figures of docs/statistics.md."""
+"""Seeded simulations of the paired tests. `pytest -s` prints the figures of docs/measures.md."""
 
 import numpy as np
 import pytest

@@ -1,5 +1,3 @@
-"""`benchmarks/estimates.py` holds its times to those of real runs."""
-
 import dataclasses
 
 import numpy as np

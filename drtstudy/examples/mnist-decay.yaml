@@ -1,1 +1,0 @@
-../../studies/mnist-decay.yaml

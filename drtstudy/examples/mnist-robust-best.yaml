@@ -1,1 +1,0 @@
-../../studies/mnist-robust-best.yaml
