@@ -52,9 +52,9 @@ def attach(experiment: Experiment, ledger: Ledger, run_id: str) -> None:
 
 
 def describe(experiment: Experiment, view: StudyView, run_id: str) -> None:
-    """By the verdict, once no trial is running. The run is then listed with the cells."""
+    """By the verdict, once no trial is running."""
     said = descriptions.of_study(view, experiment.id, run_id, report_is_current(view.ledger))
-    tags = [RunTag(DESCRIPTION_TAG, said), RunTag(VIEW_TAG, "cells")]
+    tags = [RunTag(DESCRIPTION_TAG, said), RunTag(VIEW_TAG, "report")]
     experiment.client.log_batch(run_id, tags=tags)
 
 

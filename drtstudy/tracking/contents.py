@@ -2,10 +2,8 @@
 
 from mlflow.entities import Metric
 
-from drtstudy.display.palette import colour_for_any_theme
 from drtstudy.ledger.header import Header
 from drtstudy.ledger.records import GPU_WARNING, PACKS, Record
-from drtstudy.ledger.status import CellStatus
 from drtstudy.seeds import digest
 from drtstudy.settings.forms import Values, show
 from drtstudy.study.catalogue import short_names
@@ -14,7 +12,7 @@ from drtstudy.study.family import family_of
 from drtstudy.study.plan import Study
 from drtstudy.study.targets import robustness_measure
 
-VIEW_TAG = "drtstudy.view"  # marks the runs that the view of the cells lists
+VIEW_TAG = "drtstudy.view"  # names the saved view that lists a run
 METHOD_TAG = "drtstudy.method"  # a filter cannot quote every label
 DESCRIPTION_TAG = "mlflow.note.content"
 _PLACE = ("device", "threads", "host", "process", "reserved", "gpu", PACKS, GPU_WARNING)
@@ -24,7 +22,22 @@ def method_id(cell: Cell) -> str:
     return digest(cell.method.label)
 
 
-def cell_tags(header: Header, cell: Cell) -> dict[str, str]:
+def metric_name(measure: str) -> str:
+    """MLflow titles a chart with what follows the last slash, which for a stress is its size."""
+    return measure.replace("/", "_")
+
+
+def named(numbers: dict[str, float]) -> dict[str, float]:
+    return {metric_name(name): value for name, value in numbers.items()}
+
+
+def headline(study: Study) -> str:
+    """The score that the cells are shown by."""
+    pool = "test" if study.options.replicates else "val"
+    return f"{pool}_{family_of(study).metric}"
+
+
+def cell_tags(header: Header, cell: Cell, colour: str) -> dict[str, str]:
     """Its trials have them too."""
     return {
         "drtstudy.folder": header.id,
@@ -36,7 +49,7 @@ def cell_tags(header: Header, cell: Cell) -> dict[str, str]:
         "method": cell.method.label,
         "cell": cell.name,
         "kind": "sweep" if cell.sweep else "method",
-        "mlflow.runColor": colour_for_any_theme(header.study.labels.index(cell.method.label)),
+        "mlflow.runColor": colour,
     }
 
 
@@ -48,17 +61,6 @@ def params(cell: Cell, settings: Values) -> dict[str, str]:
 
 def shown(settings: Values) -> dict[str, str]:
     return {short: show(settings[name]) for name, short in short_names(settings).items()}
-
-
-def cell_params(status: CellStatus) -> dict[str, str]:
-    """With what its first search chose, which is what `export` takes.
-
-    MLflow compares runs by their first three params that differ, and sorts capitals first.
-    """
-    cell = status.cell
-    first = status.splits[0].chosen if status.splits else None
-    chosen = {name: value for name, value in (first or {}).items() if name not in cell.fixed}
-    return params(cell, cell.fixed) | {f"Chosen.{k}": v for k, v in shown(chosen).items()}
 
 
 def trial_name(header: Header, cell: Cell, record: Record) -> str:
@@ -93,15 +95,16 @@ def end_of(record: Record) -> int:
 
 def trial_metrics(study: Study, record: Record) -> list[Metric]:
     time = end_of(record)
-    numbers = record.measures | record.facts | {"seconds": record.seconds}
+    numbers = named(record.measures | record.facts) | {"seconds": record.seconds}
     metrics = [Metric(key, value, time, 0) for key, value in numbers.items()]
     curves = {f"loss_{name}": values for name, values in record.losses.items()}
     if curves:
         curves["loss"] = [sum(at) for at in zip(*curves.values(), strict=True)]
-    for key, values in curves.items():
+    for name, values in curves.items():
+        key = f"training/{metric_name(name)}"  # a section of their own, which MLflow puts first
         steps = zip(record.steps, values, strict=True)
         metrics += [Metric(key, value, time, step) for step, value in steps]
-    target = f"rung_{study.search.metric[0]}"
+    target = metric_name(f"rung_{study.search.metric[0]}")
     for share, score in zip(record.spec.rungs, record.checks, strict=False):
         if score is not None:
             metrics.append(Metric(target, score, time, round(100 * share)))
@@ -112,4 +115,4 @@ def model_measures(study: Study, dataset: str) -> set[str]:
     """Those that a logged model has. Its run has them all."""
     names = [*study.search.metric, family_of(study).metric, "accuracy"]
     names += filter(None, [robustness_measure(study, dataset)])
-    return {f"{pool}_{name}" for pool in ("val", "test") for name in names}
+    return {metric_name(f"{pool}_{name}") for pool in ("val", "test") for name in names}

@@ -1,4 +1,4 @@
-"""The descriptions that MLflow's interface shows, in Markdown. They link what belongs together."""
+"""The descriptions that MLflow's interface shows on the pages of runs."""
 
 import re
 
@@ -9,10 +9,10 @@ from drtstudy.reporting.verdict import verdict
 LONGEST_VERDICT = 4000  # characters; a tag holds no more than 5,000 on some servers
 
 
-def of_cell(experiment: str, model_id: str, picked: bool) -> str:
+def of_cell(model_id: str, picked: bool) -> str:
+    """Without Markdown, since a chart's tooltip shows it as it is written."""
     opening = "Validation picks this cell. " * picked
-    link = f"[Its first replicate's model](#/experiments/{experiment}/models/{model_id})"
-    return f"{opening}{link} is `models:/{model_id}`."
+    return f"{opening}Its first replicate's model is models:/{model_id}"
 
 
 def of_study(view: StudyView, experiment: str, run_id: str, reported: bool) -> str:

@@ -21,6 +21,8 @@ from drtstudy.ledger.status import CellStatus
 from drtstudy.study.catalogue import short_names
 from drtstudy.study.cells import Cell, cells_of
 from drtstudy.tracking import attachments, contents, descriptions, search_tables
+from drtstudy.tracking.cell_params import are_outdated, params_of_cells
+from drtstudy.tracking.colours import cell_colours
 from drtstudy.tracking.experiment import Experiment, paged
 from drtstudy.tracking.logged_models import log_model
 from drtstudy.tracking.refusals import remedy_for, status_of
@@ -62,6 +64,7 @@ class Mirror:
         self._refused, self._declined = refused, set[str]()
         self.experiment, self.client, self.ledger = experiment, experiment.client, ledger
         self.cells = {cell.id: cell for cell in cells_of(ledger.header.study)}
+        self._colours = cell_colours(ledger.header.study)
         self._in_tables = search_tables.is_large(ledger.header)
         self.parents: dict[str, Run] = {}  # by cell id
         self.children: dict[str, _Seen] = {}  # by record id
@@ -111,7 +114,7 @@ class Mirror:
             return
         header = self.ledger.header
         if not seen:
-            tags = contents.cell_tags(header, cell) | contents.trial_tags(record)
+            tags = self._cell_tags(cell) | contents.trial_tags(record)
             tags["mlflow.parentRunId"] = self._parent(cell, start).info.run_id
             name = contents.trial_name(header, cell, record)
             run = self.client.create_run(self.experiment.id, start, tags, name)
@@ -160,9 +163,9 @@ class Mirror:
             return
         run_id = self.own[record.id]
         run = self.client.get_run(run_id)
-        numbers = record.measures | record.facts
+        numbers = contents.named(record.measures | record.facts)
         before = record.without(record.scored)
-        added = numbers.keys() - before.measures.keys() - before.facts.keys()
+        added = numbers.keys() - contents.named(before.measures | before.facts).keys()
         metrics = _new_points(run, {key: numbers[key] for key in added})
         named = contents.model_measures(self.ledger.header.study, record.spec.dataset)
         # MLflow writes a point to the run and then to its model, and ignores an exact repeat.
@@ -183,7 +186,7 @@ class Mirror:
 
     def attach(self) -> None:
         """Log the report, and the results that `drtstudy.load` reads."""
-        save_views(self.experiment, self.ledger.header.study)
+        save_views(self.experiment, self.ledger.header)
         if self.study_run is None:
             self.study_run = attachments.create_study_run(self.experiment, self.ledger)
             self.own[_subject(self.study_run)] = self.study_run.info.run_id
@@ -199,11 +202,13 @@ class Mirror:
         view, counted = StudyView(self.ledger), set()
         names = [plan.name for plan in view.study.datasets]
         picks = [pick(view, name).cell for name in names if has_pick(view, name)]
+        params = params_of_cells(list(view.cells))
         for status in view.cells:
             counted |= {record.id for record in status.records}
             parent = self.parents.get(status.cell.id)
             if parent and parent.info.lifecycle_stage == "active":
-                self._summarise(parent, status, view.measures(status), status.cell in picks)
+                own = params[status.cell.id]
+                self._summarise(parent, status, own, view.measures(status), status.cell in picks)
                 if self._in_tables:
                     with self._dispensable(_NO_RESULTS, _NEEDS_A_STORE):
                         search_tables.attach(self.experiment, self.parents[status.cell.id], status)
@@ -271,9 +276,12 @@ class Mirror:
         ours = f"tags.`drtstudy.folder` = '{self.ledger.header.id}'{condition}"
         return paged(partial(self.client.search_runs, [self.experiment.id], ours, ViewType.ALL))
 
+    def _cell_tags(self, cell: Cell) -> dict[str, str]:
+        return contents.cell_tags(self.ledger.header, cell, self._colours[cell.id])
+
     def _parent(self, cell: Cell, start: int) -> Run:
         if cell.id not in self.parents:
-            tags = contents.cell_tags(self.ledger.header, cell) | {"phase": "cell"}
+            tags = self._cell_tags(cell) | {"phase": "cell"}
             tags |= {} if cell.sweep else {contents.VIEW_TAG: "cells"}
             self.parents[cell.id] = self.client.create_run(
                 self.experiment.id, start, tags, cell.name
@@ -294,27 +302,33 @@ class Mirror:
         return new
 
     def _summarise(
-        self, parent: Run, status: CellStatus, measures: dict[str, float], picked: bool
+        self,
+        parent: Run,
+        status: CellStatus,
+        params: dict[str, str],
+        measures: dict[str, float],
+        picked: bool,
     ) -> None:
-        cell, params = status.cell, contents.cell_params(status)
-        decided = bool(status.splits[0].chosen)
-        if decided and parent.data.params.items() - params.items():
+        cell = status.cell
+        if are_outdated(parent.data.params, params, status):
             parent = self._renewed(parent, cell)
         # The settings on which all its searches agree.
         chosen = {n: v for n, v in status.chosen.items() if n not in cell.fixed}
         tags = {f"chosen.{name}": value for name, value in contents.shown(chosen).items()}
-        tags |= contents.cell_tags(self.ledger.header, cell) | {"mlflow.runName": cell.name}
+        tags |= self._cell_tags(cell) | {"mlflow.runName": cell.name}
         tags |= {} if cell.sweep else {contents.VIEW_TAG: "cells", "picked": str(picked).lower()}
         first = next((r for split in status.splits for r in split.complete_replicates), None)
         if model_id := first and self._model_of(first):
             tags[_CELLS_MODEL] = f"models:/{model_id}"
             changed = {key for key, value in tags.items() if parent.data.tags.get(key) != value}
             if changed & {_CELLS_MODEL, "picked"}:
-                about = descriptions.of_cell(self.experiment.id, model_id, picked)
-                tags[contents.DESCRIPTION_TAG] = about
+                tags[contents.DESCRIPTION_TAG] = descriptions.of_cell(model_id, picked)
             if _CELLS_MODEL in changed:
                 self.client.log_inputs(parent.info.run_id, models=[LoggedModelInput(model_id)])
-        measures = measures | {
+        # Compare opens on the first metric that the server lists, which SQLite does as logged.
+        headline = contents.headline(self.ledger.header.study)
+        leading = {headline: measures[headline]} if headline in measures else {}
+        measures = contents.named(leading | measures) | {
             f"chosen.{short}": float(value)
             for name, short in short_names(chosen).items()
             if isinstance(value := chosen[name], int | float)

@@ -1,6 +1,5 @@
 """MLflow's web interface on a study folder's database."""
 
-import json
 import os
 import socket
 import sqlite3
@@ -8,6 +7,7 @@ import sys
 import time
 from contextlib import closing, suppress
 from http.client import HTTPConnection, HTTPException
+from importlib.metadata import entry_points
 from pathlib import Path
 from typing import NoReturn
 
@@ -17,6 +17,7 @@ from drtstudy.ledger.versions import home_of
 from drtstudy.tracking import uris
 
 HOST = "127.0.0.1"
+APP = "drtstudy"  # the entry point of app.py
 
 
 def check_ui(folder: Path, port: int) -> None:
@@ -55,10 +56,9 @@ def first_page(folder: Path, port: int) -> str:
     """The study's runs. MLflow's own first page is for tracing language models."""
     with closing(sqlite3.connect(folder / uris.DATABASE_FILE)) as database:
         (newest,) = database.execute("SELECT max(experiment_id) FROM experiments").fetchone()
-        saved = "SELECT key, value FROM experiment_tags WHERE experiment_id = ? AND key LIKE ?"
-        views = database.execute(saved, (newest, f"{uris.VIEW_TAG}{uris.CELLS_VIEW}%")).fetchall()
-    latest = max(views, key=lambda view: json.loads(view[1]).get("createdAt", 0), default=None)
-    view = f"&viewStateShareKey={latest[0].removeprefix(uris.VIEW_TAG)}" if latest else ""
+        saved = "SELECT 1 FROM experiment_tags WHERE experiment_id = ? AND key = ?"
+        has_view = database.execute(saved, (newest, uris.VIEW_TAG + uris.CELLS_VIEW)).fetchone()
+    view = f"&viewStateShareKey={uris.CELLS_VIEW}" if has_view else ""
     return f"http://{HOST}:{port}/#/experiments/{newest}/runs?workflowType=machine_learning{view}"
 
 
@@ -95,6 +95,8 @@ def serve_ui(folder: Path, port: int) -> NoReturn:
         *("--host", HOST, "--port", str(port)),
         *("--workers", "1", "--uvicorn-opts", "--log-level critical"),
     ]
+    if APP in entry_points(group="mlflow.app").names:  # not in a clone that was never installed
+        arguments += ["--app-name", APP]
     # Without job runners the server takes a sixth of the memory.
     lean = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_LOGGING_LEVEL": "ERROR"}
     os.execve(sys.executable, arguments, os.environ | lean | {"PYTHONWARNINGS": "ignore"})

@@ -11,7 +11,10 @@ from urllib.parse import quote
 from drtstudy.errors import InputError
 from drtstudy.messages import without_credentials
 
-CELLS_VIEW, SEARCH_VIEW = "drtstudy-cells", "drtstudy-search"  # as an address names them
+# As an address names them.
+CELLS_VIEW = "drtstudy-cells"
+REPORT_VIEW = "drtstudy-report"
+SEARCH_VIEW = "drtstudy-search"
 VIEW_TAG = "mlflow.sharedViewState."
 DATABASE_FILE = "mlflow.db"
 ARTIFACT_FOLDER = "mlflow-artifacts"
