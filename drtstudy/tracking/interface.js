@@ -53,7 +53,8 @@
   const style = document.createElement("style");
   style.textContent = `
     ${RUN_LIST} { flex-basis: min(var(--names-width, 295px), 50%) !important; }
-    .js-plotly-plot .plotly .modebar { top: auto !important; bottom: 0; }`;
+    .js-plotly-plot .modebar-container { height: 100%; pointer-events: none; }
+    .js-plotly-plot .modebar { top: auto !important; bottom: 0; pointer-events: auto; }`;
   document.head.append(style);
 
   const MARGIN = 32; // for the padding and a scroll bar

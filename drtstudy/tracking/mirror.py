@@ -342,7 +342,7 @@ class Mirror:
         self.client.log_batch(
             run_id,
             _new_points(parent, measures | stale),
-            [Param(*item) for item in params.items() - stored.params.items()],
+            [Param(*item) for item in sorted(params.items() - stored.params.items())],
             [RunTag(*item) for item in tags.items() - stored.tags.items()],
         )
         if parent.info.status != (ending := _ENDINGS.get(status.state, "KILLED")):

@@ -16,7 +16,7 @@ from sqlalchemy import Engine, event
 import drtstudy
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
-from drtstudy.tracking.uris import sqlite_uri
+from drtstudy.tracking.uris import SEARCH_VIEW, sqlite_uri
 from tests.studies import (
     ROOT,
     assert_mirrored,
@@ -58,7 +58,7 @@ def test_every_trial_is_a_child_of_its_cell_with_params_curves_measures_and_prov
         assert ("model_uri" in tags) == (record.spec.phase == "replicate")
         if record.spec.objective == "drt":
             assert float(child.data.params["lambda"]) == record.spec.settings["lambda"]
-            curve = client.get_metric_history(child.info.run_id, "loss_isometry")
+            curve = client.get_metric_history(child.info.run_id, "training/loss_isometry")
             assert {m.step: m.value for m in curve} == dict(enumerate(record.losses["isometry"]))
     summary = tracked.summary().set_index("cell")
     for parent in parents:
@@ -72,13 +72,15 @@ def test_a_large_search_is_one_table_for_each_cell(tmp_path):
     for trials in (3, 5):
         study = only("lda", search={"trials": trials}, tracking={"search_runs": 2})
         results = run_tracked(study, tmp_path / "out")
-        _, (cell,), children = mlflow_runs(results.folder)
+        client, (cell,), children = mlflow_runs(results.folder)
         assert {child.data.tags["phase"] for child in children} == {"replicate"}
         table = pd.read_csv(download_artifacts(f"{cell.info.artifact_uri}/search.csv"))
         search = results.trials.query("phase == 'search'")
         assert list(table.number) == list(range(trials))
         assert list(table.val_accuracy) == pytest.approx(list(search.val_accuracy), abs=1e-4)
         assert list(table.shrinkage) == list(search.param_shrinkage)
+        views = client.get_experiment_by_name("tiny").tags
+        assert not [key for key in views if SEARCH_VIEW in key]  # they would be empty
 
 
 def test_the_copy_has_a_process_of_its_own_whose_warnings_and_refusals_are_shown(tmp_path, forks):
@@ -149,7 +151,7 @@ def test_an_interrupted_copy_is_completed_without_duplicates(tracked, tmp_path):
     assert (len(parents), len(children)) == (7, 34)
     assert {r.info.status for r in parents + children} == {"FINISHED"}
     assert len(client.search_logged_models([parents[0].info.experiment_id])) == 10
-    assert len(client.get_metric_history(replicate(children).info.run_id, "loss")) == 12
+    assert len(client.get_metric_history(replicate(children).info.run_id, "training/loss")) == 12
 
 
 def test_a_rerun_reads_the_runs_only_if_mlflow_is_behind(tmp_path):

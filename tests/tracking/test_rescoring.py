@@ -26,7 +26,7 @@ def test_rescoring_logs_each_point_once(tmp_path):
     run_tracked(noise, tmp_path)
     # As a kill leaves it that comes after the runs' points, but before their models' and tags.
     with closing(sqlite3.connect(tmp_path / "mlflow.db")) as database, database:
-        database.execute("DELETE FROM logged_model_metrics WHERE metric_name = 'test_noise/1'")
+        database.execute("DELETE FROM logged_model_metrics WHERE metric_name = 'test_noise_1'")
         database.execute("DELETE FROM tags WHERE key = 'drtstudy.revision'")
         database.execute("UPDATE runs SET status = 'RUNNING' WHERE name = 'raw'")
     both = STUDY | {"stress": {"noise": 1, "occlusion": 0.5}}
@@ -34,9 +34,9 @@ def test_rescoring_logs_each_point_once(tmp_path):
     assert not repeated_points(tmp_path)
     client, _, children = mlflow_runs(tmp_path)
     for child in children:
-        assert {"test_noise/1", "test_occlusion/0.5"} < child.data.metrics.keys()
+        assert {"test_noise_1", "test_occlusion_0.5"} < child.data.metrics.keys()
         model = client.get_logged_model(child.data.tags["model_uri"].removeprefix("models:/"))
-        assert "test_noise/1" in {metric.key for metric in model.metrics}
+        assert "test_noise_1" in {metric.key for metric in model.metrics}
 
     # A measure that a cell has lost is overwritten by NaN, but only once.
     for replicates in (2, 3):

@@ -107,15 +107,14 @@ def test_it_happens_on_ray_and_reaches_the_same_mlflow_runs(tmp_path, at_once):
     assert_mirrored(tmp_path)
     (client, parents, children), records = mlflow_runs(tmp_path), Ledger.open(tmp_path).records
     for child in children:
-        assert (
-            records[child.data.tags["drtstudy.trial"]].measures.items()
-            <= child.data.metrics.items()
-        )
+        measures = records[child.data.tags["drtstudy.trial"]].measures
+        logged = {name.replace("/", "_"): value for name, value in measures.items()}
+        assert logged.items() <= child.data.metrics.items()
     for parent in parents:
-        column = "test_attack/0.2_ci_low"
-        assert parent.data.metrics[column] == scores(results).at[parent.info.run_name, column]
-    views = client.get_experiment_by_name("tiny").tags.values()
-    assert any("Cells under attack/0.2" in view and "test_attack/0.2" in view for view in views)
+        low = scores(results).at[parent.info.run_name, "test_attack/0.2_ci_low"]
+        assert parent.data.metrics["test_attack_0.2_ci_low"] == low
+    views = client.get_experiment_by_name("tiny").tags
+    assert "test_attack_0.2" in views["mlflow.sharedViewState.drtstudy-cells"]
 
 
 def test_under_cv_a_searched_stress_that_gains_a_size_keeps_its_validation_scores(tmp_path):
