@@ -182,7 +182,7 @@ def test_compare_opens_on_what_all_cells_have_and_invents_no_value(ui, page, cel
         assert (kappa == "n/a") == (method != "robust-drt")
 
 
-def test_a_search_view_has_every_searched_setting_and_every_trial(ui, page):
+def test_a_search_view_has_every_searched_setting(ui, page):
     open_view(page, "Search: robust-drt")
     page.wait_for_url("**drtstudy-search*searchFilter*")
     open_charts(page)
