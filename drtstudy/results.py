@@ -92,7 +92,7 @@ class Results(BaseResults):
     def notes(self) -> list[str]:
         """What a reader of the results should know, as a list of sentences.
 
-        They are the notes that the command line prints under the results table, for instance on
+        They are the notes that `drtstudy results` prints under its tables, for instance on
         failed trials or on a solver that did not converge.
 
         Examples

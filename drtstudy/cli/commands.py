@@ -117,8 +117,8 @@ def run(
 
     try:
         from drtstudy.analysis.view import StudyView
+        from drtstudy.cli.ending import print_answer, print_next, steps_after_run
         from drtstudy.cli.progress import ProgressDisplay
-        from drtstudy.cli.results import print_next_steps, print_summary
         from drtstudy.workflows.run import run_study
 
         with messages_shown(logging.INFO):
@@ -128,8 +128,8 @@ def run(
         raise typer.Exit(130) from None
     print(file=sys.stderr)
     view = StudyView(ledger)
-    print_summary(view)
-    print_next_steps(ledger)
+    print_answer(view)
+    print_next(steps_after_run(view))
     raise typer.Exit(1 if any(found.state == "failed" for found in view.cells) else 0)
 
 
@@ -193,7 +193,7 @@ def results(
         ),
     ] = None,
 ) -> None:
-    """Print the results, one row per cell."""
+    """Print the results in full: one row per cell, every note and the verdict."""
     from drtstudy.cli.listing import FORMATS, list_comparisons, list_forecasts, list_results
     from drtstudy.display.formatting import check_choice
     from drtstudy.study.extras import spelled
@@ -428,7 +428,10 @@ def export(
     data: MovedData = None,
     onnx: Onnx = False,
     trust_code: TrustCode = False,
-    address: Address = None,
+    address: Annotated[
+        str | None,
+        typer.Option(metavar="RAY", help="The Ray cluster where --refit runs: HOST:PORT or auto."),
+    ] = None,
 ) -> None:
     """Write the model with the best mean validation score as a folder that stands alone."""
     remember_interrupts()  # SIGTERM then unwinds as Ctrl-C does, and removes what is half written

@@ -4,9 +4,13 @@ import logging
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.table import Table
+
+if TYPE_CHECKING:  # the commands import this module before anything slow
+    from drtstudy.reporting.tables import Columns
 
 UNLIMITED_WIDTH = 1000  # a file or pipe gets one line per row
 
@@ -51,6 +55,17 @@ def make_table(*columns: str) -> Table:
         else:
             table.add_column(name, overflow="fold")
     return table
+
+
+def table_of(columns: "Columns") -> Table:
+    table = make_table(*(">" * column.numeric + column.heading for column in columns))
+    for row in zip(*(column.texts for column in columns), strict=True):
+        table.add_row(*row)
+    return table
+
+
+def print_columns(console: Console, columns: "Columns") -> None:
+    print_table(console, table_of(columns))
 
 
 def print_table(console: Console, table: Table) -> None:

@@ -1,7 +1,6 @@
 """`drtstudy fit`."""
 
 import logging
-import shlex
 import sys
 from pathlib import Path
 
@@ -44,15 +43,13 @@ def write_fitted(
 
 def _fit(request: Request, to: Path, own_folder: bool) -> None:
     """It imports what is slow only now, once the budget's clock runs."""
+    from drtstudy.analysis.picks import pick
     from drtstudy.analysis.view import StudyView
-    from drtstudy.cli.console import make_console, messages_shown, print_table
+    from drtstudy.cli.console import messages_shown
+    from drtstudy.cli.ending import print_answer, print_next, steps_to_read_on
     from drtstudy.cli.init import with_flag_hint
-    from drtstudy.cli.models import print_origin
+    from drtstudy.cli.models import origin_lines, strangers_line, use_of
     from drtstudy.cli.progress import ProgressDisplay
-    from drtstudy.cli.results import leaderboard_table
-    from drtstudy.data.notes import lookalike_notes
-    from drtstudy.reporting.labelling import on_new_labels
-    from drtstudy.reporting.verdict import on_unlabelled_rows
     from drtstudy.workflows.fit import fit_model
 
     try:
@@ -60,15 +57,12 @@ def _fit(request: Request, to: Path, own_folder: bool) -> None:
             model, ledger = fit_model(request, ProgressDisplay(), own_folder, True, to)
     except InputError as error:
         raise with_flag_hint(error) from None
-    console = make_console()
-    console.print()
+    print(file=sys.stderr)
     view = StudyView(ledger)
-    print_table(console, leaderboard_table(view))
-    console.print("\n`pick` scores the choosing itself, so that is what to expect on new data.")
-    alike = lookalike_notes(model.description.classes)
-    for paragraph in filter(None, [on_unlabelled_rows(view), *alike]):
-        console.print(paragraph)
-    console.print(f"For the whole study: drtstudy results {shlex.quote(str(ledger.folder))}")
-    if view.header.succession:
-        console.print(f"\n{on_new_labels(view)}", style="bold")
-    print_origin(model, to)
+    about = origin_lines(model)
+    if model.description.origin["cell"] != pick(view, None).cell.name:
+        about.insert(0, "The choice was made again on all rows.")
+    if ledger.header.study.identifies and model.gallery:
+        about.append(strangers_line(model))
+    print_answer(view, about)
+    print_next({use_of(model, to): "use the model"} | steps_to_read_on(view))

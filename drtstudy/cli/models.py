@@ -37,18 +37,24 @@ def print_export(model: Model, to: Path) -> None:
     for name, score in origin["validation"].items():
         table.add_row(name, f"{100 * score:.1f}", "chosen" if name == origin["cell"] else "")
     print_table(console, table)
-    print_origin(model, to)
+    lines = origin_lines(model)
+    pairs = model.calibration.pairs
+    if pairs:
+        lines.append(f"The threshold of verify is {pairs.threshold:.4g}, from held-out pairs.")
+    elif model.gallery:
+        lines.append("There are too few held-out pairs for a threshold, so it cannot verify.")
+    if model.gallery:
+        lines.append(strangers_line(model))
+    console.print("\n".join(["", *lines]), soft_wrap=True)
+    print(f"\nWrote {shlex.quote(str(to))}. Next: {use_of(model, to)}", file=sys.stderr)
 
 
-def print_origin(model: Model, to: Path) -> None:
+def origin_lines(model: Model) -> list[str]:
     about = model.description
     origin = about.origin
     members = sorted(about.members, key=lambda member: -member.weight)
     weights = [f"{member.method} ({member.weight:.0%})" for member in members]
-    lines = [
-        "",
-        f"The model is {origin['cell']}{f', of {enumerated(weights)}' if weights else ''}.",
-    ]
+    lines = [f"The model is {origin['cell']}{f', of {enumerated(weights)}' if weights else ''}."]
     if origin["passed_over"]:
         lines.append(f"Passed over, as unfinished or failed: {', '.join(origin['passed_over'])}.")
     rows = f"{len(model.training_rows):,} rows" if model.gallery else "its sample"
@@ -58,20 +64,18 @@ def print_origin(model: Model, to: Path) -> None:
         lines.append(f"Refitted on {rows}, test rows included, so no test score is its own.")
     else:
         lines.append(f"The first replicate of the first split, as trained on {rows}.")
-    if held := unlabelled_held(model.stages.classifier):
+    held = unlabelled_held(model.stages.classifier)
+    if held:
         lines.append(f"It also learned from {held:,} unlabelled rows, and holds their features.")
-    pairs = model.calibration.pairs
-    if pairs:
-        lines.append(f"The threshold of verify is {pairs.threshold:.4g}, from held-out pairs.")
-    elif model.gallery:
-        lines.append("There are too few held-out pairs for a threshold, so it cannot verify.")
-    lines += [strangers_line(model)] if model.gallery else []
-    make_console().print("\n".join(lines), soft_wrap=True)
+    return lines
+
+
+def use_of(model: Model, to: Path) -> str:
+    """The command that applies it to new data."""
     folder = shlex.quote(str(to))
     use = f"predict {folder} DATA" if model.gallery else f"embed {folder} DATA --out z.npy"
-    if origin["goal"] == "identify":
-        use += f" --far {USUAL_FAR}"
-    print(f"\nWrote {folder}. Next: drtstudy {use}", file=sys.stderr)
+    far = f" --far {USUAL_FAR}" * (model.description.origin["goal"] == "identify")
+    return f"drtstudy {use}{far}"
 
 
 def _enrolment_lines(model: Model) -> list[str]:

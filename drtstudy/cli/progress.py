@@ -9,13 +9,13 @@ from rich.live import Live
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from drtstudy.analysis.view import StudyView
-from drtstudy.cli.console import make_console, print_table
+from drtstudy.cli.console import make_console, print_table, table_of
 from drtstudy.cli.notebook import NotebookDisplay
 from drtstudy.cli.overview import print_data, progress
-from drtstudy.cli.results import leaderboard_table
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.status import SplitStatus, statuses
+from drtstudy.reporting.leaderboard import leading_methods
 from drtstudy.reporting.notes import round_in_words
 from drtstudy.search.schedule import Schedule
 from drtstudy.study.rounds import rounds_of
@@ -134,7 +134,7 @@ class ProgressDisplay:
         if not (view.round and view.scored(None)):
             return
         heading = f"The leaders so far, with {round_in_words(ledger.header.study, view.round)}:"
-        board = leaderboard_table(view, LEADERS)
+        board = table_of(leading_methods(view, None, LEADERS)[1])
         if self.live:
             self.display.update(Group(heading, board, "", self.bar))
         else:

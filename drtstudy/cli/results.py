@@ -1,24 +1,16 @@
 """Results as tables for people."""
 
-import shlex
 from collections.abc import Iterator
 
 import pandas as pd
-from rich.console import Console
-from rich.table import Table
 
-from drtstudy.analysis.intervals import Interval
 from drtstudy.analysis.view import StudyView
-from drtstudy.cli.console import make_console, make_table, print_table
-from drtstudy.display.formatting import number, pool_name, span
-from drtstudy.ledger.folder import REPORT_FILE, Ledger
-from drtstudy.ledger.records import UNLABELLED_ROWS
+from drtstudy.cli.console import make_console, make_table, print_columns, print_table
+from drtstudy.display.formatting import number, pool_name
 from drtstudy.measures.base import Measure
 from drtstudy.reporting import captions, tables
-from drtstudy.reporting.frames import leaderboard_frame
 from drtstudy.reporting.notes import study_notes
 from drtstudy.reporting.verdict import verdict
-from drtstudy.reporting.writing import report_is_current
 from drtstudy.settings.forms import show
 from drtstudy.study.family import Family
 from drtstudy.study.plan import DatasetPlan
@@ -35,10 +27,10 @@ def print_summary(view: StudyView, asked: str | None = None) -> None:
         console.print(
             f"{name}: {pool_name(view)} {main.name}{' in %' * main.share}\n", style="bold"
         )
-        _print(console, tables.results_table(view, plan.name))
+        print_columns(console, tables.results_table(view, plan.name))
         for heading, table in _further_tables(view, plan):
             console.print(heading and f"\n{heading}\n", style="bold")
-            _print(console, table)
+            print_columns(console, table)
         sentences = [*captions.reading(view, plan), captions.stress_scope(view, plan)]
         console.print(f"\n{' '.join(filter(None, sentences))}\n")
     family = view.family_in(main.name)
@@ -55,23 +47,6 @@ def print_summary(view: StudyView, asked: str | None = None) -> None:
         console.print(note)
     if family == view.family:
         console.print("\n" + "\n\n".join(verdict(view)), style="bold")
-
-
-def leaderboard_table(view: StudyView, most: int | None = None) -> Table:
-    """Of the first data set."""
-    board = leaderboard_frame(view, None, most)
-    main = view.declared[view.measure]
-    target = view.declared[view.target]
-    headings = [f">{pool_name(view)} {main.name}", ">95% interval", f">validation {target.name}"]
-    if UNLABELLED_ROWS in board:
-        headings.append(">unlabelled rows")
-    table = make_table("method", *headings)
-    for name, row in board.iterrows():
-        score = Interval(row[main.name], row["ci_low"], row["ci_high"])
-        validation = number(target, row[f"val_{target.name}"])
-        used = [f"{row[UNLABELLED_ROWS]:,.0f}"] if UNLABELLED_ROWS in board else []
-        table.add_row(str(name), number(main, score.mean), span(main, score), validation, *used)
-    return table
 
 
 def _further_tables(view: StudyView, plan: DatasetPlan) -> Iterator[tuple[str, tables.Columns]]:
@@ -103,7 +78,7 @@ def print_comparisons(view: StudyView, family: Family) -> None:
     if not found:
         console.print(captions.family_scope(view, family))
         return
-    _print(console, tables.comparison_table(found))
+    print_columns(console, tables.comparison_table(found))
     console.print(f"\n{captions.family_scope(view, family)}")
     for plan in view.study.datasets:
         console.print(
@@ -113,13 +88,6 @@ def print_comparisons(view: StudyView, family: Family) -> None:
         console.print(f"`untested`: here, a test of {family.metric} needs several splits.")
     for note in study_notes(view):
         console.print(note)
-
-
-def _print(console: Console, columns: tables.Columns) -> None:
-    table = make_table(*(">" * column.numeric + column.heading for column in columns))
-    for row in zip(*(column.texts for column in columns), strict=True):
-        table.add_row(*row)
-    print_table(console, table)
 
 
 def print_trials(trials: pd.DataFrame, measure: Measure) -> None:
@@ -148,24 +116,3 @@ def print_trials(trials: pd.DataFrame, measure: Measure) -> None:
     print_table(console, table)
     if (trials["state"] == "pruned").any():
         console.print("\nA pruned trial's `val` is its score at that step, not at the end.")
-
-
-def print_next_steps(ledger: Ledger) -> None:
-    console = make_console(stderr=True)
-    folder = shlex.quote(str(ledger.folder))
-    uri = ledger.header.study.tracking.uri
-    steps = {f"drtstudy report {folder}": "writes the report"}
-    if report_is_current(ledger):
-        steps = {shlex.quote(str(ledger.folder / REPORT_FILE)): "the report; open it in a browser"}
-    steps |= {
-        f"drtstudy results {folder} --compare": "paired differences",
-        f"drtstudy results {folder} --trials": "every trial",
-        f"drtstudy results {folder} --format csv": "every measure",
-        f"drtstudy export {folder} --to model": "the model that validation picks",
-    }
-    if any(record.state == "failed" for record in ledger.records.values()):
-        steps[f"drtstudy status {folder}"] = "why trials failed"
-    steps[uri or f"drtstudy ui {folder}"] = "curves and models"
-    console.print("\nNext:", style="bold")
-    for command, purpose in steps.items():
-        console.print(f"  {command:{max(map(len, steps))}}  # {purpose}", soft_wrap=True)

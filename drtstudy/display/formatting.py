@@ -64,6 +64,10 @@ def gap(comparison: Comparison) -> str:
     return with_interval(comparison.measure, comparison.difference, signed=True)
 
 
+def excludes_zero(interval: Interval) -> bool:
+    return bool(interval.low > 0 or interval.high < 0)
+
+
 def pool_name(view: StudyView) -> str:
     return "test" if view.tested else "validation"
 

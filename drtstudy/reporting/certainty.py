@@ -1,12 +1,21 @@
 """The part of a verdict that says how the methods compare with the baseline, and how surely."""
 
+import math
 import re
 from collections.abc import Iterator
 
 from drtstudy.analysis.comparisons import Comparison
 from drtstudy.analysis.paired import ALPHA
 from drtstudy.analysis.view import SIZE, StudyView
-from drtstudy.display.formatting import cell_name, counts, enumerated, gap, number, points
+from drtstudy.display.formatting import (
+    cell_name,
+    counts,
+    enumerated,
+    excludes_zero,
+    gap,
+    number,
+    points,
+)
 from drtstudy.ledger.status import CellStatus
 from drtstudy.study.family import Family
 
@@ -29,20 +38,23 @@ _OF_OTHERS = {
 
 
 def certainty(view: StudyView, best: CellStatus, rivals: list[CellStatus], family: Family) -> str:
-    found = _nearest(view, best, rivals, family)
+    found = nearest_comparisons(view, best, rivals, family)
     if not found:
         return "There is no paired comparison at this point of the study."
     own = [c for c in found if c.cell is best.cell and c.conclusion not in ("equal", "untested")]
     others = [comparison for comparison in found if comparison not in own]
-    sentences = [*map(_of_the_pick, own), *_of_the_others(others, family.baseline)]
+    tests = len(view.comparisons(family))
+    sentences = [
+        *(_of_the_pick(each, tests) for each in own),
+        *_of_the_others(others, family.baseline),
+    ]
     if family != view.family:
         sentences[0] = f"Under that stress, {re.sub('^The data', 'the data', sentences[0])}"
     if any(c.one_search and c.conclusion in ("ahead", "behind", "level") for c in found):
         sentences.append(ONE_SEARCH)
     unclear = [c for c in (*own, *others) if c.conclusion == "unclear"]
-    if any(c.difference.p < ALPHA for c in unclear):
-        count = len(view.comparisons(family))
-        sentences.append(f"The study makes {count} such tests, so each needs more evidence.")
+    if any(c.difference.p < ALPHA for c in unclear if c not in own):
+        sentences.append(f"The study makes {tests} such tests, so each needs more evidence.")
     unclear = [c for c in unclear if c.difference.sources]
     if unclear and family == view.family:
         closest = max(unclear, key=lambda c: (c in own, -c.difference.p))
@@ -50,7 +62,7 @@ def certainty(view: StudyView, best: CellStatus, rivals: list[CellStatus], famil
     return " ".join(sentences)
 
 
-def _nearest(
+def nearest_comparisons(
     view: StudyView, best: CellStatus, rivals: list[CellStatus], family: Family
 ) -> list[Comparison]:
     """For each method, the comparison nearest to the pick: of it, against it, or of the leaders."""
@@ -68,11 +80,20 @@ def _nearest(
     return [nearest[method] for method in family.methods if method in nearest]
 
 
-def _of_the_pick(found: Comparison) -> str:
+def why_unclear(found: Comparison, tests: int) -> str:
+    """It follows the difference and its interval, which does not allow for the other `tests`."""
+    if excludes_zero(found.difference):
+        return f"That could still be chance: of {tests} comparisons, one may stand out by luck."
+    if math.isnan(found.difference.low):
+        return "That could be chance."
+    return "That could be chance, since the interval includes 0."
+
+
+def _of_the_pick(found: Comparison, tests: int) -> str:
     conclusion = found.conclusion
     meaning = f"It is reliably {conclusion}{_but_small([found])}."
     if conclusion == "unclear":
-        meaning = "That could be chance."
+        meaning = why_unclear(found, tests)
     elif conclusion in ("equivalent", "level"):
         meaning = f"The two are {conclusion}, within {points(found.measure, found.margin)}."
     elif conclusion in ("ahead", "behind"):

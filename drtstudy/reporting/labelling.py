@@ -35,7 +35,7 @@ def version_line(header: Header) -> str:
     return f"This is version {header.version} of the labels, with {enumerated(parts)}."
 
 
-def on_new_labels(view: StudyView) -> str:
+def on_new_labels(view: StudyView, briefly: bool = False) -> str:
     changes = view.header.succession
     gain = gain_of(view)
     if changes is None or gain is None:
@@ -44,6 +44,8 @@ def on_new_labels(view: StudyView) -> str:
     answer = "The data cannot tell whether the change helps."
     if gain.difference.p < ALPHA:
         answer = "The change helps." if gain.difference.mean > 0 else "The change does harm."
+    if briefly:
+        return f"{version_line(view.header)} {answer}"
     difference = with_interval(measure, gain.difference, signed=True)
     return (
         f"{version_line(view.header)} {answer} On the same {gain.test_rows:,} test rows, the "

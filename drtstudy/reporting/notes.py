@@ -1,9 +1,11 @@
 """What a reader of a study's results should know besides the numbers."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from drtstudy.analysis.chance import no_better_than_chance
+from drtstudy.analysis.picks import has_pick, pick
 from drtstudy.analysis.robustness import drift, gradient_free
 from drtstudy.analysis.searches import (
     at_an_edge,
@@ -23,6 +25,18 @@ from drtstudy.study.plan import DatasetPlan, Study
 from drtstudy.study.rounds import Round
 from drtstudy.study.targets import front_size, only_votes
 
+# A stored study keeps the notes on its data as text, so the grave ones are known by their words.
+_DATA_FAULTS = (
+    "alone give the label away",
+    "the scores are too good",
+    "can make every method look better",
+    "also in the training pool:",
+    "also in a test pool",
+    "always count as errors",
+    "count as different classes",
+    "counts as a class",
+)
+
 
 def data_notes(header: Header) -> list[str]:
     plans = header.study.datasets
@@ -41,7 +55,34 @@ def _unused_rows(header: Header, plan: DatasetPlan) -> Iterator[str]:
 
 
 def study_notes(view: StudyView) -> list[str]:
-    return [*data_notes(view.header), *_of_cells(view), *_of_the_design(view), *_of_the_runs(view)]
+    return [
+        *data_notes(view.header),
+        *_unfinished(view),
+        *_at_chance(view),
+        *_by_remark(view.cells, _failures),
+        *_by_remark(view.cells, partial(_remarks, view.study)),
+        *_by_remark(view.cells, _advice),
+        *_failed_trials(view),
+        *_of_the_searches(view),
+        *_flaws_of_the_design(view),
+        *_of_the_runs(view),
+        *_gpu_warnings(view),
+    ]
+
+
+def urgent_notes(view: StudyView) -> list[str]:
+    """Those that change what the user should do, the gravest first."""
+    picks = [pick(view, plan.name) for plan in view.study.datasets if has_pick(view, plan.name)]
+    failures = list(_by_remark(view.cells, _failures))
+    return [
+        *(note for note in data_notes(view.header) if any(sign in note for sign in _DATA_FAULTS)),
+        *_unfinished(view),
+        *(failures or _failed_trials(view)),
+        *_at_chance(view),
+        *_flaws_of_the_design(view),
+        *_gpu_warnings(view),
+        *_by_remark(picks, _advice),
+    ]
 
 
 def round_in_words(study: Study, reach: Round) -> str:
@@ -54,46 +95,73 @@ def round_in_words(study: Study, reach: Round) -> str:
     return f"{methods} {settings}" + ", before the stresses" * unstressed
 
 
-def _of_cells(view: StudyView) -> Iterator[str]:
+def _unfinished(view: StudyView) -> Iterator[str]:
     if view.round:
         yield (
             "The study is not finished. These results are those of its last whole round, with "
             f"{round_in_words(view.ledger.header.study, view.round)}. Trials still to run: "
-            f"{view.remaining:,}."
+            f"{view.remaining:,}. Run it again to continue."
         )
     elif view.remaining:
         yield (
             f"The study is not finished. Trials still to run: {view.remaining:,}. Until then, "
             "means may be over different splits and replicates, while differences are over shared "
-            "ones."
+            "ones. Run it again to continue."
         )
+
+
+def _at_chance(view: StudyView) -> Iterator[str]:
+    names = no_better_than_chance(view)
+    if names:
+        yield _naming("The score does not clearly beat chance or the largest class's share", names)
+
+
+def _by_remark(
+    cells: list[CellStatus], remarks: Callable[[CellStatus], Iterator[str]]
+) -> Iterator[str]:
     concerned = defaultdict(list)
-    for name in no_better_than_chance(view):
-        concerned["The score does not clearly beat chance or the largest class's share"].append(
-            name
-        )
-    for cell in view.cells:
-        for remark in _remarks(view.study, cell):
+    for cell in cells:
+        for remark in remarks(cell):
             concerned[remark].append(cell.cell.name)
     for remark, names in concerned.items():
-        more = f" and {len(names) - NAMES_SHOWN} more" if len(names) > NAMES_SHOWN else ""
-        yield f"{remark} ({'; '.join(names[:NAMES_SHOWN])}{more})."
-    states = Counter(record.state for record in view.records if record.spec.phase == "search")
-    if states["failed"]:
-        yield f"Search trials that failed: {states['failed']}. They count against the budget."
-    if states["pruned"]:
-        yield (
-            f"Search trials that were pruned: {states['pruned']:,}. They count against the budget, "
-            "and cannot be chosen."
-        )
+        yield _naming(remark, names)
 
 
-def _of_the_design(view: StudyView) -> Iterator[str]:
+def _naming(remark: str, names: list[str]) -> str:
+    more = f" and {len(names) - NAMES_SHOWN} more" if len(names) > NAMES_SHOWN else ""
+    return f"{remark} ({'; '.join(names[:NAMES_SHOWN])}{more})."
+
+
+def _search_trials(view: StudyView, state: str) -> int:
+    return sum(r.state == state for r in view.records if r.spec.phase == "search")
+
+
+def _failed_trials(view: StudyView) -> Iterator[str]:
+    failed = _search_trials(view, "failed")
+    if failed:
+        yield f"Search trials that failed: {failed}. They count against the budget."
+
+
+def _of_the_searches(view: StudyView) -> Iterator[str]:
     study = view.study
+    pruned = _search_trials(view, "pruned")
+    if pruned:
+        yield (
+            f"Search trials that were pruned: {pruned:,}. They count against the budget, and "
+            "cannot be chosen."
+        )
     if not (view.round and view.round.provisional):
         yield from _unequal_budgets(view.cells)
     if any(status.quota < study.options.replicates for status in view.statuses):
         yield "Cells that were clearly behind on validation got fewer replicates."
+    for method in study.datasets[0].methods:
+        own = ", ".join(name for name in method.overrides if name in method.given)
+        if own:
+            yield f"{method.label} has its own {own}, unlike the other methods."
+
+
+def _flaws_of_the_design(view: StudyView) -> Iterator[str]:
+    study = view.study
     searched = any(map(was_searched, view.cells))
     if searched and "search.repeats" in study.given and study.search.repeats > study.repeats:
         ran = f"{study.repeats} searches were" if study.repeats > 1 else "one search was"
@@ -117,10 +185,6 @@ def _of_the_design(view: StudyView) -> Iterator[str]:
             "Under cv, each way of sampling validates on its own rows, so validation cannot rank "
             "them. Go by their test scores, or use validation: holdout."
         )
-    for method in study.datasets[0].methods:
-        own = ", ".join(name for name in method.overrides if name in method.given)
-        if own:
-            yield f"{method.label} has its own {own}, unlike the other methods."
 
 
 def _of_the_runs(view: StudyView) -> Iterator[str]:
@@ -134,11 +198,13 @@ def _of_the_runs(view: StudyView) -> Iterator[str]:
         used = view.used(name)
         if len(used) > 1:
             yield f"Trials differ in {name}: {', '.join(used)}."
-    for warning in view.used(GPU_WARNING):
-        yield f"{warning}."
     changes = "; ".join(dict.fromkeys(view.header.changes_after_test))
     if changes:
         yield f"The study was changed after test scores existed: {changes}."
+
+
+def _gpu_warnings(view: StudyView) -> list[str]:
+    return [f"{warning}." for warning in view.used(GPU_WARNING)]
 
 
 def _unequal_budgets(cells: list[CellStatus]) -> Iterator[str]:
@@ -152,9 +218,8 @@ def _unequal_budgets(cells: list[CellStatus]) -> Iterator[str]:
         yield f"Search budgets are unequal. The fewest trials in a cell: {'; '.join(parts)}."
 
 
-def _remarks(study: Study, found: CellStatus) -> Iterator[str]:
+def _failures(found: CellStatus) -> Iterator[str]:
     cell = found.cell
-    plan = study.dataset(cell.dataset)
     if found.skipped:
         yield f"Skipped: {found.skipped}"
         return
@@ -169,6 +234,29 @@ def _remarks(study: Study, found: CellStatus) -> Iterator[str]:
     failed = found.failed_replicates
     if failed:
         yield f"{failed} of {len(replicates)} replicates failed and are left out of the mean{usual}"
+
+
+def _advice(found: CellStatus) -> Iterator[str]:
+    """On what to change in the study file, for a better result of this cell."""
+    if found.skipped:
+        return
+    k = found.cell.fixed.get("evaluate.k")
+    size = found.cell.fixed.get(SIZE)
+    if isinstance(k, int) and isinstance(size, int) and k >= 2 * size:
+        yield "k is at least twice train_per_class, so no class can win a majority"
+    for name, end, upper in at_an_edge(found):
+        yield (
+            f"The best {short_name(name)} is at the {'top' if upper else 'bottom'} of its range, "
+            f"{show(end)}, so a wider range may do better"
+        )
+
+
+def _remarks(study: Study, found: CellStatus) -> Iterator[str]:
+    if found.skipped:
+        return
+    cell = found.cell
+    plan = study.dataset(cell.dataset)
+    replicates = [record for status in found.splits for record in status.replicates]
     decisive = replicates or [status.best for status in found.splits if status.best]
     facts = [record.facts for record in decisive]
     if any(fact.get("threshold_lowered") for fact in facts):
@@ -196,18 +284,9 @@ def _remarks(study: Study, found: CellStatus) -> Iterator[str]:
         yield "Stresses of features move its own tuned ones, whose scale may not be the others'"
     if SIZE in cell.searched and not cell.sweep:
         yield "train_per_class was searched, so methods may differ in size; a grid compares them"
-    k = cell.fixed.get("evaluate.k")
-    size = cell.fixed.get(SIZE)
-    if isinstance(k, int) and isinstance(size, int) and k >= 2 * size:
-        yield "k is at least twice train_per_class, so no class can win a majority"
     ended = found.state == "done" and cell.searched and not cell.sweep and study.options.replicates
     if ended and front_size(study) > 1 and not any(status.front for status in found.splits):
         yield "One trial was best in every target, so the front has no other point to replicate"
-    for name, end, upper in at_an_edge(found):
-        yield (
-            f"The best {short_name(name)} is at the {'top' if upper else 'bottom'} of its range, "
-            f"{show(end)}, so a wider range may do better"
-        )
     for name in plan.extras:
         if gradient_free(found, name):
             yield (

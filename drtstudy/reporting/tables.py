@@ -12,7 +12,16 @@ from drtstudy.analysis.picks import pick_row
 from drtstudy.analysis.robustness import gradient_free, levels
 from drtstudy.analysis.searches import Choice, choice_of, was_searched
 from drtstudy.analysis.view import PAPER_LOSSES, SIZE, StudyView, shares_thresholds
-from drtstudy.display.formatting import counts, duration, is_number, number, ordered, p_value, span
+from drtstudy.display.formatting import (
+    counts,
+    duration,
+    excludes_zero,
+    is_number,
+    number,
+    ordered,
+    p_value,
+    span,
+)
 from drtstudy.ledger.status import CellStatus
 from drtstudy.settings.forms import Values, show
 from drtstudy.study.catalogue import short_name, short_names
@@ -128,11 +137,17 @@ def _differences(found: list[Comparison]) -> Columns:
             [f"{c.pairs} ({c.unpaired} failed)" if c.unpaired else str(c.pairs) for c in found],
         ),
         Column("adjusted p", [p_value(c.p_adjusted) for c in found]),
-        Column("conclusion", [c.conclusion for c in found], False),
+        Column("conclusion", list(map(_conclusion, found)), False),
     ]
     if any(needs):
         table.append(Column("would be settled by", needs, False))
     return table
+
+
+def _conclusion(found: Comparison) -> str:
+    """With the reason, where the interval beside it seems to say otherwise."""
+    puzzling = found.conclusion == "unclear" and excludes_zero(found.difference)
+    return found.conclusion + ", as one of several tests" * puzzling
 
 
 def spread_table(view: StudyView, dataset: str) -> Columns:
@@ -218,13 +233,15 @@ def _scores(view: StudyView, cells: list[CellStatus]) -> Columns:
 
 def _means(view: StudyView, cells: list[CellStatus], names: list[str]) -> Columns:
     return [
-        Column(view.declared[name].heading or name, [_mean(view, found, name) for found in cells])
+        Column(
+            view.declared[name].heading or name, [mean_text(view, found, name) for found in cells]
+        )
         for name in dict.fromkeys(names)
         if name != view.measure and view.having(name, cells)
     ]
 
 
-def _mean(view: StudyView, found: CellStatus, name: str) -> str:
+def mean_text(view: StudyView, found: CellStatus, name: str) -> str:
     mean = number(view.declared[name], view.score(found, name).mean)
     return f"{mean} (no gradient)" if mean and gradient_free(found, name) else mean
 

@@ -1,4 +1,4 @@
-"""A study's answer in a few sentences: which method, how sure, and at what cost.
+"""A study's answer with its reasons: which method, how sure, and at what cost.
 
 Validation scores pick the method. Test scores only say how well that pick did.
 """
@@ -26,10 +26,10 @@ from drtstudy.display.formatting import (
     gap,
     points,
     pool_name,
-    size_in_words,
     title,
     with_interval,
 )
+from drtstudy.display.stresses import stress_in_words
 from drtstudy.ledger.status import CellStatus
 from drtstudy.ledger.winner import NO_PICK_YET, unfinished_leader
 from drtstudy.measures.base import LARGEST_CLASS
@@ -81,17 +81,29 @@ _QUESTIONS = (
 
 def verdict(view: StudyView, dataset: str | None = None) -> list[str]:
     """In paragraphs, for one data set or, by default, for the whole study."""
+    names = scored_datasets(view, dataset)
+    lacking = why_no_pick(view, names)
+    if lacking:
+        return [lacking]
+    return list(filter(None, _across(view, names) if names[1:] else _within(view, names[0])))
+
+
+def scored_datasets(view: StudyView, dataset: str | None) -> list[str]:
     names = [dataset] if dataset else [plan.name for plan in view.study.datasets]
-    names = [name for name in names if view.scored(name)]
-    if not names:
-        return ["No method has a result yet."]
-    for name in names:
+    return [name for name in names if view.scored(name)]
+
+
+def why_no_pick(view: StudyView, datasets: list[str]) -> str:
+    """Empty if each of these has one."""
+    for name in datasets:
         leader = unfinished_leader(view.header, view.cells_of(name))
         if leader:
-            return [NO_PICK_YET.format(leader.cell.name)]
-    paragraphs = _across(view, names) if names[1:] else _within(view, names[0])
-    opening = "So far, with the study unfinished, validation" if view.remaining else "Validation"
-    return [f"{opening} picks {paragraphs[0]}", *filter(None, paragraphs[1:])]
+            return NO_PICK_YET.format(leader.cell.name)
+    return "" if datasets else "No method has a result yet."
+
+
+def opening(view: StudyView) -> str:
+    return "So far, with the study unfinished, validation" if view.remaining else "Validation"
 
 
 def _within(view: StudyView, dataset: str) -> list[str]:
@@ -101,33 +113,30 @@ def _within(view: StudyView, dataset: str) -> list[str]:
     sizes = view.sizes(dataset)
     leaders = view.leaders_at(dataset, size)
     rivals = [cell for cell in leaders if cell.cell.method.label != best.cell.method.label]
-    where = f" with {_per_class(size)}" if sizes[1:] else ""
+    where = f" with {per_class(size)}" if sizes[1:] else ""
     where += f" on {dataset}" if view.several_datasets else ""
-    opening = [f"{name}{where}.", *_its_score(view, best)]
+    first = [f"{opening(view)} picks {name}{where}.", *_its_score(view, best)]
     choosing = pick_row(view, dataset)
     if choosing and view.has(choosing, view.family.metric):
-        opening += _of_the_choosing(view, choosing, best)
+        first += _of_the_choosing(view, choosing, best)
     tied = [cell_name(c.cell) for c in rivals if abs(view.merit(c) - view.merit(best)) < 1e-12]
     if tied:
-        opening.append(f"On validation, {name} is tied with {enumerated(tied)}.")
+        first.append(f"On validation, {name} is tied with {enumerated(tied)}.")
     if best.failed_replicates:
-        opening.append(f"{best.failed_replicates} of the replicates of {name} failed.")
+        first.append(f"{best.failed_replicates} of the replicates of {name} failed.")
     if best.state == "failed":
-        opening.append(f"In some split, {name} has no result.")
-    paragraphs = [" ".join(opening), on_new_labels(view)]
+        first.append(f"In some split, {name} has no result.")
+    paragraphs = [" ".join(first), on_new_labels(view)]
     if view.has(best, view.family.metric):
         if view.tested:
             paragraphs.append(certainty(view, best, rivals, view.family))
-            for judge, words, pronoun in _QUESTIONS:
-                worth = judge(view, view.at_size(dataset, size))
-                if worth:
-                    paragraphs.append(_worth(words[worth[0]], pronoun, worth[1]))
+            paragraphs += [_worth(*found) for found in worth_of(view, dataset, size)]
         paragraphs += _robustness(view, best, rivals)
     elsewhere = []
     for each in reversed(sizes):
         other = pick(view, dataset, each)
         if cell_name(other.cell) != name and other.state == "done":
-            elsewhere.append(f"With {_per_class(each)}, validation picks {cell_name(other.cell)}.")
+            elsewhere.append(f"With {per_class(each)}, validation picks {cell_name(other.cell)}.")
     return [*paragraphs, " ".join(elsewhere), on_more_labels(view, dataset)]
 
 
@@ -144,14 +153,26 @@ def _its_score(view: StudyView, best: CellStatus) -> Iterator[str]:
     level = chance(view, best.cell.dataset, metric.name)
     if level:
         yield chance_line(metric, level)
-        if at_chance(view, best, metric.name, level):
-            ahead = metric.sign * (score.mean - level.rate) > 1e-9
-            yield f"So {cell_name(best.cell)} does not {'clearly ' * ahead}beat that."
-            even = 1 / len(view.header.data[best.cell.dataset].classes)
-            if level.by == LARGEST_CLASS and level.rate > 1.5 * even:
-                yield "With classes this unequal, set search.metric to balanced_brier."
+        yield from against_chance(view, best)[1:]
     if not view.tested:
         yield "With `replicates` above 0, the methods are compared on test data."
+
+
+def against_chance(view: StudyView, best: CellStatus) -> list[str]:
+    """What chance scores, and that the pick is no better. Empty if it is."""
+    metric = view.declared[view.family.metric]
+    level = chance(view, best.cell.dataset, metric.name)
+    if not (level and at_chance(view, best, metric.name, level)):
+        return []
+    ahead = metric.sign * (view.score(best, metric.name).mean - level.rate) > 1e-9
+    sentences = [
+        chance_line(metric, level),
+        f"So {cell_name(best.cell)} does not {'clearly ' * ahead}beat that.",
+    ]
+    even = 1 / len(view.header.data[best.cell.dataset].classes)
+    if level.by == LARGEST_CLASS and level.rate > 1.5 * even:
+        sentences.append("With classes this unequal, set search.metric to balanced_brier.")
+    return sentences
 
 
 def _of_the_choosing(view: StudyView, choosing: CellStatus, best: CellStatus) -> list[str]:
@@ -162,10 +183,12 @@ def _of_the_choosing(view: StudyView, choosing: CellStatus, best: CellStatus) ->
     return [f"On new data, expect {expected}, which is the score when each split picks for itself."]
 
 
-def on_unlabelled_rows(view: StudyView) -> str:
-    """The verdict's paragraph on them, for a study of one data set."""
-    worth = worth_of_unlabelled(view, view.at_size(None))
-    return _worth(_HELP[worth[0]], "them", worth[1]) if worth else ""
+def worth_of(view: StudyView, dataset: str, size: Value) -> Iterator[tuple[str, str, Comparison]]:
+    """For each question that the study can take up: its answer, its pronoun and its test."""
+    for judge, words, pronoun in _QUESTIONS:
+        worth = judge(view, view.at_size(dataset, size))
+        if worth:
+            yield words[worth[0]], pronoun, worth[1]
 
 
 def _worth(answer: str, it: str, found: Comparison) -> str:
@@ -200,9 +223,9 @@ def _under_stress(view: StudyView, best: CellStatus, stress: str) -> str:
     if shown != stress:
         sentence = f"Without stress, the {title(measure)} of {name} is {score}."
         return sentence if view.has(best, shown) else ""
-    size = size_in_words(view, best.cell.dataset, stress)
+    meaning = f"The stress {stress} is {stress_in_words(view, best.cell.dataset, stress)}."
     doubt = ", by an attack without gradients" * gradient_free(best, stress)
-    return f"The {title(measure)}{size and f' ({size})'} is {score} for {name}{doubt}."
+    return f"{meaning} The {title(measure)} is {score} for {name}{doubt}."
 
 
 def _other_pick(view: StudyView, cells: list[CellStatus], stress: str) -> str:
@@ -213,33 +236,42 @@ def _other_pick(view: StudyView, cells: list[CellStatus], stress: str) -> str:
     accurate, robust = (cell_name(found.cell) for found in picks)
     if accurate == robust:
         return f"On validation, {robust} scores highest both without stress and under {stress}."
-    opening = (
-        f"On validation, {accurate} scores highest without stress, but {robust} under {stress}."
-    )
+    split = f"On validation, {accurate} scores highest without stress, but {robust} under {stress}."
     if not view.tested:
-        return opening
+        return split
     gain, cost = (paired(view.ledger, picks[1], picks[0], name) for name in (stress, view.clean))
     confirmed = gain.measure.sign * gain.difference.mean > 0 and gain.difference.p < ALPHA
-    doubt = "" if confirmed and not gain.one_search else " That does not confirm a lead."
+    doubt = ""
+    if not confirmed:
+        doubt = " That does not confirm a lead."
+    elif gain.one_search:
+        doubt = " That does not confirm a lead, since another search could reverse it."
     return (
-        f"{opening} On the test rows, {robust} differs from {accurate} by {gap(gain)} under that "
+        f"{split} On the test rows, {robust} differs from {accurate} by {gap(gain)} under that "
         f"stress.{doubt} Without the stress, the difference is {gap(cost)}."
     )
 
 
 def _across(view: StudyView, names: list[str]) -> list[str]:
     picks = {name: pick(view, name) for name in names}
+    counted = _counted(view, view.family) or "There is no paired comparison on test data."
+    first = " ".join(filter(None, [picks_across(view, picks), counted, idle_picks(view, picks)]))
+    return [first, *worth_across(view, names), *_losses(view, picks)]
+
+
+def picks_across(view: StudyView, picks: dict[str, CellStatus]) -> str:
     wins = Counter(best.cell.method.label for best in picks.values())
     shares = enumerated([f"{label} on {count}" for label, count in wins.most_common()])
-    counted = _counted(view, view.family) or "There is no paired comparison on test data."
-    opening = f"{shares} of the {len(names)} data sets. {counted}"
-    idle = [n for n in names if at_chance(view, picks[n], view.clean, chance(view, n, view.clean))]
-    if idle:
-        opening += f" On {enumerated(idle)}, the pick does not clearly beat chance."
-    return [opening, *_worth_across(view, names), *_losses(view, picks)]
+    return f"{opening(view)} picks {shares} of the {len(view.study.datasets)} data sets."
 
 
-def _worth_across(view: StudyView, names: list[str]) -> Iterator[str]:
+def idle_picks(view: StudyView, picks: dict[str, CellStatus]) -> str:
+    clean = view.clean
+    idle = [n for n, best in picks.items() if at_chance(view, best, clean, chance(view, n, clean))]
+    return f"On {enumerated(idle)}, the pick does not clearly beat chance." if idle else ""
+
+
+def worth_across(view: StudyView, names: list[str]) -> Iterator[str]:
     for judge, answers, _ in _QUESTIONS:
         places = defaultdict(list)
         for name in names:
@@ -275,5 +307,5 @@ def _losses(view: StudyView, picks: dict[str, CellStatus]) -> Iterator[str]:
             yield _counted(view, view.family_in(stress))
 
 
-def _per_class(size: Value) -> str:
+def per_class(size: Value) -> str:
     return "all the labels" if size == "all" else f"{show(size)} labels per class"
