@@ -38,7 +38,9 @@ def print_summary(view: StudyView, asked: str | None = None) -> None:
         console.print(captions.family_scope(view, family))
     if view.label_noise_costs():
         console.print(captions.label_noise_scope(view))
-    explained = captions.other_columns(view)
+    explained = list(
+        filter(None, [*captions.other_columns(view), captions.differing_choices(view)])
+    )
     if explained:
         console.print(" ".join(explained))
     if asked and not view.having(asked, view.cells):

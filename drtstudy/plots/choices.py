@@ -64,7 +64,9 @@ def chosen(
         if sum(len(choice.values) for _, choice in own) > 1:
             found[label] = [(cell, choice) for cell, choice in own if choice.values]
     style.require(found, f"repeated search of {name}")
-    ax = style.prepared(ax, style.setting_label(SIZE), f"chosen {style.setting_label(name)}")
+    setting = style.setting_label(name)
+    title = f"The {setting} that each search chose"
+    ax = style.prepared(ax, style.setting_label(SIZE), f"chosen {setting}", title=title)
     pairs = list(chain(*found.values()))
     at = style.places(ax, ordered([cell.cell.fixed.get(SIZE, "") for cell, _ in pairs]))
     words = ordered([value for _, choice in pairs for value in choice.values])

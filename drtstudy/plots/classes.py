@@ -62,7 +62,7 @@ def class_recall(
         recall = recall.iloc[
             np.argsort(recall.mean(axis=1).to_numpy(), kind="stable")[:MOST_CLASSES]
         ]
-    ax = style.prepared(ax, y=label, rows=len(recall) + 1)
+    ax = style.prepared(ax, y=label, rows=len(recall) + 1, title="Test recall by class (%)")
     methods = [cell.cell.method.label for cell in cells]
     style.heat_map(ax, 100 * recall.to_numpy(), list(recall.index), methods)
     return ax
@@ -112,7 +112,8 @@ def roc(
         if found:
             curves[cell.cell.method.label] = found
     style.require(curves, "test pair")
-    ax = style.prepared(ax, "false accept rate (%)", "true accept rate (%)")
+    title = "Telling whether two rows are of one class"
+    ax = style.prepared(ax, "false accept rate (%)", "true accept rate (%)", title=title)
     fewest = min((~pairs.same).sum() for pairs in chain(*curves.values()))
     far = np.geomspace(np.clip(1 / fewest, 1e-3, 0.1), 1, 80)
     entries = []
@@ -182,7 +183,7 @@ def embedding(
     first = [r for s in found.splits[:1] for r in s.complete_replicates if r.spec.number == 0]
     stored = view.ledger.rows(first[0].spec) if first else {}
     style.require("picture_test" in stored, f"stored embedding of {found.cell.name}")
-    ax = style.prepared(ax)
+    ax = style.prepared(ax, title=f"The embedding of {style.plain(found.cell.name, 60)}")
     points = stored[f"picture_{pool}"]
     labels = stored[f"picture_{pool}_labels"]
     # Where the pools share their classes, they share the colours too.
@@ -191,7 +192,8 @@ def embedding(
     classes, counts = np.unique(ranked, return_counts=True)
     shown = np.sort(classes[np.argsort(-counts, kind="stable")[: len(style.CLASS_COLOURS)]])
     dots = {"linestyle": "none", "markersize": 3.3, "markeredgewidth": 0, "rasterized": True}
-    ax.plot(*points[~np.isin(labels, shown)].T, "o", color="#cccccc", **dots)  # type: ignore[arg-type]
+    others = points[~np.isin(labels, shown)]
+    ax.plot(*others.T, "o", color="#cccccc", **dots)  # type: ignore[arg-type]
     entries = []
     names = view.header.data[found.cell.dataset].classes
     for number, label in enumerate(shown):
@@ -199,7 +201,10 @@ def embedding(
         look["color"] = style.CLASS_COLOURS[number]
         ax.plot(*points[labels == label].T, alpha=0.8, **dots, **look)  # type: ignore[arg-type]
         mark = Line2D([], [], linestyle="none", markersize=5, **look)
-        entries.append((mark, style.plain(names[label], 12)))
+        if label in labels:
+            entries.append((mark, style.plain(names[label], 12)))
+    if len(others):
+        entries.append((Line2D([], [], ls="none", ms=5, marker="o", color="#cccccc"), "others"))
     both = np.concatenate([stored["picture_train"], stored["picture_test"]])
     x, y = (both.max(axis=0) + both.min(axis=0)) / 2
     half = 0.53 * np.ptp(both, axis=0).max() or 1

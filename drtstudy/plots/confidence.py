@@ -58,7 +58,12 @@ def coverage(
         if found:
             curves[cell.cell.method.label] = np.mean(found, axis=0)
     style.require(curves, "confidence")
-    ax = style.prepared(ax, "test rows answered, surest first (%)", "accuracy of those answers (%)")
+    ax = style.prepared(
+        ax,
+        "test rows answered, surest first (%)",
+        "accuracy of those answers (%)",
+        title="Accuracy when only the surest rows are answered",
+    )
     entries = []
     for method, curve in curves.items():
         (line,) = ax.plot(100 * SHARES, 100 * curve, **style.look(view, method), markevery=9)

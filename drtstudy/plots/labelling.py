@@ -2,6 +2,7 @@
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from drtstudy.analysis.forecast import curves, forecasts
@@ -64,7 +65,8 @@ def labels(
     }
     style.require(any(points[1:] for points in found.values()), "grid of training sizes")
     ahead = forecasts(view, dataset) if measure == view.accuracy else {}
-    ax = style.prepared(ax, "labels in all", style.measure_label(view, measure))
+    title = f"The pick's {style.title(view, measure)} by the number of labels"
+    ax = style.prepared(ax, "labels in all", style.measure_label(view, measure), title=title)
     entries = []
     for sampling, points in (entry for entry in found.items() if entry[1]):
         place = _SAMPLINGS.index(sampling)
@@ -76,6 +78,8 @@ def labels(
             x = ahead[sampling].labels * np.geomspace(1, DRAWN_AHEAD, 12)
             y = style.scaled(view, list(map(ahead[sampling].accuracy_at, x)), measure)
             style.curve(ax, x.tolist(), y, {"color": look["color"], "linestyle": ":"})
+    if any(found.get(sampling) for sampling in ahead):
+        entries.append((Line2D([], [], linestyle=":", color=style.GREY), "forecast"))
     ax.set_xscale("log")
     ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
@@ -126,13 +130,15 @@ def confusion(
     """
     view = results.view
     style.require(view.tested and (cell or has_pick(view, dataset)), "test prediction")
-    counts = confusions(view, view.named(cell) if cell else pick(view, dataset))
+    found = view.named(cell) if cell else pick(view, dataset)
+    counts = confusions(view, found)
     style.require(len(counts), "test prediction")
     errors_first = counts.iloc[np.argsort(counts["label"] == counts["predicted"], kind="stable")]
     classes = list(dict.fromkeys(errors_first[["label", "predicted"]].to_numpy().ravel()))
     shown = sorted(classes[:MOST_CLASSES], key=natural_order)
     table = counts.pivot_table("share", "label", "predicted").reindex(index=shown, columns=shown)
     of_all = f", for {len(shown)} of {len(classes):,} classes" if len(shown) < len(classes) else ""
-    ax = style.prepared(ax, "answer", f"label{of_all}", rows=len(shown) + 5)
+    title = f"What {style.plain(found.cell.method.label)} answers for each class (%)"
+    ax = style.prepared(ax, "answer", f"label{of_all}", rows=len(shown) + 5, title=title)
     style.heat_map(ax, 100 * table.to_numpy(), shown, shown, low=0)
     return ax

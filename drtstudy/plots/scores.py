@@ -2,6 +2,7 @@
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 from drtstudy.analysis.view import SIZE, BaseResults, StudyView
 from drtstudy.display.formatting import is_number, ordered
@@ -57,7 +58,8 @@ def scores(
     measure = view.checked(measure)
     cells = view.having(measure, view.leaders_at(dataset, size))
     style.require(cells, style.title(view, measure))
-    ax = style.prepared(ax, style.measure_label(view, measure), rows=len(cells) + 2)
+    title = f"{style.title(view, measure)} by method"
+    ax = style.prepared(ax, style.measure_label(view, measure), rows=len(cells) + 2, title=title)
     found = style.scores(view, cells, measure)
     methods = [cell.cell.method.label for cell in cells]
     _rows(ax, view, methods, methods, found, [True] * len(cells))
@@ -72,6 +74,8 @@ def training_size(
     measure: str | None = None,
 ) -> Axes:
     """Plot each method's score against the training rows per class, with 95% bands.
+
+    Of more than six methods, only the best on validation has a band.
 
     Parameters
     ----------
@@ -205,7 +209,11 @@ def along(
     error = error and view.declared[measure].share and "accuracy" in style.title(view, measure)
     label = style.measure_label(view, measure)
     label = label.replace("accuracy", "error") if error else label
-    ax = style.prepared(ax, style.setting_label(axis), label)
+    what = style.title(view, measure)
+    what = what.replace("accuracy", "error") if error else what
+    across = style.setting_label(axis)
+    ax = style.prepared(ax, across, label, title=f"{what} by {across}")
+    banded = style.banded(view, view.leaders(cells))
     at = style.places(ax, values)
     entries = []
     methods = [cell.cell.method.label for cell in view.leaders(cells)]
@@ -225,7 +233,8 @@ def along(
         x = [at[show(cell.cell.axes[axis])] + aside for cell in points]
         if words:
             look["linestyle"] = "none"
-        entries.append((style.curve(ax, x, y, look), style.plain(method)))  # type: ignore[arg-type]
+        curve = style.curve(ax, x, y, look, words or method in banded)
+        entries.append((curve, style.plain(method)))  # type: ignore[arg-type]
     style.legend(ax, entries)
     return ax
 
@@ -280,14 +289,23 @@ def differences(
     baseline = style.plain(view.family.baseline, 16)
     unit = " (points)" if view.declared[measure].share else ""
     what = style.title(view, measure)
+    title = f"Difference from {baseline} in {what}"
     what += "\n" if len(what) > 24 else " "
-    ax = style.prepared(ax, f"{what}minus {baseline}'s{unit}", cut, rows=len(found) + 1)
+    ax = style.prepared(ax, f"{what}minus {baseline}'s{unit}", cut, len(found) + 2, title)
     ax.axvline(0, color=style.GREY, linewidth=1)
     gaps = style.scaled(view, [c.difference for c in found], measure)
     methods = [c.cell.method.label for c in found]
     points = [", ".join(map(show, c.axes.values())) for c in found]
     names = [f"{m} at {point}" if point else m for m, point in zip(methods, points, strict=True)]
     _rows(ax, view, methods, names, gaps, [c.separated for c in found])
+    fills = {"more than chance": style.GREY, "could be chance": "white"}
+    drawn = {"more than chance" if c.separated else "could be chance" for c in found}
+    marks = [
+        (Line2D([], [], linestyle="none", marker="o", color=style.GREY, mfc=fill), meaning)
+        for meaning, fill in fills.items()
+        if meaning in drawn
+    ]
+    style.legend(ax, marks, resize=False)
     return ax
 
 

@@ -69,7 +69,8 @@ def history(
         if records[1:]:
             tried[cell.cell.method.label] = records
     style.require(tried, "search")
-    ax = style.prepared(ax, "trial", style.measure_label(view, metric, "validation"))
+    title = f"The best {style.title(view, metric)} so far in each search"
+    ax = style.prepared(ax, "trial", style.measure_label(view, metric, "validation"), title=title)
     sign = view.declared[metric].sign
     entries = []
     for method, records in tried.items():
@@ -140,7 +141,8 @@ def importances(
     names = list(dict.fromkeys(name for found in shares.values() for name in found))
     names.sort(key=lambda name: -max(found.get(name, 0) for found in shares.values()))
     table = np.array([[found.get(name, np.nan) for found in shares.values()] for name in names])
-    ax = style.prepared(ax, rows=len(names) + 1)
+    title = f"Importance of each setting for {style.title(view, metric)} (%)"
+    ax = style.prepared(ax, rows=len(names) + 1, title=title)
     style.heat_map(ax, 100 * table, [short_name(name) for name in names], list(shares))
     return ax
 
@@ -199,9 +201,9 @@ def setting(
             tried[cell.cell.method.label] = records
     values = ordered([record.spec.settings[name] for record in chain(*tried.values())])
     style.require(values[1:], f"search of {name}" + f" with {metric}" * bool(measure))
-    ax = style.prepared(
-        ax, style.setting_label(name), style.measure_label(view, metric, "validation")
-    )
+    across = style.setting_label(name)
+    title = f"{style.title(view, metric)} of the search trials by {across}"
+    ax = style.prepared(ax, across, style.measure_label(view, metric, "validation"), title=title)
     at = None if set_up_range(ax, "x", cells[0], name) else style.places(ax, values)
     entries = []
     for number, (method, records) in enumerate(tried.items()):
@@ -289,15 +291,21 @@ def setting_plane(
         records = [record for record in records if {x, y} <= record.spec.settings.keys()]
         values = [[record.spec.settings[name] for record in records] for name in (x, y)]
         if all(ordered(own)[1:] and all(map(is_number, own)) for own in values):
-            ax = style.prepared(ax, style.setting_label(x), style.setting_label(y))
+            trials = f"Search trials of {style.plain(group[0].cell.method.label)}"
+            ax = _plane(ax, x, y, trials)
             set_up_range(ax, "x", group[0], x)
             set_up_range(ax, "y", group[0], y)
             _coloured(
                 ax, view, metric, np.array(values, dtype=float), _scores(view, metric, records)
             )
-            ax.set_title(style.plain(group[0].cell.method.label), loc="left", size=10)
             return ax
     raise style.NothingToPlot(f"No method of this study varies both {x} and {y}.")
+
+
+def _plane(ax: Axes | None, x: str, y: str, subject: str) -> Axes:
+    across = style.setting_label(x)
+    up = style.setting_label(y)
+    return style.prepared(ax, across, up, title=f"{subject} by {across} and {up}")
 
 
 def _grid(
@@ -308,10 +316,9 @@ def _grid(
     for cell in sorted(cells, key=view.merit):  # of several at one point, validation's best stays
         place = rows.index(cell.cell.axes[y]), columns.index(cell.cell.axes[x])
         table[place] = style.scale(view, measure) * view.score(cell, measure).mean
-    ax = style.prepared(ax, style.setting_label(x), style.setting_label(y))
-    style.heat_map(ax, table, rows, columns, 1 if view.declared[measure].share else 3)
     name = style.plain(cells[0].cell.sweep or cells[0].cell.method.label, 16)
-    ax.set_title(f"{name}:\n{style.measure_label(view, measure)}", loc="left", size=10)
+    ax = _plane(ax, x, y, f"{style.measure_label(view, measure)} of {name}")
+    style.heat_map(ax, table, rows, columns, 1 if view.declared[measure].share else 3)
     return ax
 
 

@@ -30,8 +30,9 @@ def stress(
     """Plot each method's accuracy against the size of one stress, with 95% bands.
 
     A curve starts from the accuracy without stress. For an attack that is the accuracy on the
-    attacked rows, and dotted lines show what is certified. A stress without sizes, such as a
-    shifted test set, is drawn as `scores` draws it.
+    attacked rows, and dotted lines show what is certified, where that is less. A stress
+    without sizes, such as a shifted test set, is drawn as `scores` draws it. Of more than six
+    methods, only the best on validation has a band.
 
     Parameters
     ----------
@@ -77,25 +78,32 @@ def stress(
     style.require(cells, f"score under {name}")
     unit = neighbour_unit(view, data.name, plan.stress)
     across = "size in neighbour units" if unit else length_name(plan.stress)
-    ax = style.prepared(ax, f"{name}: {across}", style.measure_label(view, unstressed(measures[0])))
+    clean = unstressed(measures[0])
+    title = f"{style.title(view, clean)} under {style.plain(name)}"
+    ax = style.prepared(ax, f"{name}: {across}", style.measure_label(view, clean), title=title)
+    banded = style.banded(view, cells)
     proven = levels(plan, certified=True)
     entries = []
+    dotted = []
     for cell in cells:
         method = cell.cell.method.label
         look = style.look(view, method)
         x, y = _curve(view, cell, plan, measures)
         label = style.plain(method) + " (no gradient)" * gradient_free(cell, name)
-        entries.append((style.curve(ax, x, y, look), label))
+        entries.append((style.curve(ax, x, y, look, method in banded), label))
         if proven and view.has(cell, proven[0].name):
-            x, y = _curve(view, cell, plan, proven)
-            ax.plot(x, y[0], ":", color=look["color"], linewidth=1.5)
-    if proven and view.having(proven[0].name, cells):
+            certified = _curve(view, cell, plan, proven)[1][0]
+            if not np.allclose(certified, y[0]):  # or the attack's own line would hide it
+                dotted += ax.plot(x, certified, ":", color=look["color"], linewidth=1.5)
+    if dotted:
         entries.append((Line2D([], [], linestyle=":", color=style.GREY), "certified"))
     if plan.stress.mildest:
         ax.invert_xaxis()
     if unit:
         scales = partial(np.multiply, unit.length), partial(np.multiply, 1 / unit.length)
-        ax.secondary_xaxis(-0.24, functions=scales).set_xlabel(unit.name)
+        second = ax.secondary_xaxis("bottom", functions=scales)
+        second.spines["bottom"].set_position(("outward", 38))
+        second.set_xlabel(unit.name)
     style.legend(ax, entries)
     return ax
 

@@ -1,6 +1,7 @@
 """What all plots share: a colour and marker for each method, labels, legends and heat maps."""
 
 import math
+import textwrap
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -37,7 +38,11 @@ CLASS_COLOURS = [
 MARKERS = "osD^vPX<>"  # one more than the colours, so that 72 methods differ in one of them
 GREY = "#767676"
 WIDTH = 5.0  # inches; legible on a phone, and as one column of a paper
-HEIGHT = 3.7
+HEIGHT = 3.7  # without the title
+TITLE_LINE = 0.22
+TITLE_WIDTH = 50  # characters
+LEGEND_WIDTH = 66
+MOST_BANDS = 6  # more would hide each other
 LONGEST_LABEL = 26
 _OURS = "drtstudy"
 _SETTINGS = {SIZE: "training labels per class", "dim": "dimension", "lambda": "λ", "kappa": "κ"}
@@ -70,12 +75,14 @@ def new_figure(make: Callable[..., Figure] = Figure) -> Figure:
     return figure
 
 
-def prepared(ax: Axes | None, x: str = "", y: str = "", rows: int = 0) -> Axes:
+def prepared(ax: Axes | None, x: str = "", y: str = "", rows: int = 0, title: str = "") -> Axes:
     """Label the axes. A figure that is not the caller's grows to fit `rows` lines of text."""
     if ax is None:
         from matplotlib import pyplot
 
         ax = new_figure(pyplot.figure).add_subplot()
+    if title:
+        _set_title(ax, title)
     if rows:
         _resize(ax, 1.2 + 0.22 * rows)
     ax.set(xlabel=x, ylabel=y, axisbelow=True)
@@ -84,9 +91,33 @@ def prepared(ax: Axes | None, x: str = "", y: str = "", rows: int = 0) -> Axes:
     return ax
 
 
+def _own_figure(ax: Axes) -> Figure | None:
+    """Unless it is the caller's, or holds other plots too."""
+    figure = ax.figure
+    place = ax.get_subplotspec()
+    alone = place is not None and place.get_geometry()[:2] == (1, 1)
+    return figure if isinstance(figure, Figure) and figure.get_label() == _OURS and alone else None
+
+
+def set_figure_title(figure: Figure, text: str) -> None:
+    """At the figure's edge, since long names on the y axis leave little room above the axes."""
+    wrapped = textwrap.fill(text[0].upper() + text[1:], TITLE_WIDTH, break_on_hyphens=False)
+    figure.suptitle(wrapped, x=0.01, ha="left", size=10.5, weight="bold")
+
+
+def _set_title(ax: Axes, text: str) -> None:
+    figure = _own_figure(ax)
+    if figure:
+        set_figure_title(figure, text)
+        _resize(ax, HEIGHT)
+    else:
+        ax.set_title(textwrap.fill(text[0].upper() + text[1:], TITLE_WIDTH), loc="left", size=10)
+
+
 def _resize(ax: Axes, height: float) -> None:
-    if isinstance(ax.figure, Figure) and ax.figure.get_label() == _OURS:
-        ax.figure.set_figheight(height)
+    figure = _own_figure(ax)
+    if figure:
+        figure.set_figheight(height + TITLE_LINE * len(figure.get_suptitle().splitlines()))
 
 
 def nth_look(number: int) -> dict[str, Any]:
@@ -137,7 +168,7 @@ def scores(view: StudyView, cells: Sequence[CellStatus], measure: str) -> np.nda
     return scaled(view, [view.score(cell, measure) for cell in cells], measure)
 
 
-def legend(ax: Axes, entries: Sequence[tuple[Artist, str]]) -> None:
+def legend(ax: Axes, entries: Sequence[tuple[Artist, str]], resize: bool = True) -> None:
     """Above the plot, where it hides no point."""
     handles, labels = zip(*entries, strict=True)
 
@@ -145,10 +176,13 @@ def legend(ax: Axes, entries: Sequence[tuple[Artist, str]]) -> None:
         lengths = np.array_split([len(label) for label in labels], columns)
         return sum(int(column.max()) + 5 for column in lengths)
 
-    fitting = max(n for n in range(1, len(labels) + 1) if n == 1 or width(n) <= 58)
+    fitting = max(n for n in range(1, len(labels) + 1) if n == 1 or width(n) <= LEGEND_WIDTH)
     rows = math.ceil(len(labels) / fitting)
     columns = math.ceil(len(labels) / rows)  # the fewest for that many rows
-    _resize(ax, HEIGHT + 0.2 * (rows - 1))
+    if resize:
+        _resize(ax, HEIGHT + 0.19 * (rows - 1))
+    if ax.get_title("left"):
+        ax.set_title(ax.get_title("left"), loc="left", size=10, pad=9 + 13 * rows)
     ax.legend(
         handles,
         labels,
@@ -156,9 +190,9 @@ def legend(ax: Axes, entries: Sequence[tuple[Artist, str]]) -> None:
         bbox_to_anchor=(0, 1),
         ncols=columns,
         frameon=False,
-        fontsize=9,
+        fontsize=8.5,
         borderaxespad=0,
-        handlelength=1.8,
+        handlelength=1.6,
         handletextpad=0.4,
         columnspacing=1,
     )
@@ -182,13 +216,22 @@ def places(ax: Axes, values: list[Value]) -> dict[str, float]:
     return {show(value): float(place) for value, place in zip(values, at, strict=True)}
 
 
-def curve(ax: Axes, x: Sequence[float], y: np.ndarray, style: dict[str, Any]) -> Artist:
-    """`y` is from `scaled`. A band joins the intervals, where there are any."""
-    if len(x) > 1 and style.get("linestyle") != "none":
+def curve(
+    ax: Axes, x: Sequence[float], y: np.ndarray, style: dict[str, Any], band: bool = True
+) -> Artist:
+    """`y` is from `scaled`. A band joins the intervals, and a lone interval is a bar."""
+    joined = np.isfinite(y[1]).sum() > 1 and style.get("linestyle") != "none"
+    if band and joined:
         ax.fill_between(x, y[1], y[2], color=style["color"], alpha=0.1, linewidth=0)
-    else:
+    elif band:
         ax.vlines(x, y[1], y[2], color=style["color"], linewidth=1.2)
     return ax.plot(x, y[0], markersize=5, linewidth=1.5, **style)[0]
+
+
+def banded(view: StudyView, leaders: Sequence[CellStatus]) -> list[str]:
+    """The methods whose curves get a band. Of many, only the best on validation does."""
+    shown = leaders if len(leaders) <= MOST_BANDS else [max(leaders, key=view.merit)]
+    return [found.cell.method.label for found in shown]
 
 
 def heat_map(
@@ -219,7 +262,8 @@ def heat_map(
             )
     names = [plain(name, 18) for name in columns]
     slanted = max(map(len, names)) * len(names) > 42
-    slant: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
+    angle = 55 if len(names) > 10 else 35
+    slant: dict[str, Any] = {"rotation": angle, "ha": "right", "rotation_mode": "anchor"}
     ax.set_xticks(np.arange(len(columns)) + 0.5, names, **(slant if slanted else {}))
     ax.set_yticks(np.arange(len(rows)) + 0.5, [plain(name, 20) for name in rows])
     ax.set_ylim(len(rows), 0)

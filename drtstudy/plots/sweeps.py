@@ -69,7 +69,9 @@ def sweep(
     view = results.view
     measure = view.checked(measure)
     plan, axis, lines = _lines(view, dataset, name, source, measure)
-    ax = style.prepared(ax, style.setting_label(axis), style.measure_label(view, measure, "test"))
+    across = style.setting_label(axis)
+    title = f"{style.title(view, measure)} of {style.plain(plan.method)} as {across} varies"
+    ax = style.prepared(ax, across, style.measure_label(view, measure, "test"), title=title)
     values = ordered([cell.cell.axes[axis] for line in lines.values() for cell in line])
     at = style.places(ax, values)
     entries = []
@@ -137,7 +139,8 @@ def sweep_losses(
     view = results.view
     across, up = PAPER_LOSSES
     plan, axis, lines = _lines(view, dataset, name, source, across)
-    ax = style.prepared(ax, style.title(view, across), style.title(view, up))
+    title = f"Fit against generalisation as {style.setting_label(axis)} varies"
+    ax = style.prepared(ax, style.title(view, across), style.title(view, up), title=title)
     entries = []
     for number, (label, line) in enumerate(lines.items()):
         x, y = (style.scores(view, line, measure)[0] for measure in PAPER_LOSSES)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 from drtstudy.analysis.fronts import front_points, pareto
 from drtstudy.analysis.intervals import Interval
@@ -16,8 +17,9 @@ from drtstudy.measures.retired import PERTURBED
 from drtstudy.plots import style
 from drtstudy.plots.sweeps import sweep_lines
 from drtstudy.settings.forms import Value
-from drtstudy.study.extras import spelled
+from drtstudy.study.extras import extra_of, spelled
 from drtstudy.study.plan import Sweep
+from drtstudy.study.targets import is_stress
 
 COSTS = {"gap": "generalization_gap", "distortion": "isometry_distortion"}
 
@@ -91,7 +93,10 @@ def trade_off(
     points = len(cells) + sum(map(len, fronts.values())) + sum(len(line) for *_, line in paths)
     style.require(points > 1, f"two cells with {style.title(view, plane.across)}")
     style.require(paths or not isinstance(sweeps, str), f"sweep {sweeps}")
-    ax = style.prepared(ax, plane.label, style.measure_label(view, plane.up))
+    title = f"{style.title(view, plane.up)} against {plane.subject}"
+    if isinstance(sweeps, str):
+        title += f", with the sweep {style.plain(sweeps)}"
+    ax = style.prepared(ax, plane.label, style.measure_label(view, plane.up), title=title)
     entries: list[tuple[Artist, str]] = []
     for leader in leaders:
         method = leader.cell.method.label
@@ -122,6 +127,15 @@ class _Plane:
     up: str
     label: str  # of the x axis
     lost: bool = False  # that axis shows what the stress `across` costs
+
+    @property
+    def subject(self) -> str:
+        """The x axis, for a title."""
+        if self.lost:
+            return "what noise costs"
+        if is_stress(self.view.study, self.across):
+            return f"robustness to {style.plain(extra_of(self.across))}"
+        return style.title(self.view, self.across)
 
     def has(self, cell: CellStatus) -> bool:
         return self.view.has(cell, self.across) and self.view.has(cell, self.up)
@@ -173,4 +187,6 @@ def _draw_steps(ax: Axes, plane: _Plane, cells: list[CellStatus]) -> Artist:
     cost = x if plane.lost else -declared[plane.across].sign * x
     front = pareto(cost, declared[plane.up].sign * y)
     ax.scatter(x[front], y[front], 170, facecolors="none", edgecolors=style.GREY)
-    return ax.step(x[front], y[front], "--", where="post", color=style.GREY, linewidth=1)[0]
+    ax.step(x[front], y[front], "--", where="post", color=style.GREY, linewidth=1)
+    steps = "--" if len({*zip(x[front], y[front], strict=True)}) > 1 else "none"
+    return Line2D([], [], ls=steps, lw=1, marker="o", ms=9, mfc="none", color=style.GREY)

@@ -43,11 +43,13 @@ def other_columns(view: StudyView) -> list[str]:
         found.append(f"`validation` is the {title(target)} that picks a method{better}.")
         if view.labels[1:] and any(status.split for status in view.statuses):
             found.append("`pick` takes in each split the method that its own validation picks.")
-    if any(len({repr(own) for s in c.splits for own in s.choices}) > 1 for c in view.cells):
-        found.append(
-            "Where searches chose differently, settings show as `least..most` or `this|that`."
-        )
     return found
+
+
+def differing_choices(view: StudyView) -> str:
+    if any(len({repr(own) for s in c.splits for own in s.choices}) > 1 for c in view.cells):
+        return "Where searches chose differently, settings show as `least..most` or `this|that`."
+    return ""
 
 
 def chance_line(measure: Measure, level: Chance | None) -> str:

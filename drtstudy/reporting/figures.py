@@ -17,6 +17,7 @@ from drtstudy.analysis.fronts import front_points
 from drtstudy.analysis.robustness import levels
 from drtstudy.analysis.view import PAPER_LOSSES, SIZE, BaseResults, shares_thresholds
 from drtstudy.display.formatting import title
+from drtstudy.display.stresses import stress_in_words
 from drtstudy.plots import style
 from drtstudy.settings.forms import show
 from drtstudy.settings.shared import LABEL_NOISE
@@ -52,19 +53,25 @@ _NO_DATE: dict[str, Any] = {"svg": {"Date": None, "Creator": None}, "pdf": {"Cre
 
 
 @dataclass(frozen=True)
+class Drawn:
+    title: str
+    files: dict[str, bytes]  # by format
+
+
+@dataclass(frozen=True)
 class Wanted:
     section: str
     name: str  # of its file
     caption: str
     draw: Callable[[Figure], object]
 
-    def render(self, formats: set[str]) -> dict[str, bytes]:
+    def render(self, formats: set[str]) -> Drawn | None:
         """Nothing, if the study lacks what it shows."""
         figure = style.new_figure()
         try:
             self.draw(figure)
         except plots.NothingToPlot:
-            return {}
+            return None
         figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
         figure.set_layout_engine(None)  # or each file would be drawn twice
         files = {}
@@ -72,7 +79,7 @@ class Wanted:
             content = io.BytesIO()
             figure.savefig(content, format=kind, metadata=_NO_DATE.get(kind))
             files[kind] = content.getvalue()
-        return files
+        return Drawn(" ".join(figure.get_suptitle().split()), files)
 
 
 @contextmanager
@@ -92,7 +99,10 @@ class DatasetFigures:
         sizes = self.view.sizes(plan.name)
         self.sizes = [sizes[-1], sizes[0]] if sizes[1:] else sizes  # the largest and the smallest
         self.at = f", at {show(sizes[-1])} per class" if sizes[1:] else ""
-        self.bands = " with 95% intervals" if self.view.tested else ""
+        self.bars = " The bars are 95% intervals." * self.view.tested
+        self.bands = " Bands and bars are 95% intervals." * self.view.tested
+        if self.bands and len(self.view.leaders_at(plan.name)) > style.MOST_BANDS:
+            self.bands = " Only the best method on validation shows its 95% interval."
 
     def __iter__(self) -> Iterator[Wanted]:
         return chain(
@@ -119,20 +129,23 @@ class DatasetFigures:
             "A line joins the points of a method's validation front, each tested afresh, and its "
             "large marker is the chosen one."
             if self.view.tested and any(map(front_points, self.view.cells_of(self.plan.name)))
-            else "Dashed steps join the ringed cells, which no other beats on both axes."
+            else "A ring marks the front: no other cell beats it on both axes."
         )
         marks += " The faint bars are 95% intervals." * self.view.tested
         for size in self.sizes if self.robust else []:
             where = f", at {show(size)} per class" if self.sizes[1:] else ""
             caption = f"Higher is better, and further right is more robust{where}. {marks}"
             file = "trade-off" if size == self.sizes[0] else "trade-off-fewest"
-            yield of("trade-off", file, caption, plots.trade_off, size=size)
+            under = stress_in_words(self.view, self.plan.name, self.robust or "")
+            yield of(
+                "trade-off", file, f"The stress is {under}. {caption}", plots.trade_off, size=size
+            )
         leading = extra_of(self.robust or "")
         for stress in sorted(self.plan.stresses, key=lambda stress: stress.name != leading):
-            what = "against the size of" if stress.stress.size else "under"
-            what = "on" if stress.kind == "data" else what
-            shown = "Members admitted" if levels(stress, admitted=True) else "Accuracy"
-            caption = f"{shown} {what} {stress.name}{self.at}{self.bands and ','}{self.bands}."
+            hardest = stress_in_words(self.view, self.plan.name, levels(stress)[-1].name)
+            caption = f"Under {hardest}{self.at}.{self.bars}"
+            if stress.stress.size:
+                caption = f"The hardest is {hardest}{self.at}.{self.bands}"
             yield of("stresses", f"stress-{stress.name}", caption, plots.stress, name=stress.name)
         for cost, meaning in _COSTS.items():
             caption = f"Against {meaning}{self.at}. Further left is less."
@@ -145,12 +158,15 @@ class DatasetFigures:
         own = [measure.name for measure in self.plan.own_measures]
         for end, measure in _ends(view.measure, other if self.plan.stresses else None, *own):
             if self.sizes[1:]:
-                caption = f"The {self.title(measure)} by training size{self.bands}."
+                caption = f"Each method's best cell at each size.{self.bands}"
                 yield of("scores", f"training-size{end}", caption, plots.along, measure=measure)
             else:
-                caption = f"Each method's {self.title(measure)}{self.bands}."
+                caption = f"Each method's best cell on validation.{self.bars}"
                 yield of("scores", f"scores{end}", caption, plots.scores, measure=measure)
-            caption = "Paired differences with 95% intervals. A filled marker is more than chance."
+            caption = (
+                "Paired differences with 95% intervals. A hollow marker could be chance even where "
+                "its bar misses 0, since one of several comparisons may stand out by luck."
+            )
             yield of("scores", f"differences{end}", caption, plots.differences, measure=measure)
         axes = (axis for found in view.cells_of(self.plan.name) for axis in found.cell.axes)
         for axis in dict.fromkeys(axis for axis in axes if axis not in (SIZE, "dim")):
@@ -162,15 +178,15 @@ class DatasetFigures:
                 yield of(
                     section, f"grid-{axis}{end}", caption, plots.along, axis=axis, measure=measure
                 )
-        caption = f"The score by dimension{self.at}{self.bands}."
+        caption = f"Each point has its own search{self.at}.{self.bands}"
         yield of("dimension", "dimension", caption, plots.dimension)
 
     def labels(self) -> Iterator[Wanted]:
         view = self.view
         for end, measure in _ends(view.clean, self.robust if self.plan.stresses else None):
-            caption = f"The pick's {self.title(measure)} by the number of labels{self.bands}."
+            caption = "The bands are 95% intervals."
             yield self.of("labels", f"labels{end}", caption, plots.labels, measure=measure)
-        caption = "What the pick answers for the test rows of each class, in per cent."
+        caption = "Each line shares out the test rows of one class. The diagonal is right."
         yield self.of("confusion", "confusion", caption, plots.confusion)
 
     def sweeps(self) -> Iterator[Wanted]:
@@ -187,14 +203,13 @@ class DatasetFigures:
             sources = [cell.name for cell in leaders if cell.method.label == sweep.method]
             for source in sources:
                 along = partial(of, name=label, source=source)
-                opening = f"{label}, from {source}:"
+                opening = f"The sweep {label}, from the settings of {source}."
                 for _, each in _ends(view.clean, self.robust, *losses):
-                    caption = f"{opening} {self.title(each)}."
-                    yield along(f"{label}-{source}-{each}", caption, plots.sweep, measure=each)
+                    yield along(f"{label}-{source}-{each}", opening, plots.sweep, measure=each)
                 if paper and source == sources[0]:
                     caption = (
-                        f"{opening} the DRT paper's two losses. Further left fits the training "
-                        "pairs more closely, and lower generalises better."
+                        f"{opening} These are the DRT paper's two losses. Further left fits the "
+                        "training pairs more closely, and lower generalises better."
                     )
                     yield along(f"{label}-{source}-losses", caption, plots.sweep_losses)
 
@@ -208,12 +223,10 @@ class DatasetFigures:
         searched = _ends(view.clean if is_stress(view.study, view.target) else view.target, met)
         for name in SETTINGS:
             for end, measure in searched:
-                caption = (
-                    f"Search trials by {name}{at}: {self.title(measure)}. Other settings vary too."
-                )
+                caption = f"A dot is one trial{at}. Its other settings vary too."
                 yield of("settings", name + end, caption, plots.setting, name=name, measure=measure)
         for name in SETTINGS:
-            caption = f"The {name} that each search chose, by training size."
+            caption = "A faint dot is one search."
             yield of("chosen", f"chosen-{name}", caption, plots.chosen, name=name)
         gridded = any({"lambda", "kappa"} <= found.cell.axes.keys() for found in view.cells)
         for end, measure in _ends(view.clean, self.robust) if gridded else searched:
@@ -222,35 +235,34 @@ class DatasetFigures:
                 "settings", f"lambda-kappa{end}", caption, plots.setting_plane, measure=measure
             )
         for end, measure in _ends(*targets):
-            aim = f" for {self.title(measure)}" if targets[1:] else ""
-            caption = (
-                f"Importance of each setting{aim} in per cent{at}, by Optuna's PED-ANOVA. "
-                "A short search gives a rough one."
-            )
+            caption = f"By Optuna's PED-ANOVA{at}. After a short search, it is only rough."
             yield of("search", f"importances{end}", caption, plots.importances, measure=measure)
-            caption = f"Trials of the first search, and the best so far{at}."
+            caption = f"The dots are the trials of the first search{at}."
             yield of("search", f"history{end}", caption, plots.history, measure=measure)
 
     def classes(self) -> Iterator[Wanted]:
         of = self.of
         at = self.at
-        yield of("classes", "class-recall", f"Test recall in per cent{at}.", plots.class_recall)
         yield of(
-            "confidence", "coverage", f"Accuracy against the share answered{at}.", plots.coverage
+            "classes", "class-recall", f"Over all replicates and splits{at}.", plots.class_recall
         )
+        yield of("confidence", "coverage", f"Mean over the replicates{at}.", plots.coverage)
         yield of("roc", "roc", f"Mean over the replicates{at}.", plots.roc)
         # Each method's best cell, and their sweep points where the picture is the whole embedding.
-        leaders = self.view.leaders_at(self.plan.name)
+        leaders = sorted(self.view.leaders_at(self.plan.name), key=self.view.merit, reverse=True)
         flat = [found.cell for found in leaders if found.chosen.get("dim") == 2]
         points = [found for found in self.view.cells if found.cell.source in flat]
         for found in (leaders + points)[:MOST_EMBEDDINGS]:
             name = found.cell.name
-            yield Wanted("embeddings", f"embedding-{name}", name, partial(self.both_pools, name))
+            yield Wanted("embeddings", f"embedding-{name}", "", partial(self.both_pools, name))
 
     def both_pools(self, cell: str, figure: Figure) -> None:
-        figure.set_figheight(2.5)
+        figure.set_figheight(2.75)
         for pool, ax in zip(("train", "test"), figure.subplots(1, 2), strict=True):
             plots.embedding(self.results, ax, cell=cell, pool=pool, key=pool == "test")
+            title = ax.get_title("left")
+            ax.set_title("", loc="left")
+        style.set_figure_title(figure, title)
 
 
 def _ends(*measures: str | None) -> list[tuple[str, str]]:

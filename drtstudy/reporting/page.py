@@ -1,6 +1,7 @@
-"""Puts a study's verdict, tables and figures on one page, and keeps their files."""
+"""Puts a study's answer, tables and figures on one page, and keeps their files."""
 
 import base64
+import html
 import re
 import unicodedata
 from collections import defaultdict
@@ -19,18 +20,22 @@ from drtstudy.analysis.view import BaseResults
 from drtstudy.display.palette import colour
 from drtstudy.ledger.examples import Examples, read_examples
 from drtstudy.reporting import captions, tables
+from drtstudy.reporting.answer import answer
 from drtstudy.reporting.chosen import chosen_files
 from drtstudy.reporting.figures import DatasetFigures, drawing
 from drtstudy.reporting.formats import as_csv, as_latex, as_markdown, csv_bytes
 from drtstudy.reporting.frames import comparison_frame, front_frame, summary_frame, trial_frame
 from drtstudy.reporting.labelling import confusion_table, forecast_frame, forecast_table
-from drtstudy.reporting.notes import study_notes
+from drtstudy.reporting.leaderboard import leaderboard, leading_methods
+from drtstudy.reporting.notes import study_notes, urgent_notes
 from drtstudy.reporting.paper import paper_table
 from drtstudy.reporting.provenance import provenance
+from drtstudy.reporting.terms import glossary
 from drtstudy.reporting.verdict import verdict
 from drtstudy.study.plan import DatasetPlan
 
 _TYPES = {"svg": "image/svg+xml", "csv": "text/csv"}
+LEADERS = 5
 
 
 @dataclass(frozen=True)
@@ -48,12 +53,18 @@ class File:
         return f"data:{kind};base64,{base64.b64encode(self.content).decode()}"
 
 
+def _words(markup: str) -> str:
+    """What a reader sees of it, but for the study files that it quotes."""
+    return html.unescape(re.sub(r"(?s)<(style|pre|metadata)\b.*?</\1>|<[^>]*>", " ", markup))
+
+
 class Page:
     def __init__(self, results: BaseResults, figure_format: str) -> None:
         self.results = results
         self.view = results.view
         self.figure_format = figure_format
         self.files: dict[str, File] = {}
+        self._drawings: list[str] = []  # as SVG, whose words the glossary must know
         self._stems: set[str] = set()
         self._prefix = ""  # of the files of the data set at hand
 
@@ -75,16 +86,22 @@ class Page:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        return environment.get_template("report.html").render(
-            name=view.study.options.name,
-            stamp=view.ledger.stamp,
-            verdict=verdict(view),
-            notes=study_notes(view),
-            datasets=datasets,
-            paper=paper,
-            colours={label: colour(number) for number, label in enumerate(view.labels)},
-            provenance=provenance(view),
-        )
+        content = {
+            "name": view.study.options.name,
+            "stamp": view.ledger.stamp,
+            "answer": answer(view),
+            "warnings": urgent_notes(view),
+            "leaderboard": leaderboard(view, LEADERS),
+            "verdict": verdict(view),
+            "notes": study_notes(view),
+            "datasets": datasets,
+            "paper": paper,
+            "colours": {label: colour(number) for number, label in enumerate(view.labels)},
+            "provenance": provenance(view),
+        }
+        template = environment.get_template("report.html")
+        said = _words(" ".join([template.render(content, terms={}), *self._drawings]))
+        return template.render(content, terms=glossary(view, said))
 
     def _dataset(self, plan: DatasetPlan, summary: pd.DataFrame) -> dict[str, Any]:
         view = self.view
@@ -95,8 +112,10 @@ class Page:
             drawn = wanted.render({"svg", self.figure_format})
             if drawn:
                 stem = self._stem("figures", wanted.name)
-                self._keep(f"{stem}.{self.figure_format}", drawn[self.figure_format])
-                figures[wanted.section].append((File(f"{stem}.svg", drawn["svg"]), wanted.caption))
+                self._keep(f"{stem}.{self.figure_format}", drawn.files[self.figure_format])
+                svg = File(f"{stem}.svg", drawn.files["svg"])
+                figures[wanted.section].append((svg, drawn.title, wanted.caption))
+                self._drawings.append(svg.content.decode())
         own = summary[summary.dataset == name]
         cells = own[own.sweep.isna()]
         compared = view.comparisons(dataset=name)
@@ -106,6 +125,8 @@ class Page:
         return {
             "name": name,
             "about": captions.data_line(view.header, plan),
+            "answer": answer(view, name) if view.several_datasets else {},
+            "leaderboard": leading_methods(view, name, LEADERS),
             "verdict": verdict(view, name),
             "heading": captions.heading(view),
             "results": self._table(
@@ -130,6 +151,7 @@ class Page:
             "confusions": self._confusions(name),
             "examples": self._examples(plan),
             "settings": tables.settings_table(view, name),
+            "differing": captions.differing_choices(view),
             "spread": tables.spread_table(view, name),
             "time": tables.time_table(view, name),
             "chosen": [

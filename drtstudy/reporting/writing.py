@@ -1,5 +1,7 @@
 """Writes a report's files. Light to import, so that a current report costs nothing."""
 
+import base64
+import hashlib
 import os
 import re
 from contextlib import suppress
@@ -14,6 +16,11 @@ from drtstudy.ledger.folder import REPORT_FILE, Ledger
 FIGURE_FORMATS = ("svg", "pdf", "png")
 _PRIVATE = b"(?:embeddings|examples)"  # the sections that show rows of the data
 _OF_ROWS = rb'(?s)<section id="%b-.*?</section>|<a href="#%b-1">.*?</a>' % (_PRIVATE, _PRIVATE)
+_NOTICE = (
+    b'<aside id="framed" hidden>MLflow shows this report in a frame, where its links do not work. '
+    b"To use them, download the file with the button above it, and open that.</aside>"
+)
+_NOTICE_SCRIPT = b'document.getElementById("framed").hidden = self === top'
 LIST_FILE = ".written"  # so that a later report removes its own stale files, and no others
 
 
@@ -80,10 +87,15 @@ def report_is_current(ledger: Ledger) -> bool:
 
 
 def report_for_a_frame(ledger: Ledger, with_examples: bool) -> bytes:
-    """For a page that shows it in a frame, where no link works. It then says so."""
-    html = (
-        (ledger.folder / REPORT_FILE).read_bytes().replace(b"<body>", b'<body class="framed">', 1)
-    )
+    """For a page that shows it in a frame, where no link works. There, and only there, it says so.
+
+    The same file is what that page offers for download, so only a script can tell where it is.
+    """
+    digest = base64.b64encode(hashlib.sha256(_NOTICE_SCRIPT).digest())
+    policy = b"default-src 'none';"
+    html = (ledger.folder / REPORT_FILE).read_bytes()
+    html = html.replace(policy, b"%b script-src 'sha256-%b';" % (policy, digest), 1)
+    html = html.replace(b"<body>", b"<body>%b<script>%b</script>" % (_NOTICE, _NOTICE_SCRIPT), 1)
     return html if with_examples else re.sub(_OF_ROWS, b"", html)
 
 

@@ -8,6 +8,8 @@ from sklearn.decomposition import PCA
 from drtstudy import plots
 from drtstudy.analysis.fronts import pareto
 from drtstudy.learning.knn import Points
+from drtstudy.plots import style
+from drtstudy.reporting.figures import DatasetFigures
 from drtstudy.trial.picture import picture
 from tests.studies import only, run
 
@@ -30,6 +32,7 @@ def test_a_plot_draws_on_the_axes_given_or_leaves_them_empty(finished, name):
     else:
         assert getattr(plots, name)(finished, ax) is ax
     assert ax.has_data() == (name not in LACKING)
+    assert bool(ax.get_title("left")) == (name not in LACKING)
     assert tuple(ax.figure.get_size_inches()) == tuple(Figure().get_size_inches())
 
 
@@ -44,6 +47,24 @@ def test_a_method_has_one_colour_in_every_plot_and_no_other_has_it(finished):
     assert (
         len(pairs) == len(dict(pairs)) == len({colour for _, colour in pairs}) == 6
     )  # and `front`
+
+
+def test_a_reports_figure_cuts_nothing_off_and_its_legend_has_only_what_it_draws(finished):
+    for wanted in DatasetFigures(finished, finished.view.plan(None)):
+        figure = style.new_figure()
+        try:
+            wanted.draw(figure)
+        except plots.NothingToPlot:
+            continue
+        figure.draw_without_rendering()
+        inked = figure.get_tightbbox()
+        assert (inked.min >= -0.01).all(), wanted.name
+        assert (inked.max <= figure.get_size_inches() + 0.01).all(), wanted.name
+        for ax in (ax for ax in figure.axes if ax.get_legend()):
+            lines = [line for line in ax.lines if np.isfinite(line.get_xydata()).all(axis=1).any()]
+            drawn = {to_hex(line.get_color()) for line in lines}
+            listed = {to_hex(handle.get_color()) for handle in ax.get_legend().legend_handles}
+            assert listed <= drawn, wanted.name
 
 
 def test_plots_show_the_tables_numbers(finished):

@@ -7,6 +7,7 @@ import pytest
 
 import drtstudy
 from drtstudy.ledger.folder import Ledger
+from drtstudy.reporting.answer import answer
 from tests.studies import only, run
 
 pytestmark = pytest.mark.xdist_group("claims")
@@ -35,6 +36,8 @@ def test_one_search_compares_settings_and_repeated_searches_compare_methods(sear
         assert several.compare(metric=metric).conclusion.tolist() == ["worse"]
     assert "One search cannot tell whether metric learning is worth it" in one.verdict
     assert not re.search("reliably|better|worse|not worth", one.verdict)
+    assert "Its chosen settings are ahead of flat. Another search" in answer(one.view)["How sure"]
+    assert "It is reliably better than flat." in answer(several.view)["How sure"]
     assert "flat is worse than logistic" in several.verdict
     assert "Metric learning is not worth it here" in several.verdict
     assert "and not the methods" in one.table()
@@ -93,3 +96,7 @@ def test_the_verdict_scores_the_picking_itself_where_the_splits_disagree(tmp_pat
     own = trials.loc[trials.groupby("split").val_accuracy.idxmax()]
     assert own.method.nunique() > 1
     assert f"On new data, expect {own.test_accuracy.mean():.1%} (" in results.verdict
+    alone = results.leaderboard().accuracy[results.best_cell()]
+    short = answer(results.view)["Pick"]
+    assert f"to expect on new data is {own.test_accuracy.mean():.1%} (" in short
+    assert short.endswith(f"alone it is {alone:.1%}.")

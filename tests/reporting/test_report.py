@@ -12,10 +12,12 @@ from matplotlib.colors import to_rgb
 import drtstudy
 from drtstudy.display.palette import colour_for_any_theme
 from drtstudy.errors import InputError
+from drtstudy.reporting.answer import answer
 from drtstudy.seeds import digest
 from drtstudy.settings.forms import show
 from tests.browser import browser_page
 from tests.own_data import call
+from tests.reporting.reading import PHONE, assert_readable_on_a_phone
 from tests.studies import ROOT, mlflow_runs, only, run, run_tracked, start
 from tests.tracking.servers import answers, free_port
 
@@ -48,11 +50,14 @@ def results(tmp_path_factory):
 @pytest.mark.system
 def test_a_browser_shows_every_section_with_no_error_request_or_script(results, tmp_path):
     alone = shutil.copy(results.folder / "report.html", tmp_path)
-    with browser_page(width=360) as page:
+    with browser_page(width=PHONE) as page:
         page.goto(f"file://{alone}")
-        assert " ".join(page.locator("#verdict p").all_inner_texts()) == results.verdict
+        assert " ".join(page.locator("#verdict p").all_text_contents()) == results.verdict
+        assert page.locator("#answer dd").all_inner_texts() == [
+            text.replace("`", "") for text in answer(results.view).values()
+        ]
         assert page.locator("h1").inner_text() == "<b>odd</b>"
-        assert set(page.locator("tbody th").all_text_contents()) == set(LABELS)
+        assert set(page.locator("main tbody th").all_text_contents()) == set(LABELS)
         assert page.locator("script, b").count() == 0
         sections = page.eval_on_selector_all("section", "all => all.map(s => s.id.split('-')[0])")
         assert sections == [
@@ -64,27 +69,14 @@ def test_a_browser_shows_every_section_with_no_error_request_or_script(results, 
         drawn = len(list(results.folder.glob("report-files/figures/*.svg")))
         assert len(widths) == drawn + page.locator(".pairs figure").count()
         assert min(widths) > 0
-        assert page.evaluate("document.documentElement.scrollWidth") == 360
-        assert not page.locator("#framed").is_visible()
-        assert_a_row_keeps_its_keys_in_sight(page)
+        assert "in a frame" not in page.content()
+        assert_readable_on_a_phone(page)
         with page.expect_download() as download:
             page.locator("[download='results.tex']").click()
         expected = results.folder / "report-files" / "tables" / "results.tex"
         assert download.value.path().read_bytes() == expected.read_bytes()
         assert page.errors == page.dialogs == []
         assert [url for url in page.requests_made if not url.startswith("data:")] == [page.url]
-
-
-def assert_a_row_keeps_its_keys_in_sight(page):
-    page.get_by_text("up as a table").click()
-    table = page.locator("[id^=sweeps] .scroll").first
-    assert table.evaluate("box => box.scrollLeft = box.scrollWidth") > 360
-    name, score = (
-        table.locator(f"tbody tr:first-child > {part}") for part in ("th", ":last-child")
-    )
-    left, right = name.bounding_box(), score.bounding_box()
-    assert 0 <= left["x"] < left["x"] + left["width"] <= right["x"] < 360
-    assert "lambda 0.5" in name.evaluate("th => getComputedStyle(th, '::after').content")
 
 
 @pytest.fixture(scope="module")
@@ -174,8 +166,13 @@ def test_the_reports_run_gives_the_verdict_and_says_how_to_use_the_links(results
     page.get_by_text(f"Validation picks {ODD}").wait_for(state="attached")
     follow(page, "The report")
     report = page.frame_locator("iframe")
-    assert report.locator("#verdict").inner_text().split() == results.verdict.split()
+    report.locator("#answer").wait_for()
+    assert " ".join(report.locator("#verdict p").all_text_contents()) == results.verdict
     assert report.get_by_text("download the file").is_visible()
+    (uploaded,) = ui.folder.glob("mlflow-artifacts/*/artifacts/report.html")
+    page.goto(uploaded.as_uri())  # as its download is opened
+    assert page.locator("#answer").is_visible()
+    assert not page.get_by_text("download the file").is_visible()
 
 
 @pytest.mark.system
@@ -261,15 +258,6 @@ def test_sections_that_do_not_apply_are_left_out_and_a_report_follows_its_study(
     assert (figures / "roc.pdf").read_bytes().startswith(b"%PDF")
     with pytest.raises(InputError, match=r"must end in \.html"):
         drtstudy.write_report(results, tmp_path / "study.json")
-
-
-def test_several_data_sets_and_splits_each_get_a_verdict(tmp_path):
-    study = {"datasets": {"iris": {}, "wine": {}}, "methods": ["raw", "pca"], "splits": 2}
-    results = run(study | {"search": {"trials": 0}, "replicates": 1}, tmp_path, report=True)
-    page = (tmp_path / "report.html").read_text()
-    assert "of the 2 data sets. Of 2 paired comparisons against raw" in results.verdict
-    assert page.count('class="verdict"') == 3
-    assert page.count("An interval varies over the 2 splits") == 2
 
 
 def test_a_folder_of_the_first_format_gets_a_report_without_embeddings(tmp_path):

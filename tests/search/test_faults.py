@@ -30,10 +30,11 @@ def test_a_method_that_always_fails_does_not_stop_the_others(tmp_path, capsys):
     sweeps = {"curve": {"from": "wild", "lambda": 0.5}}
     study = write(only(methods=methods, sweeps=sweeps, search={"trials": 12}), tmp_path)
     flags = ["--in-process", "--no-report"]
-    status, said, _ = call(capsys, "run", study, "--out", tmp_path / "out", *flags)
+    status, said, steps = call(capsys, "run", study, "--out", tmp_path / "out", *flags)
     assert status == 1
     assert "No result: every search trial failed, as with “diverged" in said
-    assert "wild has its own training.lr" in said
+    assert "drtstudy status" in steps
+    assert "wild has its own training.lr" in call(capsys, "results", tmp_path / "out")[1]
     assert list(drtstudy.load(tmp_path / "out").summary().state) == ["failed", "done", "failed"]
     assert "diverged: " in call(capsys, "status", tmp_path / "out")[1]
 
