@@ -29,14 +29,6 @@ def stress_in_words(view: StudyView, dataset: str, name: str) -> str:
     return _at_size(plan, measure.level.size)
 
 
-def measure_in_words(view: StudyView, dataset: str, name: str) -> str:
-    """Its title, with any stress in it spelled out."""
-    measure = view.declared[name]
-    if not isinstance(measure, StressMeasure) or measure.own_rows:
-        return title(measure)
-    return f"{stressed_title(view, name)} under {stress_in_words(view, dataset, name)}"
-
-
 def stressed_title(view: StudyView, name: str) -> str:
     """What a measure under a stress counts, such as `balanced accuracy`."""
     return title(view.declared[name]).partition(" under ")[0].partition(" on ")[0]

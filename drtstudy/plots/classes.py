@@ -213,7 +213,7 @@ def embedding(
     ax.set_aspect("equal")
     ax.spines[:].set(visible=True, color="#cccccc")
     share = f"{stored['picture_variance'][0]:.0%} of the variance"
-    ax.set_xlabel(f"training rows, {share}" if pool == "train" else "test rows", size=9)
+    ax.set_xlabel(f"training rows, {share}" if pool == "train" else "test rows", size=8)
     if key:
         ax.legend(
             *zip(*entries, strict=True),

@@ -40,8 +40,9 @@ GREY = "#767676"
 WIDTH = 5.0  # inches; legible on a phone, and as one column of a paper
 HEIGHT = 3.7  # without the title
 TITLE_LINE = 0.22
-TITLE_WIDTH = 50  # characters
-LEGEND_WIDTH = 66
+TITLE_WIDTH = 47  # characters
+LEGEND_WIDTH = 64
+LABEL_WIDTH = 42
 MOST_BANDS = 6  # more would hide each other
 LONGEST_LABEL = 26
 _OURS = "drtstudy"
@@ -85,10 +86,14 @@ def prepared(ax: Axes | None, x: str = "", y: str = "", rows: int = 0, title: st
         _set_title(ax, title)
     if rows:
         _resize(ax, 1.2 + 0.22 * rows)
-    ax.set(xlabel=x, ylabel=y, axisbelow=True)
+    ax.set(xlabel=_wrapped(x), ylabel=_wrapped(y), axisbelow=True)
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(color="#e8e8e8", linewidth=0.6)
     return ax
+
+
+def _wrapped(label: str) -> str:
+    return "\n".join(textwrap.fill(line, LABEL_WIDTH) for line in label.splitlines())
 
 
 def _own_figure(ax: Axes) -> Figure | None:
@@ -102,7 +107,7 @@ def _own_figure(ax: Axes) -> Figure | None:
 def set_figure_title(figure: Figure, text: str) -> None:
     """At the figure's edge, since long names on the y axis leave little room above the axes."""
     wrapped = textwrap.fill(text[0].upper() + text[1:], TITLE_WIDTH, break_on_hyphens=False)
-    figure.suptitle(wrapped, x=0.01, ha="left", size=10.5, weight="bold")
+    figure.suptitle(wrapped, x=0.01, ha="left", size=10, weight="bold")
 
 
 def _set_title(ax: Axes, text: str) -> None:

@@ -20,11 +20,12 @@ from drtstudy.display.formatting import (
     title,
     with_interval,
 )
-from drtstudy.display.stresses import measure_in_words, stress_in_words, stressed_title
+from drtstudy.display.stresses import stress_in_words, stressed_title
 from drtstudy.ledger.status import CellStatus
 from drtstudy.reporting import verdict
 from drtstudy.reporting.certainty import nearest_comparisons, why_unclear
 from drtstudy.reporting.labelling import on_new_labels
+from drtstudy.study.targets import is_stress
 
 PICK = "Pick"
 HOW_SURE = "How sure"
@@ -79,15 +80,19 @@ def _within(view: StudyView, dataset: str) -> dict[str, list[str]]:
 
 def _score(view: StudyView, best: CellStatus) -> Iterator[str]:
     metric = view.declared[view.family.metric]
-    what = measure_in_words(view, best.cell.dataset, metric.name)
     if not view.has(best, metric.name):
-        yield f"It has no {what} to show."
+        yield f"It has no {title(metric)} to show."
         return
+    the = "The"
+    what = title(metric)
+    if is_stress(view.study, metric.name):
+        the = f"Under {stress_in_words(view, best.cell.dataset, metric.name)}, the"
+        what = stressed_title(view, metric.name)
     own = view.score(best, metric.name)
     choosing = pick_row(view, best.cell.dataset)
     if choosing and view.has(choosing, metric.name):
         expected = with_interval(metric, view.score(choosing, metric.name), "95% interval ")
-        yield f"The {what} to expect on new data is {expected}."
+        yield f"{the} {what} to expect on new data is {expected}."
         alone = number(metric, own.mean)
         if alone != number(metric, view.score(choosing, metric.name).mean):
             yield (
@@ -95,7 +100,7 @@ def _score(view: StudyView, best: CellStatus) -> Iterator[str]:
                 f"Of {cell_name(best.cell)} alone it is {alone}{'%' * metric.share}."
             )
     else:
-        yield f"Its {pool_name(view)} {what} is {with_interval(metric, own, '95% interval ')}."
+        yield f"{the} {pool_name(view)} {what} is {with_interval(metric, own, '95% interval ')}."
     yield from verdict.against_chance(view, best)
 
 
@@ -203,9 +208,9 @@ def _trade_off(view: StudyView, best: CellStatus, rivals: list[CellStatus]) -> I
     accurate, robust = picks
     if accurate is not best:
         yield f"Without the stress, {cell_name(accurate.cell)} scores higher on validation."
-    if robust is best:
+    if robust is best and stress != view.target:
         yield "On validation, no method withstands it better."
-    else:
+    elif robust is not best:
         lead = f"On validation, {cell_name(robust.cell)} withstands it better"
         yield lead + _on_test(view, robust, best, stress)
 

@@ -31,6 +31,9 @@ def glossary(view: StudyView, text: str) -> dict[str, Terms]:
     }
     meanings = [meaning for terms in named.values() for meaning in terms.values()]
     used = _used(" ".join([text, *meanings]))
+    for name, measure in view.declared.items():
+        if "_" in name and measure.title and re.search(rf"\b{re.escape(name)}\b", text):
+            used["measures"][name] = f"The name of the {measure.title} in tables and study files."
     for plan in plans:
         used["measures"] |= {own.name: f"The plug-in {own.kind}." for own in plan.own_measures}
     groups = {"Words": used["words"], "Measures": used["measures"], **named}

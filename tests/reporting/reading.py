@@ -21,8 +21,8 @@ _CLIPPED = """() => [...document.querySelectorAll('td, tbody th, dd, p, li, figc
     }).map(box => box.textContent)"""
 _SAID = """() => {
     const copy = document.body.cloneNode(true);
-    copy.querySelectorAll('#terms, pre, code, small, #provenance dd').forEach(part => part.remove());
-    copy.querySelectorAll('*').forEach(part => part.after(' '));
+    copy.querySelectorAll('#terms, pre, code, small, #provenance dd').forEach(e => e.remove());
+    copy.querySelectorAll('*').forEach(e => e.after(' '));
     return copy.textContent;
 }"""
 
@@ -31,7 +31,8 @@ def assert_readable_on_a_phone(page, own_words=()):
     """`own_words` are the names that the data or the study file brought."""
     page.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
     assert page.evaluate("document.documentElement.scrollWidth") == PHONE
-    assert page.evaluate(_CLIPPED) == []
+    clipped = page.evaluate(_CLIPPED)
+    assert not clipped, clipped
     assert page.errors == page.dialogs == []
     assert not re.search(r"\w/\d|ℓ", page.locator("#answer").inner_text())
     drawn = _words_of_figures(page)
@@ -57,6 +58,7 @@ def _assert_explained(page, said, own_words):
     jargon = [word for word in JARGON if re.search(rf"(?i)\b{word}s?\b", said)]
     assert "validation" in jargon
     unknown = {word for word in (*symbols, *jargon) if word.lower() not in explained}
-    assert unknown - PLAIN - {*own_words} == set()
+    unknown -= {*PLAIN, *own_words}
+    assert not unknown, f"not explained: {unknown}"
     methods = page.locator("[id^=results] tbody th").all_text_contents()
     assert {*methods} - {"pick"} <= {*page.locator("#terms dt").all_text_contents()}

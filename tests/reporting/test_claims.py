@@ -99,4 +99,5 @@ def test_the_verdict_scores_the_picking_itself_where_the_splits_disagree(tmp_pat
     alone = results.leaderboard().accuracy[results.best_cell()]
     short = answer(results.view)["Pick"]
     assert f"to expect on new data is {own.test_accuracy.mean():.1%} (" in short
-    assert short.endswith(f"alone it is {alone:.1%}.")
+    assert f"alone it is {alone:.1%}." in short
+    assert "does not beat that" in short

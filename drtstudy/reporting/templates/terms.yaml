@@ -110,6 +110,9 @@ words:
   Thresholds t:
     when: thresholds
     is: The hinge wants rows of one class closer than t(+1), and rows of different classes farther apart than t(−1).
+  class_mean, quantile:
+    when: class_mean|quantile
+    is: Two rules by which `t_init` sets the thresholds before training. They take the means, or given quantiles, of the distances within and between the classes.
   AdamW:
     is: The optimiser that trains the networks.
   Principal axes:
