@@ -79,7 +79,8 @@ class Wanted:
             content = io.BytesIO()
             figure.savefig(content, format=kind, metadata=_NO_DATE.get(kind))
             files[kind] = content.getvalue()
-        return Drawn(" ".join(figure.get_suptitle().split()), files)
+        heading = figure.get_suptitle().replace(r"\$", "$")
+        return Drawn(" ".join(heading.split()), files)
 
 
 @contextmanager

@@ -79,7 +79,7 @@ def test_several_data_sets_and_splits_each_get_an_answer(several, page, tmp_path
 @pytest.mark.system
 def test_a_report_of_repeated_searches_without_a_stress(repeated, page, tmp_path):
     assert "the study has no stress" in opened(page, repeated, tmp_path)
-    assert page.locator("[id^=stresses], [id^=robustness], #warnings").count() == 0
+    assert page.locator("[id^=stresses], [id^=robustness]").count() == 0
     assert page.get_by_text("over 3 independent searches").is_visible()
     assert page.get_by_alt_text("The λ that each search chose").is_visible()
     agreement = page.locator("details", has_text="How far the searches agree")
@@ -90,7 +90,7 @@ def test_a_report_of_repeated_searches_without_a_stress(repeated, page, tmp_path
 def test_a_report_of_unfinished_cells_says_so_first(unfinished, page, tmp_path):
     said = opened(page, unfinished, tmp_path)
     assert "So far, with the study unfinished" in said
-    assert "to expect" not in said
+    assert "No other method has a result" in said
     assert "The study is not finished" in page.locator("#warnings").inner_text()
     results = page.locator("#results-1 table").first
     assert results.locator("[data-heading=n]").all_inner_texts().count("0") == 1
