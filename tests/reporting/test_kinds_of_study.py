@@ -96,7 +96,7 @@ def test_a_report_of_unfinished_cells_says_so_first(unfinished, page, tmp_path):
     assert results.locator("[data-heading=n]").all_inner_texts().count("0") == 1
 
     said = opened(page, without_replicates(unfinished, lambda method: True), tmp_path)
-    assert "There is no pick yet" in said
+    assert "No method has a result yet" in said
     assert "How sure" not in said
 
 
