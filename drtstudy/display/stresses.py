@@ -36,7 +36,7 @@ def stressed_title(view: StudyView, name: str) -> str:
 
 def _at_size(plan: StressPlan, size: float | None) -> str:
     if plan.kind == "data":
-        return f"a change to the test set {plan.name}"
+        return f"a shift to the other test set, {plan.name}"
     if size is None:
         return f"the stress {plan.name}"
     if plan.kind == "noise":

@@ -53,7 +53,7 @@ def _picks(view: StudyView) -> tuple[str, Columns]:
         f"{len(shown)} of {len(names)} data sets" if len(shown) < len(names) else "each data set"
     )
     splits = view.tested and any(len(found.splits) > 1 for found in choosing)
-    return f"The pick on {count}{_unit(view)}" + " of each split's own pick" * splits, table
+    return f"The pick on {count}{_unit(view)}" + " (each split picks for itself)" * splits, table
 
 
 def _unit(view: StudyView) -> str:

@@ -81,9 +81,9 @@ def _method(method: MethodPlan) -> str:
 def _stress(plan: StressPlan) -> str:
     if plan.kind not in _written()["stresses"]:
         return f"The plug-in {plan.kind}."
+    meaning = str(_written()["stresses"][plan.kind])
     size = settings_of(type(plan.stress))["size"].doc
-    size = size and f" Its size: {size[0].lower()}{size[1:]}"
-    return f"{_written()['stresses'][plan.kind]}{size}"
+    return f"{meaning} Its size: {size[0].lower()}{size[1:]}" if size else meaning
 
 
 def _settings(view: StudyView) -> Terms:

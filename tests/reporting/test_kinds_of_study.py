@@ -3,15 +3,18 @@
 import re
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from sklearn.datasets import load_iris
 
 import drtstudy
 from drtstudy.cli.ending import print_answer, print_next, steps_after_run
 from drtstudy.ledger.folder import Ledger
+from drtstudy.reporting.answer import answer
 from drtstudy.reporting.certainty import why_unclear
 from drtstudy.reporting.notes import urgent_notes
 from drtstudy.reporting.tables import comparison_table
+from drtstudy.reporting.terms import glossary
 from tests.browser import browser_page
 from tests.reporting.reading import PHONE, assert_readable_on_a_phone
 from tests.studies import only, run
@@ -136,6 +139,17 @@ def test_the_ending_keeps_a_leak_and_leaves_out_a_harmless_note(tmp_path, capsys
     assert any(note.startswith("Missing values") for note in results.notes)
     assert "Missing values" not in said
     assert {*urgent_notes(results.view)} < {*results.notes}
+
+
+def test_a_report_puts_another_test_set_into_words(tmp_path):
+    x, y = load_iris(return_X_y=True)
+    np.savez(tmp_path / "own.npz", X=x, y=y)
+    np.savez(tmp_path / "later.npz", X=x + 0.3, y=y)
+    stress = {"later": {"kind": "data", "data": str(tmp_path / "later.npz")}}
+    study = only("raw", data=str(tmp_path / "own.npz"), stress=stress, replicates=1)
+    view = run(study, tmp_path / "out").view
+    assert "Under a shift to the other test set, later, its accuracy" in answer(view)["Trade-off"]
+    assert "Another test set" in glossary(view, "")["Stresses"]["later"]
 
 
 def test_an_unclear_difference_whose_interval_misses_zero_has_its_reason_beside_it(finished):
