@@ -9,17 +9,18 @@ import numpy as np
 import pytest
 from matplotlib.colors import to_rgb
 
+import drtstudy
 from drtstudy.tracking.uris import CELLS_VIEW, VIEW_TAG
 from tests.browser import browser_page
 from tests.studies import assert_mirrored, mlflow_runs, only, run_tracked, start
-from tests.tracking.servers import free_port
+from tests.tracking.servers import answers, free_port
 
 pytestmark = [pytest.mark.system, pytest.mark.xdist_group("interface")]
 
 METHODS = {
     "robust-drt": {"objective": "drt", "isometry": "worst_case"},
     "logistic": {},
-    "raw": {},
+    "<script>a+b (λ=1)": {"objective": "raw"},
 }
 STUDY = only(
     methods=METHODS,
@@ -34,11 +35,17 @@ CELLS = [f"{method} train_per_class={size}" for method in METHODS for size in (3
 
 @pytest.fixture(scope="module")
 def ui(tmp_path_factory):
-    results = run_tracked(STUDY, tmp_path_factory.mktemp("interface"))
-    server = start("ui", results.folder, "--port", free_port())
+    """On a folder that has moved since MLflow's database was written."""
+    home = tmp_path_factory.mktemp("interface")
+    run_tracked(STUDY, home / "first", report=True)
+    results = drtstudy.load((home / "first").rename(home / "moved"))
+    port = free_port()
+    uri = f"http://127.0.0.1:{port}"
+    server = start("ui", results.folder, "--port", port)
     try:
         address = next(line for line in server.stdout if "It is ready" in line).split()[-1]
-        yield SimpleNamespace(results=results, address=address)
+        assert answers(uri), "the address was printed too soon"
+        yield SimpleNamespace(results=results, uri=uri, address=address)
     finally:
         server.terminate()
         server.communicate(timeout=60)
@@ -49,6 +56,7 @@ def tab():
     with browser_page() as page:
         page.set_default_timeout(60_000)
         yield page
+        assert page.dialogs == []
 
 
 @pytest.fixture
@@ -81,6 +89,12 @@ def open_view(page, name):
 
 def link(page, name):
     return page.locator(".ag-cell").get_by_role("link", name=name, exact=True)
+
+
+def follow(target):
+    """In the same tab, since a new one would load all of MLflow again."""
+    target.evaluate("link => link.target = ''")
+    target.click()
 
 
 def compare(page, cells):
@@ -214,17 +228,37 @@ def test_a_trials_charts_open_on_its_losses_and_name_their_stresses(ui, page):
     assert titles.all_inner_texts() == ["test_noise_0.5", "test_noise_1"]
 
 
-def test_the_pick_leads_to_its_model_and_a_view_to_the_verdict(ui, page):
+def test_the_pick_leads_to_its_model(ui, page):
     link(page, ui.results.best_cell()).click()
     page.get_by_text("Validation picks this cell.").wait_for()
-    model = page.locator("a[href*='/models/m-']").first
-    model.evaluate("link => link.target = ''")  # a new tab would load all of MLflow again
-    model.click()
+    follow(page.locator("a[href*='/models/m-']").first)
     page.get_by_text("test_noise_1", exact=True).first.wait_for()
-    page.goto(ui.address)
+
+
+def test_a_view_leads_to_the_report_whose_notice_shows_only_in_the_frame(ui, page):
     open_view(page, "Report")
     link(page, "report").click()
-    page.get_by_text("holds what").wait_for()
+    page.get_by_text("Validation picks").first.wait_for(state="attached")
+    follow(page.get_by_role("link", name="The report"))
+    report = page.frame_locator("iframe")
+    report.locator("#answer").wait_for()
+    assert " ".join(report.locator("#verdict p").all_text_contents()) == ui.results.verdict
+    assert report.get_by_text("download the file").is_visible()
+    (uploaded,) = ui.results.folder.glob("mlflow-artifacts/*/artifacts/report.html")
+    page.goto(uploaded.as_uri())  # as its download is opened
+    assert page.locator("#answer").is_visible()
+    assert not page.get_by_text("download the file").is_visible()
+
+
+def test_the_server_has_the_moved_folders_artifacts_and_takes_a_study_by_uri(ui, tmp_path):
+    client, _, children = mlflow_runs(None, uri=ui.uri)
+    location = client.get_experiment_by_name("tiny").artifact_location
+    assert location.startswith(ui.results.folder.resolve().as_uri())
+    assert len(children) == len(ui.results.trials)
+    run_tracked(only("raw", name="remote", replicates=1), tmp_path, tracking_uri=ui.uri)
+    (child,) = mlflow_runs(None, "remote", ui.uri)[2]
+    model = client.get_logged_model(child.data.tags["model_uri"].removeprefix("models:/"))
+    assert model.status == "READY"
 
 
 def test_a_longer_study_keeps_its_cells_runs_and_a_view_that_the_user_saved(ui, tmp_path):
