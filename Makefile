@@ -4,7 +4,7 @@ BIN := .venv/bin
 unexport PYTHONDONTWRITEBYTECODE
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 
-.PHONY: demo check test lint format docs
+.PHONY: demo check test lint format docs notebooks
 
 demo: .venv/installed
 	$(BIN)/drtstudy run studies/quickstart.yaml
@@ -29,6 +29,9 @@ format: .venv/installed
 docs: .venv/installed
 	$(BIN)/python tools/write_settings.py
 	$(BIN)/python tools/write_results.py
+
+notebooks: .venv/installed
+	$(BIN)/python tools/write_notebooks.py
 
 .venv/installed: pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv

@@ -1,69 +1,155 @@
+import ast
 import re
 
 import nbformat
 import pytest
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
+import drtstudy
+from drtstudy import plots
 from tests.own_data import faces
-from tests.studies import ROOT, only, run, write
+from tests.studies import ROOT
+from tools import write_notebooks
 
-pytestmark = pytest.mark.system
-
-
-def run_cells(notebook, folder):
-    from nbclient import NotebookClient
-
-    NotebookClient(notebook, timeout=600).execute(cwd=folder)
+PATHS = sorted(ROOT.glob("notebooks/*.ipynb"))
+PUBLIC_MODULES = {"drtstudy": drtstudy, "plots": plots}
+LOCAL_PATH = re.compile(r"(?<![\w<)])/[\w.-]+/[\w.-]|[A-Z]:\\|127\.0\.0\.1")
+each_notebook = pytest.mark.parametrize("path", PATHS, ids=lambda path: path.stem)
 
 
-def execute(name, study, folder):
-    """The notebook's outputs, with its one variable set to `study`."""
-    (path,) = ROOT.glob(f"notebooks/{name}-*.ipynb")
-    notebook = nbformat.read(path, 4)
-    first, *_ = code = [cell for cell in notebook.cells if cell.cell_type == "code"]
-    assert not any(cell.outputs for cell in code), "commit notebooks without their outputs"
-    assert (path.parent / re.findall(r'\nSTUDY = "(.+)"$', first.source)[0]).is_file()
-    first.source = f"STUDY = {str(study)!r}"
-    (folder / "notebooks").mkdir()
-    run_cells(notebook, folder / "notebooks")
-    return [output for cell in code for output in cell.outputs]
+def code_cells(notebook):
+    return [cell for cell in notebook.cells if cell.cell_type == "code"]
+
+
+def outputs_of(cells):
+    return [output for cell in cells for output in cell.outputs]
+
+
+def text_of(outputs):
+    texts = [output.get("text", "") for output in outputs]
+    for output in outputs:
+        texts += [text for kind, text in output.get("data", {}).items() if kind.startswith("text/")]
+    return "\n".join(texts)
 
 
 def figures(outputs):
     return sum("image/png" in output.get("data", {}) for output in outputs)
 
 
-def test_the_first_runs_a_study_on_ray(tmp_path):
-    outputs = execute(1, write(only("lda", "raw", resources={"workers": 1}), tmp_path), tmp_path)
-    assert any("Validation picks" in output.get("text", "") for output in outputs)
-    assert figures(outputs) == 3
-    assert "ipywidgets" not in str(outputs)  # without which the progress must show too
-    assert (tmp_path / "runs" / "study" / "report.html").exists()
+def internal_names(source):
+    """What the code imports or reads of drtstudy, beyond the names that it makes public."""
+    found = []
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            found += [alias.name for alias in node.names if alias.name.startswith("drtstudy.")]
+        elif isinstance(node, ast.ImportFrom) and node.module.startswith("drtstudy."):
+            found.append(node.module)
+        elif isinstance(node, ast.ImportFrom) and node.module == "drtstudy":
+            found += [alias.name for alias in node.names if alias.name not in drtstudy.__all__]
+        elif isinstance(node, ast.Attribute):
+            module = PUBLIC_MODULES.get(ast.unparse(node.value).removeprefix("drtstudy."))
+            unlisted = module and node.attr not in module.__all__
+            if unlisted or node.attr == "view" or node.attr.startswith("_"):
+                found.append(node.attr)
+    return found
 
 
-@pytest.mark.parametrize(("number", "expected"), [(2, 11), (3, 2)])
-def test_the_others_read_a_folder_or_mlflow(tracked, tmp_path, number, expected):
-    study = tracked.folder if number == 2 else f"sqlite:///{tracked.folder}/mlflow.db"
-    assert figures(execute(number, study, tmp_path)) == expected
+@each_notebook
+def test_it_is_committed_with_the_clean_outputs_of_one_whole_run(path):
+    cells = code_cells(nbformat.read(path, 4))
+    outputs = outputs_of(cells)
+    assert [cell.execution_count for cell in cells] == list(range(1, len(cells) + 1))
+    assert figures(outputs)
+    assert [each for each in outputs if each.output_type == "error"] == []
+    assert [each for each in outputs if each.get("name") == "stderr"] == []
+    assert LOCAL_PATH.findall(text_of(outputs)) == []
+    assert path.stat().st_size < 600_000
 
 
-def test_the_fifth_enrols_and_rejects(tmp_path):
-    data = {"source": str(faces(tmp_path / "f", people=30)), "split_by": "class"}
-    results = run(only("raw", data=data | {"test_fraction": 0.4}, replicates=1), tmp_path / "out")
-    outputs = execute(5, results.folder, tmp_path)
-    assert figures(outputs) == 1
-    assert "of strangers let in" in outputs[-1]["text"]
+@each_notebook
+def test_it_uses_only_public_names(path):
+    for cell in code_cells(nbformat.read(path, 4)):
+        assert internal_names(cell.source) == []
 
 
-def test_the_fourth_shows_the_committed_results_without_a_study():
-    notebook = nbformat.read(ROOT / "notebooks" / "4-the-papers.ipynb", 4)
-    run_cells(notebook, ROOT / "notebooks")
-    assert figures([output for cell in notebook.cells for output in cell.get("outputs", [])]) == 2
+@pytest.mark.parametrize(
+    "source",
+    [
+        "import drtstudy.ledger",
+        "from drtstudy.results import Results",
+        "from drtstudy import ledger",
+        "drtstudy.workflows",
+        "drtstudy.plots.style",
+        "results.view.cells",
+        "model._stages",
+    ],
+)
+def test_an_internal_name_is_noticed(source):
+    assert internal_names(source)
 
 
-def test_the_sixth_labels_from_nothing_and_ships_a_model(tmp_path):
-    notebook = nbformat.read(ROOT / "notebooks" / "6-from-no-label-to-a-model.ipynb", 4)
-    notebook.cells[1].source = "ROUNDS, COUNT, BUDGET = 1, 50, 0.01"
-    run_cells(notebook, tmp_path)
-    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    assert figures(outputs) == 1
-    assert any("is suspect number" in output.get("text", "") for output in outputs)
+def test_a_local_path_is_told_from_a_measure_and_from_html():
+    assert LOCAL_PATH.search("Saved in /tmp/a1/model.")
+    assert not LOCAL_PATH.search("<td>attack/0.25/certified</td>")
+
+
+def test_cleaning_keeps_the_results_and_hands_over_the_warnings():
+    result = new_output("stream", name="stdout", text="a result\n")
+    warning = new_output("stream", name="stderr", text="a warning\n")
+    cell = new_code_cell(outputs=[warning, result], metadata={"execution": {"started": "noon"}})
+    notebook = new_notebook(cells=[new_markdown_cell(), cell], metadata={"language_info": {}})
+    assert write_notebooks.clean(notebook) == "a warning\n"
+    assert notebook.cells[1].outputs == [result]
+    assert notebook.cells[1].metadata == {}
+    assert notebook.metadata == write_notebooks.METADATA
+
+
+def test_a_notebook_is_named_by_its_path_or_the_start_of_its_name():
+    assert write_notebooks.notebooks_named([]) == PATHS
+    assert write_notebooks.notebooks_named(["1", f"notebooks/{PATHS[1].name}"]) == PATHS[:2]
+    with pytest.raises(SystemExit, match="No notebook's name starts with 9"):
+        write_notebooks.notebooks_named(["1", "9"])
+
+
+def cut_down(path, settings):
+    """Its code without outputs, with other values for the settings in its first cell."""
+    sources = [cell.source for cell in code_cells(nbformat.read(path, 4))]
+    for name, value in settings.items():
+        assert re.search(rf"^{name} = ", sources[0], re.MULTILINE)
+        sources[0] += f"\n{name} = {value!r}"
+    return [new_code_cell(source) for source in sources]
+
+
+@pytest.mark.system
+def test_all_still_execute(tmp_path):
+    people = {"source": str(faces(tmp_path / "faces", people=30)), "image_size": 16}
+    small = [
+        {"ROUNDS": 1, "COUNT": 50, "BUDGET": 0.01},
+        {"SPLITS": 1, "TRIALS": 3, "STEPS": 5},
+        {"DATA": people | {"test_fraction": 0.3}, "STEPS": 2, "MEMBERS": 3, "EXAMPLES": 2},
+        {"EXPERIMENTS": ["wine", "iris"], "SPLITS": 1},
+    ]
+    notebooks = [cut_down(path, settings) for path, settings in zip(PATHS, small, strict=True)]
+    labelling, comparing, enrolling, serving = notebooks
+
+    # One runs as a reader's own study would: on Ray, and showing its progress.
+    quietly = "in_process=True, progress=False"
+    (running,) = [cell for cell in comparing if quietly in cell.source]
+    running.source = running.source.replace(quietly, "overrides={'resources.workers': 1}")
+    server_ended = new_code_cell("print(server.poll() is not None)")
+
+    # They share a kernel, since its imports take longer than their studies.
+    cells = []
+    for notebook in notebooks:
+        cells += [new_code_cell("%reset -f"), *notebook]
+    write_notebooks.execute(new_notebook(cells=[*cells, server_ended]), tmp_path)
+
+    for path, notebook in zip(PATHS, notebooks, strict=True):
+        committed = code_cells(nbformat.read(path, 4))
+        assert figures(outputs_of(notebook)) == figures(outputs_of(committed))
+    assert "is suspect number" in text_of(outputs_of(labelling))
+    assert "runs/digits" in text_of(running.outputs)
+    assert "strangers let in" in text_of(outputs_of(enrolling))
+    assert "iris" in text_of(outputs_of(serving))
+    assert not list(tmp_path.glob("runs/iris/mlflow.db"))
+    assert text_of(server_ended.outputs).split() == ["True"]
