@@ -149,6 +149,7 @@ def test_all_still_execute(tmp_path):
         assert figures(outputs_of(notebook)) == figures(outputs_of(committed))
     assert "is suspect number" in text_of(outputs_of(labelling))
     assert "runs/digits" in text_of(running.outputs)
+    assert "ipywidgets" not in text_of(running.outputs)  # without which the progress must show too
     assert "strangers let in" in text_of(outputs_of(enrolling))
     assert "iris" in text_of(outputs_of(serving))
     assert not list(tmp_path.glob("runs/iris/mlflow.db"))
