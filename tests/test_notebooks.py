@@ -7,6 +7,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_outp
 
 import drtstudy
 from drtstudy import plots
+from drtstudy.tracking.uris import sqlite_uri
 from tests.own_data import faces
 from tests.studies import ROOT
 from tools import write_notebooks
@@ -97,7 +98,7 @@ def test_cleaning_keeps_the_results_and_hands_over_the_warnings():
     result = new_output("stream", name="stdout", text="a result\n")
     warning = new_output("stream", name="stderr", text="a warning\n")
     cell = new_code_cell(outputs=[warning, result], metadata={"execution": {"started": "noon"}})
-    notebook = new_notebook(cells=[new_markdown_cell(), cell], metadata={"language_info": {}})
+    notebook = new_notebook(cells=[new_markdown_cell(), cell], metadata={"title": "a run"})
     assert write_notebooks.clean(notebook) == "a warning\n"
     assert notebook.cells[1].outputs == [result]
     assert notebook.cells[1].metadata == {}
@@ -121,7 +122,8 @@ def cut_down(path, settings):
 
 
 @pytest.mark.system
-def test_all_still_execute(tmp_path):
+def test_all_still_execute(tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", sqlite_uri(tmp_path / "mlflow.db"))  # made only once
     people = {"source": str(faces(tmp_path / "faces", people=30)), "image_size": 16}
     small = [
         {"ROUNDS": 1, "COUNT": 50, "BUDGET": 0.01},
@@ -148,9 +150,7 @@ def test_all_still_execute(tmp_path):
         committed = code_cells(nbformat.read(path, 4))
         assert figures(outputs_of(notebook)) == figures(outputs_of(committed))
     assert "is suspect number" in text_of(outputs_of(labelling))
-    assert "runs/digits" in text_of(running.outputs)
     assert "ipywidgets" not in text_of(running.outputs)  # without which the progress must show too
     assert "strangers let in" in text_of(outputs_of(enrolling))
     assert "iris" in text_of(outputs_of(serving))
-    assert not list(tmp_path.glob("runs/iris/mlflow.db"))
     assert text_of(server_ended.outputs).split() == ["True"]
