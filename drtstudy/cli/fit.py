@@ -13,6 +13,8 @@ from drtstudy.signals import remember_interrupts
 from drtstudy.study.data_options import read_data_options
 from drtstudy.workflows.request import Request, ray_address, read_request
 
+MOST_ROWS = 0.75  # of a refit's. A model of fewer has a score that may be far lower
+
 
 def write_fitted(
     data: str,
@@ -60,8 +62,14 @@ def _fit(request: Request, to: Path, own_folder: bool) -> None:
     print(file=sys.stderr)
     view = StudyView(ledger)
     about = origin_lines(model)
-    if model.description.origin["cell"] != pick(view, None).cell.name:
+    picked = pick(view, None)
+    if model.description.origin["cell"] != picked.cell.name:
         about.insert(0, "The choice was made again on all rows.")
+    scored = [r.facts["train_rows"] for own in picked.splits for r in own.complete_replicates]
+    if scored and model.gallery and max(scored) < MOST_ROWS * len(model.training_rows):
+        about.append(
+            f"The scored models learned from only {max(scored):,.0f}, so it may do better."
+        )
     if ledger.header.study.identifies and model.gallery:
         about.append(strangers_line(model))
     print_answer(view, about)

@@ -107,6 +107,7 @@ def _tuner(placement: Placement, worker: type[tune.Trainable], scratch: Path) ->
             name="study",
             storage_path=str(scratch / "tune"),
             verbose=0,
+            progress_reporter=tune.CLIReporter(),  # a notebook's would clear the cell's output
             stop=_StopWhenClosed(placement),
             checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
         ),

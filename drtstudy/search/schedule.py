@@ -1,5 +1,6 @@
 """Which jobs can run now. The order they are handed out in affects no result."""
 
+import warnings
 from collections import defaultdict, deque
 from collections.abc import Callable
 from dataclasses import replace
@@ -105,7 +106,10 @@ class Schedule:
 
     @cached_property
     def _proposer(self) -> "Proposer":
-        from drtstudy.search.proposals import Proposer  # a driver with workers needs no Optuna
+        """A driver with workers needs no Optuna, whose progress bar warns in a notebook."""
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "IProgress not found")
+            from drtstudy.search.proposals import Proposer
 
         return Proposer(self.study)
 

@@ -130,7 +130,7 @@ def test_the_view_outlasts_compare_and_back_and_a_reload(page):
     wait_for_charts(page)
 
     search = page.locator("input[value*='drtstudy.view']")
-    search.fill("tags.`drtstudy.view` = 'cells' AND tags.method = 'raw'")
+    search.fill("tags.`drtstudy.view` = 'cells' AND tags.method = 'logistic'")
     page.keyboard.press("Enter")
     page.get_by_text("2 matching runs").wait_for()
     page.reload()
