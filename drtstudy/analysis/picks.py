@@ -71,6 +71,18 @@ def pick_among(
     return replace(found, cell=row)
 
 
+def rivals_of(view: StudyView, best: CellStatus) -> list[CellStatus]:
+    """The best cell of every other method, at its training size."""
+    leaders = view.leaders_at(best.cell.dataset, best.cell.axes.get(SIZE))
+    return [cell for cell in leaders if cell.cell.method.label != best.cell.method.label]
+
+
+def with_its_peers(view: StudyView, best: CellStatus, stress: str) -> list[CellStatus]:
+    """It, and then every other cell on the same labels that has met the stress."""
+    alike = (c for c in view.scored(best.cell.dataset) if c.cell.conditions == best.cell.conditions)
+    return [best, *(cell for cell in view.having(stress, alike) if cell is not best)]
+
+
 def accurate_and_robust(view: StudyView, cells: list[CellStatus], stress: str) -> list[CellStatus]:
     """The best on validation without the stress and under it. Empty if that cannot be told.
 

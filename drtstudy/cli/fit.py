@@ -67,9 +67,7 @@ def _fit(request: Request, to: Path, own_folder: bool) -> None:
         about.insert(0, "The choice was made again on all rows.")
     scored = [r.facts["train_rows"] for own in picked.splits for r in own.complete_replicates]
     if scored and model.gallery and max(scored) < MOST_ROWS * len(model.training_rows):
-        about.append(
-            f"The scored models learned from only {max(scored):,.0f}, so it may do better."
-        )
+        about.append(f"The scored models had only {max(scored):,.0f} labels, so it may do better.")
     if ledger.header.study.identifies and model.gallery:
         about.append(strangers_line(model))
     print_answer(view, about)

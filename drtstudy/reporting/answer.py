@@ -6,7 +6,14 @@ It says less than the verdict, and never more.
 from collections.abc import Iterator
 
 from drtstudy.analysis.comparisons import Comparison, against_best
-from drtstudy.analysis.picks import accurate_and_robust, has_pick, pick, pick_row
+from drtstudy.analysis.picks import (
+    accurate_and_robust,
+    has_pick,
+    pick,
+    pick_row,
+    rivals_of,
+    with_its_peers,
+)
 from drtstudy.analysis.robustness import gradient_free
 from drtstudy.analysis.view import SIZE, StudyView
 from drtstudy.display.formatting import (
@@ -22,6 +29,7 @@ from drtstudy.display.formatting import (
 )
 from drtstudy.display.stresses import stress_in_words, stressed_title
 from drtstudy.ledger.status import CellStatus
+from drtstudy.ledger.winner import ranked
 from drtstudy.reporting import verdict
 from drtstudy.reporting.certainty import nearest_comparisons, why_unclear
 from drtstudy.reporting.labelling import on_new_labels
@@ -65,15 +73,14 @@ def answer(view: StudyView, dataset: str | None = None) -> dict[str, str]:
 def _within(view: StudyView, dataset: str) -> dict[str, list[str]]:
     best = pick(view, dataset)
     size = best.cell.axes.get(SIZE)
-    leaders = view.leaders_at(dataset, size)
-    rivals = [cell for cell in leaders if cell.cell.method.label != best.cell.method.label]
+    rivals = rivals_of(view, best)
     where = f" with {verdict.per_class(size)}" if view.sizes(dataset)[1:] else ""
     picked = f"{verdict.opening(view)} picks {cell_name(best.cell)}{where}."
     worth = [words.format("here") + "." for words, _, _ in verdict.worth_of(view, dataset, size)]
     return {
         PICK: [picked, *_score(view, best)],
         HOW_SURE: list(_how_sure(view, best, rivals)),
-        TRADE_OFF: list(_trade_off(view, best, rivals)),
+        TRADE_OFF: list(_trade_off(view, best)),
         ALSO: [*worth, on_new_labels(view, briefly=True)],
     }
 
@@ -122,7 +129,7 @@ def _how_sure(view: StudyView, best: CellStatus, rivals: list[CellStatus]) -> It
     elif best.cell.method.label == view.family.baseline and found:
         said += found
         yield _as_the_baseline(found)
-    runner_up = max(rivals, key=view.merit)
+    runner_up = ranked(view.header, rivals)[0]
     if not any(runner_up.cell.id in (each.cell.id, each.baseline.id) for each in said):
         # The study did not declare this comparison, so it is one of all possible pairs.
         others = against_best(view.ledger, rivals, best, view.family.metric)
@@ -185,7 +192,7 @@ def _of_the_runner_up(found: Comparison) -> str:
     }[found.conclusion]
 
 
-def _trade_off(view: StudyView, best: CellStatus, rivals: list[CellStatus]) -> Iterator[str]:
+def _trade_off(view: StudyView, best: CellStatus) -> Iterator[str]:
     dataset = best.cell.dataset
     stress = view.robustness(dataset)
     if not (stress and view.has(best, stress)):
@@ -202,7 +209,7 @@ def _trade_off(view: StudyView, best: CellStatus, rivals: list[CellStatus]) -> I
             yield f"Without that stress, its {title(measure)} is {score}."
     if gradient_free(best, stress):
         yield "It is hard to attack well, so the figure under attack may be far too high."
-    picks = accurate_and_robust(view, [best, *rivals], stress)
+    picks = accurate_and_robust(view, with_its_peers(view, best, stress), stress)
     if not picks:
         return
     accurate, robust = picks
@@ -260,7 +267,8 @@ def _counted_against_baseline(view: StudyView, picks: dict[str, CellStatus]) -> 
     }
     conclusions = []
     for best in picks.values():
-        own = (each.conclusion for each in view.comparisons() if each.cell is best.cell)
+        nearest = nearest_comparisons(view, best, rivals_of(view, best), view.family)
+        own = (each.conclusion for each in nearest if each.cell is best.cell)
         conclusions.append(
             next(own, "itself" if best.cell.method.label == baseline else "untested")
         )
@@ -279,4 +287,8 @@ def _worst_loss(view: StudyView, picks: dict[str, CellStatus]) -> str:
     name, stress = max(losses, key=losses.__getitem__)
     lost = points(view.declared[stress], max(losses[name, stress], 0))
     under = stress_in_words(view, name, stress)
-    return f"The pick loses most on {name}: {lost} of {stressed_title(view, stress)} under {under}."
+    most = f"The pick loses most on {name}: {lost} of {stressed_title(view, stress)} under {under}."
+    doubted = [own for own, its_stress in losses if gradient_free(picks[own], its_stress)]
+    if not doubted:
+        return most
+    return f"{most} On {enumerated(doubted)} it is hard to attack well, and may lose far more."

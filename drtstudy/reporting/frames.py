@@ -104,11 +104,9 @@ def summary_frame(view: StudyView, by_split: bool = False) -> pd.DataFrame:
     return frame if view.study.search.prune else frame.drop(columns="pruned")
 
 
-def leaderboard_frame(
-    view: StudyView, dataset: str | None, most: int | None = None
-) -> pd.DataFrame:
-    """The `pick`, and then the `most` best cells on validation at the largest training size."""
-    cells = ranked(view.header, view.at_size(dataset))[:most]
+def leaderboard_frame(view: StudyView, dataset: str | None) -> pd.DataFrame:
+    """The `pick`, and then the cells in their rank on validation, at the largest training size."""
+    cells = ranked(view.header, view.at_size(dataset))
     choosing = pick_row(view, dataset)
     stress = view.robustness(dataset)
     rows = {}

@@ -26,12 +26,15 @@ from drtstudy.study.rounds import Round
 from drtstudy.study.targets import front_size, only_votes
 
 # A stored study keeps the notes on its data as text, so the grave ones are known by their words.
+# The gravest are first.
 _DATA_FAULTS = (
     "alone give the label away",
     "the scores are too good",
     "can make every method look better",
     "also in the training pool:",
     "also in a test pool",
+    "Rows that are also in `data`",
+    "marks as test are trained on",
     "always count as errors",
     "count as different classes",
     "counts as a class",
@@ -66,6 +69,7 @@ def study_notes(view: StudyView) -> list[str]:
         *_of_the_searches(view),
         *_flaws_of_the_design(view),
         *_of_the_runs(view),
+        *_late_changes(view),
         *_gpu_warnings(view),
     ]
 
@@ -74,12 +78,14 @@ def urgent_notes(view: StudyView) -> list[str]:
     """Those that change what the user should do, the gravest first."""
     picks = [pick(view, plan.name) for plan in view.study.datasets if has_pick(view, plan.name)]
     failures = list(_by_remark(view.cells, _failures))
+    of_the_data = data_notes(view.header)
     return [
-        *(note for note in data_notes(view.header) if any(sign in note for sign in _DATA_FAULTS)),
+        *dict.fromkeys(note for sign in _DATA_FAULTS for note in of_the_data if sign in note),
         *_unfinished(view),
         *(failures or _failed_trials(view)),
         *_at_chance(view),
         *_flaws_of_the_design(view),
+        *_late_changes(view),
         *_gpu_warnings(view),
         *_by_remark(picks, _advice),
     ]
@@ -198,6 +204,9 @@ def _of_the_runs(view: StudyView) -> Iterator[str]:
         used = view.used(name)
         if len(used) > 1:
             yield f"Trials differ in {name}: {', '.join(used)}."
+
+
+def _late_changes(view: StudyView) -> Iterator[str]:
     changes = "; ".join(dict.fromkeys(view.header.changes_after_test))
     if changes:
         yield f"The study was changed after test scores existed: {changes}."

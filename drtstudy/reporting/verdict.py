@@ -13,7 +13,9 @@ from drtstudy.analysis.picks import (
     accurate_and_robust,
     pick,
     pick_row,
+    rivals_of,
     times_picked,
+    with_its_peers,
     worth_of_coverage,
     worth_of_learning,
     worth_of_unlabelled,
@@ -111,8 +113,7 @@ def _within(view: StudyView, dataset: str) -> list[str]:
     name = cell_name(best.cell)
     size = best.cell.axes.get(SIZE)
     sizes = view.sizes(dataset)
-    leaders = view.leaders_at(dataset, size)
-    rivals = [cell for cell in leaders if cell.cell.method.label != best.cell.method.label]
+    rivals = rivals_of(view, best)
     where = f" with {per_class(size)}" if sizes[1:] else ""
     where += f" on {dataset}" if view.several_datasets else ""
     first = [f"{opening(view)} picks {name}{where}.", *_its_score(view, best)]
@@ -212,7 +213,7 @@ def _robustness(view: StudyView, best: CellStatus, rivals: list[CellStatus]) -> 
         own = _under_stress(view, best, stress)
         if view.tested and rivals and stress != view.family.metric:
             own += f" {certainty(view, best, rivals, view.family_in(stress))}"
-    return [own, _other_pick(view, [best, *rivals], stress)]
+    return [own, _other_pick(view, with_its_peers(view, best, stress), stress)]
 
 
 def _under_stress(view: StudyView, best: CellStatus, stress: str) -> str:
