@@ -2,7 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Python compiles the few modules that are used, and must keep the result: the tests start it often.
 unexport PYTHONDONTWRITEBYTECODE
-PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
+# Three workers keep two cores busy, since many tests wait for a server or a cluster.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder
 
 .PHONY: demo check test lint format docs notebooks
 

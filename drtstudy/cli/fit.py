@@ -64,7 +64,7 @@ def _fit(request: Request, to: Path, own_folder: bool) -> None:
     about = origin_lines(model)
     picked = pick(view, None)
     if model.description.origin["cell"] != picked.cell.name:
-        about.insert(0, "The choice was made again on all rows.")
+        about.insert(0, "Choosing again on all rows prefers another method.")
     scored = [r.facts["train_rows"] for own in picked.splits for r in own.complete_replicates]
     if scored and model.gallery and max(scored) < MOST_ROWS * len(model.training_rows):
         about.append(f"The scored models had only {max(scored):,.0f} labels, so it may do better.")

@@ -91,6 +91,9 @@ class ProgressDisplay:
         print_data(self.console, ledger.header)
         state = "all done" if done == total else f"{done:,} already done" if done else "none done"
         self.console.print(f"{ledger.folder}: {total:,} trials, {state}.")
+        if done < total and any(record.spec.provisional for record in ledger.records.values()):
+            going_on = f"It goes on in {_round_number(schedule)}."
+            self.console.print(f"{going_on} That count leaves out the early rounds' trials.")
         if self.live and done < total:
             self.bar.update(self.task, description=_round_number(schedule))
             self.display.start()

@@ -214,11 +214,12 @@ def _trade_off(view: StudyView, best: CellStatus) -> Iterator[str]:
         return
     accurate, robust = picks
     if accurate is not best:
-        yield f"Without the stress, {cell_name(accurate.cell)} scores higher on validation."
+        clean = title(view.declared[view.clean])
+        yield f"Without the stress, {cell_name(accurate.cell)} has the best validation {clean}."
     if robust is best and stress != view.target:
-        yield "On validation, no method withstands it better."
+        yield "On validation, no method does better under the stress."
     elif robust is not best:
-        lead = f"On validation, {cell_name(robust.cell)} withstands it better"
+        lead = f"On validation, {cell_name(robust.cell)} does better under the stress"
         yield lead + _on_test(view, robust, best, stress)
 
 

@@ -44,16 +44,20 @@ def _picks(view: StudyView) -> tuple[str, Columns]:
         return "", []
     picks = [pick(view, name) for name in shown]
     choosing = [pick_row(view, name) or best for name, best in zip(shown, picks, strict=True)]
+    splits = view.tested and any(len(found.splits) > 1 for found in choosing)
     table = [
         Column("data set", shown, False),
-        Column("method", [cell_name(found.cell) for found in picks], False),
+        Column(
+            "overall pick" if splits else "method",
+            [cell_name(found.cell) for found in picks],
+            False,
+        ),
         *_scores(view, choosing),
     ]
     count = (
         f"{len(shown)} of {len(names)} data sets" if len(shown) < len(names) else "each data set"
     )
-    splits = view.tested and any(len(found.splits) > 1 for found in choosing)
-    return f"The pick on {count}{_unit(view)}" + " (each split picks for itself)" * splits, table
+    return f"The pick on {count}{_unit(view)}" + " of each split's own pick" * splits, table
 
 
 def _unit(view: StudyView) -> str:

@@ -181,7 +181,8 @@ def _entries(view: StudyView, cells: list[CellStatus], name: str) -> dict[str, P
         if math.isnan(score.low):  # a slow interval, which is worked out on request
             score = score_in(cell_measures(view.ledger, cell.splits, name), f"test_{name}")
         arms = score.high - score.mean, score.mean - score.low
-        shown = arms if max(arms) > LOPSIDED * min(arms) else (sum(arms) / 2,)
+        past_the_end = score.high <= 1 < score.mean + sum(arms) / 2
+        shown = arms if past_the_end or max(arms) > LOPSIDED * min(arms) else (sum(arms) / 2,)
         conclusion = conclusions.get(cell.cell.id)
         idle = not is_stress(view.study, name) and at_chance(view, cell, name, level)
         entries[cell.cell.method.label] = PaperCell(

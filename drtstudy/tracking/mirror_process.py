@@ -15,7 +15,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
-from drtstudy.environment import collect_rarely
 from drtstudy.errors import InputError
 from drtstudy.tracking import uris
 
@@ -40,7 +39,7 @@ def start_mirror(folder: Path, uri: str | None) -> "MirrorProcess":
 class MirrorProcess:
     def __init__(self, folder: Path, uri: str | None) -> None:
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
+            [sys.executable, "-P", "-m", f"{__package__}.mirror_main"],
             stdin=subprocess.PIPE,  # unlike its arguments, no other user can read this
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -79,7 +78,7 @@ class MirrorProcess:
     def _tell(self, **message: object) -> None:
         assert self._process.stdin
         with suppress(OSError):  # it has died, which `close` reports
-            _send(self._process.stdin, message)
+            send(self._process.stdin, message)
 
     def _listen(self) -> None:
         assert self._process.stdout
@@ -93,56 +92,6 @@ class MirrorProcess:
         self._refusal.put(None)
 
 
-def _send(pipe: IO[str], message: dict[str, Any]) -> None:
+def send(pipe: IO[str], message: dict[str, Any]) -> None:
     pipe.write(json.dumps(message) + "\n")
     pipe.flush()
-
-
-class _Relay(logging.Handler):
-    def __init__(self, pipe: IO[str]) -> None:
-        super().__init__()
-        self.pipe = pipe
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self.send(log=record.getMessage(), level=record.levelno)
-
-    def send(self, **message: object) -> None:
-        assert self.lock
-        with self.lock:
-            _send(self.pipe, message)
-
-
-def _orders(into: "queue.SimpleQueue[dict[str, Any]]") -> None:
-    """The input closes however the driver ends."""
-    for line in sys.stdin:
-        into.put(json.loads(line))
-    os._exit(0)
-
-
-def _serve() -> None:
-    collect_rarely()
-    orders: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
-    threading.Thread(target=_orders, args=(orders,), daemon=True).start()
-    relay = _Relay(os.fdopen(os.dup(1), "w"))
-    os.dup2(2, 1)  # so that nothing that a library prints is taken for a message
-    log.addHandler(relay)
-    log.setLevel(logging.INFO)
-    study = orders.get()
-    try:
-        from drtstudy.tracking.mirror_thread import MirrorThread
-
-        mirror = MirrorThread(Path(study["folder"]), study["uri"])
-    except InputError as error:
-        relay.send(refusal=str(error))
-        return
-    except Exception as error:
-        log.warning("The copy to MLflow could not begin: %r.", error)
-        return
-    relay.send(refusal=None)
-    mirror.close(orders.get()["hurry"])
-    relay.send(closed=True)
-
-
-if __name__ == "__main__":
-    _serve()
-    os._exit(0)  # a request to a silent server may still be under way

@@ -75,7 +75,7 @@ def test_changed_images_are_embedded_once_and_frozen_models_get_no_pixels(data, 
     frozen = study(data, {"shift": 1}, methods=["raw"])
     first = for_workers(frozen).rewritten["shift", 1]
     assert first.items is None
-    monkeypatch.setattr(features, "features", lambda _, items: np.zeros((len(items), 1)))
+    monkeypatch.setattr(features, "features", lambda _, items, device: np.zeros((len(items), 1)))
     np.testing.assert_array_equal(for_workers(frozen).rewritten["shift", 1].x, first.x)
     other = for_workers(frozen | {"stress": {"shift": 3}})
     assert not other.rewritten["shift", 3].x[other.splits[0].test].any()
