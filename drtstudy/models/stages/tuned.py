@@ -132,7 +132,8 @@ class TunedBackbone(FrozenBackbone):
                 return reached.args[0]
             raise ValueError("the model did not call that block")
 
-        folder = f"blocks-{digest(recipe(self.backbone), device.type)}-{self.frozen}-{torch.get_num_threads()}"
+        how = f"{recipe(self.backbone)}-{device.type}-{torch.get_num_threads()}"
+        folder = f"blocks-{how}-{self.frozen}"
         return torch.from_numpy(derived_array(f"{folder}/{items_digest(items)[:32]}", compute))
 
     @torch.no_grad()
