@@ -5,7 +5,7 @@ unexport PYTHONDONTWRITEBYTECODE
 # Three workers keep two cores busy, since many tests wait for a server or a cluster.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder
 
-.PHONY: demo check test lint format docs notebooks
+.PHONY: demo check test test-long lint format docs notebooks
 
 demo: .venv/installed
 	$(BIN)/drtstudy run studies/quickstart.yaml
@@ -15,7 +15,10 @@ check: .venv/installed
 	$(MAKE) --no-print-directory lint
 
 test: .venv/installed
-	$(PYTEST)
+	$(PYTEST) -m "not long"
+
+test-long: .venv/installed
+	$(PYTEST) -m long
 
 lint: .venv/installed
 	$(BIN)/ruff check .

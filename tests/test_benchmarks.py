@@ -13,6 +13,7 @@ ABSENT = "ray mlflow sqlalchemy skops pooch pylatexenc openpyxl arff idx2numpy c
 
 
 @pytest.mark.system
+@pytest.mark.long
 def test_the_gpu_script_runs_on_a_machine_without_ray_or_mlflow(tmp_path):
     blocked = f"import sys; sys.modules.update(dict.fromkeys({ABSENT!r}.split()))"
     usual = (ROOT / "tests" / "startup" / "sitecustomize.py").read_text()

@@ -122,6 +122,7 @@ def cut_down(path, settings):
 
 
 @pytest.mark.system
+@pytest.mark.long
 def test_all_still_execute(tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", sqlite_uri(tmp_path / "mlflow.db"))  # made only once
     people = {"source": str(faces(tmp_path / "faces", people=30)), "image_size": 16}

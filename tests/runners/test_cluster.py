@@ -230,6 +230,7 @@ def test_a_node_without_the_files_embeds_the_images_and_refits(head, folder):
 
 
 @pytest.mark.usefixtures("one_gpu_node")
+@pytest.mark.long
 def test_a_job_from_outside_the_cluster_keeps_its_folder_out_of_rays_files(network, head, folder):
     (folder / "job").mkdir()
     (folder / "job" / "probe.py").write_text(PROBE)

@@ -50,7 +50,7 @@ def test_one_worker_two_workers_and_no_ray_give_identical_results(finished, tmp_
     printed = capfd.readouterr()
     assert printed.out == ""
     ours = r"digits: |.*: 34 trials|Ray runs up to [12] |\d+/\d+ trials of round|Finishing|The l"
-    ours += r"|(method|pick|drt|dml|softmax|mcml|raw)  "
+    ours += r"|rank  | +\d  (drt|dml|softmax|mcml|raw)  "
     assert [line for line in printed.err.splitlines() if not re.match(ours, line)] == []
 
 

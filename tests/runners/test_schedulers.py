@@ -18,6 +18,7 @@ from tests.studies import COMMAND, ROOT, assert_same_results, only, run, wait_fo
 MISSING = namespaces_missing()
 pytestmark = [
     pytest.mark.system,
+    pytest.mark.long,
     pytest.mark.skipif(bool(MISSING), reason=str(MISSING)),
     pytest.mark.xdist_group("schedulers"),
 ]

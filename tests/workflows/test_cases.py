@@ -36,7 +36,7 @@ class InterruptAfterThree(ProgressDisplay):
 def test_two_cells_of_four_trials_interrupted_after_three_then_finished_then_raised(tmp_path):
     out = tmp_path / "out"
     with pytest.raises(KeyboardInterrupt):
-        run_study(read_request(TWO_BY_FOUR, out, []), InterruptAfterThree(False), in_process=True)
+        run_study(read_request(TWO_BY_FOUR, out, []), InterruptAfterThree(False))
     assert len(Ledger.open(out).records) == 3
     resumed = run_tracked(TWO_BY_FOUR, out)
     assert resumed.trials.cell.value_counts().to_dict() == {"drt": 4, "mcml": 4}

@@ -79,7 +79,7 @@ def test_a_finished_study_runs_nothing_and_does_not_start_ray(tracked_copy, tmp_
     assert again.returncode == 0
     assert "all done" in again.stderr
     imported = {line.rpartition("|")[2].strip() for line in again.stderr.splitlines()}
-    assert imported & {"ray", "torch", "mlflow"} == {"mlflow"}
+    assert imported & {"numpy", "ray", "torch", "mlflow", "optuna"} == {"numpy"}
     assert record_ids(tracked_copy) == before
     assert not any("changed" in note for note in drtstudy.load(tracked_copy).notes)
 
