@@ -60,7 +60,7 @@ def _draw_for_the_readme(results: Results) -> None:
 
     with drawing():
         drawn = Wanted("", "quickstart", "", draw).render({"png"})
-    (FOLDER / "quickstart.png").write_bytes(drawn["png"])
+    (FOLDER / "quickstart.png").write_bytes(drawn.files["png"])
 
 
 def _over_replicates(results: Results) -> pd.DataFrame:
