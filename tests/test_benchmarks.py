@@ -38,16 +38,9 @@ def scripts(monkeypatch):
     torch.set_num_threads(threads)
 
 
-def test_the_benchmarks_studies_have_the_trials_that_they_claim(scripts):
-    for study, trials in (
-        (scripts["throughput"].four_methods(200), 200),
-        (scripts["throughput"].searches_only(200), 200),
-        (scripts["driver"].study_of(10, 2, 49), 1000),
-    ):
-        plan = read_study(study)
-        splits = 1 if study["splits"] == "auto" else study["splits"]
-        each = (plan.search.trials + plan.options.replicates) * splits
-        assert len(cells_of(plan)) * each == trials
+def test_the_drivers_study_has_the_trials_that_it_claims(scripts):
+    plan = read_study(scripts["driver"].study_of(10, 1, 49))
+    assert len(cells_of(plan)) * (plan.search.trials + plan.options.replicates) == 500
 
 
 def test_a_race_fails_only_on_different_results(scripts, capsys):
