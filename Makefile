@@ -11,7 +11,7 @@ demo: .venv/installed
 	$(BIN)/drtstudy run studies/quickstart.yaml
 
 check: .venv/installed
-	$(PYTEST) -m "not system"
+	$(PYTEST) -m "not system and not long"
 	$(MAKE) --no-print-directory lint
 
 test: .venv/installed

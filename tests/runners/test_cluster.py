@@ -210,6 +210,7 @@ def test_gpus_are_shared_enlarged_and_hidden_from_cpu_trials(head, folder, tmp_p
 
 
 @pytest.mark.usefixtures("one_gpu_node")
+@pytest.mark.long
 def test_a_node_without_the_files_embeds_the_images_and_refits(head, folder):
     images = faces(folder / "faces", shots=44)
     data = {"source": str(images), "backbone": str(tiny_backbone(folder))}

@@ -23,6 +23,7 @@ def initialised(capsys, frame, *arguments):
     return read_study("study.yaml"), said
 
 
+@pytest.mark.long
 def test_init_then_run_is_enough(capsys):
     study, said = initialised(capsys, birds(), "--label", "species")
     assert "Read 60 rows of 4 features" in said
