@@ -34,7 +34,11 @@ def with_mlflow_in_this_process():
     """The copy's own process would take seconds to import MLflow for every study."""
     from drtstudy.tracking.mirror_thread import MirrorThread
 
-    return mock.patch("drtstudy.workflows.run.start_mirror", MirrorThread)
+    class WithoutDeadline(MirrorThread):
+        def close(self, hurry, seconds):
+            super().close(hurry)
+
+    return mock.patch("drtstudy.workflows.run.start_mirror", WithoutDeadline)
 
 
 class Forks:

@@ -35,6 +35,7 @@ _NO_RESULTS = "MLflow does not take the report and results, so `drtstudy.load` c
 _NO_DELETING = "MLflow lets nothing be deleted, so outdated runs stay, tagged as superseded"
 _UPGRADE = "Upgrade the server to MLflow 3."
 _NEEDS_A_STORE = "Start the server with an artifact store."
+_WITHDRAWN = {contents.VIEW_TAG: "", "picked": "false", "superseded": "true"}
 _ENDINGS = {"done": "FINISHED", "failed": "FAILED"}
 
 
@@ -213,8 +214,8 @@ class Mirror:
                     with self._dispensable(_NO_RESULTS, _NEEDS_A_STORE):
                         search_tables.attach(self.experiment, self.parents[status.cell.id], status)
         for cell_id, parent in self.parents.items():
-            if cell_id not in self.cells and parent.info.status == "RUNNING":
-                self.client.set_terminated(parent.info.run_id, "KILLED")
+            if cell_id not in self.cells and parent.info.lifecycle_stage == "active":
+                self._withdraw(parent)
         recorded = {record.id for record in list(self.ledger.records.values())}
         forgotten = set(self.ledger.header.forgotten)
         for record_id, (_, run_id, state, deleted, superseded, *_) in self.children.items():
@@ -289,6 +290,14 @@ class Mirror:
             self.own[cell.id] = self.parents[cell.id].info.run_id
         return self.parents[cell.id]
 
+    def _withdraw(self, parent: Run) -> None:
+        """Of a cell that the study no longer has."""
+        tags = _WITHDRAWN.items() - parent.data.tags.items()
+        if tags:
+            self.client.log_batch(parent.info.run_id, tags=[RunTag(*item) for item in tags])
+        if parent.info.status == "RUNNING":
+            self.client.set_terminated(parent.info.run_id, "KILLED")
+
     def _renewed(self, parent: Run, cell: Cell) -> Run:
         """A param cannot change, so a cell that has chosen anew moves its trials to a new run."""
         del self.parents[cell.id]
@@ -296,7 +305,7 @@ class Mirror:
         for run in list(self._stored_runs(f" AND tags.`drtstudy.cell` = '{cell.id}'")):
             if "drtstudy.record" in run.data.tags and run.info.lifecycle_stage == "active":
                 self.client.set_tag(run.info.run_id, "mlflow.parentRunId", new.info.run_id)
-        outdated = {"phase": "outdated cell", contents.VIEW_TAG: "", "superseded": "true"}
+        outdated = _WITHDRAWN | {"phase": "outdated cell"}
         self.client.log_batch(old, tags=[RunTag(*item) for item in outdated.items()])
         self._delete_run(old)
         return new
@@ -335,7 +344,7 @@ class Mirror:
         }
         run_id, stored = parent.info.run_id, parent.data
         for name in stored.tags.keys() - tags.keys():
-            if name.startswith("chosen."):
+            if name.startswith("chosen.") or name == "superseded":
                 self._clear_tag(run_id, name)
         # A measure that the cell no longer has is overwritten, as MLflow cannot remove one.
         stale = {name: float("nan") for name in stored.metrics.keys() - measures.keys()}

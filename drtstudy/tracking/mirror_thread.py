@@ -1,12 +1,10 @@
 """Follows a study folder and copies it to MLflow, through whatever faults MLflow has."""
 
 import logging
-import math
 import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 from drtstudy.analysis.view import StudyView
@@ -70,20 +68,17 @@ class MirrorThread:
             self._abandon()
             raise self._refusal
 
-    def close(self, hurry: bool, seconds: float = math.inf) -> None:
-        """Copy for at most so long. With `hurry`, leave what is waiting to the next run."""
-        until = time.monotonic() + seconds
+    def close(self, hurry: bool) -> None:
+        """With `hurry`, leave what is waiting to the next run."""
         self._hurry = hurry
         self._stepped = time.monotonic()
         self._closing.set()
         try:
-            self._thread.join(timeout=min(3, seconds))
-            if self._thread.is_alive() and not hurry and time.monotonic() < until:
+            self._thread.join(timeout=3)
+            if self._thread.is_alive() and not hurry:
                 log.info("Finishing the copy to MLflow.")
             patience = HURRIED_SECONDS if hurry else SILENT_SECONDS
-            while self._thread.is_alive() and time.monotonic() < min(
-                self._stepped + patience, until
-            ):
+            while self._thread.is_alive() and time.monotonic() < self._stepped + patience:
                 self._thread.join(timeout=0.2)
         finally:
             self._abandon()
@@ -95,12 +90,16 @@ class MirrorThread:
         self._closing.set()
 
     def _run(self) -> None:
-        with suppress(_Abandoned):
+        try:
             self._attempt(self._open)
             self._opened.set()
             if not self._refusal:
                 self._follow()
                 self._finish()
+        except _Abandoned:
+            pass
+        except Exception as error:  # of the folder, since `_attempt` takes those of MLflow
+            log.warning("The copy to MLflow has stopped, as it cannot read the study: %s", error)
 
     def _follow(self) -> None:
         """While the study runs. A rerun that has nothing to do reads no run back."""

@@ -171,6 +171,32 @@ def test_a_rerun_reads_the_runs_only_if_mlflow_is_behind(tmp_path):
     assert sum("superseded" in r.data.tags for r in mlflow_runs(tmp_path)[2]) == 2
 
 
+def test_a_removed_method_is_neither_the_pick_nor_among_the_cells_until_it_returns(tmp_path):
+    def cells(*methods):
+        study = only(*methods, data="wine", dim=1, search={"trials": 0}, replicates=1)
+        run_tracked(study, tmp_path)
+        tags = {run.info.run_name: run.data.tags for run in mlflow_runs(tmp_path)[1]}
+        return (
+            {name for name in tags if tags[name]["picked"] == "true"},
+            {name for name in tags if tags[name]["drtstudy.view"] == "cells"},
+            {name for name in tags if "superseded" in tags[name]},
+        )
+
+    both = cells("pca", "raw")
+    assert both == ({"raw"}, {"pca", "raw"}, set())
+    assert cells("pca") == ({"pca"}, {"pca"}, {"raw"})
+    assert cells("pca", "raw") == both
+
+
+def test_a_folder_that_the_copy_cannot_read_is_named(tmp_path, capfd, monkeypatch):
+    def stale(follower):
+        raise OSError("Stale file handle")
+
+    monkeypatch.setattr("drtstudy.ledger.following.Follower.look", stale)
+    assert run_tracked(only("raw"), tmp_path).complete
+    assert "cannot read the study: Stale file handle" in capfd.readouterr().err
+
+
 def test_a_trial_that_cannot_be_logged_keeps_no_cell_from_its_summary(tmp_path, capfd, monkeypatch):
     monkeypatch.setattr("drtstudy.tracking.mirror.log_model", lambda *_: 1 / 0)
     run_tracked(only("raw"), tmp_path)
