@@ -43,11 +43,16 @@ class RayBatches:
         shared: Shared,
         batches: Iterable[Batch],
         gpu: bool,
+        brief: bool = False,
     ) -> Iterator[Result]:
-        """`work` also gets its device. Ray repeats a batch whose worker or node is lost."""
+        """`work` also gets its device. Ray repeats a batch whose worker or node is lost.
+
+        A process stays on the GPU that it first used, whichever Ray gives it next. So a batch on a
+        GPU gets a new process, unless it is too `brief` to repay that.
+        """
         share = self.share if gpu else replace(self.share, gpu=0.0)
-        # Without max_calls, Ray would start a new process for each batch on a GPU.
-        task = ray.remote(num_cpus=share.cpu, num_gpus=share.gpu, max_calls=0)(_on_a_worker)
+        calls = 1 if share.gpu and not brief else 0  # 0 sets no limit
+        task = ray.remote(num_cpus=share.cpu, num_gpus=share.gpu, max_calls=calls)(_on_a_worker)
         stored = ray.put(shared)
         out: deque[ray.ObjectRef] = deque()
         if not share.count_on(list(live_nodes().values())):

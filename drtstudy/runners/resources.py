@@ -22,12 +22,17 @@ class ResourceShare:
     def __str__(self) -> str:
         return f"{self.cpu} CPU" + (f" and {self.gpu:g} GPU" if self.gpu else "")
 
+    @property
+    def per_gpu(self) -> int:
+        """How many such trials share one."""
+        return int(1 / self.gpu + 1e-9) if self.gpu else 0
+
     def count_on(self, nodes: Nodes) -> int:
         def on(node: Mapping[str, float]) -> int:
             by_cpu = int(node.get("CPU", 0) // self.cpu)
             if not self.gpu:
                 return by_cpu
-            return min(by_cpu, int(node.get("GPU", 0)) * int(1 / self.gpu + 1e-9))
+            return min(by_cpu, int(node.get("GPU", 0)) * self.per_gpu)
 
         return sum(map(on, nodes))
 

@@ -172,7 +172,7 @@ class Staff:
 
     def _whole_gpus(self, crew: Crew) -> int:
         """Ray fills one GPU with shares before the next. So only as many are shared as must be."""
-        each = int(1 / crew.share.gpu + 1e-9) if crew.share.gpu else 0
+        each = crew.share.per_gpu
         if each < 2 or self._gpus < 2:
             return 0
         beyond = min(crew.peak, crew.slots, self.most) - self._gpus

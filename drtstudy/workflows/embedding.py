@@ -31,16 +31,18 @@ class _Embedder:
         self.stack = stack
         self.workers: RayBatches | None = None
 
-    def __call__(self, backbone: Backbone, blocks: list[list[Any]]) -> Iterator[np.ndarray]:
+    def __call__(
+        self, backbone: Backbone, blocks: list[list[Any]], few: bool
+    ) -> Iterator[np.ndarray]:
         may_use_gpu = self.study.resources.gpu != 0
         if self.address is None:
-            return in_this_process(None if may_use_gpu else "cpu")(backbone, blocks)
+            return in_this_process(None if may_use_gpu else "cpu")(backbone, blocks, few)
         # This machine's CPUs are as fast in one process, and one block would not repay Ray's start.
         no_gain = self.address == "local" and not (may_use_gpu and gpu_in_sight())
-        if no_gain or len(blocks) == 1:
-            return in_this_process("cpu")(backbone, blocks)
+        if no_gain or few:
+            return in_this_process("cpu")(backbone, blocks, few)
         from drtstudy.runners.batches import RayBatches
 
         self.workers = self.workers or RayBatches(self.address, self.study, self.stack)
         batches = ([portable(item) for item in block] for block in blocks)
-        return self.workers.map(embedded, Shipment.of(backbone), batches, gpu=True)
+        return self.workers.map(embedded, Shipment.of(backbone), batches, gpu=True, brief=True)

@@ -6,7 +6,7 @@ import shutil
 import socket
 import subprocess
 import sys
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -16,6 +16,7 @@ import torch
 import drtstudy
 from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
+from drtstudy.study.parse import read_study
 from tests.forks import without_mlflow
 from tests.own_data import call
 from tests.runners.hosts import namespaces_missing
@@ -117,6 +118,22 @@ def test_an_assigned_gpu_is_used_and_a_fault_in_every_trial_stops_the_study(
 
     mended = run(study, out)
     assert list(mended.trials.state) == ["complete"] * 86
+
+
+@pytest.mark.long
+def test_a_batch_on_a_gpu_gets_a_new_process_unless_it_is_brief(monkeypatch):
+    from drtstudy.runners.batches import RayBatches
+
+    monkeypatch.setenv("RAY_OVERRIDE_RESOURCES", '{"GPU": 1}')
+    study = read_study(only("drt", resources={"gpu": 1}))
+
+    def processes(brief):
+        found = batches.map(lambda *_: os.getpid(), None, range(2), gpu=True, brief=brief)
+        return len(set(found))
+
+    with ExitStack() as stack:
+        batches = RayBatches("local", study, stack)
+        assert (processes(brief=False), processes(brief=True)) == (2, 1)
 
 
 @pytest.fixture(scope="module")

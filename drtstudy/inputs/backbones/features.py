@@ -24,8 +24,11 @@ log = logging.getLogger("drtstudy")
 # So many go to a worker together, and are cached together.
 IMAGES_TOGETHER, TEXTS_TOGETHER = 128, 1024
 
-Embedder = Callable[[Backbone, list[list[Any]]], Iterator[np.ndarray]]
-"""Gives the features of each block of items, in turn."""
+Embedder = Callable[[Backbone, list[list[Any]], bool], Iterator[np.ndarray]]
+"""Gives the features of each block of items, in turn.
+
+It is also told whether all the items, with those in the cache, would make only one block.
+"""
 
 _embedder: ContextVar[Embedder | None] = ContextVar("embedder", default=None)
 
@@ -41,7 +44,7 @@ def embedding_by(embedder: Embedder) -> Iterator[None]:
 
 
 def in_this_process(device: str | None) -> Embedder:
-    return lambda backbone, blocks: (features(backbone, block, device) for block in blocks)
+    return lambda backbone, blocks, _: (features(backbone, block, device) for block in blocks)
 
 
 @functools.lru_cache(maxsize=1)
@@ -86,7 +89,7 @@ def cached_features(backbone: Backbone, items: Sequence[Any]) -> tuple[np.ndarra
     def compute(new: list[int]) -> Iterator[np.ndarray]:
         starts = range(0, len(new), step)
         blocks = [[items[place] for place in new[start : start + step]] for start in starts]
-        embedded = (_embedder.get() or in_this_process(None))(backbone, blocks)
+        embedded = (_embedder.get() or in_this_process(None))(backbone, blocks, len(items) <= step)
         for start in starts:
             log.info("Embedding %s with %s: %d of %d done.", noun, backbone.name, start, len(new))
             yield next(embedded)
