@@ -83,12 +83,18 @@ def with_its_peers(view: StudyView, best: CellStatus, stress: str) -> list[CellS
     return [best, *(cell for cell in view.having(stress, alike) if cell is not best)]
 
 
+def well_attacked(cells: list[CellStatus], stress: str) -> list[CellStatus]:
+    """Those whose validation score under it can be trusted."""
+    return [cell for cell in cells if not gradient_free(cell, stress, validation=True)]
+
+
 def accurate_and_robust(view: StudyView, cells: list[CellStatus], stress: str) -> list[CellStatus]:
     """The best on validation without the stress and under it. Empty if that cannot be told.
 
-    The first of `cells` is the pick, which wins a tie and must be among those compared.
+    Only the `well_attacked` are compared. The first of `cells` is the pick, which wins a tie and
+    must be among those.
     """
-    trusted = [cell for cell in cells if not gradient_free(cell, stress, validation=True)]
+    trusted = well_attacked(cells, stress)
     if not trusted[1:] or trusted[0] is not cells[0]:
         return []
     names = view.clean, stress

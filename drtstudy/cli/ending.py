@@ -1,22 +1,23 @@
 """The one screen with which `run` and `fit` end."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from rich.table import Table
 
-from drtstudy.analysis.picks import has_pick
 from drtstudy.analysis.view import StudyView
 from drtstudy.cli.console import make_console, print_columns, print_table
+from drtstudy.errors import InputError
 from drtstudy.ledger.folder import REPORT_FILE
+from drtstudy.ledger.winner import pick_winner
 from drtstudy.reporting.answer import answer
-from drtstudy.reporting.leaderboard import leaderboard
+from drtstudy.reporting.leaderboard import LEADERS, leaderboard
 from drtstudy.reporting.notes import urgent_notes
 from drtstudy.reporting.writing import report_is_current
+from drtstudy.study.cells import cells_behind
 
 LONGEST_LINE = 100  # characters, on a wider terminal
 MOST_NOTES = 4
-LEADERS = 5
 LEADERS_BESIDE_NOTES = 3
 
 
@@ -45,13 +46,31 @@ def print_answer(view: StudyView, of_the_model: Sequence[str] = ()) -> None:
 def steps_after_run(view: StudyView) -> dict[str, str]:
     """Commands, with what each is for."""
     folder = shlex.quote(str(view.ledger.folder))
-    steps = {}
-    picked = [plan.name for plan in view.study.datasets if has_pick(view, plan.name)]
-    if picked:
-        dataset = f" --dataset {shlex.quote(picked[0])}" * view.several_datasets
-        steps[f"drtstudy export {folder}{dataset} --to model"] = "save the pick"
+    export = next(_export_commands(view), None)
+    steps = {export: "save the pick"} if export else {}
     uri = view.ledger.header.study.tracking.uri
     return steps | steps_to_read_on(view) | {uri or f"drtstudy ui {folder}": "the runs in MLflow"}
+
+
+def _export_commands(view: StudyView) -> Iterator[str]:
+    """One for each data set that has a pick, with the options that it cannot do without."""
+    for plan in view.study.datasets:
+        try:
+            winner = pick_winner(view.header, view.cells, None, plan.name)
+        except InputError:
+            continue
+        spec = winner.record.spec
+        words = ["drtstudy", "export", str(view.ledger.folder)]
+        if view.several_datasets:
+            words += ["--dataset", plan.name]
+        words += ["--to", "model"]
+        if spec.phase == "search" and not view.study.identifies:
+            words.append("--refit")
+        if any(
+            cell.method.code for cell in cells_behind(view.ledger.header.study, winner.cell, spec)
+        ):
+            words.append("--trust-code")
+        yield shlex.join(words)
 
 
 def steps_to_read_on(view: StudyView) -> dict[str, str]:

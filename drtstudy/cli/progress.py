@@ -15,7 +15,7 @@ from drtstudy.cli.overview import print_data, progress
 from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.records import Record
 from drtstudy.ledger.status import SplitStatus, statuses
-from drtstudy.reporting.leaderboard import leading_methods
+from drtstudy.reporting.leaderboard import leaderboard
 from drtstudy.reporting.notes import round_in_words
 from drtstudy.search.schedule import Schedule
 from drtstudy.study.rounds import rounds_of
@@ -23,7 +23,6 @@ from drtstudy.study.rounds import rounds_of
 LOG_LINE_SECONDS = 15
 LOOK_SECONDS = 0.5  # between updates
 LOOK_SHARE = 0.01  # of the time, which counting the trials of every cell may take
-LEADERS = 5
 
 
 class TimeLeft:
@@ -83,7 +82,8 @@ class ProgressDisplay:
         self.time_left = TimeLeft()
         self.last_line = time.monotonic()
         self.next_look = self.next_count = 0.0
-        self.rounds_left = 0
+        self.whole: list[SplitStatus] = []  # of the study, where the counts are of this round
+        self.total = self.failed = self.rounds_left = 0
 
     def begin(self, schedule: Schedule) -> None:
         ledger = schedule.ledger
@@ -134,10 +134,11 @@ class ProgressDisplay:
         if self.console.quiet:
             return
         view = StudyView(ledger)
-        if not (view.round and view.scored(None)):
+        _, leaders = leaderboard(view)
+        if not (view.round and leaders):
             return
         heading = f"The leaders so far, with {round_in_words(ledger.header.study, view.round)}:"
-        board = table_of(leading_methods(view, None, LEADERS)[1])
+        board = table_of(leaders)
         if self.live:
             self.display.update(Group(heading, board, "", self.bar))
         else:

@@ -13,7 +13,6 @@ from drtstudy.data.schema import InputSchema
 from drtstudy.errors import InputError
 from drtstudy.measures.base import Measure
 from drtstudy.measures.stresses.base import Stress
-from drtstudy.measures.stresses.measure import StressMeasure
 from drtstudy.messages import did_you_mean
 from drtstudy.settings.forms import Value, Values, show
 from drtstudy.study.catalogue import short_names
@@ -97,15 +96,6 @@ def neighbour_unit(view: StudyView, dataset: str, stress: Stress) -> NeighbourUn
     space = "features" if InputSchema.from_json(facts.intake).backbone else "standardised columns"
     space = "pixel values" if facts.shape[1:] else space
     return NeighbourUnit(facts.neighbour[stress.length[0]], f"{length_name(stress)} in {space}")
-
-
-def size_in_words(view: StudyView, dataset: str, name: str) -> str:
-    """Of a measure, such as `ℓ2 length 1.58`. Empty unless its name alone hides it."""
-    measure = view.plan(dataset).scored_by.get(name)
-    if not isinstance(measure, StressMeasure) or not measure.level.size:
-        return ""
-    unit = neighbour_unit(view, dataset, measure.stress)
-    return f"{length_name(measure.stress)} {measure.level.size * unit.length:.3g}" if unit else ""
 
 
 def p_value(p: float) -> str:

@@ -11,7 +11,8 @@ from drtstudy.analysis.fronts import front_points, pareto
 from drtstudy.analysis.intervals import Interval
 from drtstudy.analysis.robustness import gradient_free, levels, unstressed
 from drtstudy.analysis.view import BaseResults, StudyView, swept
-from drtstudy.display.formatting import check_choice, size_in_words
+from drtstudy.display.formatting import check_choice, pool_name
+from drtstudy.display.stresses import stress_in_words, stressed_title
 from drtstudy.ledger.status import CellStatus
 from drtstudy.measures.retired import PERTURBED
 from drtstudy.plots import style
@@ -154,14 +155,20 @@ def _plane(view: StudyView, dataset: str, cost: str | None, up: str) -> _Plane:
     if cost in COSTS:
         return _Plane(view, COSTS[cost], up, style.title(view, COSTS[cost]))
     if cost != "noise":
-        size = size_in_words(view, dataset, cost)
-        return _Plane(view, cost, up, style.measure_label(view, cost) + (size and f"\nat {size}"))
+        return _Plane(view, cost, up, _in_words(view, dataset, cost))
     plan = view.plan(dataset)
     sizes = [m.name for stress in plan.stresses if stress.kind == "noise" for m in levels(stress)]
     style.require(sizes or plan.retired, "noise stress")
     across = sizes[len(sizes) // 2] if sizes else PERTURBED
     clean = style.title(view, unstressed(view.declared[across]))
     return _Plane(view, across, up, f"{clean} lost under noise (points)", lost=True)
+
+
+def _in_words(view: StudyView, dataset: str, measure: str) -> str:
+    if not is_stress(view.study, measure):
+        return style.measure_label(view, measure)
+    under = style.plain(stress_in_words(view, dataset, measure), 120)
+    return f"{pool_name(view)} {stressed_title(view, measure)} (%) under {under}"
 
 
 def _draw_path(

@@ -122,13 +122,14 @@ def _how_sure(view: StudyView, best: CellStatus, rivals: list[CellStatus]) -> It
         return
     found = nearest_comparisons(view, best, rivals, view.family)
     own = next((each for each in found if each.cell is best.cell), None)
+    against_it = [each for each in found if each.baseline.id == best.cell.id]
     said = []
     if own:
         said.append(own)
         yield _against_the_baseline(view, own)
-    elif best.cell.method.label == view.family.baseline and found:
-        said += found
-        yield _as_the_baseline(found)
+    elif against_it:
+        said += against_it
+        yield _as_the_baseline(against_it)
     runner_up = ranked(view.header, rivals)[0]
     if not any(runner_up.cell.id in (each.cell.id, each.baseline.id) for each in said):
         # The study did not declare this comparison, so it is one of all possible pairs.
@@ -138,12 +139,12 @@ def _how_sure(view: StudyView, best: CellStatus, rivals: list[CellStatus]) -> It
     if any(each.conclusion in ("ahead", "behind", "level") for each in said):
         yield _ONE_SEARCH
     elif own and own.needs:
-        yield f"About {counts(own.needs)} would settle it against {view.family.baseline}."
+        yield f"About {counts(own.needs)} would settle it against {cell_name(own.baseline)}."
 
 
 def _against_the_baseline(view: StudyView, found: Comparison) -> str:
     sentence = _CONCLUSIONS[found.conclusion].format(
-        other=f"the baseline, {view.family.baseline}",
+        other=f"the baseline, {cell_name(found.baseline)}",
         gap=gap(found),
         margin=points(found.measure, found.margin),
         doubt=why_unclear(found, len(view.comparisons())),
@@ -209,15 +210,18 @@ def _trade_off(view: StudyView, best: CellStatus) -> Iterator[str]:
             yield f"Without that stress, its {title(measure)} is {score}."
     if gradient_free(best, stress):
         yield "It is hard to attack well, so the figure under attack may be far too high."
-    picks = accurate_and_robust(view, with_its_peers(view, best, stress), stress)
+    peers = with_its_peers(view, best, stress)
+    picks = accurate_and_robust(view, peers, stress)
     if not picks:
         return
     accurate, robust = picks
+    among = verdict.among(peers, stress)
     if accurate is not best:
         clean = title(view.declared[view.clean])
-        yield f"Without the stress, {cell_name(accurate.cell)} has the best validation {clean}."
+        name = cell_name(accurate.cell)
+        yield f"Without the stress, {name} has the best validation {clean}{among}."
     if robust is best and stress != view.target:
-        yield "On validation, no method does better under the stress."
+        yield f"On validation, nothing{among} does better under the stress."
     elif robust is not best:
         lead = f"On validation, {cell_name(robust.cell)} does better under the stress"
         yield lead + _on_test(view, robust, best, stress)
@@ -267,14 +271,18 @@ def _counted_against_baseline(view: StudyView, picks: dict[str, CellStatus]) -> 
         "untested": f"was not tested against {baseline}",
     }
     conclusions = []
+    on_a_grid = False
     for best in picks.values():
         nearest = nearest_comparisons(view, best, rivals_of(view, best), view.family)
-        own = (each.conclusion for each in nearest if each.cell is best.cell)
-        conclusions.append(
-            next(own, "itself" if best.cell.method.label == baseline else "untested")
-        )
+        own = next((each for each in nearest if each.cell is best.cell), None)
+        if own:
+            conclusions.append(own.conclusion)
+            on_a_grid |= cell_name(own.baseline) != baseline
+        else:
+            conclusions.append("itself" if best.cell.method.label == baseline else "untested")
     parts = [f"{words[key]} on {conclusions.count(key)}" for key in words if key in conclusions]
-    return f"The pick {enumerated(parts)} of them."
+    grid = f" That is {baseline} at the pick's grid values, and not at its own best." * on_a_grid
+    return f"The pick {enumerated(parts)} of them.{grid}"
 
 
 def _worst_loss(view: StudyView, picks: dict[str, CellStatus]) -> str:

@@ -8,15 +8,18 @@ from drtstudy.ledger.winner import ranked
 from drtstudy.reporting.tables import Column, Columns, mean_text
 from drtstudy.study.targets import is_stress
 
+LEADERS = 5
 MOST_DATASETS = 8
 
 
-def leaderboard(view: StudyView, most: int) -> tuple[str, Columns]:
+def leaderboard(view: StudyView, most: int = LEADERS) -> tuple[str, Columns]:
     """A heading and a table, which is empty while nothing has a score."""
     return _picks(view) if view.several_datasets else leading_methods(view, None, most)
 
 
-def leading_methods(view: StudyView, dataset: str | None, most: int) -> tuple[str, Columns]:
+def leading_methods(
+    view: StudyView, dataset: str | None, most: int = LEADERS
+) -> tuple[str, Columns]:
     """The best on validation, and the baseline wherever it stands."""
     cells = ranked(view.header, view.at_size(dataset))
     ranks = list(range(min(most, len(cells))))

@@ -189,7 +189,7 @@ def _flaws_of_the_design(view: StudyView) -> Iterator[str]:
     if len({cell.sampling for cell in in_folds}) > 1:
         yield (
             "Under cv, each way of sampling validates on its own rows, so validation cannot rank "
-            "them. Go by their test scores, or use validation: holdout."
+            "them. To choose between them, use validation: holdout."
         )
 
 

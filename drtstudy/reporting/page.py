@@ -35,7 +35,6 @@ from drtstudy.reporting.verdict import verdict
 from drtstudy.study.plan import DatasetPlan
 
 _TYPES = {"svg": "image/svg+xml", "csv": "text/csv"}
-LEADERS = 5
 
 
 @dataclass(frozen=True)
@@ -91,7 +90,7 @@ class Page:
             "stamp": view.ledger.stamp,
             "answer": answer(view),
             "warnings": urgent_notes(view),
-            "leaderboard": leaderboard(view, LEADERS),
+            "leaderboard": leaderboard(view),
             "verdict": verdict(view),
             "notes": study_notes(view),
             "datasets": datasets,
@@ -126,7 +125,7 @@ class Page:
             "name": name,
             "about": captions.data_line(view.header, plan),
             "answer": answer(view, name) if view.several_datasets else {},
-            "leaderboard": leading_methods(view, name, LEADERS),
+            "leaderboard": leading_methods(view, name),
             "verdict": verdict(view, name),
             "heading": captions.heading(view),
             "results": self._table(

@@ -15,6 +15,7 @@ from drtstudy.analysis.picks import (
     pick_row,
     rivals_of,
     times_picked,
+    well_attacked,
     with_its_peers,
     worth_of_coverage,
     worth_of_learning,
@@ -229,15 +230,22 @@ def _under_stress(view: StudyView, best: CellStatus, stress: str) -> str:
     return f"{meaning} The {title(measure)} is {score} for {name}{doubt}."
 
 
+def among(cells: list[CellStatus], stress: str) -> str:
+    """Narrows a sentence to those of `cells` that were compared under the stress."""
+    some_left_out = len(well_attacked(cells, stress)) < len(cells)
+    return " among the methods that can be attacked well" * some_left_out
+
+
 def _other_pick(view: StudyView, cells: list[CellStatus], stress: str) -> str:
     """Whether validation finds the same one of `cells` the most accurate and the most robust."""
     picks = accurate_and_robust(view, cells, stress)
     if not picks:
         return ""
     accurate, robust = (cell_name(found.cell) for found in picks)
+    lead = f"On validation{among(cells, stress)}"
     if accurate == robust:
-        return f"On validation, {robust} scores highest both without stress and under {stress}."
-    split = f"On validation, {accurate} scores highest without stress, but {robust} under {stress}."
+        return f"{lead}, {robust} scores highest both without stress and under {stress}."
+    split = f"{lead}, {accurate} scores highest without stress, but {robust} under {stress}."
     if not view.tested:
         return split
     gain, cost = (paired(view.ledger, picks[1], picks[0], name) for name in (stress, view.clean))

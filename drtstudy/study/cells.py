@@ -371,3 +371,9 @@ def _sweep_points(sweep: Sweep, cells: list[Cell]) -> Iterator[Cell]:
 def planned_trials(study: Study, cell: Cell) -> int:
     """In one split, without those of a front."""
     return study.repeats * search_budget(study, cell) + study.options.replicates
+
+
+def cells_behind(study: Study, cell: Cell, spec: TrialSpec) -> list[Cell]:
+    """The trial's own, and those of an ensemble's members."""
+    members = {member["cell_id"] for member in spec.members}
+    return [cell, *(other for other in cells_of(study) if other.id in members)]

@@ -12,10 +12,11 @@ from drtstudy.data.splits import units_of
 from drtstudy.errors import InputError
 from drtstudy.ledger.winner import pick_winner
 from drtstudy.seeds import seed_for
+from drtstudy.study.cells import cells_behind
 from drtstudy.trial.refit import folds_of_all_rows
 from drtstudy.trial.trial import Trial
 from drtstudy.workflows.feasibility import too_many_rows
-from drtstudy.workflows.replicates import cells_behind, check_trusted, stored_trial
+from drtstudy.workflows.replicates import check_trusted, stored_trial
 from drtstudy.workflows.stored_data import stored_split_dataset
 
 FOLDS = 5
@@ -29,7 +30,7 @@ log = logging.getLogger("drtstudy")
 def suspects(view: StudyView, dataset: str | None, data: object, trust_code: bool) -> pd.DataFrame:
     winner = pick_winner(view.header, view.cells, None, dataset)
     spec = winner.record.spec.without_label_noise()
-    check_trusted(cells_behind(view.ledger, winner.cell, spec), trust_code)
+    check_trusted(cells_behind(view.ledger.header.study, winner.cell, spec), trust_code)
     split_data = stored_split_dataset(view.ledger, spec.dataset, data)
     rows = split_data.data
     # Even a study of new classes has its labels judged by their own classmates.

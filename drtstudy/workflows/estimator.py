@@ -16,9 +16,9 @@ from drtstudy.ledger.folder import Ledger
 from drtstudy.ledger.winner import pick_winner
 from drtstudy.measures.calibration_error import WEIGHTS
 from drtstudy.models.description import DESCRIPTION_FILE, Description, Member
-from drtstudy.study.cells import TrialSpec
+from drtstudy.study.cells import TrialSpec, cells_behind
 from drtstudy.user_code import merged
-from drtstudy.workflows.replicates import cells_behind, check_trusted
+from drtstudy.workflows.replicates import check_trusted
 
 
 def chosen_pipeline(
@@ -27,7 +27,7 @@ def chosen_pipeline(
     ledger = view.ledger
     winner = pick_winner(view.header, view.cells, method, dataset)
     spec = winner.record.spec
-    cells = cells_behind(ledger, winner.cell, spec)
+    cells = cells_behind(ledger.header.study, winner.cell, spec)
     check_trusted(cells, trust_code)
     facts = view.header.data[spec.dataset]
     reader = RowReader(facts.shape, facts.channels_last, InputSchema.from_json(facts.intake))

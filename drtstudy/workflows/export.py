@@ -24,13 +24,12 @@ from drtstudy.models.saving import check_free, save_model
 from drtstudy.models.thresholds import FEWEST_CLASSES
 from drtstudy.reporting.notes import round_in_words
 from drtstudy.saved_models import load_model
-from drtstudy.study.cells import Cell, TrialSpec
+from drtstudy.study.cells import Cell, TrialSpec, cells_behind
 from drtstudy.trial.refit import Refit, refit_samples, refitted, refitted_to_identify, spared_rows
 from drtstudy.workflows.choosing import chooses_again, contenders, refit_seconds
 from drtstudy.workflows.feasibility import too_many_rows
 from drtstudy.workflows.refits import Refits
 from drtstudy.workflows.replicates import (
-    cells_behind,
     check_trusted,
     completed_model,
     saved_model,
@@ -134,7 +133,7 @@ def exported_model(
 ) -> Model:
     view = StudyView(ledger)
     winner = pick_winner(view.header, view.cells, method, dataset)
-    check_trusted(cells_behind(ledger, winner.cell, winner.record.spec), trust_code)
+    check_trusted(cells_behind(ledger.header.study, winner.cell, winner.record.spec), trust_code)
     if view.round:
         reach = round_in_words(ledger.header.study, view.round)
         log.info("The study is not finished. Its last whole round had %s.", reach)
@@ -204,7 +203,9 @@ class _Export:
             )
         true_labels = spec.without_label_noise()
         if self.refit:
-            refits = self._refits(cells_behind(self.ledger, self.winner.cell, spec), data)
+            refits = self._refits(
+                cells_behind(self.ledger.header.study, self.winner.cell, spec), data
+            )
             model = (self._to_identify if identifies else self._refitted)(refits, true_labels)
         elif spec.phase == "search":
             split_data = self._split_data(data)

@@ -9,7 +9,7 @@ from drtstudy.errors import InputError
 from drtstudy.ledger.folder import Ledger
 from drtstudy.models.fitted import Model
 from drtstudy.saved_models import load_model
-from drtstudy.study.cells import Cell, TrialSpec, cells_of
+from drtstudy.study.cells import Cell, TrialSpec, cells_behind
 from drtstudy.study.extras import StressPlan
 from drtstudy.trial.calibration import calibrated
 from drtstudy.trial.run import TrialRunner
@@ -17,12 +17,6 @@ from drtstudy.trial.trial import Trial
 from drtstudy.trial.workspace import make_workspace
 from drtstudy.workflows.embedding import backbones_placed
 from drtstudy.workflows.stored_data import stored_split_dataset
-
-
-def cells_behind(ledger: Ledger, cell: Cell, spec: TrialSpec) -> list[Cell]:
-    """The trial's own, and those of an ensemble's members."""
-    members = {member["cell_id"] for member in spec.members}
-    return [cell, *(other for other in cells_of(ledger.header.study) if other.id in members)]
 
 
 def check_trusted(cells: list[Cell], trust_code: bool) -> None:
@@ -37,7 +31,7 @@ def check_trusted(cells: list[Cell], trust_code: bool) -> None:
 def replicate_model(
     ledger: Ledger, cell: Cell, spec: TrialSpec, data: object, trust_code: bool
 ) -> Model:
-    check_trusted(cells_behind(ledger, cell, spec), trust_code)
+    check_trusted(cells_behind(ledger.header.study, cell, spec), trust_code)
     if spec.phase == "replicate":
         model = saved_model(ledger, spec, trust_code)
         if not model.description.lacks:
@@ -79,7 +73,9 @@ def stored_trial(
     split_data: SplitDataset,
     stresses: Sequence[StressPlan] = (),
 ) -> Iterator[Trial]:
-    runner = stored_runner(ledger, cells_behind(ledger, cell, spec), split_data, stresses)
+    runner = stored_runner(
+        ledger, cells_behind(ledger.header.study, cell, spec), split_data, stresses
+    )
     with runner.isolated(spec):
         yield runner.trial(spec)
 

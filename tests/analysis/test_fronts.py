@@ -70,6 +70,14 @@ def test_the_plane_and_the_curves_show_the_tables_numbers(results):
     assert drawn(plots.stress(results, axes(), name="attack"), [0, 0.1, 0.2], 100 * np.array(curve))
 
 
+def test_the_plane_says_in_words_what_its_stress_does(results):
+    label = plots.trade_off(results, axes(), cost="attack/0.2").get_xlabel()
+    assert " ".join(label.split()) == (
+        "test accuracy (%) under an attack that moves each row by up to 20% of "
+        "the usual distance between nearest rows"
+    )
+
+
 def test_the_report_leads_with_the_trade_off_and_shows_each_setting_under_stress(results):
     page = drtstudy.write_report(results).read_text()
     assert re.findall(r'<section id="(\w+)', page)[:3] == ["robustness", "stresses", "results"]

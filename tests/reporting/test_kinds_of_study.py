@@ -1,7 +1,10 @@
 """The terminal's ending and the report, for studies unlike the quick start."""
 
 import re
+import shlex
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,14 +13,16 @@ from sklearn.datasets import load_iris
 import drtstudy
 from drtstudy.cli.ending import print_answer, print_next, steps_after_run
 from drtstudy.ledger.folder import Ledger
+from drtstudy.reporting import notes
 from drtstudy.reporting.answer import answer
 from drtstudy.reporting.certainty import why_unclear
 from drtstudy.reporting.notes import urgent_notes
 from drtstudy.reporting.tables import comparison_table
 from drtstudy.reporting.terms import glossary
 from tests.browser import browser_page
+from tests.own_data import call
 from tests.reporting.reading import PHONE, assert_readable_on_a_phone
-from tests.studies import only, run
+from tests.studies import ROOT, only, run, write
 
 pytestmark = pytest.mark.xdist_group("kinds")
 
@@ -139,6 +144,45 @@ def test_the_ending_keeps_a_leak_and_leaves_out_a_harmless_note(tmp_path, capsys
     assert any(note.startswith("Missing values") for note in results.notes)
     assert "Missing values" not in said
     assert {*urgent_notes(results.view)} < {*results.notes}
+
+
+def test_each_grave_note_is_still_worded_as_the_ending_knows_it():
+    sources = (ROOT / "drtstudy").rglob("*.py")
+    writers = "".join(path.read_text() for path in sources if path != Path(notes.__file__))
+    assert [words for words in notes._DATA_FAULTS if words not in writers] == []
+
+
+@pytest.mark.system
+@pytest.mark.parametrize(
+    ("method", "replicates"),
+    [("raw", 1), ("raw", 0), ({"own": {"objective": "triplet:Triplet"}}, 1)],
+)
+def test_the_ending_gives_an_export_that_works(method, replicates, tmp_path, capsys, monkeypatch):
+    study = only(method, data="iris", search={"trials": 1}, replicates=replicates)
+    shutil.copy(ROOT / "docs/examples/triplet.py", tmp_path)
+    view = run(write(study, tmp_path), tmp_path / "my study").view
+    monkeypatch.chdir(tmp_path)
+    _, *arguments = shlex.split(next(iter(steps_after_run(view))))
+    status, _, errors = call(capsys, *arguments)
+    assert status == 0, errors
+    assert (tmp_path / "model/MLmodel").is_file()
+
+
+def test_the_answer_names_the_grid_point_of_the_baseline(tmp_path):
+    study = only("pca", "lda", data="wine", dim={"grid": [1, 2]}, search={"trials": 0})
+    results = run(study, tmp_path)
+    assert results.best_cell() == "lda dim=2"
+    assert "the baseline, pca dim=2" in answer(results.view)["How sure"]
+
+
+def test_a_claim_under_attack_leaves_out_a_method_without_gradients_and_says_so(tmp_path):
+    flat = {"preprocess": {"pca": 1}}
+    methods = {"logistic": {}, "raw": flat, "forest": flat}
+    attack = {"attack": {"size": 0.25, "rows": 10}}
+    study = only(methods=methods, data="wine", stress=attack, search={"trials": 0}, replicates=1)
+    results = run(study, tmp_path)
+    for said in (answer(results.view)["Trade-off"], results.verdict):
+        assert "among the methods that can be attacked well" in said
 
 
 def test_a_report_puts_another_test_set_into_words(tmp_path):

@@ -99,6 +99,19 @@ def test_a_budget_too_short_runs_the_first_round_and_says_so(tmp_path, capsys):
     ]
 
 
+@pytest.mark.parametrize(
+    ("names", "rows"),
+    [(["wine"], {"raw", "logistic"}), (["wine", "iris"], {"wine", "iris"})],
+)
+def test_a_log_gets_the_leaders_so_far_of_every_data_set(names, rows, tmp_path, capsys):
+    study = {"datasets": {name: {} for name in names}, "methods": ["raw", "logistic"], "splits": 1}
+    study |= {"search": {"trials": 4, "repeats": 1}, "replicates": 1, "stress": {}}
+    arguments = "--out", tmp_path / "out", "--in-process", "--no-report"
+    _, _, errors = call(capsys, "run", write(study, tmp_path), *arguments)
+    _, _, leaders = errors.partition("The leaders so far")
+    assert rows <= set(leaders.partition("Next")[0].split())
+
+
 @pytest.mark.system
 @pytest.mark.parametrize("packs", [3, 5, 12])
 def test_an_interruption_after_the_first_round_leaves_a_model(tmp_path, monkeypatch, packs):
