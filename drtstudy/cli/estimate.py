@@ -44,7 +44,7 @@ def print_estimate(prepared: Prepared, in_process: bool, report: bool) -> None:
         return
     console.print(
         "A true difference of that size would be found in four studies of five, allowing for the "
-        "number of comparisons."
-        + " The networks were trained only in part, so the figure may be too high."
+        "number of comparisons. The figure can be off by a factor of two."
+        + " The networks were trained only in part, so it may be too high."
         * found.shortened
     )

@@ -186,15 +186,14 @@ def _as_planned(
 ) -> Sources:
     """From the pilot's rows and replicates to the study's.
 
-    A search's luck is taken to be as large as a replicate's, where the study has several.
+    Nothing is added for the luck of a search. Tuned methods differ less from one sample to the next
+    than the pilot's do, which more than makes up for it.
     """
     study = header.study
     pools = header.data[dataset].pools
     more_rows = fmean(split["test"] for split in pools) / rows
     fewer = PILOT_REPLICATES / study.options.replicates
     searches = study.repeats if searched else 1
-    luck = pilot.residual / more_rows + pilot.of_replicates
-    several_searches = searched and (searches > 1 or len(pools) > 1)
     one = dataclasses.replace(
         pilot,
         units=round(pilot.units * more_rows),
@@ -203,7 +202,6 @@ def _as_planned(
         of_rows=pilot.of_rows / more_rows,
         residual=pilot.residual / more_rows * fewer,
         of_replicates=pilot.of_replicates * fewer,
-        of_searches=luck * PILOT_REPLICATES / searches * several_searches,
     )
     if len(pools) == 1 and one.replicates == 1:  # its test then covers the rows alone
         of_rows = one.of_rows + one.residual
