@@ -156,4 +156,5 @@ def _worth(
         return "better" if gain.mean > 0 else "worse", found
     behind = gain.mean <= 0 and ranked(view.header, [rival, learned])[0] is rival
     no_gain = found.within_margin or (behind and gain.high < (found.margin or LARGE_GAIN))
-    return "no gain" if no_gain else "unclear", found
+    searching = view.round and view.round.provisional  # which may yet find the gain
+    return "no gain" if no_gain and not searching else "unclear", found

@@ -40,10 +40,13 @@ def print_export(model: Model, to: Path) -> None:
     lines = origin_lines(model)
     pairs = model.calibration.pairs
     if pairs:
-        lines.append(f"The threshold of verify is {pairs.threshold:.4g}, from held-out pairs.")
+        lines.append(
+            f"`drtstudy verify` takes two samples for one class up to a distance of "
+            f"{pairs.threshold:.4g}."
+        )
     elif model.gallery:
         lines.append("There are too few held-out pairs for a threshold, so it cannot verify.")
-    if model.gallery:
+    if model.gallery and (origin["goal"] == "identify" or can_identify(model)):
         lines.append(strangers_line(model))
     console.print("\n".join(["", *lines]), soft_wrap=True)
     print(f"\nWrote {shlex.quote(str(to))}. Next: {use_of(model, to)}", file=sys.stderr)
@@ -64,6 +67,7 @@ def origin_lines(model: Model) -> list[str]:
         lines.append(f"Refitted on {rows}, test rows included, so no test score is its own.")
     else:
         lines.append(f"The first replicate of the first split, as trained on {rows}.")
+        lines.append("With --refit, it would be trained on all your labels.")
     held = unlabelled_held(model.stages.classifier)
     if held:
         lines.append(f"It also learned from {held:,} unlabelled rows, and holds their features.")

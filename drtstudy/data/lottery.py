@@ -67,8 +67,9 @@ def with_drawn_test(
 def as_drawn(data: Dataset, count: int) -> Dataset:
     """Whose last rows are the drawn ones."""
     note = (
-        f"Only the {count:,} rows that `suggest` drew at random are tested, since scores on chosen "
-        "rows mislead. If the other labels are a fair sample too, set data.test_on to any."
+        f"Only {count:,} rows are tested, since scores on chosen rows mislead. They are those that "
+        "`suggest` drew at random, or would have drawn next. If the other labels are a fair sample "
+        "too, set data.test_on to any."
     )
     return replace(data, test_rows=count, drawn=True, notes=[*data.notes, note])
 

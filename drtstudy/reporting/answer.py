@@ -3,6 +3,7 @@
 It says less than the verdict, and never more.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from drtstudy.analysis.comparisons import Comparison, against_best
@@ -221,9 +222,9 @@ def _trade_off(view: StudyView, best: CellStatus) -> Iterator[str]:
         name = cell_name(accurate.cell)
         yield f"Without the stress, {name} has the best validation {clean}{among}."
     if robust is best and stress != view.target:
-        yield f"On validation, nothing{among} does better under the stress."
+        yield f"On validation, nothing{among} does better under that stress."
     elif robust is not best:
-        lead = f"On validation, {cell_name(robust.cell)} does better under the stress"
+        lead = f"On validation, {cell_name(robust.cell)} does better under that stress"
         yield lead + _on_test(view, robust, best, stress)
 
 
@@ -270,19 +271,19 @@ def _counted_against_baseline(view: StudyView, picks: dict[str, CellStatus]) -> 
         "unclear": f"cannot be separated from {baseline}",
         "untested": f"was not tested against {baseline}",
     }
-    conclusions = []
+    places = defaultdict(list)  # the data sets, by their conclusion
     on_a_grid = False
-    for best in picks.values():
+    for name, best in picks.items():
         nearest = nearest_comparisons(view, best, rivals_of(view, best), view.family)
         own = next((each for each in nearest if each.cell is best.cell), None)
         if own:
-            conclusions.append(own.conclusion)
+            places[own.conclusion].append(name)
             on_a_grid |= cell_name(own.baseline) != baseline
         else:
-            conclusions.append("itself" if best.cell.method.label == baseline else "untested")
-    parts = [f"{words[key]} on {conclusions.count(key)}" for key in words if key in conclusions]
+            places["itself" if best.cell.method.label == baseline else "untested"].append(name)
+    found = verdict.on_datasets(view, {words[key]: places[key] for key in words if key in places})
     grid = f" That is {baseline} at the pick's grid values, and not at its own best." * on_a_grid
-    return f"The pick {enumerated(parts)} of them.{grid}"
+    return f"The pick {found}.{grid}"
 
 
 def _worst_loss(view: StudyView, picks: dict[str, CellStatus]) -> str:

@@ -42,6 +42,7 @@ from drtstudy.reporting.labelling import on_more_labels, on_new_labels
 from drtstudy.settings.forms import Value, show
 from drtstudy.study.family import Family
 
+MOST_NAMED = 3  # data sets
 _COUNTED = {
     "better": "the other method is better",
     "worse": "the baseline is better",
@@ -269,9 +270,20 @@ def _across(view: StudyView, names: list[str]) -> list[str]:
 
 
 def picks_across(view: StudyView, picks: dict[str, CellStatus]) -> str:
-    wins = Counter(best.cell.method.label for best in picks.values())
-    shares = enumerated([f"{label} on {count}" for label, count in wins.most_common()])
-    return f"{opening(view)} picks {shares} of the {len(view.study.datasets)} data sets."
+    wins = defaultdict(list)
+    for name, best in picks.items():
+        wins[best.cell.method.label].append(name)
+    commonest = sorted(wins.items(), key=lambda item: -len(item[1]))
+    return f"{opening(view)} picks {on_datasets(view, dict(commonest))}."
+
+
+def on_datasets(view: StudyView, places: dict[str, list[str]]) -> str:
+    """Each phrase, and the data sets on which it holds. A few are named, and more are counted."""
+    total = len(view.study.datasets)
+    if total <= MOST_NAMED:
+        return ", and ".join(f"{words} on {enumerated(names)}" for words, names in places.items())
+    shares = enumerated([f"{words} on {len(names)}" for words, names in places.items()])
+    return f"{shares} of the {total} data sets"
 
 
 def idle_picks(view: StudyView, picks: dict[str, CellStatus]) -> str:

@@ -1,6 +1,7 @@
 """The classifiers and the decision rules, against scikit-learn's own."""
 
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from sklearn.preprocessing import normalize
 from sklearn.svm import SVC
 
 import drtstudy
+from drtstudy.analysis.picks import worth_of_learning
 from drtstudy.methods.config import TrialConfig
 from drtstudy.models.gallery import as_examples, as_queries
 from drtstudy.models.heads import logistic
@@ -254,6 +256,14 @@ def test_the_verdict_says_whether_metric_learning_is_worth_it(tmp_path):
     beside_raw = run(study | {"methods": stump | {"raw": {}}}, tmp_path / "b").verdict
     assert "the best without it is raw" in beside_raw
     assert "worth" not in run(study | {"methods": ["pca", "logistic"]}, tmp_path / "c").verdict
+
+
+def test_only_a_finished_search_finds_that_metric_learning_gains_nothing(tmp_path):
+    study = plain({"data": "wine", "methods": ["lda", "logistic"], "search": {"trials": 0}})
+    view = run(study | {"replicates": 3, "compare": {"margin": 0.5}}, tmp_path).view
+    assert worth_of_learning(view, view.at_size(None))[0] == "no gain"
+    view.round = replace(view.header.reached, provisional=True)
+    assert worth_of_learning(view, view.at_size(None))[0] == "unclear"
 
 
 def test_a_classifier_that_joins_a_study_of_votes_is_judged_by_its_own_decisions(tmp_path):

@@ -13,7 +13,7 @@ from sklearn.datasets import load_iris
 import drtstudy
 from drtstudy.cli.ending import print_answer, print_next, steps_after_run
 from drtstudy.ledger.folder import Ledger
-from drtstudy.reporting import notes
+from drtstudy.reporting import notes, verdict
 from drtstudy.reporting.answer import answer
 from drtstudy.reporting.certainty import why_unclear
 from drtstudy.reporting.notes import urgent_notes
@@ -73,8 +73,8 @@ def opened(page, results, folder):
 
 @pytest.mark.system
 def test_several_data_sets_and_splits_each_get_an_answer(several, page, tmp_path):
-    assert "of the 2 data sets" in opened(page, several, tmp_path)
-    assert "of the 2 data sets. Of 2 paired comparisons against raw" in several.verdict
+    assert re.search(r"picks \w+ on iris(, and \w+ on| and) wine", opened(page, several, tmp_path))
+    assert "wine. Of 2 paired comparisons against raw" in several.verdict
     for name in ("iris", "wine"):
         own = page.locator(f"h2:text-is('{name}') + .answer").inner_text()
         expected = several.leaderboard(name).at["pick", "accuracy"]
@@ -144,6 +144,13 @@ def test_the_ending_keeps_a_leak_and_leaves_out_a_harmless_note(tmp_path, capsys
     assert any(note.startswith("Missing values") for note in results.notes)
     assert "Missing values" not in said
     assert {*urgent_notes(results.view)} < {*results.notes}
+
+
+def test_a_few_data_sets_are_named_and_more_are_counted(several, monkeypatch):
+    places = {"lda": ["wine"], "raw": ["iris"]}
+    assert verdict.on_datasets(several.view, places) == "lda on wine, and raw on iris"
+    monkeypatch.setattr(verdict, "MOST_NAMED", 1)
+    assert verdict.on_datasets(several.view, places) == "lda on 1 and raw on 1 of the 2 data sets"
 
 
 def test_each_grave_note_is_still_worded_as_the_ending_knows_it():
