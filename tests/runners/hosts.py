@@ -108,6 +108,8 @@ class Network:
         self.scratch = Path(tempfile.mkdtemp(prefix="n", dir="/tmp"))  # each host has its own
         self.environment = {
             **{name: os.environ[name] for name in ("PATH", "PYTHONPATH", "RAY_worker_niceness")},
+            # These choose the kernels, and so how a node rounds.
+            **{k: v for k, v in os.environ.items() if k.startswith(("OPENBLAS_", "MKL_", "ATEN_"))},
             "HOME": str(self.scratch / "home"),
             "TMPDIR": str(self.scratch),
             "RAY_AUTH_MODE": "token",
