@@ -35,7 +35,7 @@ CLASS_COLOURS = [
     "#AA4499",
     "#000000",
 ]
-MARKERS = "osD^vPX<>"  # one more than the colours, so that 72 methods differ in one of them
+MARKERS = "osD^vPX<>"  # nine beside 16 colours, so that 144 methods differ in one of them
 GREY = "#767676"
 WIDTH = 5.0  # inches; legible on a phone, and as one column of a paper
 HEIGHT = 3.7  # without the title

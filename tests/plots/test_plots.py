@@ -7,9 +7,11 @@ from sklearn.decomposition import PCA
 
 from drtstudy import plots
 from drtstudy.analysis.fronts import pareto
+from drtstudy.display import palette
 from drtstudy.learning.knn import Points
 from drtstudy.plots import style
 from drtstudy.reporting.figures import DatasetFigures
+from drtstudy.study.defaults import METHODS
 from drtstudy.trial.picture import picture
 from tests.studies import only, run
 
@@ -34,6 +36,10 @@ def test_a_plot_draws_on_the_axes_given_or_leaves_them_empty(finished, name):
     assert ax.has_data() == (name not in LACKING)
     assert bool(ax.get_title("left")) == (name not in LACKING)
     assert tuple(ax.figure.get_size_inches()) == tuple(Figure().get_size_inches())
+
+
+def test_no_two_methods_of_a_default_study_share_a_colour():
+    assert len({palette.colour(number) for number in range(len(METHODS))}) == len(METHODS) > 8
 
 
 def test_a_method_has_one_colour_in_every_plot_and_no_other_has_it(finished):
