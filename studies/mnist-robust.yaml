@@ -39,13 +39,9 @@ stress:
 search: {metric: [knn_accuracy, attack/0.25], trials: 12, front: 3, repeats: 1, startup: 8, batch: 4}
 replicates: 4
 
-# The settings that were chosen with 30 labels are carried to the other sizes, and varied one by one.
+# The settings that were chosen with 30 labels are carried to 100, and varied one by one.
 sweeps:
-  drt-sizes: {from: robust-drt, train_per_class: &sizes {grid: [10, 100]}}
-  mcml-sizes: {from: robust-mcml, train_per_class: *sizes}
-  adversarial-sizes: {from: adversarial-mcml, train_per_class: *sizes}
-  raw-sizes: {from: raw, train_per_class: *sizes}
-  weight: {from: robust-drt, train_per_class: {grid: [10, 30, 100]}, worst_case_weight: {grid: [0, 0.03, 0.6]}}
+  size: {from: robust-drt, train_per_class: {grid: [100]}}
   lambda: {from: robust-drt, lambda: {grid: [0.4, 0.7, 1.0]}}
   kappa: {from: robust-drt, lambda: 0.7, kappa: {grid: [3, 15]}}
   t: {from: robust-drt, t_init: {grid: [class_mean, quantile]}, t_pos_scale: {grid: [0.4, 1.0]}}
