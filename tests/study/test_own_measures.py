@@ -68,7 +68,7 @@ def test_they_are_searched_compared_and_plotted(tmp_path):
     np.testing.assert_array_equal(outcomes.iloc[:, 0], model.predict(x).astype(str) == truth)
     np.testing.assert_allclose(model.to_torch()(torch.tensor(x)), model.transform(x), atol=1e-4)
     ax = plots.trade_off(results, Figure().add_subplot(), cost="top/3", measure="errors")
-    assert "top/3" in ax.get_xlabel()
+    assert "the stress top at size 3" in ax.get_xlabel().replace("\n", " ")
 
 
 def test_a_wrong_result_is_named(tmp_path):
