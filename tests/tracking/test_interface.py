@@ -230,7 +230,8 @@ def test_a_trials_charts_open_on_its_losses_and_name_their_stresses(ui, page):
 
 def test_the_pick_leads_to_its_model(ui, page):
     link(page, ui.results.best_cell()).click()
-    page.get_by_text("Validation picks this cell.").wait_for()
+    note = page.get_by_test_id("note-editor-preview-content")
+    note.get_by_text("Validation picks this cell.").wait_for()
     follow(page.locator("a[href*='/models/m-']").first)
     page.get_by_text("test_noise_1", exact=True).first.wait_for()
 
