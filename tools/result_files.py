@@ -127,6 +127,5 @@ def _about(results: Results) -> dict[str, object]:
         "trials": len(records),
         "minutes": round(busy / 60, 1),
         "cores": round(sum(record.seconds for record in records) / busy),
-        "bfloat16": any(r.spec.settings.get("training.precision") == "bfloat16" for r in records),
         "processor": named[1] if named else platform.machine(),
     }

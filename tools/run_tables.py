@@ -37,8 +37,6 @@ def runs(studies: Sequence[str]) -> str:
     for study in studies:
         about = json.loads((FOLDER / f"{study}.json").read_text())
         command = f"drtstudy run studies/{study}.yaml"
-        if about.get("bfloat16"):
-            command += " --set training.precision=bfloat16"
         trials = f"{about['trials']:,}"
         minutes = f"{about['minutes']:.0f}"
         rows.append([f"`{command}`", trials, minutes, about.get("cores", 2), about["processor"]])
